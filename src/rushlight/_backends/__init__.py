@@ -1,0 +1,1 @@
+"""Turn kernel IR into machine code, run it, and supply its memory."""

@@ -1,0 +1,1 @@
+"""The CPU back end: LLVM code generation, a thread pool and a buffer pool."""

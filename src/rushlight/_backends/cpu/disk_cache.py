@@ -1,0 +1,69 @@
+"""Keeps object code between runs. Any failure here only means compiling again."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+
+from ..._core.settings import settings
+
+MOST_BYTES = 256 << 20
+_TRIM_ONE_IN = 64
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+def key_for(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+
+
+def _checksum(key: str, code: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + code).digest()
+
+
+def _is_private(status: os.stat_result) -> bool:
+    """Say whether only this user could have written a file, which is about to run as code."""
+    return not hasattr(os, "getuid") or (status.st_uid == os.getuid() and not status.st_mode & 0o22)
+
+
+def load(key: str) -> bytes | None:
+    path = settings.cache_dir / f"{key}.kernel"
+    try:
+        with path.open("rb") as file:
+            if not _is_private(os.fstat(file.fileno())):
+                return None
+            checksum, code = file.read(_DIGEST_BYTES), file.read()
+    except OSError:
+        return None
+    if checksum != _checksum(key, code):
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(path)
+    return code
+
+
+def save(key: str, code: bytes) -> None:
+    folder = settings.cache_dir
+    unfinished = folder / f"{key}.{os.getpid()}.kernel"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(unfinished, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(_checksum(key, code) + code)
+        unfinished.replace(folder / f"{key}.kernel")
+        # Choosing by key spreads the trimming over processes, however short-lived each one is.
+        if int(key[:4], 16) % _TRIM_ONE_IN == 0:
+            trim(folder)
+    except OSError:
+        with contextlib.suppress(OSError):
+            unfinished.unlink()
+
+
+def trim(folder: Path) -> None:
+    """Remove the kernels that were used longest ago, until the rest fit."""
+    entries = [(path.stat(), path) for path in folder.glob("*.kernel")]
+    total = 0
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        total += status.st_size
+        if total > MOST_BYTES:
+            path.unlink(missing_ok=True)

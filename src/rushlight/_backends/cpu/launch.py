@@ -1,0 +1,127 @@
+"""Builds, caches and runs kernels."""
+
+from __future__ import annotations
+
+import ctypes
+import operator
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
+from itertools import starmap
+from typing import Any, NamedTuple
+
+from ..._core.settings import counters, settings
+from ..._kernel.builder import Builder
+from ..._kernel.ir import Block, Target, listing
+from . import memory, threads
+from .machine import Machine, host
+from .render import render_module
+
+_MOST_KERNELS = 1024
+
+_Stage = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
+
+# A function that builds one stage, given a builder and the constants that specialise it.
+Recipe = tuple[Callable[..., None], tuple[Hashable, ...]]
+
+machine: Callable[[], Machine] = host
+
+
+def target() -> Target:
+    return machine().target
+
+
+class Work(NamedTuple):
+    """How many tasks a stage has, and how many bytes of scratch memory each thread needs."""
+
+    tasks: int
+    scratch_bytes: int = 0
+
+
+def build(recipes: Sequence[Recipe], target: Target) -> list[Block]:
+    bodies = []
+    for function, constants in recipes:
+        builder = Builder(target)
+        function(builder, *constants)
+        bodies.append(builder.body)
+    return bodies
+
+
+class Kernel:
+    """Machine code for one or more stages, which share their arguments and run one after another."""
+
+    def __init__(self, recipes: tuple[Recipe, ...], machine: Machine) -> None:
+        from . import jit  # Loading LLVM takes a while, and small programs never need it.
+
+        started = time.perf_counter()
+        bodies = build(recipes, machine.target)
+        source = render_module(bodies, machine)
+        self._library = jit.Library(source, machine, [f"stage{n}" for n in range(len(bodies))])
+        self._stages = [(_Stage(address), address) for address in self._library.addresses]
+        counters.kernels_compiled += self._library.was_compiled
+        if settings.debug:
+            verb = "compiled" if self._library.was_compiled else "loaded"
+            _report(f"{verb} a kernel in {1e3 * (time.perf_counter() - started):.1f} ms")
+        if settings.debug >= 2:
+            _report("\n".join(f"stage {n}\n{listing(body)}" for n, body in enumerate(bodies)))
+        if settings.debug >= 3:
+            _report(jit.assembly(source, machine))
+
+    def run(
+        self,
+        arguments: bytes,
+        work: Sequence[Work],
+        label: str,
+        bytes_moved: int,
+        commit: Callable[[], None] | None = None,
+    ) -> None:
+        """Run every stage exactly once and then `commit`, even if Ctrl-C arrives meanwhile.
+
+        `commit` may be called again after an interruption, so it must be safe to repeat.
+        """
+        calls: list[tuple[Any, ...]] = []
+        kept = []
+        for (function, address), (tasks, scratch_bytes) in zip(self._stages, work, strict=True):
+            count = tasks if tasks < settings.threads else settings.threads
+            scratch = 0
+            if scratch_bytes:
+                scratch_bytes += -scratch_bytes % 128
+                kept.append(memory.allocate(scratch_bytes * count + 64))
+                scratch = (memory.address_of(kept[-1]) + 63) & -64
+            if count > 1:
+                pool = threads.pool()
+                pool.grow(count)
+                job = address, arguments, 0, tasks, scratch, scratch_bytes, count
+                calls.append((pool.launch, pool.address, *job))
+            else:
+                calls.append((function, arguments, 0, tasks, scratch))
+        counters.kernels_run += 1
+        started = time.perf_counter() if settings.debug else 0.0
+        # The interpreter raises KeyboardInterrupt only between bytecodes. C code consumes this
+        # iterator, so a call is either made and gone from it, or not made and still in it.
+        remaining = starmap(operator.call, calls)
+        try:
+            deque(remaining, 0)
+            if commit is not None:
+                commit()
+        except KeyboardInterrupt:
+            deque(remaining, 0)
+            if commit is not None:
+                commit()
+            raise
+        if settings.debug:
+            seconds = time.perf_counter() - started
+            _report(f"{1e3 * seconds:9.3f} ms {bytes_moved / seconds / 1e9:7.1f} GB/s  {label}")
+
+
+def _report(text: str) -> None:
+    print(f"rushlight: {text}", file=sys.stderr)
+
+
+_cached_kernel = lru_cache(maxsize=_MOST_KERNELS)(Kernel)
+
+
+def kernel_for(*recipes: Recipe) -> Kernel:
+    return _cached_kernel(recipes, machine())

@@ -1,0 +1,111 @@
+"""Host memory. Large buffers are pooled, because faulting in fresh pages costs more than a kernel.
+
+A buffer is a NumPy array, and returns to the pool when that array and all its views are gone.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import mmap
+import weakref
+from typing import Any
+
+import numpy as np
+
+from ..._core.dtypes import Array
+from ..._core.settings import counters
+
+SMALLEST_POOLED = 16 << 10
+_SMALLEST_MAPPED = 1 << 20
+_HUGE_PAGE = 2 << 20
+MOST_IDLE_BYTES = 1 << 30
+
+_BYTE = np.dtype(np.uint8)
+_read_pointer = ctypes.c_size_t.from_address
+_DATA_FIELD = object.__basicsize__
+
+
+def address_of(array: Array) -> int:
+    """Return `array.ctypes.data` at a fifth of the cost, by reading what `PyArray_DATA` reads."""
+    return _read_pointer(id(array) + _DATA_FIELD).value
+
+
+class _Chunk:
+    """Raw memory, in which `size` bytes from `start` are aligned for vectors."""
+
+    __slots__ = ("raw", "size", "start")
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.raw: Any
+        alignment = _HUGE_PAGE if size >= _HUGE_PAGE else 64
+        if size < _SMALLEST_MAPPED or not hasattr(mmap, "MAP_PRIVATE"):
+            self.raw = bytearray(size + alignment)
+        else:
+            self.raw = mmap.mmap(-1, size + alignment, flags=mmap.MAP_PRIVATE)
+            with contextlib.suppress(AttributeError, OSError):
+                self.raw.madvise(mmap.MADV_HUGEPAGE)
+        self.start = -address_of(np.frombuffer(self.raw, _BYTE)) % alignment
+
+
+class BufferPool:
+    def __init__(self) -> None:
+        self.live_bytes = self.idle_bytes = 0
+        self._idle: dict[int, list[_Chunk]] = {}  # By size, least recently returned first.
+        self._lent: dict[int, tuple[weakref.ref[Array], _Chunk]] = {}
+        self._returned: list[weakref.ref[Array]] = []
+
+    def allocate(self, nbytes: int) -> Array:
+        """Return `nbytes` uninitialised bytes."""
+        counters.bytes_allocated += nbytes
+        if nbytes < SMALLEST_POOLED:
+            return np.empty(nbytes, _BYTE)
+        self.collect()
+        step = 1 << (nbytes.bit_length() - 5)  # Sixteen size classes for each power of two.
+        size = -(-nbytes // step) * step
+        chunk = self._take(size) if size in self._idle else self._make(size)
+        array = np.frombuffer(chunk.raw, _BYTE, nbytes, chunk.start)
+        # The callback can run on any thread at any moment, so it only leaves a note.
+        watcher = weakref.ref(array, self._returned.append)
+        self._lent[id(watcher)] = watcher, chunk
+        self.live_bytes += size
+        if self.live_bytes > counters.peak_bytes:
+            counters.peak_bytes = self.live_bytes
+        return array
+
+    def collect(self) -> None:
+        """Take back the buffers that have been dropped."""
+        while self._returned:
+            _, chunk = self._lent.pop(id(self._returned.pop()))
+            self.live_bytes -= chunk.size
+            self.idle_bytes += chunk.size
+            self._idle[chunk.size] = [*self._idle.pop(chunk.size, ()), chunk]
+        self._shrink_to(MOST_IDLE_BYTES)
+
+    def _take(self, size: int) -> _Chunk:
+        chunks = self._idle.pop(size)
+        chunk = chunks.pop()
+        if chunks:
+            self._idle[size] = chunks
+        self.idle_bytes -= size
+        return chunk
+
+    def _shrink_to(self, idle_bytes: int) -> None:
+        while self._idle and self.idle_bytes > idle_bytes:
+            self._take(next(iter(self._idle)))
+
+    def _make(self, size: int) -> _Chunk:
+        # Idle buffers may add a quarter, or a little, to the most that was ever in use.
+        allowance = counters.peak_bytes + max(counters.peak_bytes // 4, 32 << 20)
+        self._shrink_to(allowance - self.live_bytes - size)
+        for _ in range(2):
+            try:
+                return _Chunk(size)
+            except (MemoryError, OSError, OverflowError):
+                self._shrink_to(0)
+        raise MemoryError(f"cannot allocate {size:,} bytes, with {self.live_bytes:,} in use")
+
+
+buffers = BufferPool()
+allocate = buffers.allocate

@@ -1,0 +1,193 @@
+; The thread pool's waiting and work sharing. It runs without the interpreter's lock.
+;
+; The launching thread is thread 0. Each thread owns an even share of the tasks, so that it meets
+; the same memory on every launch, and helps with the other shares when its own is done. A worker
+; that arrives late finds the job closed, and nobody has waited for it.
+;
+; The layout of %Pool and %Share is repeated in threads.py. Each row is a cache line.
+
+%Pool = type {
+  i64, [7 x i64],                               ; 0: generation, which a launch advances
+  i64, i64, [6 x i64],                          ; 2: whether the job is open, 3: workers in it
+  ptr, ptr, ptr, i64, i64, [3 x i64],           ; 5: stage, arguments, scratch, its size, threads
+  ptr, ptr, ptr, [5 x i64]                      ; 11: yield(), acquire(lock, 1), release(lock)
+}
+%Share = type {
+  i64, i64, [6 x i64],                          ; 0: next task, 1: end of the share
+  i64, ptr, ptr, i64, [4 x i64]                 ; 3: is asleep, 4: its lock, 5: pool, 6: number
+}
+
+define internal ptr @share(ptr %pool, i64 %thread) {
+  %first = getelementptr %Pool, ptr %pool, i64 1
+  %share = getelementptr %Share, ptr %first, i64 %thread
+  ret ptr %share
+}
+
+define internal void @yield(ptr %pool) {
+  %field = getelementptr %Pool, ptr %pool, i64 0, i32 11
+  %yield = load ptr, ptr %field
+  call void %yield()
+  ret void
+}
+
+; Runs tasks, from the thread's own share first, until none is left.
+define internal void @work(ptr %pool, i64 %thread) {
+entry:
+  %job = getelementptr %Pool, ptr %pool, i64 0, i32 5
+  %fields = load {ptr, ptr, ptr, i64, i64}, ptr %job
+  %stage = extractvalue {ptr, ptr, ptr, i64, i64} %fields, 0
+  %arguments = extractvalue {ptr, ptr, ptr, i64, i64} %fields, 1
+  %all_scratch = extractvalue {ptr, ptr, ptr, i64, i64} %fields, 2
+  %scratch_bytes = extractvalue {ptr, ptr, ptr, i64, i64} %fields, 3
+  %threads = extractvalue {ptr, ptr, ptr, i64, i64} %fields, 4
+  %scratch_offset = mul i64 %scratch_bytes, %thread
+  %scratch = getelementptr i8, ptr %all_scratch, i64 %scratch_offset
+  %invited = icmp slt i64 %thread, %threads
+  br i1 %invited, label %next_share, label %done
+next_share:
+  %visited = phi i64 [0, %entry], [%visited_now, %exhausted]
+  %unwrapped = add i64 %thread, %visited
+  %owner = urem i64 %unwrapped, %threads
+  %share = call ptr @share(ptr %pool, i64 %owner)
+  %end_field = getelementptr %Share, ptr %share, i64 0, i32 1
+  %end = load i64, ptr %end_field
+  br label %claim
+claim:
+  %task = atomicrmw add ptr %share, i64 1 monotonic
+  %exists = icmp slt i64 %task, %end
+  br i1 %exists, label %run, label %exhausted
+run:
+  %following = add i64 %task, 1
+  call void %stage(ptr %arguments, i64 %task, i64 %following, ptr %scratch)
+  br label %claim
+exhausted:
+  %visited_now = add i64 %visited, 1
+  %more = icmp slt i64 %visited_now, %threads
+  br i1 %more, label %next_share, label %done
+done:
+  ret void
+}
+
+; Runs tasks first to last of a stage, and returns when all of them have finished.
+define void @launch(ptr %pool, ptr %stage, ptr %arguments, i64 %first, i64 %last, ptr %scratch,
+                    i64 %scratch_bytes, i64 %threads) {
+entry:
+  %job = getelementptr %Pool, ptr %pool, i64 0, i32 5
+  %with_stage = insertvalue {ptr, ptr, ptr, i64, i64} poison, ptr %stage, 0
+  %with_arguments = insertvalue {ptr, ptr, ptr, i64, i64} %with_stage, ptr %arguments, 1
+  %with_scratch = insertvalue {ptr, ptr, ptr, i64, i64} %with_arguments, ptr %scratch, 2
+  %with_size = insertvalue {ptr, ptr, ptr, i64, i64} %with_scratch, i64 %scratch_bytes, 3
+  %fields = insertvalue {ptr, ptr, ptr, i64, i64} %with_size, i64 %threads, 4
+  store {ptr, ptr, ptr, i64, i64} %fields, ptr %job
+  %tasks = sub i64 %last, %first
+  br label %deal
+deal:
+  %thread = phi i64 [0, %entry], [%dealt, %deal]
+  %start = phi i64 [%first, %entry], [%end, %deal]
+  %dealt = add i64 %thread, 1
+  %scaled = mul i64 %tasks, %dealt
+  %so_far = udiv i64 %scaled, %threads
+  %end = add i64 %first, %so_far
+  %share = call ptr @share(ptr %pool, i64 %thread)
+  %end_field = getelementptr %Share, ptr %share, i64 0, i32 1
+  store i64 %start, ptr %share
+  store i64 %end, ptr %end_field
+  %more = icmp slt i64 %dealt, %threads
+  br i1 %more, label %deal, label %open
+open:
+  %is_open = getelementptr %Pool, ptr %pool, i64 0, i32 2
+  %inside = getelementptr %Pool, ptr %pool, i64 0, i32 3
+  store atomic i64 1, ptr %is_open seq_cst, align 8
+  atomicrmw add ptr %pool, i64 1 seq_cst
+  br label %check
+check:
+  %worker = phi i64 [1, %open], [%next_worker, %checked]
+  %its_share = call ptr @share(ptr %pool, i64 %worker)
+  %asleep_field = getelementptr %Share, ptr %its_share, i64 0, i32 3
+  %asleep = atomicrmw xchg ptr %asleep_field, i64 0 seq_cst
+  %is_asleep = icmp ne i64 %asleep, 0
+  br i1 %is_asleep, label %wake, label %checked
+wake:
+  %lock_field = getelementptr %Share, ptr %its_share, i64 0, i32 4
+  %lock = load ptr, ptr %lock_field
+  %release_field = getelementptr %Pool, ptr %pool, i64 0, i32 13
+  %release = load ptr, ptr %release_field
+  call void %release(ptr %lock)
+  br label %checked
+checked:
+  %next_worker = add i64 %worker, 1
+  %others = icmp slt i64 %next_worker, %threads
+  br i1 %others, label %check, label %help
+help:
+  call void @work(ptr %pool, i64 0)
+  store atomic i64 0, ptr %is_open seq_cst, align 8
+  br label %join
+join:
+  %working = load atomic i64, ptr %inside seq_cst, align 8
+  %finished = icmp eq i64 %working, 0
+  br i1 %finished, label %done, label %wait
+wait:
+  call void @yield(ptr %pool)
+  br label %join
+done:
+  ret void
+}
+
+; A worker's whole life. It yields for about a millisecond after each job, and then sleeps.
+define void @serve(ptr %share) {
+entry:
+  %asleep_field = getelementptr %Share, ptr %share, i64 0, i32 3
+  %lock_field = getelementptr %Share, ptr %share, i64 0, i32 4
+  %pool_field = getelementptr %Share, ptr %share, i64 0, i32 5
+  %thread_field = getelementptr %Share, ptr %share, i64 0, i32 6
+  %lock = load ptr, ptr %lock_field
+  %pool = load ptr, ptr %pool_field
+  %thread = load i64, ptr %thread_field
+  %is_open = getelementptr %Pool, ptr %pool, i64 0, i32 2
+  %inside = getelementptr %Pool, ptr %pool, i64 0, i32 3
+  %threads_field = getelementptr %Pool, ptr %pool, i64 0, i32 9
+  br label %watch
+watch:
+  %seen = phi i64 [0, %entry], [%generation, %leave], [%seen, %pause], [%seen, %sleep], [%seen, %rouse]
+  %idle = phi i64 [0, %entry], [%idle_next, %leave], [%idler, %pause], [0, %sleep], [0, %rouse]
+  %generation = load atomic i64, ptr %pool seq_cst, align 8
+  %is_new = icmp ne i64 %generation, %seen
+  br i1 %is_new, label %enter, label %nothing
+enter:
+  atomicrmw add ptr %inside, i64 1 seq_cst
+  %open = load atomic i64, ptr %is_open seq_cst, align 8
+  %in_time = icmp ne i64 %open, 0
+  br i1 %in_time, label %help, label %leave
+help:
+  call void @work(ptr %pool, i64 %thread)
+  br label %leave
+leave:
+  atomicrmw sub ptr %inside, i64 1 seq_cst
+  ; A worker that launches no longer invite goes to sleep at once.
+  %threads = load atomic i64, ptr %threads_field monotonic, align 8
+  %invited = icmp slt i64 %thread, %threads
+  %idle_next = select i1 %invited, i64 0, i64 2000
+  br label %watch
+nothing:
+  %patient = icmp slt i64 %idle, 2000
+  br i1 %patient, label %pause, label %drowse
+pause:
+  call void @yield(ptr %pool)
+  %idler = add i64 %idle, 1
+  br label %watch
+drowse:
+  store atomic i64 1, ptr %asleep_field seq_cst, align 8
+  %latest = load atomic i64, ptr %pool seq_cst, align 8
+  %missed = icmp ne i64 %latest, %seen
+  br i1 %missed, label %rouse, label %sleep
+rouse:
+  ; If a launch has cleared the flag, it has released the lock too, and that must be taken back.
+  %was_asleep = atomicrmw xchg ptr %asleep_field, i64 0 seq_cst
+  %unnoticed = icmp ne i64 %was_asleep, 0
+  br i1 %unnoticed, label %watch, label %sleep
+sleep:
+  %acquire_field = getelementptr %Pool, ptr %pool, i64 0, i32 12
+  %acquire = load ptr, ptr %acquire_field
+  call i32 %acquire(ptr %lock, i32 1)
+  br label %watch
+}

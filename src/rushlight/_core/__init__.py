@@ -1,0 +1,1 @@
+"""Element types, shapes and settings: what every other layer needs, and no tensors."""

@@ -1,0 +1,135 @@
+"""Element types."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+
+Kind = Literal["bool", "unsigned", "signed", "float", "complex"]
+Scalar = bool | int | float | complex
+Array = np.ndarray[Any, np.dtype[Any]]
+
+BY_NAME: dict[str, DType] = {}
+
+
+class DType:
+    """The type of a tensor's elements. There is one object per type.
+
+    >>> rushlight.float16.itemsize, rushlight.float16.is_floating_point
+    (2, True)
+    """
+
+    __slots__ = (
+        "_bits",
+        "_highest",
+        "_is_half",
+        "_is_integer",
+        "_kind",
+        "_lowest",
+        "_name",
+        "_numpy",
+        "is_complex",
+        "is_floating_point",
+        "is_signed",
+        "itemsize",
+    )
+
+    def __init__(self, name: str, kind: Kind, held_as: str | None = None) -> None:
+        self._name = name
+        self._kind = kind
+        self._numpy: np.dtype[Any] = np.dtype(held_as or name)
+        self.itemsize: int = self._numpy.itemsize
+        self.is_floating_point = kind == "float"
+        self.is_complex = kind == "complex"
+        self.is_signed = kind not in ("bool", "unsigned")
+        self._bits = 8 * self.itemsize
+        self._is_integer = kind in ("signed", "unsigned")
+        self._is_half = self.is_floating_point and self.itemsize == 2
+        self._lowest: int | float
+        self._highest: int | float
+        if self._is_integer:
+            self._lowest = -(1 << (self._bits - 1)) if self.is_signed else 0
+            self._highest = self._lowest + (1 << self._bits) - 1
+        else:
+            self._lowest, self._highest = (0, 1) if kind == "bool" else (-np.inf, np.inf)
+        BY_NAME[name] = self
+
+    def to_real(self) -> DType:
+        """Return the type of a complex type's parts, or this type if it is real.
+
+        >>> rushlight.complex64.to_real()
+        torch.float32
+        """
+        return BY_NAME[f"float{self._bits // 2}"] if self.is_complex else self
+
+    def to_complex(self) -> DType:
+        """Return the narrowest complex type that holds this floating-point type.
+
+        >>> rushlight.float64.to_complex()
+        torch.complex128
+        """
+        if not (self.is_floating_point or self.is_complex):
+            raise RuntimeError(f"to_complex: {self} has no complex counterpart")
+        return complex128 if self.to_real() is float64 else complex64
+
+    def __repr__(self) -> str:
+        return f"torch.{self._name}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return named, (self._name,)
+
+
+def named(name: str) -> DType:
+    return BY_NAME[name]
+
+
+bool_ = DType("bool", "bool")
+uint8 = DType("uint8", "unsigned")
+uint16 = DType("uint16", "unsigned")
+uint32 = DType("uint32", "unsigned")
+uint64 = DType("uint64", "unsigned")
+int8 = DType("int8", "signed")
+int16 = DType("int16", "signed")
+int32 = DType("int32", "signed")
+int64 = DType("int64", "signed")
+float16 = DType("float16", "float")
+# NumPy has no bfloat16, so host arrays hold its bits.
+bfloat16 = DType("bfloat16", "float", held_as="uint16")
+float32 = DType("float32", "float")
+float64 = DType("float64", "float")
+complex64 = DType("complex64", "complex")
+complex128 = DType("complex128", "complex")
+
+_FROM_NUMPY = {dtype._numpy: dtype for dtype in BY_NAME.values() if dtype is not bfloat16}
+
+
+def from_numpy(dtype: np.dtype[Any]) -> DType:
+    found = _FROM_NUMPY.get(dtype) or BY_NAME.get(dtype.name)
+    if found is None:
+        raise TypeError(f"NumPy's {dtype} is not a tensor type; those are {', '.join(BY_NAME)}")
+    return found
+
+
+def to_numpy(dtype: DType) -> np.dtype[Any]:
+    """Return the NumPy type with the same values, as opposed to the one that holds the bits."""
+    if dtype is bfloat16:
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return dtype._numpy
+
+
+def integer(bits: int, *, signed: bool = True) -> DType:
+    return BY_NAME[f"int{bits}" if signed else f"uint{bits}"]
+
+
+def widened(dtype: DType) -> DType:
+    """Return the type that arithmetic on `dtype` is carried out in."""
+    return float32 if dtype._is_half else dtype
+
+
+def wrap(value: int, dtype: DType) -> int:
+    """Return `value` modulo the range of an integer type."""
+    lowest = int(dtype._lowest)
+    return (value - lowest) % (1 << dtype._bits) + lowest

@@ -1,0 +1,86 @@
+"""The controls, read from the environment at import, and the counters behind `stats`."""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from . import dtypes
+
+MAX_THREADS = 256
+
+
+def _whole_number(name: str, default: int, lowest: int, highest: int | None = None) -> int:
+    text = os.environ.get(name, "").strip()
+    if not text:
+        return default
+    if text.isascii() and text.isdigit() and lowest <= int(text) <= (highest or math.inf):
+        return int(text)
+    allowed = f"of {lowest} or more" if highest is None else f"from {lowest} to {highest}"
+    raise ValueError(f"{name} is {text!r}, but it must be a whole number {allowed}")
+
+
+def _quota_cores(root: Path = Path("/sys/fs/cgroup")) -> float:
+    """Return how many cores' worth of time the tightest enclosing cgroup allows."""
+    try:
+        own = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].partition("\n")[0]
+    except OSError:
+        own = ""
+    sources = [[root / group / "cpu.max"] for group in (Path(own), *Path(own).parents)]
+    sources.append([root / "cpu/cpu.cfs_quota_us", root / "cpu/cpu.cfs_period_us"])
+    cores = math.inf
+    for files in sources:
+        try:
+            quota, period = map(int, " ".join(file.read_text() for file in files).split())
+        except (OSError, ValueError):  # No such controller, or "max".
+            continue
+        if quota > 0:
+            cores = min(cores, quota / period)
+    return cores
+
+
+def _usable_cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(allowed or 1, _quota_cores(), MAX_THREADS))
+
+
+def _cache_dir() -> Path:
+    if chosen := os.environ.get("RUSHLIGHT_CACHE_DIR"):
+        return Path(os.path.expanduser(chosen))
+    usual = {"darwin": "~/Library/Caches", "win32": "~/AppData/Local"}.get(sys.platform, "~/.cache")
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual)) / "rushlight"
+
+
+class Settings:
+    __slots__ = ("cache_dir", "debug", "default_dtype", "fuse", "listeners", "small", "threads")
+
+    def __init__(self) -> None:
+        self.fuse = bool(_whole_number("RUSHLIGHT_FUSE", 1, 0, 1))
+        self.small = _whole_number("RUSHLIGHT_SMALL", 4096, 0)
+        self.threads = _whole_number("RUSHLIGHT_NUM_THREADS", 0, 1, MAX_THREADS) or _usable_cores()
+        self.debug = _whole_number("RUSHLIGHT_DEBUG", 0, 0, 3)
+        self.cache_dir = _cache_dir()
+        self.default_dtype = dtypes.float32
+        self.listeners: list[Callable[[], None]] = []
+
+    def change(self, **values: Any) -> None:
+        """Set some controls, and empty the caches whose entries were worked out under them."""
+        for name, value in values.items():
+            setattr(self, name, value)
+        for listener in self.listeners:
+            listener()
+
+
+class Counters:
+    __slots__ = ("bytes_allocated", "kernels_compiled", "kernels_run", "peak_bytes")
+
+    def __init__(self) -> None:
+        self.kernels_run = self.kernels_compiled = self.bytes_allocated = self.peak_bytes = 0
+
+
+settings = Settings()
+counters = Counters()
