@@ -7,14 +7,15 @@ import operator
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import starmap
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._core.settings import counters, settings
 from ..._kernel.builder import Builder
 from ..._kernel.ir import Block, Target, listing
+from ..._kernel.routine import Recipe, Work
 from . import memory, threads
 from .machine import Machine, host
 from .render import render_module
@@ -23,21 +24,11 @@ _MOST_KERNELS = 1024
 
 _Stage = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 
-# A function that builds one stage, given a builder and the constants that specialise it.
-Recipe = tuple[Callable[..., None], tuple[Hashable, ...]]
-
 machine: Callable[[], Machine] = host
 
 
 def target() -> Target:
     return machine().target
-
-
-class Work(NamedTuple):
-    """How many tasks a stage has, and how many bytes of scratch memory each thread needs."""
-
-    tasks: int
-    scratch_bytes: int = 0
 
 
 def build(recipes: Sequence[Recipe], target: Target) -> list[Block]:
