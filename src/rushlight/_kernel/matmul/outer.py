@@ -1,0 +1,113 @@
+"""The general kernel: a tile of the result, held in registers, gathers outer products.
+
+A task takes its depth a slab at a time. The slab of `b` stays in the second-level cache while each
+strip of rows of `a`, in the first-level cache, passes along it. Between slabs the sums wait in
+scratch memory, so they keep their wide type and `out` is only ever written.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..builder import Builder, Pointer, Value, Variable, fma, minimum
+from ..casts import cast
+from .grid import Grid, Product, load_wide, products
+from .pack import Panels, pack, packed_pitch
+from .problem import Problem, accumulator
+
+_CACHE_LINE = 64
+_STRIPS_PER_GROUP = 8  # Packed together, so that a transposed `a` is read in whole cache lines.
+
+
+class Packing(NamedTuple):
+    """Which operands are copied to scratch memory before they are used."""
+
+    a: bool
+    b: bool
+
+
+def arguments(problem: Problem, packing: Packing, slab: int) -> tuple[list[int], int]:
+    """Return the kernel's own arguments, and how many bytes of scratch memory it needs."""
+    rows, columns = problem.rows.longest_block, problem.columns.longest_block
+    b_size = packing.b * columns * packed_pitch(slab)
+    a_size = packing.a * (_STRIPS_PER_GROUP + 1) * problem.rows.tile * packed_pitch(slab)
+    sums_size = rows * columns if problem.depth.size > slab else 0
+    a_start = b_size + -b_size % _CACHE_LINE
+    sums_start = a_start + a_size + -a_size % _CACHE_LINE
+    itemsize = accumulator(problem.dtype).itemsize
+    return [slab, a_start, sums_start], (sums_start + sums_size) * itemsize
+
+
+def outer_products(k: Builder, grid: Grid, packing: Packing) -> None:
+    slab, a_start, sums_start = (k.argument(grid.next_word + n) for n in range(3))
+    scratch = k.scratch(accumulator(grid.addresses[0].dtype))
+    with products(k, grid) as product, k.loop(0, product.depth.size, slab) as start:
+        depth, columns, rows = product.depth, product.columns, product.rows
+        steps = minimum(depth.size - start, slab)
+        b = Panels(product.b + start * depth.b, columns.size, columns.tile, columns.b, depth.b)
+        if packing.b:
+            b = pack(k, b, steps, scratch)
+        waiting = k.variable(sums_start)
+        group_size = k.const(_STRIPS_PER_GROUP * rows.tile) if packing.a else rows.size
+        with k.loop(0, rows.size, group_size) as group:
+            top = rows.tile_start(group)
+            lines = minimum(rows.size - top, group_size)
+            a = Panels(
+                product.a + top * rows.a + start * depth.a, lines, rows.tile, rows.a, depth.a
+            )
+            if packing.a:
+                a = pack(k, a, steps, scratch + a_start)
+            with (
+                k.loop(0, lines, rows.tile) as row,
+                k.loop(0, columns.size, columns.tile) as column,
+            ):
+                if packing.b and not packing.a:
+                    _prefetch_next_strip(a, row, column)
+                sums = _multiply_tile(k, a, row, b, column, steps)
+                out = product.out + rows.tile_start(top + row) * rows.out
+                out += columns.tile_start(column) * columns.out
+                _deliver(k, product, sums, scratch + waiting.get(), out, start, start + steps)
+                waiting.set(waiting.get() + rows.tile * columns.tile)
+
+
+def _prefetch_next_strip(a: Panels, row: Value, column: Value) -> None:
+    """Ask for a little of the next strip at each tile of this one."""
+    for line in range(a.width):
+        for half in range(2):
+            (a.panel(row + a.width) + a.line_stride * line + (column * 2 + half * 16)).prefetch()
+
+
+def _multiply_tile(
+    k: Builder, a: Panels, row: Value, b: Panels, column: Value, steps: Value
+) -> list[Variable]:
+    zero = k.const(0, accumulator(a.first.dtype), b.width)
+    sums = [k.variable(zero) for _ in range(a.width)]
+    with k.loop(0, steps) as step:
+        right = load_wide(b.panel(column) + step * b.depth_stride, b.width, b.line_stride)
+        for line, total in enumerate(sums):
+            left = load_wide(a.panel(row) + a.line_stride * line + step * a.depth_stride)
+            total.set(fma(left, right, total.get()))
+    return sums
+
+
+def _deliver(
+    k: Builder,
+    product: Product,
+    sums: list[Variable],
+    waiting: Pointer,
+    out: Pointer,
+    start: Value,
+    stop: Value,
+) -> None:
+    """Add a slab's sums to those of the slabs before it, and write them out after the last."""
+    width = product.columns.tile
+    with k.when(start > 0):
+        for line, total in enumerate(sums):
+            total.set(total.get() + (waiting + line * width).load(width))
+    with k.when(stop < product.depth.size):
+        for line, total in enumerate(sums):
+            (waiting + line * width).store(total.get())
+    with k.when(stop.eq(product.depth.size)):
+        for line, total in enumerate(sums):
+            target = out + product.rows.out * line
+            target.store(cast(total.get(), out.dtype), stride=product.columns.out)

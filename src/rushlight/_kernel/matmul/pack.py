@@ -1,0 +1,76 @@
+"""Copies part of an operand into panels, which a tile reads from start to end."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..builder import Builder, Pointer, Value, minimum
+from .grid import is_unit, load_wide
+
+_LARGEST_SQUARE = 8
+
+
+class Panels(NamedTuple):
+    """Lines of an operand (rows of `a`, or columns of `b`), to be read `width` at a time."""
+
+    first: Pointer
+    lines: Value
+    width: int
+    line_stride: Value
+    depth_stride: Value
+    # Packed panels follow one another, this far apart for each line that they hold.
+    packed_pitch: Value | None = None
+
+    def panel(self, line: Value) -> Pointer:
+        """Return the panel that begins at a multiple of `width`, or overlaps to end in bounds."""
+        if self.packed_pitch is not None:
+            return self.first + line * self.packed_pitch
+        return self.first + minimum(line, self.lines - self.width) * self.line_stride
+
+
+def packed_pitch(depth: int) -> int:
+    """Return a line's room. With an even pitch, the panels would compete for a few cache sets."""
+    return depth | 1
+
+
+def pack(k: Builder, source: Panels, depth: Value, memory: Pointer) -> Panels:
+    """Copy `depth` elements of each line to `memory`, widened."""
+    width = source.width
+    packed = Panels(memory, source.lines, width, k.const(1), k.const(width), depth | 1)
+    done = k.const(0)
+    if is_unit(source.depth_stride) and not is_unit(source.line_stride):
+        side = min(k.target.lanes(memory.dtype), _LARGEST_SQUARE)
+        done = depth & -side
+        with k.loop(0, source.lines, width) as line, k.loop(0, done, side) as step:
+            _copy_transposed(
+                source, source.panel(line) + step, packed.panel(line) + step * width, side
+            )
+    with k.loop(done, depth) as step, k.loop(0, source.lines, width) as line:
+        at = source.panel(line) + step * source.depth_stride
+        (packed.panel(line) + step * width).store(load_wide(at, width, source.line_stride))
+    return packed
+
+
+def _copy_transposed(source: Panels, origin: Pointer, target: Pointer, side: int) -> None:
+    """Copy `side` consecutive elements from each line of one panel."""
+    for first in range(0, source.width, side):
+        count = min(side, source.width - first)
+        lines = [load_wide(origin + source.line_stride * (first + n), side) for n in range(count)]
+        square = _transposed(lines + lines[-1:] * (side - count))
+        for step, vector in enumerate(square):
+            (target + (step * source.width + first)).store(vector.shuffle(range(count)))
+
+
+def _transposed(square: list[Value]) -> list[Value]:
+    """Exchange the off-diagonal quarters of the square, then those of each quarter, and so on."""
+    side = len(square)
+    half = side // 2
+    while half:
+        upper = [side + lane - half if lane & half else lane for lane in range(side)]
+        lower = [pick + half for pick in upper]
+        square = [
+            square[line & ~half].shuffle(lower if line & half else upper, square[line | half])
+            for line in range(side)
+        ]
+        half //= 2
+    return square

@@ -1,0 +1,180 @@
+"""Chooses a product's kernel, tiles and tasks, from its sizes and strides alone."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from ..._core.spec import Spec
+from ..ir import Target
+from ..routine import Recipe, Routine, Work
+from . import inner, outer, partials
+from .grid import Address, grid_of
+from .problem import Axis, Problem, accumulator, ceil_div, floor_power_of_two, problem_of
+
+_THIN = 16  # With this many rows or fewer, a product costs about as much as reading `b`.
+_TALLEST_TILE = 6
+_ENOUGH_TASKS = 64
+_SMALLEST_TASK_BYTES = 256 << 10  # For work that is bound by memory.
+
+_SLAB_DEPTH = 512
+_SLAB_BYTES = 256 << 10  # Half of a small second-level cache.
+_NEAR_BYTES = 32 << 10  # A first-level cache.
+_MOST_ROWS = 1024
+_FEWEST_ROWS = 128
+_FEWEST_COLUMNS = 64
+_STREAMS = 8
+_STREAM_BYTES = 8 << 10
+_THIN_SLAB = 32
+
+_MOST_SLABS = 128  # Summed one after another; more would lose accuracy.
+_LONGEST_DOT = 4096
+
+
+class _Stage(NamedTuple):
+    """A problem that has been cut into tasks, and the kernel to run them."""
+
+    problem: Problem
+    recipe: Recipe
+    integers: tuple[int, ...] = ()
+    scratch_bytes: int = 0
+
+
+def plan_matmul(target: Target, a: Spec, b: Spec, out: Spec) -> Routine:
+    """Plan `out = a @ b`, for shapes (*batch, m, k), (*batch, k, n) and (*batch, m, n).
+
+    The operands have one integer or real floating-point type, any strides, and no empty dimension.
+    `out` must not overlap `a` or `b`. The routine's tensors are `a`, `b` and `out`.
+    """
+    problem = problem_of(a, b, out)
+    left, right, result = (Address(word, a.dtype) for word in range(3))
+    if _is_better_transposed(problem):
+        problem, left, right = problem.transposed(), right, left
+    stage = (_plan_inner if _suits_inner(problem) else _plan_outer)(target, problem)
+    if stage.problem.depth.blocks == 1:
+        return _routine([(stage, (left, right, result))])
+    temporary = Address(3, accumulator(a.dtype))
+    product, total, nbytes = partials.split(stage.problem, temporary.dtype)
+    stages = [
+        (stage._replace(problem=product), (left, right, temporary)),
+        (_Stage(total, (partials.add_partials, ())), (temporary, temporary, result)),
+    ]
+    return _routine(stages, nbytes)
+
+
+def _routine(
+    stages: list[tuple[_Stage, tuple[Address, Address, Address]]], *temporaries: int
+) -> Routine:
+    recipes, work = [], []
+    integers: list[int] = []
+    for stage, addresses in stages:
+        grid, words = grid_of(stage.problem, addresses, 3 + len(temporaries) + len(integers))
+        function, constants = stage.recipe
+        recipes.append((function, (grid, *constants)))
+        work.append(Work(stage.problem.tasks, stage.scratch_bytes))
+        integers += [*words, *stage.integers]
+    return Routine(tuple(recipes), tuple(work), tuple(integers), temporaries)
+
+
+def _is_better_transposed(problem: Problem) -> bool:
+    """Say whether `a` is the large operand of a thin product, and would stream better as `b`."""
+    rows, columns = problem.rows, problem.columns
+    if columns.size > _THIN or columns.size >= rows.size:
+        return False
+    is_column_major = rows.a == 1 and rows.size > _THIN
+    return columns.size == 1 or is_column_major or _suits_inner(problem.transposed())
+
+
+def _suits_inner(problem: Problem) -> bool:
+    rows, depth = problem.rows, problem.depth
+    if rows.size == 1:
+        return problem.columns.b != 1 and depth.size >= 8
+    return rows.size <= _THIN and depth.a == depth.b == 1 and depth.size >= 64
+
+
+def _plan_inner(target: Target, problem: Problem) -> _Stage:
+    rows, columns, depth = problem.rows, problem.columns, problem.depth
+    height = _even_tile(rows.size, 4)
+    width = min(columns.size, 3 if height > 2 else 4)
+    # A small tile takes several vectors at a time, or each addition would wait for the last.
+    vectors = max(4 // (height * width), 1)
+    lanes = floor_power_of_two(min(depth.size, vectors * target.lanes(accumulator(problem.dtype))))
+    elements = _SMALLEST_TASK_BYTES // problem.dtype.itemsize
+    depth = depth._replace(tile=lanes).cut(_LONGEST_DOT * vectors)
+    columns = columns._replace(tile=width).cut(ceil_div(elements, depth.longest_block))
+    problem = problem._replace(rows=rows._replace(tile=height), columns=columns, depth=depth)
+    return _Stage(_cut_batch(problem), (inner.inner_products, ()))
+
+
+def _plan_outer(target: Target, problem: Problem) -> _Stage:
+    rows, columns, depth = problem.rows, problem.columns, problem.depth
+    wide = accumulator(problem.dtype)
+    # Six rows of sums take three quarters of the registers, and the operands take the rest.
+    height = _even_tile(rows.size, _TALLEST_TILE)
+    vectors = 4 if height <= 2 else target.registers // 8
+    width = floor_power_of_two(min(columns.size, vectors * target.lanes(wide)))
+    problem = problem._replace(
+        rows=rows._replace(tile=height), columns=columns._replace(tile=width)
+    )
+
+    is_thin = rows.size <= _THIN and (columns.b == 1 or width == 1)
+    is_narrow = columns.size <= 2 * width
+    is_near = depth.size * abs(depth.b) * wide.itemsize <= _NEAR_BYTES and problem.dtype is wide
+    packing = outer.Packing(
+        a=problem.dtype is not wide or not (depth.a == 1 or is_narrow or is_thin),
+        b=not (is_thin or (is_near and columns.b == 1)),
+    )
+    problem, slab = _cut_thin(problem) if is_thin else _cut_thick(problem)
+    integers, scratch_bytes = outer.arguments(problem, packing, slab)
+    return _Stage(problem, (outer.outer_products, (packing,)), tuple(integers), scratch_bytes)
+
+
+def _cut_thin(problem: Problem) -> tuple[Problem, int]:
+    """Cut a product that reads `b` in place, a few long rows at a time. Return the slab too."""
+    itemsize = problem.dtype.itemsize
+    columns = problem.columns.cut(_STREAM_BYTES // itemsize)
+    row_bytes = ceil_div(columns.size, columns.blocks) * itemsize
+    slab = min(max(_NEAR_BYTES // 2 // row_bytes, _STREAMS), _SLAB_DEPTH)
+    length = max(ceil_div(_SMALLEST_TASK_BYTES, row_bytes), 64 * problem.rows.size, 128)
+    depth = problem.depth.cut(min(length, _MOST_SLABS * slab))
+    return _cut_batch(problem._replace(columns=columns, depth=depth)), slab
+
+
+def _cut_thick(problem: Problem) -> tuple[Problem, int]:
+    """Cut blocks as large as the caches allow, then smaller ones until there are enough tasks."""
+    rows, columns, depth = problem.rows, problem.columns, problem.depth
+    itemsize = accumulator(problem.dtype).itemsize
+    slab = ceil_div(depth.size, ceil_div(depth.size, _SLAB_DEPTH * 4 // itemsize))
+    matrices = math.prod(axis.size for axis in problem.batch)
+    shallowness = max(128 // depth.size, 1)
+    width = min(_SLAB_BYTES // (slab * itemsize), 1024)
+    height = _MOST_ROWS * (shallowness if columns.size < _FEWEST_COLUMNS else 1)
+    depth = depth.cut(_MOST_SLABS * slab)
+    while True:
+        rows, columns = rows.cut(height), columns.cut(width)
+        wanted = _ENOUGH_TASKS // (matrices * rows.blocks * columns.blocks)
+        if wanted <= 1:
+            break
+        if width >= 2 * _FEWEST_COLUMNS * shallowness and width * 2 >= height:
+            width //= 2
+        elif height >= 2 * _FEWEST_ROWS * shallowness:
+            height //= 2
+        else:
+            blocks = min(wanted, depth.size // (4 * slab))
+            depth = depth._replace(blocks=max(depth.blocks, blocks))
+            break
+    return _cut_batch(problem._replace(rows=rows, columns=columns, depth=depth)), slab
+
+
+def _cut_batch(problem: Problem) -> Problem:
+    """Give a task several matrices if they are small, and otherwise one."""
+    m, n, k = problem.rows.size, problem.columns.size, problem.depth.size
+    nbytes = (m * k + k * n + m * n) * problem.dtype.itemsize
+    *others, last = problem.batch
+    batch: list[Axis] = [axis.cut(1) for axis in others]
+    return problem._replace(batch=(*batch, last.cut(ceil_div(_SMALLEST_TASK_BYTES, nbytes))))
+
+
+def _even_tile(size: int, largest: int) -> int:
+    """Return a tile size. If two tiles cover the axis, they overlap as little as they can."""
+    return size if size <= largest else min(ceil_div(size, 2), largest)
