@@ -38,7 +38,7 @@ def erf(x: Value) -> Value:
 
 def _erfc_positive(x: Value) -> Value:
     x = minimum(by_type(x, 10.5, 28.0), x)
-    factor = polynomial((x - 3.0) / (x + 3.0), coefficients.ERFC) / fma(x, 2.0, 1.0)
+    factor = polynomial(fma(x, 2.0 / (x + 3.0), -1.0), coefficients.ERFC) / fma(x, 2.0, 1.0)
     square, square_low = exact_product(x, x)
     return fma(factor, -square_low, factor) * exp_scaled(-square, 0)
 

@@ -10,6 +10,7 @@ from . import coefficients
 from .common import (
     bits_of,
     by_type,
+    clamp,
     copysign,
     has_sign,
     nearest_integer,
@@ -99,7 +100,9 @@ def _reduce_huge(x: Value, period: float, phase: float) -> tuple[Value, Value]:
 
 
 def _signed_sine(r: Value, parity: Value) -> Value:
-    return odd_series((bits_of(r) ^ parity).bitcast(r.dtype), coefficients.SIN)
+    sine = odd_series((bits_of(r) ^ parity).bitcast(r.dtype), coefficients.SIN)
+    # Rounding can carry a peak past 1. The tests try every float32 near one, and none does.
+    return sine if r.dtype is float32 else clamp(sine, -1.0, 1.0)
 
 
 def sin(x: Value) -> Value:
@@ -130,8 +133,8 @@ def sinc(x: Value) -> Value:
 
 def _from_pi(multiple: float, angle: Value) -> Value:
     """Return `multiple * pi - angle`."""
-    high, low, _ = coefficients.PI[angle.dtype]
-    return multiple * high - (angle - multiple * low)
+    rounding_error = by_type(angle, -8.742278e-08, 1.2246467991473532e-16)  # Of pi, in each type.
+    return multiple * math.pi - (angle - multiple * rounding_error)
 
 
 def _arcsine_parts(x: Value) -> tuple[Value, Value]:
@@ -163,5 +166,5 @@ def atan2(y: Value, x: Value) -> Value:
     ratio = minimum(run, rise) / maximum(rise, run)
     ratio = where(rise.eq(run), where(rise.eq(0.0), rise, 1.0), ratio)
     angle = odd_series(ratio, coefficients.ATAN)
-    angle = where(rise > run, _from_pi(0.5, angle), angle)
-    return copysign(where(has_sign(x), _from_pi(1.0, angle), angle), y)
+    shallow = where(has_sign(x), _from_pi(1.0, angle), angle)
+    return copysign(where(rise > run, _from_pi(0.5, copysign(angle, x)), shallow), y)
