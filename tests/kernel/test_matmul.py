@@ -2,6 +2,7 @@
 
 import platform
 import struct
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -22,7 +23,7 @@ UNTOUCHED = 0xA5
 
 # Name: (m, k, n, layout of a, layout of b).
 PATHS = {
-    "packed": (67, 601, 83, "rows", "rows"),
+    "packed": (67, 601, 147, "rows", "rows"),
     "packed from columns": (103, 531, 45, "columns", "columns"),
     "in place": (31, 29, 37, "rows", "rows"),
     "narrow": (1001, 3, 3, "rows", "rows"),
@@ -134,7 +135,7 @@ def test_awkward_sizes(m, layouts):
             check(*operands(m, k, n, *layouts))
 
 
-@pytest.mark.parametrize("m", [48, 49, 53, 54, 97, 263, 1031])
+@pytest.mark.parametrize("m", [96, 97, 101, 102, 193, 263, 1031])
 def test_rows_around_the_edges_of_groups_and_blocks(m):
     check(*operands(m, 520, 271, "columns", "columns"))
 
@@ -218,6 +219,18 @@ def test_a_new_size_needs_no_new_kernel():
 def test_baseline_x86_64(path, dtype, monkeypatch):
     monkeypatch.setattr(launch, "machine", lambda: Machine(host().triple, "x86-64", ""))
     check(*operands(*PATHS[path], dtype), dtype)
+
+
+@pytest.mark.parametrize("vector_bytes", [16, 64], ids=["neon", "avx512"])
+@pytest.mark.parametrize("path", PATHS)
+def test_tiles_of_other_processors(path, vector_bytes, monkeypatch):
+    """LLVM splits or widens vectors as needed, so any processor can run these tiles."""
+
+    class Other(Machine):
+        target = replace(host().target, vector_bytes=vector_bytes, registers=32)
+
+    monkeypatch.setattr(launch, "machine", lambda: Other(*astuple(host())))
+    check(*operands(*PATHS[path]))
 
 
 @pytest.mark.parametrize(

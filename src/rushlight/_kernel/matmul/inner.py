@@ -25,8 +25,6 @@ def inner_products(k: Builder, grid: Grid) -> None:
             whole = depth.size & -lanes
             with k.loop(0, whole, lanes) as step:
                 _accumulate(tile, sums, step)
-                for line in range(columns.tile):
-                    (tile.b + columns.b * (columns.tile + line) + step * depth.b).prefetch()
             with k.when(whole < depth.size):
                 last = depth.size - lanes
                 _accumulate(tile, sums, last, k.iota(lanes, int32) >= (whole - last).convert(int32))

@@ -13,10 +13,11 @@ from ..builder import Builder, Pointer, Value, Variable, fma, minimum
 from ..casts import cast
 from .grid import Grid, Product, load_wide, products
 from .pack import Panels, pack, packed_pitch
-from .problem import Problem, accumulator
+from .problem import Problem, accumulator, ceil_div
 
 _CACHE_LINE = 64
-_STRIPS_PER_GROUP = 8  # Packed together, so that a transposed `a` is read in whole cache lines.
+_UNROLLED_STEPS = 4
+_STRIPS_PER_GROUP = 16  # Packed together, so that a transposed `a` is read in whole cache lines.
 
 
 class Packing(NamedTuple):
@@ -30,11 +31,12 @@ def arguments(problem: Problem, packing: Packing, slab: int) -> tuple[list[int],
     """Return the kernel's own arguments, and how many bytes of scratch memory it needs."""
     rows, columns = problem.rows.longest_block, problem.columns.longest_block
     b_size = packing.b * columns * packed_pitch(slab)
-    a_size = packing.a * (_STRIPS_PER_GROUP + 1) * problem.rows.tile * packed_pitch(slab)
+    a_size = packing.a * min(rows, _STRIPS_PER_GROUP * problem.rows.tile) * packed_pitch(slab)
     sums_size = rows * columns if problem.depth.size > slab else 0
-    a_start = b_size + -b_size % _CACHE_LINE
-    sums_start = a_start + a_size + -a_size % _CACHE_LINE
     itemsize = accumulator(problem.dtype).itemsize
+    line = _CACHE_LINE // itemsize
+    a_start = ceil_div(b_size, line) * line
+    sums_start = a_start + ceil_div(a_size, line) * line
     return [slab, a_start, sums_start], (sums_start + sums_size) * itemsize
 
 
@@ -62,7 +64,7 @@ def outer_products(k: Builder, grid: Grid, packing: Packing) -> None:
                 k.loop(0, columns.size, columns.tile) as column,
             ):
                 if packing.b and not packing.a:
-                    _prefetch_next_strip(a, row, column)
+                    _prefetch_next_strip(a, row, column // columns.tile)
                 sums = _multiply_tile(k, a, row, b, column, steps)
                 out = product.out + rows.tile_start(top + row) * rows.out
                 out += columns.tile_start(column) * columns.out
@@ -70,11 +72,12 @@ def outer_products(k: Builder, grid: Grid, packing: Packing) -> None:
                 waiting.set(waiting.get() + rows.tile * columns.tile)
 
 
-def _prefetch_next_strip(a: Panels, row: Value, column: Value) -> None:
-    """Ask for a little of the next strip at each tile of this one."""
+def _prefetch_next_strip(a: Panels, row: Value, tile: Value) -> None:
+    """Ask for two cache lines from each row of the next strip, at each tile of this one."""
     for line in range(a.width):
-        for half in range(2):
-            (a.panel(row + a.width) + a.line_stride * line + (column * 2 + half * 16)).prefetch()
+        ahead = a.panel(row + a.width) + a.line_stride * line
+        for n in range(2):
+            (ahead + (tile * 2 + n) * (_CACHE_LINE // ahead.dtype.itemsize)).prefetch()
 
 
 def _multiply_tile(
@@ -82,11 +85,14 @@ def _multiply_tile(
 ) -> list[Variable]:
     zero = k.const(0, accumulator(a.first.dtype), b.width)
     sums = [k.variable(zero) for _ in range(a.width)]
-    with k.loop(0, steps) as step:
-        right = load_wide(b.panel(column) + step * b.depth_stride, b.width, b.line_stride)
-        for line, total in enumerate(sums):
-            left = load_wide(a.panel(row) + a.line_stride * line + step * a.depth_stride)
-            total.set(fma(left, right, total.get()))
+    # Only a tile that fills the registers gains enough from unrolling to repay compiling it.
+    is_full = a.width * b.width > k.target.registers // 2 * k.target.lanes(zero.dtype)
+    for first, count, _ in k.vector_loop(0, steps, _UNROLLED_STEPS if is_full else 1, tail_lanes=1):
+        for step in (first + n for n in range(count)):
+            right = load_wide(b.panel(column) + step * b.depth_stride, b.width, b.line_stride)
+            for line, total in enumerate(sums):
+                left = load_wide(a.panel(row) + a.line_stride * line + step * a.depth_stride)
+                total.set(fma(left, right, total.get()))
     return sums
 
 

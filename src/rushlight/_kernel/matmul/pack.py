@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..builder import Builder, Pointer, Value, minimum
 from .grid import is_unit, load_wide
 
+Depth = TypeVar("Depth", int, Value)
+
 _LARGEST_SQUARE = 8
+_STEPS_AHEAD = 8  # Steps lie too far apart for the processor to foresee them.
 
 
 class Panels(NamedTuple):
@@ -19,16 +22,16 @@ class Panels(NamedTuple):
     line_stride: Value
     depth_stride: Value
     # Packed panels follow one another, this far apart for each line that they hold.
-    packed_pitch: Value | None = None
+    pitch: Value | None = None
 
     def panel(self, line: Value) -> Pointer:
         """Return the panel that begins at a multiple of `width`, or overlaps to end in bounds."""
-        if self.packed_pitch is not None:
-            return self.first + line * self.packed_pitch
+        if self.pitch is not None:
+            return self.first + line * self.pitch
         return self.first + minimum(line, self.lines - self.width) * self.line_stride
 
 
-def packed_pitch(depth: int) -> int:
+def packed_pitch(depth: Depth) -> Depth:
     """Return a line's room. With an even pitch, the panels would compete for a few cache sets."""
     return depth | 1
 
@@ -36,7 +39,7 @@ def packed_pitch(depth: int) -> int:
 def pack(k: Builder, source: Panels, depth: Value, memory: Pointer) -> Panels:
     """Copy `depth` elements of each line to `memory`, widened."""
     width = source.width
-    packed = Panels(memory, source.lines, width, k.const(1), k.const(width), depth | 1)
+    packed = Panels(memory, source.lines, width, k.const(1), k.const(width), packed_pitch(depth))
     done = k.const(0)
     if is_unit(source.depth_stride) and not is_unit(source.line_stride):
         side = min(k.target.lanes(memory.dtype), _LARGEST_SQUARE)
@@ -47,6 +50,7 @@ def pack(k: Builder, source: Panels, depth: Value, memory: Pointer) -> Panels:
             )
     with k.loop(done, depth) as step, k.loop(0, source.lines, width) as line:
         at = source.panel(line) + step * source.depth_stride
+        (at + source.depth_stride * _STEPS_AHEAD).prefetch()
         (packed.panel(line) + step * width).store(load_wide(at, width, source.line_stride))
     return packed
 

@@ -10,25 +10,26 @@ from ..ir import Target
 from ..routine import Recipe, Routine, Work
 from . import inner, outer, partials
 from .grid import Address, grid_of
-from .problem import Axis, Problem, accumulator, ceil_div, floor_power_of_two, problem_of
+from .problem import Problem, accumulator, ceil_div, floor_power_of_two, problem_of
 
 _THIN = 16  # With this many rows or fewer, a product costs about as much as reading `b`.
 _TALLEST_TILE = 6
+
+_NEAR_BYTES = 32 << 10  # A small first-level cache.
+_SLAB_BYTES = 256 << 10  # Half of a small second-level cache.
+_STRIP_BYTES = 2 << 10  # Of one row of `a`, for one slab.
+_STREAMS = 8  # How many rows of `b` the processor can read ahead in at once,
+_STREAM_BYTES = 16 << 10  # and how long a run makes that worth while.
+
 _ENOUGH_TASKS = 64
 _SMALLEST_TASK_BYTES = 256 << 10  # For work that is bound by memory.
+_SMALLEST_BLOCK = 128 * 64  # In elements of the result. Below it, packing starts to show.
+_NARROWEST_COST = 32  # A block with fewer columns takes about as long as one with this many.
+_LONGEST_SIDE = 1024
 
-_SLAB_DEPTH = 512
-_SLAB_BYTES = 256 << 10  # Half of a small second-level cache.
-_NEAR_BYTES = 32 << 10  # A first-level cache.
-_MOST_ROWS = 1024
-_FEWEST_ROWS = 128
-_FEWEST_COLUMNS = 64
-_STREAMS = 8
-_STREAM_BYTES = 8 << 10
-_THIN_SLAB = 32
-
-_MOST_SLABS = 128  # Summed one after another; more would lose accuracy.
-_LONGEST_DOT = 4096
+# Terms that are summed one after another lose accuracy, so a longer depth is cut into blocks.
+_MOST_TERMS = 512
+_MOST_SLABS = 128
 
 
 class _Stage(NamedTuple):
@@ -81,8 +82,8 @@ def _is_better_transposed(problem: Problem) -> bool:
     rows, columns = problem.rows, problem.columns
     if columns.size > _THIN or columns.size >= rows.size:
         return False
-    is_column_major = rows.a == 1 and rows.size > _THIN
-    return columns.size == 1 or is_column_major or _suits_inner(problem.transposed())
+    is_streamed = rows.size > _THIN and (rows.a == 1 or columns.size == 1)
+    return is_streamed or _suits_inner(problem.transposed())
 
 
 def _suits_inner(problem: Problem) -> bool:
@@ -97,10 +98,12 @@ def _plan_inner(target: Target, problem: Problem) -> _Stage:
     height = _even_tile(rows.size, 4)
     width = min(columns.size, 3 if height > 2 else 4)
     # A small tile takes several vectors at a time, or each addition would wait for the last.
-    vectors = max(4 // (height * width), 1)
+    vectors = min(floor_power_of_two(max(8 // (height * width), 1)), 4)
+    if not depth.a == depth.b == 1:
+        vectors = 1  # Loading lane by lane is slower still.
     lanes = floor_power_of_two(min(depth.size, vectors * target.lanes(accumulator(problem.dtype))))
     elements = _SMALLEST_TASK_BYTES // problem.dtype.itemsize
-    depth = depth._replace(tile=lanes).cut(_LONGEST_DOT * vectors)
+    depth = depth._replace(tile=lanes).cut(_MOST_TERMS * lanes)
     columns = columns._replace(tile=width).cut(ceil_div(elements, depth.longest_block))
     problem = problem._replace(rows=rows._replace(tile=height), columns=columns, depth=depth)
     return _Stage(_cut_batch(problem), (inner.inner_products, ()))
@@ -118,13 +121,14 @@ def _plan_outer(target: Target, problem: Problem) -> _Stage:
     )
 
     is_thin = rows.size <= _THIN and (columns.b == 1 or width == 1)
+    # Packing pays when the copy is read many times, and the original is slower to read.
     is_narrow = columns.size <= 2 * width
     is_near = depth.size * abs(depth.b) * wide.itemsize <= _NEAR_BYTES and problem.dtype is wide
     packing = outer.Packing(
         a=problem.dtype is not wide or not (depth.a == 1 or is_narrow or is_thin),
         b=not (is_thin or (is_near and columns.b == 1)),
     )
-    problem, slab = _cut_thin(problem) if is_thin else _cut_thick(problem)
+    problem, slab = _cut_thin(problem) if is_thin else _cut_thick(problem, packing)
     integers, scratch_bytes = outer.arguments(problem, packing, slab)
     return _Stage(problem, (outer.outer_products, (packing,)), tuple(integers), scratch_bytes)
 
@@ -132,37 +136,41 @@ def _plan_outer(target: Target, problem: Problem) -> _Stage:
 def _cut_thin(problem: Problem) -> tuple[Problem, int]:
     """Cut a product that reads `b` in place, a few long rows at a time. Return the slab too."""
     itemsize = problem.dtype.itemsize
-    columns = problem.columns.cut(_STREAM_BYTES // itemsize)
+    columns = problem.columns.cut(
+        min(_STREAM_BYTES, _SLAB_BYTES // 2 // problem.rows.size) // itemsize
+    )
     row_bytes = ceil_div(columns.size, columns.blocks) * itemsize
-    slab = min(max(_NEAR_BYTES // 2 // row_bytes, _STREAMS), _SLAB_DEPTH)
-    length = max(ceil_div(_SMALLEST_TASK_BYTES, row_bytes), 64 * problem.rows.size, 128)
+    slab = min(max(_NEAR_BYTES // 2 // row_bytes, _STREAMS), _MOST_TERMS)
+    # Each block writes a partial result, which must cost little beside computing it.
+    length = max(ceil_div(_SMALLEST_TASK_BYTES, row_bytes), 32 * problem.rows.size, 128)
     depth = problem.depth.cut(min(length, _MOST_SLABS * slab))
     return _cut_batch(problem._replace(columns=columns, depth=depth)), slab
 
 
-def _cut_thick(problem: Problem) -> tuple[Problem, int]:
+def _cut_thick(problem: Problem, packing: outer.Packing) -> tuple[Problem, int]:
     """Cut blocks as large as the caches allow, then smaller ones until there are enough tasks."""
     rows, columns, depth = problem.rows, problem.columns, problem.depth
     itemsize = accumulator(problem.dtype).itemsize
-    slab = ceil_div(depth.size, ceil_div(depth.size, _SLAB_DEPTH * 4 // itemsize))
+    # Every block packs for itself: `b` is cheaper if blocks are tall, and `a` if they are wide.
+    deepest = _STRIP_BYTES // itemsize // (2 if packing.a else 1)
+    tallness = 1 if packing.a else 4
+    smallest = _SMALLEST_BLOCK * max(min(128 // depth.size, 8), 2 if packing.a else 1)
+    slab = ceil_div(depth.size, ceil_div(depth.size, deepest))
+    width = min(_SLAB_BYTES // (slab * itemsize), columns.size, _LONGEST_SIDE)
+    height = min(max(_LONGEST_SIDE, smallest // width), rows.size)
     matrices = math.prod(axis.size for axis in problem.batch)
-    shallowness = max(128 // depth.size, 1)
-    width = min(_SLAB_BYTES // (slab * itemsize), 1024)
-    height = _MOST_ROWS * (shallowness if columns.size < _FEWEST_COLUMNS else 1)
-    depth = depth.cut(_MOST_SLABS * slab)
     while True:
         rows, columns = rows.cut(height), columns.cut(width)
-        wanted = _ENOUGH_TASKS // (matrices * rows.blocks * columns.blocks)
-        if wanted <= 1:
+        shortfall = _ENOUGH_TASKS // (matrices * rows.blocks * columns.blocks)
+        if shortfall <= 1 or height * max(width, _NARROWEST_COST) < 2 * smallest:
             break
-        if width >= 2 * _FEWEST_COLUMNS * shallowness and width * 2 >= height:
-            width //= 2
-        elif height >= 2 * _FEWEST_ROWS * shallowness:
-            height //= 2
+        if width * tallness > height and width >= 4 * columns.tile:
+            width = ceil_div(width, 2)
         else:
-            blocks = min(wanted, depth.size // (4 * slab))
-            depth = depth._replace(blocks=max(depth.blocks, blocks))
-            break
+            height = ceil_div(height, 2)
+    # A result that is too small to share out leaves the depth to be shared.
+    blocks = max(min(shortfall, depth.size // (4 * slab)), ceil_div(depth.size, _MOST_SLABS * slab))
+    depth = depth._replace(blocks=blocks)
     return _cut_batch(problem._replace(rows=rows, columns=columns, depth=depth)), slab
 
 
@@ -171,7 +179,7 @@ def _cut_batch(problem: Problem) -> Problem:
     m, n, k = problem.rows.size, problem.columns.size, problem.depth.size
     nbytes = (m * k + k * n + m * n) * problem.dtype.itemsize
     *others, last = problem.batch
-    batch: list[Axis] = [axis.cut(1) for axis in others]
+    batch = [axis.cut(1) for axis in others]
     return problem._replace(batch=(*batch, last.cut(ceil_div(_SMALLEST_TASK_BYTES, nbytes))))
 
 
