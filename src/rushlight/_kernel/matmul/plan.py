@@ -16,7 +16,7 @@ _THIN = 16  # With this many rows or fewer, a product costs about as much as rea
 _TALLEST_TILE = 6
 
 _NEAR_BYTES = 32 << 10  # A small first-level cache.
-_SLAB_BYTES = 256 << 10  # Half of a small second-level cache.
+_SLAB_BYTES = 512 << 10  # A second-level cache.
 _STRIP_BYTES = 2 << 10  # Of one row of `a`, for one slab.
 _STREAMS = 8  # How many rows of `b` the processor can read ahead in at once,
 _STREAM_BYTES = 16 << 10  # and how long a run makes that worth while.
@@ -137,7 +137,7 @@ def _cut_thin(problem: Problem) -> tuple[Problem, int]:
     """Cut a product that reads `b` in place, a few long rows at a time. Return the slab too."""
     itemsize = problem.dtype.itemsize
     columns = problem.columns.cut(
-        min(_STREAM_BYTES, _SLAB_BYTES // 2 // problem.rows.size) // itemsize
+        min(_STREAM_BYTES, _SLAB_BYTES // 4 // problem.rows.size) // itemsize
     )
     row_bytes = ceil_div(columns.size, columns.blocks) * itemsize
     slab = min(max(_NEAR_BYTES // 2 // row_bytes, _STREAMS), _MOST_TERMS)
