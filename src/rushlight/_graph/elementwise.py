@@ -1,0 +1,270 @@
+"""Applies elementwise primitives: at once with NumPy if the work is small, or else later."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._core import dtypes, layout, promotion
+from .._core.dtypes import Array, DType, Scalar
+from .._core.promotion import Promotion
+from .._core.settings import settings
+from .._core.spec import Spec, spec_of
+from .._kernel.casts import cast_array
+from .._kernel.primitives import COPY, Primitive
+from .._schedule.steps import Map
+from .base import Tensor, empty, parts
+from .host import array_of, from_array, new_array, quietly
+from .record import record
+from .structured import join_parts
+
+Operand = Tensor | Scalar
+Rule = TypeVar("Rule", bound=Callable[..., Tensor])
+
+_MOST_SIGNATURES = 1 << 13
+_SCALAR_TYPES = (bool, int, float, complex)
+_complex_rules: dict[Primitive, Callable[..., Tensor]] = {}
+
+
+class OperandError(TypeError):
+    """An operand is neither a tensor nor a number. An operator then lets the other side try."""
+
+
+def as_operand(operand: Any) -> Operand:
+    """Return a tensor or a plain Python number, for either of those or NumPy's equivalents."""
+    if isinstance(operand, Tensor) or type(operand) in _SCALAR_TYPES:
+        return operand  # type: ignore[no-any-return]
+    if isinstance(operand, np.ndarray):
+        return from_array(operand)
+    number = operand.item() if isinstance(operand, np.generic) else operand
+    for kind in _SCALAR_TYPES:
+        if isinstance(number, kind):
+            return kind(number)  # type: ignore[no-any-return]
+    raise OperandError(f"expected a tensor or a number, but got {type(operand).__name__}")
+
+
+def _kind(operand: Any) -> Spec | type:
+    return operand._spec if isinstance(operand, Tensor) else type(operand)
+
+
+def _common_dtype(kinds: Sequence[Spec | type]) -> DType:
+    return promotion.common_dtype(
+        (kind.dtype, len(kind.shape))
+        if isinstance(kind, Spec)
+        else (promotion.scalar_dtype(kind), -1)
+        for kind in kinds
+    )
+
+
+def result_type(*operands: Any) -> DType:
+    """Return the type that PyTorch promotes these tensors and numbers to."""
+    return _common_dtype([_kind(as_operand(operand)) for operand in operands])
+
+
+def _result_spec(kinds: Sequence[Spec | type], dtype: DType) -> Spec:
+    layouts = [(k.shape, k.strides) if isinstance(k, Spec) else ((), ()) for k in kinds]
+    shape = layout.broadcast_shapes(*(shape for shape, _ in layouts))
+    return spec_of(dtype, shape, layout.elementwise_strides(shape, layouts))
+
+
+def result_spec(operands: Sequence[Operand], dtype: DType) -> Spec:
+    """Return the shape and strides that PyTorch gives an elementwise result of these operands."""
+    return _result_spec([_kind(operand) for operand in operands], dtype)
+
+
+def _integer(dtype: DType, number: int) -> int:
+    if dtype._lowest <= number <= dtype._highest:
+        return int(number)
+    if not -(1 << 63) <= number < 1 << 64:
+        raise OverflowError(f"the integer {number} does not fit in 64 bits")
+    return dtypes.wrap(number, dtype)
+
+
+def _converter(dtype: DType) -> Callable[[Any], Any]:
+    if dtype._is_integer:
+        return partial(_integer, dtype)
+    return float if dtype.is_floating_point else bool
+
+
+class Signature:
+    """All that follows from a primitive and its operands' specs or classes."""
+
+    __slots__ = ("converters", "is_small", "spec", "step", "via_numpy")
+
+    def __init__(
+        self, primitive: Primitive, kinds: Sequence[Spec | type], common: DType, spec: Spec
+    ) -> None:
+        working = dtypes.widened(common)
+        operands: list[Spec | DType] = []
+        casts: list[tuple[DType, ...]] = []
+        self.converters: list[Callable[[Any], Any] | None] = []  # None for a tensor.
+        for number, kind in enumerate(kinds):
+            chain = (dtypes.bool_,) if number < primitive.conditions else (common, working)
+            if isinstance(kind, Spec):
+                is_scalar = not kind.shape and primitive.promotion is not Promotion.TO_BOOL
+                operands.append(kind.broadcast_to(spec.shape))
+                casts.append(chain[-1:] if is_scalar else chain)
+                self.converters.append(None)
+            else:
+                operands.append(chain[-1])
+                casts.append(())
+                self.converters.append(_converter(chain[-1]))
+        if primitive is COPY and isinstance(operands[0], Spec):
+            casts, working = [()], operands[0].dtype
+        is_cast = primitive is COPY and working is not spec.dtype
+        name, cost = ("cast", 1) if is_cast else (primitive.name, primitive.cost)
+        self.spec = spec
+        self.step = Map(name, spec, tuple(operands), cost, primitive, tuple(casts))
+        self.is_small = spec.numel < settings.small and primitive.numpy is not None
+        is_test = primitive.promotion is Promotion.TO_BOOL
+        made = primitive.result or (dtypes.bool_ if is_test else working)
+        is_direct = made is spec.dtype and all(
+            isinstance(operand, DType) or set(chain) <= {operand.dtype}
+            for operand, chain in zip(operands, casts, strict=True)
+        )
+        has_tensor = any(isinstance(kind, Spec) for kind in kinds[primitive.conditions :])
+        self.via_numpy: Any = (
+            primitive.numpy if is_direct and has_tensor else partial(_with_casts, self.step, made)
+        )
+
+    def __call__(self, operands: Sequence[Any]) -> Tensor:
+        if self.is_small:
+            arrays = []
+            for operand, convert in zip(operands, self.converters):  # noqa: B905 (it is slower)
+                if convert is not None:
+                    arrays.append(convert(operand))
+                    continue
+                value = operand._storage.value
+                if value.step is not None:
+                    break
+                arrays.append(value.memory if value.whole is operand._spec else array_of(operand))
+            else:
+                result, out = new_array(self.spec)
+                quietly(self.via_numpy, *arrays, out)
+                return result
+        if not self.spec.numel:
+            return empty(self.spec)
+        tensors, scalars = [], []
+        for operand, convert in zip(operands, self.converters):  # noqa: B905
+            if convert is None:
+                tensors.append(operand)
+            else:
+                scalars.append(convert(operand))
+        return record(self.step, tensors, scalars)
+
+
+def _with_casts(step: Map, made: DType, *arrays: Any) -> None:
+    converted = []
+    for array, operand, chain in zip(arrays, step.operands, step.casts, strict=False):
+        if isinstance(operand, DType):
+            array = np.array(array, operand._numpy)
+        else:
+            for source, target in zip((operand.dtype, *chain), chain, strict=False):
+                array = cast_array(array, source, target)
+        converted.append(array)
+    result: Array = converted[0]
+    if step.primitive is not COPY:
+        result = np.empty(step.spec.shape, made._numpy)
+        step.primitive.numpy(*converted, result)  # type: ignore[misc]
+    arrays[-1][...] = cast_array(result, made, step.spec.dtype)
+
+
+_signatures: dict[tuple[Any, ...], Callable[[Sequence[Any]], Tensor]] = {}
+settings.listeners.append(_signatures.clear)
+
+
+def apply(primitive: Primitive, *operands: Any) -> Tensor:
+    """Apply a primitive to tensors and numbers, with PyTorch's broadcasting and promotion."""
+    key: tuple[Any, ...] = (primitive,)
+    for operand in operands:
+        key += (operand._spec if isinstance(operand, Tensor) else type(operand),)
+    signature = _signatures.get(key)
+    if signature is None:
+        if not all(isinstance(kind, Spec) or kind in _SCALAR_TYPES for kind in key[1:]):
+            return apply(primitive, *map(as_operand, operands))
+        if len(_signatures) > _MOST_SIGNATURES:
+            _signatures.clear()
+        signature = _signatures[key] = _resolve(primitive, key[1:])
+    return signature(operands)
+
+
+def _resolve(
+    primitive: Primitive, kinds: Sequence[Spec | type]
+) -> Callable[[Sequence[Any]], Tensor]:
+    common = _common_dtype(kinds[primitive.conditions :])
+    if primitive.promotion is Promotion.INT_TO_FLOAT:
+        common = promotion.floating(common)
+    if common.is_complex and primitive in _complex_rules:
+        return partial(_apply_to_complex, primitive, common)
+    if common._kind not in primitive.kinds:
+        allowed = ", ".join(primitive.kinds)
+        raise NotImplementedError(f"{common} is not supported; the allowed kinds are {allowed}")
+    is_test = primitive.promotion is Promotion.TO_BOOL
+    dtype = primitive.result or (dtypes.bool_ if is_test else common)
+    return Signature(primitive, kinds, common, _result_spec(kinds, dtype)).__call__
+
+
+def for_complex(primitive: Primitive) -> Callable[[Rule], Rule]:
+    """Define a primitive on complex operands, which arrive as tensors of one complex type."""
+
+    def register(rule: Rule) -> Rule:
+        _complex_rules[primitive] = rule
+        return rule
+
+    return register
+
+
+def _apply_to_complex(primitive: Primitive, dtype: DType, operands: Sequence[Any]) -> Tensor:
+    conditions, numbers = operands[: primitive.conditions], operands[primitive.conditions :]
+    promoted = [cast(n, dtype) if isinstance(n, Tensor) else from_array(n, dtype) for n in numbers]
+    return _complex_rules[primitive](*conditions, *promoted)
+
+
+@lru_cache(maxsize=_MOST_SIGNATURES)
+def _copier(source: Spec | type, spec: Spec) -> Callable[[Sequence[Any]], Tensor]:
+    return Signature(COPY, [source], spec.dtype, spec).__call__
+
+
+settings.listeners.append(_copier.cache_clear)
+
+
+def copy(source: Operand, spec: Spec) -> Tensor:
+    """Return a new tensor with this dense spec, filled from a tensor that broadcasts or a number.
+
+    An integer wraps into the type, and a float is truncated.
+    """
+    dtype = spec.dtype
+    if not isinstance(source, Tensor):
+        if dtype.is_complex:
+            return copy(from_array(source, dtype), spec)
+        if dtype is dtypes.bool_ or (dtype._is_integer and isinstance(source, float)):
+            source = bool(source) if dtype is dtypes.bool_ else int(source.real)
+        return _copier(float, spec)([source.real])
+    if source._spec.dtype.is_complex:
+        real, imaginary = parts(source)
+        if dtype is dtypes.bool_:
+            return copy((real != 0) | (imaginary != 0), spec)
+        return join_parts(real, imaginary, spec) if dtype.is_complex else copy(real, spec)
+    if dtype.is_complex:
+        return join_parts(source, from_array(0, dtype.to_real()), spec)
+    return _copier(source._spec, spec)([source])
+
+
+def clone(tensor: Tensor, dtype: DType | None = None) -> Tensor:
+    """Return a dense copy in the same memory order."""
+    spec = tensor._spec
+    strides = layout.preserved_strides(spec.shape, spec.strides)
+    return copy(tensor, spec_of(dtype or spec.dtype, spec.shape, strides))
+
+
+def cast(tensor: Tensor, dtype: DType) -> Tensor:
+    """Return the tensor itself if it has this type, or else a converted copy."""
+    return tensor if tensor._spec.dtype is dtype else clone(tensor, dtype)
+
+
+def contiguous(tensor: Tensor) -> Tensor:
+    spec = tensor._spec
+    return tensor if spec.is_contiguous else copy(tensor, spec_of(spec.dtype, spec.shape))

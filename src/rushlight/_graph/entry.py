@@ -1,0 +1,186 @@
+"""The one entry point of every public op, and the forms that it derives from a definition."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from .._core import promotion
+from .._core.spec import Spec, spec_of
+from .base import Tensor
+from .elementwise import OperandError
+from .record import run_what_is_due, state
+from .values import lock
+from .writes import assign, check_distinct, grow, homes, is_fusing, settle
+
+Parameters = ParamSpec("Parameters")
+Returned = TypeVar("Returned")
+
+_SPELLINGS = {
+    "axis": "dim",
+    "dimension": "dim",
+    "keepdims": "keepdim",
+    "a": "input",
+    "x": "input",
+    "x1": "input",
+    "x2": "other",
+}
+_NAMED_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, OverflowError)
+
+
+def op(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
+    """Make a function a public op.
+
+    The op holds the graph's lock, accepts NumPy's keyword spellings, and puts its name in front of
+    its errors. If it declares `out`, the entry point fills that from its result, which must then
+    be a new tensor, or a tuple of them; the function itself never sees `out`.
+    """
+    name, definition = function.__name__, _innermost(function).__code__
+    known = definition.co_varnames[: definition.co_argcount + definition.co_kwonlyargcount]
+    spellings = {old: new for old, new in _SPELLINGS.items() if new in known and old not in known}
+    body: Callable[..., Any] = function
+
+    def with_keywords(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        for old in spellings.keys() & kwargs.keys():
+            if spellings[old] in kwargs:
+                raise TypeError(f"got both {old!r} and {spellings[old]!r}, which mean the same")
+            kwargs[spellings[old]] = kwargs.pop(old)
+        out = kwargs.pop("out", None) if "out" in known else None
+        if out is None:
+            return body(*args, **kwargs)
+        if "dtype" in known and kwargs.get("dtype") is None and isinstance(out, Tensor):
+            kwargs["dtype"] = out._spec.dtype
+        return _fill_out(out, body(*args, **kwargs), args)
+
+    @functools.wraps(function)
+    def entry(*args: Any, **kwargs: Any) -> Any:
+        with lock:
+            if state.is_inside_op:
+                return with_keywords(args, kwargs) if kwargs else body(*args)
+            try:
+                state.is_inside_op = True
+                result = with_keywords(args, kwargs) if kwargs else body(*args)
+            except _NAMED_ERRORS as error:
+                if len(error.args) == 1 and not str(error.args[0]).startswith(name):
+                    error.args = (f"{name}: {error.args[0]}",)
+                raise
+            except AttributeError as error:
+                if isinstance(error.obj, Tensor) or not _is_argument(error.obj, args, kwargs):
+                    raise
+                given = type(error.obj).__name__
+                raise TypeError(f"{name}: expected a tensor, but got {given}") from None
+            finally:
+                state.is_inside_op = False
+            if state.has_chores:
+                do_chores()
+            return result
+
+    return entry
+
+
+def _innermost(function: Any) -> Any:
+    return _innermost(function.__wrapped__) if hasattr(function, "__wrapped__") else function
+
+
+def _is_argument(thing: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    given = [*args, *kwargs.values()]
+    given += [member for each in given if isinstance(each, tuple | list) for member in each]
+    return any(thing is each for each in given)
+
+
+def do_chores() -> None:
+    """Run what may not stay pending once a public op, or a `fuse` block, has ended."""
+    try:
+        state.is_inside_op = True
+        if (homes or state.exposed) and not is_fusing.get():
+            settle()
+        run_what_is_due()
+        state.has_chores = bool(homes or state.exposed)
+    finally:
+        state.is_inside_op = False
+
+
+def _check_castable(result: Tensor, target: Tensor) -> None:
+    if not promotion.can_cast(result._spec.dtype, target._spec.dtype):
+        raise RuntimeError(
+            f"the result type {result._spec.dtype} cannot be cast to the target's type "
+            f"{target._spec.dtype}"
+        )
+
+
+def _is_fresh(result: Tensor, args: tuple[Any, ...]) -> bool:
+    storage = result._storage
+    return not [each for each in args if isinstance(each, Tensor) and each._storage is storage]
+
+
+def resize(tensor: Tensor, spec: Spec) -> None:
+    """Give a tensor a new shape and strides, growing its storage if they need more."""
+    if spec.numel:
+        grow(tensor._storage, (tensor._offset + spec.high) * spec.dtype.itemsize)
+    tensor._spec = spec
+
+
+def _fill_out(out: Any, result: Any, args: tuple[Any, ...]) -> Any:
+    is_single = isinstance(result, Tensor)
+    results, targets = ((result,), (out,)) if is_single else (result, out)
+    if not (
+        isinstance(targets, tuple | list)
+        and len(targets) == len(results)
+        and all(isinstance(target, Tensor) for target in targets)
+    ):
+        wanted = "a tensor" if is_single else f"a tuple of {len(results)} tensors"
+        raise TypeError(f"out must be {wanted}, not {type(out).__name__}")
+    for source, target in zip(results, targets, strict=True):
+        _check_castable(source, target)
+        check_distinct(target)
+    for source, target in zip(results, targets, strict=True):
+        spec = source._spec
+        if target._spec.shape != spec.shape:
+            resize(
+                target,
+                spec_of(target._spec.dtype, spec.shape, spec.strides if spec.is_dense else None),
+            )
+        assign(target, source, is_fresh=is_single and _is_fresh(source, args))
+    if is_single:
+        return out
+    return type(result)._make(targets) if hasattr(result, "_make") else tuple(targets)
+
+
+def in_place(function: Callable[Parameters, Tensor]) -> Callable[Parameters, Tensor]:
+    """Derive `name_`, which writes the result of an op over its first argument."""
+    plain: Callable[..., Tensor] = function
+
+    @functools.wraps(function)
+    def overwrite(*args: Any, **kwargs: Any) -> Tensor:
+        if not (args and isinstance(args[0], Tensor)) or "out" in kwargs:
+            raise TypeError("an in-place op takes its target first, and has no `out`")
+        target, result = args[0], plain(*args, **kwargs)
+        if result._spec is not target._spec:
+            _check_castable(result, target)
+            if result._spec.shape != target._spec.shape:
+                raise RuntimeError(
+                    f"the result has shape {list(result._spec.shape)}, which does not match the "
+                    f"target's shape {list(target._spec.shape)}"
+                )
+        assign(target, result, is_fresh=_is_fresh(result, args))
+        return target  # type: ignore[no-any-return]
+
+    overwrite.__name__ = overwrite.__qualname__ = f"{function.__name__}_"
+    overwrite.__doc__ = f"Do `{function.__name__}` in place, and return the tensor."
+    return op(overwrite)
+
+
+def operator(
+    function: Callable[[Any, Any], Tensor], *, reflected: bool = False
+) -> Callable[[Tensor, Any], Tensor]:
+    """Derive a Python operator, which leaves an operand of an unknown class to that class."""
+
+    def method(self: Tensor, other: Any) -> Tensor:
+        try:
+            return function(other, self) if reflected else function(self, other)
+        except OperandError:
+            return NotImplemented  # type: ignore[no-any-return]
+
+    method.__doc__ = f"See `{function.__name__}`."
+    return method

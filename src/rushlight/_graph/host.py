@@ -1,0 +1,99 @@
+"""Moves between tensors and the memory that NumPy and hand-written kernels work on."""
+
+from __future__ import annotations
+
+import contextvars
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._backends.cpu import launch
+from .._backends.cpu.memory import SMALLEST_POOLED, address_of, allocate
+from .._core import dtypes
+from .._core.dtypes import Array, DType
+from .._core.settings import counters
+from .._core.spec import Spec, spec_of
+from .._kernel.routine import Routine
+from .base import Tensor, empty, holding
+from .evaluate import evaluate
+from .values import Value
+
+Result = TypeVar("Result")
+
+# NumPy keeps its error state in a context variable, and `np.errstate` costs more than a small op.
+_quiet = contextvars.Context()
+_quiet.run(np.seterr, all="ignore")
+
+
+def quietly(function: Callable[..., Result], *args: Any) -> Result:
+    """Call a function with NumPy's floating-point warnings off."""
+    return _quiet.copy().run(function, *args)
+
+
+def is_ready(tensor: Tensor) -> bool:
+    return tensor._storage.value.step is None
+
+
+def make_ready(*tensors: Tensor) -> None:
+    evaluate([tensor._storage.value for tensor in tensors])
+
+
+def array_of(tensor: Tensor) -> Array:
+    """Evaluate a tensor and return a NumPy view of it, to read before the current op ends.
+
+    A bfloat16 tensor gives its bits.
+    """
+    value, spec = tensor._storage.value, tensor._spec
+    if value.whole is spec:
+        return value.memory
+    if not spec.numel:
+        return np.empty(spec.shape, spec.dtype._numpy)
+    if value.step is not None:
+        evaluate([value])
+    offset = tensor._offset * spec.dtype.itemsize
+    return np.ndarray(spec.shape, spec.dtype._numpy, value.memory, offset, spec.byte_strides)
+
+
+def new_array(spec: Spec) -> tuple[Tensor, Array]:
+    """Return an uninitialised tensor, and an array through which to fill it."""
+    if not spec.is_contiguous or spec.nbytes >= SMALLEST_POOLED:
+        tensor = empty(spec)
+        return tensor, array_of(tensor)
+    value = Value()
+    value.memory = np.empty(spec.shape, spec.dtype._numpy)
+    value.nbytes = spec.nbytes
+    value.whole = spec
+    counters.bytes_allocated += spec.nbytes
+    return holding(value, spec), value.memory
+
+
+def from_array(
+    array: Any, dtype: DType | None = None, strides: tuple[int, ...] | None = None
+) -> Tensor:
+    """Return a copy of an array, contiguous unless given dense strides, cast as NumPy casts.
+
+    For bfloat16, give the bits as uint16, or an `ml_dtypes` array.
+    """
+    array = np.asarray(array)
+    dtype = dtype or dtypes.from_numpy(array.dtype)
+    if dtype is dtypes.bfloat16:
+        array = array.view(np.uint16)
+    tensor, target = new_array(spec_of(dtype, array.shape, strides))
+    quietly(np.copyto, target, array, "unsafe")
+    return tensor
+
+
+def run_routine(name: str, routine: Routine, tensors: Sequence[Tensor]) -> None:
+    """Evaluate `tensors` and run a hand-written kernel on them. It may write only to new ones."""
+    make_ready(*tensors)
+    temporaries = [allocate(nbytes) for nbytes in routine.temporaries]
+    words = [
+        address_of(each._storage.value.memory) + each._offset * each._spec.dtype.itemsize
+        for each in tensors
+    ]
+    words += map(address_of, temporaries)
+    arguments = struct.pack(f"={len(words)}Q{len(routine.integers)}q", *words, *routine.integers)
+    moved = sum([tensor._spec.nbytes for tensor in tensors])
+    launch.kernel_for(*routine.recipes).run(arguments, routine.work, name, moved)

@@ -1,0 +1,169 @@
+"""The steps that are not elementwise: reductions, positions, gathers and assemblies."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from .._core import dtypes
+from .._core.dtypes import Array, DType, float64, int64
+from .._core.settings import settings
+from .._core.spec import Spec, spec_of
+from .._kernel import reductions
+from .._kernel.casts import cast_array
+from .._kernel.reductions import Reduction
+from .._schedule.steps import Assemble, Gather, Positions, Reduce
+from .base import Tensor, as_pairs, empty, over, view
+from .host import array_of, from_array, is_ready, new_array, quietly
+from .record import record
+
+Region = tuple[Spec, int]  # A view of a result, as its spec and its offset.
+
+MOST_PIECES = 8  # That an assembly defers.
+_MOST_STEPS = 1 << 12
+_UFUNCS: dict[Reduction, Any] = {
+    reductions.SUM: np.add,
+    reductions.PROD: np.multiply,
+    reductions.MAX: np.maximum,
+    reductions.MIN: np.minimum,
+}
+
+
+@lru_cache(maxsize=_MOST_STEPS)
+def _reducer(
+    reduction: Reduction, source: Spec, dims: tuple[int, ...], keepdim: bool
+) -> tuple[Reduce, Spec]:
+    kept = tuple(1 if dim in dims else size for dim, size in enumerate(source.shape))
+    dropped = tuple(size for dim, size in enumerate(source.shape) if dim not in dims)
+    spec = spec_of(int64 if reduction.beats else source.dtype, kept)
+    cost = source.numel // max(spec.numel, 1) * reduction.combine.cost
+    step = Reduce(reduction.name, spec, (source,), cost, reduction)
+    return step, spec if keepdim else spec_of(spec.dtype, dropped)
+
+
+def reduce(reduction: Reduction, tensor: Tensor, dims: tuple[int, ...], keepdim: bool) -> Tensor:
+    """Reduce a real tensor in its own type, to a new contiguous one.
+
+    `dims` count from the front. ARGMAX and ARGMIN take exactly one, and give int64. Reducing
+    nothing gives the identity.
+    """
+    source = tensor._spec
+    step, spec = _reducer(reduction, source, dims if source.shape else (), keepdim)
+    dtype = source.dtype
+    if dtype.is_complex:
+        raise NotImplementedError(f"{dtype} is not supported, since complex numbers have no order")
+    if not source.numel:
+        identity = np.full(spec.shape, reduction.identity(dtype), dtypes.widened(dtype)._numpy)
+        return from_array(cast_array(identity, dtypes.widened(dtype), spec.dtype), spec.dtype)
+    if source.numel == spec.numel and reduction.beats:
+        return from_array(np.broadcast_to(0, spec.shape), int64)
+    if source.numel < settings.small and is_ready(tensor) and source.shape and not dtype._is_half:
+        result, out = new_array(spec)
+        quietly(_reduce_array, reduction, array_of(tensor), dims, keepdim, out)
+        return result
+    result = record(step, [tensor])
+    result._spec = spec
+    return result
+
+
+def _reduce_array(
+    reduction: Reduction, array: Array, dims: tuple[int, ...], keepdim: bool, out: Array
+) -> None:
+    if reduction.beats:
+        find = array.argmax if reduction is reductions.ARGMAX else array.argmin
+        out[...] = find(dims[0], keepdims=keepdim)
+    else:
+        # NumPy adds rows one after another, so float32 needs the wider total.
+        is_float_sum = reduction is reductions.SUM and array.dtype.kind == "f"
+        total = float64._numpy if is_float_sum else array.dtype
+        out[...] = _UFUNCS[reduction].reduce(array, dims, total, None, keepdim)
+
+
+@lru_cache(maxsize=_MOST_STEPS)
+def _counter(count: int, dtype: DType) -> Positions:
+    return Positions("arange", spec_of(dtype, (count,)), (), 1)
+
+
+def positions(count: int, dtype: DType = int64) -> Tensor:
+    """Return 0 to `count - 1` in an integer type. A kernel computes these without any memory."""
+    if count < settings.small or not count:
+        return from_array(np.arange(count), dtype)
+    return record(_counter(count, dtype), ())
+
+
+@lru_cache(maxsize=_MOST_STEPS)
+def _gatherer(source: Spec, offsets: Spec) -> Gather:
+    spec = spec_of(source.dtype, source.shape)
+    return Gather("gather", spec, (source, offsets.broadcast_to(source.shape)), 3)
+
+
+def element_offsets(tensor: Tensor, offsets: Tensor) -> tuple[Array, Array]:
+    """Return a storage's elements, and which of them each of `tensor`'s is after `offsets`."""
+    spec = tensor._spec
+    total = array_of(offsets) + tensor._offset
+    for dim, (size, stride) in enumerate(zip(spec.shape, spec.strides, strict=True)):
+        if stride and size > 1:
+            steps = np.arange(0, size * stride, stride)
+            total = total + steps.reshape((size,) + (1,) * (len(spec.shape) - dim - 1))
+    value = tensor._storage.value
+    elements: Array = np.ndarray(
+        value.nbytes // spec.dtype.itemsize, spec.dtype._numpy, value.memory
+    )
+    return elements, total
+
+
+def paired_offsets(offsets: Tensor) -> Tensor:
+    """Turn offsets into a complex tensor into offsets into its `as_pairs` view."""
+    doubled = offsets + offsets
+    return view(doubled, (*doubled._spec.shape, 1), (*doubled._spec.strides, 0))
+
+
+def gather(source: Tensor, offsets: Tensor) -> Tensor:
+    """Return a contiguous copy of `source`, with each element read from `offsets` further on.
+
+    `source` is a view with the result's shape, and stride 0 where the offsets choose. The offsets
+    are int64, count elements, and broadcast. The caller has checked that they stay in bounds.
+    """
+    spec = source._spec
+    if spec.dtype.is_complex:
+        pairs = gather(as_pairs(source), paired_offsets(offsets))
+        return over(pairs._storage, spec_of(spec.dtype, spec.shape))
+    step = _gatherer(spec, offsets._spec)
+    if not spec.numel:
+        return empty(step.spec)
+    if spec.numel < settings.small and is_ready(source) and is_ready(offsets):
+        elements, chosen = element_offsets(source, offsets)
+        result, out = new_array(step.spec)
+        out[...] = elements[chosen]
+        return result
+    return record(step, [source, offsets])
+
+
+@lru_cache(maxsize=_MOST_STEPS)
+def _assembler(spec: Spec, pieces: tuple[Spec, ...], regions: tuple[Region, ...]) -> Assemble:
+    shown = (piece.broadcast_to(own.shape) for piece, (own, _) in zip(pieces, regions, strict=True))
+    return Assemble("assemble", spec, tuple(shown), 0, regions)
+
+
+def assemble_few(spec: Spec, pieces: Sequence[Tensor], regions: Sequence[Region]) -> Tensor:
+    """Do `assemble` for up to `MOST_PIECES` real pieces, none of them empty."""
+    if spec.numel >= settings.small or not all(map(is_ready, pieces)):
+        return record(_assembler(spec, tuple([p._spec for p in pieces]), tuple(regions)), pieces)
+    result = empty(spec)
+    for piece, region in zip(pieces, regions, strict=True):
+        converted = quietly(cast_array, array_of(piece), piece._spec.dtype, spec.dtype)
+        array_of(over(result._storage, *region))[...] = converted
+    return result
+
+
+def join_parts(real: Tensor, imaginary: Tensor, spec: Spec) -> Tensor:
+    """Return a complex tensor with this dense spec. Reading one part back fuses through it."""
+    if not spec.numel:
+        return empty(spec)
+    strides = tuple([2 * stride for stride in spec.strides])
+    pairs = spec_of(spec.dtype.to_real(), (*spec.shape, 2), (*strides, 1))
+    part = spec_of(pairs.dtype, spec.shape, strides)
+    return over(assemble_few(pairs, (real, imaginary), ((part, 0), (part, 1)))._storage, spec)

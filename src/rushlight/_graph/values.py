@@ -1,0 +1,102 @@
+"""Values, and the storages that point at them."""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from .._backends.cpu.memory import address_of
+from .._core.dtypes import Array
+from .._core.spec import Spec
+from .._schedule.steps import Step
+
+lock: Any = threading.RLock()  # Guards the whole graph.
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+    )
+
+
+def nothing() -> None:
+    """Stand in for a weak reference whose object is gone."""
+
+
+class Value:
+    """Flat bytes: pending, as a step and its inputs, or ready, in memory.
+
+    Whoever reads a value finds what it held when they were recorded. The defaults live on the
+    class, so that making one of these for a tiny result costs little.
+    """
+
+    nbytes: int
+    memory: Array  # C-contiguous. Only a ready value has it.
+    whole: Spec | None = None  # If set, `memory` is private and already is this spec's array.
+    cell: Callable[[], Storage | None] | None = None  # The storage that last held it, weakly.
+    pin: Callable[[], object] | None = None  # Gives None once outside code cannot reach it.
+    readers: Sequence[weakref.ref[Value]] = ()  # One for each use, including some stale ones.
+    is_watched = False
+
+    step: Step | None = None
+    inputs: Sequence[tuple[Value, int]] = ()  # Each with the byte offset of the view that is read.
+    scalars: Sequence[Any] = ()
+    status = 0
+    serial = 0  # Counts recorded steps.
+    earliest = 0  # No pending value below it has a lower serial.
+    count = 0  # No more values than this are pending below it, itself included.
+
+    @property
+    def is_live(self) -> bool:
+        storage = self.cell and self.cell()
+        return storage is not None and storage.value is self
+
+    @property
+    def is_shared(self) -> bool:
+        return self.pin is not None and self.pin() is not None
+
+    def overlaps(self, other: Value) -> bool:
+        start, other_start = address_of(self.memory), address_of(other.memory)
+        return start < other_start + other.nbytes and other_start < start + self.nbytes
+
+    def pending_readers(self) -> list[Value]:
+        """Return a reader for each use that is still to come, and forget the rest."""
+        found = [r for ref in self.readers if (r := ref()) is not None and r.step is not None]
+        self.readers = list(map(weakref.ref, found))
+        return found
+
+    def become_ready(self, memory: Array) -> None:
+        self.memory = memory
+        self.step = None
+        self.inputs = self.scalars = ()
+
+
+class Storage:
+    """A cell that tensors share. Overwriting all of it points it at a new value."""
+
+    __slots__ = ("__weakref__", "value")
+    value: Value
+
+    def point_at(self, value: Value) -> None:
+        """Take a value over. A value belongs to one storage at a time."""
+        value.cell = weakref.ref(self)
+        self.value = value
+
+
+def ready_value(memory: Array) -> Value:
+    value = Value()
+    value.memory, value.nbytes = memory, memory.nbytes
+    return value
+
+
+def live_dependents(values: Iterable[Value]) -> list[Value]:
+    """Return the nearest pending values that tensors hold and that depend on `values`."""
+    found, seen, stack = [], set(), list(values)
+    while stack:
+        for reader in stack.pop().pending_readers():
+            if reader not in seen:
+                seen.add(reader)
+                (found if reader.is_live else stack).append(reader)
+    return sorted(found, key=lambda value: value.serial)

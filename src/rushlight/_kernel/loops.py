@@ -1,0 +1,343 @@
+"""Builds a nest's loops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .._core.dtypes import DType, float64, int64, uint8, widened
+from .builder import Builder, Operand, Pointer, Value, first_lanes, minimum, where
+from .casts import cast
+from .nest import LOOPS, Index, Nest, Store, Term, Word
+from .reductions import SUM, Reduction, State
+
+# A lane adds this many terms in their own type before its sum joins a float64 total.
+SUM_BLOCK = 32
+
+
+@dataclass
+class Scope:
+    """What is known inside one loop."""
+
+    positions: dict[int, Value] = field(default_factory=dict)
+    values: dict[int, Any] = field(default_factory=dict)
+    vector: int | None = None  # The axis whose consecutive positions fill the lanes.
+    lanes: int = 1
+    count: Value | None = None
+
+    def inside(self, positions: dict[int, Value], **changes: Any) -> Scope:
+        return replace(
+            self, positions=self.positions | positions, values=dict(self.values), **changes
+        )
+
+
+class Accumulator:
+    """A reduction's state, held in variables."""
+
+    def __init__(
+        self, k: Builder, reduction: Reduction, types: Sequence[DType], lanes: int
+    ) -> None:
+        starts = (reduction.identity(types[0]), 0)
+        self.identity = tuple(k.const(*pair, lanes) for pair in zip(starts, types, strict=False))
+        self.reduction = reduction
+        self._variables = [k.variable(start) for start in self.identity]
+
+    def get(self) -> State:
+        return tuple(variable.get() for variable in self._variables)
+
+    def set(self, state: State) -> None:
+        for variable, value in zip(self._variables, state, strict=True):
+            variable.set(value)
+
+    def take(self, item: State, count: Value | None) -> None:
+        if count is not None:
+            mask = first_lanes(count, self.identity[0].lanes)
+            item = (where(mask, item[0], self.identity[0]), *item[1:])
+        self.set(self.reduction.step(self.get(), item))
+
+
+def build_nest(k: Builder, nest: Nest) -> None:
+    with k.tasks() as task:
+        _Emitter(k, nest).task(task)
+
+
+class _Emitter:
+    def __init__(self, k: Builder, nest: Nest) -> None:
+        self.k, self.nest, self.terms = k, nest, nest.terms
+        self.tile: tuple[Operand, Operand] = (0, 0)
+
+    def integer(self, number: int | Word) -> Value | int:
+        return self.k.argument(number.number) if isinstance(number, Word) else number
+
+    def size(self, axis: int) -> Value:
+        return self.k.argument(self.nest.sizes[axis].number)
+
+    def task(self, task: Value) -> None:
+        k, nest = self.k, self.nest
+        rows_per_task, tile_size, tiles = (k.argument(nest.tiling + n) for n in range(3))
+        if nest.tiled is not None:
+            start = (task % tiles if nest.row_axes else task) * tile_size
+            self.tile = start, minimum(start + tile_size, self.size(nest.tiled))
+        scope = Scope()
+        if not nest.row_axes:
+            self.outer_loops(scope, 0)
+            return
+        self.compute(self.needed_by(nest.stores), scope)
+        for positions in self.rows(task // tiles * rows_per_task, rows_per_task):
+            self.outer_loops(scope.inside(positions), nest.row_axes)
+
+    def rows(self, first: Value, count: Value) -> Iterator[dict[int, Value]]:
+        """Loop over numbered rows, stepping their positions like an odometer to avoid dividing."""
+        k, (slowest, *others) = self.k, self.nest.outer[: self.nest.row_axes]
+        total, rest, digits = self.size(slowest), first, {}
+        for axis in reversed(others):
+            digits[axis] = k.variable(rest % self.size(axis))
+            total, rest = total * self.size(axis), rest // self.size(axis)
+        top = k.variable(rest)
+        with k.loop(first, minimum(first + count, total)) as row:
+            positions = {axis: digit.get() for axis, digit in digits.items()}
+            yield positions | {slowest: top.get() if others else row}
+            carry = k.const(1)
+            for axis, digit in digits.items():
+                following = positions[axis] + carry
+                wraps = following.eq(self.size(axis))
+                digit.set(where(wraps, 0, following))
+                carry = wraps.convert(int64)
+            top.set(top.get() + carry)
+
+    @staticmethod
+    def needed_by(stores: Iterable[Store]) -> list[int]:
+        return [n for store in stores for n in (*store.values, store.scatter) if n is not None]
+
+    def outer_loops(self, scope: Scope, depth: int) -> None:
+        nest = self.nest
+        needed = self.needed_by(store for store in nest.stores if store.depth >= depth)
+        self.compute(needed, scope)
+        if depth < len(nest.outer):
+            axis = nest.outer[depth]
+            start, stop = self.tile if axis == nest.tiled else (0, self.size(axis))
+            is_vector = depth == len(nest.outer) - 1 and self.fills_lanes(axis, needed, scope)
+            for inner in self.loop(scope, axis, start, stop, is_vector):
+                self.outer_loops(inner, depth + 1)
+        # Stores come last, so that a result may take the place of an operand.
+        for store in nest.stores:
+            if store.depth == depth:
+                self.store(store, scope)
+
+    def fills_lanes(self, axis: int, needed: Sequence[int], scope: Scope) -> bool:
+        if scope.vector is not None:
+            return False
+        scatters = (store.scatter for store in self.nest.stores if store.scatter is not None)
+        if any(axis in self.terms[number].axes for number in scatters):
+            return False  # Two lanes might write one element.
+        has_loops = any(self.terms[number].op in LOOPS for number in self.missing(needed, scope))
+        return axis in self.nest.wide or not has_loops
+
+    def loop(
+        self, scope: Scope, axis: int, start: Operand, stop: Operand, is_vector: bool
+    ) -> Iterator[Scope]:
+        if not is_vector:
+            with self.k.loop(start, stop) as position:
+                yield scope.inside({axis: position})
+            return
+        for position, lanes, count in self.k.vector_loop(
+            start, stop, self.nest.lanes, self.nest.tail_lanes
+        ):
+            yield scope.inside({axis: position}, vector=axis, lanes=lanes, count=count)
+
+    def missing(self, targets: Sequence[int], scope: Scope) -> list[int]:
+        """Return the terms that `targets` need and that have no value yet, inputs first."""
+        found, stack = set(), list(targets)
+        while stack:
+            number = stack.pop()
+            if number not in found and number not in scope.values:
+                found.add(number)
+                stack += self.terms[number].inputs
+        return sorted(found)
+
+    def compute(self, targets: Sequence[int], scope: Scope) -> None:
+        """Emit all that `targets` need and that can be known here. Loops merge where they can."""
+        waves: dict[int, int] = {}
+        batches: dict[tuple[int, int], list[int]] = {}
+        for number in self.missing(targets, scope):
+            term = self.terms[number]
+            waves[number] = max((waves.get(each, 0) for each in term.inputs), default=0)
+            if term.axes <= scope.positions.keys():
+                is_loop = term.op in LOOPS
+                batch = waves[number], term.attr[0] if is_loop else -1
+                batches.setdefault(batch, []).append(number)
+                waves[number] += is_loop
+        for (_, axis), numbers in sorted(batches.items()):
+            if axis >= 0:
+                self.inner_loop(axis, numbers, scope)
+            else:
+                for number in numbers:
+                    scope.values[number] = self.plain(self.terms[number], scope)
+
+    def plain(self, term: Term, scope: Scope) -> Value:
+        inputs = [scope.values[number] for number in term.inputs]
+        match term.op:
+            case "scalar":
+                return self.k.argument(term.attr, term.dtype)
+            case "cast":
+                return cast(inputs[0], term.dtype)
+            case "apply":
+                return term.attr.emit(*inputs)  # type: ignore[no-any-return]
+            case "index":
+                first = sum(self.summands(term.attr, scope), self.k.const(0)).convert(term.dtype)
+                return first + self.lane_offsets(term.attr, scope, term.dtype)
+            case "recall":
+                place, lanes = self.kept(self.terms[term.inputs[0]], scope)
+                return place.load(lanes)
+        return self.load(term, inputs, scope)
+
+    def summands(self, index: Index, scope: Scope) -> list[Value]:
+        """Return an index's parts, outermost first, so that partial sums leave the inner loops."""
+        parts = [scope.positions[axis] * self.integer(stride) for axis, stride in index.strides]
+        return [self.k.argument(index.offset.number), *sorted(parts, key=lambda p: p.block.depth)]
+
+    def lane_stride(self, index: Index, scope: Scope) -> Value | int | None:
+        strides = (self.integer(stride) for axis, stride in index.strides if axis == scope.vector)
+        return next(strides, None)
+
+    def lane_offsets(self, index: Index, scope: Scope, dtype: DType) -> Operand:
+        stride = self.lane_stride(index, scope)
+        if stride is None:
+            return 0
+        return self.k.iota(scope.lanes, dtype) * self.k.value(stride).convert(dtype)
+
+    def address(self, pointer: int, dtype: DType, index: Index, scope: Scope) -> Pointer:
+        address = self.k.pointer(pointer, dtype)
+        for part in self.summands(index, scope):
+            address += part
+        return address
+
+    def load(self, term: Term, offsets: list[Value], scope: Scope) -> Value:
+        pointer, index = term.attr
+        address = self.address(pointer, term.dtype, index, scope)
+        if offsets and offsets[0].lanes > 1:
+            return address.gather(offsets[0] + self.lane_offsets(index, scope, int64), scope.count)
+        if offsets:
+            address += offsets[0]
+        stride = self.lane_stride(index, scope)
+        return address.load() if stride is None else address.load(scope.lanes, scope.count, stride)
+
+    def store(self, store: Store, scope: Scope) -> None:
+        values = [scope.values[number].splat(scope.lanes) for number in store.values]
+        dtype = values[0].dtype
+        address = self.address(store.pointer, dtype, store.index, scope)
+        if store.scatter is not None:
+            address += scope.values[store.scatter]
+        stride = self.lane_stride(store.index, scope)
+        if isinstance(stride, int) and stride == len(values) > 1 and scope.count is None:
+            address.store(_interleave(values))
+            return
+        access = scope.count, 1 if stride is None else stride
+        for number, value in enumerate(values):
+            place = address + number
+            if store.combine is not None:
+                working = widened(dtype)
+                old = cast(place.load(scope.lanes, *access), working)
+                value = cast(store.combine.emit(old, cast(value, working)), dtype)
+            place.store(value, *access)
+
+    def kept(self, keep: Term, scope: Scope) -> tuple[Pointer, int]:
+        """Return where in scratch memory a `keep` has its value for this scope, and its lanes."""
+        axis, offset = keep.attr
+        start = (self.k.scratch(uint8) + self.integer(offset)).cast(keep.dtype)
+        if scope.vector in keep.axes:
+            return start + scope.positions[axis] * scope.lanes, scope.lanes
+        # Scratch rows are padded, so a last partial vector needs no mask.
+        return start + scope.positions[axis], scope.lanes if scope.vector == axis else 1
+
+    def inner_loop(self, axis: int, numbers: list[int], scope: Scope) -> None:
+        """Emit one loop for all the `reduce` and `keep` terms in `numbers`."""
+        k, terms = self.k, self.terms
+        size = self.size(axis)
+        members: dict[int, tuple[int, ...]] = {}
+        for number in numbers:
+            term = terms[number]
+            width = 2 if term.op == "reduce" and term.attr[1].beats else 1
+            members[number] = term.inputs[:width]
+            if len(term.inputs) > width:
+                size = minimum(size, scope.values[term.inputs[width]])
+        is_vector = self.fills_lanes(axis, [n for each in members.values() for n in each], scope)
+        scope.values.update(dict.fromkeys(numbers))  # All that a `keep` needs.
+        sums = [n for n in numbers if terms[n].attr[1] is SUM and terms[n].dtype.is_floating_point]
+        if not sums:
+            for number, state in self.sweep(axis, members, scope, 0, size, is_vector).items():
+                scope.values[number] = state[-1]
+            return
+        totals = {
+            number: self.accumulator(number, members[number], scope, total=number in sums)
+            for number in numbers
+            if terms[number].op == "reduce"
+        }
+        block = SUM_BLOCK * (self.nest.lanes if is_vector else 1)
+        with k.loop(0, size, block) as start:
+            states = self.sweep(
+                axis, members, scope, start, minimum(start + block, size), is_vector
+            )
+            for number, state in states.items():
+                totals[number].take((state[0].convert(float64),) if number in sums else state, None)
+        for number, total in totals.items():
+            scope.values[number] = total.get()[-1].convert(terms[number].dtype)
+
+    def accumulator(
+        self,
+        number: int,
+        members: tuple[int, ...],
+        scope: Scope,
+        lanes: int = 1,
+        total: bool = False,
+    ) -> Accumulator:
+        term = self.terms[number]
+        types = [float64] if total else [self.terms[member].dtype for member in members]
+        lanes = scope.lanes if scope.vector in term.axes else lanes
+        return Accumulator(self.k, term.attr[1], types, lanes)
+
+    def sweep(
+        self,
+        axis: int,
+        members: dict[int, tuple[int, ...]],
+        scope: Scope,
+        start: Operand,
+        stop: Operand,
+        is_vector: bool,
+    ) -> dict[int, State]:
+        """Loop over part of an axis, and return each reduction's state."""
+        widths = sorted({self.nest.lanes, self.nest.tail_lanes} if is_vector else {1}, reverse=True)
+        accumulators = {
+            number: {lanes: self.accumulator(number, inputs, scope, lanes) for lanes in widths}
+            for number, inputs in members.items()
+            if self.terms[number].op == "reduce"
+        }
+        for inner in self.loop(scope, axis, start, stop, is_vector):
+            self.compute([member for inputs in members.values() for member in inputs], inner)
+            for number, inputs in members.items():
+                item = tuple(inner.values[member] for member in inputs)
+                if number not in accumulators:
+                    place, lanes = self.kept(self.terms[number], inner)
+                    place.store(item[0].splat(lanes))
+                elif is_vector:
+                    accumulators[number][inner.lanes].take(item, inner.count)
+                else:
+                    accumulators[number][1].take(item, None)
+        states = {}
+        for number, by_lanes in accumulators.items():
+            widest, *narrower = by_lanes.values()
+            state, reduction = widest.get(), widest.reduction
+            for tail in narrower:
+                state = reduction.merge(reduction.fold(state, widths[-1]), tail.get())
+            states[number] = reduction.fold(state, 1) if is_vector else state
+        return states
+
+
+def _interleave(vectors: list[Value]) -> Value:
+    """Return lane 0 of each of two to four vectors, then lane 1 of each, and so on."""
+    lanes, both = vectors[0].lanes, range(2 * vectors[0].lanes)
+    first = vectors[0].shuffle(both, vectors[1])
+    second = vectors[2].shuffle(both, vectors[-1]) if len(vectors) > 2 else None
+    order = [which * lanes + lane for lane in range(lanes) for which in range(len(vectors))]
+    return first.shuffle(order, second)

@@ -1,0 +1,74 @@
+"""What an elementwise primitive is, and those that the engine itself needs.
+
+The rest are defined beside their ops.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core.dtypes import Array, DType, Kind
+from .._core.promotion import Promotion
+from . import arithmetic
+from .builder import Value, where
+
+INTEGERS: tuple[Kind, ...] = ("unsigned", "signed")
+FLOATS: tuple[Kind, ...] = ("float",)
+NUMBERS: tuple[Kind, ...] = (*INTEGERS, "float")
+BITS: tuple[Kind, ...] = ("bool", *INTEGERS)
+REALS: tuple[Kind, ...] = ("bool", *NUMBERS)
+
+
+@dataclass(frozen=True, eq=False)
+class Primitive:
+    """One elementwise operation.
+
+    `emit` builds it from operands of one type, which is never a half type, and may mix scalars
+    with vectors. `numpy(*operands, out)` runs small work, and is given only if its bits are the
+    kernel's. `cost` is roughly its number of vector instructions.
+    """
+
+    name: str
+    emit: Callable[..., Value]
+    numpy: Callable[..., Any] | None = None
+    promotion: Promotion = Promotion.SAME
+    kinds: tuple[Kind, ...] = REALS  # Of the promoted type.
+    cost: int = 1
+    conditions: int = 0  # Leading operands that are bool and take no part in promotion.
+    result: DType | None = None  # If the promotion does not decide it.
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def _copy(source: Any, out: Array) -> None:
+    out[...] = source
+
+
+def _where(condition: Any, chosen: Any, otherwise: Any, out: Array) -> None:
+    out[...] = otherwise
+    np.copyto(out, chosen, where=condition)
+
+
+def _extreme(ufunc: Any, beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    """Return `ufunc` if, like the kernel, it gives the second of two zeros; else an equivalent."""
+    zeros = np.array([0.0, -0.0] * 17)
+    samples = (zeros, zeros.astype(np.float32), np.repeat(zeros, 2)[::2])
+    if all((np.signbit(ufunc(z[::-1], z)) == np.signbit(z)).all() for z in samples):
+        return lambda a, b, out: ufunc(a, b, out=out)
+    return lambda a, b, out: _where(beats(a, b) | (a != a), a, b, out)
+
+
+COPY = Primitive("copy", lambda a: a, _copy, cost=0)
+ADD = Primitive("add", arithmetic.add, np.add)
+MUL = Primitive("mul", arithmetic.multiply, np.multiply)
+MAXIMUM = Primitive("maximum", arithmetic.maximum, _extreme(np.maximum, operator.gt), cost=2)
+MINIMUM = Primitive("minimum", arithmetic.minimum, _extreme(np.minimum, operator.lt), cost=2)
+WHERE = Primitive("where", where, _where, conditions=1)
+EXCEEDS = Primitive("exceeds", arithmetic.exceeds, promotion=Promotion.TO_BOOL, cost=2)
+UNDERCUTS = Primitive("undercuts", arithmetic.undercuts, promotion=Promotion.TO_BOOL, cost=2)

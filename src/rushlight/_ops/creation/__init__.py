@@ -1,0 +1,3 @@
+"""The creation ops."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The linalg ops."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The nn ops."""
+
+__all__: list[str] = []

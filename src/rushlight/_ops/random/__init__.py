@@ -1,0 +1,3 @@
+"""The random ops."""
+
+__all__: list[str] = []

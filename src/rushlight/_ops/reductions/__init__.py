@@ -1,0 +1,3 @@
+"""The reductions ops."""
+
+__all__: list[str] = []

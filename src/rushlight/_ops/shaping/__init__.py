@@ -1,0 +1,3 @@
+"""The shaping ops."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The signal ops."""
+
+__all__: list[str] = []

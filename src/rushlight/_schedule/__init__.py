@@ -1,0 +1,4 @@
+"""Turns a description of pending work into a plan of kernels. Nothing here touches memory.
+
+`program` -> `partition` -> `expressions` -> `axes` -> `stages` -> `lanes` -> `freeze` -> `plan`
+"""

@@ -1,0 +1,145 @@
+"""Chooses which loops fill the vector lanes, and what to keep in scratch memory."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from .._kernel.ir import Target
+from .._kernel.nest import LOOPS
+from .expressions import Expr, Stage, walk
+from .partition import SHORT
+
+_FEWEST_WIDE_POSITIONS = 8
+_LONGEST_TRANSPOSED_ROW = 1024
+_WORTH_RECALLING = 8
+
+
+def reductions_in(stage: Stage) -> list[Expr]:
+    return [expr for expr in walk(stage.roots) if expr.op == "reduce"]
+
+
+def body_of(reduction: Expr) -> list[Expr]:
+    """Return what a reduction's own loop computes, leaving out the loops inside it."""
+    return walk(reduction.inputs, lambda e: reduction.attr[0] in e.axes and e.op not in LOOPS)
+
+
+def loads_of(reduction: Expr) -> list[Expr]:
+    return [expr for expr in body_of(reduction) if expr.op == "load"]
+
+
+def load_penalty(load: Expr, axis: int) -> int:
+    """Return how much slower than a plain load it is to fill the lanes along `axis`."""
+    stride = load.attr[1].stride(axis)
+    if any(axis in offset.axes for offset in load.inputs) or not -1 <= stride <= SHORT:
+        return 4
+    return int(stride > 1)
+
+
+def _can_transpose(stage: Stage, load: Expr, reduction: Expr) -> bool:
+    """Say whether an enclosing reduction repeats this load, so that a copy would pay for itself."""
+    repeats = reduction.axes - load.axes - set(stage.outer)
+    return bool(repeats) and stage.space.sizes[reduction.attr[0]] <= _LONGEST_TRANSPOSED_ROW
+
+
+def is_wide(stage: Stage, axis: int) -> bool:
+    """Say whether `axis` suits the lanes better than the axes of the reductions inside it."""
+    outside = inside = 0
+    for reduction in reductions_in(stage):
+        if axis in reduction.axes:
+            for load in loads_of(reduction):
+                inside += load_penalty(load, reduction.attr[0])
+                outside += 0 if _can_transpose(stage, load, reduction) else load_penalty(load, axis)
+    is_long = stage.space.sizes[axis] >= _FEWEST_WIDE_POSITIONS
+    return outside < inside or (outside == inside and is_long)
+
+
+def choose_lanes(stage: Stage) -> Stage:
+    reductions = reductions_in(stage)
+    enclosing = {axis for reduction in reductions for axis in reduction.axes}
+    candidates = {*stage.outer[-1:], *(reduction.attr[0] for reduction in reductions)} & enclosing
+    if stage.is_partial:
+        candidates.discard(stage.outer[0])  # Chunks have different lengths.
+    wide = stage.wide | {axis for axis in candidates if is_wide(stage, axis)}
+    return _recall_rows(_transpose_rows(replace(stage, wide=wide)))
+
+
+def _recall(stage: Stage, value: Expr, axis: int) -> Expr:
+    keep = stage.space.make("keep", value.dtype, [value], (axis, None))
+    return stage.space.make("recall", value.dtype, [keep])
+
+
+def _transpose_rows(stage: Stage) -> Stage:
+    """Copy the rows that fill the lanes to scratch memory once, if they would be gathered often."""
+    recalled = {
+        load: _recall(stage, load, reduction.attr[0])
+        for reduction in reductions_in(stage)
+        for load in loads_of(reduction)
+        if _can_transpose(stage, load, reduction)
+        and any(load_penalty(load, axis) for axis in stage.wide & reduction.axes)
+        and load.axes - {reduction.attr[0]} <= set(stage.outer)
+        and reduction.attr[0] not in stage.outer
+    }
+    return stage.rewritten(lambda expr: recalled.get(expr, expr)) if recalled else stage
+
+
+def _recall_rows(stage: Stage) -> Stage:
+    """Have later loops over a row read back the costly values that an earlier one computed."""
+    space = stage.space
+
+    def reusing(roots: tuple[Expr, ...] | list[Expr]) -> dict[Expr, Expr]:
+        earlier: dict[Expr, int] = {}
+        for reduction in walk(roots):
+            if reduction.op == "reduce" and stage.wide.isdisjoint(reduction.axes):
+                axis, body = reduction.attr[0], body_of(reduction)
+                inside = set(body)
+                for expr in body:
+                    cost = sum(each.cost for each in walk([expr], inside.__contains__))
+                    if cost >= _WORTH_RECALLING and expr.axes == reduction.axes | {axis}:
+                        earlier[expr] = axis
+        new: dict[Expr, Expr] = {root: root for root in roots}
+        for expr in walk(roots, lambda expr: expr.op not in LOOPS):
+            inputs = [new.get(each, each) for each in expr.inputs]
+            new[expr] = space.make(expr.op, expr.dtype, inputs, expr.attr)
+            if expr in earlier and earlier[expr] not in stage.wide:
+                new[expr] = _recall(stage, expr, earlier[expr])
+        return new
+
+    def rule(expr: Expr) -> Expr:
+        if expr.op != "reduce":
+            return expr
+        new = reusing(expr.inputs)
+        return space.make(expr.op, expr.dtype, [new[each] for each in expr.inputs], expr.attr)
+
+    if stage.is_partial or not reductions_in(stage):
+        return stage
+    stage = stage.rewritten(rule)
+    return stage.with_values(reusing(stage.roots))
+
+
+def lane_counts(stage: Stage, target: Target) -> tuple[int, int]:
+    """Return the lanes of the main loops and of their tails.
+
+    The main loops span several registers, so that long chains of dependent instructions overlap.
+    """
+    exprs = [expr for expr in walk(stage.roots) if expr.axes]
+    weights: Counter[int] = Counter()
+    for expr in exprs:
+        if expr.dtype._kind != "bool":
+            weights[4 if expr.dtype._is_half else expr.dtype.itemsize] += 1 + expr.cost
+    itemsize = max(weights, key=lambda size: (weights[size], size), default=1)
+    native = target.vector_bytes // max(itemsize, max(weights, default=1) // 4)
+    cost = sum(expr.cost for expr in exprs)
+    reductions = reductions_in(stage)
+    loads = [
+        (load, r.attr[0])
+        for r in reductions
+        if stage.wide.isdisjoint(r.axes)
+        for load in loads_of(r)
+    ]
+    if stage.outer and not reductions:
+        loads += [(expr, stage.outer[-1]) for expr in exprs if expr.op == "load"]
+    if cost > 400 or any(load_penalty(*pair) > 1 for pair in loads):
+        return min(native, 16), min(native, 16)
+    is_light = bool(reductions) and cost <= 14 and itemsize >= 4
+    return native * (4 if is_light else 2 if itemsize >= 4 else 1), native

@@ -1,0 +1,168 @@
+"""Splits the reductions that one pass of rows would run badly into chunks and a final merge.
+
+The chunks follow from the sizes alone, so a result does not depend on the number of threads.
+"""
+
+from __future__ import annotations
+
+import math
+
+from .._core.dtypes import DType, bool_, float64, int64
+from .._kernel import reductions
+from .._kernel.primitives import WHERE
+from .affine import Affine
+from .expressions import Expr, Result, Space, Stage, Temporary, walk
+from .lanes import is_wide, loads_of, reductions_in
+
+TASK_WORK = 1 << 18  # Instructions times elements that are worth handing to a thread.
+COLUMN_TILE = 2048
+_FEW_ROWS = 16
+_MOST_CHUNKS = 256
+_ROWS_PER_BLOCK = 8  # About as many streams as a prefetcher follows.
+
+
+def work_of(space: Space, exprs: list[Expr]) -> int:
+    axes = (e.axes | {e.attr[0]} if e.op == "reduce" else e.axes for e in exprs)
+    return sum(max(expr.cost, 1) * space.points(own) for expr, own in zip(exprs, axes, strict=True))
+
+
+def _runs_down_columns(stage: Stage, reduction: Expr) -> bool:
+    """Say whether neighbouring results read neighbouring memory, while each one strides far."""
+    if not stage.outer or stage.outer[-1] not in reduction.axes:
+        return False
+    axis, columns = reduction.attr[0], stage.outer[-1]
+    return (
+        stage.space.sizes[axis] > 2 * _ROWS_PER_BLOCK
+        and any(columns in load.axes for load in loads_of(reduction))
+        and not any(e.op == "reduce" and axis in e.axes for e in walk(reduction.inputs))
+        and is_wide(stage, columns)
+    )
+
+
+def _needs_chunks(stage: Stage, reduction: Expr) -> bool:
+    rows = stage.space.points(reduction.axes)
+    if rows == 1 or _runs_down_columns(stage, reduction):
+        return True
+    body = walk([reduction], lambda expr: expr is reduction or not expr.axes <= reduction.axes)
+    return rows < _FEW_ROWS and work_of(stage.space, body) > 8 * TASK_WORK * rows
+
+
+def _outermost_reductions(stage: Stage) -> list[Expr]:
+    """Return the reductions that are not inside another's loop."""
+    inner = {
+        expr
+        for reduction in reductions_in(stage)
+        for expr in walk(reduction.inputs, lambda e, axis=reduction.attr[0]: axis in e.axes)  # type: ignore[misc]
+    }
+    outermost = []
+    for reduction in reductions_in(stage):
+        if reduction.axes <= set(stage.outer) and reduction not in inner:
+            outermost.append(reduction)
+        else:
+            inner.update(walk(reduction.inputs, lambda expr: not expr.axes <= set(stage.outer)))
+    return outermost
+
+
+def split(stage: Stage) -> list[Stage]:
+    """Return the stages of a kernel; the last one writes its results."""
+    space, stages = stage.space, []
+    while waiting := [r for r in _outermost_reductions(stage) if _needs_chunks(stage, r)]:
+        first = waiting[0]
+        wave = [
+            reduction
+            for reduction in waiting
+            if (reduction.attr[0], reduction.axes) == (first.attr[0], first.axes)
+            and set(waiting).isdisjoint(walk(reduction.inputs))
+        ]
+        rows = tuple(axis for axis in stage.outer if axis in first.axes)
+        partial, merged = _chunked(stage, wave, rows)
+        stages.append(partial)
+        is_last = len(wave) == len(waiting) and rows == stage.outer
+        if not is_last:
+            index = _dense_index(space, rows)
+            results = [
+                Result(_temporary(space, rows, e.dtype), index, e, first.axes) for e in merged
+            ]
+            stages.append(Stage(space, rows, tuple(results)))
+            merged = [_read_back(space, result) for result in results]
+        replaced = dict(zip(wave, merged, strict=True))
+        stage = stage.rewritten(lambda expr, new=replaced: new.get(expr, expr))  # type: ignore[misc]
+        if is_last:
+            break
+    return [*stages, stage]
+
+
+def _dense_index(space: Space, axes: tuple[int, ...]) -> Affine:
+    return Affine().plus(0, [(axis, space.points(axes[n:])) for n, axis in enumerate(axes, 1)])
+
+
+def _temporary(space: Space, axes: tuple[int, ...], dtype: DType) -> Temporary:
+    space.temporaries.append(Temporary(len(space.temporaries), space.points(axes) * dtype.itemsize))
+    return space.temporaries[-1]
+
+
+def _read_back(space: Space, result: Result) -> Expr:
+    return space.make("load", result.value.dtype, (), (result.target, result.index))
+
+
+def _chunked(stage: Stage, wave: list[Expr], rows: tuple[int, ...]) -> tuple[Stage, list[Expr]]:
+    """Return a stage that reduces each chunk, and the expressions that merge the chunks.
+
+    Down columns, a chunk goes a block of rows at a time, and keeps its totals in memory.
+    """
+    space, axis = stage.space, wave[0].attr[0]
+    size, is_columns = space.sizes[axis], _runs_down_columns(stage, wave[0])
+    chunks = min(_MOST_CHUNKS, work_of(space, walk(wave)) // TASK_WORK)
+    if is_columns:
+        tiles = space.points(rows[:-1]) * math.ceil(space.sizes[rows[-1]] / COLUMN_TILE)
+        chunks = min(chunks, size // 128, math.ceil(32 / tiles))
+    grain = 64 if size >= 64 * _MOST_CHUNKS or is_columns else 1
+    length = math.ceil(size / max(chunks, 1) / grain) * grain
+    chunk = space.axis(math.ceil(size / length))
+    start, outer = Affine(0, ((chunk, max(length, 8)),)), (chunk, *rows)
+    length = start.stride(chunk)
+    space.sizes[chunk] = math.ceil(size / length)
+    if is_columns:
+        per_block = _ROWS_PER_BLOCK * (4 if space.sizes[rows[-1]] <= 128 else 1)
+        block, length = space.axis(length // per_block), per_block
+        start, outer = start.plus(0, [(block, per_block)]), (*outer[:-1], block, outer[-1])
+    step = space.axis(length)
+    members = [member for reduction in wave for member in reduction.inputs]
+    moved = space.substitute(members, axis, start.plus(0, [(step, 1)]))
+    limit = space.make("index", int64, (), Affine(size, tuple((a, -s) for a, s in start.strides)))
+    index = _dense_index(space, (chunk, *rows))
+    results: list[Result] = []
+
+    def partial(reduction: reductions.Reduction, dtype: DType, *inputs: Expr) -> tuple[Expr, Expr]:
+        """Return one block's result, and the chunk's as it is in memory."""
+        value = space.make("reduce", dtype, [*inputs, limit], (step, reduction))
+        results.append(
+            Result(_temporary(space, (chunk, *rows), dtype), index, value, frozenset(outer))
+        )
+        return value, _read_back(space, results[-1])
+
+    def accumulate(updated: Expr) -> None:
+        is_later = space.cast(space.make("index", int64, (), Affine(0, ((block, 1),))), bool_)
+        value = space.apply(WHERE, is_later, updated, results[-1].value)
+        results[-1] = results[-1]._replace(value=value)
+
+    merged = []
+    for expr in wave:
+        reduction, inputs = expr.attr[1], [moved[member] for member in expr.inputs]
+        plain = {reductions.ARGMAX: reductions.MAX, reductions.ARGMIN: reductions.MIN}.get(
+            reduction, reduction
+        )
+        is_float_sum = reduction is reductions.SUM and expr.dtype.is_floating_point
+        new, old = partial(plain, float64 if is_float_sum else inputs[0].dtype, inputs[0])
+        if is_columns:
+            accumulate(space.apply(plain.combine, new, old))
+        state = [old]
+        if reduction.beats is not None:
+            new_position, old_position = partial(reduction, expr.dtype, *inputs)
+            if is_columns:
+                wins = space.apply(reduction.beats, new, old)
+                accumulate(space.apply(WHERE, wins, new_position, old_position))
+            state.append(old_position)
+        merged.append(space.cast(space.reduce(reduction, chunk, *state), expr.dtype))
+    wide = frozenset(rows[-1:] if is_columns else ())
+    return Stage(space, outer, tuple(results), is_partial=True, wide=wide), merged

@@ -1,0 +1,71 @@
+"""The kinds of work that can be deferred. A step says what to do, but not to which memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from .._core.dtypes import DType
+from .._core.spec import Spec
+from .._kernel.primitives import Primitive
+from .._kernel.reductions import Reduction
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """`spec` is the result's, and is dense. An operand is a view's spec, or a scalar's type.
+
+    Steps hash by identity, and their makers reuse them, so that a plan is cheap to look up.
+    """
+
+    name: str
+    spec: Spec
+    operands: tuple[Spec | DType, ...]
+    cost: int  # Vector instructions for each element of the result.
+
+    @cached_property
+    def size(self) -> int:
+        """Return how many elements it works on."""
+        return max(each.numel for each in (self.spec, *self.operands) if isinstance(each, Spec))
+
+
+@dataclass(frozen=True, eq=False)
+class Map(Step):
+    """Applies a primitive to operands of the result's shape, each after its own chain of casts."""
+
+    primitive: Primitive
+    casts: tuple[tuple[DType, ...], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Positions(Step):
+    """Numbers its elements from 0, in memory order."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reduce(Step):
+    """Reduces the dimensions in which the result has size 1 and the operand does not."""
+
+    reduction: Reduction
+
+
+@dataclass(frozen=True, eq=False)
+class Gather(Step):
+    """Reads each element of the first operand from further on, by the second operand's offset."""
+
+
+@dataclass(frozen=True, eq=False)
+class Assemble(Step):
+    """Puts each operand in its own region, a (spec, offset) view. The regions tile the result."""
+
+    regions: tuple[tuple[Spec, int], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Write(Step):
+    """Writes the second operand into the first, further on by the offsets in a third, if any.
+
+    It has no result, and runs as soon as it is recorded.
+    """
+
+    combine: Primitive | None

@@ -1,0 +1,38 @@
+"""The `Tensor` class. Each base lists the methods of one family of ops."""
+
+from .._graph.base import register
+from .attributes import Attributes
+from .creation import CreationMethods
+from .elementwise import ElementwiseMethods
+from .indexing import IndexingMethods
+from .linalg import LinalgMethods
+from .random import RandomMethods
+from .reductions import ReductionMethods
+from .shaping import ShapingMethods
+from .signal import SignalMethods
+
+
+class Tensor(
+    Attributes,
+    CreationMethods,
+    ElementwiseMethods,
+    IndexingMethods,
+    LinalgMethods,
+    RandomMethods,
+    ReductionMethods,
+    ShapingMethods,
+    SignalMethods,
+):
+    """An n-dimensional view of a storage. Ops on it act as if they ran at once.
+
+    >>> x = rushlight.Tensor([[1, 2], [3, 4]])
+    >>> x[0] *= 10
+    >>> x.sum(1)
+    tensor([30.,  7.])
+    """
+
+    __module__ = "rushlight"
+    __hash__ = object.__hash__
+
+
+register(Tensor)

@@ -1,0 +1,7 @@
+"""The methods of the creation ops."""
+
+from .._graph.base import TensorBase
+
+
+class CreationMethods(TensorBase):
+    __slots__ = ()

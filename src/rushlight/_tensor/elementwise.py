@@ -1,0 +1,7 @@
+"""The methods of the elementwise ops."""
+
+from .._graph.base import TensorBase
+
+
+class ElementwiseMethods(TensorBase):
+    __slots__ = ()

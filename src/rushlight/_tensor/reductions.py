@@ -1,0 +1,7 @@
+"""The methods of the reductions ops."""
+
+from .._graph.base import TensorBase
+
+
+class ReductionMethods(TensorBase):
+    __slots__ = ()

@@ -1,0 +1,7 @@
+"""The methods of the shaping ops."""
+
+from .._graph.base import TensorBase
+
+
+class ShapingMethods(TensorBase):
+    __slots__ = ()
