@@ -174,6 +174,15 @@ FITS = [
         lambda t: mp.sqrt(t) / mp.erf(mp.sqrt(t)),
     ),
     Fit(
+        "ERF_TAIL",
+        "erf(x) = 1 - exp(-x**2) P(x - 2)",
+        lambda t: mp.erfc(t + 2) * mp.exp((t + 2) ** 2),
+        -1,
+        4,
+        {"float64": 20},
+        lambda t: mp.exp(-((t + 2) ** 2)) / mp.erf(t + 2),
+    ),
+    Fit(
         "ERFC",
         "erfc(x) = exp(-x**2) P((x - 3) / (x + 3)) / (1 + 2 x)",
         scaled_erfc,

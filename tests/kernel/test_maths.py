@@ -1,6 +1,7 @@
 """The maths functions, run in bare kernels, against references of higher precision."""
 
 import platform
+import re
 import struct
 from typing import NamedTuple
 
@@ -10,10 +11,11 @@ import pytest
 import torch
 from scipy import special
 
-from rushlight._backends.cpu import launch
+from rushlight._backends.cpu import jit, launch
 from rushlight._backends.cpu.machine import Machine, host
 from rushlight._backends.cpu.memory import address_of
-from rushlight._core.dtypes import from_numpy
+from rushlight._backends.cpu.render import render_module
+from rushlight._core.dtypes import float32, float64, from_numpy
 from rushlight._kernel import maths
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -131,7 +133,7 @@ def special_values(dtype):
     return np.concatenate([sizes, -sizes])
 
 
-def expected_of(case, *operands, step=100):
+def expected_of(case, *operands):
     """Return some of the operands, and the true results as a rounded part and the rest."""
     dtype = operands[0].dtype
     is_numpy = case.reference not in vars(special).values() and case.reference is not exact_sinc
@@ -139,7 +141,7 @@ def expected_of(case, *operands, step=100):
         wide = np.float64 if dtype == np.float32 else np.longdouble
         exact = case.reference(*(each.astype(wide) for each in operands))
         return operands, exact.astype(dtype), exact - exact.astype(dtype)
-    operands = [each[::step] for each in operands]
+    operands = [each[::100] for each in operands]  # Because mpmath is slow.
     rounded, rest = case.reference(*operands), np.zeros(len(operands[0]), np.longdouble)
     # SciPy overflows or underflows early in places, so it decides only NaNs and far-off limits.
     is_ordinary = (np.isfinite(rounded) & (rounded != 0)) | (np.abs(operands[0]) < 800)
@@ -163,15 +165,12 @@ def ulp_errors(actual, rounded, rest):
     return np.where(np.isfinite(errors), errors, np.where(agrees, 0, np.inf))
 
 
-def worst_error(name, *operands, step=100):
-    operands, rounded, rest = expected_of((UNARY | BINARY)[name], *operands, step=step)
+def assert_accurate(name, *operands):
+    case = (UNARY | BINARY)[name]
+    operands, rounded, rest = expected_of(case, *operands)
     errors = ulp_errors(run(name, *operands), rounded, rest)
-    return float(errors.max()), [float(each[errors.argmax()]) for each in operands]
-
-
-def assert_accurate(name, *operands, step=100):
-    error, where = worst_error(name, *operands, step=step)
-    assert error <= (UNARY | BINARY)[name].bound, f"{name}{where} is off by {error:.2f} ULP"
+    worst = [float(each[errors.argmax()]) for each in operands]
+    assert errors.max() <= case.bound, f"{name}{worst} is off by {errors.max():.2f} ULP"
 
 
 def assert_identical(actual, expected):
@@ -217,6 +216,11 @@ def test_accuracy(name, dtype):
 
 def test_pow_with_large_exponents(dtype):
     assert_accurate("pow", *hard_powers(dtype, 20_000))
+
+
+def test_sigmoid_where_its_denominator_rounds_worst(machine):
+    first, last = np.array([-16, -18], np.float32).view(np.uint32)
+    assert_accurate("sigmoid", np.arange(first, last, dtype=np.uint32).view(np.float32))
 
 
 @pytest.mark.parametrize("name", ["sin", "cos", "tan"])
@@ -294,6 +298,14 @@ def test_one_operand_may_be_a_scalar(name, lanes):
     x, y = (np.repeat(each, 4) for each in arguments_for(name, np.float32, 200))
     y = y.astype(np.int32) if name == "ldexp" else y
     assert_identical(run(name, x, y, lanes=lanes), run(name, x, y))
+
+
+@pytest.mark.parametrize("name", [*UNARY, *BINARY, *EXACT])
+def test_no_library_function_is_called(name, machine):
+    count = 1 if name in UNARY else 2
+    recipes = [(elementwise, (name, (each,) * count, (4,) * count)) for each in (float32, float64)]
+    source = render_module(launch.build(recipes, launch.target()), launch.machine())
+    assert not re.findall(r"^\s*(?:callq?|blr?)\s.*", jit.assembly(source, launch.machine()), re.M)
 
 
 def test_exp_nonpositive_equals_exp(dtype):

@@ -72,15 +72,28 @@ def power_of_two(shifted: Value) -> Value:
     return (bits_of(shifted) << fraction_bits(shifted)).bitcast(shifted.dtype)
 
 
-def horner(x: Value, coefficients: Sequence[float]) -> Value:
-    result = x.like(coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        result = fma(result, x, coefficient)
+def _horner(x: Value, terms: Sequence[Operand]) -> Value:
+    result = x.builder.value(terms[-1], x.dtype)
+    for term in reversed(terms[:-1]):
+        result = fma(result, x, term)
     return result
 
 
+def power_series(x: Value, coefficients: Sequence[float]) -> Value:
+    """Evaluate a polynomial, given from the lowest power up.
+
+    In a long one, each step would wait for the last, so the higher terms are taken in independent
+    pairs. The lowest terms decide the rounding error, and keep Horner's order.
+    """
+    if len(coefficients) < 8:
+        return _horner(x, coefficients)
+    lowest = len(coefficients) // 8
+    pairs = [_horner(x, coefficients[n : n + 2]) for n in range(lowest, len(coefficients), 2)]
+    return _horner(x, [*coefficients[:lowest], _horner(x * x, pairs)])
+
+
 def polynomial(x: Value, table: Table) -> Value:
-    return horner(x, table[x.dtype])
+    return power_series(x, table[x.dtype])
 
 
 def odd_series(x: Value, table: Table) -> Value:

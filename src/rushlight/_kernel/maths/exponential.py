@@ -16,10 +16,10 @@ from .common import (
     copysign,
     exponent_bias,
     fraction_bits,
-    horner,
     odd_series,
     polynomial,
     power_of_two,
+    power_series,
     rounder,
 )
 
@@ -73,8 +73,8 @@ def exp(x: Value) -> Value:
 def exp_nonpositive(x: Value) -> Value:
     """Return the same bits as `exp` in fewer steps, if `x` is at most 0 or is NaN."""
     shifted, r = _reduce(maximum(_underflow(x), x), exponent_bias(x) + _HEADROOM)
-    terms = [term * 2.0**-_HEADROOM for term in (1.0, *coefficients.EXP[x.dtype])]
-    return horner(r, terms) * power_of_two(shifted)
+    terms = [term * 2.0**-_HEADROOM for term in coefficients.EXP[x.dtype]]
+    return fma(power_series(r, terms), r, 2.0**-_HEADROOM) * power_of_two(shifted)
 
 
 def exp_scaled(x: Value, power: int) -> Value:
@@ -103,9 +103,11 @@ def sigmoid(x: Value) -> Value:
     """Return `2**n / (2**n + exp(-r))`, whose numerator is exact."""
     shifted, r = _reduce(clamp(x, _underflow(x), 40.0), exponent_bias(x) + _HEADROOM)
     power = power_of_two(shifted)
-    series = (1.0, *coefficients.EXP[x.dtype])
-    terms = [term * (-1) ** degree * 2.0**_HEADROOM for degree, term in enumerate(series)]
-    return power / (power + horner(r, terms))
+    series = coefficients.EXP[x.dtype]
+    if not x.builder.target.has_fma:  # The extra roundings leave no room for the shorter series.
+        series = (1.0, *coefficients.EXPM1[x.dtype])
+    terms = [term * (-1) ** degree * 2.0**_HEADROOM for degree, term in enumerate(series, 1)]
+    return power / (power + fma(power_series(r, terms), r, 2.0**_HEADROOM))
 
 
 def tanh(x: Value) -> Value:

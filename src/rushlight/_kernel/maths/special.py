@@ -19,7 +19,7 @@ from .common import (
     rarely,
     sqrt,
 )
-from .exponential import exp_scaled
+from .exponential import exp_nonpositive, exp_scaled
 from .logarithm import log
 from .trigonometric import sin_pi
 
@@ -33,19 +33,18 @@ def erf(x: Value) -> Value:
         stretched = odd_series(clamp(x, -4.0, 4.0), coefficients.ERF)
         return stretched / sqrt(fma(stretched, stretched, math.pi / 4))
     near_zero = fma(x, polynomial(x * x, coefficients.ERF_NEAR_ZERO), x)
-    return where(abs(x) < 1.0, near_zero, copysign(1.0 - _erfc_positive(abs(x)), x))
-
-
-def _erfc_positive(x: Value) -> Value:
-    x = minimum(by_type(x, 10.5, 28.0), x)
-    factor = polynomial(fma(x, 2.0 / (x + 3.0), -1.0), coefficients.ERFC) / fma(x, 2.0, 1.0)
-    square, square_low = exact_product(x, x)
-    return fma(factor, -square_low, factor) * exp_scaled(-square, 0)
+    size = minimum(6.0, abs(x))
+    tail = exp_nonpositive(-(size * size)) * polynomial(size - 2.0, coefficients.ERF_TAIL)
+    return where(size < 1.0, near_zero, copysign(1.0 - tail, x))
 
 
 def erfc(x: Value) -> Value:
-    tail = where(abs(x) < 2.0**-60, 1.0, _erfc_positive(abs(x)))
-    return where(x < 0.0, 2.0 - tail, tail)
+    size = minimum(by_type(x, 10.5, 28.0), abs(x))
+    mapped = fma(size, 2.0 / (size + 3.0), -1.0)  # (size - 3) / (size + 3), rounded less near -1.
+    factor = polynomial(mapped, coefficients.ERFC) / fma(size, 2.0, 1.0)
+    square, square_low = exact_product(size, size)
+    tail = fma(factor, -square_low, factor) * exp_scaled(-square, 0)
+    return where(size < 2.0**-60, 1.0, where(x < 0.0, 2.0 - tail, tail))
 
 
 def erfinv(x: Value) -> Value:

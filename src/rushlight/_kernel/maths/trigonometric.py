@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from ..._core.dtypes import float32, float64
 from ..builder import Value, fma, maximum, minimum, where
@@ -41,6 +42,7 @@ def _reduce(x: Value, period: float, phase: float = 0.0) -> tuple[Value, Value]:
     """Write `x` as `(n - phase) * period * pi + r`. Return the least `r`, and the parity of `n`."""
     k = x.builder
     shifted, multiple = _nearest_multiple(x, 1 / (period * math.pi), phase)
+    pieces: Sequence[float]
     if k.target.has_fma:
         r, pieces, limit = x, coefficients.PI[x.dtype], by_type(x, 2.0**17, 2.0**40)
     else:
