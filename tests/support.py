@@ -1,0 +1,122 @@
+"""Shared by the tests: moving between the libraries, comparing, and counting."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import torch
+
+import rushlight
+from rushlight import _graph
+from rushlight._core.settings import settings
+from rushlight._core.spec import spec_of
+
+# PyTorch's own defaults, as (relative, absolute).
+TOLERANCES = {
+    torch.float16: (1e-3, 1e-5),
+    torch.bfloat16: (1.6e-2, 1e-5),
+    torch.float32: (1.3e-6, 1e-5),
+    torch.float64: (1e-7, 1e-7),
+    torch.complex64: (1.3e-6, 1e-5),
+    torch.complex128: (1e-7, 1e-7),
+}
+
+
+def our_dtype(dtype):
+    return getattr(rushlight, str(dtype).removeprefix("torch."))
+
+
+def their_dtype(dtype):
+    return getattr(torch, str(dtype).removeprefix("torch."))
+
+
+def from_torch(tensor, storages=None):
+    """Copy a tensor with its strides and offset. Tensors that share `storages` keep their aliases."""
+    tensor = tensor.detach().resolve_conj().resolve_neg()
+    storages = {} if storages is None else storages
+    key = tensor.untyped_storage().data_ptr()
+    if key not in storages or not key:
+        raw = torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
+        storages[key] = _graph.from_array(raw.numpy())._storage, raw
+    spec = spec_of(our_dtype(tensor.dtype), tuple(tensor.shape), tensor.stride())
+    return _graph.over(storages[key][0], spec, tensor.storage_offset())
+
+
+def to_torch(tensor):
+    """Return a contiguous copy, without sharing the tensor's memory."""
+    array = np.array(_graph.array_of(tensor), order="C")
+    return torch.from_numpy(array).view(their_dtype(tensor.dtype))
+
+
+def convert(thing, storages):
+    """Turn PyTorch's tensors, dtypes and so on into Rushlight's, inside containers too."""
+    if isinstance(thing, torch.Tensor):
+        return from_torch(thing, storages)
+    if isinstance(thing, torch.dtype | torch.memory_format | torch.layout):
+        return our_dtype(thing)
+    if isinstance(thing, torch.device):
+        return str(thing)
+    if isinstance(thing, dict):
+        return {key: convert(value, storages) for key, value in thing.items()}
+    if isinstance(thing, list | tuple):
+        kind = list if isinstance(thing, list) else tuple
+        return kind(convert(each, storages) for each in thing)
+    return thing
+
+
+def same(ours, theirs, *, exact=False, rtol=None, atol=None):
+    """Assert equal dtypes, shapes and values. `exact` also tells the two zeros apart."""
+    if isinstance(theirs, np.ndarray):
+        theirs = torch.from_numpy(np.array(theirs))
+    if isinstance(theirs, tuple | list):
+        assert len(ours) == len(theirs)
+        for mine, reference in zip(ours, theirs, strict=True):
+            same(mine, reference, exact=exact, rtol=rtol, atol=atol)
+        return
+    if not isinstance(theirs, torch.Tensor):
+        assert ours == theirs or (ours != ours and theirs != theirs), f"{ours} is not {theirs}"
+        return
+    assert isinstance(ours, rushlight.Tensor), f"{type(ours)} is not a tensor"
+    actual, theirs = to_torch(ours), theirs.resolve_conj().resolve_neg()
+    usual = (0, 0) if exact else TOLERANCES.get(theirs.dtype, (0, 0))
+    rtol, atol = usual[0] if rtol is None else rtol, usual[1] if atol is None else atol
+    torch.testing.assert_close(actual, theirs, rtol=rtol, atol=atol, equal_nan=True)
+    if exact and theirs.is_floating_point():
+        assert (theirs.isnan() | (actual.signbit() == theirs.signbit())).all(), "a zero's sign"
+
+
+def both(function, *inputs, **closeness):
+    """Assert that `function(library, *inputs)` agrees between the libraries, given PyTorch inputs."""
+    ours = function(rushlight, *convert(inputs, {}))
+    same(ours, function(torch, *inputs), **closeness)
+    return ours
+
+
+@contextlib.contextmanager
+def counting():
+    """Yield a dict that afterwards holds how much each of `stats` grew."""
+    before, grown = rushlight.stats(), {}
+    yield grown
+    grown.update({name: count - before[name] for name, count in rushlight.stats().items()})
+
+
+@contextlib.contextmanager
+def changed(**controls):
+    """Change settings for a while: `changed(small=0)`, `changed(fuse=False)`, `changed(threads=3)`."""
+    before = {name: getattr(settings, name) for name in controls}
+    settings.change(**controls)
+    try:
+        yield
+    finally:
+        settings.change(**before)
+
+
+def run_python(source, **environment):
+    """Run a program in a new process."""
+    command = [sys.executable, "-c", textwrap.dedent(source)]
+    return subprocess.run(
+        command, env=os.environ | environment, capture_output=True, text=True, timeout=300
+    )

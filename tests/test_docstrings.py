@@ -1,0 +1,51 @@
+"""Every public function and method has an example, and the examples are right."""
+
+import doctest
+import importlib
+import inspect
+import pkgutil
+
+import numpy
+import pytest
+
+import rushlight
+
+
+def public_modules():
+    found = pkgutil.walk_packages(rushlight.__path__, "rushlight.")
+    names = [module.name for module in found if "._" not in module.name]
+    return [rushlight, *map(importlib.import_module, names)]
+
+
+def is_ours(thing):
+    return (getattr(thing, "__module__", None) or "").startswith("rushlight")
+
+
+def public_things():
+    things = {}
+    for module in public_modules():
+        for name, thing in vars(module).items():
+            if name.startswith("_") or not is_ours(thing):
+                continue
+            if inspect.isfunction(thing) or inspect.isclass(thing):
+                things.setdefault(thing, f"{module.__name__}.{name}")
+            for member_name in dir(thing) if inspect.isclass(thing) else ():
+                member = inspect.getattr_static(thing, member_name)
+                function = member.fget if isinstance(member, property) else member
+                if inspect.isfunction(function) and is_ours(function) and member_name[0] != "_":
+                    things.setdefault(function, f"{name}.{member_name}")
+    return [pytest.param(name, thing, id=name) for thing, name in things.items()]
+
+
+@pytest.mark.parametrize(("name", "thing"), public_things())
+def test_example(name, thing):
+    text = inspect.getdoc(thing) or ""
+    if name.endswith("_") and ">>>" not in text:
+        assert f"`{thing.__name__[:-1]}`" in text, "an in-place form points to the plain one"
+        return
+    scope = {"rushlight": rushlight, "numpy": numpy}
+    example = doctest.DocTestParser().get_doctest(text, scope, name, None, 0)
+    assert example.examples, "it has no example"
+    report = []
+    doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example, out=report.append)
+    assert not report, "".join(report)
