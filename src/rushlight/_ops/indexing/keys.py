@@ -1,0 +1,162 @@
+"""Reads what stands between the brackets: a view, and the index tensors that pick from it."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._core.dtypes import bool_, int32, int64, uint8
+from ..._core.spec import spec_of
+from ..._graph import Tensor, array_of, from_array, over
+
+# An index tensor or a mask, the view's dimension where it starts, and that dimension's own number.
+Pick = tuple[Tensor, int, int]
+
+MASK_TYPES = (bool_, uint8)
+_PLAIN = frozenset((int, slice, type(None), type(Ellipsis)))
+_LONGEST_TUPLE_LIKE = 31
+_LONGEST_STEP = 1 << 31
+
+
+def out_of_bounds(index: int, dim: int, size: int) -> str:
+    return f"index {index} is out of bounds for dimension {dim} with size {size}"
+
+
+def as_items(key: Any) -> Sequence[Any]:
+    """Return a key's items. As in PyTorch, a short list of lists or slices stands for a tuple."""
+    if isinstance(key, tuple):
+        return key
+    if isinstance(key, list) and len(key) <= _LONGEST_TUPLE_LIKE:
+        for item in key:
+            if item is None or item is ... or isinstance(item, _COMPOUND):
+                return key
+    return (key,)
+
+
+_COMPOUND = (Tensor, slice, list, tuple, range, np.ndarray)
+
+
+def split(input: Tensor, items: Sequence[Any]) -> tuple[Tensor, list[Pick]]:
+    """Apply the integers, slices, `None` and `...`, and return the items that are left."""
+    spec = input._spec
+    sizes, steps, offset = spec.shape, spec.strides, input._offset
+    rank, dim = len(sizes), 0
+    shape: tuple[int, ...] = ()
+    strides: tuple[int, ...] = ()
+    picks: list[Pick] = []
+    for item in items:
+        kind = type(item)
+        if kind not in _PLAIN:
+            item = _normalised(item)
+            kind = type(item)
+        if item is None or kind is bool:
+            if item is not None:
+                picks.append((from_array([item]), len(shape), dim))
+            shape += (1,)
+            strides += (sizes[dim] * steps[dim] if dim < rank else 1,)
+        elif item is ...:
+            end = dim + max(rank - _dims_used(items), 0)
+            shape += sizes[dim:end]
+            strides += steps[dim:end]
+            dim = end
+        elif dim >= rank:
+            raise _too_many(items, rank)
+        elif kind is slice:
+            size, stride = sizes[dim], steps[dim]
+            start, stop, step = item.indices(size)
+            if step == 1:
+                size = stop - start if stop > start else 0
+            else:
+                size = len(range(start, stop, step))
+                start = max(start, 0)
+                # A step that is never taken must not overflow the stride.
+                stride *= step if size > 1 or abs(step) < _LONGEST_STEP else 1
+            offset += start * steps[dim]
+            shape += (size,)
+            strides += (stride,)
+            dim += 1
+        elif kind is int:
+            size = sizes[dim]
+            if not -size <= item < size:
+                raise IndexError(out_of_bounds(item, dim, size))
+            offset += item % size * steps[dim]
+            dim += 1
+        else:
+            end = dim + _width(item)
+            if end > rank:
+                raise _too_many(items, rank)
+            picks.append((item, len(shape), dim))
+            shape += sizes[dim:end]
+            strides += steps[dim:end]
+            dim = end
+    if dim < rank:
+        shape += sizes[dim:]
+        strides += steps[dim:]
+    return over(input._storage, spec_of(spec.dtype, shape, strides), offset), picks
+
+
+def _normalised(item: Any) -> Any:
+    """Turn an unusual item into an integer, a bool, or an index tensor that has dimensions."""
+    if isinstance(item, bool | np.bool_):
+        return bool(item)
+    if isinstance(item, list | tuple | range | np.ndarray):
+        item = _tensor_of(item)
+    if isinstance(item, Tensor):
+        dtype = item._spec.dtype
+        if not item._spec.shape and (dtype._is_integer or dtype is bool_):
+            return bool(array_of(item)) if dtype in MASK_TYPES else int(array_of(item))
+        check_index_type(item)
+        return item
+    try:
+        return operator.index(item)
+    except TypeError:
+        raise IndexError(
+            f"an index must be an integer, a slice, ..., None, a bool, or a list, array or tensor "
+            f"of integers or bools, but got {type(item).__name__}"
+        ) from None
+
+
+def check_index_type(index: Tensor) -> None:
+    if index._spec.dtype not in (int64, int32, bool_, uint8):
+        raise IndexError(
+            f"an index tensor must be of type int64, int32, uint8 or bool, not {index._spec.dtype}"
+        )
+
+
+def _tensor_of(item: Any) -> Tensor:
+    if isinstance(item, range):
+        array = np.arange(item.start, item.stop, item.step)
+    else:
+        array = np.asarray(item)
+    if array.dtype.kind not in "biuf":
+        raise IndexError(f"an index list or array must hold integers or bools, not {array.dtype}")
+    if array.dtype in (np.bool_, np.uint8):
+        return from_array(array)
+    if array.dtype == np.uint64 and array.size and array.max() > int64._highest:
+        raise IndexError(f"index {array.max()} does not fit in int64")
+    return from_array(array, int64)
+
+
+def _width(index: Tensor) -> int:
+    """Return how many dimensions an index tensor or a mask stands for."""
+    return len(index._spec.shape) if index._spec.dtype in MASK_TYPES else 1
+
+
+def _dims_used(items: Sequence[Any]) -> int:
+    count = 0
+    for item in items:
+        if item is not None and item is not ...:
+            kind = type(item)
+            if kind is not int and kind is not slice:
+                item = _normalised(item)
+                count += _width(item) if isinstance(item, Tensor) else type(item) is int
+            else:
+                count += 1
+    return count
+
+
+def _too_many(items: Sequence[Any], rank: int) -> IndexError:
+    return IndexError(f"too many indices for tensor of dimension {rank}: got {_dims_used(items)}")
