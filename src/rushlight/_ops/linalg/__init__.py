@@ -1,3 +1,5 @@
-"""The linalg ops."""
+"""Products, decompositions and solvers. `rushlight.linalg` names the rest of them."""
 
-__all__: list[str] = []
+from .products import bmm, dot, ger, kron, matmul, mm, mv, outer, vdot
+
+__all__ = ["bmm", "dot", "ger", "kron", "matmul", "mm", "mv", "outer", "vdot"]

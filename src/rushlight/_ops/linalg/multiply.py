@@ -1,0 +1,136 @@
+"""The matrix product that every other product is written over."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+import numpy as np
+
+from ..._backends.cpu import launch
+from ..._core import dtypes, layout
+from ..._core.settings import settings
+from ..._core.spec import Spec, spec_of
+from ..._graph import (
+    Tensor,
+    array_of,
+    cast,
+    copy,
+    empty,
+    join_parts,
+    new_array,
+    parts,
+    quietly,
+    reduce,
+    run_routine,
+)
+from ..._kernel import reductions
+from ..._kernel.ir import Target
+from ..._kernel.matmul import plan_matmul
+from ..._kernel.routine import Routine
+
+_MOST_PLANS = 1 << 11
+# BLAS's own threads would compete with the kernels', so it gets only work that it keeps on one.
+_MOST_TINY_TERMS = 1 << 15
+_MOST_TINY_ELEMENTS = 1 << 12
+
+
+def product(a: Tensor, b: Tensor) -> Tensor:
+    """Return a new contiguous `a @ b`, for vectors, matrices and batches that broadcast."""
+    return _plan(a._spec, b._spec)(a, b)
+
+
+def check_same_dtype(first: Spec, *others: Spec) -> None:
+    for other in others:
+        if other.dtype is not first.dtype:
+            raise RuntimeError(
+                f"the operands must have the same dtype, but have {first.dtype} and {other.dtype}"
+            )
+
+
+def check_factors(a: Spec, b: Spec) -> None:
+    check_same_dtype(a, b)
+    if a.dtype is dtypes.bool_:
+        raise NotImplementedError(f"{a.dtype} is not supported; cast the operands to numbers")
+
+
+def check_rank(name: str, tensor: Tensor, rank: int) -> None:
+    shape = tensor._spec.shape
+    if len(shape) != rank:
+        raise RuntimeError(f"{name} must be {rank}-d, but has shape {list(shape)}")
+
+
+def widen(tensor: Tensor) -> Tensor:
+    return cast(tensor, dtypes.widened(tensor._spec.dtype))
+
+
+def sum_of_products(a: Tensor, b: Tensor, dims: tuple[int, ...]) -> Tensor:
+    """Return the sum of `a * b` in their own type. Unlike `product`, this is deferred and fuses."""
+    terms = widen(a) * widen(b)
+    if not terms._spec.dtype.is_complex:
+        return cast(reduce(reductions.SUM, terms, dims, False), a._spec.dtype)
+    real, imaginary = (reduce(reductions.SUM, part, dims, False) for part in parts(terms))
+    return join_parts(real, imaginary, spec_of(a._spec.dtype, real._spec.shape))
+
+
+@lru_cache(maxsize=_MOST_PLANS)
+def _plan(a: Spec, b: Spec) -> Callable[[Tensor, Tensor], Tensor]:
+    if not (a.shape and b.shape):
+        raise RuntimeError(
+            f"both operands must be at least 1-d, but have shapes {list(a.shape)} and "
+            f"{list(b.shape)}"
+        )
+    check_factors(a, b)
+    dtype, is_row, is_column = a.dtype, len(a.shape) == 1, len(b.shape) == 1
+    left = spec_of(dtype, (1, *a.shape), (0, *a.strides)) if is_row else a
+    right = spec_of(dtype, (*b.shape, 1), (*b.strides, 0)) if is_column else b
+    (rows, depth), (other_depth, columns) = left.shape[-2:], right.shape[-2:]
+    if depth != other_depth:
+        raise RuntimeError(
+            f"shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied, because the inner "
+            f"sizes {depth} and {other_depth} differ"
+        )
+    batch = layout.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+    spec = spec_of(dtype, batch + (() if is_row else (rows,)) + (() if is_column else (columns,)))
+    terms = math.prod((*batch, rows, depth, columns))
+    if not terms:
+        return lambda a, b: copy(0, spec)
+    is_tiny = terms <= _MOST_TINY_TERMS and max(a.numel, b.numel) <= _MOST_TINY_ELEMENTS
+    if is_tiny and settings.small and not dtype._is_half:
+        return partial(_with_numpy, spec)
+    if dtype.is_complex:
+        return partial(_by_parts, spec)
+    matrices = (
+        left.broadcast_to((*batch, rows, depth)),
+        right.broadcast_to((*batch, depth, columns)),
+        spec_of(dtype, (*batch, rows, columns)),
+    )
+    return partial(_with_kernel, spec, matrices)
+
+
+settings.listeners.append(_plan.cache_clear)
+
+
+def _with_numpy(spec: Spec, a: Tensor, b: Tensor) -> Tensor:
+    result, out = new_array(spec)
+    quietly(np.matmul, array_of(a), array_of(b), out)
+    return result
+
+
+def _by_parts(spec: Spec, a: Tensor, b: Tensor) -> Tensor:
+    (a_real, a_imaginary), (b_real, b_imaginary) = parts(a), parts(b)
+    real = product(a_real, b_real) - product(a_imaginary, b_imaginary)
+    imaginary = product(a_real, b_imaginary) + product(a_imaginary, b_real)
+    return join_parts(real, imaginary, spec)
+
+
+@lru_cache(maxsize=_MOST_PLANS)
+def _routine(target: Target, matrices: tuple[Spec, Spec, Spec]) -> Routine:
+    return plan_matmul(target, *matrices)
+
+
+def _with_kernel(spec: Spec, matrices: tuple[Spec, Spec, Spec], a: Tensor, b: Tensor) -> Tensor:
+    result = empty(spec)
+    run_routine("matmul", _routine(launch.target(), matrices), [a, b, result])
+    return result
