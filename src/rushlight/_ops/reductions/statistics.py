@@ -1,0 +1,211 @@
+"""Variances and covariances."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._core import promotion
+from ..._core.spec import spec_of
+from ..._graph import Tensor, apply, as_pairs, cast, op, over, parts
+from ..._kernel.primitives import MAXIMUM, MINIMUM
+from .common import (
+    Dims,
+    average,
+    check_floating,
+    finish,
+    reduced_count,
+    reduced_dims,
+    total,
+    widen,
+)
+
+_LARGEST = {4: float(np.finfo(np.float32).max), 8: float(np.finfo(np.float64).max)}
+
+
+def _squared_deviations(input: Tensor, dims: tuple[int, ...], keepdim: bool) -> Tensor:
+    """Sum the squared distances from the mean."""
+    if input._spec.dtype.is_complex:
+        real, imaginary = (_squared_deviations(part, dims, keepdim) for part in parts(input))
+        return real + imaginary
+    deviations = input - average(input, dims, True)
+    # The deviations' sum would be zero but for the mean's rounding, so it measures that error.
+    drift = total(deviations, dims, keepdim)
+    excess = drift * (drift / reduced_count(input, dims))
+    excess = apply(MINIMUM, excess, _LARGEST[input._spec.dtype.itemsize])  # Never inf - inf.
+    return apply(MAXIMUM, total(deviations * deviations, dims, keepdim) - excess, 0.0)
+
+
+def _variance(
+    input: Tensor, dim: Dims, unbiased: bool | None, keepdim: bool, correction: float | None
+) -> tuple[Tensor, Tensor, tuple[int, ...]]:
+    """Return the variance and the input, both widened, and the reduced dimensions."""
+    check_floating(input._spec.dtype)
+    if isinstance(dim, bool):  # As in `x.var(False)`.
+        dim, unbiased = None, dim
+    if correction is None:
+        correction = 1 if unbiased is None else int(unbiased)
+    elif unbiased is not None:
+        raise TypeError("got both `unbiased` and `correction`, but only one is allowed")
+    wide, dims = widen(input), reduced_dims(input, dim)
+    freedom = max(reduced_count(input, dims) - correction, 0)
+    return _squared_deviations(wide, dims, keepdim) / freedom, wide, dims
+
+
+@op
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Return the variance: squared deviations over their count less `correction`, by default 1.
+
+    >>> rushlight.tensor([1.0, 2.0, 6.0]).var()
+    tensor(7.)
+    """
+    variance, _, _ = _variance(input, dim, unbiased, keepdim, correction)
+    return finish(variance, input._spec.dtype.to_real())
+
+
+@op
+def std(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Return the standard deviation, which is the square root of `var`.
+
+    >>> rushlight.tensor([[1.0, 5.0], [2.0, 2.0]]).std(1, correction=0)
+    tensor([2., 0.])
+    """
+    variance, _, _ = _variance(input, dim, unbiased, keepdim, correction)
+    return finish(variance.sqrt(), input._spec.dtype.to_real())
+
+
+@op
+def var_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return the variance and the mean.
+
+    >>> rushlight.var_mean(rushlight.tensor([1.0, 2.0, 6.0]))
+    (tensor(7.), tensor(3.))
+    """
+    variance, wide, dims = _variance(input, dim, unbiased, keepdim, correction)
+    dtype = input._spec.dtype
+    return finish(variance, dtype.to_real()), finish(average(wide, dims, keepdim), dtype)
+
+
+@op
+def std_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return the standard deviation and the mean.
+
+    >>> rushlight.std_mean(rushlight.tensor([1.0, 2.0, 6.0]))
+    (tensor(2.6458), tensor(3.))
+    """
+    variance, wide, dims = _variance(input, dim, unbiased, keepdim, correction)
+    dtype = input._spec.dtype
+    return finish(variance.sqrt(), dtype.to_real()), finish(average(wide, dims, keepdim), dtype)
+
+
+def _check_weights(name: str, weights: Tensor, count: int, *, is_float: bool) -> None:
+    spec = weights._spec
+    if len(spec.shape) > 1 or spec.numel != count:
+        raise RuntimeError(
+            f"{name} has shape {list(spec.shape)}, but it must be a vector with one weight for "
+            f"each of the {count} observations"
+        )
+    if not (spec.dtype.is_floating_point if is_float else spec.dtype._is_integer):
+        wanted = "floating point" if is_float else "an integer type"
+        raise RuntimeError(f"the type of {name} must be {wanted}, but it is {spec.dtype}")
+    if count and (least := weights.min().item()) < 0:
+        raise RuntimeError(f"{name} holds {least}, but weights must not be negative")
+
+
+def _observations(input: Tensor) -> Tensor:
+    """Return a widened matrix with a row for each variable."""
+    spec = input._spec
+    if len(spec.shape) > 2:
+        raise RuntimeError(f"expected at most 2 dimensions, but got shape {list(spec.shape)}")
+    if spec.dtype._kind == "bool":
+        raise RuntimeError(f"{spec.dtype} is not supported; the type must be a kind of number")
+    matrix = input if len(spec.shape) == 2 else input.reshape(1, spec.numel)
+    return widen(matrix, promotion.floating(spec.dtype))
+
+
+@op
+def cov(
+    input: Tensor,
+    *,
+    correction: int = 1,
+    fweights: Tensor | None = None,
+    aweights: Tensor | None = None,
+) -> Tensor:
+    """Return the covariance matrix of the rows, whose columns are observations.
+
+    `fweights` says how often each observation occurred, and `aweights` how much it matters.
+
+    >>> rushlight.tensor([[0, 1, 2], [4, 2, 0]]).cov()
+    tensor([[ 1., -2.],
+            [-2.,  4.]])
+    """
+    matrix = _observations(input)
+    count, real = matrix._spec.shape[1], matrix._spec.dtype.to_real()
+    weights = None
+    if fweights is not None:
+        _check_weights("fweights", fweights, count, is_float=False)
+        weights = cast(fweights, real)
+    if aweights is not None:
+        _check_weights("aweights", aweights, count, is_float=True)
+        aweights = cast(aweights, real)
+        weights = aweights if weights is None else weights * aweights
+    if weights is None:
+        weighted = deviations = matrix - average(matrix, (1,), True)
+        freedom = float(count - correction)
+    else:
+        weight = float(weights.sum())
+        if not weight:
+            raise RuntimeError("the weights sum to zero, but their sum must be positive")
+        deviations = matrix - total(matrix * weights, (1,), True) / weight
+        weighted = deviations * weights
+        unit = 1.0 if aweights is None else float((weights * aweights).sum()) / weight
+        freedom = weight - correction * unit
+    covariances = deviations @ weighted.t().conj() / max(freedom, 0.0)
+    return finish(covariances.squeeze(), promotion.floating(input._spec.dtype))
+
+
+@op
+def corrcoef(input: Tensor) -> Tensor:
+    """Return the matrix of Pearson's correlation coefficients between the rows.
+
+    >>> rushlight.tensor([[0, 1, 2], [4, 2, 0]]).corrcoef()
+    tensor([[ 1., -1.],
+            [-1.,  1.]])
+    """
+    covariances, dtype = cov(_observations(input)), promotion.floating(input._spec.dtype)
+    if not covariances._spec.shape:
+        return finish(covariances / covariances, dtype)
+    spreads = covariances.diagonal().real.sqrt()
+    ratios = finish(covariances / spreads.unsqueeze(1) / spreads, covariances._spec.dtype)
+    if not dtype.is_complex:
+        return finish(ratios.clamp(-1, 1), dtype)
+    return over(as_pairs(ratios).clamp(-1, 1)._storage, spec_of(dtype, ratios._spec.shape))
