@@ -1,0 +1,87 @@
+"""Copies of a tensor in which one view holds other values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..._core import layout
+from ..._core.layout import wrap_dim
+from ..._graph import Tensor, assign, clone, empty, op, view
+from .common import replaced
+from .windows import diagonal, select
+
+__all__ = ["diagonal_scatter", "select_scatter", "slice_scatter"]
+
+
+def _embed(input: Tensor, src: Tensor, window_of: Callable[[Tensor], Tensor]) -> Tensor:
+    spec, shape = input._spec, window_of(input)._spec.shape
+    if src._spec.shape != shape:
+        raise RuntimeError(
+            f"src must have the shape of the part that it replaces, {list(shape)}, but has "
+            f"{list(src._spec.shape)}"
+        )
+    overlaps = layout.may_overlap_itself(spec.shape, spec.strides)
+    if spec.is_dense or overlaps or min(spec.strides) < 0:
+        result = clone(input)
+    else:  # PyTorch keeps the strides, gaps and all.
+        result = empty(spec)
+        assign(result, input)
+    assign(window_of(result), src)
+    return result
+
+
+@op
+def select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
+    """Return a copy with `src` in place of `input.select(dim, index)`.
+
+    >>> rushlight.zeros(2, 2).select_scatter(rushlight.ones(2), 0, 1)
+    tensor([[0., 0.],
+            [1., 1.]])
+    """
+    return _embed(input, src, lambda tensor: select(tensor, dim, index))
+
+
+@op
+def diagonal_scatter(
+    input: Tensor, src: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1
+) -> Tensor:
+    """Return a copy with `src` in place of `input.diagonal(offset, dim1, dim2)`.
+
+    >>> rushlight.zeros(2, 2).diagonal_scatter(rushlight.ones(2))
+    tensor([[1., 0.],
+            [0., 1.]])
+    """
+    return _embed(input, src, lambda tensor: diagonal(tensor, offset, dim1, dim2))
+
+
+@op
+def slice_scatter(
+    input: Tensor,
+    src: Tensor,
+    dim: int = 0,
+    start: int | None = None,
+    end: int | None = None,
+    step: int = 1,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Return a copy with `src` in place of the slice `start:end:step` along `dim`.
+
+    >>> rushlight.zeros(4).slice_scatter(rushlight.ones(2), step=2)
+    tensor([1., 0., 1., 0.])
+    """
+    shape = input._spec.shape
+    if not shape:
+        raise IndexError("a 0-d tensor has no dimension to take a slice of")
+    if step == 0:
+        raise RuntimeError("step must not be 0")
+    dim = wrap_dim(dim, len(shape))
+    chosen = range(shape[dim])[start:end:step]
+
+    def window_of(tensor: Tensor) -> Tensor:
+        strides = tensor._spec.strides
+        jump = strides[dim] * (chosen.step if len(chosen) > 1 else 1)
+        sizes, steps = replaced(shape, dim, len(chosen)), replaced(strides, dim, jump)
+        return view(tensor, sizes, steps, chosen.start * strides[dim])
+
+    return _embed(input, src, window_of)

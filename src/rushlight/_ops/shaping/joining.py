@@ -1,0 +1,200 @@
+"""New tensors made of several others."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import accumulate
+from operator import index
+
+import numpy as np
+
+from ..._core import layout
+from ..._core.layout import wrap_dim
+from ..._core.promotion import promote_types
+from ..._core.settings import settings
+from ..._core.spec import Spec, spec_of
+from ..._graph import Tensor, array_of, assemble, cast, is_ready, make_ready, new_array, op
+from ..._graph.structured import MOST_PIECES
+from .common import remembered, replaced
+from .expanding import meshgrid
+from .reshaping import atleast_1d, atleast_2d, atleast_3d, unsqueeze, with_shape
+
+__all__ = [
+    "cartesian_prod",
+    "cat",
+    "column_stack",
+    "concat",
+    "concatenate",
+    "dstack",
+    "hstack",
+    "row_stack",
+    "stack",
+    "vstack",
+]
+
+_LEGACY_EMPTY = (0,)  # A tensor of this shape joins with any other, and adds nothing.
+
+
+def _listed(tensors: Sequence[Tensor], error: type[Exception] = RuntimeError) -> Sequence[Tensor]:
+    if not isinstance(tensors, (tuple, list)):
+        raise TypeError(f"expected a tuple or list of tensors, but got {type(tensors).__name__}")
+    if not tensors:
+        raise error("expected at least one tensor, but got none")
+    return tensors
+
+
+def _looks_channels_last(spec: Spec) -> bool:
+    """Say whether the strides grow in channels-last order. In doubt they do not, as in PyTorch."""
+    rank, strides = len(spec.shape), [abs(stride) for stride in spec.strides]
+    if rank not in (4, 5) or not (spec.numel and strides[1]):
+        return False
+    reach = 0
+    for dim in (1, *range(rank - 1, 1, -1)):
+        if strides[dim] < reach:
+            return False
+        reach = strides[dim] * spec.shape[dim]
+    return strides[0] >= reach != strides[1]
+
+
+@remembered
+def _agreement(specs: tuple[Spec, ...], dim: int) -> tuple[Spec, int, bool]:
+    """Check distinct specs. Return one of the result's type, `dim` and if it is channels-last."""
+    dtype = reduce(promote_types, [spec.dtype for spec in specs])
+    if not all(spec.shape for spec in specs):
+        raise RuntimeError("0-d tensors cannot be concatenated; stack() joins them")
+    first, *others = [spec.shape for spec in specs if spec.shape != _LEGACY_EMPTY] or [(0,)]
+    dim = 0 if first == _LEGACY_EMPTY else wrap_dim(dim, len(first))
+    for shape in others:
+        if len(shape) != len(first) or replaced(shape, dim) != replaced(first, dim):
+            raise RuntimeError(
+                f"shapes {list(first)} and {list(shape)} must match, except in dimension {dim}"
+            )
+    return spec_of(dtype, first), dim, all(map(_looks_channels_last, specs))
+
+
+def _join(tensors: Sequence[Tensor], dim: int) -> Tensor:
+    distinct = tuple({tensor._spec: None for tensor in tensors})
+    example, dim, is_channels_last = _agreement(distinct, dim)
+    pieces = [tensor for tensor in tensors if tensor._spec.shape != _LEGACY_EMPTY]
+    lengths = [piece._spec.shape[dim] for piece in pieces]
+    dtype, shape = example.dtype, replaced(example.shape, dim, sum(lengths))
+    spec = spec_of(dtype, shape, layout.channels_last_strides(shape) if is_channels_last else None)
+    if len(pieces) > MOST_PIECES:  # Too many to fuse, and a kernel for each would cost more.
+        is_small = spec.numel < settings.small * len(pieces)
+    else:
+        is_small = 0 < spec.numel < settings.small and all(map(is_ready, pieces))
+    if is_small:
+        if len(distinct) > 1:
+            pieces = [cast(piece, dtype) for piece in pieces]
+        if not all(map(is_ready, pieces)):
+            make_ready(*pieces)
+        result, array = new_array(spec)
+        np.concatenate(list(map(array_of, pieces)), dim, array)
+        return result
+    regions = [
+        (spec_of(dtype, piece._spec.shape, spec.strides), start * spec.strides[dim])
+        for piece, start in zip(pieces, accumulate(lengths, initial=0), strict=False)
+    ]
+    return assemble(spec, pieces, regions)
+
+
+@op
+def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
+    """Join tensors along an existing dimension, in their promoted type.
+
+    >>> rushlight.cat([rushlight.tensor([1, 2]), rushlight.tensor([0.5])])
+    tensor([1.0000, 2.0000, 0.5000])
+    """
+    return _join(_listed(tensors, ValueError), index(dim))
+
+
+concat = concatenate = cat
+
+
+@op
+def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
+    """Join tensors of one shape along a new dimension.
+
+    >>> rushlight.stack([rushlight.tensor([1, 2]), rushlight.tensor([3, 4])], 1)
+    tensor([[1, 3],
+            [2, 4]])
+    """
+    shape = _listed(tensors)[0]._spec.shape
+    dim = wrap_dim(dim, len(shape) + 1)
+    for position, tensor in enumerate(tensors):
+        if tensor._spec.shape != shape:
+            raise RuntimeError(
+                f"every tensor must have one shape, but tensor 0 has {list(shape)} and tensor "
+                f"{position} has {list(tensor._spec.shape)}"
+            )
+    if dim == len(shape):
+        return _join([unsqueeze(tensor, dim) for tensor in tensors], dim)
+    return with_shape(_join(tensors, dim), (*shape[:dim], len(tensors), *shape[dim:]))
+
+
+@op
+def hstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Join vectors end to end, and other tensors along their second dimension.
+
+    >>> rushlight.hstack([rushlight.tensor([1, 2]), rushlight.tensor(3)])
+    tensor([1, 2, 3])
+    """
+    pieces = atleast_1d(_listed(tensors))
+    return _join(pieces, int(len(pieces[0]._spec.shape) > 1))
+
+
+@op
+def vstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Join tensors along their first dimension, taking vectors as rows.
+
+    >>> rushlight.vstack([rushlight.tensor([1, 2]), rushlight.tensor([3, 4])])
+    tensor([[1, 2],
+            [3, 4]])
+    """
+    return _join(atleast_2d(_listed(tensors)), 0)
+
+
+row_stack = vstack
+
+
+@op
+def dstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Join tensors along their third dimension, after `atleast_3d`.
+
+    >>> rushlight.dstack([rushlight.zeros(4, 5)] * 3).shape
+    torch.Size([4, 5, 3])
+    """
+    return _join(atleast_3d(_listed(tensors)), 2)
+
+
+@op
+def column_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Join tensors along their second dimension, taking vectors as columns.
+
+    >>> rushlight.column_stack([rushlight.tensor([1, 2]), rushlight.tensor([3, 4])])
+    tensor([[1, 3],
+            [2, 4]])
+    """
+    columns = [
+        each if len(each._spec.shape) > 1 else with_shape(each, (each._spec.numel, 1))
+        for each in _listed(tensors)
+    ]
+    return _join(columns, 1)
+
+
+@op
+def cartesian_prod(*tensors: Tensor) -> Tensor:
+    """Return a row for each way to take one element from every vector.
+
+    >>> rushlight.cartesian_prod(rushlight.tensor([1, 2]), rushlight.tensor([7]))
+    tensor([[1, 7],
+            [2, 7]])
+    """
+    for tensor in _listed(tensors):
+        if len(tensor._spec.shape) != 1:
+            raise RuntimeError(f"expected 1-d tensors, but got shape {list(tensor._spec.shape)}")
+    if len(tensors) == 1:
+        return tensors[0]
+    grids = meshgrid(*tensors)
+    return stack([with_shape(grid, (grid._spec.numel,)) for grid in grids], 1)

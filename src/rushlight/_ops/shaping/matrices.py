@@ -1,0 +1,137 @@
+"""Diagonal, triangular and block-diagonal matrices."""
+
+from __future__ import annotations
+
+from functools import reduce
+from operator import index
+from typing import Unpack
+
+import numpy as np
+
+from ..._core import dtypes
+from ..._core.dtypes import int32, int64
+from ..._core.layout import wrap_dims
+from ..._core.promotion import promote_types
+from ..._core.spec import spec_of
+from ..._graph import Tensor, apply, assign, copy, from_array, op, positions, view
+from ..._kernel.primitives import WHERE
+from .common import check_rank
+from .reshaping import atleast_2d, with_shape
+from .windows import diagonal, narrow
+
+__all__ = ["block_diag", "diag", "diag_embed", "diagflat", "tril", "triu"]
+
+
+@op
+def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """Return matrices of zeros with the last dimension on a diagonal, `offset` above the main one.
+
+    >>> rushlight.tensor([[1, 2]]).diag_embed()
+    tensor([[[1, 0],
+             [0, 2]]])
+    """
+    spec = input._spec
+    dims = wrap_dims((dim1, dim2), len(spec.shape) + 1)
+    *shape, length = spec.shape
+    for dim in sorted(dims):
+        shape.insert(dim, length + abs(index(offset)))
+    result = copy(0, spec_of(spec.dtype, tuple(shape)))
+    assign(diagonal(result, offset, *dims), input)
+    return result
+
+
+_diagonal_of = diagonal  # Ops below have a parameter of that name.
+
+
+@op
+def diag(input: Tensor, diagonal: int = 0, *, out: Tensor | None = None) -> Tensor:
+    """Return a matrix with this vector on a diagonal, or a copy of this matrix's diagonal.
+
+    >>> rushlight.tensor([1, 2]).diag()
+    tensor([[1, 0],
+            [0, 2]])
+    """
+    spec = input._spec
+    if len(spec.shape) == 1:
+        return diag_embed(input, diagonal)
+    if len(spec.shape) != 2:
+        raise RuntimeError(f"expected a vector or a matrix, but got shape {list(spec.shape)}")
+    line = _diagonal_of(input, diagonal)
+    return copy(line, spec_of(spec.dtype, line._spec.shape))
+
+
+@op
+def diagflat(input: Tensor, offset: int = 0) -> Tensor:
+    """Return a matrix with all the input's elements on a diagonal.
+
+    >>> rushlight.tensor([[1], [2]]).diagflat()
+    tensor([[1, 0],
+            [0, 2]])
+    """
+    return diag_embed(with_shape(input, (-1,)), offset)
+
+
+def _triangle(input: Tensor, diagonal: int, k: int | None, *, is_lower: bool) -> Tensor:
+    check_rank(input, 2)
+    if k is not None and diagonal:
+        raise TypeError("got both 'k' and 'diagonal', which mean the same")
+    result = spec_of(input._spec.dtype, input._spec.shape)
+    if not result.numel:
+        return copy(input, result)
+    height, width = result.shape[-2:]
+    offset = min(max(index(diagonal if k is None else k), -height), width)
+    counter = int32 if height + width < 1 << 31 else int64  # Narrow lanes match float32's.
+    edges = view(positions(height, counter) + offset, (height, 1), None)
+    columns = positions(width, counter)
+    kept = apply(WHERE, columns <= edges if is_lower else columns >= edges, input, False)
+    return kept if kept._spec is result else copy(kept, result)
+
+
+@op
+def tril(
+    input: Tensor, diagonal: int = 0, *, k: int | None = None, out: Tensor | None = None
+) -> Tensor:
+    """Return each matrix with zeros above a diagonal. `k` is the old name of `diagonal`.
+
+    >>> rushlight.tensor([[1, 2], [3, 4]]).tril()
+    tensor([[1, 0],
+            [3, 4]])
+    """
+    return _triangle(input, diagonal, k, is_lower=True)
+
+
+@op
+def triu(
+    input: Tensor, diagonal: int = 0, *, k: int | None = None, out: Tensor | None = None
+) -> Tensor:
+    """Return each matrix with zeros below a diagonal. `k` is the old name of `diagonal`.
+
+    >>> rushlight.tensor([[1, 2], [3, 4]]).triu(1)
+    tensor([[0, 2],
+            [0, 0]])
+    """
+    return _triangle(input, diagonal, k, is_lower=False)
+
+
+@op
+def block_diag(*tensors: Tensor) -> Tensor:
+    """Return a matrix of zeros with these blocks along its diagonal. Vectors count as rows.
+
+    >>> rushlight.block_diag(rushlight.tensor([1, 2]), rushlight.tensor(3))
+    tensor([[1, 2, 0],
+            [0, 0, 3]])
+    """
+    if not tensors:
+        return copy(0, spec_of(dtypes.float32, (1, 0)))
+    blocks = atleast_2d(tensors)
+    shapes = [block._spec.shape for block in blocks]
+    for shape in shapes:
+        if len(shape) > 2:
+            raise RuntimeError(f"a block has at most 2 dimensions, but got shape {list(shape)}")
+    dtype = reduce(promote_types, [block._spec.dtype for block in blocks])
+    result = copy(0, spec_of(dtype, tuple(map(sum, zip(*shapes, strict=True)))))
+    row = column = 0
+    for block, (height, width) in zip(blocks, shapes, strict=True):
+        assign(narrow(narrow(result, 0, row, height), 1, column, width), block)
+        row, column = row + height, column + width
+    return result

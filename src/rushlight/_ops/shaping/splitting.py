@@ -1,0 +1,200 @@
+"""Views of consecutive parts of a tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from operator import index
+
+from ..._core.dtypes import int64
+from ..._core.layout import integers, wrap_dim
+from ..._graph import Tensor, array_of, op, over
+from .common import Integers, check_rank
+from .windows import narrowed, slices_of
+
+__all__ = [
+    "chunk",
+    "dsplit",
+    "hsplit",
+    "split",
+    "split_with_sizes",
+    "tensor_split",
+    "unbind",
+    "vsplit",
+]
+
+
+def _dim_and_size(input: Tensor, dim: int) -> tuple[int, int]:
+    check_rank(input, 1)
+    shape = input._spec.shape
+    dim = wrap_dim(dim, len(shape))
+    return dim, shape[dim]
+
+
+def _between(input: Tensor, dim: int, bounds: Sequence[int]) -> tuple[Tensor, ...]:
+    """Return the views from each bound to the next."""
+    whole, storage, offset = input._spec, input._storage, input._offset
+    stride = whole.strides[dim]
+    return tuple(
+        [
+            over(storage, narrowed(whole, dim, 0, max(stop - start, 0))[0], offset + start * stride)
+            for start, stop in pairwise(bounds)
+        ]
+    )
+
+
+@op
+def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """Return views with the given sizes along `dim`, which must add up to its size.
+
+    >>> rushlight.arange(5).split_with_sizes([1, 4])
+    (tensor([0]), tensor([1, 2, 3, 4]))
+    """
+    (dim, size), sizes = _dim_and_size(input, dim), integers(split_sizes)
+    if sum(sizes) != size or min(sizes, default=0) < 0:
+        raise RuntimeError(
+            f"the sizes {list(sizes)} must not be negative, and must add up to {size}, the size of "
+            f"dimension {dim}"
+        )
+    return _between(input, dim, [0, *accumulate(sizes)])
+
+
+@op
+def split(tensor: Tensor, split_size_or_sections: Integers, dim: int = 0) -> tuple[Tensor, ...]:
+    """Return views of one size along `dim`, but for a shorter last one, or of the listed sizes.
+
+    >>> rushlight.split(rushlight.arange(5), 2)
+    (tensor([0, 1]), tensor([2, 3]), tensor([4]))
+    """
+    if isinstance(split_size_or_sections, tuple | list):
+        return split_with_sizes(tensor, split_size_or_sections, dim)
+    (dim, size), step = _dim_and_size(tensor, dim), index(split_size_or_sections)  # type: ignore[arg-type]
+    if step < min(size, 1):
+        raise RuntimeError(
+            f"cannot split dimension {dim}, of size {size}, into parts of size {step}"
+        )
+    return _between(tensor, dim, [*range(0, size or 1, step or 1), size])
+
+
+def split_method(input: Tensor, split_size: Integers, dim: int = 0) -> tuple[Tensor, ...]:
+    """Do `rushlight.split`, whose second parameter has another name.
+
+    >>> rushlight.arange(5).split([2, 3])
+    (tensor([0, 1]), tensor([2, 3, 4]))
+    """
+    return split(input, split_size, dim)
+
+
+@op
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """Return at most `chunks` views along `dim`, of one size but for a shorter last one.
+
+    >>> rushlight.arange(5).chunk(2)
+    (tensor([0, 1, 2]), tensor([3, 4]))
+    """
+    (dim, size), count = _dim_and_size(input, dim), index(chunks)
+    if count <= 0:
+        raise RuntimeError(f"the number of chunks must be positive, but is {count}")
+    starts = range(0, size, -(-size // count)) if size else [0] * count
+    return _between(input, dim, [*starts, size])
+
+
+@op
+def tensor_split(
+    input: Tensor,
+    indices_or_sections: Integers | Tensor | None = None,
+    dim: int = 0,
+    *,
+    sections: int | None = None,
+    indices: Sequence[int] | None = None,
+    tensor_indices_or_sections: Tensor | None = None,
+) -> tuple[Tensor, ...]:
+    """Return views along `dim`: a number of nearly equal ones, or those between listed indices.
+
+    >>> rushlight.arange(7).tensor_split(3)
+    (tensor([0, 1, 2]), tensor([3, 4]), tensor([5, 6]))
+    """
+    spellings = (indices_or_sections, sections, indices, tensor_indices_or_sections)
+    given = [each for each in spellings if each is not None]
+    if len(given) != 1:
+        raise TypeError("expected either a number of sections or a sequence of indices")
+    cuts, (dim, size) = given[0], _dim_and_size(input, dim)
+    if isinstance(cuts, Tensor):
+        if cuts._spec.dtype is not int64 or len(cuts._spec.shape) > 1:
+            raise RuntimeError(f"expected a 0-d or 1-d int64 tensor of indices, not {cuts._spec}")
+        cuts = array_of(cuts).tolist()
+    if isinstance(cuts, Sequence):
+        inner = [slice(cut).indices(size)[1] for cut in cuts]
+        return _between(input, dim, [0, *inner, size])
+    count = index(cuts)
+    if count <= 0:
+        raise RuntimeError(f"the number of sections must be positive, but is {count}")
+    least, longer = divmod(size, count)
+    return _between(input, dim, [part * least + min(part, longer) for part in range(count + 1)])
+
+
+def _split_evenly(input: Tensor, cuts: Integers, dim: int, rank: int) -> tuple[Tensor, ...]:
+    check_rank(input, rank)
+    size = input._spec.shape[dim]
+    if not isinstance(cuts, Sequence) and (index(cuts) == 0 or size % index(cuts)):
+        raise RuntimeError(
+            f"dimension {dim}, of size {size}, does not split into {cuts} equal parts"
+        )
+    return tensor_split(input, cuts, dim)
+
+
+@op
+def hsplit(input: Tensor, indices_or_sections: Integers) -> tuple[Tensor, ...]:
+    """Split columns, or a vector's elements, into equal views or at the listed indices.
+
+    >>> rushlight.arange(4).view(1, 4).hsplit(2)
+    (tensor([[0, 1]]), tensor([[2, 3]]))
+    """
+    return _split_evenly(input, indices_or_sections, int(len(input._spec.shape) > 1), 1)
+
+
+@op
+def vsplit(input: Tensor, indices_or_sections: Integers) -> tuple[Tensor, ...]:
+    """Split rows into equal views or at the listed indices.
+
+    >>> rushlight.arange(4).view(2, 2).vsplit(2)
+    (tensor([[0, 1]]), tensor([[2, 3]]))
+    """
+    return _split_evenly(input, indices_or_sections, 0, 2)
+
+
+@op
+def dsplit(input: Tensor, indices_or_sections: Integers) -> tuple[Tensor, ...]:
+    """Split the third dimension into equal views or at the listed indices.
+
+    >>> rushlight.arange(3).view(1, 1, 3).dsplit([1])
+    (tensor([[[0]]]), tensor([[[1, 2]]]))
+    """
+    return _split_evenly(input, indices_or_sections, 2, 3)
+
+
+def _slices(input: Tensor, dim: int) -> Iterator[Tensor]:
+    spec, count, stride = slices_of(input._spec, dim)
+    storage, offset = input._storage, input._offset
+    return (over(storage, spec, offset + position * stride) for position in range(count))
+
+
+@op
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """Return a view of each slice along `dim`.
+
+    >>> rushlight.tensor([[1, 2], [3, 4]]).unbind(1)
+    (tensor([1, 3]), tensor([2, 4]))
+    """
+    return tuple(_slices(input, index(dim)))
+
+
+def iterate(input: Tensor) -> Iterator[Tensor]:
+    """Yield a view of each slice along the first dimension.
+
+    >>> list(rushlight.tensor([[1, 2], [3, 4]]))
+    [tensor([1, 2]), tensor([3, 4])]
+    """
+    if not input._spec.shape:
+        raise TypeError("iteration over a 0-d tensor")
+    return _slices(input, 0)
