@@ -34,7 +34,7 @@ def their_dtype(dtype):
 
 
 def from_torch(tensor, storages=None):
-    """Copy a tensor with its strides and offset. Tensors that share `storages` keep their aliases."""
+    """Copy a tensor with its strides and offset. Those that share `storages` stay aliases."""
     tensor = tensor.detach().resolve_conj().resolve_neg()
     storages = {} if storages is None else storages
     key = tensor.untyped_storage().data_ptr()
@@ -89,7 +89,7 @@ def same(ours, theirs, *, exact=False, rtol=None, atol=None):
 
 
 def both(function, *inputs, **closeness):
-    """Assert that `function(library, *inputs)` agrees between the libraries, given PyTorch inputs."""
+    """Assert that `function(library, *inputs)` agrees between the two, given PyTorch inputs."""
     ours = function(rushlight, *convert(inputs, {}))
     same(ours, function(torch, *inputs), **closeness)
     return ours
@@ -105,7 +105,7 @@ def counting():
 
 @contextlib.contextmanager
 def changed(**controls):
-    """Change settings for a while: `changed(small=0)`, `changed(fuse=False)`, `changed(threads=3)`."""
+    """Change settings for a while, as in `changed(small=0, fuse=False, threads=3)`."""
     before = {name: getattr(settings, name) for name in controls}
     settings.change(**controls)
     try:

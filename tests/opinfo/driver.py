@@ -105,7 +105,7 @@ def method(library, name):
 
 
 def cases(info, everything, kernels):
-    """Yield an op's cases. Short of everything, the forms take turns, and so do the rarer dtypes."""
+    """Yield an op's cases. Short of everything, it is a share of samples, with forms in turn."""
     supported = info.supported_dtypes("cpu")
     forms = ["strided"]
     forms += ["method"] * (hasattr(torch.Tensor, info.name) and info.method_variant is not None)
@@ -139,7 +139,7 @@ def tensors_in(thing):
 
 
 def tolerance(info, dtype, result):
-    """Return PyTorch's default tolerance, or what OpInfo itself allows this op against a reference."""
+    """Return PyTorch's default tolerance, or what OpInfo itself allows this op."""
     rtol, atol = TOLERANCES.get(result, (0, 0))
     for entry in info.decorators if result in TOLERANCES else ():
         is_ours = getattr(entry, "device_type", None) in (None, "cpu")

@@ -116,7 +116,8 @@ def to_numpy(dtype: DType) -> np.dtype[Any]:
     if dtype is bfloat16:
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        found: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return found
     return dtype._numpy
 
 

@@ -25,7 +25,7 @@ Operand = Tensor | Scalar
 Rule = TypeVar("Rule", bound=Callable[..., Tensor])
 
 _MOST_SIGNATURES = 1 << 13
-_SCALAR_TYPES = (bool, int, float, complex)
+_SCALAR_TYPES: tuple[type, ...] = (bool, int, float, complex)
 _complex_rules: dict[Primitive, Callable[..., Tensor]] = {}
 
 
@@ -42,7 +42,8 @@ def as_operand(operand: Any) -> Operand:
     number = operand.item() if isinstance(operand, np.generic) else operand
     for kind in _SCALAR_TYPES:
         if isinstance(number, kind):
-            return kind(number)  # type: ignore[no-any-return]
+            plain: Scalar = kind(number)
+            return plain
     raise OperandError(f"expected a tensor or a number, but got {type(operand).__name__}")
 
 

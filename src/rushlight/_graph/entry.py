@@ -164,7 +164,7 @@ def in_place(function: Callable[Parameters, Tensor]) -> Callable[Parameters, Ten
                     f"target's shape {list(target._spec.shape)}"
                 )
         assign(target, result, is_fresh=_is_fresh(result, args))
-        return target  # type: ignore[no-any-return]
+        return target
 
     overwrite.__name__ = overwrite.__qualname__ = f"{function.__name__}_"
     overwrite.__doc__ = f"Do `{function.__name__}` in place, and return the tensor."

@@ -72,7 +72,7 @@ def run(trace: Trace) -> None:
     memories += [None] * plan.temporaries
     addresses += [0] * plan.temporaries
     scalars = trace.scalars
-    trace.pointers = trace.read_elsewhere = []
+    trace.pointers, trace.read_elsewhere = [], []
     for launch in plan.launches:
         for slot, nbytes, donor in launch.allocations:
             memories[slot] = allocate(nbytes) if donor is None else memories[donor]

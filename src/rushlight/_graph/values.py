@@ -93,7 +93,8 @@ def ready_value(memory: Array) -> Value:
 
 def live_dependents(values: Iterable[Value]) -> list[Value]:
     """Return the nearest pending values that tensors hold and that depend on `values`."""
-    found, seen, stack = [], set(), list(values)
+    found: list[Value] = []
+    seen, stack = set(), list(values)
     while stack:
         for reader in stack.pop().pending_readers():
             if reader not in seen:

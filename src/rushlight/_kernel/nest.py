@@ -6,6 +6,7 @@ row fusion is: a row's sum has the row's axis alone, so it is computed before th
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._core.dtypes import DType
@@ -36,7 +37,7 @@ class Term(NamedTuple):
     | `cast` | the operand | |
     | `apply` | the operands | a `Primitive` |
     | `reduce` | the state's members, then perhaps a limit on the size | axis, `Reduction` |
-    | `keep` | what to write to scratch memory, all along an axis | axis, `Word` of its byte offset |
+    | `keep` | what to write to scratch, all along an axis | axis, `Word` of its byte offset |
     | `recall` | a `keep`, to read at its axis's position | |
     """
 
@@ -50,7 +51,8 @@ class Term(NamedTuple):
 LOOPS = ("reduce", "keep")
 
 
-class Store(NamedTuple):
+@dataclass(frozen=True)
+class Store:
     """Writes terms to consecutive elements, inside the first `depth` outer loops."""
 
     pointer: int

@@ -74,7 +74,7 @@ def _fix(stage: Stage, axis: int, position: int) -> Stage:
     at = Affine(position)
     fixed = stage.with_values(stage.space.substitute(stage.roots, axis, at))
     results = [
-        result._replace(index=result.index.substitute(axis, at), axes=result.axes - {axis})
+        replace(result, index=result.index.substitute(axis, at), axes=result.axes - {axis})
         for result in fixed.results
         if position == 0 or axis in result.axes
     ]

@@ -44,10 +44,11 @@ class Expr:
 
     @property
     def cost(self) -> int:
-        return self.attr.cost if self.op == "apply" else 0 if self.op == "scalar" else 1  # type: ignore[no-any-return]
+        return self.attr.cost if self.op == "apply" else 0 if self.op == "scalar" else 1
 
 
-class Result(NamedTuple):
+@dataclass(frozen=True)
+class Result:
     """Writes an expression to memory, inside the loops over `axes`."""
 
     target: Memory
@@ -157,7 +158,7 @@ class Stage:
 
     def with_values(self, new: dict[Expr, Expr]) -> Stage:
         results = [
-            r._replace(value=new[r.value], scatter=r.scatter and new[r.scatter])
+            replace(r, value=new[r.value], scatter=r.scatter and new[r.scatter])
             for r in self.results
         ]
         return replace(self, results=tuple(results))
@@ -185,12 +186,12 @@ def express(group: Group) -> Stage:
         inputs = [value(each) for each in use.inputs]
         made[use] = space.cast(_compute(space, use.source, use, inputs), use.dtype)
     results = []
-    for owner, target, index, chain, use, scatter in group.outputs:
-        step = owner.step
-        stored = space.cast(value(use), step.spec.dtype)
+    for output in group.outputs:
+        step, axes = output.owner.step, frozenset(output.chain)
+        stored = space.cast(value(output.value), step.spec.dtype)
         combine = step.combine if isinstance(step, Write) else None
-        offset = scatter and value(scatter)
-        results.append(Result(target, index, stored, frozenset(chain), offset, combine))
+        offset = None if output.scatter is None else value(output.scatter)
+        results.append(Result(output.target, output.index, stored, axes, offset, combine))
     return Stage(space, group.outer, tuple(results))
 
 

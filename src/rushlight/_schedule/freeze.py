@@ -102,7 +102,8 @@ class _Freezer:
             for run in runs:
                 if (
                     len(run) < result.index.stride(innermost) <= SHORT
-                    and (run[0].target, run[0].index.plus(len(run))) == result[:2]
+                    and (run[0].target, run[0].index.plus(len(run)))
+                    == (result.target, result.index)
                     and result.scatter is None
                 ):
                     run.append(result)

@@ -11,7 +11,6 @@ import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
-from typing import NamedTuple
 
 from .._core.dtypes import DType
 from .._core.spec import Spec
@@ -42,7 +41,8 @@ class Use:
     reduced: tuple[int, ...] = ()  # The axes of a reduction, outermost first.
 
 
-class Output(NamedTuple):
+@dataclass(frozen=True)
+class Output:
     owner: Node
     target: Node | Leaf
     index: Affine

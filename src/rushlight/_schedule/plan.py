@@ -84,9 +84,7 @@ class Plan:
             elif node not in self._allocated:
                 self._allocated.add(node)
                 donor = self._donor(node, stages[-1])
-                allocations.append(
-                    (node.number, node.step.spec.nbytes, donor and self._slot(donor))
-                )
+                allocations.append((node.number, node.step.spec.nbytes, donor))
         codes = "".join(_format_code(scalar.dtype) for scalar in frozen.scalars)
         return Launch(
             recipes=tuple((build_nest, (nest,)) for nest in frozen.nests),
@@ -103,8 +101,8 @@ class Plan:
             reasons=[f"{node.step.name} -> {node.step.spec}: {node.reason}" for node in owners],
         )
 
-    def _donor(self, node: Node, stage: Stage) -> Leaf | None:
-        """Return an input whose memory the result can take, because this kernel is its last use."""
+    def _donor(self, node: Node, stage: Stage) -> int | None:
+        """Return the slot of an input whose memory the result can take, as this is its last use."""
         if isinstance(node.step, Assemble) or not self._spare:
             return None
         is_held = Status.LIVE | Status.READ_ELSEWHERE
@@ -119,7 +117,7 @@ class Plan:
             fits = leaf.spare_bytes == node.step.spec.nbytes and leaf not in needed
             if fits and _reads_before_writing(stage, leaf, node):
                 self._spare.remove(leaf)
-                return leaf
+                return self._slot(leaf)
         return None
 
 
@@ -140,7 +138,7 @@ def _reads_before_writing(stage: Stage, source: Memory, target: Memory) -> bool:
     outer = set(stage.outer)
     return all(
         set(stage.outer[: stage.depth(expr.axes)]) <= expr.axes
-        and (expr.attr[0] not in outer or expr.axes and expr.axes <= outer)
+        and (expr.attr[0] not in outer or (expr.axes and expr.axes <= outer))
         for expr in reductions
     )
 

@@ -117,8 +117,8 @@ class Program:
     def _estimate_costs(self) -> None:
         work: dict[Node | Leaf, int] = {leaf: leaf.numel for leaf in self.leaves}
         # Generators such as `arange` count as inputs.
-        ends = [*self.leaves, *self.roots, *(node for node in self.nodes if not node.sources)]
-        largest = max(end.numel for end in ends)
+        ends = [*self.roots, *(node for node in self.nodes if not node.sources)]
+        largest = max([*work.values(), *(end.numel for end in ends)])
         for node in self.order:
             work[node] = node.step.cost * node.numel
             node.below.add(node)
@@ -164,6 +164,7 @@ class Program:
 
         for root in self.roots:
             claims_spare_buffer(root)
-        for node in sorted(self.order[::-1], key=lambda node: Status.IN_PLACE not in node.status):
+        latest_first = self.order[::-1]
+        for node in sorted(latest_first, key=lambda node: Status.IN_PLACE not in node.status):
             if node.status and node.reason is None and node not in written:
                 node.reason = reason_to_keep(node)

@@ -6,6 +6,7 @@ The chunks follow from the sizes alone, so a result does not depend on the numbe
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from .._core.dtypes import DType, bool_, float64, int64
 from .._kernel import reductions
@@ -144,7 +145,7 @@ def _chunked(stage: Stage, wave: list[Expr], rows: tuple[int, ...]) -> tuple[Sta
     def accumulate(updated: Expr) -> None:
         is_later = space.cast(space.make("index", int64, (), Affine(0, ((block, 1),))), bool_)
         value = space.apply(WHERE, is_later, updated, results[-1].value)
-        results[-1] = results[-1]._replace(value=value)
+        results[-1] = replace(results[-1], value=value)
 
     merged = []
     for expr in wave:

@@ -41,7 +41,7 @@ def build(recipes: Sequence[Recipe], target: Target) -> list[Block]:
 
 
 class Kernel:
-    """Machine code for one or more stages, which share their arguments and run one after another."""
+    """Machine code for one or more stages, which share their arguments and run in turn."""
 
     def __init__(self, recipes: tuple[Recipe, ...], machine: Machine) -> None:
         from . import jit  # Loading LLVM takes a while, and small programs never need it.

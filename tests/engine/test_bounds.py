@@ -1,0 +1,72 @@
+"""Deferred work is bounded, without anyone calling `evaluate`."""
+
+import json
+
+import rushlight
+from support import counting, run_python
+
+MEGABYTE = 2**20
+
+
+def peak_bytes_of(source):
+    done = run_python(f"import json, rushlight\n{source}\nprint(json.dumps(rushlight.stats()))")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)["peak_bytes"]
+
+
+def test_a_hundred_thousand_steps():
+    x = rushlight.zeros(5000)
+    with counting() as grown:
+        for _ in range(100_000):
+            x = x + 1
+        assert x.min().item() == x.max().item() == 100_000
+    assert grown["kernels_compiled"] <= 8
+    assert grown["kernels_run"] < 1000
+
+
+def test_coupled_state_is_not_recomputed():
+    position, speed = rushlight.zeros(5000), rushlight.ones(5000)
+    with counting() as grown:
+        for _ in range(2000):
+            speed = speed + 1
+            position += speed
+        assert position[7].item() == sum(range(2, 2002))
+    assert grown["kernels_run"] < 100
+
+
+def test_an_accumulator_does_not_keep_its_inputs():
+    source = """
+import numpy
+total = rushlight.zeros(2**21)
+for _ in range(120):
+    total = total + rushlight.tensor(numpy.ones(2**21, "float32"))
+assert total[0].item() == 120
+"""
+    assert peak_bytes_of(source) < 160 * MEGABYTE
+
+
+def test_unread_results_do_not_keep_their_inputs():
+    source = """
+import numpy
+sums = [rushlight.tensor(numpy.full(2**21, n, "float32")).mean() for n in range(120)]
+assert [each.item() for each in sums] == list(range(120))
+"""
+    assert peak_bytes_of(source) < 160 * MEGABYTE
+
+
+def test_a_stencil_loop_holds_few_buffers():
+    source = """
+x = rushlight.rand(2**21)
+for _ in range(200):
+    x = (x.roll(1) + x + x.roll(-1)) / 3
+x.sum().item()
+"""
+    assert peak_bytes_of(source) < 64 * MEGABYTE
+
+
+def test_dead_readers_are_forgotten():
+    weights = rushlight.rand(5000)
+    rushlight.evaluate(weights)
+    for _ in range(5000):
+        weights * 2
+    assert len(weights._storage.value.readers) < 100

@@ -1,0 +1,194 @@
+"""What fuses, what that costs in kernels and bytes, and that the results are the same."""
+
+import numpy as np
+import pytest
+import torch
+
+import rushlight
+from engine import chains
+from engine.chains import ELEMENTWISE, REDUCING, matrix
+from support import both, changed, counting, from_torch, same, to_torch
+
+
+def ready(rows=301, columns=517, seed=0):
+    return from_torch(matrix(rows, columns, seed))
+
+
+def cost_of(function, *inputs):
+    with counting() as grown:
+        results = function(*inputs)
+        rushlight.evaluate(*(results if isinstance(results, tuple) else [results]))
+    return grown
+
+
+@pytest.mark.parametrize("shape", [(301, 517), (33, 4099), (2050, 31)])
+@pytest.mark.parametrize("chain", ELEMENTWISE + REDUCING)
+def test_agrees_with_pytorch(chain, shape):
+    both(chain, matrix(*shape))
+
+
+@pytest.mark.parametrize("chain", ELEMENTWISE)
+def test_elementwise_bits_do_not_depend_on_fusion(chain):
+    fused = to_torch(chain(rushlight, ready()))
+    with changed(fuse=False):
+        same(chain(rushlight, ready()), fused, exact=True)
+
+
+@pytest.mark.parametrize("chain", [chains.gelu, chains.casts])
+def test_elementwise_bits_do_not_depend_on_size(chain):
+    x = ready()
+    large = to_torch(chain(rushlight, x))
+    for count in (1, 3, 7, 9, 33):
+        same(chain(rushlight, x[5, :count]), large[5, :count], exact=True)
+
+
+@pytest.mark.parametrize("chain", ELEMENTWISE + REDUCING)
+def test_bits_do_not_depend_on_threads(chain):
+    x = ready(700, 1031)
+    with changed(threads=1):
+        alone = to_torch(chain(rushlight, x))
+    for threads in (2, 7):
+        with changed(threads=threads):
+            same(chain(rushlight, x), alone, exact=True)
+
+
+@pytest.mark.parametrize("chain", [chains.gelu, chains.casts, chains.stencil, *REDUCING])
+def test_is_one_kernel_with_one_buffer(chain):
+    x = ready(1200, 517)
+    grown = cost_of(chain, rushlight, x)
+    assert grown["kernels_run"] == 1
+    assert grown["bytes_allocated"] <= chain(rushlight, x).nbytes + x.nbytes // 8
+
+
+def test_named_intermediates_take_no_memory():
+    x = ready(1200, 517)
+    with counting() as grown:
+        shifted = x - x.amax(1, keepdim=True)
+        e = shifted.exp()
+        result = e / e.sum(1, keepdim=True)
+        rushlight.evaluate(result)
+    assert grown["kernels_run"] == 1
+    assert grown["bytes_allocated"] < 1.05 * x.nbytes
+    same(e, (to_torch(x) - to_torch(x).amax(1, keepdim=True)).exp())
+
+
+def test_a_named_broadcast_is_never_stored():
+    points, centres = ready(5000, 16), ready(64, 16, seed=1)
+    apart = points[:, None] - centres[None]
+    distances = (apart * apart).sum(2)
+    assert cost_of(distances.argmin, 1)["bytes_allocated"] < points.nbytes
+
+
+def test_an_in_place_step_reuses_its_buffers():
+    parameter, gradient, mean, square = (ready(seed=seed) for seed in range(4))
+
+    def step():
+        mean.mul_(0.9).add_(gradient, alpha=0.1)
+        square.mul_(0.999).addcmul_(gradient, gradient, value=0.001)
+        return parameter.addcdiv_(mean, square.abs().sqrt().add_(1e-8), value=-0.01)
+
+    grown = cost_of(step)
+    assert (grown["kernels_run"], grown["bytes_allocated"]) == (1, 0)
+    assert rushlight.explain(mean) == rushlight.explain(square) == "nothing is pending"
+
+
+@pytest.mark.parametrize(
+    "statement", ["x[1:] = y[1:] * 2 + 1", "x[1:] += y[:-1].exp()", "x[:9] = x[9:18] * 2"]
+)
+def test_a_partial_write_is_one_loop(statement):
+    scope = {"x": ready(), "y": ready(seed=1)}
+    with counting() as grown:
+        exec(statement, scope)
+    assert (grown["kernels_run"], grown["bytes_allocated"]) == (1, 0)
+
+
+def test_results_that_share_work_share_a_kernel():
+    def pair(x):
+        shared = x.exp().log1p()
+        return shared + 1, shared * 2
+
+    first, second = pair(ready())
+    assert cost_of(lambda: first)["kernels_run"] == 1
+    assert cost_of(lambda: second)["kernels_run"] == 0
+
+
+def test_a_costly_result_is_not_computed_again_and_again():
+    y = chains.gelu(rushlight, ready())
+    for _ in range(2):
+        y.sum().item()
+    assert rushlight.explain(y) == "nothing is pending"
+
+
+def test_a_costly_broadcast_operand_is_stored():
+    x = ready()
+    text = rushlight.explain(x - x.mean(0))
+    assert "kernel 2 of 2" in text
+    assert "each element is read many times" in text
+
+
+def test_fusion_passes_through_reshapes_of_broadcasts():
+    x = ready(64, 32 * 96)
+
+    def group_norm(lib, x):
+        groups = (x.view(64, 32, 96) * x[0, :96]).view(64, 8, -1)
+        return (groups - groups.mean(2, keepdim=True)).view(64, -1) + 1
+
+    assert cost_of(group_norm, rushlight, x)["kernels_run"] == 1
+    both(group_norm, to_torch(x))
+
+
+def test_repeated_squaring_stays_linear():
+    x = ready()
+    for _ in range(70):
+        x = (x + x) * 0.5
+    assert cost_of(lambda: x)["kernels_run"] == 1
+    same(x, matrix(301, 517), exact=True)
+
+
+@pytest.mark.parametrize("chain", [chains.gelu, chains.stencil, *REDUCING])
+def test_a_new_size_compiles_nothing(chain):
+    cost_of(chain, rushlight, ready(301, 517))
+    for shape in [(1000, 64), (517, 1033), (4001, 40)]:
+        assert cost_of(chain, rushlight, ready(*shape))["kernels_compiled"] == 0
+
+
+def test_a_new_scalar_or_offset_compiles_nothing():
+    x = ready(40, 5000)
+    cost_of(lambda: (x[0] * 2.5 + 7).clamp(-1, 1) ** 1.7)
+    for row in range(1, 9):
+        grown = cost_of(lambda n: (x[n] * (n - 3) + 0.1 * n).clamp(-n, n) ** (n + 2.3), row)
+        assert grown["kernels_compiled"] == 0
+
+
+def test_small_work_needs_no_kernel():
+    x = ready(5, 10)
+    assert cost_of(lambda: (x * 2 + x[0]).sum(1))["kernels_run"] == 0
+
+
+def test_unfused_ops_run_at_once():
+    x = ready()
+    with changed(fuse=False), counting() as grown:
+        y = (x * 2 + 1).exp()
+        assert rushlight.explain(y) == "nothing is pending"
+    assert grown["kernels_run"] == 3
+
+
+@pytest.mark.parametrize("dims", [0, 1, None])
+@pytest.mark.parametrize("shape", [(2**22, 3), (2**20, 24), (24, 2**20), (3, 2**22)])
+def test_long_sums_are_accurate(shape, dims):
+    x = rushlight.tensor(np.full(shape, 0.1, np.float32))
+    same(
+        x.mean(dims),
+        torch.full(shape, 0.1, dtype=torch.float64).mean(dims).float(),
+        rtol=5e-7,
+        atol=0,
+    )
+
+
+@pytest.mark.parametrize("dim", [0, 1, None])
+def test_positions_of_extremes_prefer_nan_and_then_the_first(dim):
+    x = (matrix(700, 1031) * 2).round().clamp(-3, 3)
+    both(lambda lib, x: (x.argmax(dim), x.argmin(dim)), x)
+    x[::97, ::89] = torch.nan
+    x[5], x[:, 5] = -torch.inf, -torch.inf
+    both(lambda lib, x: (x.argmax(dim), x.argmin(dim), x.amax(dim or ())), x)

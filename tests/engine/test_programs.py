@@ -1,0 +1,27 @@
+import pytest
+
+from engine.programs import LARGE_SIZES, SMALL_SIZES, run_program
+from support import changed
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_small_programs(seed):
+    run_program(seed, SMALL_SIZES, 600)
+
+
+@pytest.mark.parametrize("seed", range(1000, 1030))
+def test_small_programs_through_kernels(seed):
+    with changed(small=0):
+        run_program(seed, SMALL_SIZES, 600)
+
+
+@pytest.mark.parametrize("seed", range(2000, 2050))
+def test_large_programs(seed):
+    with changed(threads=3):
+        run_program(seed, LARGE_SIZES, 200_000)
+
+
+@pytest.mark.parametrize("seed", range(3000, 3010))
+def test_large_programs_unfused(seed):
+    with changed(fuse=False):
+        run_program(seed, LARGE_SIZES, 200_000)

@@ -1,0 +1,62 @@
+"""Code generation for other processors: the narrower ones run, and the rest compile."""
+
+import contextlib
+import platform
+
+import pytest
+
+import rushlight
+from engine.chains import ELEMENTWISE, REDUCING, matrix
+from rushlight._backends.cpu import jit, launch
+from rushlight._backends.cpu.machine import Machine, host
+from rushlight._backends.cpu.render import render_module
+from rushlight._graph.evaluate import plan_for
+from rushlight._graph.trace import Trace
+from support import both, changed, from_torch
+
+X86 = host().triple if platform.machine() in ("x86_64", "AMD64") else "x86_64-unknown-linux-gnu"
+BASELINE = Machine(X86, "x86-64", "")
+SSE4 = Machine(X86, "x86-64-v2", "+sse4.2")
+AVX = Machine(X86, "sandybridge", "+sse4.2,+avx")
+AVX2 = Machine(X86, "x86-64-v3", "+avx,+avx2,+fma,+f16c")
+AVX512 = Machine(X86, "x86-64-v4", "+avx,+avx2,+fma,+f16c,+avx512f,+avx512bw")
+NEON = Machine("aarch64-unknown-linux-gnu", "generic", "+neon")
+
+RUNNABLE = [
+    machine
+    for machine in (BASELINE, SSE4, AVX, AVX2)
+    if machine.triple == host().triple
+    and all(host().has(feature[1:]) for feature in machine.features.split(",") if feature)
+]
+
+
+@contextlib.contextmanager
+def generating_for(machine):
+    with changed(small=0), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(launch, "machine", lambda: machine)
+        yield
+
+
+def rounding(lib, x):
+    return (x * 9).floor() + (x * 7).round() - (x * 5).trunc() * (x * 3).double().ceil()
+
+
+@pytest.mark.parametrize("machine", RUNNABLE, ids=lambda machine: machine.cpu)
+@pytest.mark.parametrize("chain", [*ELEMENTWISE, *REDUCING, rounding])
+def test_runs(machine, chain):
+    with generating_for(machine):
+        both(chain, matrix(67, 131))
+
+
+@pytest.mark.parametrize(
+    ("machine", "register"), [(BASELINE, "xmm"), (AVX512, "zmm"), (NEON, ".4s")], ids=str
+)
+@pytest.mark.parametrize("chain", ELEMENTWISE + REDUCING)
+def test_compiles_to_vector_code(machine, register, chain):
+    result = chain(rushlight, from_torch(matrix(301, 517)))
+    with generating_for(machine):
+        launches = plan_for(Trace([result._storage.value]).key).launches
+    recipes = [recipe for each in launches for recipe in each.recipes]
+    assert register in jit.assembly(
+        render_module(launch.build(recipes, machine.target), machine), machine
+    )
