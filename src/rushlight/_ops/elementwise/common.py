@@ -1,0 +1,136 @@
+"""What the elementwise ops share: ways to define primitives, and checks on their arguments."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._core import dtypes
+from ..._core.dtypes import DType, Scalar
+from ..._core.promotion import Promotion
+from ..._graph import Tensor, apply, array_of, as_operand, cast, copy, reduce, result_spec
+from ..._kernel import builder, reductions
+from ..._kernel.builder import Value
+from ..._kernel.primitives import FLOATS, Primitive
+
+# The largest finite value of each float type, and the least size that rounds to infinity.
+LARGEST = {
+    dtypes.float16: 65504.0,
+    dtypes.bfloat16: (2 - 2.0**-7) * 2.0**127,
+    dtypes.float32: (2 - 2.0**-23) * 2.0**127,
+    dtypes.float64: (2 - 2.0**-52) * 2.0**1023,
+}
+OVERFLOWING = {
+    dtypes.float16: 65520.0,
+    dtypes.bfloat16: (2 - 2.0**-8) * 2.0**127,
+    dtypes.float32: (2 - 2.0**-24) * 2.0**127,
+    dtypes.float64: 2**1024 - 2**970,
+}
+
+
+def select(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """Do `where` on a kernel's values or on NumPy's arrays."""
+    if isinstance(condition, Value):
+        return builder.where(condition, chosen, otherwise)
+    return np.where(condition, chosen, otherwise)
+
+
+def is_nan(x: Any) -> Any:
+    """Test a kernel's value or a NumPy array."""
+    return x.ne(x) if isinstance(x, Value) else x != x
+
+
+def with_arrays(formula: Callable[..., Any]) -> Callable[..., None]:
+    """Make a primitive's NumPy function from a formula whose operands have its result's type."""
+
+    def run(*operands: Any) -> None:
+        out = operands[-1]
+        out[...] = formula(*[np.asarray(operand, out.dtype) for operand in operands[:-1]])
+
+    return run
+
+
+def from_formula(name: str, formula: Callable[..., Any], **fields: Any) -> Primitive:
+    """Define a primitive by operators and `select`, which give the same bits in NumPy."""
+    return Primitive(name, formula, with_arrays(formula), **fields)
+
+
+def float_function(name: str, emit: Callable[..., Value], cost: int) -> Primitive:
+    """Define a maths function, which takes integers as floats."""
+    return Primitive(name, emit, None, Promotion.INT_TO_FLOAT, FLOATS, cost)
+
+
+def spread(*values: Value) -> list[Value]:
+    """Give values the same number of lanes, as a variable that takes any of them needs."""
+    lanes = max(value.lanes for value in values)
+    return [value.splat(lanes) for value in values]
+
+
+def dtype_of(tensor: Tensor) -> DType:
+    """Return the type of an argument that may not be a number."""
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"expected a tensor, but got {type(tensor).__name__}")
+    return tensor._spec.dtype
+
+
+def on_tensors(primitive: Primitive, *tensors: Tensor) -> Tensor:
+    """Apply a primitive to arguments that may not be numbers."""
+    for tensor in tensors:
+        if not isinstance(tensor, Tensor):
+            dtype_of(tensor)
+    return apply(primitive, *tensors)
+
+
+def unchanged(tensor: Tensor) -> Tensor:
+    """Return a copy that is laid out as an elementwise result."""
+    return copy(tensor, result_spec([tensor], tensor._spec.dtype))
+
+
+def filled(tensor: Tensor, number: Scalar, dtype: DType) -> Tensor:
+    """Return a constant that is laid out as an elementwise result of `tensor`."""
+    return copy(number, result_spec([tensor], dtype))
+
+
+def widened(tensor: Tensor) -> Tensor:
+    return cast(tensor, dtypes.widened(tensor._spec.dtype))
+
+
+def all_true(mask: Tensor) -> bool:
+    """Evaluate whether a bool tensor has no false element."""
+    every_dim = tuple(range(len(mask._spec.shape)))
+    return bool(array_of(reduce(reductions.MIN, mask, every_dim, False)))
+
+
+def as_number(name: str, argument: Any) -> Scalar:
+    """Return a Python number, for a number of any kind or a 0-d tensor."""
+    operand = as_operand(argument)
+    if not isinstance(operand, Tensor):
+        return operand
+    if operand._spec.shape:
+        shape = list(operand._spec.shape)
+        raise TypeError(f"{name} must be a number, not a tensor of shape {shape}")
+    number: Scalar = array_of(widened(operand)).item()
+    return number
+
+
+def check_fits(name: str, number: Any, dtype: DType) -> None:
+    """Refuse a real number that overflows a type. An unsigned type takes negatives, which wrap."""
+    if isinstance(number, Tensor | complex) or dtype is dtypes.bool_:
+        return
+    if dtype._is_integer:
+        fits = (dtype._lowest or -dtype._highest) <= number <= dtype._highest
+    else:
+        fits = not OVERFLOWING[dtype.to_real()] <= abs(number) < math.inf
+    if not fits:
+        raise RuntimeError(f"{name} {number} cannot be converted to {dtype} without overflow")
+
+
+def check_same_dtype(first: Tensor, second: Tensor) -> None:
+    if dtype_of(first) is not dtype_of(second):
+        raise RuntimeError(
+            f"the tensors must have the same dtype, but got {first._spec.dtype} and "
+            f"{second._spec.dtype}"
+        )

@@ -1,0 +1,189 @@
+"""Makes complex tensors, and takes them apart."""
+
+from __future__ import annotations
+
+from ..._core import dtypes
+from ..._core.dtypes import DType
+from ..._graph import (
+    Operand,
+    Tensor,
+    apply,
+    as_operand,
+    as_pairs,
+    assign,
+    join_parts,
+    op,
+    parts,
+    result_spec,
+    view,
+)
+from ..._kernel.primitives import MUL
+from .common import check_same_dtype, dtype_of, unchanged
+from .signs import NEG
+from .trigonometric import COS, SIN
+
+__all__ = [
+    "complex",
+    "conj",
+    "conj_physical",
+    "imag",
+    "is_conj",
+    "is_neg",
+    "polar",
+    "real",
+    "resolve_conj",
+    "resolve_neg",
+    "view_as_complex",
+    "view_as_real",
+]
+
+
+def _complex_dtype(dtype: DType) -> DType:
+    if dtype is not dtypes.float32 and dtype is not dtypes.float64:
+        raise RuntimeError(f"the parts must be float32 or float64, but got {dtype}")
+    return dtype.to_complex()
+
+
+@op
+def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return `real + imag * 1j`.
+
+    >>> rushlight.complex(rushlight.tensor([1.0]), rushlight.tensor([2.0]))
+    """
+    check_same_dtype(real, imag)
+    return join_parts(real, imag, result_spec([real, imag], _complex_dtype(real._spec.dtype)))
+
+
+@op
+def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the complex numbers with these sizes and angles.
+
+    >>> rushlight.polar(rushlight.tensor([2.0]), rushlight.tensor([1.0]))
+    """
+    check_same_dtype(abs, angle)
+    spec = result_spec([abs, angle], _complex_dtype(abs._spec.dtype))
+    return join_parts(apply(MUL, abs, apply(COS, angle)), apply(MUL, abs, apply(SIN, angle)), spec)
+
+
+@op
+def real(input: Tensor) -> Tensor:
+    """Return a view of the real parts.
+
+    >>> rushlight.tensor([1 + 2j]).real
+    """
+    return parts(input)[0] if dtype_of(input).is_complex else input
+
+
+@op
+def imag(input: Tensor) -> Tensor:
+    """Return a view of the imaginary parts of a complex tensor.
+
+    >>> rushlight.tensor([1 + 2j]).imag
+    """
+    if not dtype_of(input).is_complex:
+        raise RuntimeError(f"the tensor must be complex, but it is {input._spec.dtype}")
+    return parts(input)[1]
+
+
+@op
+def set_real(input: Tensor, value: Operand) -> None:
+    assign(real(input), as_operand(value))
+
+
+@op
+def set_imag(input: Tensor, value: Operand) -> None:
+    assign(imag(input), as_operand(value))
+
+
+@op
+def conj(input: Tensor) -> Tensor:
+    """Return the complex conjugates, as a copy. A real tensor gives itself.
+
+    >>> rushlight.tensor([1 + 2j]).conj()
+    """
+    return conj_physical(input) if dtype_of(input).is_complex else input
+
+
+@op
+def conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return a new tensor of the complex conjugates.
+
+    >>> rushlight.tensor([1 + 2j]).conj_physical()
+    """
+    dtype = dtype_of(input)
+    if not dtype.is_complex:
+        return unchanged(input)
+    x, y = parts(input)
+    return join_parts(x, apply(NEG, y), result_spec([input], dtype))
+
+
+@op
+def resolve_conj(input: Tensor) -> Tensor:
+    """Return the tensor itself: no tensor is a conjugated view of another.
+
+    >>> rushlight.tensor([1 + 2j]).conj().resolve_conj()
+    """
+    dtype_of(input)
+    return input
+
+
+@op
+def resolve_neg(input: Tensor) -> Tensor:
+    """Return the tensor itself: no tensor is a negated view of another.
+
+    >>> rushlight.tensor([1 + 2j]).conj().imag.resolve_neg()
+    """
+    dtype_of(input)
+    return input
+
+
+@op
+def is_conj(input: Tensor) -> bool:
+    """Return false: no tensor is a conjugated view of another.
+
+    >>> rushlight.tensor([1 + 2j]).conj().is_conj()
+    """
+    dtype_of(input)
+    return False
+
+
+@op
+def is_neg(input: Tensor) -> bool:
+    """Return false: no tensor is a negated view of another.
+
+    >>> rushlight.tensor([1.0]).neg().is_neg()
+    """
+    dtype_of(input)
+    return False
+
+
+@op
+def view_as_real(input: Tensor) -> Tensor:
+    """View a complex tensor as reals, with a new last dimension for the two parts.
+
+    >>> rushlight.view_as_real(rushlight.tensor([1 + 2j]))
+    """
+    if not dtype_of(input).is_complex:
+        raise RuntimeError(f"the tensor must be complex, but it is {input._spec.dtype}")
+    return as_pairs(input)
+
+
+@op
+def view_as_complex(input: Tensor) -> Tensor:
+    """View a tensor whose last dimension holds adjacent pairs as complex numbers.
+
+    >>> rushlight.view_as_complex(rushlight.tensor([[1.0, 2.0]]))
+    """
+    dtype, spec = _complex_dtype(dtype_of(input)), input._spec
+    if spec.shape[-1:] != (2,):
+        raise RuntimeError(
+            f"the last dimension must have size 2, but the shape is {list(spec.shape)}"
+        )
+    shape, strides = spec.shape[:-1], spec.strides[:-1]
+    steps = [stride for size, stride in zip(shape, strides, strict=True) if size != 1]
+    if spec.strides[-1] != 1 or any(step % 2 for step in (*steps, input._offset)):
+        raise RuntimeError(
+            "the last stride must be 1, and the other strides and the storage offset even, but "
+            f"they are {list(spec.strides)} and {input._offset}"
+        )
+    return view(input, shape, tuple([stride // 2 for stride in strides]), 0, dtype)

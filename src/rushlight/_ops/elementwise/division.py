@@ -1,0 +1,241 @@
+"""Quotients, remainders and common divisors."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, Literal
+
+import numpy as np
+
+from ..._core import dtypes
+from ..._core.dtypes import Array
+from ..._core.promotion import Promotion
+from ..._core.settings import settings
+from ..._graph import Operand, Tensor, apply, array_of, as_operand, cast, op, result_type
+from ..._kernel import builder, maths
+from ..._kernel.arithmetic import truncated_quotient
+from ..._kernel.builder import Value, where
+from ..._kernel.primitives import INTEGERS, NUMBERS, Primitive
+from .common import all_true, from_formula, on_tensors, select, spread, with_arrays
+
+__all__ = [
+    "div",
+    "divide",
+    "floor_divide",
+    "fmod",
+    "gcd",
+    "lcm",
+    "reciprocal",
+    "remainder",
+    "true_divide",
+]
+
+
+def _truncated_remainder(a: Value, b: Value) -> Value:
+    return maths.fmod(a, b) if a.dtype.is_floating_point else a - truncated_quotient(a, b) * b
+
+
+def _has_other_sign(rest: Any, divisor: Any) -> Any:
+    return ((rest < 0) & (divisor > 0)) | ((rest > 0) & (divisor < 0))
+
+
+def _toward_divisor(rest: Any, divisor: Any) -> Any:
+    return select(_has_other_sign(rest, divisor), rest + divisor, rest)
+
+
+def _divide_toward_zero(a: Value, b: Value) -> Value:
+    return builder.apply("trunc", a / b) if a.dtype.is_floating_point else truncated_quotient(a, b)
+
+
+def _divide_arrays_toward_zero(a: Array, b: Array) -> Any:
+    return np.trunc(a / b) if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+
+
+def _divide_down(a: Value, b: Value) -> Value:
+    """Divide as Python's `//` does: by way of the exact remainder, so `1 // 0.1` is 9."""
+    if not a.dtype.is_floating_point:
+        quotient = truncated_quotient(a, b)
+        return where(_has_other_sign(a - quotient * b, b), quotient - 1, quotient)
+    rest = maths.fmod(a, b)
+    quotient = (a - rest) / b
+    quotient = where(_has_other_sign(rest, b), quotient - 1.0, quotient)
+    whole = builder.apply("floor", quotient)
+    whole = where(quotient - whole > 0.5, whole + 1.0, whole)
+    whole = where(quotient.eq(0.0), builder.apply("copysign", 0.0, a / b), whole)
+    return where(b.eq(0.0), a / b, whole)
+
+
+def _magnitude(x: Value) -> Value:
+    return abs(x).convert(dtypes.integer(x.dtype._bits, signed=False))
+
+
+def _euclid(a: Value, b: Value) -> Value:
+    """Return the greatest common divisor of unsigned integers."""
+    k = a.builder
+    kept, rest = map(k.variable, spread(a, b))
+    # Consecutive Fibonacci numbers take the most steps: 1.44 for each bit.
+    with k.loop(0, 3 * a.dtype._bits // 2 + 2), k.when(rest.get().ne(0).any()):
+        dividend, divisor = kept.get(), rest.get()
+        kept.set(where(divisor.eq(0), dividend, divisor))
+        rest.set(where(divisor.eq(0), 0, _truncated_remainder(dividend, divisor)))
+    return kept.get()
+
+
+def _least_common_multiple(a: Value, b: Value) -> Value:
+    x, y = _magnitude(a), _magnitude(b)
+    multiple = (truncated_quotient(x, _euclid(x, y)) * y).convert(a.dtype)
+    # PyTorch takes the absolute value in a C int, so only wider types have wrapped by then.
+    return abs(multiple) if a.dtype.itemsize >= 4 else multiple
+
+
+DIV = Primitive("div", operator.truediv, np.true_divide, Promotion.INT_TO_FLOAT, cost=4)
+RECIPROCAL = Primitive(
+    "reciprocal", lambda x: 1.0 / x, np.reciprocal, Promotion.INT_TO_FLOAT, cost=4
+)
+SCALED_RECIPROCAL = from_formula(
+    "scaled_reciprocal", lambda x, scale: 1.0 / x * scale, promotion=Promotion.INT_TO_FLOAT, cost=5
+)
+DIV_TRUNC = Primitive(
+    "div_trunc",
+    _divide_toward_zero,
+    with_arrays(_divide_arrays_toward_zero),
+    kinds=NUMBERS,
+    cost=10,
+)
+DIV_FLOOR = Primitive("div_floor", _divide_down, np.floor_divide, kinds=NUMBERS, cost=25)
+FMOD = Primitive("fmod", _truncated_remainder, np.fmod, kinds=NUMBERS, cost=15)
+REMAINDER = Primitive(
+    "remainder",
+    lambda a, b: _toward_divisor(_truncated_remainder(a, b), b),
+    with_arrays(lambda a, b: _toward_divisor(np.fmod(a, b), b)),
+    kinds=NUMBERS,
+    cost=20,
+)
+GCD = Primitive(
+    "gcd",
+    lambda a, b: _euclid(_magnitude(a), _magnitude(b)).convert(a.dtype),
+    np.gcd,
+    kinds=INTEGERS,
+    cost=150,
+)
+LCM = Primitive(
+    "lcm",
+    _least_common_multiple,
+    with_arrays(lambda a, b: abs(np.lcm(a, b)) if a.itemsize >= 4 else np.lcm(a, b)),
+    kinds=INTEGERS,
+    cost=160,
+)
+_ROUNDINGS = {"trunc": DIV_TRUNC, "floor": DIV_FLOOR}
+
+
+def _divide_checked(primitive: Primitive, input: Operand, other: Operand) -> Tensor:
+    """Apply a primitive whose divisor may not be an integer zero."""
+    result = apply(primitive, input, other)
+    dtype = result._spec.dtype
+    if dtype._is_integer and result._spec.numel:
+        divisor: Any = as_operand(other)
+        if not isinstance(divisor, Tensor):
+            is_safe = dtypes.wrap(divisor, dtype) != 0
+        elif divisor._spec.numel < settings.small:
+            is_safe = bool(array_of(cast(divisor, dtype)).all())
+        else:
+            is_safe = all_true(cast(cast(divisor, dtype), dtypes.bool_))
+        if not is_safe:
+            raise RuntimeError(f"ZeroDivisionError: a divisor of type {dtype} must not be zero")
+    return result
+
+
+@op
+def div(
+    input: Operand,
+    other: Operand,
+    *,
+    rounding_mode: Literal["trunc", "floor"] | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Return `input / other`: as a float, or rounded toward zero or down.
+
+    >>> rushlight.tensor([7, -7]).div(2)
+    >>> rushlight.tensor([7, -7]).div(2, rounding_mode="trunc")
+    """
+    if rounding_mode is None:
+        return apply(DIV, input, other)
+    if rounding_mode not in _ROUNDINGS:
+        raise RuntimeError(f"rounding_mode must be None, 'trunc' or 'floor', not {rounding_mode!r}")
+    return _divide_checked(_ROUNDINGS[rounding_mode], input, other)
+
+
+@op
+def rdiv(input: Tensor, other: Operand) -> Tensor:
+    """Return `other / input` as PyTorch's operator does: the reciprocal, times `other`."""
+    if result_type(input, other) is not input._spec.dtype:
+        return reciprocal(input) * other
+    return apply(SCALED_RECIPROCAL, input, other)
+
+
+@op
+def true_divide(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """Return `input / other`, as a float even for integers.
+
+    >>> rushlight.tensor([1, 3]).true_divide(2)
+    """
+    return apply(DIV, input, other)
+
+
+@op
+def floor_divide(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """Return `input
+
+    other`, which rounds down.
+
+    >>> rushlight.tensor([7, -7]).floor_divide(2)
+    """
+    return _divide_checked(DIV_FLOOR, input, other)
+
+
+@op
+def remainder(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """Return `input % other`, which has the sign of `other`.
+
+    >>> rushlight.tensor([7, -7]).remainder(3)
+    """
+    return _divide_checked(REMAINDER, input, other)
+
+
+@op
+def fmod(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """Return the remainder that has the sign of `input`.
+
+    >>> rushlight.tensor([7, -7]).fmod(3)
+    """
+    return _divide_checked(FMOD, input, other)
+
+
+@op
+def reciprocal(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return `1 / input`.
+
+    >>> rushlight.tensor([2.0, 4.0]).reciprocal()
+    """
+    return on_tensors(RECIPROCAL, input)
+
+
+@op
+def gcd(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the greatest common divisors.
+
+    >>> rushlight.tensor([12, -5]).gcd(rushlight.tensor([18, 0]))
+    """
+    return on_tensors(GCD, input, other)
+
+
+@op
+def lcm(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the least common multiples.
+
+    >>> rushlight.tensor([4, -5]).lcm(rushlight.tensor([6, 3]))
+    """
+    return on_tensors(LCM, input, other)
+
+
+divide = div

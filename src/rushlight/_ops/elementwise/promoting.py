@@ -1,0 +1,43 @@
+"""Answers questions about type promotion."""
+
+from __future__ import annotations
+
+from ... import _graph
+from ..._core import promotion
+from ..._core.dtypes import DType
+from ..._graph import Operand, op
+
+__all__ = ["can_cast", "promote_types", "result_type"]
+
+
+def _checked(dtype: DType) -> DType:
+    if not isinstance(dtype, DType):
+        raise TypeError(f"expected a dtype such as rushlight.float32, but got {dtype!r}")
+    return dtype
+
+
+@op
+def result_type(tensor: Operand, other: Operand) -> DType:
+    """Return the type that arithmetic on two tensors or numbers gives.
+
+    >>> rushlight.result_type(rushlight.tensor([1, 2]), 1.5)
+    """
+    return _graph.result_type(tensor, other)
+
+
+@op
+def promote_types(type1: DType, type2: DType) -> DType:
+    """Return the type that arithmetic on tensors of two types gives.
+
+    >>> rushlight.promote_types(rushlight.uint8, rushlight.int8)
+    """
+    return promotion.promote_types(_checked(type1), _checked(type2))
+
+
+@op
+def can_cast(from_: DType, to: DType) -> bool:
+    """Say whether a result of one type may be written to a tensor of another.
+
+    >>> rushlight.can_cast(rushlight.float32, rushlight.int64)
+    """
+    return promotion.can_cast(_checked(from_), _checked(to))

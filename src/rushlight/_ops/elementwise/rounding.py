@@ -1,0 +1,171 @@
+"""Rounding, and the parts that a float is made of."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core import dtypes, promotion
+from ..._core.dtypes import DType
+from ..._graph import Tensor, apply, cast, op, result_type
+from ..._kernel import builder, casts, maths
+from ..._kernel.builder import Value, where
+from ..._kernel.maths.common import clamp, copysign
+from ..._kernel.primitives import FLOATS, MUL, Primitive
+from .common import dtype_of, on_tensors, unchanged, widened, with_arrays
+from .powers import POW
+
+__all__ = ["ceil", "fix", "floor", "frac", "frexp", "ldexp", "nextafter", "round", "trunc"]
+
+
+def _instruction(name: str, numpy: Callable[..., Any]) -> Primitive:
+    return Primitive(name, partial(builder.apply, name), numpy, kinds=FLOATS)
+
+
+def _next_half(half: DType, smallest: float, x: Value, toward: Value) -> Value:
+    """Do `nextafter` in a half type, on values that were widened from it."""
+    bits = casts.cast(x, half).bitcast(dtypes.uint16)
+    stepped = where((x < toward) ^ (x < 0.0), bits + 1, bits - 1).bitcast(half)
+    moved = where(x.eq(0.0), copysign(smallest, toward), casts.cast(stepped, x.dtype))
+    return where((x < toward) | (x > toward), moved, where(x.eq(toward), toward, x + toward))
+
+
+FLOOR = _instruction("floor", np.floor)
+CEIL = _instruction("ceil", np.ceil)
+TRUNC = _instruction("trunc", np.trunc)
+ROUND = _instruction("rint", np.rint)
+ROUND_TO_FRACTION = Primitive(
+    "round_to_fraction",
+    lambda x, scale: ROUND.emit(x * scale) / scale,
+    with_arrays(lambda x, scale: np.rint(x * scale) / scale),
+    kinds=FLOATS,
+    cost=6,
+)
+ROUND_TO_MULTIPLE = Primitive(
+    "round_to_multiple",
+    lambda x, scale: ROUND.emit(x / scale) * scale,
+    with_arrays(lambda x, scale: np.rint(x / scale) * scale),
+    kinds=FLOATS,
+    cost=6,
+)
+FRAC = Primitive(
+    "frac",
+    lambda x: x - TRUNC.emit(x),
+    with_arrays(lambda x: x - np.trunc(x)),
+    kinds=FLOATS,
+    cost=2,
+)
+MANTISSA = Primitive("mantissa", maths.frexp_mantissa, kinds=FLOATS, cost=8)
+EXPONENT = Primitive("exponent", maths.frexp_exponent, kinds=FLOATS, cost=8, result=dtypes.int32)
+# The exponent is a whole number, which promotion has made a float.
+LDEXP = Primitive(
+    "ldexp",
+    lambda x, exponent: maths.ldexp(x, clamp(exponent, -4096.0, 4096.0).convert(dtypes.int32)),
+    kinds=FLOATS,
+    cost=20,
+)
+NEXTAFTER = Primitive("nextafter", maths.nextafter, kinds=FLOATS, cost=10)
+_NEXT_HALF = {
+    half: Primitive(f"next_{half._name}", partial(_next_half, half, smallest), cost=15)
+    for half, smallest in ((dtypes.float16, 2.0**-24), (dtypes.bfloat16, 2.0**-133))
+}
+
+
+def _to_whole(primitive: Primitive, input: Tensor) -> Tensor:
+    return unchanged(input) if dtype_of(input)._is_integer else apply(primitive, input)
+
+
+@op
+def floor(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Round down.
+
+    >>> rushlight.tensor([1.5, -1.5]).floor()
+    """
+    return _to_whole(FLOOR, input)
+
+
+@op
+def ceil(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Round up.
+
+    >>> rushlight.tensor([1.5, -1.5]).ceil()
+    """
+    return _to_whole(CEIL, input)
+
+
+@op
+def trunc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Round toward zero.
+
+    >>> rushlight.tensor([1.5, -1.5]).trunc()
+    """
+    return _to_whole(TRUNC, input)
+
+
+@op
+def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Tensor:
+    """Round to this many decimal places, with ties going to the even neighbour.
+
+    >>> rushlight.tensor([0.5, 1.5, 2.5]).round()
+    >>> rushlight.tensor([3.14159]).round(decimals=2)
+    """
+    if not operator.index(decimals):
+        return _to_whole(ROUND, input)
+    if not dtype_of(input).is_floating_point:
+        raise NotImplementedError(f"decimals needs a float tensor, but got {input._spec.dtype}")
+    primitive = ROUND_TO_FRACTION if decimals > 0 else ROUND_TO_MULTIPLE
+    return apply(primitive, input, float(f"1e{abs(decimals)}"))
+
+
+@op
+def frac(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the fractional parts, which keep their signs.
+
+    >>> rushlight.tensor([1.25, -2.5]).frac()
+    """
+    return on_tensors(FRAC, input)
+
+
+class Frexp(NamedTuple):
+    mantissa: Tensor
+    exponent: Tensor
+
+
+@op
+def frexp(input: Tensor, *, out: tuple[Tensor, Tensor] | None = None) -> Frexp:
+    """Split floats into a mantissa, whose size is from 0.5 to under 1, and a power of two.
+
+    >>> mantissa, exponent = rushlight.tensor([8.0, -0.75]).frexp()
+    >>> mantissa, exponent
+    """
+    return Frexp(on_tensors(MANTISSA, input), apply(EXPONENT, input))
+
+
+@op
+def ldexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return `input * 2 ** other`.
+
+    >>> rushlight.tensor([0.5, 3.0]).ldexp(rushlight.tensor([4, -1]))
+    """
+    own, others = promotion.floating(dtype_of(input)), promotion.floating(dtype_of(other))
+    dtype = promotion.floating(result_type(input, other))
+    if others is not other._spec.dtype and not own.is_complex:
+        return cast(apply(LDEXP, widened(cast(input, own)), other), dtype)
+    scale = apply(POW, 2.0, widened(cast(other, others)))
+    return cast(apply(MUL, widened(input), scale), dtype)
+
+
+@op
+def nextafter(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the next float after each element, in the direction of `other`.
+
+    >>> rushlight.tensor([1.0]).nextafter(rushlight.tensor([2.0])) - 1
+    """
+    return on_tensors(_NEXT_HALF.get(result_type(input, other), NEXTAFTER), input, other)
+
+
+fix = trunc

@@ -1,0 +1,70 @@
+"""The error, gamma and Bessel functions."""
+
+from __future__ import annotations
+
+from ..._graph import Tensor, op
+from ..._kernel import maths
+from .common import float_function, on_tensors
+
+__all__ = ["digamma", "erf", "erfc", "erfinv", "i0", "lgamma"]
+
+ERF = float_function("erf", maths.erf, 25)
+ERFC = float_function("erfc", maths.erfc, 40)
+ERFINV = float_function("erfinv", maths.erfinv, 45)
+LGAMMA = float_function("lgamma", maths.lgamma, 150)
+DIGAMMA = float_function("digamma", maths.digamma, 150)
+I0 = float_function("i0", maths.i0, 50)
+
+
+@op
+def erf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the error function.
+
+    >>> rushlight.tensor([0.0, 1.0]).erf()
+    """
+    return on_tensors(ERF, input)
+
+
+@op
+def erfc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return `1 - erf(input)`, accurately for large arguments.
+
+    >>> rushlight.tensor([5.0]).erfc()
+    """
+    return on_tensors(ERFC, input)
+
+
+@op
+def erfinv(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the inverse of the error function.
+
+    >>> rushlight.tensor([0.0, 0.5]).erfinv()
+    """
+    return on_tensors(ERFINV, input)
+
+
+@op
+def lgamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the logarithm of the size of the gamma function.
+
+    >>> rushlight.tensor([0.5, 5.0]).lgamma()
+    """
+    return on_tensors(LGAMMA, input)
+
+
+@op
+def digamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the derivative of `lgamma`.
+
+    >>> rushlight.tensor([1.0, 2.0]).digamma()
+    """
+    return on_tensors(DIGAMMA, input)
+
+
+@op
+def i0(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the modified Bessel function of the first kind and order zero.
+
+    >>> rushlight.tensor([0.0, 1.0]).i0()
+    """
+    return on_tensors(I0, input)
