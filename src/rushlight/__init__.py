@@ -8,10 +8,12 @@ from math import pi as pi
 from ._core.layout import Size as Size
 from ._dtype_names import *
 from ._ops.controls import *
+from ._ops.conversion import *
 from ._ops.creation import *
 from ._ops.elementwise import *
 from ._ops.indexing import *
 from ._ops.linalg import *
+from ._ops.printing import *
 from ._ops.random import *
 from ._ops.reductions import *
 from ._ops.shaping import *

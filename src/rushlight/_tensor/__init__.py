@@ -2,6 +2,7 @@
 
 from .._graph.base import register
 from .attributes import Attributes
+from .conversion import ConversionMethods
 from .creation import CreationMethods
 from .elementwise import ElementwiseMethods
 from .indexing import IndexingMethods
@@ -14,6 +15,7 @@ from .signal import SignalMethods
 
 class Tensor(
     Attributes,
+    ConversionMethods,
     CreationMethods,
     ElementwiseMethods,
     IndexingMethods,

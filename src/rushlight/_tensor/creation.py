@@ -1,7 +1,34 @@
-"""The methods of the creation ops."""
+"""The methods that make new tensors."""
 
-from .._graph.base import TensorBase
+from __future__ import annotations
+
+from typing import Any, Self
+
+from .._core.device import DeviceLike
+from .._graph.base import Tensor, TensorBase
+from .._ops.creation import classic, data, fills
+from .._ops.creation.options import check_options
 
 
 class CreationMethods(TensorBase):
     __slots__ = ()
+
+    def __new__(cls, *arguments: Any, device: DeviceLike = None) -> Self:
+        return classic.instantiate(cls, arguments, device)
+
+    @staticmethod
+    def _make_subclass(
+        cls: type[classic.Subclass], data: Tensor, require_grad: bool = False
+    ) -> classic.Subclass:
+        """Do `as_subclass`, under the name that PyTorch's subclasses call in `__new__`."""
+        check_options({"requires_grad": require_grad})
+        return classic.as_subclass(data, cls)
+
+    as_subclass = classic.as_subclass
+    new = classic.new
+    new_empty = fills.new_empty
+    new_empty_strided = fills.new_empty_strided
+    new_full = fills.new_full
+    new_ones = fills.new_ones
+    new_tensor = data.new_tensor
+    new_zeros = fills.new_zeros

@@ -1,0 +1,169 @@
+"""Conversions between types and devices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, overload
+
+from ... import _graph
+from ..._core.device import Device, DeviceLike, available_device
+from ..._core.dtypes import DType
+from ..._core.settings import settings
+from ..._graph import Tensor, op
+from ..._graph.base import TensorBase
+from ..creation.classic import TYPE_NAMES, TensorType
+from ..creation.options import MemoryFormat, check_memory_format, preserve_format, spec_like
+from .formats import suggested_format
+
+_NAMED_TYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
+
+
+def _converted(
+    tensor: Tensor, dtype: DType, memory_format: MemoryFormat | None, must_copy: bool = False
+) -> Tensor:
+    keeps_order = memory_format is None or memory_format is preserve_format
+    if not keeps_order:
+        check_memory_format(memory_format)
+        keeps_order = memory_format is suggested_format(tensor._spec)
+    if keeps_order and dtype is tensor._spec.dtype and not must_copy:
+        return tensor
+    return _graph.copy(tensor, spec_like(tensor, dtype, memory_format))
+
+
+@overload
+def to(
+    self: Tensor,
+    dtype: DType,
+    non_blocking: bool = False,
+    copy: bool = False,
+    *,
+    memory_format: MemoryFormat | None = None,
+) -> Tensor: ...
+@overload
+def to(
+    self: Tensor,
+    device: DeviceLike = None,
+    dtype: DType | None = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+    *,
+    memory_format: MemoryFormat | None = None,
+) -> Tensor: ...
+@overload
+def to(
+    self: Tensor,
+    other: Tensor,
+    non_blocking: bool = False,
+    copy: bool = False,
+    *,
+    memory_format: MemoryFormat | None = None,
+) -> Tensor: ...
+@op
+def to(
+    self: Tensor, *args: Any, memory_format: MemoryFormat | None = None, **kwargs: Any
+) -> Tensor:
+    """Return the tensor in another type, device or memory format, or itself if it already is.
+
+    >>> rushlight.tensor([1.5, 2.5]).to("cpu", rushlight.int32)
+    tensor([1, 2], dtype=torch.int32)
+    """
+    if "other" in kwargs or "tensor" in kwargs:
+        args = (kwargs.pop("other" if "other" in kwargs else "tensor"), *args)
+    if args and isinstance(args[0], Tensor):
+        args = (args[0]._spec.device, args[0]._spec.dtype, *args[1:])
+    elif args and isinstance(args[0], DType | type):
+        args = (None, *args)
+    return _to(self, memory_format, *args, **kwargs)
+
+
+def _to(
+    tensor: Tensor,
+    memory_format: MemoryFormat | None,
+    /,
+    device: DeviceLike = None,
+    dtype: Any = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+) -> Tensor:
+    if device is not None:
+        if not isinstance(device, Device | str | int):
+            raise TypeError(f"expected a dtype, a device or a tensor, but got {device!r}")
+        available_device(device)
+    return _converted(tensor, dtype or tensor._spec.dtype, memory_format, copy)
+
+
+@overload
+def type_(self: Tensor, dtype: None = None, non_blocking: bool = False) -> str: ...
+@overload
+def type_(self: Tensor, dtype: DType | str | type, non_blocking: bool = False) -> Tensor: ...
+def type_(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Tensor | str:
+    """Return the classic name of the tensor's type, or convert to a dtype, class or such a name.
+
+    >>> rushlight.tensor([1.5]).type(rushlight.LongTensor).type()
+    'torch.LongTensor'
+    """
+    if dtype is None:
+        return TYPE_NAMES[self._spec.dtype]
+    if isinstance(dtype, TensorType):
+        dtype = dtype.dtype
+    elif dtype == "torch.Tensor" or (isinstance(dtype, type) and issubclass(dtype, TensorBase)):
+        dtype = settings.default_dtype
+    elif isinstance(dtype, str):
+        if dtype not in _NAMED_TYPES:
+            raise ValueError(f"type: {dtype!r} is not one of {', '.join(_NAMED_TYPES)}")
+        dtype = _NAMED_TYPES[dtype]
+    return to(self, dtype=dtype)
+
+
+@op
+def type_as(self: Tensor, other: Tensor) -> Tensor:
+    """Return the tensor in another's type.
+
+    >>> rushlight.tensor([1, 2]).type_as(rushlight.zeros(1))
+    tensor([1., 2.])
+    """
+    return _graph.cast(self, other._spec.dtype)
+
+
+@op
+def cpu(self: Tensor, memory_format: MemoryFormat | None = None) -> Tensor:
+    """Return the tensor in the host's memory.
+
+    >>> rushlight.zeros(2).cpu()
+    tensor([0., 0.])
+    """
+    return _converted(self, self._spec.dtype, memory_format)
+
+
+@op
+def cuda(
+    self: Tensor,
+    device: DeviceLike = None,
+    non_blocking: bool = False,
+    memory_format: MemoryFormat | None = None,
+) -> Tensor:
+    """Raise, since tensors cannot live on a GPU yet.
+
+    >>> rushlight.zeros(2).cuda()
+    Traceback (most recent call last):
+    RuntimeError: cuda: device 'cuda' is not available; tensors can live on 'cpu'
+    """
+    if device is not None and Device(device).type != "cuda":
+        raise RuntimeError(f"expected a CUDA device, but got '{device}'")
+    available_device("cuda" if device is None else device)
+    return _converted(self, self._spec.dtype, memory_format)
+
+
+def caster(name: str, dtype: DType) -> Callable[[Tensor], Tensor]:
+    """Derive a method such as `float`, which converts to one type."""
+
+    def method(self: Tensor, memory_format: MemoryFormat | None = None) -> Tensor:
+        return _converted(self, dtype, memory_format)
+
+    method.__name__ = method.__qualname__ = name
+    method.__doc__ = f"""Return the tensor as {dtype._name}, or itself if it already is.
+
+    >>> rushlight.tensor([1, 0]).{name}().dtype
+    {dtype}
+    """
+    return op(method)

@@ -1,0 +1,70 @@
+"""Which memory format a tensor has, and copies that give it one."""
+
+from __future__ import annotations
+
+from ... import _graph
+from ..._core import layout
+from ..._core.spec import Spec
+from ..._graph import Tensor, op
+from ..creation.options import (
+    FORMAT_RANKS,
+    MemoryFormat,
+    check_memory_format,
+    contiguous_format,
+    spec_in,
+    spec_like,
+)
+
+
+def suggested_format(spec: Spec) -> MemoryFormat:
+    """Return the format whose order the strides follow. Contiguous wins where that is unclear."""
+    shape, strides = spec.shape, spec.strides
+    for memory_format, rank in FORMAT_RANKS.items():
+        if len(shape) == rank and spec.numel and strides[1]:
+            reach = 0
+            for dim in (1, *range(rank - 1, 1, -1), 0):
+                if strides[dim] < reach or (dim == 0 and reach == strides[1]):
+                    return contiguous_format
+                reach = strides[dim] * shape[dim]
+            return memory_format
+    return contiguous_format
+
+
+def is_contiguous(self: Tensor, memory_format: MemoryFormat = contiguous_format) -> bool:
+    """Say whether the elements fill a run of memory in a format's order, row-major by default.
+
+    >>> rushlight.zeros(2, 3).T.is_contiguous()
+    False
+    """
+    spec = self._spec
+    if memory_format is contiguous_format:
+        return spec.is_contiguous
+    check_memory_format(memory_format)
+    if memory_format not in FORMAT_RANKS:
+        return spec.is_contiguous
+    return len(spec.shape) == FORMAT_RANKS[memory_format] and layout.has_strides(
+        spec.shape, spec.strides, layout.channels_last_strides(spec.shape)
+    )
+
+
+@op
+def contiguous(self: Tensor, memory_format: MemoryFormat = contiguous_format) -> Tensor:
+    """Return the tensor itself if it is contiguous in a format, or else a copy that is.
+
+    >>> rushlight.zeros(2, 3).T.contiguous().stride()
+    (2, 1)
+    """
+    if is_contiguous(self, memory_format):
+        return self
+    return _graph.copy(self, spec_in(self._spec.dtype, self._spec.shape, memory_format))
+
+
+@op
+def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
+    """Return a dense copy, by default in the same memory order.
+
+    >>> x = rushlight.ones(2)
+    >>> x.clone().zero_(), x
+    (tensor([0., 0.]), tensor([1., 1.]))
+    """
+    return _graph.copy(input, spec_like(input, None, memory_format))

@@ -1,0 +1,126 @@
+"""The arguments that all factories share: sizes, devices, layouts and memory formats."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn, TypedDict
+
+from ..._core import layout
+from ..._core.device import DeviceLike, available_device
+from ..._core.dtypes import DType
+from ..._core.layout import Shape
+from ..._core.spec import Spec, spec_of
+from ..._graph import Tensor
+
+
+class _Constant:
+    """One of a few named objects, which copying and pickling leave as it is."""
+
+    __slots__ = ("_name",)
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __repr__(self) -> str:
+        return f"torch.{self._name}"
+
+    def __reduce__(self) -> str:
+        return self._name
+
+
+class Layout(_Constant):
+    """How a tensor's elements are found. Every tensor is `strided`.
+
+    >>> rushlight.zeros(2).layout
+    torch.strided
+    """
+
+    __slots__ = ()
+
+
+class MemoryFormat(_Constant):
+    """The order in which a tensor's dimensions lie in memory.
+
+    >>> rushlight.empty(2, 3, 4, 5, memory_format=rushlight.channels_last).stride()
+    (60, 1, 15, 3)
+    """
+
+    __slots__ = ()
+
+
+strided = Layout("strided")
+contiguous_format = MemoryFormat("contiguous_format")
+preserve_format = MemoryFormat("preserve_format")
+channels_last = MemoryFormat("channels_last")
+channels_last_3d = MemoryFormat("channels_last_3d")
+
+FORMAT_RANKS = {channels_last: 4, channels_last_3d: 5}
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every factory takes, besides `dtype` and `out`."""
+
+    device: DeviceLike
+    requires_grad: bool
+    layout: Layout | None
+    pin_memory: bool | None
+
+
+def refuse_autograd() -> NoReturn:
+    raise RuntimeError(
+        "Rushlight has no autograd, so requires_grad must be False and backward() cannot run"
+    )
+
+
+def check_options(options: Options) -> None:
+    """Raise unless the options ask for an ordinary tensor on a device that is available."""
+    if not options:
+        return
+    for name in options:
+        if name not in Options.__optional_keys__:
+            raise TypeError(f"got an unexpected keyword argument {name!r}")
+    available_device(options.get("device"))
+    if options.get("requires_grad"):
+        refuse_autograd()
+    if options.get("layout") not in (None, strided):
+        raise TypeError(f"layout must be {strided}, not {options['layout']!r}")
+    if options.get("pin_memory"):
+        raise RuntimeError("pin_memory must be False, since pinned memory needs an accelerator")
+
+
+def shape_of(sizes: tuple[Any, ...], size: Any = None) -> Shape:
+    """Read a shape given as `f(2, 3)`, `f((2, 3))` or `f(size=(2, 3))`."""
+    if bool(sizes) == (size is not None):
+        raise TypeError("expected one size, given either by position or as size=")
+    return layout.integers(sizes or size)
+
+
+def check_memory_format(memory_format: object) -> None:
+    if not isinstance(memory_format, MemoryFormat):
+        raise TypeError(
+            f"memory_format must be one such as {contiguous_format}, not {memory_format!r}"
+        )
+
+
+def spec_in(dtype: DType, shape: Shape, memory_format: MemoryFormat | None) -> Spec:
+    """Return the dense spec in a memory format, which is contiguous by default."""
+    if memory_format is None or memory_format is contiguous_format:
+        return spec_of(dtype, shape)
+    check_memory_format(memory_format)
+    if memory_format is preserve_format:
+        raise RuntimeError(f"{preserve_format} is not allowed here; name the format that you want")
+    rank = FORMAT_RANKS[memory_format]
+    if len(shape) != rank:
+        raise RuntimeError(f"{memory_format} needs a {rank}-d tensor, not a {len(shape)}-d one")
+    return spec_of(dtype, shape, layout.channels_last_strides(shape))
+
+
+def spec_like(
+    input: Tensor, dtype: DType | None = None, memory_format: MemoryFormat | None = None
+) -> Spec:
+    """Return the dense spec of a copy, which by default keeps the type and the memory order."""
+    spec = input._spec
+    if dtype is None:
+        dtype = spec.dtype
+    if memory_format is None or memory_format is preserve_format:
+        return spec_of(dtype, spec.shape, layout.preserved_strides(spec.shape, spec.strides))
+    return spec_in(dtype, spec.shape, memory_format)

@@ -1,0 +1,100 @@
+"""Lays a tensor out as text, as PyTorch does."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._core import dtypes
+from ..._core.dtypes import Array
+from ..._core.settings import settings
+from ..._graph import Tensor, op, view
+from ..conversion.python import item
+from ..creation.numbers import values_of
+from .numbers import ComplexStyle, Style
+from .options import options
+
+
+def _corners(tensor: Tensor, is_cut: list[bool]) -> Array:
+    """Return the elements that are shown, reading only both ends of each dimension that is cut."""
+    spec, edge = tensor._spec, options.edgeitems
+    shape: list[int] = []
+    strides: list[int] = []
+    for size, stride, cut in zip(spec.shape, spec.strides, is_cut, strict=True):
+        if cut:
+            shape += [2, edge]
+            strides += [(size - edge) * stride, stride]
+        elif size > 1:
+            shape.append(size)
+            strides.append(stride)
+    shown = [2 * edge if cut else size for size, cut in zip(spec.shape, is_cut, strict=True)]
+    return values_of(view(tensor, tuple(shape), tuple(strides))).reshape(shown)
+
+
+def _block(rows: Any, is_cut: list[bool], style: Style | ComplexStyle, indent: int) -> str:
+    """Write nested lists of numbers, whose opening bracket is in column `indent`."""
+    if not is_cut:
+        return style.write(rows)
+    pieces = [_block(row, is_cut[1:], style, indent + 1) for row in rows]
+    is_innermost = len(is_cut) == 1
+    if is_cut[0]:
+        pieces.insert(options.edgeitems, " ..." if is_innermost and pieces else "...")
+    if is_innermost:
+        count = max(1, int((options.linewidth - indent) // (style.width + 2)))
+        pieces = [", ".join(pieces[at : at + count]) for at in range(0, len(pieces), count)]
+    separator = "," + "\n" * max(1, len(is_cut) - 1) + " " * (indent + 1)
+    return f"[{separator.join(pieces)}]"
+
+
+def _elements(tensor: Tensor, indent: int) -> str:
+    spec = tensor._spec
+    is_long = spec.numel > options.threshold
+    is_cut = [is_long and size > 2 * options.edgeitems for size in spec.shape]
+    shown = _corners(tensor, is_cut)
+    style = ComplexStyle(shown) if spec.dtype.is_complex else Style(shown)
+    return _block(shown.tolist(), is_cut, style, indent)
+
+
+def _remarks(tensor: Tensor) -> list[str]:
+    """Return what the elements alone do not tell."""
+    spec, default = tensor._spec, settings.default_dtype
+    remarks, implied = [], [default]
+    if spec.numel:
+        implied += [default.to_complex(), dtypes.int64, dtypes.bool_]
+    elif len(spec.shape) != 1:
+        remarks.append(f"size={spec.shape}")
+    return remarks if spec.dtype in implied else [*remarks, f"dtype={spec.dtype}"]
+
+
+@op
+def describe(self: Tensor, *, tensor_contents: str | None = None) -> str:
+    """Return the tensor as text. A long one shows only its corners: see `set_printoptions`.
+
+    >>> rushlight.arange(2000)
+    tensor([   0,    1,    2,  ..., 1997, 1998, 1999])
+    """
+    name = type(self).__name__
+    text = "tensor(" if name == "Tensor" else f"{name}("
+    indent = len(text)
+    text += tensor_contents or (_elements(self, indent) if self._spec.numel else "[]")
+    column = len(text) - text.rfind("\n") + 1
+    for remark in _remarks(self):
+        if column + len(remark) + 2 > options.linewidth:
+            text += ",\n" + " " * indent + remark
+            column = indent + len(remark)
+        else:
+            text += ", " + remark
+            column += len(remark) + 2
+    return text + ")"
+
+
+def formatted(self: Tensor, format_spec: str) -> str:
+    """Format a 0-d tensor as its number, and any other as its text.
+
+    >>> f"{rushlight.tensor(3.14159):.2f}"
+    '3.14'
+    """
+    return (
+        object.__format__(self, format_spec)
+        if self._spec.shape
+        else format(item(self), format_spec)
+    )
