@@ -2,11 +2,28 @@
 
 from .._graph import in_place
 from .._graph.base import TensorBase
-from .._ops.reductions import exponentials, extremes, norms, statistics, sums
+from .._ops.reductions import (
+    differences,
+    distinct,
+    exponentials,
+    extremes,
+    histograms,
+    norms,
+    quantiles,
+    scans,
+    sorting,
+    statistics,
+    sums,
+)
 
 
 class ReductionMethods(TensorBase):
     __slots__ = ()
+
+    diff = differences.diff
+
+    unique = distinct.unique
+    unique_consecutive = distinct.unique_consecutive
 
     log_softmax = exponentials.log_softmax
     logsumexp = exponentials.logsumexp
@@ -22,10 +39,34 @@ class ReductionMethods(TensorBase):
     max = extremes.max
     min = extremes.min
 
+    bincount = histograms.bincount
+    histc = histograms.histc
+    histogram = histograms.histogram
+
     dist = norms.dist
     norm = norms.norm
     renorm = norms.renorm
     renorm_ = in_place(renorm)
+
+    nanquantile = quantiles.nanquantile
+    quantile = quantiles.quantile
+
+    cummax = scans.cummax
+    cummin = scans.cummin
+    cumprod = scans.cumprod
+    cumprod_ = in_place(cumprod)
+    cumsum = scans.cumsum
+    cumsum_ = in_place(cumsum)
+    logcumsumexp = scans.logcumsumexp
+
+    argsort = sorting.argsort
+    kthvalue = sorting.kthvalue
+    median = sorting.median
+    mode = sorting.mode
+    msort = sorting.msort
+    nanmedian = sorting.nanmedian
+    sort = sorting.sort
+    topk = sorting.topk
 
     corrcoef = statistics.corrcoef
     cov = statistics.cov

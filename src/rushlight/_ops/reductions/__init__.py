@@ -1,8 +1,14 @@
 """Reductions, scans and ordering."""
 
+from .differences import cumulative_trapezoid, diff, trapezoid, trapz
+from .distinct import unique, unique_consecutive
 from .exponentials import log_softmax, logsumexp, softmax
 from .extremes import all, amax, amin, aminmax, any, argmax, argmin, max, min
+from .histograms import bincount, histc, histogram
 from .norms import dist, norm, renorm
+from .quantiles import nanquantile, quantile
+from .scans import cummax, cummin, cumprod, cumsum, logcumsumexp
+from .sorting import argsort, kthvalue, median, mode, msort, nanmedian, sort, topk
 from .statistics import corrcoef, cov, std, std_mean, var, var_mean
 from .sums import count_nonzero, mean, nanmean, nansum, prod, sum, sum_square, trace
 
@@ -14,26 +20,50 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "argsort",
+    "bincount",
     "corrcoef",
     "count_nonzero",
     "cov",
+    "cummax",
+    "cummin",
+    "cumprod",
+    "cumsum",
+    "cumulative_trapezoid",
+    "diff",
     "dist",
+    "histc",
+    "histogram",
+    "kthvalue",
     "log_softmax",
+    "logcumsumexp",
     "logsumexp",
     "max",
     "mean",
+    "median",
     "min",
+    "mode",
+    "msort",
     "nanmean",
+    "nanmedian",
+    "nanquantile",
     "nansum",
     "norm",
     "prod",
+    "quantile",
     "renorm",
     "softmax",
+    "sort",
     "std",
     "std_mean",
     "sum",
     "sum_square",
+    "topk",
     "trace",
+    "trapezoid",
+    "trapz",
+    "unique",
+    "unique_consecutive",
     "var",
     "var_mean",
 ]

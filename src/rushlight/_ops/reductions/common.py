@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ..._core.dtypes import DType, float32
+from ..._core.dtypes import DType, bfloat16, float16, float32, float64
 from ..._core.layout import Shape, wrap_dim, wrap_dims
 from ..._core.spec import spec_of
 from ..._graph import Tensor, cast, copy, join_parts, parts, reduce
 from ..._kernel.reductions import SUM
 
 Dims = int | Sequence[int] | None
+
+LARGEST = {float16: 65504.0, bfloat16: 3.38e38, float32: 3.4e38, float64: 1.79e308}  # Or nearly.
 
 
 def reduced_dims(input: Tensor, dim: Dims) -> tuple[int, ...]:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from ..._core import promotion
 from ..._core.spec import spec_of
 from ..._graph import Tensor, apply, as_pairs, cast, op, over, parts
 from ..._kernel.primitives import MAXIMUM, MINIMUM
 from .common import (
+    LARGEST,
     Dims,
     average,
     check_floating,
@@ -18,8 +17,6 @@ from .common import (
     total,
     widen,
 )
-
-_LARGEST = {4: float(np.finfo(np.float32).max), 8: float(np.finfo(np.float64).max)}
 
 
 def _squared_deviations(input: Tensor, dims: tuple[int, ...], keepdim: bool) -> Tensor:
@@ -31,7 +28,7 @@ def _squared_deviations(input: Tensor, dims: tuple[int, ...], keepdim: bool) -> 
     # The deviations' sum would be zero but for the mean's rounding, so it measures that error.
     drift = total(deviations, dims, keepdim)
     excess = drift * (drift / reduced_count(input, dims))
-    excess = apply(MINIMUM, excess, _LARGEST[input._spec.dtype.itemsize])  # Never inf - inf.
+    excess = apply(MINIMUM, excess, LARGEST[input._spec.dtype])  # Never inf - inf.
     return apply(MAXIMUM, total(deviations * deviations, dims, keepdim) - excess, 0.0)
 
 

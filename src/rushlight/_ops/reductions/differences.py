@@ -1,0 +1,110 @@
+"""Differences between neighbours, and integration by the trapezoid rule."""
+
+from __future__ import annotations
+
+import operator
+
+from ..._core import promotion
+from ..._core.dtypes import DType, bool_
+from ..._core.layout import wrap_dim
+from ..._graph import Tensor, cast, clone, op, result_type
+from ..shaping import cat
+from .common import widen
+
+
+def _axis(input: Tensor, dim: int) -> int:
+    if not input._spec.shape:
+        raise IndexError(f"dimension {dim} was given, but the tensor has no dimensions")
+    return wrap_dim(dim, len(input._spec.shape))
+
+
+def _neighbours(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    """Return all but the last slice, and all but the first."""
+    size = input._spec.shape[dim]
+    count = max(size - 1, 0)
+    return input.narrow(dim, 0, count), input.narrow(dim, size - count, count)
+
+
+@op
+def diff(
+    input: Tensor,
+    n: int = 1,
+    dim: int = -1,
+    prepend: Tensor | None = None,
+    append: Tensor | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Subtract each element from the next along `dim`, `n` times, after joining on the ends given.
+
+    >>> rushlight.tensor([1, 4, 9, 16]).diff()
+    tensor([3, 5, 7])
+    """
+    if not input._spec.shape:
+        raise RuntimeError("the input must have at least one dimension, but it has none")
+    if operator.index(n) < 0:
+        raise RuntimeError(f"n is {n}, but it must be 0 or more")
+    dim = _axis(input, dim)
+    pieces = [piece for piece in (prepend, input, append) if piece is not None]
+    if n and len(pieces) > 1:
+        input = cat(pieces, dim)
+    rounds = min(n, input._spec.shape[dim])
+    for _ in range(rounds):
+        earlier, later = _neighbours(input, dim)
+        input = later != earlier if input._spec.dtype is bool_ else later - earlier
+    return input if rounds else clone(input)
+
+
+def _trapezoids(
+    y: Tensor, x: Tensor | None, dx: float | None, dim: int
+) -> tuple[Tensor, int, DType]:
+    """Return the widened areas, their dimension counted from the back, and the result's type."""
+    if x is not None and dx is not None:
+        raise TypeError("got both `x` and `dx`, but only one is allowed")
+    if y._spec.dtype is bool_ or (x is not None and x._spec.dtype is bool_):
+        raise RuntimeError(f"{bool_} is not supported; the type must be a kind of number")
+    shape = y._spec.shape
+    dim = _axis(y, dim) - len(shape)
+    dtype = promotion.floating(y._spec.dtype if x is None else result_type(y, x))
+    left, right = _neighbours(widen(y, dtype), dim)
+    if x is None:
+        return (left + right) * ((1 if dx is None else dx) / 2), dim, dtype
+    if len(x._spec.shape) == 1:
+        x = x.reshape(x._spec.numel, *[1] * (-dim - 1))
+    x = x.reshape(*[1] * (len(shape) - len(x._spec.shape)), *x._spec.shape)
+    if shape[dim] and x._spec.shape[dim] != shape[dim]:
+        raise RuntimeError(
+            f"x has {x._spec.shape[dim]} points along the dimension, but it must have one for each "
+            f"of y's {shape[dim]}"
+        )
+    start, stop = _neighbours(x.narrow(dim, 0, shape[dim]), dim)
+    return (left + right) * cast(widen(stop) - widen(start), left._spec.dtype) / 2, dim, dtype
+
+
+@op
+def trapezoid(
+    y: Tensor, x: Tensor | None = None, *, dx: float | None = None, dim: int = -1
+) -> Tensor:
+    """Integrate along `dim` by the trapezoid rule, at the points `x` or in steps of `dx`.
+
+    >>> rushlight.trapezoid(rushlight.tensor([1.0, 3.0, 3.0]), dx=2)
+    tensor(10.)
+    """
+    areas, dim, dtype = _trapezoids(y, x, dx, dim)
+    return cast(areas.sum(dim), dtype if y._spec.shape[dim] else y._spec.dtype)
+
+
+trapz = trapezoid
+
+
+@op
+def cumulative_trapezoid(
+    y: Tensor, x: Tensor | None = None, *, dx: float | None = None, dim: int = -1
+) -> Tensor:
+    """Return the running integral that ends in `trapezoid`.
+
+    >>> rushlight.cumulative_trapezoid(rushlight.tensor([1.0, 3.0, 3.0]))
+    tensor([2., 5.])
+    """
+    areas, dim, dtype = _trapezoids(y, x, dx, dim)
+    return cast(areas.cumsum(dim), dtype)

@@ -1,0 +1,158 @@
+"""Counting elements into bins."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+
+from ..._core.dtypes import float32, float64, int32, int64
+from ..._core.spec import spec_of
+from ..._graph import Tensor, apply, cast, copy, from_array, op, scatter, view
+from ..._kernel.primitives import ADD, WHERE
+from ..creation import linspace
+from ..indexing import searchsorted
+from .common import LARGEST, check_real_floating
+from .ordering import take
+from .results import Histogram
+
+
+def _tally(bins: Tensor, count: int, weights: Tensor | None) -> Tensor:
+    """Add each weight, or 1, to its bin. Bins are int64, and known to be below `count`."""
+    weights = from_array(1, int64) if weights is None else weights
+    totals, shape = copy(0, spec_of(weights._spec.dtype, (count,))), bins._spec.shape
+    scatter(view(totals, shape, (0,) * len(shape)), bins, weights, ADD)
+    return totals
+
+
+def _check_weights(weights: Tensor, input: Tensor) -> None:
+    if weights._spec.shape != input._spec.shape:
+        raise RuntimeError(
+            f"the weights have shape {list(weights.shape)}, but they must have the input's shape "
+            f"{list(input.shape)}"
+        )
+
+
+@op
+def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    """Count how often each of 0, 1, 2, ... occurs in a vector, or add up their weights.
+
+    >>> rushlight.tensor([0, 2, 2]).bincount()
+    tensor([1, 0, 2])
+    """
+    spec = input._spec
+    if not spec.dtype._is_integer:
+        raise NotImplementedError(f"the type must be an integer type, but it is {spec.dtype}")
+    if operator.index(minlength) < 0:
+        raise RuntimeError(f"minlength is {minlength}, but it must be 0 or more")
+    if len(spec.shape) != 1:
+        raise RuntimeError(f"expected a vector, but got shape {list(spec.shape)}")
+    if not spec.numel:
+        return copy(0, spec_of(int64, (minlength,)))
+    least, greatest = map(int, input.aminmax())
+    if least < 0:
+        raise RuntimeError(f"the input holds {least}, but its elements must be 0 or more")
+    if weights is not None:
+        _check_weights(weights, input)
+        weights = weights if weights._spec.dtype is float32 else cast(weights, float64)
+    return _tally(cast(input, int64), max(greatest + 1, minlength), weights)
+
+
+def _bin_count(bins: int) -> int:
+    if operator.index(bins) < 1:
+        raise RuntimeError(f"bins is {bins}, but it must be 1 or more")
+    return operator.index(bins)
+
+
+def _limits(input: Tensor, given: Sequence[float] | None, margin: float) -> tuple[float, float]:
+    """Return the range given, or else the data's. A range of no width gains a margin each way."""
+    if given is None:
+        given = [each.item() for each in input.aminmax()] if input._spec.numel else (0, 1)
+    if len(given) != 2:
+        raise RuntimeError(f"the range is {list(given)}, but it must have two ends")
+    low, high = map(float, given)
+    if not (math.isfinite(low) and math.isfinite(high) and low <= high):
+        raise RuntimeError(f"the range is [{low}, {high}], but it must be finite and ascending")
+    return (low, high) if low < high else (low - margin, high + margin)
+
+
+def _even_bins(input: Tensor, count: int, low: float, high: float) -> Tensor:
+    """Return a bin for every element, in range or not, rounding at each step as PyTorch does."""
+    if (high - low) * count >= LARGEST[input._spec.dtype]:
+        input = cast(input, float64)
+    start, stop = (cast(from_array(end, float64), input.dtype) for end in (low, high))
+    scaled = (input - start) * count / (stop - start)
+    # Processors convert vectors of floats to int32, but to int64 only one at a time.
+    return cast(cast(scaled, int32 if count < 1 << 30 else int64).clamp(0, count - 1), int64)
+
+
+def _tally_within(
+    input: Tensor, bins: Tensor, edges: Tensor, count: int, weights: Tensor | None
+) -> Tensor:
+    """Tally the elements from the first edge to the last. The rest go to a bin that is dropped."""
+    is_inside = (input >= edges[0]) & (input <= edges[-1])
+    totals = _tally(apply(WHERE, is_inside, bins, count), count + 1, weights)
+    return copy(totals[:count], spec_of(input.dtype, (count,)))
+
+
+@op
+def histc(
+    input: Tensor, bins: int = 100, min: float = 0, max: float = 0, *, out: Tensor | None = None
+) -> Tensor:
+    """Count the elements in equal bins from `min` to `max`, or over their range if those are equal.
+
+    >>> rushlight.tensor([1.0, 2.0, 1.0]).histc(4, 0, 4)
+    tensor([0., 2., 1., 0.])
+    """
+    check_real_floating(input._spec.dtype)
+    count, (low, high) = _bin_count(bins), _limits(input, None if min == max else (min, max), 1)
+    ends = cast(from_array([low, high], float64), input.dtype)
+    return _tally_within(input, _even_bins(input, count, low, high), ends, count, None)
+
+
+def _given_edges(input: Tensor, bins: Tensor, range: Sequence[float] | None) -> Tensor:
+    if range is not None:
+        raise TypeError("got a range as well as the bins' edges, but only one is allowed")
+    if len(bins.shape) != 1 or bins.shape[0] < 2 or bins.dtype is not input.dtype:
+        raise RuntimeError(
+            f"the edges must be a vector of 2 or more {input.dtype}, but they have shape "
+            f"{list(bins.shape)} and type {bins.dtype}"
+        )
+    return copy(bins, spec_of(bins.dtype, bins._spec.shape))
+
+
+@op
+def histogram(
+    input: Tensor,
+    bins: int | Tensor = 100,
+    *,
+    range: Sequence[float] | None = None,
+    weight: Tensor | None = None,
+    density: bool = False,
+    out: Sequence[Tensor] | None = None,
+) -> Histogram:
+    """Return counts and edges, for a number of equal bins over `range` or for the edges given.
+
+    A bin includes its left edge, and the last one its right edge too.
+
+    >>> tuple(rushlight.tensor([1.0, 2.0, 1.0]).histogram(2, range=(0, 4)))
+    (tensor([2., 1.]), tensor([0., 2., 4.]))
+    """
+    check_real_floating(input._spec.dtype)
+    values = input.reshape(-1)
+    if weight is not None:
+        _check_weights(weight, input)
+        if weight.dtype is not input.dtype:
+            raise RuntimeError(f"the weights are {weight.dtype}, but they must be {input.dtype}")
+        weight = cast(weight, float64).reshape(-1)
+    if isinstance(bins, Tensor):
+        edges = _given_edges(input, bins, range)
+        count = edges.shape[0] - 1
+        found = searchsorted(edges, values, right=True) - 1
+    else:
+        count, (low, high) = _bin_count(bins), _limits(input, range, 0.5)
+        edges = linspace(low, high, count + 1, dtype=input.dtype)
+        guess = _even_bins(values, count, low, high)  # Rounding may leave it one bin out.
+        found = guess + (values >= take(edges[1:], guess)) - (values < take(edges, guess)).long()
+    totals = _tally_within(values, found.clamp(0, count - 1), edges, count, weight)
+    return Histogram(totals / totals.sum() / edges.diff() if density else totals, edges)

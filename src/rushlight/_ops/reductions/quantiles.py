@@ -1,0 +1,110 @@
+"""Quantiles."""
+
+from __future__ import annotations
+
+import math
+
+from ..._core.dtypes import float32, float64, int64
+from ..._graph import Tensor, apply, cast, from_array, op
+from ..._kernel.primitives import WHERE
+from .common import finish, reduced_dims, reduced_shape
+from .ordering import arranged, take, to_rows
+
+_INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
+_EXACT_IN_FLOAT32 = 1 << 24
+
+
+def _fractions(input: Tensor, q: float | Tensor) -> Tensor:
+    dtype = input._spec.dtype
+    if dtype not in (float32, float64):
+        raise RuntimeError(f"the type must be {float32} or {float64}, but it is {dtype}")
+    if not input._spec.numel:
+        raise RuntimeError(f"the input must have an element, but its shape is {list(input.shape)}")
+    if not isinstance(q, Tensor):
+        q = from_array(float(q), dtype)
+    elif len(q._spec.shape) > 1 or q._spec.dtype is not dtype:
+        raise RuntimeError(
+            f"q must be a number or a vector of {dtype}, but it has shape {list(q.shape)} and type "
+            f"{q.dtype}"
+        )
+    for fraction in q.reshape(-1).tolist():
+        if not 0 <= fraction <= 1:
+            raise RuntimeError(f"q holds {fraction:g}, but it must be from 0 to 1")
+    return q
+
+
+def _quantiles(
+    input: Tensor,
+    q: float | Tensor,
+    dim: int | None,
+    keepdim: bool,
+    interpolation: str,
+    skips_nan: bool,
+) -> Tensor:
+    if interpolation not in _INTERPOLATIONS:
+        raise RuntimeError(
+            f"interpolation is {interpolation!r}, but it must be one of {_INTERPOLATIONS}"
+        )
+    q = _fractions(input, q)
+    rows = input.reshape(-1) if dim is None else to_rows(input, dim)[0]
+    length = rows._spec.shape[-1]
+    counts = (rows == rows).sum(-1, True)
+    last = (counts - 1).clamp(min=0) if skips_nan else counts.new_full(counts.shape, length - 1)
+    ranks = cast(q, float64 if length > _EXACT_IN_FLOAT32 else q.dtype).reshape(-1) * last
+    if interpolation in ("lower", "higher"):
+        ranks = ranks.floor() if interpolation == "lower" else ranks.ceil()
+    elif interpolation == "nearest":
+        ranks = ranks.round()
+    below, above = cast(ranks, int64), cast(ranks.ceil(), int64)
+    if q._spec.numel == 1 and not skips_nan:
+        values = arranged(rows, [int(each.reshape(-1)[0]) for each in (below, above)])
+    else:
+        values = arranged(rows)
+    result = take(values, below)
+    if interpolation in ("linear", "midpoint"):
+        weight = cast(ranks - below, q.dtype) if interpolation == "linear" else 0.5
+        result = result.lerp(take(values, above), weight)
+    if not skips_nan:
+        result = apply(WHERE, counts < length, math.nan, result)
+    shape = reduced_shape(input, reduced_dims(input, dim), keepdim)
+    result = finish(result, q.dtype).view(shape + q._spec.shape)
+    return result.movedim(-1, 0) if q._spec.shape else result
+
+
+@op
+def quantile(
+    input: Tensor,
+    q: float | Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+    out: Tensor | None = None,
+) -> Tensor:
+    """Return the value that a fraction `q` of the elements lie below, along `dim` or in all.
+
+    A vector `q` adds a first dimension. Between two elements, `interpolation` is "linear", "lower",
+    "higher", "midpoint" or "nearest".
+
+    >>> rushlight.tensor([4.0, 1.0, 2.0]).quantile(0.75)
+    tensor(3.)
+    """
+    return _quantiles(input, q, dim, keepdim, interpolation, skips_nan=False)
+
+
+@op
+def nanquantile(
+    input: Tensor,
+    q: float | Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+    out: Tensor | None = None,
+) -> Tensor:
+    """Do `quantile`, leaving out NaN.
+
+    >>> rushlight.tensor([4.0, rushlight.nan, 2.0]).nanquantile(0.5)
+    tensor(3.)
+    """
+    return _quantiles(input, q, dim, keepdim, interpolation, skips_nan=True)

@@ -1,0 +1,157 @@
+"""Running totals, products and extremes along a dimension."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._core import dtypes
+from ..._core.dtypes import Array, DType, int64
+from ..._core.layout import wrap_dim
+from ..._core.settings import settings
+from ..._core.spec import spec_of
+from ..._graph import (
+    Tensor,
+    array_of,
+    as_pairs,
+    cast,
+    contiguous,
+    copy,
+    empty,
+    new_array,
+    op,
+    over,
+    quietly,
+    run_routine,
+)
+from ..._kernel.scan import (
+    CUMMAX,
+    CUMMIN,
+    CUMPROD,
+    CUMSUM,
+    LOGCUMSUMEXP,
+    SEQUENTIAL_BELOW,
+    Scan,
+    plan_scan,
+)
+from ..shaping import cat
+from .common import check_ordered, check_real_floating
+from .results import Chosen, CumMax, CumMin
+from .sums import total_dtype
+
+
+def _run(scan: Scan, input: Tensor, dim: int, dtype: DType) -> list[Tensor]:
+    """Scan a real tensor, and return the results, followed by any positions."""
+    spec = input._spec
+    dim = wrap_dim(dim, len(spec.shape))
+    kinds = (dtype, int64) if scan.has_positions else (dtype,)
+    results = [empty(spec_of(kind, spec.shape)) for kind in kinds]
+    if spec.numel:
+        shape = spec.shape or (1,)
+        sizes = math.prod(shape[:dim]), shape[dim], math.prod(shape[dim + 1 :])
+        routine = plan_scan(scan, spec.dtype, dtype, *sizes)
+        run_routine(scan.name, routine, [contiguous(input), *results])
+    return results
+
+
+def _accumulate(scan: Scan, ufunc: Any, input: Tensor, dim: int, dtype: DType) -> Tensor:
+    """Do a real running sum or product, with NumPy where that gives the kernel's bits."""
+    spec = input._spec
+    if spec.numel >= min(settings.small, SEQUENTIAL_BELOW) or dtype._is_half or not spec.shape:
+        return _run(scan, input, dim, dtype)[0]
+    dim = wrap_dim(dim, len(spec.shape))
+    result, out = new_array(spec_of(dtype, spec.shape))
+    array = array_of(cast(input, dtype))
+    quietly(_accumulate_array, ufunc, array, dim, scan.accumulator(dtype), out)
+    return result
+
+
+def _accumulate_array(ufunc: Any, array: Array, dim: int, wide: DType, out: Array) -> None:
+    totals = ufunc.accumulate(array, dim, wide._numpy)
+    # The kernel starts from the identity, which turns a leading -0.0 into 0.0 in a sum.
+    out[...] = ufunc(totals, ufunc.identity) if wide is dtypes.float64 else totals
+
+
+def _by_doubling(combine: Callable[[Tensor, Tensor], Tensor], input: Tensor, dim: int) -> Tensor:
+    """Scan with elementwise ops alone, which complex numbers have."""
+    spec = input._spec
+    dim = wrap_dim(dim, len(spec.shape))
+    length, reach = spec.shape[dim] if spec.shape else 1, 1
+    while reach < length:
+        earlier, later = (input.narrow(dim, start, length - reach) for start in (0, reach))
+        input = cat([input.narrow(dim, 0, reach), combine(earlier, later)], dim)
+        reach *= 2
+    return copy(input, spec_of(spec.dtype, spec.shape))
+
+
+@op
+def cumsum(
+    input: Tensor, dim: int, *, dtype: DType | None = None, out: Tensor | None = None
+) -> Tensor:
+    """Return the running sums along a dimension. Integers and bool give int64.
+
+    >>> rushlight.tensor([1, 2, 3]).cumsum(0)
+    tensor([1, 3, 6])
+    """
+    dtype, shape = total_dtype(input, dtype), input._spec.shape
+    if not dtype.is_complex:
+        real = cast(input, dtype) if input._spec.dtype.is_complex else input
+        return _accumulate(CUMSUM, np.add, real, dim, dtype)
+    dim, pairs = wrap_dim(dim, len(shape)), as_pairs(cast(input, dtype))
+    sums = cumsum(pairs if shape else pairs.unsqueeze(0), dim)
+    return over(sums._storage, spec_of(dtype, shape))
+
+
+@op
+def cumprod(
+    input: Tensor, dim: int, *, dtype: DType | None = None, out: Tensor | None = None
+) -> Tensor:
+    """Return the running products along a dimension. Integers and bool give int64.
+
+    >>> rushlight.tensor([2, 3, 4]).cumprod(0)
+    tensor([ 2,  6, 24])
+    """
+    dtype = total_dtype(input, dtype)
+    if dtype.is_complex:
+        return _by_doubling(lambda a, b: a * b, cast(input, dtype), dim)
+    real = cast(input, dtype) if input._spec.dtype.is_complex else input
+    return _accumulate(CUMPROD, np.multiply, real, dim, dtype)
+
+
+@op
+def cummax(input: Tensor, dim: int, *, out: Sequence[Tensor] | None = None) -> Chosen:
+    """Return the greatest element so far along a dimension, and its latest position.
+
+    >>> tuple(rushlight.tensor([2, 1, 5, 5]).cummax(0))
+    (tensor([2, 2, 5, 5]), tensor([0, 0, 2, 3]))
+    """
+    check_ordered(input)
+    return CumMax(*_run(CUMMAX, input, dim, input._spec.dtype))
+
+
+@op
+def cummin(input: Tensor, dim: int, *, out: Sequence[Tensor] | None = None) -> Chosen:
+    """Return the least element so far along a dimension, and its latest position.
+
+    >>> tuple(rushlight.tensor([2, 3, 1]).cummin(0))
+    (tensor([2, 2, 1]), tensor([0, 0, 2]))
+    """
+    check_ordered(input)
+    return CumMin(*_run(CUMMIN, input, dim, input._spec.dtype))
+
+
+@op
+def logcumsumexp(input: Tensor, dim: int, *, out: Tensor | None = None) -> Tensor:
+    """Return the logarithm of the running sum of the exponentials, without overflow.
+
+    >>> rushlight.tensor([0.0, 0.0, 1000.0]).logcumsumexp(0).tolist()[2]
+    1000.0
+    """
+    dtype = input._spec.dtype
+    if dtype.is_complex:
+        return _by_doubling(lambda a, b: a.logaddexp(b), input, dim)
+    check_real_floating(dtype)
+    return _run(LOGCUMSUMEXP, input, dim, dtype)[0]

@@ -1,0 +1,228 @@
+"""Sorting, and choosing elements by their rank. Ties always keep their order."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import overload
+
+from ..._core.dtypes import int64
+from ..._core.layout import preserved_strides
+from ..._core.spec import spec_of
+from ..._graph import Tensor, apply, copy, op, positions, view
+from ..._kernel.primitives import WHERE
+from .common import check_not_empty, check_ordered, reduced_dims, reduced_shape
+from .ordering import arranged, leading, order, partial_order, take, to_rows
+from .results import Chosen, KthValue, Median, Mode, NanMedian, Sort, TopK
+
+
+def _from_rows(rows: Tensor, input: Tensor, dim: int, *, keeps_layout: bool) -> Tensor:
+    """Undo `to_rows` for a new tensor, in the input's memory order or else contiguously."""
+    spec = input._spec
+    if not spec.shape:
+        return view(rows, (), None)
+    result = rows if dim == len(spec.shape) - 1 else rows.movedim(-1, dim)
+    strides = preserved_strides(spec.shape, spec.strides) if keeps_layout else None
+    wanted = spec_of(rows._spec.dtype, result._spec.shape, strides)
+    return result if result._spec is wanted else copy(result, wanted)
+
+
+@op
+def sort(
+    input: Tensor,
+    dim: int = -1,
+    descending: bool = False,
+    *,
+    stable: bool | None = False,
+    out: Sequence[Tensor] | None = None,
+) -> Chosen:
+    """Sort along a dimension, and say where each element was. NaN is the greatest value.
+
+    >>> tuple(rushlight.tensor([3, 1, 2]).sort())
+    (tensor([1, 2, 3]), tensor([1, 2, 0]))
+    """
+    rows, dim = to_rows(input, dim)
+    found = order(rows, descending)
+    return Sort(*(_from_rows(x, input, dim, keeps_layout=True) for x in (take(rows, found), found)))
+
+
+@op
+def argsort(
+    input: Tensor,
+    dim: int = -1,
+    descending: bool = False,
+    *,
+    stable: bool = False,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Return the positions that sort the tensor along a dimension.
+
+    >>> rushlight.tensor([3, 1, 2]).argsort(descending=True)
+    tensor([0, 2, 1])
+    """
+    rows, dim = to_rows(input, dim)
+    return _from_rows(order(rows, descending), input, dim, keeps_layout=True)
+
+
+@op
+def msort(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Sort along the first dimension.
+
+    >>> rushlight.tensor([[3, 1], [2, 4]]).msort()
+    tensor([[2, 1],
+            [3, 4]])
+    """
+    return sort(input, 0).values
+
+
+@op
+def topk(
+    input: Tensor,
+    k: int,
+    dim: int = -1,
+    largest: bool = True,
+    sorted: bool = True,
+    *,
+    out: Sequence[Tensor] | None = None,
+) -> Chosen:
+    """Return the `k` greatest or least elements along a dimension, in order, and their positions.
+
+    >>> tuple(rushlight.tensor([3, 9, 1, 7]).topk(2))
+    (tensor([9, 7]), tensor([1, 3]))
+    """
+    rows, dim = to_rows(input, dim)
+    count, length = operator.index(k), rows._spec.shape[-1]
+    if not 0 <= count <= length:
+        raise RuntimeError(f"k is {count}, but it must be from 0 to the dimension's size, {length}")
+    found = leading(rows, count if input._spec.shape else 1, largest)
+    found = copy(found, spec_of(int64, found._spec.shape))
+    return TopK(
+        *(_from_rows(x, input, dim, keeps_layout=False) for x in (take(rows, found), found))
+    )
+
+
+def _rows_to_choose_from(input: Tensor, dim: int) -> Tensor:
+    check_not_empty(input, reduced_dims(input, operator.index(dim)))
+    return to_rows(input, dim)[0]
+
+
+def _chosen(input: Tensor, found: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
+    """Return the elements at one position in each row, and those positions, as a reduction."""
+    shape = reduced_shape(input, reduced_dims(input, dim), keepdim)
+    found = copy(found, spec_of(int64, found._spec.shape))
+    return view(take(to_rows(input, dim)[0], found), shape, None), view(found, shape, None)
+
+
+def _at_rank(rows: Tensor, rank: int) -> Tensor:
+    return partial_order(rows, rank).narrow(-1, rank, 1)
+
+
+@op
+def kthvalue(
+    input: Tensor,
+    k: int,
+    dim: int = -1,
+    keepdim: bool = False,
+    *,
+    out: Sequence[Tensor] | None = None,
+) -> Chosen:
+    """Return the `k`th least element along a dimension, counting from 1, and its position.
+
+    >>> tuple(rushlight.tensor([3, 9, 1, 7]).kthvalue(2))
+    (tensor(3), tensor(0))
+    """
+    rows = _rows_to_choose_from(input, dim)
+    rank, length = operator.index(k) - 1, rows._spec.shape[-1]
+    if not 0 <= rank < length:
+        raise RuntimeError(f"k is {k}, but it must be from 1 to the dimension's size, {length}")
+    return KthValue(*_chosen(input, _at_rank(rows, rank), dim, keepdim))
+
+
+def count_nans(input: Tensor) -> int:
+    return int((input != input).sum()) if input._spec.dtype.is_floating_point else 0
+
+
+def _median_of_all(input: Tensor, *, skips_nan: bool) -> Tensor:
+    check_ordered(input)
+    spec, nans = input._spec, count_nans(input)
+    if nans == spec.numel or (nans and not skips_nan):
+        nothing = math.nan if spec.dtype.is_floating_point else spec.dtype._lowest
+        return copy(nothing, spec_of(spec.dtype, ()))
+    rank = (spec.numel - nans - 1) // 2
+    return copy(view(arranged(input.reshape(-1), [rank]), (), None, rank), spec_of(spec.dtype, ()))
+
+
+@overload
+def median(input: Tensor) -> Tensor: ...
+@overload
+def median(
+    input: Tensor, dim: int, keepdim: bool = False, *, out: Sequence[Tensor] | None = None
+) -> Chosen: ...
+@op
+def median(
+    input: Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    out: Sequence[Tensor] | None = None,
+) -> Tensor | Chosen:
+    """Return the middle element, or the lower of two; with `dim`, also its position.
+
+    >>> rushlight.tensor([4, 1, 3, 2]).median()
+    tensor(2)
+    """
+    if dim is None:
+        return _median_of_all(input, skips_nan=False)
+    rows = _rows_to_choose_from(input, dim)
+    found = _at_rank(rows, (rows._spec.shape[-1] - 1) // 2)
+    if count_nans(rows):
+        found = apply(WHERE, rows.isnan().any(-1, True), rows.argmax(-1, True), found)
+    return Median(*_chosen(input, found, dim, keepdim))
+
+
+@overload
+def nanmedian(input: Tensor) -> Tensor: ...
+@overload
+def nanmedian(
+    input: Tensor, dim: int, keepdim: bool = False, *, out: Sequence[Tensor] | None = None
+) -> Chosen: ...
+@op
+def nanmedian(
+    input: Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    out: Sequence[Tensor] | None = None,
+) -> Tensor | Chosen:
+    """Do `median`, leaving out NaN.
+
+    >>> rushlight.tensor([4.0, rushlight.nan, 1.0, 2.0]).nanmedian()
+    tensor(2.)
+    """
+    if dim is None:
+        return _median_of_all(input, skips_nan=True)
+    rows = _rows_to_choose_from(input, dim)
+    if count_nans(rows):
+        ranks = ((rows == rows).sum(-1, True) - 1).clamp(min=0) >> 1
+        found = take(order(rows), ranks)
+    else:
+        found = _at_rank(rows, (rows._spec.shape[-1] - 1) // 2)
+    return NanMedian(*_chosen(input, found, dim, keepdim))
+
+
+@op
+def mode(
+    input: Tensor, dim: int = -1, keepdim: bool = False, *, out: Sequence[Tensor] | None = None
+) -> Chosen:
+    """Return the commonest value along a dimension, the least if several tie, and its last place.
+
+    >>> tuple(rushlight.tensor([2, 7, 7, 1]).mode())
+    (tensor(7), tensor(2))
+    """
+    rows = _rows_to_choose_from(input, dim)
+    found = order(rows)
+    values, places = take(rows, found), positions(rows._spec.shape[-1])
+    starts = apply(WHERE, values != values.roll(1, -1), places, 0).cummax(-1).values
+    end_of_longest = (places - starts).argmax(-1, True)
+    return Mode(*_chosen(input, take(found, end_of_longest), dim, keepdim))
