@@ -1,25 +1,140 @@
-"""`x[key]` and `x[key] = value`."""
+"""`x[key]`, `x[key] = value`, and the methods that mean the same."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
-from ..._graph import Tensor, as_operand, assign, op, view
-from .keys import as_items, split
+import numpy as np
+
+from ..._core import dtypes
+from ..._core.settings import settings
+from ..._core.spec import spec_of
+from ..._graph import (
+    Operand,
+    Tensor,
+    array_of,
+    assign,
+    cast,
+    clone,
+    from_array,
+    is_ready,
+    op,
+    over,
+    view,
+)
+from ..._graph.writes import make_exclusive
+from . import advanced
+from .keys import as_items, check_index_type, split
+from .masks import check_same_type
+from .scalars import fill_value
+
+__all__ = ["index_put", "index_put_"]
 
 
 def getitem(input: Tensor, key: Any) -> Tensor:
-    """Return `input[key]`."""
-    base, picks = split(input, as_items(key))
-    if picks:
-        raise NotImplementedError("index tensors")
-    return base
+    """Return `input[key]`: a view, unless the key has lists, arrays or tensors with dimensions."""
+    # A view is only arithmetic on the layout, so it needs nothing that `op` provides.
+    kind = type(key)
+    if kind is int:
+        spec = input._spec
+        shape, strides = spec.shape, spec.strides
+        if shape and 0 <= key < shape[0]:
+            row = spec_of(spec.dtype, shape[1:], strides[1:])
+            return over(input._storage, row, input._offset + key * strides[0])
+    base, picks = split(input, key if kind is tuple else as_items(key))
+    return advanced.getitem(base, picks) if picks else base
 
 
 @op
 def setitem(input: Tensor, key: Any, value: Any) -> None:
-    """Do `input[key] = value`."""
-    target, value = getitem(input, key), as_operand(value)
-    while isinstance(value, Tensor) and value._spec.shape[:1] == (1,):
-        value = view(value, value._spec.shape[1:], value._spec.strides[1:])
-    assign(target, value)
+    """Do `input[key] = value`, for a number, or a tensor, array or list that broadcasts."""
+    base, picks = split(input, key if type(key) is tuple else as_items(key))
+    source = _source(value, base._spec.dtype)
+    if picks:
+        if key is not False:
+            advanced.write(base, picks, source)
+    elif isinstance(source, Tensor):
+        assign(base, source)
+    elif 0 < base._spec.numel < settings.small and is_ready(base) and not base._spec.dtype._is_half:
+        make_exclusive(base._storage)
+        array_of(base).fill(source)
+    else:
+        assign(base, source)
+
+
+def _source(value: Any, dtype: dtypes.DType) -> Operand:
+    """Return a number that fits the type, or a tensor without its leading dimensions of size 1."""
+    if not isinstance(value, Tensor):
+        if not isinstance(value, list | tuple | range | np.ndarray):
+            return fill_value(value, dtypes.widened(dtype))
+        value = cast(from_array(value), dtype)
+    spec, count = value._spec, 0
+    while spec.shape[count : count + 1] == (1,):
+        count += 1
+    return view(value, spec.shape[count:], spec.strides[count:]) if count else value
+
+
+def contains(input: Tensor, element: Any) -> bool:
+    """Say whether any element equals a number, or its counterpart in a tensor that broadcasts."""
+    if not isinstance(element, Tensor | int | float | complex | np.number | np.bool_):
+        raise RuntimeError(f"`in` needs a tensor or a number, but got {type(element).__name__}")
+    return bool(input.eq(element).any())
+
+
+def index(input: Tensor, key: Any) -> Tensor:
+    """Return `input[key]`.
+
+    >>> x = rushlight.tensor([1, 5, 2])
+    >>> x.index(x > 1)
+    tensor([5, 2])
+    """
+    return getitem(input, key)
+
+
+def i(input: Tensor, *key: Any) -> Tensor:
+    """Return `input[key]`, where a `range` acts as a slice and so gives a view.
+
+    >>> rushlight.arange(8).view(2, 4).i(1, range(1, 3))
+    tensor([5, 6])
+    """
+    items = key[0] if len(key) == 1 and isinstance(key[0], tuple) else key
+    return getitem(input, tuple([_as_slice(r) if isinstance(r, range) else r for r in items]))
+
+
+def _as_slice(numbers: range) -> slice:
+    is_down_to_first = numbers.step < 0 and numbers.stop < 0 <= numbers.start
+    return slice(numbers.start, None if is_down_to_first else numbers.stop, numbers.step)
+
+
+@op
+def index_put(
+    input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
+) -> Tensor:
+    """Return a copy with `copy[indices] = values`, or with repeated indices adding up.
+
+    >>> where = (rushlight.tensor([0, 2, 0]),)
+    >>> rushlight.zeros(3).index_put(where, rushlight.tensor(1.0), accumulate=True)
+    tensor([2., 0., 1.])
+    """
+    return index_put_(clone(input), indices, values, accumulate)
+
+
+@op
+def index_put_(
+    input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
+) -> Tensor:
+    """Do `index_put` in place, and return the tensor."""
+    if not isinstance(indices, tuple | list):
+        raise TypeError(f"indices must be a tuple of tensors, not {type(indices).__name__}")
+    if not indices:
+        raise RuntimeError("there must be at least one index tensor")
+    for each in indices:
+        check_index_type(each)
+    base, picks = split(input, indices)
+    if picks:
+        advanced.write(base, picks, values, accumulate)
+    else:
+        check_same_type(input, values)
+        assign(base, base + values if accumulate else values)
+    return input

@@ -1,0 +1,168 @@
+"""Reads and writes through index tensors and masks, placed as PyTorch places them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..._core import layout
+from ..._core.dtypes import int64
+from ..._core.spec import Spec, spec_of
+from ..._graph import (
+    Operand,
+    Tensor,
+    assign,
+    broadcast,
+    cast,
+    check_distinct,
+    copy,
+    empty,
+    gather,
+    op,
+    over,
+    scatter,
+    view,
+)
+from .combining import combine
+from .keys import MASK_TYPES, Pick
+from .masks import check_same_type, filled, selected, true_positions
+from .offsets import checked, flat_offsets, padded, read_slices, scaled, total, unexpanded
+
+_Claim = tuple[
+    Spec, int, int
+]  # Indices, and the first and past-the-last dimensions they stand for.
+
+
+class _Placement(NamedTuple):
+    source: Spec  # Has the result's shape, with stride 0 where the indices choose.
+    result: Spec
+    trailing: int  # How many dimensions follow those of the indices.
+    order: tuple[int, ...]  # The result's dimensions, slowest in memory first.
+
+
+@lru_cache(maxsize=1 << 10)
+def _placement(base: Spec, claims: tuple[_Claim, ...]) -> _Placement:
+    """Put the indices' dimensions where they stood if they were neighbours, and otherwise first."""
+    try:
+        chosen = layout.broadcast_shapes(*(index.shape for index, _, _ in claims))
+    except RuntimeError:
+        listed = ", ".join(str(list(index.shape)) for index, _, _ in claims)
+        raise IndexError(f"index tensors of shapes {listed} do not broadcast together") from None
+    taken = [dim for _, start, stop in claims for dim in range(start, stop)]
+    kept = [dim for dim in range(len(base.shape)) if dim not in taken]
+    leading = taken[0] if taken[-1] - taken[0] < len(taken) else 0
+    trailing = len(kept) - leading
+    sizes, steps = [base.shape[dim] for dim in kept], [base.strides[dim] for dim in kept]
+    shape = (*sizes[:leading], *chosen, *sizes[leading:])
+    strides = (*steps[:leading], *[0] * len(chosen), *steps[leading:])
+    operands = [(shape, strides)]
+    for index, _, _ in claims:
+        own = layout.broadcast_strides(index.shape, index.strides, chosen)
+        operands.append(
+            ((1,) * leading + chosen + (1,) * trailing, (0,) * leading + own + (0,) * trailing)
+        )
+    result = spec_of(base.dtype, shape, layout.elementwise_strides(shape, operands))
+    order = tuple(sorted(range(len(shape)), key=lambda dim: -result.strides[dim]))
+    return _Placement(spec_of(base.dtype, shape, strides), result, trailing, order)
+
+
+def _check_mask_shape(base: Tensor, pick: Pick) -> None:
+    mask, start, dim = pick
+    shape = mask._spec.shape
+    expected = base._spec.shape[start : start + len(shape)]
+    if shape != expected:
+        raise IndexError(
+            f"a mask of shape {list(shape)} does not match the indexed sizes {list(expected)}, "
+            f"which start at dimension {dim}"
+        )
+
+
+def _resolve(base: Tensor, picks: Sequence[Pick]) -> tuple[_Placement, list[Tensor], list[_Claim]]:
+    """Turn each pick into checked row-major positions within the dimensions that it stands for."""
+    indices, claims = [], []
+    for pick in picks:
+        index, start, _ = pick
+        stop = start + 1
+        if index._spec.dtype in MASK_TYPES:
+            _check_mask_shape(base, pick)
+            index, stop = true_positions(index), start + len(index._spec.shape)
+        indices.append(index)
+        claims.append((index._spec, start, stop))
+    placement = _placement(base._spec, tuple(claims))
+    are_used = all(index._spec.numel for index in indices)
+    for number, (index, start, dim) in enumerate(picks):
+        size = base._spec.shape[start]
+        if index._spec.dtype not in MASK_TYPES:
+            index = unexpanded(index)
+            is_read = placement.result.numel or (are_used and not size)
+            indices[number] = (
+                checked(index, dim, size, wraps=True) if is_read else cast(index, int64)
+            )
+    return placement, indices, claims
+
+
+def _offsets(base: Tensor, indices: Sequence[Tensor], claims: Sequence[_Claim]) -> Tensor:
+    shape, strides = base._spec.shape, base._spec.strides
+    return total(
+        [
+            scaled(index, strides[start])
+            if stop == start + 1
+            else flat_offsets(index, shape[start:stop], strides[start:stop])
+            for index, (_, start, stop) in zip(indices, claims, strict=True)
+        ]
+    )
+
+
+def _permuted(tensor: Tensor, order: Sequence[int]) -> Tensor:
+    shape, strides = tensor._spec.shape, tensor._spec.strides
+    return view(tensor, tuple([shape[d] for d in order]), tuple([strides[d] for d in order]))
+
+
+@op
+def getitem(base: Tensor, picks: Sequence[Pick]) -> Tensor:
+    """Return a copy of what the picks choose."""
+    first = picks[0][0]
+    is_lone_mask = len(picks) == 1 and first._spec.dtype in MASK_TYPES
+    if is_lone_mask and first._spec.shape == base._spec.shape:
+        return selected(base, first)
+    placement, indices, claims = _resolve(base, picks)
+    spec = placement.result
+    if not spec.numel:
+        return empty(spec)
+    index_spec, start, stop = claims[-1]
+    if stop - claims[0][1] == 1 and spec.is_contiguous and 0 not in index_spec.strides:
+        return over(read_slices(base, start, indices[0])._storage, spec)
+    source = over(base._storage, placement.source, base._offset)
+    offsets = padded(_offsets(base, indices, claims), placement.trailing)
+    if not spec.is_contiguous:
+        offsets = _permuted(broadcast(offsets, spec.shape), placement.order)
+        source = _permuted(source, placement.order)
+    return over(gather(source, offsets)._storage, spec)
+
+
+def write(base: Tensor, picks: Sequence[Pick], value: Operand, accumulate: bool = False) -> None:
+    """Write a tensor that broadcasts, or a number that fits, to what the picks choose."""
+    spec = base._spec
+    first, start, _ = picks[0]
+    is_constant = not isinstance(value, Tensor) or value._spec.numel == 1
+    if len(picks) == 1 and first._spec.dtype in MASK_TYPES and is_constant and not accumulate:
+        _check_mask_shape(base, picks[0])
+        if isinstance(value, Tensor):
+            value = cast(view(value, (), ()), spec.dtype)
+        mask = padded(first, len(spec.shape) - start - len(first._spec.shape))
+        assign(base, filled(base, mask, value), is_fresh=True)
+        return
+    if isinstance(value, Tensor):
+        check_same_type(base, value)
+    else:
+        value = copy(value, spec_of(spec.dtype, ()))
+    if not spec.is_dense and (accumulate or not is_constant):
+        check_distinct(base)
+    placement, indices, claims = _resolve(base, picks)
+    target = over(base._storage, placement.source, base._offset)
+    offsets = padded(_offsets(base, indices, claims), placement.trailing)
+    if accumulate:
+        combine(base, target, offsets, value, "sum")
+    else:
+        scatter(target, offsets, value)
