@@ -1,7 +1,20 @@
 """The methods of the random ops."""
 
 from .._graph.base import TensorBase
+from .._ops.random import conditional, filling
 
 
 class RandomMethods(TensorBase):
     __slots__ = ()
+
+    bernoulli = conditional.bernoulli
+    multinomial = conditional.multinomial
+
+    bernoulli_ = filling.bernoulli_
+    cauchy_ = filling.cauchy_
+    exponential_ = filling.exponential_
+    geometric_ = filling.geometric_
+    log_normal_ = filling.log_normal_
+    normal_ = filling.normal_
+    random_ = filling.random_
+    uniform_ = filling.uniform_

@@ -9,17 +9,27 @@ from typing import Unpack
 import numpy as np
 
 from ..._core import dtypes
-from ..._core.dtypes import int32, int64
+from ..._core.dtypes import DType, int32, int64
 from ..._core.layout import wrap_dims
 from ..._core.promotion import promote_types
 from ..._core.spec import spec_of
-from ..._graph import Tensor, apply, assign, copy, from_array, op, positions, view
+from ..._graph import Tensor, apply, assign, cast, copy, from_array, op, positions, view
 from ..._kernel.primitives import WHERE
+from ..creation.options import Options, check_options
 from .common import check_rank
 from .reshaping import atleast_2d, with_shape
 from .windows import diagonal, narrow
 
-__all__ = ["block_diag", "diag", "diag_embed", "diagflat", "tril", "triu"]
+__all__ = [
+    "block_diag",
+    "diag",
+    "diag_embed",
+    "diagflat",
+    "tril",
+    "tril_indices",
+    "triu",
+    "triu_indices",
+]
 
 
 @op
@@ -111,6 +121,51 @@ def triu(
             [0, 0]])
     """
     return _triangle(input, diagonal, k, is_lower=False)
+
+
+def _triangle_indices(
+    row: int, col: int, offset: int, dtype: DType | None, *, is_lower: bool
+) -> Tensor:
+    height, width = index(row), index(col)
+    if min(height, width) < 0:
+        raise RuntimeError(f"row and col must not be negative, but are {height} and {width}")
+    offset = min(max(index(offset), -height), width)
+    rows = (
+        np.arange(max(-offset, 0), height) if is_lower else np.arange(min(height, width - offset))
+    )
+    edges = (rows + offset + is_lower).clip(0, width)
+    stops = edges if is_lower else width
+    counts = edges if is_lower else width - edges
+    columns = np.arange(counts.sum()) + np.repeat(stops - counts.cumsum(), counts)
+    return cast(from_array((np.repeat(rows, counts), columns), int64), dtype or int64)
+
+
+@op
+def tril_indices(
+    row: int, col: int, offset: int = 0, *, dtype: DType | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """Return the rows and the columns of the elements that `tril` keeps in a matrix of this size.
+
+    >>> rushlight.tril_indices(2, 2)
+    tensor([[0, 1, 1],
+            [0, 0, 1]])
+    """
+    check_options(options)
+    return _triangle_indices(row, col, offset, dtype, is_lower=True)
+
+
+@op
+def triu_indices(
+    row: int, col: int, offset: int = 0, *, dtype: DType | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """Return the rows and the columns of the elements that `triu` keeps in a matrix of this size.
+
+    >>> rushlight.triu_indices(3, 3, 1)
+    tensor([[0, 0, 1],
+            [1, 2, 2]])
+    """
+    check_options(options)
+    return _triangle_indices(row, col, offset, dtype, is_lower=False)
 
 
 @op

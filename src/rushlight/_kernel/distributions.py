@@ -1,0 +1,217 @@
+"""Turns blocks of random bits into samples."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from .._core.dtypes import DType, bool_, float32, float64, int32, int64, uint32, uint64
+from . import maths
+from .builder import Builder, Value, apply, fma, maximum, minimum, where
+from .casts import cast
+from .maths import coefficients
+from .maths.common import bits_of, odd_series, sqrt
+from .maths.logarithm import _decompose_normal, _log1p_reduced
+from .philox import WORD, Words, block
+from .primitives import Primitive
+
+_BLOCK_COST = 160
+_LOWEST_REJECTION_RATE = 10.0
+_MOST_POISSON_STEPS = 64  # Either method needs more with a probability under 1e-25.
+
+
+class Sampler:
+    """A distribution, which makes `count` samples of one type from each block.
+
+    `transform(words, *parameters)` builds them. Parameters arrive as int64, and a float as the bits
+    of a float64. Primitive `n` gives a block's sample `n`, from the key, the counter and the
+    parameters; the builder shares their arithmetic, so together they cost one block.
+    """
+
+    def __init__(
+        self, name: str, transform: Callable[..., Sequence[Value]], dtype: DType, count: int
+    ) -> None:
+        self.name, self.transform, self.count = name, transform, count
+        self.primitives = [
+            Primitive(name, partial(self._sample, n), cost=_BLOCK_COST // count, result=dtype)
+            for n in range(count)
+        ]
+
+    def _sample(self, number: int, key: Value, counter: Value, *parameters: Value) -> Value:
+        return self.transform(block(key, counter), *parameters)[number]
+
+
+def fill(k: Builder, sampler: Sampler, dtype: DType, parameter_count: int) -> None:
+    """Write a few samples. The arguments are the target, its length, key, counter and parameters."""
+    target, length, key, first = k.pointer(0, dtype), k.argument(1), k.argument(2), k.argument(3)
+    parameters = [k.argument(4 + number) for number in range(parameter_count)]
+    lanes, count = k.target.lanes(uint64), sampler.count
+    with k.loop(0, (length + (count - 1)) // count, lanes) as position:
+        samples = sampler.transform(block(key, first + position + k.iota(lanes)), *parameters)
+        for number, sample in enumerate(samples):
+            start = position * count + number
+            wanted = minimum((length - start + (count - 1)) // count, lanes)
+            (target + start).store(cast(sample, dtype), wanted, count)
+
+
+def _real(parameter: Value, dtype: DType) -> Value:
+    return parameter.bitcast(float64).convert(dtype)
+
+
+def _units(words: Words, dtype: DType) -> list[Value]:
+    """Return floats that are evenly spaced from 0 up to 1, at the type's full precision."""
+    if dtype is float32:
+        return [
+            (word.convert(uint32) >> 8).convert(int32).convert(dtype) * 2.0**-24 for word in words
+        ]
+    units = []
+    for pair in (words[:2], words[2:]):
+        high, low = (
+            (w >> n).convert(int32).convert(dtype) for w, n in zip(pair, (5, 6), strict=True)
+        )
+        units.append(fma(high, 2.0**-27, low * 2.0**-53))
+    return units
+
+
+def _open_units(words: Words, dtype: DType) -> list[Value]:
+    """Return floats strictly between 0 and 1. No word's lowest bit is used."""
+    if dtype is float64:
+        return [maximum(unit, 2.0**-54) for unit in _units(words, dtype)]
+    # Small floats have room for more bits, and those lengthen the tails.
+    wholes = [(word.convert(uint32) >> 1).convert(int32).convert(dtype) for word in words]
+    return [minimum(fma(whole, 2.0**-31, 2.0**-32), 1 - 2.0**-24) for whole in wholes]
+
+
+def _log(unit: Value) -> Value:
+    """Do `maths.log` without its branch for unusual numbers, which the builder could not share."""
+    exponent, rest = _decompose_normal(unit)
+    return fma(exponent, math.log(2), _log1p_reduced(rest))
+
+
+def _half_turn(unit: Value) -> tuple[Value, Value]:
+    """Return the cosine and sine of `pi * unit`."""
+    angles = (0.5 - unit) * math.pi, minimum(unit, 1.0 - unit) * math.pi
+    return odd_series(angles[0], coefficients.SIN), odd_series(angles[1], coefficients.SIN)
+
+
+def _uniform(dtype: DType, words: Words, *parameters: Value) -> list[Value]:
+    low, span, highest = (_real(parameter, dtype) for parameter in parameters)
+    return [minimum(unit * span + low, highest) for unit in _units(words, dtype)]
+
+
+def _normal(dtype: DType, words: Words, mean: Value, deviation: Value) -> list[Value]:
+    """Use the Box-Muller transform, with half a turn for the angle and a spare bit for the side."""
+    units, samples = _open_units(words, dtype), []
+    for distance, angle, spare in zip(units[::2], units[1::2], words[::2], strict=False):
+        radius, (cosine, sine) = sqrt(_log(distance) * -2.0), _half_turn(angle)
+        bits = bits_of(sine)
+        side = spare.convert(bits.dtype) << (dtype._bits - 1)
+        samples += [radius * cosine, radius * (bits ^ side).bitcast(dtype)]
+    return [sample * _real(deviation, dtype) + _real(mean, dtype) for sample in samples]
+
+
+def _exponential(dtype: DType, words: Words, rate: Value) -> list[Value]:
+    return [_log(unit) / -_real(rate, dtype) for unit in _open_units(words, dtype)]
+
+
+def _cauchy(dtype: DType, words: Words, median: Value, scale: Value) -> list[Value]:
+    ratios = [cosine / sine for cosine, sine in map(_half_turn, _open_units(words, dtype))]
+    return [ratio * _real(scale, dtype) + _real(median, dtype) for ratio in ratios]
+
+
+def _scaled(words: Sequence[Value], last: Value) -> Value:
+    """Read words as a fraction, lowest first, and return its multiple of `last + 1`, rounded down."""
+    last = last.convert(uint64)
+    carry = last.like(0)
+    for word in words:
+        low = word * (last & WORD) + word + (carry & WORD)
+        carry = word * (last >> 32) + (low >> 32) + (carry >> 32)
+    return carry.convert(int64)
+
+
+def _integers(width: int, words: Words, low: Value, last: Value) -> list[Value]:
+    return [_scaled(words[start : start + width], last) + low for start in range(0, 4, width)]
+
+
+def _bits(words: Words) -> list[Value]:
+    return [(low | (high << 32)).convert(int64) for low, high in (words[:2], words[2:])]
+
+
+def _bernoulli(words: Words, threshold: Value) -> list[Value]:
+    return [word.convert(int64) < threshold for word in words]
+
+
+def _for_floats(name: str, transform: Callable[..., Sequence[Value]]) -> dict[DType, Sampler]:
+    return {
+        dtype: Sampler(name, partial(transform, dtype), dtype, 16 // dtype.itemsize)
+        for dtype in (float32, float64)
+    }
+
+
+UNIFORM = _for_floats("uniform", _uniform)
+NORMAL = _for_floats("normal", _normal)
+EXPONENTIAL = _for_floats("exponential", _exponential)
+CAUCHY = _for_floats("cauchy", _cauchy)
+BITS = Sampler("bits", _bits, int64, 2)
+BERNOULLI = Sampler("bernoulli", _bernoulli, bool_, 4)
+# Each has 32 bits more than its range needs, so no value is likelier than another by 2**-32.
+INTEGERS_TO_32_BITS = Sampler("randint", partial(_integers, 2), int64, 2)
+INTEGERS_TO_64_BITS = Sampler("randint", partial(_integers, 4), int64, 1)
+
+
+def shuffle(k: Builder) -> None:
+    """Write a permutation by Fisher and Yates's method. The arguments are target, bits and length."""
+    target, source = k.pointer(0, int64), k.pointer(1, uint64)
+    with k.loop(0, k.argument(2)) as position:
+        bits = (source + position).load()
+        chosen = target + _scaled((bits & WORD, bits >> 32), position)
+        (target + position).store(chosen.load())
+        chosen.store(position)
+
+
+def _poisson_by_inversion(rate: Value, unit: Value, is_wanted: Value) -> Value:
+    """Count the values whose cumulative probability is below `unit`."""
+    k = rate.builder
+    rest, mass = k.variable(where(is_wanted, unit, -1.0)), k.variable(maths.exp(-rate))
+    count = k.variable(unit.like(0.0))
+    with k.loop(1, _MOST_POISSON_STEPS) as step:
+        is_further = rest.get() >= mass.get()
+        with k.when(is_further.any()):
+            count.set(where(is_further, count.get() + 1.0, count.get()))
+            rest.set(where(is_further, rest.get() - mass.get(), -1.0))
+            mass.set(mass.get() * rate * (1.0 / step.convert(float64)))
+    return count.get()
+
+
+def _poisson_by_rejection(rate: Value, key: Value, counter: Value, is_wanted: Value) -> Value:
+    """Use Hörmann's transformed rejection (PTRS, 1993), with a new block for each attempt."""
+    k, log_rate = rate.builder, maths.log(rate)
+    b = sqrt(rate) * 2.53 + 0.931
+    a = b * 0.02483 - 0.059
+    hat_scale, sure_below = 1.1239 + 1.1328 / (b - 3.4), 0.9277 - 3.6224 / (b - 2.0)
+    result, is_pending = k.variable(rate), k.variable(is_wanted)
+    with k.loop(0, _MOST_POISSON_STEPS) as attempt, k.when(is_pending.get().any()):
+        unit, height = _open_units(block(key, counter, attempt), float64)
+        edge = minimum(unit, 1.0 - unit)
+        count = apply("floor", (2.0 * a / edge + b) * (unit - 0.5) + rate + 0.43)
+        is_sure = (edge >= 0.07) & (height <= sure_below)
+        is_possible = (count >= 0.0) & ((edge >= 0.013) | (height <= edge))
+        log_height = maths.log(height * hat_scale / (a / (edge * edge) + b))
+        log_mass = count * log_rate - rate - maths.lgamma(maximum(count, 0.0) + 1.0)
+        is_accepted = is_pending.get() & (is_sure | (is_possible & (log_height <= log_mass)))
+        result.set(where(is_accepted, count, result.get()))
+        is_pending.set(is_pending.get() ^ is_accepted)
+    return result.get()
+
+
+def _poisson(key: Value, counter: Value, rate_bits: Value) -> Value:
+    lanes = max(counter.lanes, rate_bits.lanes)
+    rate, counter = _real(rate_bits, float64).splat(lanes), counter.splat(lanes)
+    is_low = rate < _LOWEST_REJECTION_RATE
+    by_inversion = _poisson_by_inversion(rate, _units(block(key, counter), float64)[0], is_low)
+    by_rejection = _poisson_by_rejection(rate, key, counter, ~is_low & (rate < math.inf))
+    return where(is_low, by_inversion, by_rejection)
+
+
+POISSON = Primitive("poisson", _poisson, cost=4 * _BLOCK_COST, result=float64)

@@ -1,0 +1,169 @@
+"""The state behind random numbers: a seed, and how many blocks it has given."""
+
+from __future__ import annotations
+
+import os
+import struct
+from operator import index
+
+import numpy as np
+
+from ..._core.device import DeviceLike, available_device
+from ..._core.dtypes import uint8
+from ..._graph import Tensor, array_of, from_array, op
+
+__all__ = [
+    "Generator",
+    "default_generator",
+    "get_rng_state",
+    "initial_seed",
+    "manual_seed",
+    "seed",
+    "set_rng_state",
+]
+
+_STATE = struct.Struct("<2Q")
+_PERIOD = 1 << 64
+_FIRST_SEED = 67280421310721  # What a new generator reports in PyTorch.
+
+
+class Generator:
+    """A stream of random numbers of its own. A new one always starts from the same seed.
+
+    >>> first, second = (rushlight.Generator().manual_seed(7) for _ in range(2))
+    >>> rushlight.rand(3, generator=first).equal(rushlight.rand(3, generator=second))
+    True
+    """
+
+    __module__ = "rushlight"
+
+    def __init__(self, device: DeviceLike = "cpu") -> None:
+        self.device = available_device(device)
+        self._seed, self._counter = _FIRST_SEED, 0
+
+    @op
+    def manual_seed(self, seed: int) -> Generator:
+        """Start the stream of this seed from its beginning, and return the generator.
+
+        >>> rushlight.Generator().manual_seed(7).initial_seed()
+        7
+        """
+        if not hasattr(seed, "__index__"):
+            raise RuntimeError(f"the seed must be an integer, not {seed!r}")
+        if not -_PERIOD // 2 <= index(seed) < _PERIOD:
+            raise ValueError(f"the seed must be from -2**63 to 2**64 - 1, but is {seed}")
+        self._seed, self._counter = index(seed) % _PERIOD, 0
+        return self
+
+    def seed(self) -> int:
+        """Take a new seed from the operating system, and return it.
+
+        >>> generator = rushlight.Generator()
+        >>> generator.seed() == generator.initial_seed()
+        True
+        """
+        return self.manual_seed(int.from_bytes(os.urandom(8)) >> 1)._seed
+
+    def initial_seed(self) -> int:
+        """Return the seed.
+
+        >>> rushlight.Generator().manual_seed(-1).initial_seed() == 2**64 - 1
+        True
+        """
+        return self._seed
+
+    @op
+    def get_state(self) -> Tensor:
+        """Return the seed and the position in its stream, as a tensor of bytes.
+
+        >>> rushlight.Generator().get_state().shape
+        torch.Size([16])
+        """
+        return from_array(np.frombuffer(_STATE.pack(self._seed, self._counter), np.uint8))
+
+    @op
+    def set_state(self, new_state: Tensor) -> Generator:
+        """Go back to a state from `get_state`, and return the generator.
+
+        >>> state = rushlight.Generator().manual_seed(7).get_state()
+        >>> rushlight.Generator().set_state(state).initial_seed()
+        7
+        """
+        spec = new_state._spec
+        if spec.dtype is not uint8:
+            raise TypeError(f"a state is a tensor of {uint8}, not {spec.dtype}")
+        if spec.numel != _STATE.size:
+            raise RuntimeError(f"a state has {_STATE.size} bytes, but this has {spec.numel}")
+        self._seed, self._counter = _STATE.unpack(array_of(new_state).tobytes())
+        return self
+
+    def clone_state(self) -> Generator:
+        """Return a new generator that is at the same place in the same stream.
+
+        >>> rushlight.Generator().manual_seed(7).clone_state().initial_seed()
+        7
+        """
+        return Generator(self.device).set_state(self.get_state())
+
+
+default_generator = Generator()
+default_generator.seed()
+
+
+def reserve(generator: Generator | None, blocks: int) -> tuple[int, int]:
+    """Take some blocks, under the graph's lock. Return their key and first counter, as int64."""
+    if generator is None:
+        generator = default_generator
+    elif not isinstance(generator, Generator):
+        raise TypeError(f"generator must be a Generator, not {type(generator).__name__}")
+    key, first = generator._seed, generator._counter
+    generator._counter = (first + blocks) % _PERIOD
+    return key - (key >> 63 << 64), first - (first >> 63 << 64)
+
+
+def manual_seed(seed: int) -> Generator:
+    """Seed the default generator, and return it. Until then, each process has a seed of its own.
+
+    >>> rushlight.manual_seed(7).initial_seed()
+    7
+    """
+    return default_generator.manual_seed(int(seed))
+
+
+def seed() -> int:
+    """Give the default generator a new seed from the operating system, and return it.
+
+    >>> rushlight.seed() == rushlight.initial_seed()
+    True
+    """
+    return default_generator.seed()
+
+
+def initial_seed() -> int:
+    """Return the default generator's seed.
+
+    >>> _ = rushlight.manual_seed(7)
+    >>> rushlight.initial_seed()
+    7
+    """
+    return default_generator.initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    """Return the default generator's state.
+
+    >>> rushlight.get_rng_state().dtype
+    torch.uint8
+    """
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Take the default generator back to a state from `get_rng_state`.
+
+    >>> state, first = rushlight.get_rng_state(), rushlight.rand(3)
+    >>> rushlight.set_rng_state(state)
+    >>> rushlight.rand(3).equal(first)
+    True
+    """
+    default_generator.set_state(new_state)
