@@ -18,6 +18,7 @@ from . import (
     special_functions,
     trigonometric,
 )
+from . import complex_rules as complex_rules  # Importing it registers the rules.
 from .arithmetic import *
 from .bitwise import *
 from .comparison import *

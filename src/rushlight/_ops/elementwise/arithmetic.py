@@ -72,6 +72,7 @@ def add(
     """Return `input + alpha * other`. The classic `add(input, alpha, scaled)` means the same.
 
     >>> rushlight.tensor([1, 2]).add(rushlight.tensor([3, 4]), alpha=10)
+    tensor([31, 42])
     """
     if scaled is None and alpha is _ONE:
         return apply(ADD, input, other)
@@ -90,6 +91,7 @@ def sub(
     """Return `input - alpha * other`. The classic `sub(input, alpha, scaled)` means the same.
 
     >>> rushlight.tensor([5, 7]).sub(2)
+    tensor([3, 5])
     """
     for operand in (input, other if scaled is None else scaled):
         if (operand._spec.dtype if isinstance(operand, Tensor) else type(operand)) in _BOOLS:
@@ -104,6 +106,7 @@ def rsub(input: Tensor, other: Operand, alpha: Operand = _ONE) -> Tensor:
     """Return `other - alpha * input`.
 
     >>> rushlight.rsub(rushlight.tensor([1, 2]), 10)
+    tensor([9, 8])
     """
     return sub(other, input, alpha=alpha)
 
@@ -113,6 +116,7 @@ def mul(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """Return `input * other`.
 
     >>> rushlight.tensor([1.0, 2.0]).mul(3)
+    tensor([3., 6.])
     """
     return apply(MUL, input, other)
 
@@ -148,6 +152,7 @@ def addcmul(
 
     >>> x = rushlight.tensor([1.0, 2.0])
     >>> x.addcmul(x, x, value=10)
+    tensor([11., 42.])
     """
     return _add_combination(ADDCMUL, input, tensor1, tensor2, tensor3, value)
 
@@ -166,6 +171,7 @@ def addcdiv(
 
     >>> x = rushlight.tensor([1.0, 2.0])
     >>> x.addcdiv(x, x * 4, value=2)
+    tensor([1.5000, 2.5000])
     """
     return _add_combination(ADDCDIV, input, tensor1, tensor2, tensor3, value)
 
@@ -175,6 +181,7 @@ def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = No
     """Return the point that is `weight` of the way from `input` to `end`.
 
     >>> rushlight.tensor([0.0, 10.0]).lerp(rushlight.tensor([4.0, 20.0]), 0.25)
+    tensor([ 1.0000, 12.5000])
     """
     check_same_dtype(input, end)
     dtype = input._spec.dtype

@@ -56,6 +56,7 @@ def bitwise_and(input: Operand, other: Operand, *, out: Tensor | None = None) ->
     """Return `input & other`.
 
     >>> rushlight.tensor([6, 5]).bitwise_and(3)
+    tensor([2, 1])
     """
     return apply(AND, input, other)
 
@@ -65,6 +66,7 @@ def bitwise_or(input: Operand, other: Operand, *, out: Tensor | None = None) -> 
     """Return `input | other`.
 
     >>> rushlight.tensor([6, 4]).bitwise_or(1)
+    tensor([7, 5])
     """
     return apply(OR, input, other)
 
@@ -74,6 +76,7 @@ def bitwise_xor(input: Operand, other: Operand, *, out: Tensor | None = None) ->
     """Return `input ^ other`.
 
     >>> rushlight.tensor([6, 5]).bitwise_xor(3)
+    tensor([5, 6])
     """
     return apply(XOR, input, other)
 
@@ -83,6 +86,7 @@ def bitwise_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `~input`.
 
     >>> rushlight.tensor([0, 5]).bitwise_not()
+    tensor([-1, -6])
     """
     return on_tensors(NOT, input)
 
@@ -100,6 +104,7 @@ def bitwise_left_shift(input: Operand, other: Operand, *, out: Tensor | None = N
     """Return `input << other`. A negative amount, or the type's width or more, gives 0.
 
     >>> rushlight.tensor([1, 3]).bitwise_left_shift(4)
+    tensor([16, 48])
     """
     return apply(SHIFT_LEFT, input, other)
 
@@ -109,6 +114,7 @@ def bitwise_right_shift(input: Operand, other: Operand, *, out: Tensor | None = 
     """Return `input >> other`. A negative amount, or the type's width or more, gives 0 or -1.
 
     >>> rushlight.tensor([20, -20]).bitwise_right_shift(2)
+    tensor([ 5, -5])
     """
     return apply(SHIFT_RIGHT, input, other)
 
@@ -118,6 +124,7 @@ def logical_and(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> T
     """Say where both are nonzero.
 
     >>> rushlight.tensor([0, 2, 3]).logical_and(rushlight.tensor([1, 0, 1]))
+    tensor([False, False,  True])
     """
     return on_tensors(LOGICAL_AND, input, other)
 
@@ -127,6 +134,7 @@ def logical_or(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Te
     """Say where either is nonzero.
 
     >>> rushlight.tensor([0, 2, 0]).logical_or(rushlight.tensor([1, 0, 0]))
+    tensor([ True,  True, False])
     """
     return on_tensors(LOGICAL_OR, input, other)
 
@@ -136,6 +144,7 @@ def logical_xor(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> T
     """Say where exactly one is nonzero.
 
     >>> rushlight.tensor([0, 2, 3]).logical_xor(rushlight.tensor([1, 0, 1]))
+    tensor([ True,  True, False])
     """
     return on_tensors(LOGICAL_XOR, input, other)
 
@@ -145,5 +154,6 @@ def logical_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Say which elements are zero.
 
     >>> rushlight.tensor([0.0, 2.0]).logical_not()
+    tensor([ True, False])
     """
     return on_tensors(LOGICAL_NOT, input)

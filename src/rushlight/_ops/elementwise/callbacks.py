@@ -43,6 +43,7 @@ def apply_(input: Tensor, callable: Callable[[Any], Any]) -> Tensor:
     """Replace each element `x` with `callable(x)`, in row-major order. It runs at Python's speed.
 
     >>> rushlight.tensor([1, 2]).apply_(lambda x: x * 10)
+    tensor([10, 20])
     """
     return _overwrite(callable, input)
 
@@ -51,6 +52,7 @@ def map_(input: Tensor, other: Tensor, callable: Callable[[Any, Any], Any]) -> T
     """Replace each element `x` with `callable(x, y)`, where `y` is the one in `other`.
 
     >>> rushlight.tensor([1, 5]).map_(rushlight.tensor([3, 4]), max)
+    tensor([3, 5])
     """
     return _overwrite(callable, input, other)
 
@@ -60,5 +62,6 @@ def map2_(input: Tensor, x: Tensor, y: Tensor, callable: Callable[[Any, Any, Any
 
     >>> t = rushlight.tensor([1, 2])
     >>> t.map2_(t + 1, t + 2, lambda a, b, c: a * b * c)
+    tensor([ 6, 24])
     """
     return _overwrite(callable, input, x, y)

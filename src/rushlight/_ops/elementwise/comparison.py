@@ -106,6 +106,7 @@ def eq(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """Say where `input == other`.
 
     >>> rushlight.tensor([1, 2, 3]).eq(2)
+    tensor([False,  True, False])
     """
     return _compare(EQ, input, other)
 
@@ -115,6 +116,7 @@ def ne(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """Say where `input != other`.
 
     >>> rushlight.tensor([1, 2, 3]).ne(2)
+    tensor([ True, False,  True])
     """
     return _compare(NE, input, other)
 
@@ -124,6 +126,7 @@ def lt(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """Say where `input < other`. A number outside the type's range does not wrap.
 
     >>> rushlight.tensor([1, 200], dtype=rushlight.uint8).lt(300)
+    tensor([ True, False])
     """
     return _compare(LT, input, other)
 
@@ -133,6 +136,7 @@ def le(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """Say where `input <= other`.
 
     >>> rushlight.tensor([1, 2, 3]).le(2)
+    tensor([ True,  True, False])
     """
     return _compare(LE, input, other)
 
@@ -142,6 +146,7 @@ def gt(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """Say where `input > other`.
 
     >>> rushlight.tensor([1, 2, 3]).gt(2)
+    tensor([False, False,  True])
     """
     return _compare(GT, input, other)
 
@@ -151,6 +156,7 @@ def ge(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """Say where `input >= other`.
 
     >>> rushlight.tensor([1, 2, 3]).ge(2)
+    tensor([False,  True,  True])
     """
     return _compare(GE, input, other)
 
@@ -160,6 +166,7 @@ def isnan(input: Tensor) -> Tensor:
     """Say which elements are NaN.
 
     >>> rushlight.tensor([1.0, rushlight.nan]).isnan()
+    tensor([False,  True])
     """
     return on_tensors(ISNAN, input)
 
@@ -169,6 +176,7 @@ def isinf(input: Tensor) -> Tensor:
     """Say which elements are infinite.
 
     >>> rushlight.tensor([1.0, -rushlight.inf]).isinf()
+    tensor([False,  True])
     """
     return on_tensors(ISINF, input)
 
@@ -178,6 +186,7 @@ def isfinite(input: Tensor) -> Tensor:
     """Say which elements are neither infinite nor NaN.
 
     >>> rushlight.tensor([1.0, rushlight.inf, rushlight.nan]).isfinite()
+    tensor([ True, False, False])
     """
     return on_tensors(ISFINITE, input)
 
@@ -187,6 +196,7 @@ def isposinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Say which elements are positive infinity.
 
     >>> rushlight.tensor([rushlight.inf, -rushlight.inf]).isposinf()
+    tensor([ True, False])
     """
     return on_tensors(ISPOSINF, input)
 
@@ -196,6 +206,7 @@ def isneginf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Say which elements are negative infinity.
 
     >>> rushlight.tensor([rushlight.inf, -rushlight.inf]).isneginf()
+    tensor([False,  True])
     """
     return on_tensors(ISNEGINF, input)
 
@@ -205,6 +216,7 @@ def isreal(input: Tensor) -> Tensor:
     """Say which elements have no imaginary part.
 
     >>> rushlight.tensor([1 + 0j, 1 + 1j]).isreal()
+    tensor([ True, False])
     """
     return apply(EQ, parts(input)[1], 0) if dtype_of(input).is_complex else filled(input, 1, bool_)
 
@@ -216,6 +228,7 @@ def isclose(
     """Say where `abs(input - other) <= atol + rtol * abs(other)`, or the two are equal.
 
     >>> rushlight.tensor([1.0, 2.0]).isclose(rushlight.tensor([1.000001, 2.1]))
+    tensor([ True, False])
     """
     check_same_dtype(input, other)
     if not (rtol >= 0 and atol >= 0):
@@ -238,6 +251,7 @@ def allclose(
     """Say whether `isclose` holds everywhere.
 
     >>> rushlight.tensor([1.0, 2.0]).allclose(rushlight.tensor([1.000001, 2.0]))
+    True
     """
     return all_true(isclose(input, other, rtol, atol, equal_nan))
 
@@ -247,6 +261,7 @@ def equal(input: Tensor, other: Tensor) -> bool:
     """Say whether two tensors have the same shape and the same values.
 
     >>> rushlight.tensor([1, 2]).equal(rushlight.tensor([1, 2]))
+    True
     """
     return input._spec.shape == other._spec.shape and all_true(apply(EQ, input, other))
 

@@ -49,6 +49,7 @@ def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `real + imag * 1j`.
 
     >>> rushlight.complex(rushlight.tensor([1.0]), rushlight.tensor([2.0]))
+    tensor([1.+2.j])
     """
     check_same_dtype(real, imag)
     return join_parts(real, imag, result_spec([real, imag], _complex_dtype(real._spec.dtype)))
@@ -59,6 +60,7 @@ def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the complex numbers with these sizes and angles.
 
     >>> rushlight.polar(rushlight.tensor([2.0]), rushlight.tensor([1.0]))
+    tensor([1.0806+1.6829j])
     """
     check_same_dtype(abs, angle)
     spec = result_spec([abs, angle], _complex_dtype(abs._spec.dtype))
@@ -70,6 +72,7 @@ def real(input: Tensor) -> Tensor:
     """Return a view of the real parts.
 
     >>> rushlight.tensor([1 + 2j]).real
+    tensor([1.])
     """
     return parts(input)[0] if dtype_of(input).is_complex else input
 
@@ -79,6 +82,7 @@ def imag(input: Tensor) -> Tensor:
     """Return a view of the imaginary parts of a complex tensor.
 
     >>> rushlight.tensor([1 + 2j]).imag
+    tensor([2.])
     """
     if not dtype_of(input).is_complex:
         raise RuntimeError(f"the tensor must be complex, but it is {input._spec.dtype}")
@@ -100,6 +104,7 @@ def conj(input: Tensor) -> Tensor:
     """Return the complex conjugates, as a copy. A real tensor gives itself.
 
     >>> rushlight.tensor([1 + 2j]).conj()
+    tensor([1.-2.j])
     """
     return conj_physical(input) if dtype_of(input).is_complex else input
 
@@ -109,6 +114,7 @@ def conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return a new tensor of the complex conjugates.
 
     >>> rushlight.tensor([1 + 2j]).conj_physical()
+    tensor([1.-2.j])
     """
     dtype = dtype_of(input)
     if not dtype.is_complex:
@@ -122,6 +128,7 @@ def resolve_conj(input: Tensor) -> Tensor:
     """Return the tensor itself: no tensor is a conjugated view of another.
 
     >>> rushlight.tensor([1 + 2j]).conj().resolve_conj()
+    tensor([1.-2.j])
     """
     dtype_of(input)
     return input
@@ -132,6 +139,7 @@ def resolve_neg(input: Tensor) -> Tensor:
     """Return the tensor itself: no tensor is a negated view of another.
 
     >>> rushlight.tensor([1 + 2j]).conj().imag.resolve_neg()
+    tensor([-2.])
     """
     dtype_of(input)
     return input
@@ -142,6 +150,7 @@ def is_conj(input: Tensor) -> bool:
     """Return false: no tensor is a conjugated view of another.
 
     >>> rushlight.tensor([1 + 2j]).conj().is_conj()
+    False
     """
     dtype_of(input)
     return False
@@ -152,6 +161,7 @@ def is_neg(input: Tensor) -> bool:
     """Return false: no tensor is a negated view of another.
 
     >>> rushlight.tensor([1.0]).neg().is_neg()
+    False
     """
     dtype_of(input)
     return False
@@ -162,6 +172,7 @@ def view_as_real(input: Tensor) -> Tensor:
     """View a complex tensor as reals, with a new last dimension for the two parts.
 
     >>> rushlight.view_as_real(rushlight.tensor([1 + 2j]))
+    tensor([[1., 2.]])
     """
     if not dtype_of(input).is_complex:
         raise RuntimeError(f"the tensor must be complex, but it is {input._spec.dtype}")
@@ -173,6 +184,7 @@ def view_as_complex(input: Tensor) -> Tensor:
     """View a tensor whose last dimension holds adjacent pairs as complex numbers.
 
     >>> rushlight.view_as_complex(rushlight.tensor([[1.0, 2.0]]))
+    tensor([1.+2.j])
     """
     dtype, spec = _complex_dtype(dtype_of(input)), input._spec
     if spec.shape[-1:] != (2,):

@@ -156,7 +156,9 @@ def div(
     """Return `input / other`: as a float, or rounded toward zero or down.
 
     >>> rushlight.tensor([7, -7]).div(2)
+    tensor([ 3.5000, -3.5000])
     >>> rushlight.tensor([7, -7]).div(2, rounding_mode="trunc")
+    tensor([ 3, -3])
     """
     if rounding_mode is None:
         return apply(DIV, input, other)
@@ -178,6 +180,7 @@ def true_divide(input: Operand, other: Operand, *, out: Tensor | None = None) ->
     """Return `input / other`, as a float even for integers.
 
     >>> rushlight.tensor([1, 3]).true_divide(2)
+    tensor([0.5000, 1.5000])
     """
     return apply(DIV, input, other)
 
@@ -189,6 +192,7 @@ def floor_divide(input: Operand, other: Operand, *, out: Tensor | None = None) -
     other`, which rounds down.
 
     >>> rushlight.tensor([7, -7]).floor_divide(2)
+    tensor([ 3, -4])
     """
     return _divide_checked(DIV_FLOOR, input, other)
 
@@ -198,6 +202,7 @@ def remainder(input: Operand, other: Operand, *, out: Tensor | None = None) -> T
     """Return `input % other`, which has the sign of `other`.
 
     >>> rushlight.tensor([7, -7]).remainder(3)
+    tensor([1, 2])
     """
     return _divide_checked(REMAINDER, input, other)
 
@@ -207,6 +212,7 @@ def fmod(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """Return the remainder that has the sign of `input`.
 
     >>> rushlight.tensor([7, -7]).fmod(3)
+    tensor([ 1, -1])
     """
     return _divide_checked(FMOD, input, other)
 
@@ -216,6 +222,7 @@ def reciprocal(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `1 / input`.
 
     >>> rushlight.tensor([2.0, 4.0]).reciprocal()
+    tensor([0.5000, 0.2500])
     """
     return on_tensors(RECIPROCAL, input)
 
@@ -225,6 +232,7 @@ def gcd(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the greatest common divisors.
 
     >>> rushlight.tensor([12, -5]).gcd(rushlight.tensor([18, 0]))
+    tensor([6, 5])
     """
     return on_tensors(GCD, input, other)
 
@@ -234,6 +242,7 @@ def lcm(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the least common multiples.
 
     >>> rushlight.tensor([4, -5]).lcm(rushlight.tensor([6, 3]))
+    tensor([12, 15])
     """
     return on_tensors(LCM, input, other)
 

@@ -70,6 +70,7 @@ def exp(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `e ** input`.
 
     >>> rushlight.tensor([0.0, 1.0]).exp()
+    tensor([1.0000, 2.7183])
     """
     return on_tensors(EXP, input)
 
@@ -79,6 +80,7 @@ def exp2(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `2 ** input`.
 
     >>> rushlight.tensor([3.0, -1.0]).exp2()
+    tensor([8.0000, 0.5000])
     """
     return on_tensors(EXP2, input)
 
@@ -88,6 +90,7 @@ def expm1(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `exp(input) - 1`, accurately near zero.
 
     >>> rushlight.tensor([1e-10]).expm1()
+    tensor([1.0000e-10])
     """
     return on_tensors(EXPM1, input)
 
@@ -97,6 +100,7 @@ def sigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `1 / (1 + exp(-input))`.
 
     >>> rushlight.tensor([0.0, 2.0]).sigmoid()
+    tensor([0.5000, 0.8808])
     """
     return on_tensors(SIGMOID, input)
 
@@ -106,6 +110,7 @@ def log(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the natural logarithms.
 
     >>> rushlight.tensor([1.0, 10.0]).log()
+    tensor([0.0000, 2.3026])
     """
     return on_tensors(LOG, input)
 
@@ -115,6 +120,7 @@ def log2(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the logarithms to base 2.
 
     >>> rushlight.tensor([8.0, 0.5]).log2()
+    tensor([ 3., -1.])
     """
     return on_tensors(LOG2, input)
 
@@ -124,6 +130,7 @@ def log10(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the logarithms to base 10.
 
     >>> rushlight.tensor([100.0, 2.0]).log10()
+    tensor([2.0000, 0.3010])
     """
     return on_tensors(LOG10, input)
 
@@ -133,6 +140,7 @@ def log1p(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `log(1 + input)`, accurately near zero.
 
     >>> rushlight.tensor([1e-10]).log1p()
+    tensor([1.0000e-10])
     """
     return on_tensors(LOG1P, input)
 
@@ -142,6 +150,7 @@ def logit(input: Tensor, eps: float | None = None, *, out: Tensor | None = None)
     """Return `log(input / (1 - input))`, after limiting `input` to `[eps, 1 - eps]` if asked.
 
     >>> rushlight.tensor([0.5, 0.75]).logit()
+    tensor([0.0000, 1.0986])
     """
     dtype_of(input)
     return (
@@ -154,6 +163,7 @@ def xlogy(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tenso
     """Return `input * log(other)`, which is zero where `input` is, unless `other` is NaN.
 
     >>> rushlight.tensor([0.0, 2.0]).xlogy(rushlight.tensor([0.0, 3.0]))
+    tensor([0.0000, 2.1972])
     """
     return apply(XLOGY, input, other)
 
@@ -163,6 +173,7 @@ def logaddexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Ten
     """Return `log(exp(input) + exp(other))`, without overflow.
 
     >>> rushlight.tensor([1000.0]).logaddexp(rushlight.tensor([1000.0]))
+    tensor([1000.6932])
     """
     return on_tensors(LOGADDEXP, input, other)
 
@@ -172,5 +183,6 @@ def logaddexp2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Te
     """Return `log2(2 ** input + 2 ** other)`, without overflow.
 
     >>> rushlight.tensor([0.0]).logaddexp2(rushlight.tensor([1.0]))
+    tensor([1.5850])
     """
     return on_tensors(LOGADDEXP2, input, other)

@@ -110,7 +110,9 @@ def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tens
     """Return `input ** exponent`. Either may be a number.
 
     >>> rushlight.tensor([2.0, 3.0]).pow(2)
+    tensor([4., 9.])
     >>> rushlight.pow(2, rushlight.tensor([3, 10]))
+    tensor([   8, 1024])
     """
     return _power(input, exponent)
 
@@ -120,6 +122,7 @@ def float_power(input: Operand, exponent: Operand, *, out: Tensor | None = None)
     """Return `input ** exponent`, in double precision.
 
     >>> rushlight.tensor([2, 4]).float_power(-1)
+    tensor([0.5000, 0.2500], dtype=torch.float64)
     """
     wide = dtypes.complex128 if result_type(input, exponent).is_complex else dtypes.float64
     base, power = (cast(x, wide) if isinstance(x, Tensor) else x for x in (input, exponent))
@@ -131,6 +134,7 @@ def square(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return each element times itself.
 
     >>> rushlight.tensor([1.5, -2.0]).square()
+    tensor([2.2500, 4.0000])
     """
     return apply(SQUARE, cast(input, dtypes.int64) if dtype_of(input) is dtypes.bool_ else input)
 
@@ -140,6 +144,7 @@ def sqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the square roots.
 
     >>> rushlight.tensor([4.0, 2.0]).sqrt()
+    tensor([2.0000, 1.4142])
     """
     return on_tensors(SQRT, input)
 
@@ -149,5 +154,6 @@ def rsqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `1 / sqrt(input)`.
 
     >>> rushlight.tensor([4.0, 16.0]).rsqrt()
+    tensor([0.5000, 0.2500])
     """
     return on_tensors(RSQRT, input)

@@ -21,6 +21,7 @@ def result_type(tensor: Operand, other: Operand) -> DType:
     """Return the type that arithmetic on two tensors or numbers gives.
 
     >>> rushlight.result_type(rushlight.tensor([1, 2]), 1.5)
+    torch.float32
     """
     return _graph.result_type(tensor, other)
 
@@ -30,6 +31,7 @@ def promote_types(type1: DType, type2: DType) -> DType:
     """Return the type that arithmetic on tensors of two types gives.
 
     >>> rushlight.promote_types(rushlight.uint8, rushlight.int8)
+    torch.int16
     """
     return promotion.promote_types(_checked(type1), _checked(type2))
 
@@ -39,5 +41,6 @@ def can_cast(from_: DType, to: DType) -> bool:
     """Say whether a result of one type may be written to a tensor of another.
 
     >>> rushlight.can_cast(rushlight.float32, rushlight.int64)
+    False
     """
     return promotion.can_cast(_checked(from_), _checked(to))

@@ -84,6 +84,7 @@ def floor(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Round down.
 
     >>> rushlight.tensor([1.5, -1.5]).floor()
+    tensor([ 1., -2.])
     """
     return _to_whole(FLOOR, input)
 
@@ -93,6 +94,7 @@ def ceil(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Round up.
 
     >>> rushlight.tensor([1.5, -1.5]).ceil()
+    tensor([ 2., -1.])
     """
     return _to_whole(CEIL, input)
 
@@ -102,6 +104,7 @@ def trunc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Round toward zero.
 
     >>> rushlight.tensor([1.5, -1.5]).trunc()
+    tensor([ 1., -1.])
     """
     return _to_whole(TRUNC, input)
 
@@ -111,7 +114,9 @@ def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Ten
     """Round to this many decimal places, with ties going to the even neighbour.
 
     >>> rushlight.tensor([0.5, 1.5, 2.5]).round()
+    tensor([0., 2., 2.])
     >>> rushlight.tensor([3.14159]).round(decimals=2)
+    tensor([3.1400])
     """
     if not operator.index(decimals):
         return _to_whole(ROUND, input)
@@ -126,6 +131,7 @@ def frac(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the fractional parts, which keep their signs.
 
     >>> rushlight.tensor([1.25, -2.5]).frac()
+    tensor([ 0.2500, -0.5000])
     """
     return on_tensors(FRAC, input)
 
@@ -141,6 +147,7 @@ def frexp(input: Tensor, *, out: tuple[Tensor, Tensor] | None = None) -> Frexp:
 
     >>> mantissa, exponent = rushlight.tensor([8.0, -0.75]).frexp()
     >>> mantissa, exponent
+    (tensor([ 0.5000, -0.7500]), tensor([4, 0], dtype=torch.int32))
     """
     return Frexp(on_tensors(MANTISSA, input), apply(EXPONENT, input))
 
@@ -150,6 +157,7 @@ def ldexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `input * 2 ** other`.
 
     >>> rushlight.tensor([0.5, 3.0]).ldexp(rushlight.tensor([4, -1]))
+    tensor([8.0000, 1.5000])
     """
     own, others = promotion.floating(dtype_of(input)), promotion.floating(dtype_of(other))
     dtype = promotion.floating(result_type(input, other))
@@ -164,6 +172,7 @@ def nextafter(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Ten
     """Return the next float after each element, in the direction of `other`.
 
     >>> rushlight.tensor([1.0]).nextafter(rushlight.tensor([2.0])) - 1
+    tensor([1.1921e-07])
     """
     return on_tensors(_NEXT_HALF.get(result_type(input, other), NEXTAFTER), input, other)
 

@@ -85,6 +85,7 @@ def where(
 
     >>> x = rushlight.tensor([-1.0, 2.0])
     >>> rushlight.where(x > 0, x, 0)
+    tensor([0., 2.])
     """
     dtype = dtype_of(condition)
     if input is None and other is None:
@@ -103,6 +104,7 @@ def where_method(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
 
     >>> x = rushlight.tensor([-1.0, 2.0])
     >>> x.where(x > 0, 0)
+    tensor([0., 2.])
     """
     return where(condition, input, other)
 
@@ -112,6 +114,7 @@ def maximum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tenso
     """Return the greater of each pair, or NaN if either is.
 
     >>> rushlight.tensor([1, 5]).maximum(rushlight.tensor([3, 2]))
+    tensor([3, 5])
     """
     return on_tensors(MAXIMUM, input, other)
 
@@ -121,6 +124,7 @@ def minimum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tenso
     """Return the lesser of each pair, or NaN if either is.
 
     >>> rushlight.tensor([1, 5]).minimum(rushlight.tensor([3, 2]))
+    tensor([1, 2])
     """
     return on_tensors(MINIMUM, input, other)
 
@@ -130,6 +134,7 @@ def fmax(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the greater of each pair, ignoring NaN.
 
     >>> rushlight.tensor([1.0, rushlight.nan]).fmax(rushlight.tensor([3.0, 2.0]))
+    tensor([3., 2.])
     """
     return on_tensors(FMAX, input, other)
 
@@ -139,6 +144,7 @@ def fmin(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the lesser of each pair, ignoring NaN.
 
     >>> rushlight.tensor([1.0, rushlight.nan]).fmin(rushlight.tensor([3.0, 2.0]))
+    tensor([1., 2.])
     """
     return on_tensors(FMIN, input, other)
 
@@ -170,6 +176,7 @@ def clamp(
     """Limit each element to a range. Where `min` is above `max`, the result is `max`.
 
     >>> rushlight.tensor([-5, 1, 9]).clamp(0, 4)
+    tensor([0, 1, 4])
     """
     return _limit(input, min, max)
 
@@ -179,6 +186,7 @@ def clamp_min(input: Tensor, min: Operand, *, out: Tensor | None = None) -> Tens
     """Raise the elements that are below `min` to it.
 
     >>> rushlight.tensor([-5, 1, 9]).clamp_min(0)
+    tensor([0, 1, 9])
     """
     return _limit(input, min, None)
 
@@ -188,6 +196,7 @@ def clamp_max(input: Tensor, max: Operand, *, out: Tensor | None = None) -> Tens
     """Lower the elements that are above `max` to it.
 
     >>> rushlight.tensor([-5, 1, 9]).clamp_max(4)
+    tensor([-5,  1,  4])
     """
     return _limit(input, None, max)
 
@@ -197,6 +206,7 @@ def relu(input: Tensor) -> Tensor:
     """Replace the negative elements with zero.
 
     >>> rushlight.tensor([-1.0, 2.0]).relu()
+    tensor([0., 2.])
     """
     return on_tensors(RELU, input)
 
@@ -219,6 +229,7 @@ def nan_to_num(
     """Replace NaN and the infinities, by default with 0 and the type's finite extremes.
 
     >>> rushlight.tensor([rushlight.nan, rushlight.inf, 3.0]).nan_to_num(posinf=9)
+    tensor([0., 9., 3.])
     """
     largest = LARGEST.get(dtype_of(input).to_real())
     if largest is None:

@@ -75,6 +75,7 @@ def neg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `-input`.
 
     >>> rushlight.tensor([1, -2]).neg()
+    tensor([-1,  2])
     """
     if dtype_of(input) is dtypes.bool_:
         raise RuntimeError("a bool tensor cannot be negated; use `~` to invert a mask")
@@ -86,6 +87,7 @@ def positive(input: Tensor) -> Tensor:
     """Return `+input`, which is the tensor itself.
 
     >>> rushlight.tensor([1, -2]).positive()
+    tensor([ 1, -2])
     """
     if dtype_of(input) is dtypes.bool_:
         raise RuntimeError("a bool tensor has no sign; convert it to a number type first")
@@ -97,6 +99,7 @@ def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the absolute values, which are real for complex numbers.
 
     >>> rushlight.tensor([1, -2]).abs()
+    tensor([1, 2])
     """
     return on_tensors(ABS, input)
 
@@ -106,6 +109,7 @@ def sign(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return -1, 0 or 1 for each element. NaN gives 0.
 
     >>> rushlight.tensor([-3.0, 0.0, 2.0]).sign()
+    tensor([-1.,  0.,  1.])
     """
     return on_tensors(SIGN, input)
 
@@ -115,6 +119,7 @@ def sgn(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the signs, where a complex number's is its direction.
 
     >>> rushlight.tensor([3 + 4j, 0j]).sgn()
+    tensor([0.6000+0.8000j, 0.0000+0.0000j])
     """
     return on_tensors(SGN, input)
 
@@ -124,6 +129,7 @@ def signbit(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Say which elements have their sign bit set.
 
     >>> rushlight.tensor([-1.0, -0.0, 0.0]).signbit()
+    tensor([ True,  True, False])
     """
     return on_tensors(SIGNBIT, input)
 
@@ -133,6 +139,7 @@ def copysign(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Ten
     """Return the sizes of `input` with the signs of `other`.
 
     >>> rushlight.tensor([1.0, -2.0]).copysign(-1)
+    tensor([-1., -2.])
     """
     return apply(COPYSIGN, input, other)
 
@@ -142,6 +149,7 @@ def angle(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the angles from the positive real axis, in radians.
 
     >>> rushlight.tensor([1j, -1]).angle()
+    tensor([1.5708, 3.1416])
     """
     return on_tensors(ANGLE, input)
 
@@ -151,6 +159,7 @@ def heaviside(input: Tensor, values: Tensor, *, out: Tensor | None = None) -> Te
     """Return 0 where `input` is negative, 1 where it is positive, and `values` where it is zero.
 
     >>> rushlight.tensor([-2.0, 0.0, 3.0]).heaviside(rushlight.tensor(0.5))
+    tensor([0.0000, 0.5000, 1.0000])
     """
     check_same_dtype(input, values)
     return apply(HEAVISIDE, input, values)

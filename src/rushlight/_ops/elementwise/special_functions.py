@@ -21,6 +21,7 @@ def erf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the error function.
 
     >>> rushlight.tensor([0.0, 1.0]).erf()
+    tensor([0.0000, 0.8427])
     """
     return on_tensors(ERF, input)
 
@@ -30,6 +31,7 @@ def erfc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `1 - erf(input)`, accurately for large arguments.
 
     >>> rushlight.tensor([5.0]).erfc()
+    tensor([1.5375e-12])
     """
     return on_tensors(ERFC, input)
 
@@ -39,6 +41,7 @@ def erfinv(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse of the error function.
 
     >>> rushlight.tensor([0.0, 0.5]).erfinv()
+    tensor([0.0000, 0.4769])
     """
     return on_tensors(ERFINV, input)
 
@@ -48,6 +51,7 @@ def lgamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the logarithm of the size of the gamma function.
 
     >>> rushlight.tensor([0.5, 5.0]).lgamma()
+    tensor([0.5724, 3.1781])
     """
     return on_tensors(LGAMMA, input)
 
@@ -57,6 +61,7 @@ def digamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the derivative of `lgamma`.
 
     >>> rushlight.tensor([1.0, 2.0]).digamma()
+    tensor([-0.5772,  0.4228])
     """
     return on_tensors(DIGAMMA, input)
 
@@ -66,5 +71,6 @@ def i0(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the modified Bessel function of the first kind and order zero.
 
     >>> rushlight.tensor([0.0, 1.0]).i0()
+    tensor([1.0000, 1.2661])
     """
     return on_tensors(I0, input)

@@ -58,6 +58,7 @@ def sin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the sines of angles in radians.
 
     >>> rushlight.tensor([0.0, 1.0]).sin()
+    tensor([0.0000, 0.8415])
     """
     return on_tensors(SIN, input)
 
@@ -67,6 +68,7 @@ def cos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the cosines of angles in radians.
 
     >>> rushlight.tensor([0.0, 1.0]).cos()
+    tensor([1.0000, 0.5403])
     """
     return on_tensors(COS, input)
 
@@ -76,6 +78,7 @@ def tan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the tangents of angles in radians.
 
     >>> rushlight.tensor([0.0, 1.0]).tan()
+    tensor([0.0000, 1.5574])
     """
     return on_tensors(TAN, input)
 
@@ -85,6 +88,7 @@ def sinc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `sin(pi * input) / (pi * input)`, which is 1 at zero.
 
     >>> rushlight.tensor([0.0, 0.5]).sinc()
+    tensor([1.0000, 0.6366])
     """
     return on_tensors(SINC, input)
 
@@ -94,6 +98,7 @@ def asin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the angles that have these sines.
 
     >>> rushlight.tensor([0.0, 1.0]).asin()
+    tensor([0.0000, 1.5708])
     """
     return on_tensors(ASIN, input)
 
@@ -103,6 +108,7 @@ def acos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the angles that have these cosines.
 
     >>> rushlight.tensor([1.0, -1.0]).acos()
+    tensor([0.0000, 3.1416])
     """
     return on_tensors(ACOS, input)
 
@@ -112,6 +118,7 @@ def atan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the angles that have these tangents.
 
     >>> rushlight.tensor([0.0, 1.0]).atan()
+    tensor([0.0000, 0.7854])
     """
     return on_tensors(ATAN, input)
 
@@ -121,6 +128,7 @@ def atan2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the angles, from -pi to pi, of the points whose y is `input` and x is `other`.
 
     >>> rushlight.tensor([1.0, 1.0]).atan2(rushlight.tensor([1.0, -1.0]))
+    tensor([0.7854, 2.3562])
     """
     return on_tensors(ATAN2, input, other)
 
@@ -130,6 +138,7 @@ def hypot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `sqrt(input ** 2 + other ** 2)`, without overflow.
 
     >>> rushlight.tensor([3.0]).hypot(rushlight.tensor([4.0]))
+    tensor([5.])
     """
     return on_tensors(HYPOT, input, other)
 
@@ -139,6 +148,7 @@ def sinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the hyperbolic sines.
 
     >>> rushlight.tensor([0.0, 1.0]).sinh()
+    tensor([0.0000, 1.1752])
     """
     return on_tensors(SINH, input)
 
@@ -148,6 +158,7 @@ def cosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the hyperbolic cosines.
 
     >>> rushlight.tensor([0.0, 1.0]).cosh()
+    tensor([1.0000, 1.5431])
     """
     return on_tensors(COSH, input)
 
@@ -157,6 +168,7 @@ def tanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the hyperbolic tangents.
 
     >>> rushlight.tensor([0.0, 1.0]).tanh()
+    tensor([0.0000, 0.7616])
     """
     return on_tensors(TANH, input)
 
@@ -166,6 +178,7 @@ def asinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse hyperbolic sines.
 
     >>> rushlight.tensor([0.0, 1.0]).asinh()
+    tensor([0.0000, 0.8814])
     """
     return on_tensors(ASINH, input)
 
@@ -175,6 +188,7 @@ def acosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse hyperbolic cosines.
 
     >>> rushlight.tensor([1.0, 2.0]).acosh()
+    tensor([0.0000, 1.3170])
     """
     return on_tensors(ACOSH, input)
 
@@ -184,6 +198,7 @@ def atanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the inverse hyperbolic tangents.
 
     >>> rushlight.tensor([0.0, 0.5]).atanh()
+    tensor([0.0000, 0.5493])
     """
     return on_tensors(ATANH, input)
 
@@ -199,6 +214,7 @@ def deg2rad(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Convert degrees to radians.
 
     >>> rushlight.tensor([90.0, 180.0]).deg2rad()
+    tensor([1.5708, 3.1416])
     """
     return _change_unit(input, math.pi / 180)
 
@@ -208,6 +224,7 @@ def rad2deg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Convert radians to degrees.
 
     >>> rushlight.tensor([1.0]).rad2deg()
+    tensor([57.2958])
     """
     return _change_unit(input, 180 / math.pi)
 
