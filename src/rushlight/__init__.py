@@ -5,6 +5,15 @@ from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
+from . import backends as backends
+from . import compiler as compiler
+from . import cuda as cuda
+from . import fft as fft
+from . import jit as jit
+from . import linalg as linalg
+from . import special as special
+from . import testing as testing
+from . import types as types
 from ._core.layout import Size as Size
 from ._dtype_names import *
 from ._ops.controls import *
@@ -18,6 +27,14 @@ from ._ops.random import *
 from ._ops.reductions import *
 from ._ops.shaping import *
 from ._ops.signal import *
+from ._ops.storage import *
+from ._ops.storage.pickling import _rebuild_tensor as _rebuild_tensor
+from ._ops.storage.storages import _rebuild_storage as _rebuild_storage
+from ._ops.traits import *
+from ._stand_in.importer import install_as_torch as install_as_torch
+from ._stand_in.missing import explain_missing_names_everywhere as _explain_missing_names
 from ._tensor import Tensor as Tensor
 
 __version__ = "0.1.0"
+
+_explain_missing_names()

@@ -11,6 +11,7 @@ from .random import RandomMethods
 from .reductions import ReductionMethods
 from .shaping import ShapingMethods
 from .signal import SignalMethods
+from .storage import StorageMethods
 
 
 class Tensor(
@@ -24,6 +25,7 @@ class Tensor(
     ReductionMethods,
     ShapingMethods,
     SignalMethods,
+    StorageMethods,
 ):
     """An n-dimensional view of a storage. Ops on it act as if they ran at once.
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import overload
 
-from .._core import layout
 from .._core.device import Device
 from .._core.dtypes import DType
-from .._core.layout import Size
-from .._graph.base import TensorBase
+from .._core.layout import Size, Strides
+from .._graph.base import Tensor, TensorBase
+from .._ops.creation.options import Layout, strided
+from .._ops.storage.rebinding import rebind
+from .._ops.traits import autograd, queries
 
 
 def _dimension(name: str, dim: int, rank: int) -> int:
@@ -73,10 +75,10 @@ class Attributes(TensorBase):
         return spec.size if dim is None else spec.shape[_dimension("size", dim, len(spec.shape))]
 
     @overload
-    def stride(self, dim: None = None) -> layout.Strides: ...
+    def stride(self, dim: None = None) -> Strides: ...
     @overload
     def stride(self, dim: int) -> int: ...
-    def stride(self, dim: int | None = None) -> layout.Strides | int:
+    def stride(self, dim: int | None = None) -> Strides | int:
         """Return how many elements apart neighbours are, in each dimension or in one.
 
         >>> rushlight.zeros(2, 3).stride()
@@ -109,5 +111,117 @@ class Attributes(TensorBase):
         """
         return self._spec.numel
 
+    def __len__(self) -> int:
+        shape = self._spec.shape
+        if not shape:
+            raise TypeError("a 0-d tensor has no length")
+        return shape[0]
+
+    def element_size(self) -> int:
+        """Return the number of bytes in an element.
+
+        >>> rushlight.zeros(2).element_size()
+        4
+        """
+        return self._spec.dtype.itemsize
+
+    @property
+    def itemsize(self) -> int:
+        """The number of bytes in an element.
+
+        >>> rushlight.zeros(2).itemsize
+        4
+        """
+        return self._spec.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The number of elements times `itemsize`.
+
+        >>> rushlight.zeros(2, 3).nbytes
+        24
+        """
+        return self._spec.nbytes
+
+    @property
+    def layout(self) -> Layout:
+        """How the elements are found, which is always by strides.
+
+        >>> rushlight.zeros(2).layout
+        torch.strided
+        """
+        return strided
+
+    @property
+    def is_cpu(self) -> bool:
+        """Whether the elements are in the host's memory.
+
+        >>> rushlight.zeros(2).is_cpu
+        True
+        """
+        return self._spec.device.type == "cpu"
+
+    @property
+    def is_cuda(self) -> bool:
+        """Whether the elements are on a CUDA device.
+
+        >>> rushlight.zeros(2).is_cuda
+        False
+        """
+        return self._spec.device.type == "cuda"
+
+    def get_device(self) -> int:
+        """Return the device's number, or -1 for the CPU.
+
+        >>> rushlight.zeros(2).get_device()
+        -1
+        """
+        index = self._spec.device.index
+        return -1 if index is None else index
+
+    @property
+    def data(self) -> Tensor:
+        """A view of the whole tensor. Assigning a tensor makes this one a view of that.
+
+        >>> x = rushlight.zeros(2)
+        >>> x.data = rushlight.arange(3)
+        >>> x
+        tensor([0, 1, 2])
+        """
+        return autograd.detach(self)  # type: ignore[arg-type]
+
+    @data.setter
+    def data(self, source: Tensor) -> None:
+        if not isinstance(source, Tensor):
+            raise TypeError(f"data: expected a tensor, but got {type(source).__name__}")
+        rebind(self, source)  # type: ignore[arg-type]
+
+    @property
+    def requires_grad(self) -> bool:
+        """False, since there is no autograd. Setting it to True raises.
+
+        >>> rushlight.zeros(2).requires_grad
+        False
+        """
+        return False
+
+    @requires_grad.setter
+    def requires_grad(self, requires_grad: bool) -> None:
+        autograd.requires_grad_(self, requires_grad)  # type: ignore[arg-type]
+
+    grad: Tensor | None = None
+    grad_fn = None
+    is_leaf = True
+    is_meta = is_mps = is_nested = is_quantized = is_sparse = False
+
+    backward = autograd.backward
+    detach = autograd.detach
+    detach_ = autograd.detach_
+    is_complex = queries.is_complex
+    is_floating_point = queries.is_floating_point
+    is_same_size = queries.is_same_size
+    is_signed = queries.is_signed
+    mem_size = queries.mem_size
     ndimension = dim
     nelement = numel
+    requires_grad_ = autograd.requires_grad_

@@ -12,7 +12,13 @@ from ..._core.settings import settings
 from ..._graph import Tensor, op
 from ..._graph.base import TensorBase
 from ..creation.classic import TYPE_NAMES, TensorType
-from ..creation.options import MemoryFormat, check_memory_format, preserve_format, spec_like
+from ..creation.options import (
+    MemoryFormat,
+    as_dtype,
+    check_memory_format,
+    preserve_format,
+    spec_like,
+)
 from .formats import suggested_format
 
 _NAMED_TYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
@@ -89,7 +95,7 @@ def _to(
         if not isinstance(device, Device | str | int):
             raise TypeError(f"expected a dtype, a device or a tensor, but got {device!r}")
         available_device(device)
-    return _converted(tensor, dtype or tensor._spec.dtype, memory_format, copy)
+    return _converted(tensor, as_dtype(dtype, tensor._spec.dtype), memory_format, copy)
 
 
 @overload
@@ -102,17 +108,20 @@ def type_(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Tensor
     >>> rushlight.tensor([1.5]).type(rushlight.LongTensor).type()
     'torch.LongTensor'
     """
-    if dtype is None:
-        return TYPE_NAMES[self._spec.dtype]
-    if isinstance(dtype, TensorType):
-        dtype = dtype.dtype
-    elif dtype == "torch.Tensor" or (isinstance(dtype, type) and issubclass(dtype, TensorBase)):
-        dtype = settings.default_dtype
-    elif isinstance(dtype, str):
-        if dtype not in _NAMED_TYPES:
-            raise ValueError(f"type: {dtype!r} is not one of {', '.join(_NAMED_TYPES)}")
-        dtype = _NAMED_TYPES[dtype]
-    return to(self, dtype=dtype)
+    return TYPE_NAMES[self._spec.dtype] if dtype is None else to(self, dtype_of_class(dtype))
+
+
+def dtype_of_class(kind: Any) -> DType:
+    """Return the dtype for a class such as `FloatTensor`, for its name, or for a dtype."""
+    if isinstance(kind, TensorType):
+        return kind.dtype
+    if kind == "torch.Tensor" or (isinstance(kind, type) and issubclass(kind, TensorBase)):
+        return settings.default_dtype
+    if not isinstance(kind, str):
+        return as_dtype(kind)
+    if kind not in _NAMED_TYPES:
+        raise ValueError(f"the tensor type {kind!r} is not one of {', '.join(_NAMED_TYPES)}")
+    return _NAMED_TYPES[kind]
 
 
 @op

@@ -13,7 +13,7 @@ from ..._core.settings import settings
 from ..._graph import Tensor, cast, clone, op
 from .borrowed import array_in_buffer, copy_of_array, obstacle_to_sharing, share_array
 from .nested import from_nested
-from .options import Options, check_options
+from .options import Options, as_dtype, check_options
 
 
 def _array_in(data: Any) -> Array | None:
@@ -21,9 +21,8 @@ def _array_in(data: Any) -> Array | None:
     return np.asarray(data) if hasattr(data, "__array__") else None
 
 
-def _check_dtype(dtype: object) -> None:
-    if not (dtype is None or isinstance(dtype, DType)):
-        raise TypeError(f"dtype must be a dtype such as rushlight.float32, not {dtype!r}")
+def _optional_dtype(dtype: Any) -> DType | None:
+    return None if dtype is None else as_dtype(dtype)
 
 
 def _converted_array(array: Array, dtype: DType | None) -> Tensor:
@@ -45,7 +44,7 @@ def tensor(data: Any, dtype: DType | None = None, **options: Unpack[Options]) ->
             [3.0000, 4.0000]])
     """
     check_options(options)
-    _check_dtype(dtype)
+    dtype = _optional_dtype(dtype)
     if isinstance(data, Tensor):
         return clone(data, dtype)
     array = _array_in(data)
@@ -79,6 +78,7 @@ def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike = None) 
     array([9, 2])
     """
     available_device(device)
+    dtype = _optional_dtype(dtype)
     if isinstance(data, Tensor):
         return cast(data, dtype or data._spec.dtype)
     if isinstance(data, np.ndarray) and _can_share(data, dtype):
@@ -101,6 +101,7 @@ def asarray(
     tensor([1, 2], dtype=torch.uint8)
     """
     check_options({"device": device, "requires_grad": bool(requires_grad)})
+    dtype = _optional_dtype(dtype)
     if isinstance(obj, Tensor):
         can_share = dtype in (None, obj._spec.dtype)
     else:

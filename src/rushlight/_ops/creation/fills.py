@@ -9,12 +9,11 @@ from typing import Any, Unpack
 from ... import _graph
 from ..._core import layout, promotion
 from ..._core.dtypes import DType, Scalar
-from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
 from ..._graph import Tensor, op
 from .memory import aligned_storage
 from .numbers import as_number, check_fill, filled
-from .options import MemoryFormat, Options, check_options, shape_of, spec_in, spec_like
+from .options import MemoryFormat, Options, as_dtype, check_options, shape_of, spec_in, spec_like
 
 Sizes = int | Sequence[int]
 
@@ -40,7 +39,7 @@ def empty(
     torch.Size([2, 3])
     """
     check_options(options)
-    spec = spec_in(dtype or settings.default_dtype, shape_of(sizes, size), memory_format)
+    spec = spec_in(as_dtype(dtype), shape_of(sizes, size), memory_format)
     return _graph.empty(spec)
 
 
@@ -58,7 +57,7 @@ def zeros(
     tensor([0., 0., 0.])
     """
     check_options(options)
-    return filled(0, spec_of(dtype or settings.default_dtype, shape_of(sizes, size)))
+    return filled(0, spec_of(as_dtype(dtype), shape_of(sizes, size)))
 
 
 @op
@@ -75,7 +74,7 @@ def ones(
     tensor([[1, 1]], dtype=torch.int32)
     """
     check_options(options)
-    return filled(1, spec_of(dtype or settings.default_dtype, shape_of(sizes, size)))
+    return filled(1, spec_of(as_dtype(dtype), shape_of(sizes, size)))
 
 
 @op
@@ -94,7 +93,7 @@ def full(
     """
     check_options(options)
     number = as_number(fill_value)
-    dtype = dtype or promotion.scalar_dtype(type(number))
+    dtype = as_dtype(dtype, promotion.scalar_dtype(type(number)))
     return _full(number, spec_of(dtype, layout.integers(size)))
 
 
@@ -108,7 +107,7 @@ def scalar_tensor(
     tensor(3.)
     """
     check_options(options)
-    return _full(s, spec_of(dtype or settings.default_dtype, ()))
+    return _full(s, spec_of(as_dtype(dtype), ()))
 
 
 def strided_spec(dtype: DType, size: Sequence[int], stride: Sequence[int] | None) -> Spec:
@@ -139,7 +138,7 @@ def empty_strided(
     (1, 2)
     """
     check_options(options)
-    spec = strided_spec(dtype or settings.default_dtype, size, stride)
+    spec = strided_spec(as_dtype(dtype), size, stride)
     if spec.low:
         raise RuntimeError(f"stride {list(spec.strides)} must not be negative in a new tensor")
     return _graph.empty(spec)
@@ -159,7 +158,7 @@ def empty_pitched(
     (16, 1)
     """
     check_options(options)
-    packed = spec_of(dtype or settings.default_dtype, shape_of(sizes, size))
+    packed = spec_of(as_dtype(dtype), shape_of(sizes, size))
     if operator.index(alignment) < 1 or alignment & (alignment - 1):
         raise RuntimeError(f"alignment must be a power of two, not {alignment}")
     step = max(alignment // packed.dtype.itemsize, 1)
@@ -252,7 +251,7 @@ def new_empty(
     torch.int64
     """
     check_options(options)
-    return _graph.empty(spec_of(dtype or self._spec.dtype, shape_of(sizes, size)))
+    return _graph.empty(spec_of(as_dtype(dtype, self._spec.dtype), shape_of(sizes, size)))
 
 
 @op
@@ -269,7 +268,7 @@ def new_empty_strided(
     >>> rushlight.tensor([1]).new_empty_strided((2, 3), (1, 2)).stride()
     (1, 2)
     """
-    return empty_strided(size, stride, dtype=dtype or self._spec.dtype, **options)
+    return empty_strided(size, stride, dtype=as_dtype(dtype, self._spec.dtype), **options)
 
 
 @op
@@ -286,7 +285,7 @@ def new_zeros(
     tensor([0, 0, 0])
     """
     check_options(options)
-    return filled(0, spec_of(dtype or self._spec.dtype, shape_of(sizes, size)))
+    return filled(0, spec_of(as_dtype(dtype, self._spec.dtype), shape_of(sizes, size)))
 
 
 @op
@@ -303,7 +302,7 @@ def new_ones(
     tensor([1, 1, 1])
     """
     check_options(options)
-    return filled(1, spec_of(dtype or self._spec.dtype, shape_of(sizes, size)))
+    return filled(1, spec_of(as_dtype(dtype, self._spec.dtype), shape_of(sizes, size)))
 
 
 @op
@@ -321,4 +320,4 @@ def new_full(
     tensor([7., 7.])
     """
     check_options(options)
-    return _full(fill_value, spec_of(dtype or self._spec.dtype, layout.integers(size)))
+    return _full(fill_value, spec_of(as_dtype(dtype, self._spec.dtype), layout.integers(size)))

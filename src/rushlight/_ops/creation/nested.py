@@ -20,6 +20,8 @@ _PLAIN_SEQUENCES = frozenset((list, tuple, range))
 
 def from_nested(data: Any, dtype: DType | None) -> Tensor:
     """Return a tensor of a number, or of nested sequences of numbers, arrays and 0-d tensors."""
+    if isinstance(data, str | bytes):
+        raise TypeError(f"the data must be numbers, not {type(data).__name__}")
     shape = _leading_shape(data)
     level = [data]
     for dim, size in enumerate(shape):
@@ -110,7 +112,7 @@ def _plain_number(member: Any) -> tuple[Any, DType]:
         number = as_number(member)
         return number, promotion.scalar_dtype(type(number))
     if isinstance(member, str | bytes):
-        raise TypeError(f"the data must be numbers, but it has the text {member!r}")
+        raise ValueError(f"the data must be numbers, but it has the text {member!r}")
     if _is_sequence(member):
         raise TypeError("the data is ragged: it has a sequence where a number belongs")
     raise RuntimeError(f"the data must be numbers, but it has a {type(member).__name__}")

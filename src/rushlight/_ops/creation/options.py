@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any, NoReturn, TypedDict
 
-from ..._core import layout
+from ..._core import dtypes, layout
 from ..._core.device import DeviceLike, available_device
 from ..._core.dtypes import DType
 from ..._core.layout import Shape
+from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
 from ..._graph import Tensor
 
@@ -54,6 +55,12 @@ channels_last = MemoryFormat("channels_last")
 channels_last_3d = MemoryFormat("channels_last_3d")
 
 FORMAT_RANKS = {channels_last: 4, channels_last_3d: 5}
+_PYTHON_TYPES = {
+    bool: dtypes.bool_,
+    int: dtypes.int64,
+    float: dtypes.float64,
+    complex: dtypes.complex128,
+}
 
 
 class Options(TypedDict, total=False):
@@ -85,6 +92,17 @@ def check_options(options: Options) -> None:
         raise TypeError(f"layout must be {strided}, not {options['layout']!r}")
     if options.get("pin_memory"):
         raise RuntimeError("pin_memory must be False, since pinned memory needs an accelerator")
+
+
+def as_dtype(dtype: Any, default: DType | None = None) -> DType:
+    """Read a `dtype=` argument, where Python's number classes stand for their widest types."""
+    if type(dtype) is DType:
+        return dtype
+    if dtype is None:
+        return default or settings.default_dtype
+    if isinstance(dtype, type) and dtype in _PYTHON_TYPES:
+        return _PYTHON_TYPES[dtype]
+    raise TypeError(f"dtype must be a dtype such as rushlight.float32, not {dtype!r}")
 
 
 def shape_of(sizes: tuple[Any, ...], size: Any = None) -> Shape:
@@ -119,8 +137,7 @@ def spec_like(
 ) -> Spec:
     """Return the dense spec of a copy, which by default keeps the type and the memory order."""
     spec = input._spec
-    if dtype is None:
-        dtype = spec.dtype
+    dtype = as_dtype(dtype, spec.dtype)
     if memory_format is None or memory_format is preserve_format:
         return spec_of(dtype, spec.shape, layout.preserved_strides(spec.shape, spec.strides))
     return spec_in(dtype, spec.shape, memory_format)

@@ -8,11 +8,10 @@ from typing import Any, Unpack, overload
 
 from ..._core import dtypes, promotion
 from ..._core.dtypes import DType, Scalar, complex128, float32, float64, int32, int64
-from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._graph import Tensor, cast, copy, join_parts, op, positions, quietly, view
 from .numbers import as_number, check_fits, filled
-from .options import Options, check_options
+from .options import Options, as_dtype, check_options
 
 Bound = float | Tensor
 
@@ -93,7 +92,7 @@ def arange(
     start, end, step = map(as_number, (0 if start is None else start, end, step))
     _check_progression(start, end, step)
     is_whole = float not in (type(start), type(end), type(step))
-    dtype = dtype or (int64 if is_whole else settings.default_dtype)
+    dtype = as_dtype(dtype, int64 if is_whole else None)
     if dtype is int64 or is_whole:
         if abs(step) < 1:
             raise ValueError(f"step {step} becomes zero in {dtype}")
@@ -120,7 +119,7 @@ def range(
     """
     check_options(options)
     numbers: list[Any] = [as_number(start), as_number(end), as_number(step)]
-    dtype = dtype or settings.default_dtype
+    dtype = as_dtype(dtype)
     _check_progression(*numbers)
     first, last, stride = map(int, numbers) if dtype._is_integer else numbers
     _check_progression(first, last, stride)
@@ -136,7 +135,7 @@ def _ends(start: Any, end: Any, steps: int, dtype: DType | None) -> tuple[Any, A
     if operator.index(steps) < 0:
         raise RuntimeError(f"the number of steps must not be negative, but it is {steps}")
     is_complex = complex in (type(start), type(end))
-    dtype = dtype or promotion.scalar_dtype(complex if is_complex else float)
+    dtype = as_dtype(dtype, promotion.scalar_dtype(complex if is_complex else float))
     if is_complex and not dtype.is_complex:
         raise RuntimeError(f"complex ends ({start} and {end}) need a complex type, not {dtype}")
     if dtype is dtypes.bool_ and steps > 1:
@@ -236,6 +235,6 @@ def eye(
     """
     check_options(options)
     rows, columns = operator.index(n), operator.index(n if m is None else m)
-    spec = spec_of(dtype or settings.default_dtype, (rows, columns))
+    spec = spec_of(as_dtype(dtype), (rows, columns))
     index = int32 if max(rows, columns) < 1 << 31 else int64
     return copy(view(positions(rows, index), (rows, 1), None) == positions(columns, index), spec)

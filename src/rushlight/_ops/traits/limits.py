@@ -1,0 +1,68 @@
+"""The ranges and precisions of the element types."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ..._core import dtypes
+from ..._core.settings import settings
+from ..creation.numbers import LARGEST
+from ..creation.options import as_dtype
+
+_FRACTION_BITS = {dtypes.float16: 10, dtypes.bfloat16: 7, dtypes.float32: 23, dtypes.float64: 52}
+
+
+class _Limits:
+    dtype: str
+    _shown: tuple[str, ...]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Limits) and other.dtype == self.dtype
+
+    def __hash__(self) -> int:
+        return hash(self.dtype)
+
+    def __repr__(self) -> str:
+        fields = "".join(f"{name}={getattr(self, name):g}, " for name in self._shown)
+        return f"{type(self).__name__}({fields}dtype={self.dtype})"
+
+
+class finfo(_Limits):
+    """The limits of a floating-point type, or of a complex type's parts.
+
+    >>> rushlight.finfo(rushlight.float16).max
+    65504.0
+    """
+
+    _shown = ("resolution", "min", "max", "eps", "smallest_normal", "tiny")
+
+    def __init__(self, type: Any = None) -> None:
+        dtype = as_dtype(settings.default_dtype if type is None else type).to_real()
+        if not dtype.is_floating_point:
+            raise TypeError(f"finfo: {dtype} is not a floating-point type; see iinfo for integers")
+        self.dtype = dtype._name
+        self.bits = dtype._bits
+        self.eps = math.ldexp(1, -_FRACTION_BITS[dtype])
+        self.max = LARGEST[dtype]
+        self.min = -self.max
+        self.smallest_normal = self.tiny = math.ldexp(1, 2 - math.frexp(self.max)[1])
+        self.resolution = 10.0 ** math.ceil(math.log10(self.eps))
+
+
+class iinfo(_Limits):
+    """The limits of an integer type.
+
+    >>> rushlight.iinfo(rushlight.int8)
+    iinfo(min=-128, max=127, dtype=int8)
+    """
+
+    _shown = ("min", "max")
+
+    def __init__(self, type: Any) -> None:
+        dtype = as_dtype(type)
+        if not dtype._is_integer:
+            raise TypeError(f"iinfo: {dtype} is not an integer type; see finfo for floats")
+        self.dtype = dtype._name
+        self.bits = dtype._bits
+        self.min, self.max = int(dtype._lowest), int(dtype._highest)

@@ -1,0 +1,19 @@
+"""The methods that reach a tensor's storage."""
+
+from .._graph.base import TensorBase
+from .._ops.storage import pickling, rebinding, storages
+
+
+class StorageMethods(TensorBase):
+    __slots__ = ()
+
+    __getstate__ = pickling.extra_state
+    __reduce__ = pickling.reduce_tensor
+
+    data_ptr = storages.data_ptr
+    is_set_to = rebinding.is_set_to
+    resize_ = rebinding.resize_
+    resize_as_ = rebinding.resize_as_
+    set_ = rebinding.set_
+    storage = storages.storage
+    untyped_storage = storages.untyped_storage
