@@ -1,5 +1,72 @@
 """Products, decompositions and solvers. `rushlight.linalg` names the rest of them."""
 
+from .classic import eig, gels, gesv, potrf, potri, potrs, pstrf, symeig, trtrs
+from .contractions import inner, tensordot
+from .elimination import logdet, lu_unpack
+from .norms import cdist
+from .older import (
+    cholesky,
+    cross,
+    det,
+    inverse,
+    orgqr,
+    pinverse,
+    qr,
+    slogdet,
+    svd,
+    triangular_solve,
+)
+from .orthogonal import geqrf, ormqr
+from .powers import matrix_exp, matrix_power
 from .products import bmm, dot, ger, kron, matmul, mm, mv, outer, vdot
+from .scaled import addbmm, addmm, addmv, addr, baddbmm
+from .summation import einsum
+from .triangular import cholesky_inverse, cholesky_solve
 
-__all__ = ["bmm", "dot", "ger", "kron", "matmul", "mm", "mv", "outer", "vdot"]
+__all__ = [
+    "addbmm",
+    "addmm",
+    "addmv",
+    "addr",
+    "baddbmm",
+    "bmm",
+    "cdist",
+    "cholesky",
+    "cholesky_inverse",
+    "cholesky_solve",
+    "cross",
+    "det",
+    "dot",
+    "eig",
+    "einsum",
+    "gels",
+    "geqrf",
+    "ger",
+    "gesv",
+    "inner",
+    "inverse",
+    "kron",
+    "logdet",
+    "lu_unpack",
+    "matmul",
+    "matrix_exp",
+    "matrix_power",
+    "mm",
+    "mv",
+    "orgqr",
+    "ormqr",
+    "outer",
+    "pinverse",
+    "potrf",
+    "potri",
+    "potrs",
+    "pstrf",
+    "qr",
+    "slogdet",
+    "svd",
+    "symeig",
+    "tensordot",
+    "triangular_solve",
+    "trtrs",
+    "vdot",
+]

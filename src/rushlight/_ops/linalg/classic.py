@@ -1,0 +1,169 @@
+"""Early Torch's names for LAPACK's routines."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._core import dtypes
+from ..._core.dtypes import Array
+from ..._core.spec import spec_of
+from ..._graph import Tensor, array_of, as_pairs, op
+from . import elimination, lapack, older, orthogonal, spectral, triangular
+from .elimination import Pair
+from .older import TriangularSolveResult
+from .spectral import EigenResult
+
+
+class GesvResult(NamedTuple):
+    solution: Tensor
+    LU: Tensor
+
+
+class GelsResult(NamedTuple):
+    solution: Tensor
+    QR: Tensor
+
+
+class PstrfResult(NamedTuple):
+    u: Tensor
+    pivot: Tensor
+
+
+def _as_matrix(right_side: Tensor) -> Tensor:
+    return lapack.with_column(right_side) if len(right_side._spec.shape) == 1 else right_side
+
+
+def _shaped_like(solution: Tensor, right_side: Tensor) -> Tensor:
+    return solution.squeeze(-1) if right_side.ndim == 1 else solution
+
+
+@op
+def gesv(B: Tensor, A: Tensor, *, out: Pair | None = None) -> GesvResult:
+    """Return `X` with `A @ X = B`, and the packed LU factors of `A`.
+
+    >>> A = rushlight.tensor([[1.0, 3.0], [2.0, 4.0]])
+    >>> rushlight.tensor([[7.0], [10.0]]).gesv(A).solution.T
+    tensor([[1., 2.]])
+    """
+    triangular.system_batch(A, _as_matrix(B))
+    packed, pivots = elimination.lu_factor(A)
+    return GesvResult(_shaped_like(elimination.lu_solve(packed, pivots, _as_matrix(B)), B), packed)
+
+
+@op
+def gels(B: Tensor, A: Tensor, *, out: Pair | None = None) -> GelsResult:
+    """Return the least-squares or least-norm `X` for `A @ X = B`, and the packed factors of `A`.
+
+    `A` must have full rank. If it is tall, `X` has extra rows, whose squares sum to the residuals.
+
+    >>> rushlight.tensor([[1.0], [2.0]]).gels(rushlight.ones(2, 1)).solution[:1]
+    tensor([[1.5000]])
+    """
+    found = orthogonal.fit(A, _as_matrix(B), "gels")
+    return GelsResult(_shaped_like(found.padded, B), found.factors)
+
+
+@op
+def potrf(A: Tensor, upper: bool = True, *, out: Tensor | None = None) -> Tensor:
+    """Return the Cholesky factor `U`, with `U.T @ U = A`, or without `upper` its transpose.
+
+    >>> rushlight.tensor([[4.0, 2.0], [2.0, 10.0]]).potrf()
+    tensor([[2., 1.],
+            [0., 3.]])
+    """
+    return triangular.cholesky(A, upper=upper)
+
+
+@op
+def potri(U: Tensor, upper: bool = True, *, out: Tensor | None = None) -> Tensor:
+    """Return the inverse of the matrix whose Cholesky factor is `U`.
+
+    >>> rushlight.tensor([[2.0]]).potri()
+    tensor([[0.2500]])
+    """
+    return triangular.cholesky_inverse(U, upper)
+
+
+@op
+def potrs(B: Tensor, U: Tensor, upper: bool = True, *, out: Tensor | None = None) -> Tensor:
+    """Return `X` with `A @ X = B`, where `U` is the Cholesky factor of `A`.
+
+    >>> rushlight.tensor([[8.0], [12.0]]).potrs(rushlight.tensor([[2.0, 1.0], [0.0, 2.0]])).T
+    tensor([[1., 2.]])
+    """
+    return _shaped_like(triangular.cholesky_solve(_as_matrix(B), U, upper), B)
+
+
+@op
+def pstrf(
+    A: Tensor, upper: bool = True, tol: float = -1, *, out: Pair | None = None
+) -> PstrfResult:
+    """Return `U` and `piv`, with `U.T @ U = A[piv][:, piv]`, for a positive semidefinite `A`.
+
+    Pivots up to `tol` count as zero; a negative `tol` stands for the type's precision.
+
+    >>> tuple(rushlight.tensor([[1.0, 2.0], [2.0, 4.0]]).pstrf())
+    (tensor([[2., 1.],
+            [0., 0.]]), tensor([1, 0], dtype=torch.int32))
+    """
+    (batch, size), dtype = lapack.square_sizes_of(A), lapack.dtype_of(A)
+    lapack.check_finite(matrices := array_of(A))
+
+    def factor(a: Array) -> tuple[Array, Array]:
+        packed, order, rank, _ = lapack.routine("pstrf", dtype)(a, tol, not upper, overwrite_a=True)
+        packed[rank:, rank:] = 0  # LAPACK leaves unfinished work there.
+        return np.triu(packed) if upper else np.tril(packed), order - 1
+
+    specs = lapack.column_major(dtype, batch, size, size), spec_of(dtypes.int32, (*batch, size))
+    return PstrfResult(*lapack.for_each(factor, batch, [matrices], specs))
+
+
+@op
+def trtrs(
+    B: Tensor,
+    A: Tensor,
+    upper: bool = True,
+    transpose: bool = False,
+    unitriangular: bool = False,
+    *,
+    out: Pair | None = None,
+) -> TriangularSolveResult:
+    """Do `triangular_solve`, but raise if `A` is singular.
+
+    >>> A = rushlight.tensor([[2.0, 1.0], [0.0, 4.0]])
+    >>> rushlight.tensor([[4.0], [8.0]]).trtrs(A).solution.T
+    tensor([[1., 2.]])
+    """
+    solution, twin = older.triangular_solve(_as_matrix(B), A, upper, transpose, unitriangular)
+    if not unitriangular:
+        has_zero = (A.diagonal(0, -2, -1) == 0).any(-1)
+        lapack.check_status(has_zero, "is singular, since its diagonal holds a zero")
+    return TriangularSolveResult(_shaped_like(solution, B), twin)
+
+
+@op
+def eig(A: Tensor, eigenvectors: bool = False, *, out: Pair | None = None) -> EigenResult:
+    """Return the eigenvalues as rows of a real and an imaginary part, and their vectors if asked.
+
+    The vectors of a conjugate pair are `V[:, j] + 1j * V[:, j + 1]` and its conjugate.
+
+    >>> rushlight.tensor([[0.0, -1.0], [1.0, 0.0]]).eig().eigenvalues
+    tensor([[ 0.,  1.],
+            [ 0., -1.]])
+    """
+    values, vectors = spectral.general_eigen(A, bool(eigenvectors))
+    return EigenResult(as_pairs(values), vectors)
+
+
+@op
+def symeig(
+    A: Tensor, eigenvectors: bool = False, upper: bool = True, *, out: Pair | None = None
+) -> EigenResult:
+    """Return the ascending eigenvalues of a symmetric matrix, and their vectors if asked.
+
+    >>> rushlight.tensor([[2.0, 1.0], [1.0, 2.0]]).symeig().eigenvalues
+    tensor([1., 3.])
+    """
+    return spectral.hermitian_eigen(A, "U" if upper else "L", bool(eigenvectors))

@@ -1,0 +1,193 @@
+"""Runs SciPy's LAPACK over batches of matrices, and turns its failures into errors."""
+
+from __future__ import annotations
+
+import importlib
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..._core import dtypes, layout
+from ..._core.dtypes import Array, DType
+from ..._core.layout import Shape
+from ..._core.spec import Spec, spec_of
+from ..._graph import Tensor, array_of, copy, empty, from_array, new_array, quietly, view
+
+Solver = Callable[..., Sequence[Any]]
+
+BLOCK = 64  # Workspace for this many columns lets a routine use its blocked algorithm.
+_MANY_MATRICES = 16
+_SMALL_MATRIX = 16 * 16
+_PREFIXES = {
+    dtypes.float32: "s",
+    dtypes.float64: "d",
+    dtypes.complex64: "c",
+    dtypes.complex128: "z",
+}
+_COMPLEX_NAMES = {"orgqr": "ungqr", "ormqr": "unmqr", "syevd": "heevd"}
+
+# NumPy's loops over LAPACK. Its public functions would compute float32 in float64.
+loops: Any = importlib.import_module("numpy.linalg._umath_linalg")
+
+
+class LinAlgError(RuntimeError):
+    """A matrix is singular, is not positive definite, or holds values that are not finite.
+
+    >>> try:
+    ...     rushlight.zeros(2, 2).inverse()
+    ... except rushlight.linalg.LinAlgError as error:
+    ...     print(error)
+    inverse: the matrix is singular, since diagonal element 1 of its factor is zero
+    """
+
+    __module__ = "rushlight.linalg"
+
+
+@cache
+def routine(name: str, dtype: DType) -> Any:
+    """Return a LAPACK or BLAS routine, given the name of its real form without the prefix."""
+    from scipy.linalg import blas, lapack
+
+    name = _PREFIXES[dtype] + (_COMPLEX_NAMES.get(name, name) if dtype.is_complex else name)
+    return getattr(lapack, name, None) or getattr(blas, name)
+
+
+@lru_cache(maxsize=256)
+def workspace(name: str, dtype: DType, *arguments: float) -> list[int]:
+    """Return the sizes of the work arrays that a routine would like."""
+    *sizes, _ = routine(f"{name}_lwork", dtype)(*arguments)
+    # LAPACK answers in the routine's own precision, which may have rounded the size down.
+    return [max(math.ceil(size.real * (1 + 2**-22)), 1) for size in sizes]
+
+
+def check_inexact(dtype: DType) -> None:
+    if not (dtype.is_floating_point or dtype.is_complex):
+        raise RuntimeError(f"the input must be floating-point or complex, not {dtype}")
+
+
+def sizes_of(tensor: Tensor, name: str = "the input") -> tuple[Shape, int, int]:
+    """Return the batch shape, rows and columns of a tensor of any type."""
+    shape = tensor._spec.shape
+    if len(shape) < 2:
+        raise RuntimeError(f"{name} must be at least 2-d, but has shape {list(shape)}")
+    return shape[:-2], shape[-2], shape[-1]
+
+
+def square_sizes_of(tensor: Tensor, name: str = "the input") -> tuple[Shape, int]:
+    batch, rows, columns = sizes_of(tensor, name)
+    if rows != columns:
+        raise RuntimeError(f"{name} must hold square matrices, not {rows} by {columns} ones")
+    return batch, rows
+
+
+def dtype_of(tensor: Tensor) -> DType:
+    """Return a tensor's type, which must be one of LAPACK's."""
+    dtype = tensor._spec.dtype
+    if dtype not in _PREFIXES:
+        raise NotImplementedError(
+            f"{dtype} is not supported; the allowed types are float32, float64, complex64 and "
+            "complex128"
+        )
+    return dtype
+
+
+def column_major(dtype: DType, batch: Shape, rows: int, columns: int) -> Spec:
+    *outer, across, down = layout.contiguous_strides((*batch, columns, rows))
+    return spec_of(dtype, (*batch, rows, columns), (*outer, down, across))
+
+
+def statuses(batch: Shape) -> Spec:
+    """Return the spec of LAPACK's `info`, which is 0 for each matrix that succeeded."""
+    return spec_of(dtypes.int32, batch)
+
+
+def absent(dtype: DType) -> Tensor:
+    """Return what stands for a result that was not asked for."""
+    return empty(spec_of(dtype, (0,)))
+
+
+def identities(spec: Spec) -> Tensor:
+    """Return a new tensor of identity matrices."""
+    return copy(from_array(np.eye(*spec.shape[-2:], dtype=bool)), spec)
+
+
+def with_column(tensor: Tensor) -> Tensor:
+    """View vectors as matrices of one column."""
+    spec = tensor._spec
+    return view(tensor, (*spec.shape, 1), (*spec.strides, 1))
+
+
+def stack_of(tensor: Tensor, batch: Shape, rank: int = 2) -> Array:
+    """Return matrices, or vectors if `rank` is 1, broadcast to a batch shape."""
+    array = array_of(tensor)
+    shape = batch + array.shape[-rank:]
+    return array if shape == array.shape else np.broadcast_to(array, shape)
+
+
+def for_each(
+    solve: Solver,
+    batch: Shape,
+    operands: Sequence[Array],
+    specs: Sequence[Spec],
+    solve_all: Solver | None = None,
+) -> list[Tensor]:
+    """Return tensors filled with what `solve` returns for each element of a batch.
+
+    `solve` gets column-major copies, which it may overwrite. LAPACK refuses empty operands, so
+    those give zeros. For many small matrices, `solve_all` is tried first. It gets the operands
+    whole, must leave them as they are, and shows any failure as NaN in its first result.
+    """
+    tensors, targets = zip(*map(new_array, specs), strict=True)
+    count, sizes = math.prod(batch), [operand.size for operand in operands]
+    if not all(sizes):
+        for target in targets:
+            target[...] = 0
+        return list(tensors)
+    if solve_all and count >= _MANY_MATRICES and max(sizes) <= count * _SMALL_MATRIX:
+        results = quietly(solve_all, *operands)
+        if not np.isnan(results[0]).any():
+            for target, result in zip(targets, results, strict=True):
+                target[...] = result
+            return list(tensors)
+    quietly(_loop, solve, batch, operands, targets)
+    return list(tensors)
+
+
+def _loop(solve: Solver, batch: Shape, operands: Sequence[Array], targets: Sequence[Array]) -> None:
+    for index in itertools.product(*map(range, batch)):
+        results = solve(*[operand[index].copy("F") for operand in operands])
+        for target, result in zip(targets, results, strict=True):
+            target[index] = result
+
+
+def _raise_at_first(codes: Array, problem: str, error: type[RuntimeError]) -> None:
+    if np.count_nonzero(codes):
+        index = tuple(np.argwhere(codes)[0].tolist())
+        place = index[0] if len(index) == 1 else index
+        subject = f"batch element {place}" if index else "the matrix"
+        raise error(f"{subject} {problem.format(codes[index])}")
+
+
+def check_status(info: Tensor, problem: str, error: type[RuntimeError] = LinAlgError) -> None:
+    """Raise for the first matrix that failed. `problem` may have a place for LAPACK's code."""
+    _raise_at_first(array_of(info), problem, error)
+
+
+def check_nonsingular(info: Tensor) -> None:
+    check_status(info, "is singular, since diagonal element {} of its factor is zero")
+
+
+def check_converged(info: Tensor) -> None:
+    check_status(info, "is too ill-conditioned for the algorithm to converge")
+
+
+def check_finite(matrices: Array) -> None:
+    """Keep infinities and NaNs from the iterative routines, which they can hang or crash."""
+    is_finite = np.isfinite(matrices)
+    if not is_finite.all():
+        problem = "holds an infinity or a NaN, but every element must be finite"
+        _raise_at_first(~is_finite.all((-2, -1)), problem, LinAlgError)

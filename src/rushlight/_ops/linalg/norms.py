@@ -1,0 +1,166 @@
+"""Matrix norms, condition numbers and distances."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from ..._core import layout
+from ..._core.dtypes import DType
+from ..._core.spec import spec_of
+from ..._graph import Tensor, cast, contiguous, copy, op
+from ..reductions.norms import vector_norm
+from . import lapack
+from .elimination import inv_ex
+from .multiply import check_same_dtype, product, sum_of_products, widen
+from .spectral import svdvals
+
+_MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
+_COMPUTE_MODES = (
+    "use_mm_for_euclid_dist_if_necessary",
+    "use_mm_for_euclid_dist",
+    "donot_use_mm_for_euclid_dist",
+)
+_MOST_POINTS_WITHOUT_MM = 25
+
+
+def _check_order(order: float | str) -> None:
+    if order not in _MATRIX_ORDERS:
+        raise RuntimeError(f"the order must be one of {_MATRIX_ORDERS}, not {order!r}")
+
+
+def _extreme(values: Tensor, order: float) -> Tensor:
+    """Return the largest along the last dimension, or for a negative order the smallest."""
+    if order < 0:
+        return values.amin(-1)
+    return values.amax(-1) if values.shape[-1] else values.sum(-1)
+
+
+@op
+def matrix_norm(
+    input: Tensor,
+    ord: float | str = "fro",
+    dim: Sequence[int] = (-2, -1),
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Return the norm of each matrix.
+
+    The orders are "fro", "nuc", and the largest column sum (1), singular value (2) or row sum
+    (inf). A negative order takes the smallest.
+
+    >>> rushlight.linalg.matrix_norm(rushlight.tensor([[1.0, -2.0], [3.0, 4.0]]), 1)
+    tensor(6.)
+    """
+    lapack.sizes_of(input)
+    lapack.check_inexact(input.dtype)
+    _check_order(ord)
+    dims = layout.wrap_dims(dim, input.ndim)
+    if len(dims) != 2:
+        raise RuntimeError(f"dim must name two dimensions, not {list(dims)}")
+    if ord == "fro":
+        return vector_norm(input, 2, dims, keepdim, dtype=dtype)
+    matrices = input.movedim(dims, (-2, -1))
+    if isinstance(ord, str) or abs(ord) == 2:
+        if dtype is not None and dtype.is_complex == input.dtype.is_complex:
+            matrices = cast(matrices, dtype)
+        values = svdvals(matrices)
+        result = values.sum(-1) if isinstance(ord, str) else _extreme(values, ord)
+    else:
+        result = _extreme(vector_norm(matrices, 1, -2 if abs(ord) == 1 else -1, dtype=dtype), ord)
+    return result.unsqueeze(min(dims)).unsqueeze(max(dims)) if keepdim else result
+
+
+@op
+def norm(
+    input: Tensor,
+    ord: float | str | None = None,
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Return `vector_norm` over one dimension, or `matrix_norm` over two.
+
+    With neither `ord` nor `dim`, it is the 2-norm of all the elements.
+
+    >>> rushlight.linalg.norm(rushlight.tensor([[3.0, 4.0], [6.0, 8.0]]), dim=1)
+    tensor([ 5., 10.])
+    """
+    dims = tuple(range(len(input._spec.shape))) if dim is None else layout.integers(dim)
+    if len(dims) not in (1, 2) and not (dim is None and ord is None):
+        raise RuntimeError(f"a norm is taken over one dimension or two, not over {list(dims)}")
+    if isinstance(ord, str) or (ord is not None and len(dims) == 2):
+        return matrix_norm(input, ord, dims, keepdim, dtype=dtype)
+    return vector_norm(input, 2 if ord is None else ord, dim, keepdim, dtype=dtype)
+
+
+@op
+def cond(input: Tensor, p: float | str | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Return each matrix's norm times its inverse's, for one of `matrix_norm`'s orders.
+
+    >>> rushlight.linalg.cond(rushlight.tensor([[8.0, 0.0], [0.0, 2.0]]))
+    tensor(4.)
+    """
+    order = 2 if p is None else p
+    (batch, _, _), dtype = lapack.sizes_of(input), lapack.dtype_of(input)
+    _check_order(order)
+    if order not in (2, -2):
+        lapack.square_sizes_of(input)
+    if not input._spec.numel:
+        return copy(0, spec_of(dtype.to_real(), batch))
+    if order in (2, -2):
+        values = svdvals(input)
+        largest, smallest = values[..., 0], values[..., -1]
+        return largest / smallest if order == 2 else smallest / largest
+    inverse, info = inv_ex(input)
+    is_invertible = info == 0
+    # A singular matrix's inverse is not finite, which the nuclear norm would refuse.
+    inverse = inverse.where(is_invertible[..., None, None] & inverse.isfinite(), 0.0)
+    result = matrix_norm(input, order) * matrix_norm(inverse, order)
+    return result.where(is_invertible & ~result.isnan(), math.inf)
+
+
+@op
+def cdist(
+    x1: Tensor,
+    x2: Tensor,
+    p: float = 2.0,
+    compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
+) -> Tensor:
+    """Return the `p`-norm distance from each row of `x1` to each row of `x2`.
+
+    With over 25 rows, Euclidean distances come from a matrix product, which is faster but less
+    accurate for close points. The mode "use_mm_for_euclid_dist" always does that, and
+    "donot_use_mm_for_euclid_dist" never does.
+
+    >>> rushlight.cdist(rushlight.zeros(1, 2), rushlight.tensor([[3.0, 4.0], [0.0, 1.0]]))
+    tensor([[5., 1.]])
+    """
+    if compute_mode not in _COMPUTE_MODES:
+        raise ValueError(f"compute_mode must be one of {_COMPUTE_MODES}, not {compute_mode!r}")
+    _, rows, columns = lapack.sizes_of(x1, "x1")
+    _, other_rows, other_columns = lapack.sizes_of(x2, "x2")
+    check_same_dtype(x1._spec, x2._spec)
+    if not x1.dtype.is_floating_point:
+        raise RuntimeError(f"the points must be floating-point, not {x1.dtype}")
+    if columns != other_columns:
+        raise RuntimeError(f"the points must have one length, not {columns} and {other_columns}")
+    if not p >= 0:
+        raise RuntimeError(f"p must be 0 or more, not {p}")
+    is_many = max(rows, other_rows) > _MOST_POINTS_WITHOUT_MM
+    uses_product = compute_mode == _COMPUTE_MODES[1] or (
+        compute_mode == _COMPUTE_MODES[0] and is_many
+    )
+    a, b = widen(x1), widen(x2)
+    if p == 2 and uses_product:
+        a_squares, b_squares = (sum_of_products(each, each, (each.ndim - 1,)) for each in (a, b))
+        squares = product(a, b.mT) * -2 + a_squares.unsqueeze(-1) + b_squares.unsqueeze(-2)
+        distances = squares.clamp_min(0).sqrt()
+    else:
+        differences = a.unsqueeze(-2) - b.unsqueeze(-3)
+        distances = vector_norm(differences, p, -1) if columns else differences.sum(-1)
+    return contiguous(cast(distances, x1.dtype))

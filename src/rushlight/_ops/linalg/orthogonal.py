@@ -1,0 +1,254 @@
+"""The QR factorisation, and least squares."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core import dtypes, layout
+from ..._core.dtypes import Array, DType
+from ..._core.spec import spec_of
+from ..._graph import Tensor, array_of, copy, op
+from . import lapack
+from .elimination import Pair, holds_vectors
+from .lapack import BLOCK, column_major, dtype_of, for_each, routine, sizes_of, stack_of, workspace
+from .multiply import check_same_dtype
+
+_MODES = ("reduced", "complete", "r")
+_DRIVERS = ("gels", "gelsy", "gelsd", "gelss")
+
+
+class GeqrfResult(NamedTuple):
+    a: Tensor
+    tau: Tensor
+
+
+class QRResult(NamedTuple):
+    Q: Tensor
+    R: Tensor
+
+
+class LstsqResult(NamedTuple):
+    solution: Tensor
+    residuals: Tensor
+    rank: Tensor
+    singular_values: Tensor
+
+
+@op
+def geqrf(input: Tensor, *, out: Pair | None = None) -> GeqrfResult:
+    """Return LAPACK's packed QR: `R` above the reflectors that make up `Q`, and their scales.
+
+    >>> rushlight.tensor([[3.0], [4.0]]).geqrf().tau
+    tensor([1.6000])
+    """
+    (batch, rows, columns), dtype = sizes_of(input), dtype_of(input)
+    factor = routine("geqrf", dtype)
+    specs = column_major(dtype, batch, rows, columns), spec_of(dtype, (*batch, min(rows, columns)))
+
+    def factor_one(a: Array) -> Any:
+        return factor(a, BLOCK * columns, overwrite_a=True)[:2]
+
+    return GeqrfResult(*for_each(factor_one, batch, [array_of(input)], specs))
+
+
+def _check_scales(reflectors: Tensor, tau: Tensor) -> None:
+    batch, shape = sizes_of(reflectors)[0], tau._spec.shape
+    check_same_dtype(reflectors._spec, tau._spec)
+    most = min(reflectors._spec.shape[-2:])
+    if not shape or shape[:-1] != batch or shape[-1] > most:
+        raise RuntimeError(
+            f"tau must have the batch shape {list(batch)} and then at most {most} elements, but "
+            f"has shape {list(shape)}"
+        )
+
+
+def _expand_reflectors(reflectors: Tensor, tau: Tensor, columns: int) -> Tensor:
+    """Return this many columns of the reflectors' product."""
+    (batch, rows, _), dtype = sizes_of(reflectors), dtype_of(reflectors)
+    spec, orgqr = column_major(dtype, batch, rows, columns), routine("orgqr", dtype)
+    if not tau._spec.numel:
+        return lapack.identities(spec)
+
+    def expand(a: Array, scales: Array) -> Any:
+        if a.shape[1] < columns:
+            a = np.pad(a, ((0, 0), (0, columns - a.shape[1])))
+        return orgqr(a[:, :columns], scales, BLOCK * columns, overwrite_a=True)[:1]
+
+    return for_each(expand, batch, [array_of(reflectors), array_of(tau)], [spec])[0]
+
+
+@op
+def householder_product(input: Tensor, tau: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the first columns of `Q`, from the results of `geqrf`.
+
+    >>> rushlight.linalg.householder_product(*rushlight.tensor([[3.0], [4.0]]).geqrf())
+    tensor([[-0.6000],
+            [-0.8000]])
+    """
+    _, rows, columns = sizes_of(input)
+    if rows < columns:
+        raise RuntimeError(
+            f"the input must have no more columns than rows, but is {rows} by {columns}"
+        )
+    _check_scales(input, tau)
+    return _expand_reflectors(input, tau, columns)
+
+
+@op
+def ormqr(
+    input: Tensor,
+    input2: Tensor,
+    input3: Tensor,
+    left: bool = True,
+    transpose: bool = False,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Multiply `input3` by `Q`, or by its adjoint, given the two results of `geqrf`.
+
+    >>> x = rushlight.tensor([[3.0], [4.0]])
+    >>> rushlight.ormqr(*x.geqrf(), x, transpose=True)[0]
+    tensor([-5.])
+    """
+    (batch, size, _), dtype = sizes_of(input), dtype_of(input)
+    other_batch, rows, columns = sizes_of(input3, "the other matrix")
+    _check_scales(input, input2)
+    check_same_dtype(input._spec, input3._spec)
+    if other_batch != batch or size != (rows if left else columns):
+        raise RuntimeError(
+            f"the other matrix must have the batch shape {list(batch)} and {size} "
+            f"{'rows' if left else 'columns'}, but has shape {list(input3.shape)}"
+        )
+    spec, multiply = column_major(dtype, batch, rows, columns), routine("ormqr", dtype)
+    if not input2._spec.numel:
+        return copy(input3, spec)
+    side = "L" if left else "R"
+    form = ("C" if dtype.is_complex else "T") if transpose else "N"
+    work = BLOCK * (max(rows, columns) + BLOCK + 1)
+
+    def multiply_one(a: Array, scales: Array, c: Array) -> Any:
+        return multiply(side, form, a[:, : len(scales)], scales, c, work, overwrite_c=True)[:1]
+
+    operands = array_of(input), array_of(input2), array_of(input3)
+    return for_each(multiply_one, batch, operands, [spec])[0]
+
+
+@op
+def qr(A: Tensor, mode: str = "reduced", *, out: Pair | None = None) -> QRResult:
+    """Return orthonormal columns `Q` and an upper triangle `R`, with `Q @ R = A`.
+
+    `Q` is square in the mode "complete", and is left out in the mode "r".
+
+    >>> rushlight.linalg.qr(rushlight.tensor([[3.0], [4.0]])).R
+    tensor([[-5.]])
+    """
+    if mode not in _MODES:
+        raise RuntimeError(f"mode must be one of {_MODES}, not {mode!r}")
+    (batch, rows, columns), dtype = sizes_of(A), dtype_of(A)
+    inner = rows if mode == "complete" else min(rows, columns)
+    packed, tau = geqrf(A)
+    r = copy(packed[..., :inner, :].triu(), column_major(dtype, batch, inner, columns))
+    q = lapack.absent(dtype) if mode == "r" else _expand_reflectors(packed, tau, inner)
+    return QRResult(q, r)
+
+
+class Fit(NamedTuple):
+    """What LAPACK's least-squares drivers give. Rows past the solution's hold the residuals."""
+
+    padded: Any
+    factors: Any
+    rank: Any
+    singular_values: Any
+    info: Any
+
+
+def _fit_one(driver: str, dtype: DType, rcond: float, a: Array, b: Array) -> Fit:
+    (rows, columns), count = a.shape, b.shape[1]
+    solve = routine(driver, dtype)
+    if rows < columns:
+        b = np.pad(b, ((0, columns - rows), (0, 0)))
+    if driver == "gels":
+        (work,) = workspace(driver, dtype, rows, columns, count)
+        factors, x, info = solve(a, b, lwork=work, overwrite_a=True)
+        return Fit(x, factors, 0, 0, info)
+    sizes = workspace(driver, dtype, rows, columns, count, rcond)
+    if driver == "gelsy":
+        _, x, _, rank, info = solve(a, b, np.zeros(columns, np.int32), rcond, *sizes, True)
+        return Fit(x, 0, rank, 0, info)
+    if driver == "gelsd":
+        x, values, rank, info = solve(a, b, *sizes, rcond, True)
+    else:
+        _, x, values, rank, _, info = solve(a, b, rcond, *sizes, True)
+    return Fit(x, 0, rank, values, info)
+
+
+def fit(A: Tensor, B: Tensor, driver: str, rcond: float | None = None) -> Fit:
+    """Run a least-squares driver on batches of matrices."""
+    (a_batch, rows, columns), dtype = sizes_of(A), dtype_of(A)
+    b_batch, b_rows, count = sizes_of(B, "B")
+    check_same_dtype(A._spec, B._spec)
+    if b_rows != rows:
+        raise RuntimeError(f"A has {rows} rows, so B must have as many, not {b_rows}")
+    batch = layout.broadcast_shapes(a_batch, b_batch)
+    cutoff = float(np.finfo(dtype._numpy).eps) * max(rows, columns) if rcond is None else rcond
+    lapack.check_finite(array_of(A))
+    if driver == "gelsd":  # The others only multiply B, but this one iterates on it.
+        lapack.check_finite(array_of(B))
+    specs = (
+        column_major(dtype, batch, max(rows, columns), count),
+        column_major(dtype, batch, *((rows, columns) if driver == "gels" else (0, 0))),
+        spec_of(dtypes.int64, batch),
+        spec_of(dtype.to_real(), (*batch, min(rows, columns))),
+        lapack.statuses(batch),
+    )
+    operands = stack_of(A, batch), stack_of(B, batch)
+    found = Fit(
+        *for_each(lambda a, b: _fit_one(driver, dtype, cutoff, a, b), batch, operands, specs)
+    )
+    if driver == "gels":
+        lapack.check_status(found.info, "does not have full rank, which the driver gels needs")
+    lapack.check_converged(found.info)
+    return found
+
+
+@op
+def lstsq(
+    input: Tensor,
+    b: Tensor,
+    rcond: float | None = None,
+    *,
+    driver: str | None = None,
+    out: tuple[Tensor, Tensor, Tensor, Tensor] | None = None,
+) -> LstsqResult:
+    """Return the smallest `X` that minimises the norm of `input @ X - b`.
+
+    The drivers "gelsd" and "gelss" give singular values, and all but "gels" give the rank. All but
+    the default, "gelsy", give squared residuals for a tall matrix of full rank.
+
+    >>> rushlight.linalg.lstsq(rushlight.ones(2, 1), rushlight.tensor([1.0, 2.0])).solution
+    tensor([1.5000])
+    """
+    driver = "gelsy" if driver is None else driver.lower()
+    if driver not in _DRIVERS:
+        raise RuntimeError(f"driver must be one of {_DRIVERS}, not {driver!r}")
+    _, rows, columns = sizes_of(input)
+    if input.ndim - len(b._spec.shape) not in (0, 1):
+        raise RuntimeError(
+            f"b must be {input.ndim}-d or {input.ndim - 1}-d, but has shape {list(b.shape)}"
+        )
+    is_vector = holds_vectors(input, b)
+    found = fit(input, lapack.with_column(b) if is_vector else b, driver, rcond)
+    real, solution = input.dtype.to_real(), found.padded[..., :columns, :]
+    has_values = driver in ("gelsd", "gelss")
+    is_full = driver == "gels" or (has_values and (array_of(found.rank) == columns).all())
+    residuals = lapack.absent(real)
+    if rows > columns and is_full:
+        residuals = found.padded[..., columns:, :].abs().square().sum(-2)
+    return LstsqResult(
+        solution.squeeze(-1) if is_vector else solution,
+        residuals,
+        lapack.absent(dtypes.int64) if driver == "gels" else found.rank,
+        found.singular_values if has_values else lapack.absent(real),
+    )

@@ -1,0 +1,166 @@
+"""Triangular systems, and the Cholesky factorisation."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core import layout
+from ..._core.dtypes import Array
+from ..._core.layout import Shape
+from ..._graph import Tensor, array_of, op
+from . import lapack
+from .lapack import column_major, dtype_of, for_each, routine, square_sizes_of, stack_of, statuses
+from .multiply import check_same_dtype
+
+
+class CholeskyResult(NamedTuple):
+    L: Tensor
+    info: Tensor
+
+
+def system_batch(a: Tensor, b: Tensor, left: bool = True) -> Shape:
+    """Check the operands of `a @ x = b`, or of `x @ a = b`, and return their common batch."""
+    a_batch, size = square_sizes_of(a, "A")
+    b_batch, rows, columns = lapack.sizes_of(b, "B")
+    check_same_dtype(a._spec, b._spec)
+    if size != (rows if left else columns):
+        raise RuntimeError(
+            f"A is {size} by {size}, so B must have {size} {'rows' if left else 'columns'}, but it "
+            f"is {rows} by {columns}"
+        )
+    return a_batch if a_batch == b_batch else layout.broadcast_shapes(a_batch, b_batch)
+
+
+def substitute(a: Array, b: Array, upper: bool, is_unit: bool) -> Array:
+    """Solve many small triangular systems, one row of all of them at a time."""
+    size = a.shape[-1]
+    # With the batch innermost, each step is a long loop.
+    a, x = np.moveaxis(a, (-2, -1), (0, 1)), np.moveaxis(b, (-2, -1), (0, 1)).copy()
+    for row in reversed(range(size)) if upper else range(size):
+        if not is_unit:
+            x[row] /= a[row, row]
+        rest = slice(row) if upper else slice(row + 1, size)
+        x[rest] -= a[rest, row, None] * x[row]
+    return np.moveaxis(x, (0, 1), (-2, -1))
+
+
+@op
+def solve_triangular(
+    input: Tensor,
+    B: Tensor,
+    *,
+    upper: bool,
+    left: bool = True,
+    unitriangular: bool = False,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Return `X` with `input @ X = B`, or `X @ input = B`, reading one triangle of `input`.
+
+    A zero on the diagonal gives infinities or NaNs.
+
+    >>> A = rushlight.tensor([[2.0, 1.0], [0.0, 4.0]])
+    >>> rushlight.linalg.solve_triangular(A, rushlight.tensor([[4.0], [8.0]]), upper=True)
+    tensor([[1.],
+            [2.]])
+    """
+    batch, dtype = system_batch(input, B, left), dtype_of(input)
+    trsm = routine("trsm", dtype)
+
+    def solve(a: Array, b: Array) -> list[Array]:
+        return [trsm(1, a, b, side=not left, lower=not upper, diag=unitriangular, overwrite_b=True)]
+
+    def solve_all(a: Array, b: Array) -> list[Array]:
+        if left:
+            return [substitute(a, b, upper, unitriangular)]
+        return [substitute(a.mT, b.mT, not upper, unitriangular).mT]
+
+    operands = stack_of(input, batch), stack_of(B, batch)
+    spec = column_major(dtype, batch, *B._spec.shape[-2:])
+    return for_each(solve, batch, operands, [spec], solve_all)[0]
+
+
+@op
+def cholesky_ex(
+    input: Tensor,
+    *,
+    upper: bool = False,
+    check_errors: bool = False,
+    out: tuple[Tensor, Tensor] | None = None,
+) -> CholeskyResult:
+    """Do `cholesky`, but give the order of the first minor that is not positive definite, or 0.
+
+    >>> rushlight.linalg.cholesky_ex(rushlight.tensor([[1.0, 2.0], [2.0, 1.0]])).info
+    tensor(2, dtype=torch.int32)
+    """
+    (batch, size), dtype = square_sizes_of(input), dtype_of(input)
+    potrf = routine("potrf", dtype)
+
+    def factor(a: Array) -> tuple[Array, Any]:
+        triangle, info = potrf(a, lower=not upper, overwrite_a=True)
+        # Some LAPACKs take NaN for a positive pivot. It reaches every later one.
+        if not info and np.isnan(triangle[-1, -1]):
+            info = np.isnan(triangle.diagonal()).argmax() + 1
+        return triangle, info
+
+    factor_all = lapack.loops.cholesky_up if upper else lapack.loops.cholesky_lo
+    specs = column_major(dtype, batch, size, size), statuses(batch)
+    triangle, info = for_each(factor, batch, [array_of(input)], specs, lambda a: (factor_all(a), 0))
+    if check_errors:
+        lapack.check_status(info, "is not positive definite, from its leading minor of order {}")
+    return CholeskyResult(triangle, info)
+
+
+@op
+def cholesky(input: Tensor, *, upper: bool = False, out: Tensor | None = None) -> Tensor:
+    """Return the lower triangle `L` with `L @ L.mH = input`, or with `upper` its adjoint.
+
+    >>> rushlight.linalg.cholesky(rushlight.tensor([[4.0, 2.0], [2.0, 10.0]]))
+    tensor([[2., 0.],
+            [1., 3.]])
+    """
+    return cholesky_ex(input, upper=upper, check_errors=True).L
+
+
+@op
+def cholesky_solve(
+    input: Tensor, input2: Tensor, upper: bool = False, *, out: Tensor | None = None
+) -> Tensor:
+    """Return `X` with `A @ X = input`, where `input2` is the Cholesky factor of `A`.
+
+    >>> L = rushlight.tensor([[2.0, 0.0], [1.0, 2.0]])
+    >>> rushlight.tensor([[8.0], [12.0]]).cholesky_solve(L)
+    tensor([[1.],
+            [2.]])
+    """
+    system_batch(input2, input)
+    lower = input2.mH if upper else input2
+    return solve_triangular(lower.mH, solve_triangular(lower, input, upper=False), upper=True)
+
+
+@op
+def cholesky_inverse(input: Tensor, upper: bool = False, *, out: Tensor | None = None) -> Tensor:
+    """Return the inverse of the matrix whose Cholesky factor is `input`.
+
+    >>> rushlight.tensor([[2.0]]).cholesky_inverse()
+    tensor([[0.2500]])
+    """
+    (batch, size), dtype = square_sizes_of(input), dtype_of(input)
+    potri = routine("potri", dtype)
+    is_computed = np.tri(size, dtype=bool).T if upper else np.tri(size, dtype=bool)
+
+    def invert(a: Array) -> tuple[Array, int]:
+        half, info = potri(a, lower=not upper, overwrite_c=True)
+        return np.where(is_computed, half, half.T.conj()), info
+
+    def invert_all(a: Array) -> tuple[Array, int]:
+        identities = np.broadcast_to(np.eye(size, dtype=a.dtype), a.shape)
+        inverse = substitute(a.mT.conj() if upper else a, identities, False, False)
+        # Adding zero times itself turns the infinities of a singular factor into NaN.
+        return inverse.mT.conj() @ (inverse + 0 * inverse), 0
+
+    specs = column_major(dtype, batch, size, size), statuses(batch)
+    inverse, info = for_each(invert, batch, [array_of(input)], specs, invert_all)
+    lapack.check_nonsingular(info)
+    return inverse

@@ -1,0 +1,73 @@
+"""Products, decompositions and solvers."""
+
+import torch
+
+NAMES = """
+__rmatmul__ addbmm addmm addmv addr baddbmm bmm cdist cross dot einsum inner kron matmul matrix_exp
+mm mv outer tensordot vdot
+
+cholesky cholesky_inverse cholesky_solve geqrf logdet lu_unpack ormqr pinverse qr svd
+triangular_solve
+
+linalg.cholesky linalg.cholesky_ex linalg.cond linalg.cross linalg.det linalg.diagonal linalg.eig
+linalg.eigh linalg.eigvals linalg.eigvalsh linalg.householder_product linalg.inv linalg.inv_ex
+linalg.lstsq linalg.lu linalg.lu_factor linalg.lu_factor_ex linalg.lu_solve linalg.matrix_norm
+linalg.matrix_power linalg.matrix_rank linalg.multi_dot linalg.norm linalg.pinv linalg.qr
+linalg.slogdet linalg.solve linalg.solve_ex linalg.solve_triangular linalg.svd linalg.svdvals
+linalg.vander linalg.vecdot
+"""
+
+
+def assert_near(actual, expected):
+    """Allow a backward-stable algorithm's error, which scales with the largest element."""
+    if expected.numel():
+        allowed = 8 * expected.shape[-1] * torch.finfo(expected.dtype).eps * expected.abs().max()
+        torch.testing.assert_close(actual, expected, rtol=0, atol=float(allowed))
+
+
+def assert_orthonormal(columns):
+    gram = columns.mH @ columns
+    assert_near(gram, torch.eye(gram.shape[-1], dtype=gram.dtype).expand_as(gram))
+
+
+def check_svd(sample, ours, theirs):
+    (left, values, right), size = ours, theirs.S.shape[-1]
+    assert_near(values, theirs.S)
+    if not theirs.U.any():
+        assert not left.any() and not right.any()
+        return
+    right = right.mH if hasattr(theirs, "Vh") else right
+    assert_orthonormal(left)
+    assert_orthonormal(right)
+    assert_near((left[..., :size] * values[..., None, :]) @ right[..., :size].mH, sample.input)
+
+
+def check_eigh(sample, ours, theirs):
+    values, vectors = ours
+    assert_near(values, theirs.eigenvalues)
+    assert_orthonormal(vectors)
+    rebuilt, expected = ((v * w[..., None, :]) @ v.mH for w, v in (ours, theirs))
+    assert_near(rebuilt, expected)
+
+
+def check_eigvals(sample, ours, theirs):
+    if ours.numel():
+        distances = (ours[..., :, None] - theirs[..., None, :]).abs()
+        assert_near(theirs.gather(-1, distances.argmin(-1)), ours)
+        assert_near(ours.gather(-1, distances.argmin(-2)), theirs)
+
+
+def check_eig(sample, ours, theirs):
+    values, vectors = ours
+    check_eigvals(sample, values, theirs.eigenvalues)
+    assert_near(sample.input.to(vectors.dtype) @ vectors, vectors * values[..., None, :])
+    assert_near(vectors.norm(dim=-2), theirs.eigenvectors.norm(dim=-2))
+
+
+CHECKS = {
+    "linalg.eig": check_eig,
+    "linalg.eigh": check_eigh,
+    "linalg.eigvals": check_eigvals,
+    "linalg.svd": check_svd,
+    "svd": check_svd,
+}
