@@ -56,6 +56,7 @@ class Plan:
         self.launches = [self._launch(group) for group in groups]
         self.unstored = [node.number for node in program.nodes if node not in self._finish]
         last_use = {slot: each for each in self.launches for slot in each.slots}
+        last_use |= {d: e for e in self.launches for _, _, d in e.allocations if d is not None}
         for slot, each in last_use.items():
             each.released.append(slot)
         del self._program, self._finish, self._ready, self._allocated, self._spare
