@@ -1,7 +1,11 @@
 """The methods of the signal ops."""
 
 from .._graph.base import TensorBase
+from .._ops.signal import short_time
 
 
 class SignalMethods(TensorBase):
     __slots__ = ()
+
+    istft = short_time.istft
+    stft = short_time.stft

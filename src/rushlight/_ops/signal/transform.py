@@ -1,0 +1,117 @@
+"""Runs a Fourier transform on SciPy, in the input's precision and with PyTorch's layouts."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..._core import layout, promotion
+from ..._core.layout import Shape
+from ..._core.settings import counters, settings
+from ..._core.spec import Spec, spec_of
+from ..._graph import Tensor, array_of, cast, copy, empty
+from ..._graph.base import holding
+from ..._graph.values import ready_value
+from ..shaping.common import Integers
+
+Kind = Literal["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
+
+_FROM_REAL = ("rfft", "ihfft")
+_TO_REAL = ("irfft", "hfft")
+_NORMS = (None, "backward", "forward", "ortho")
+
+
+class _Plan(NamedTuple):
+    order: list[int]  # The result's dimensions, slowest first. SciPy sees them in this order.
+    axes: list[int]  # Where the transformed ones are in that order.
+    lengths: list[int]
+    result: Spec
+
+
+def along_one(kind: Kind, input: Tensor, n: int | None, dim: int, norm: str | None) -> Tensor:
+    if n == -1:
+        raise RuntimeError("a transform needs at least 1 point, not -1")
+    return along_many(kind, input, None if n is None else (n,), (dim,), norm)
+
+
+def along_many(
+    kind: Kind, input: Tensor, s: Integers | None, dim: Integers | None, norm: str | None
+) -> Tensor:
+    import scipy.fft
+
+    if norm not in _NORMS:
+        raise RuntimeError(f"norm must be 'backward', 'forward' or 'ortho', not {norm!r}")
+    if not (input._spec.dtype.is_floating_point or input._spec.dtype.is_complex):
+        input = cast(input, promotion.floating(input._spec.dtype))
+    order, axes, lengths, result = _plan(
+        kind,
+        input._spec,
+        None if s is None else layout.integers(s),
+        None if dim is None else layout.integers(dim),
+    )
+    if not result.numel:
+        return empty(result)
+    if not axes:
+        return copy(input, result)
+    source = array_of(input).transpose(order)
+    if len(axes) == 1:  # The one-dimensional entry points cost less to call.
+        array = getattr(scipy.fft, kind)(source, *lengths, *axes, norm, workers=settings.threads)
+    else:
+        function = getattr(scipy.fft, f"{kind}n")
+        array = function(source, lengths, axes, norm, workers=settings.threads)
+    # Nothing else holds SciPy's result, so the tensor takes it over without a copy.
+    counters.bytes_allocated += array.nbytes
+    return holding(ready_value(np.ascontiguousarray(array).reshape(-1).view(np.uint8)), result)
+
+
+@lru_cache(maxsize=1 << 10)
+def _plan(kind: Kind, spec: Spec, sizes: Shape | None, dims: tuple[int, ...] | None) -> _Plan:
+    if spec.dtype._is_half:
+        raise RuntimeError(f"{spec.dtype} is not supported; convert the input with float()")
+    if spec.dtype.is_complex and kind in _FROM_REAL:
+        raise RuntimeError(f"the input must be real, not {spec.dtype}")
+    dims = _chosen_dims(len(spec.shape), sizes, dims)
+    if not dims and kind in _FROM_REAL + _TO_REAL:
+        raise RuntimeError("at least one dimension must be transformed")
+
+    read, made, lengths = list(spec.shape), list(spec.shape), []
+    for dim, size in zip(dims, sizes or (-1,) * len(dims), strict=True):
+        is_last = dim == dims[-1]
+        usual = 2 * (spec.shape[dim] - 1) if is_last and kind in _TO_REAL else spec.shape[dim]
+        length = usual if size == -1 else size
+        if length < 1:
+            raise RuntimeError(f"a transform needs at least 1 point, not {length}")
+        lengths.append(length)
+        read[dim] = length // 2 + 1 if is_last and kind in _TO_REAL else length
+        made[dim] = length // 2 + 1 if is_last and kind in _FROM_REAL else length
+
+    is_padded = any(needed > size for needed, size in zip(read, spec.shape, strict=True))
+    order = _order(
+        kind, layout.contiguous_strides(tuple(read)) if is_padded else spec.strides, dims
+    )
+    dtype = spec.dtype.to_real() if kind in _TO_REAL else spec.dtype.to_complex()
+    result = spec_of(dtype, tuple(made), layout.strides_in_order(made, reversed(order)))
+    return _Plan(order, [order.index(dim) for dim in dims], lengths, result)
+
+
+def _chosen_dims(rank: int, sizes: Shape | None, dims: tuple[int, ...] | None) -> tuple[int, ...]:
+    if dims is None:
+        if sizes is not None and len(sizes) > rank:
+            raise RuntimeError(f"s has {len(sizes)} sizes, but the input has {rank} dimensions")
+        return tuple(range(0 if sizes is None else rank - len(sizes), rank))
+    if dims and not rank:
+        raise IndexError(f"dimension {dims[0]} is out of range for a tensor with no dimensions")
+    if sizes is not None and len(sizes) != len(dims):
+        raise RuntimeError(f"s {list(sizes)} and dim {list(dims)} must have the same length")
+    return layout.wrap_dims(dims, rank)
+
+
+def _order(kind: Kind, strides: layout.Strides, dims: tuple[int, ...]) -> list[int]:
+    """Put the transformed dimensions fastest, as PyTorch does, and otherwise keep their order."""
+    slowest_first = sorted(range(len(strides)), key=lambda dim: -abs(strides[dim]))
+    batch = [dim for dim in slowest_first if dim not in dims]
+    halved = list(dims[-1:]) if kind in _FROM_REAL + _TO_REAL else []
+    whole = [dim for dim in slowest_first if dim in dims and dim not in halved]
+    return batch + halved + whole if kind == "ihfft" else batch + whole + halved

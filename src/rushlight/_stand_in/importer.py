@@ -1,0 +1,91 @@
+"""Makes `torch` and its submodules resolve to Rushlight's."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import sys
+from functools import cache
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+from .missing import explain_missing_names, is_public, lack_of
+from .version import FOLLOWED_RELEASE
+
+_FOR_CHILDREN = os.path.join(os.path.dirname(__file__), "for_children")
+
+
+def _our_name(name: str) -> str:
+    return name.replace("torch", "rushlight", 1)
+
+
+class _Importer:
+    """The finder and loader of every module under `torch`."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name.partition(".")[0] != "torch":
+            return None
+        ours = _our_name(name)
+        if is_public(name) and (found := importlib.util.find_spec(ours)):
+            return ModuleSpec(name, self, origin=found.origin, is_package=True)  # type: ignore[arg-type]
+        # `importlib.util.find_spec` only asks, and expects None. An import deserves the reason.
+        if sys._getframe(1).f_back.f_globals.get("__name__") == "importlib.util":  # type: ignore[union-attr]
+            return None
+        # `from torch import x` would swallow an error that carried the name `torch.x`.
+        raise ModuleNotFoundError(f"No module named {name!r}: {lack_of(name)}", name=ours)
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Leave Python to make a placeholder, since it would overwrite our module's `__spec__`."""
+
+    def exec_module(self, placeholder: ModuleType) -> None:
+        name = placeholder.__name__
+        module = _top_module() if name == "torch" else importlib.import_module(_our_name(name))
+        explain_missing_names(module)
+        # Python asks the finders about a submodule only if its parent has a path.
+        vars(module).setdefault("__path__", [])
+        sys.modules[name] = module
+
+
+_IMPORTER = _Importer()
+
+
+@cache
+def _top_module() -> ModuleType:
+    """Return `torch`: Rushlight's public names, in a module that has a version of its own."""
+    package = sys.modules["rushlight"]
+    spec = _IMPORTER.find_spec("torch")
+    assert spec is not None
+    module = importlib.util.module_from_spec(spec)
+    vars(module).update(
+        {name: thing for name, thing in vars(package).items() if not name.startswith("_")},
+        __doc__=package.__doc__,
+        __file__=package.__file__,
+        __version__=FOLLOWED_RELEASE,
+    )
+    return module
+
+
+def install_as_torch() -> None:
+    """Make `import torch` give Rushlight, here and in the processes that `multiprocessing` starts.
+
+    Call it before anything imports PyTorch. Calling it again does nothing.
+
+    >>> import subprocess, sys
+    >>> program = "import rushlight; rushlight.install_as_torch(); import torch; "
+    >>> program += "print(torch.Tensor is rushlight.Tensor, torch.__version__)"
+    >>> subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    ['True', '2.13.0']
+    """
+    present = sys.modules.get("torch")
+    if present is not None and present is not _top_module():
+        raise RuntimeError(
+            "install_as_torch: PyTorch is already imported, and the two cannot be mixed; call this "
+            "before the first `import torch`, or start the program with `rushlight run`"
+        )
+    if _IMPORTER not in sys.meta_path:
+        sys.meta_path.insert(0, _IMPORTER)
+    if _FOR_CHILDREN not in sys.path:
+        sys.path.insert(1, _FOR_CHILDREN)  # The first entry is the program's own folder.
+    sys.modules.pop("torch", None)
+    importlib.import_module("torch")

@@ -1,0 +1,32 @@
+"""Errors that tell a name which Rushlight lacks from a broken installation of PyTorch."""
+
+from __future__ import annotations
+
+import sys
+from types import ModuleType
+from typing import NoReturn
+
+
+def is_public(module_name: str) -> bool:
+    return "._" not in module_name
+
+
+def lack_of(name: str) -> str:
+    return f"Rushlight provides part of PyTorch's API, and {name} is not in that part"
+
+
+def explain_missing_names(module: ModuleType) -> None:
+    """Give a module its `__getattr__`. Type checkers do not see it, so they still catch typos."""
+    in_torch = module.__name__.replace("rushlight", "torch", 1)
+
+    def refuse(name: str) -> NoReturn:
+        absence = f"module {module.__name__!r} has no attribute {name!r}"
+        raise AttributeError(f"{absence}: {lack_of(f'{in_torch}.{name}')}", name=name, obj=module)
+
+    vars(module).setdefault("__getattr__", refuse)
+
+
+def explain_missing_names_everywhere() -> None:
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] == "rushlight" and is_public(name):
+            explain_missing_names(module)
