@@ -11,6 +11,7 @@ from . import cuda as cuda
 from . import fft as fft
 from . import jit as jit
 from . import linalg as linalg
+from . import nn as nn
 from . import special as special
 from . import testing as testing
 from . import types as types
@@ -22,6 +23,7 @@ from ._ops.creation import *
 from ._ops.elementwise import *
 from ._ops.indexing import *
 from ._ops.linalg import *
+from ._ops.nn import *
 from ._ops.printing import *
 from ._ops.random import *
 from ._ops.reductions import *

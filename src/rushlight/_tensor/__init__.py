@@ -7,6 +7,7 @@ from .creation import CreationMethods
 from .elementwise import ElementwiseMethods
 from .indexing import IndexingMethods
 from .linalg import LinalgMethods
+from .nn import NeuralNetworkMethods
 from .random import RandomMethods
 from .reductions import ReductionMethods
 from .shaping import ShapingMethods
@@ -21,6 +22,7 @@ class Tensor(
     ElementwiseMethods,
     IndexingMethods,
     LinalgMethods,
+    NeuralNetworkMethods,
     RandomMethods,
     ReductionMethods,
     ShapingMethods,

@@ -1,3 +1,5 @@
-"""The nn ops."""
+"""Neural-network ops. `rushlight.nn.functional` lists them all; these are top-level names too."""
 
-__all__: list[str] = []
+from .convolution import conv1d, conv2, conv2d, conv3d, xcorr2
+
+__all__ = ["conv1d", "conv2", "conv2d", "conv3d", "xcorr2"]

@@ -1,0 +1,1 @@
+"""The classes behind `rushlight.nn`: containers of tensors, for inference."""

@@ -1,0 +1,184 @@
+"""Ways to fill a weight. Each writes to its tensor and returns it."""
+
+from __future__ import annotations
+
+import math
+
+from .._ops.nn.common import check_choice
+from .._ops.random import Generator
+from .._tensor import Tensor
+
+_UNIT_GAINS = (
+    "linear",
+    "sigmoid",
+    *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in "123"),
+)
+_GAINS = dict.fromkeys(_UNIT_GAINS, 1.0) | {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 0.75}
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    """Return the scale that makes up for an activation. `param` is a leaky ReLU's slope.
+
+    >>> rushlight.nn.init.calculate_gain("selu")
+    0.75
+    """
+    check_choice("nonlinearity", nonlinearity, (*_GAINS, "leaky_relu"))
+    slope = 0.01 if param is None else param
+    return _GAINS.get(nonlinearity, math.sqrt(2 / (1 + slope**2)))
+
+
+def fans(tensor: Tensor) -> tuple[int, int]:
+    """Return how many inputs each output of a weight has, and how many outputs each input.
+
+    >>> rushlight.nn.init._calculate_fan_in_and_fan_out(rushlight.empty(4, 2, 3))
+    (6, 12)
+    """
+    if tensor.ndim < 2:
+        raise ValueError(f"the weight has shape {list(tensor.shape)}, but it must be at least 2-d")
+    outputs, inputs, *kernel = tensor.shape
+    return inputs * math.prod(kernel), outputs * math.prod(kernel)
+
+
+def constant_(tensor: Tensor, val: float) -> Tensor:
+    """Fill with one value.
+
+    >>> rushlight.nn.init.constant_(rushlight.empty(2), 3)
+    tensor([3., 3.])
+    """
+    return tensor.fill_(val)
+
+
+def zeros_(tensor: Tensor) -> Tensor:
+    """Fill with zeros.
+
+    >>> rushlight.nn.init.zeros_(rushlight.empty(2))
+    tensor([0., 0.])
+    """
+    return tensor.zero_()
+
+
+def ones_(tensor: Tensor) -> Tensor:
+    """Fill with ones.
+
+    >>> rushlight.nn.init.ones_(rushlight.empty(2))
+    tensor([1., 1.])
+    """
+    return tensor.fill_(1)
+
+
+def eye_(tensor: Tensor) -> Tensor:
+    """Make a matrix the identity.
+
+    >>> rushlight.nn.init.eye_(rushlight.empty(1, 2))
+    tensor([[1., 0.]])
+    """
+    if tensor.ndim != 2:
+        raise ValueError(f"eye_: the tensor has shape {list(tensor.shape)}, but it must be 2-d")
+    tensor.zero_().diagonal().fill_(1)
+    return tensor
+
+
+def uniform_(
+    tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Draw uniformly from `a` to `b`.
+
+    >>> rushlight.nn.init.uniform_(rushlight.empty(2), 3, 4).floor()
+    tensor([3., 3.])
+    """
+    return tensor.uniform_(a, b, generator=generator)
+
+
+def normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Draw from a normal distribution.
+
+    >>> rushlight.nn.init.normal_(rushlight.empty(2), 5, 0.02).round()
+    tensor([5., 5.])
+    """
+    return tensor.normal_(mean, std, generator=generator)
+
+
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw from the part of a normal distribution that lies from `a` to `b`.
+
+    >>> rushlight.nn.init.trunc_normal_(rushlight.empty(100)).abs().max() <= 2
+    tensor(True)
+    """
+    spread = std * math.sqrt(2)
+    low, high = (math.erf((bound - mean) / spread) for bound in (a, b))
+    # A narrower type would draw an end of the range often enough to leave outliers.
+    levels = tensor.double().new_empty(tensor.shape).uniform_(low, high, generator=generator)
+    return tensor.copy_((levels.erfinv() * spread + mean).clamp(a, b))
+
+
+def _uniform_with_std(tensor: Tensor, std: float, generator: Generator | None) -> Tensor:
+    return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std, generator)
+
+
+def _xavier_std(tensor: Tensor, gain: float) -> float:
+    return gain * math.sqrt(2 / max(sum(fans(tensor)), 1))
+
+
+def _kaiming_std(tensor: Tensor, a: float, mode: str, nonlinearity: str) -> float:
+    check_choice("mode", mode.lower(), ("fan_in", "fan_out"))
+    fan = fans(tensor)[mode.lower() == "fan_out"]
+    return calculate_gain(nonlinearity, a) / math.sqrt(max(fan, 1))
+
+
+def xavier_uniform_(
+    tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Draw uniformly, with a variance of `2 * gain ** 2 / (fan_in + fan_out)`.
+
+    >>> rushlight.nn.init.xavier_uniform_(rushlight.empty(100, 100)).std().round(decimals=2)
+    tensor(0.1000)
+    """
+    return _uniform_with_std(tensor, _xavier_std(tensor, gain), generator)
+
+
+def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
+    """Draw normally, with a variance of `2 * gain ** 2 / (fan_in + fan_out)`.
+
+    >>> rushlight.nn.init.xavier_normal_(rushlight.empty(100, 100)).std().round(decimals=2)
+    tensor(0.1000)
+    """
+    return normal_(tensor, 0.0, _xavier_std(tensor, gain), generator)
+
+
+def kaiming_uniform_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw uniformly, with a variance of `gain ** 2 / fan`.
+
+    >>> rushlight.nn.init.kaiming_uniform_(rushlight.empty(100, 200)).std().round(decimals=2)
+    tensor(0.1000)
+    """
+    return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity), generator)
+
+
+def kaiming_normal_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw normally, with a variance of `gain ** 2 / fan`.
+
+    >>> rushlight.nn.init.kaiming_normal_(rushlight.empty(100, 200)).std().round(decimals=2)
+    tensor(0.1000)
+    """
+    return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity), generator)

@@ -1,0 +1,199 @@
+"""Normalisation layers."""
+
+from __future__ import annotations
+
+from .._core import dtypes, layout
+from .._core.device import DeviceLike
+from .._core.dtypes import DType
+from .._ops.creation import ones, zeros
+from .._ops.nn import normalization
+from .._ops.nn.common import Sizes
+from .._tensor import Tensor
+from .weighted import Weighted
+
+
+class _Norm(Weighted):
+    def _create_affine(
+        self, shape: Sizes, affine: bool, bias: bool, device: DeviceLike, dtype: DType | None
+    ) -> None:
+        weight = shape if affine else None
+        self._create(device, dtype, weight=weight, bias=weight if bias else None)
+
+    def reset_parameters(self) -> None:
+        for name, parameter in self.named_parameters(recurse=False):
+            if name in ("weight", "bias"):
+                parameter.fill_(name == "weight")
+
+    def _describe(self, sizes: str) -> str:
+        return f"{sizes}, {super().extra_repr()}"
+
+
+class LayerNorm(_Norm):
+    """Applies `functional.layer_norm`.
+
+    >>> rushlight.nn.LayerNorm(2)(rushlight.tensor([1.0, 5.0]))
+    tensor([-1.0000,  1.0000])
+    """
+
+    _shown = ("eps", "elementwise_affine")
+
+    def __init__(
+        self,
+        normalized_shape: Sizes,
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__()
+        self.normalized_shape = layout.integers(normalized_shape)
+        self.eps, self.elementwise_affine = eps, elementwise_affine
+        self._create_affine(self.normalized_shape, elementwise_affine, bias, device, dtype)
+
+    def forward(self, input: Tensor) -> Tensor:
+        shape = self.normalized_shape
+        return normalization.layer_norm(input, shape, self.weight, self.bias, self.eps)
+
+    def extra_repr(self) -> str:
+        return f"{self._describe(str(self.normalized_shape))}, bias={self.bias is not None}"
+
+
+class RMSNorm(_Norm):
+    """Applies `functional.rms_norm`.
+
+    >>> rushlight.nn.RMSNorm(2)(rushlight.tensor([3.0, 4.0]))
+    tensor([0.8485, 1.1314])
+    """
+
+    _shown = ("eps", "elementwise_affine")
+
+    def __init__(
+        self,
+        normalized_shape: Sizes,
+        eps: float | None = None,
+        elementwise_affine: bool = True,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__()
+        self.normalized_shape = layout.integers(normalized_shape)
+        self.eps, self.elementwise_affine = eps, elementwise_affine
+        self._create(device, dtype, weight=self.normalized_shape if elementwise_affine else None)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return normalization.rms_norm(input, self.normalized_shape, self.weight, self.eps)
+
+    def extra_repr(self) -> str:
+        return self._describe(str(self.normalized_shape))
+
+
+class GroupNorm(_Norm):
+    """Applies `functional.group_norm`.
+
+    >>> rushlight.nn.GroupNorm(1, 2)(rushlight.tensor([[1.0, 5.0]]))
+    tensor([[-1.0000,  1.0000]])
+    """
+
+    _shown = ("eps", "affine")
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        if num_groups < 1 or num_channels % num_groups:
+            raise ValueError(f"num_groups is {num_groups}, but must divide {num_channels} channels")
+        self.num_groups, self.num_channels = num_groups, num_channels
+        self.eps, self.affine = eps, affine
+        self._create_affine(num_channels, affine, bias, device, dtype)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return normalization.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
+
+    def extra_repr(self) -> str:
+        sizes = f"{self.num_groups}, {self.num_channels}"
+        return f"{self._describe(sizes)}, bias={self.bias is not None}"
+
+
+class _BatchNorm(_Norm):
+    _shown = ("eps", "momentum", "affine")
+    _ranks: tuple[int, ...]
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.affine, self.track_running_stats = affine, track_running_stats
+        statistics = {
+            "running_mean": zeros(num_features, device=device, dtype=dtype),
+            "running_var": ones(num_features, device=device, dtype=dtype),
+            "num_batches_tracked": zeros((), device=device, dtype=dtypes.int64),
+        }
+        for name, tensor in statistics.items():
+            self.register_buffer(name, tensor if track_running_stats else None)
+        self._create_affine(num_features, affine, bias, device, dtype)
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        if self.track_running_stats:
+            self.running_mean.zero_()
+            self.running_var.fill_(1)
+            self.num_batches_tracked.zero_()
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.ndim not in self._ranks:
+            wanted = " or ".join(f"{rank}-d" for rank in self._ranks)
+            raise ValueError(f"the input has shape {list(input.shape)}, but it must be {wanted}")
+        mean, variance, momentum = self.running_mean, self.running_var, self.momentum or 0.0
+        if self.training and self.track_running_stats:
+            self.num_batches_tracked.add_(1)
+            if self.momentum is None:  # Every batch so far counts equally.
+                momentum = 1 / int(self.num_batches_tracked)
+        elif self.training:
+            mean = variance = None
+        training = self.training or mean is None
+        return normalization.batch_norm(
+            input, mean, variance, self.weight, self.bias, training, momentum, self.eps
+        )
+
+    def extra_repr(self) -> str:
+        rest = f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
+        return f"{self._describe(str(self.num_features))}, {rest}"
+
+
+class BatchNorm1d(_BatchNorm):
+    """Applies `functional.batch_norm` to vectors or signals, and keeps its running statistics.
+
+    >>> rushlight.nn.BatchNorm1d(1)(rushlight.tensor([[1.0], [5.0]])).flatten()
+    tensor([-1.0000,  1.0000])
+    """
+
+    _ranks = (2, 3)
+
+
+class BatchNorm2d(_BatchNorm):
+    """Applies `functional.batch_norm` to images, and keeps its running statistics.
+
+    >>> rushlight.nn.BatchNorm2d(1)(rushlight.tensor([[[[1.0, 5.0]]]]))
+    tensor([[[[-1.0000,  1.0000]]]])
+    """
+
+    _ranks = (4,)

@@ -1,0 +1,68 @@
+"""The tensors that a module counts as its weights."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, Self, TypeVar
+
+from .._tensor import Tensor
+
+Restored = TypeVar("Restored", bound="Parameter")
+
+
+class Parameter(Tensor):
+    """A view of `data` that a module registers when it is assigned to an attribute.
+
+    There is no autograd, so `requires_grad` is only a label. Ops give plain tensors.
+
+    >>> rushlight.nn.Parameter(rushlight.ones(2))
+    Parameter containing:
+    tensor([1., 1.], requires_grad=True)
+    """
+
+    _requires_grad = True
+
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
+        if not isinstance(data, Tensor | None):
+            raise TypeError(f"Parameter: data must be a tensor, not {type(data).__name__}")
+        parameter: Self = (Tensor() if data is None else data).as_subclass(cls)
+        return parameter.requires_grad_(requires_grad)
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether the parameter is labelled as one to train.
+
+        >>> rushlight.nn.Parameter(rushlight.ones(2)).requires_grad
+        True
+        """
+        return self._requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, requires_grad: bool) -> None:
+        self.requires_grad_(requires_grad)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad`, and return the parameter."""
+        if requires_grad and not (self.dtype.is_floating_point or self.dtype.is_complex):
+            raise RuntimeError(
+                f"Parameter: {self.dtype} has no gradients; pass requires_grad=False"
+            )
+        self._requires_grad = requires_grad
+        return self
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return _restore, (type(self), self.detach(), vars(self))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return _restore(type(self), self.clone(), copy.deepcopy(vars(self), memo))
+
+    def __repr__(self) -> str:
+        text = repr(self.detach())
+        label = ", requires_grad=True" * self._requires_grad
+        return f"Parameter containing:\n{text[:-1]}{label})"
+
+
+def _restore(kind: type[Restored], data: Tensor, attributes: dict[str, Any]) -> Restored:
+    parameter = data.as_subclass(kind)
+    vars(parameter).update(attributes)
+    return parameter

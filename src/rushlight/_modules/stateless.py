@@ -1,0 +1,208 @@
+"""Layers that have settings but no tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._ops.nn import activations, pooling
+from .._ops.nn.common import Sizes
+from .._tensor import Tensor
+from .module import Module
+
+
+class Identity(Module):
+    """Returns its input, and ignores any settings.
+
+    >>> rushlight.nn.Identity()(rushlight.ones(1))
+    tensor([1.])
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input
+
+
+class _Activation(Module):
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self.inplace = inplace
+
+    def extra_repr(self) -> str:
+        return ", ".join(filter(None, [super().extra_repr(), "inplace=True" * self.inplace]))
+
+
+class ReLU(_Activation):
+    """Applies `functional.relu`.
+
+    >>> rushlight.nn.ReLU()(rushlight.tensor([-1.0, 2.0]))
+    tensor([0., 2.])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.relu(input, self.inplace)
+
+
+class LeakyReLU(_Activation):
+    """Applies `functional.leaky_relu`.
+
+    >>> rushlight.nn.LeakyReLU(0.5)(rushlight.tensor([-2.0, 2.0]))
+    tensor([-1.,  2.])
+    """
+
+    _shown = ("negative_slope",)
+
+    def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.negative_slope = negative_slope
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.leaky_relu(input, self.negative_slope, self.inplace)
+
+
+class SiLU(_Activation):
+    """Applies `functional.silu`.
+
+    >>> rushlight.nn.SiLU()(rushlight.ones(1))
+    tensor([0.7311])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.silu(input, self.inplace)
+
+
+class GELU(Module):
+    """Applies `functional.gelu`.
+
+    >>> rushlight.nn.GELU()(rushlight.ones(1))
+    tensor([0.8413])
+    """
+
+    _shown = ("approximate",)
+
+    def __init__(self, approximate: str = "none") -> None:
+        super().__init__()
+        self.approximate = approximate
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.gelu(input, self.approximate)
+
+
+class Tanh(Module):
+    """Applies `tanh`.
+
+    >>> rushlight.nn.Tanh()(rushlight.ones(1))
+    tensor([0.7616])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input.tanh()
+
+
+class Sigmoid(Module):
+    """Applies `sigmoid`.
+
+    >>> rushlight.nn.Sigmoid()(rushlight.zeros(1))
+    tensor([0.5000])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input.sigmoid()
+
+
+class Softmax(Module):
+    """Applies `functional.softmax`.
+
+    >>> rushlight.nn.Softmax(-1)(rushlight.zeros(2))
+    tensor([0.5000, 0.5000])
+    """
+
+    _shown = ("dim",)
+
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.softmax(input, self.dim)
+
+
+class Dropout(Module):
+    """Applies `functional.dropout` while the module is training.
+
+    >>> rushlight.nn.Dropout(1.0)(rushlight.ones(2))
+    tensor([0., 0.])
+    """
+
+    _shown = ("p", "inplace")
+
+    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
+        super().__init__()
+        activations.check_probability(p)
+        self.p, self.inplace = p, inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.dropout(input, self.p, self.training, self.inplace)
+
+
+class Flatten(Module):
+    """Merges a range of dimensions: by default, all but the batch.
+
+    >>> rushlight.nn.Flatten()(rushlight.ones(2, 3, 4)).shape
+    torch.Size([2, 12])
+    """
+
+    _shown = ("start_dim", "end_dim")
+
+    def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
+        super().__init__()
+        self.start_dim, self.end_dim = start_dim, end_dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input.flatten(self.start_dim, self.end_dim)
+
+
+class MaxPool2d(Module):
+    """Applies `functional.max_pool2d`.
+
+    >>> rushlight.nn.MaxPool2d(2)(rushlight.arange(4.0).view(1, 2, 2))
+    tensor([[[3.]]])
+    """
+
+    _shown = ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__()
+        self.kernel_size, self.stride = kernel_size, kernel_size if stride is None else stride
+        self.padding, self.dilation = padding, dilation
+        self.return_indices, self.ceil_mode = return_indices, ceil_mode
+
+    def forward(self, input: Tensor) -> pooling.Maxima:
+        window = self.kernel_size, self.stride, self.padding, self.dilation
+        return pooling.max_pool2d(input, *window, self.ceil_mode, self.return_indices)
+
+
+class AdaptiveAvgPool2d(Module):
+    """Applies `functional.adaptive_avg_pool2d`.
+
+    >>> rushlight.nn.AdaptiveAvgPool2d(1)(rushlight.arange(4.0).view(1, 2, 2))
+    tensor([[[1.5000]]])
+    """
+
+    _shown = ("output_size",)
+
+    def __init__(self, output_size: pooling.OutputSize) -> None:
+        super().__init__()
+        self.output_size = output_size
+
+    def forward(self, input: Tensor) -> Tensor:
+        return pooling.adaptive_avg_pool2d(input, self.output_size)

@@ -1,0 +1,239 @@
+"""Layers that multiply by a weight, or look rows up in one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Self
+
+from .._core.device import DeviceLike
+from .._core.dtypes import DType
+from .._ops.creation import empty
+from .._ops.nn import convolution, layers, padding
+from .._ops.nn.common import Sizes, check_choice, per_axis
+from .._tensor import Tensor
+from .initializers import fans
+from .module import Module
+from .parameter import Parameter
+
+
+class Weighted(Module):
+    """A layer with a `weight` and a `bias`, which are None if they have no shape."""
+
+    weight: Parameter
+    bias: Parameter | None
+
+    def _create(self, device: DeviceLike, dtype: DType | None, **shapes: Sizes | None) -> None:
+        for name, shape in shapes.items():
+            made = None if shape is None else Parameter(empty(shape, device=device, dtype=dtype))
+            self.register_parameter(name, made)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Give the parameters their initial values, from the same distributions as PyTorch's.
+
+        >>> layer = rushlight.nn.Linear(100, 3)
+        >>> layer.reset_parameters()
+        >>> layer.weight.abs().max() <= 0.1
+        tensor(True)
+        """
+        bound = 1 / math.sqrt(fans(self.weight)[0] or math.inf)
+        for parameter in self.weight, self.bias:
+            if parameter is not None:
+                parameter.uniform_(-bound, bound)
+
+
+class Linear(Weighted):
+    """Applies `functional.linear`.
+
+    >>> rushlight.nn.Linear(4, 3)(rushlight.ones(2, 4)).shape
+    torch.Size([2, 3])
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__()
+        self.in_features, self.out_features = in_features, out_features
+        shape = out_features, in_features
+        self._create(device, dtype, weight=shape, bias=out_features if bias else None)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return layers.linear(input, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        sizes = f"in_features={self.in_features}, out_features={self.out_features}"
+        return f"{sizes}, bias={self.bias is not None}"
+
+
+class Embedding(Weighted):
+    """Applies `functional.embedding`. The row at `padding_idx` starts as zeros.
+
+    >>> rushlight.nn.Embedding(10, 2, padding_idx=0)(rushlight.tensor([0]))
+    tensor([[0., 0.]])
+    """
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        _freeze: bool = False,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__()
+        layers.check_padding_index(padding_idx, num_embeddings)
+        self.num_embeddings, self.embedding_dim = shape = num_embeddings, embedding_dim
+        self.padding_idx = padding_idx and padding_idx % num_embeddings
+        self.max_norm, self.norm_type = max_norm, norm_type
+        self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
+        if _weight is None:
+            self._create(device, dtype, weight=shape)
+        elif _weight.shape == shape:
+            self.weight = Parameter(_weight, False)
+        else:
+            raise AssertionError(f"the weight has shape {list(_weight.shape)}, not {list(shape)}")
+        self.weight.requires_grad_(not _freeze)
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        embeddings: Tensor,
+        freeze: bool = True,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+    ) -> Self:
+        """Return a layer whose weight is a view of this matrix.
+
+        >>> rushlight.nn.Embedding.from_pretrained(rushlight.eye(2))(rushlight.tensor(1))
+        tensor([0., 1.])
+        """
+        rows, width = embeddings.shape
+        return cls(rows, width, padding_idx, max_norm, norm_type, False, False, embeddings, freeze)
+
+    def reset_parameters(self) -> None:
+        self.weight.normal_()
+        if self.padding_idx is not None:
+            self.weight[self.padding_idx] = 0
+
+    def forward(self, input: Tensor) -> Tensor:
+        return layers.embedding(input, self.weight, self.padding_idx, self.max_norm, self.norm_type)
+
+    def extra_repr(self) -> str:
+        changed = _changed(self, padding_idx=None, max_norm=None, norm_type=2.0)
+        return f"{self.num_embeddings}, {self.embedding_dim}{changed}"
+
+
+def _changed(module: Module, **defaults: object) -> str:
+    settings = {name: getattr(module, name) for name in defaults}
+    return "".join(f", {name}={own}" for name, own in settings.items() if own != defaults[name])
+
+
+class _Convolution(Weighted):
+    _count: int  # Of spatial dimensions.
+    _function: Callable[..., Tensor]
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__()
+        if groups < 1 or in_channels % groups or out_channels % groups:
+            raise ValueError(
+                f"groups is {groups}, but it must be positive and divide both {in_channels} and "
+                f"{out_channels} channels"
+            )
+        check_choice("padding_mode", padding_mode, ("zeros", "reflect", "replicate", "circular"))
+        self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
+        self.kernel_size = per_axis("kernel_size", kernel_size, self._count, 1)
+        self.stride = per_axis("stride", stride, self._count, 1)
+        self.dilation = per_axis("dilation", dilation, self._count, 1)
+        if isinstance(padding, str):
+            check_choice("padding", padding, ("valid", "same"))
+            if padding == "same" and max(self.stride) > 1:
+                raise ValueError(f"stride is {stride}, but padding='same' needs a stride of 1")
+        else:
+            padding = per_axis("padding", padding, self._count, 0)
+        self.padding, self.padding_mode = padding, padding_mode
+        shape = (out_channels, in_channels // groups, *self.kernel_size)
+        self._create(device, dtype, weight=shape, bias=out_channels if bias else None)
+
+    def _margins(self, axis: int) -> tuple[int, int]:
+        if not isinstance(self.padding, str):
+            return self.padding[axis], self.padding[axis]
+        span = (self.kernel_size[axis] - 1) * self.dilation[axis] + 1
+        return convolution.same_margins(span) if self.padding == "same" else (0, 0)
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        margins: Sizes | str = self.padding
+        if self.padding_mode != "zeros":
+            amounts = [n for axis in reversed(range(self._count)) for n in self._margins(axis)]
+            input, margins = padding.pad(input, amounts, self.padding_mode), 0
+        return self._function(input, weight, bias, self.stride, margins, self.dilation, self.groups)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self._conv_forward(input, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, "
+            f"stride={self.stride}"
+            + _changed(self, padding=(0,) * self._count, dilation=(1,) * self._count, groups=1)
+            + ", bias=False" * (self.bias is None)
+            + _changed(self, padding_mode="zeros")
+        )
+
+
+class Conv1d(_Convolution):
+    """Applies `functional.conv1d`, after padding as `padding_mode` says.
+
+    >>> rushlight.nn.Conv1d(2, 4, 3, stride=2)(rushlight.ones(1, 2, 9)).shape
+    torch.Size([1, 4, 4])
+    """
+
+    _count = 1
+    _function = staticmethod(convolution.conv1d)
+
+
+class Conv2d(_Convolution):
+    """Applies `functional.conv2d`, after padding as `padding_mode` says.
+
+    >>> rushlight.nn.Conv2d(3, 8, 3, padding=1)(rushlight.ones(1, 3, 5, 5)).shape
+    torch.Size([1, 8, 5, 5])
+    """
+
+    _count = 2
+    _function = staticmethod(convolution.conv2d)
+
+
+class Conv3d(_Convolution):
+    """Applies `functional.conv3d`, after padding as `padding_mode` says.
+
+    >>> rushlight.nn.Conv3d(1, 2, 3)(rushlight.ones(1, 1, 4, 4, 4)).shape
+    torch.Size([1, 2, 2, 2, 2])
+    """
+
+    _count = 3
+    _function = staticmethod(convolution.conv3d)

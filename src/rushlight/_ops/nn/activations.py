@@ -1,0 +1,306 @@
+"""Activations and dropout. Each activation is one primitive, so it rounds once."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable
+
+from ..._core import layout
+from ..._core.dtypes import DType
+from ..._graph import Tensor, apply, cast, op
+from ..._kernel import arithmetic, maths
+from ..._kernel.builder import Value, fma, minimum, where
+from ..._kernel.primitives import FLOATS, Primitive
+from .common import check_choice, check_floating, deliver, widen
+
+_SELU_ALPHA = 1.6732632423543772
+_SELU_SCALE = 1.0507009873554805
+
+
+def _primitive(cost: int) -> Callable[[Callable[..., Value]], Primitive]:
+    return lambda emit: Primitive(emit.__name__.lstrip("_"), emit, kinds=FLOATS, cost=cost)
+
+
+def _activate(primitive: Primitive, input: Tensor, *numbers: float, inplace: bool) -> Tensor:
+    check_floating(input)
+    return deliver(apply(primitive, input, *map(float, numbers)), input, inplace)
+
+
+def _log1p_exp_nonpositive(x: Value) -> Value:
+    return maths.log1p(maths.exp_nonpositive(-abs(x)))
+
+
+def _ramp(x: Value) -> Value:
+    return arithmetic.minimum(arithmetic.maximum(x + 3.0, x.like(0.0)), x.like(6.0))
+
+
+@_primitive(cost=3)
+def _leaky_relu(x: Value, slope: Value) -> Value:
+    return where(x > 0.0, x, x * slope)
+
+
+@_primitive(cost=24)
+def _elu(x: Value, above: Value, below: Value) -> Value:
+    return where(x > 0.0, x * above, maths.expm1(x) * below)
+
+
+@_primitive(cost=24)
+def _gelu(x: Value) -> Value:
+    return x * 0.5 * (1.0 + maths.erf(x * math.sqrt(0.5)))
+
+
+@_primitive(cost=24)
+def _gelu_tanh(x: Value) -> Value:
+    # (1 + tanh(y)) / 2 is sigmoid(2 y), which is cheaper and does not cancel.
+    scale = 2.0 * math.sqrt(2.0 / math.pi)
+    return x * maths.sigmoid(x * fma(x * x, 0.044715 * scale, scale))
+
+
+@_primitive(cost=22)
+def _silu(x: Value) -> Value:
+    return x * maths.sigmoid(x)
+
+
+@_primitive(cost=26)
+def _mish(x: Value) -> Value:
+    # tanh(log(1 + e)) is n / (n + 2) for n = e (e + 2), and rounds to 1 well before e overflows.
+    e = maths.exp(minimum(x, 30.0))
+    n = e * (e + 2.0)
+    return x * (n / (n + 2.0))
+
+
+@_primitive(cost=44)
+def _softplus(x: Value, beta: Value, threshold: Value) -> Value:
+    scaled = x * beta
+    smooth = where(scaled < 0.0, 0.0, scaled) + _log1p_exp_nonpositive(scaled)
+    return where(scaled > threshold, x, smooth / beta)
+
+
+@_primitive(cost=40)
+def _logsigmoid(x: Value) -> Value:
+    return minimum(0.0, x) - _log1p_exp_nonpositive(x)
+
+
+@_primitive(cost=8)
+def _hardsigmoid(x: Value) -> Value:
+    return _ramp(x) / 6.0
+
+
+@_primitive(cost=9)
+def _hardswish(x: Value) -> Value:
+    return x * _ramp(x) / 6.0
+
+
+@op
+def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    """Replace negative elements with zero.
+
+    >>> rushlight.nn.functional.relu(rushlight.tensor([-1.0, 2.0]))
+    tensor([0., 2.])
+    """
+    return deliver(input.relu(), input, inplace)
+
+
+@op
+def hardtanh(
+    input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
+) -> Tensor:
+    """Clamp each element to a range, keeping the type.
+
+    >>> rushlight.nn.functional.hardtanh(rushlight.tensor([-3.0, 0.5]))
+    tensor([-1.0000,  0.5000])
+    """
+    if min_val > max_val:
+        raise ValueError(f"min_val is {min_val}, but it must not exceed max_val, {max_val}")
+    dtype = input._spec.dtype
+    if not dtype._is_integer:
+        check_floating(input)
+    else:
+        min_val, max_val = int(min_val), int(max_val)
+        if min_val < 0 and not dtype.is_signed:
+            raise RuntimeError(f"min_val is {min_val}, but {dtype} has no negative numbers")
+    return deliver(input.clamp(min_val, max_val), input, inplace)
+
+
+@op
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    """Clamp each element to the range from 0 to 6.
+
+    >>> rushlight.nn.functional.relu6(rushlight.tensor([-1.0, 2.0, 9.0]))
+    tensor([0., 2., 6.])
+    """
+    return hardtanh(input, 0, 6, inplace)
+
+
+@op
+def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    """Multiply the negative elements by `negative_slope`.
+
+    >>> rushlight.nn.functional.leaky_relu(rushlight.tensor([-1.0, 2.0]), 0.1)
+    tensor([-0.1000,  2.0000])
+    """
+    return _activate(_leaky_relu, input, negative_slope, inplace=inplace)
+
+
+@op
+def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """Replace each negative `x` with `alpha * (exp(x) - 1)`.
+
+    >>> rushlight.nn.functional.elu(rushlight.tensor([-1.0, 2.0]))
+    tensor([-0.6321,  2.0000])
+    """
+    return _activate(_elu, input, 1.0, alpha, inplace=inplace)
+
+
+@op
+def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    """Apply `elu`, scaled so that it keeps a mean of 0 and a variance of 1.
+
+    >>> rushlight.nn.functional.selu(rushlight.tensor([-1.0, 2.0]))
+    tensor([-1.1113,  2.1014])
+    """
+    return _activate(_elu, input, _SELU_SCALE, _SELU_SCALE * _SELU_ALPHA, inplace=inplace)
+
+
+@op
+def gelu(input: Tensor, approximate: str = "none", *, out: Tensor | None = None) -> Tensor:
+    """Multiply each element by its normal distribution function, or by that one's "tanh" form.
+
+    >>> rushlight.nn.functional.gelu(rushlight.tensor([-1.0, 2.0]))
+    tensor([-0.1587,  1.9545])
+    """
+    check_choice("approximate", approximate, ("none", "tanh"), RuntimeError)
+    return _activate(_gelu if approximate == "none" else _gelu_tanh, input, inplace=False)
+
+
+@op
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    """Return `input * sigmoid(input)`.
+
+    >>> rushlight.nn.functional.silu(rushlight.tensor([0.0, 1.0]))
+    tensor([0.0000, 0.7311])
+    """
+    if input._spec.dtype.is_complex:
+        return deliver(input / (1 + (-input).exp()), input, inplace)
+    return _activate(_silu, input, inplace=inplace)
+
+
+@op
+def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    """Return `input * tanh(softplus(input))`.
+
+    >>> rushlight.nn.functional.mish(rushlight.tensor([0.0, 1.0]))
+    tensor([0.0000, 0.8651])
+    """
+    return _activate(_mish, input, inplace=inplace)
+
+
+@op
+def softplus(
+    input: Tensor, beta: float = 1.0, threshold: float = 20.0, *, out: Tensor | None = None
+) -> Tensor:
+    """Return `log(1 + exp(beta * x)) / beta`, or `x` itself where `beta * x > threshold`.
+
+    >>> rushlight.nn.functional.softplus(rushlight.tensor([0.0, 30.0]))
+    tensor([ 0.6931, 30.0000])
+    """
+    return _activate(_softplus, input, beta, threshold, inplace=False)
+
+
+@op
+def logsigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return `log(sigmoid(input))`, without underflow.
+
+    >>> rushlight.nn.functional.logsigmoid(rushlight.tensor([0.0, -200.0]))
+    tensor([  -0.6931, -200.0000])
+    """
+    return _activate(_logsigmoid, input, inplace=False).contiguous()
+
+
+@op
+def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
+    """Return `relu6(input + 3) / 6`.
+
+    >>> rushlight.nn.functional.hardsigmoid(rushlight.tensor([-4.0, 0.0, 4.0]))
+    tensor([0.0000, 0.5000, 1.0000])
+    """
+    return _activate(_hardsigmoid, input, inplace=inplace)
+
+
+@op
+def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
+    """Return `input * hardsigmoid(input)`.
+
+    >>> rushlight.nn.functional.hardswish(rushlight.tensor([1.0, 4.0]))
+    tensor([0.6667, 4.0000])
+    """
+    return _activate(_hardswish, input, inplace=inplace)
+
+
+@op
+def glu(input: Tensor, dim: int = -1) -> Tensor:
+    """Multiply the first half of a dimension by the sigmoid of the second half.
+
+    >>> rushlight.nn.functional.glu(rushlight.tensor([4.0, 0.0]))
+    tensor([2.])
+    """
+    dtype, shape = check_floating(input), input._spec.shape
+    if not shape or shape[layout.wrap_dim(dim, len(shape))] % 2:
+        raise RuntimeError(f"dimension {dim} of shape {list(shape)} must have an even size")
+    half = shape[dim] // 2
+    values, gates = (widen(input.narrow(dim, start, half)) for start in (0, half))
+    return cast(values * gates.sigmoid(), dtype)
+
+
+def _softmax_dim(input: Tensor, dim: int | None) -> int:
+    if dim is not None:
+        return dim
+    warnings.warn("leaving out the softmax's dimension is deprecated; pass dim", stacklevel=4)
+    return 0 if input.ndim in (0, 1, 3) else 1
+
+
+@op
+def softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: DType | None = None
+) -> Tensor:
+    """Turn the scores along a dimension into probabilities.
+
+    >>> rushlight.nn.functional.softmax(rushlight.tensor([0.0, 1.0]), dim=0)
+    tensor([0.2689, 0.7311])
+    """
+    return input.softmax(_softmax_dim(input, dim), dtype=dtype)
+
+
+@op
+def log_softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: DType | None = None
+) -> Tensor:
+    """Turn the scores along a dimension into the logarithms of probabilities.
+
+    >>> rushlight.nn.functional.log_softmax(rushlight.tensor([0.0, 1.0]), dim=0)
+    tensor([-1.3133, -0.3133])
+    """
+    return input.log_softmax(_softmax_dim(input, dim), dtype=dtype)
+
+
+def check_probability(p: float) -> None:
+    if not 0 <= p <= 1:
+        raise ValueError(f"p is {p}, but it must be a probability from 0 to 1")
+
+
+@op
+def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """In training, zero each element with probability `p`, and scale the rest by `1 / (1 - p)`.
+
+    >>> rushlight.nn.functional.dropout(rushlight.ones(2), 0.5, training=False)
+    tensor([1., 1.])
+    """
+    check_probability(p)
+    if not (training and p and input._spec.numel):
+        return input
+    if p == 1:
+        return deliver(input * input.new_zeros(()), input, inplace)
+    dtype, wide = check_floating(input), widen(input)
+    kept = wide.new_empty(wide.shape).bernoulli_(1 - p)
+    return deliver(cast(wide * (kept * (1 / (1 - p))), dtype), input, inplace)

@@ -1,0 +1,92 @@
+"""Linear maps and look-up tables."""
+
+from __future__ import annotations
+
+from ..._core import dtypes
+from ..._graph import Tensor, cast, op, positions
+from .common import check_same_dtype, widen
+
+
+def check_classes(name: str, indices: Tensor, count: int, error: type[Exception]) -> None:
+    outside = (indices < 0) | (indices >= count)
+    if outside.any():
+        raise error(
+            f"{name} {indices[outside][0].item()} is out of range; it must be at least 0 and less "
+            f"than {count}"
+        )
+
+
+@op
+def linear(
+    input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """Return `input @ weight.T + bias`.
+
+    >>> weight = rushlight.tensor([[1.0, 1.0], [1.0, -1.0]])
+    >>> rushlight.nn.functional.linear(rushlight.tensor([3.0, 2.0]), weight)
+    tensor([5., 1.])
+    """
+    check_same_dtype(input, weight=weight, bias=bias)
+    shape, weights = input._spec.shape, weight._spec.shape
+    if not shape or len(weights) not in (1, 2) or shape[-1] != weights[-1]:
+        raise RuntimeError(
+            f"the input has shape {list(shape)} and the weight {list(weights)}, but they must be "
+            "(..., features) and either (outputs, features) or (features,)"
+        )
+    product = input @ weight.t()
+    return product if bias is None else product.add_(bias)
+
+
+def check_padding_index(padding_idx: int | None, count: int) -> None:
+    if padding_idx and not -count <= padding_idx < count:
+        raise AssertionError(f"padding_idx is {padding_idx}, but the weight has {count} rows")
+
+
+@op
+def embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Tensor:
+    """Look up a row of `weight` for each index.
+
+    With `max_norm`, the chosen rows that are longer than that are first shortened in `weight`.
+
+    >>> rushlight.nn.functional.embedding(rushlight.tensor([1]), rushlight.eye(2))
+    tensor([[0., 1.]])
+    """
+    if weight.ndim != 2:
+        raise RuntimeError(f"the weight has shape {list(weight.shape)}, but it must be 2-d")
+    if input._spec.dtype not in (dtypes.int64, dtypes.int32):
+        raise RuntimeError(f"the indices have type {input.dtype}, but must be int64 or int32")
+    count, width = weight._spec.shape
+    check_padding_index(padding_idx, count)
+    indices = input.reshape(-1)
+    rows = weight.index_select(0, indices)
+    if max_norm is not None:
+        norms = rows.norm(norm_type, 1, True)
+        shortened = widen(rows) * (max_norm / (widen(norms) + 1e-7))
+        rows = cast(shortened, rows.dtype).where(norms > max_norm, rows)
+        weight[indices] = rows
+    return rows.view(*input._spec.shape, width)
+
+
+@op
+def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
+    """Add a last dimension that is 1 at each index and 0 elsewhere. By default it just fits.
+
+    >>> rushlight.nn.functional.one_hot(rushlight.tensor([2, 0]))
+    tensor([[0, 0, 1],
+            [1, 0, 0]])
+    """
+    if input._spec.dtype is not dtypes.int64:
+        raise RuntimeError(f"the indices have type {input.dtype}, but they must be int64")
+    if num_classes < 1 and not input._spec.numel:
+        raise RuntimeError("the input is empty, so num_classes must be given, and be positive")
+    count = int(input.max()) + 1 if num_classes == -1 else num_classes
+    check_classes("class", input, count, RuntimeError)
+    return cast(input.contiguous().unsqueeze(-1) == positions(count), dtypes.int64)

@@ -1,0 +1,293 @@
+"""Losses. `reduction` is "mean", "sum" or "none"; `size_average` and `reduce` are its old form."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+
+from ..._core import dtypes, promotion
+from ..._core.dtypes import DType
+from ..._graph import Tensor, cast, op, result_type
+from .activations import logsigmoid
+from .common import along, check_choice, check_floating, check_same_dtype, total, widen
+from .layers import check_classes
+
+
+def _reduction(name: str, size_average: bool | None = None, reduce: bool | None = None) -> str:
+    if size_average is not None or reduce is not None:
+        name = "none" if reduce is False else "sum" if size_average is False else "mean"
+        warnings.warn(
+            f"size_average and reduce are deprecated; pass reduction={name!r}", stacklevel=4
+        )
+    check_choice("reduction", name, ("mean", "sum", "none"))
+    return name
+
+
+def _reduced(losses: Tensor, reduction: str, dtype: DType, weights: Tensor | None = None) -> Tensor:
+    """Reduce the losses. The mean divides by the sum of `weights`, which they already include."""
+    if reduction == "mean":
+        losses = losses.mean() if weights is None else losses.sum() / widen(weights).sum()
+    return cast(losses.sum() if reduction == "sum" else losses, dtype)
+
+
+def _difference(input: Tensor, target: Tensor, weight: Tensor | None) -> tuple[Tensor, DType]:
+    if input._spec.shape != target._spec.shape:
+        warnings.warn(
+            f"the input has shape {list(input.shape)} and the target {list(target.shape)}, so they "
+            "are broadcast, which is likely to be a mistake",
+            stacklevel=4,
+        )
+    if weight is not None and weight._spec.shape != input._spec.shape:
+        raise ValueError(
+            f"the weight has shape {list(weight.shape)}, but it must be {list(input.shape)}"
+        )
+    dtype = result_type(input, target)
+    return widen(cast(input, dtype)) - widen(cast(target, dtype)), dtype
+
+
+def _weighted(losses: Tensor, weight: Tensor | None) -> Tensor:
+    return losses if weight is None else losses * weight
+
+
+@op
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    """Return the mean absolute difference.
+
+    >>> rushlight.nn.functional.l1_loss(rushlight.tensor([1.0, -3.0]), rushlight.zeros(2))
+    tensor(2.)
+    """
+    reduction = _reduction(reduction, size_average, reduce)
+    difference, dtype = _difference(input, target, weight)
+    return _reduced(_weighted(difference.abs(), weight), reduction, dtype.to_real(), weight)
+
+
+@op
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    """Return the mean squared difference.
+
+    >>> rushlight.nn.functional.mse_loss(rushlight.tensor([1.0, -3.0]), rushlight.zeros(2))
+    tensor(5.)
+    """
+    reduction = _reduction(reduction, size_average, reduce)
+    difference, dtype = _difference(input, target, weight)
+    check_floating(difference)
+    return _reduced(_weighted(difference * difference, weight), reduction, dtype, weight)
+
+
+def _smoothed(difference: Tensor, beta: float) -> Tensor:
+    check_floating(difference)
+    size = difference.abs()
+    return (0.5 * size * size / beta).where(size < beta, size - 0.5 * beta)
+
+
+@op
+def smooth_l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
+) -> Tensor:
+    """Return a loss that is quadratic for differences below `beta`, and has slope 1 above it.
+
+    >>> rushlight.nn.functional.smooth_l1_loss(rushlight.tensor([0.5, 3.0]), rushlight.zeros(2))
+    tensor(1.3125)
+    """
+    if beta < 0:
+        raise RuntimeError(f"beta is {beta}, but it must not be negative")
+    difference, dtype = _difference(input, target, None)
+    return _reduced(_smoothed(difference, beta), _reduction(reduction, size_average, reduce), dtype)
+
+
+@op
+def huber_loss(
+    input: Tensor,
+    target: Tensor,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    weight: Tensor | None = None,
+) -> Tensor:
+    """Return `smooth_l1_loss` with `beta=delta`, times `delta`.
+
+    >>> rushlight.nn.functional.huber_loss(rushlight.tensor([3.0]), rushlight.zeros(1), delta=2.0)
+    tensor(4.)
+    """
+    if delta <= 0:
+        raise RuntimeError(f"delta is {delta}, but it must be positive")
+    difference, dtype = _difference(input, target, weight)
+    losses = _weighted(_smoothed(difference, delta) * delta, weight)
+    return _reduced(losses, _reduction(reduction), dtype)
+
+
+def _check_same_shape(input: Tensor, target: Tensor) -> None:
+    if input._spec.shape != target._spec.shape:
+        raise ValueError(
+            f"the target has shape {list(target.shape)}, but it must be {list(input.shape)}"
+        )
+
+
+@op
+def binary_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return the cross entropy of probabilities, taking no logarithm as less than -100.
+
+    >>> rushlight.nn.functional.binary_cross_entropy(rushlight.tensor([0.5]), rushlight.ones(1))
+    tensor(0.6931)
+    """
+    reduction = _reduction(reduction, size_average, reduce)
+    _check_same_shape(input, target)
+    check_same_dtype(input, target=target)
+    dtype = check_floating(input)
+    for name, tensor in ("input", input), ("target", target):
+        outside = ~((tensor >= 0) & (tensor <= 1))
+        if outside.any():
+            raise RuntimeError(f"the {name} has {tensor[outside][0].item()}, outside 0 to 1")
+    p, q = widen(input), widen(target)
+    losses = (q - 1) * (-p).log1p().clamp(min=-100) - q * p.log().clamp(min=-100)
+    return _reduced(losses if weight is None else losses.mul_(weight), reduction, dtype)
+
+
+@op
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """Return `binary_cross_entropy` of `sigmoid(input)`, without overflow.
+
+    >>> logits, target = rushlight.zeros(1), rushlight.ones(1)
+    >>> rushlight.nn.functional.binary_cross_entropy_with_logits(logits, target)
+    tensor(0.6931)
+    """
+    reduction = _reduction(reduction, size_average, reduce)
+    _check_same_shape(input, target)
+    dtype, logits, q = check_floating(target), widen(input), widen(target)
+    emphasis = None if pos_weight is None else (widen(pos_weight) - 1) * q + 1
+    losses = (1 - q) * logits - _weighted(logsigmoid(logits), emphasis)
+    return _reduced(_weighted(losses, weight), reduction, dtype)
+
+
+def _class_dim(input: Tensor, weight: Tensor | None) -> int:
+    check_floating(input)
+    if not input.ndim:
+        raise ValueError("the input is 0-d, but it needs a dimension of classes")
+    dim = min(input.ndim - 1, 1)
+    check_same_dtype(input, weight=weight)
+    if weight is not None and weight._spec.shape != (input.size(dim),):
+        raise RuntimeError(
+            f"the weight has shape {list(weight.shape)}, but there are {input.size(dim)} classes"
+        )
+    return dim
+
+
+def _pick_targets(
+    input: Tensor, dim: int, target: Tensor, weight: Tensor | None, ignore_index: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Return each target's score and its weight, and where the targets count, all keeping `dim`."""
+    shape = input._spec.shape[:dim] + input._spec.shape[dim + 1 :]
+    if target._spec.shape != shape and (shape or target._spec.shape != (1,)):
+        error = RuntimeError if target._spec.shape[:1] == shape[:1] else ValueError
+        raise error(f"the target has shape {list(target.shape)}, but it must be {list(shape)}")
+    if target._spec.dtype not in (dtypes.int64, dtypes.uint8):
+        raise RuntimeError(f"the target has type {target.dtype}, but it must be int64 or uint8")
+    classes = cast(target, dtypes.int64).view(shape).unsqueeze(dim)
+    counts = classes != ignore_index
+    classes = classes.where(counts, 0)
+    check_classes("target", classes, input.size(dim), IndexError)
+    scores = widen(input.gather(dim, classes))
+    weights = cast(counts, scores.dtype) if weight is None else weight[classes].where(counts, 0)
+    return scores, weights, counts
+
+
+@op
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return minus the log-probabilities of the target classes, weighted by class.
+
+    >>> rushlight.nn.functional.nll_loss(rushlight.tensor([[-2.0, -0.5]]), rushlight.tensor([1]))
+    tensor(0.5000)
+    """
+    reduction, dim = _reduction(reduction, size_average, reduce), _class_dim(input, weight)
+    scores, weights, counts = _pick_targets(input, dim, target, weight, ignore_index)
+    losses = (-scores * weights).where(counts, 0).squeeze(dim).contiguous()
+    return _reduced(losses, reduction, input._spec.dtype, weights)
+
+
+def _surprise(logits: Tensor, dim: int) -> Callable[[Tensor], Tensor]:
+    """Return `-log_softmax` as a function of some of the logits, so the rest are never stored."""
+    highest = logits.amax(dim, True)
+    log_total = total((logits - highest).exp(), (dim,), True).log()
+    return lambda chosen: log_total - (chosen - highest)
+
+
+@op
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """Return the cross entropy of (batch, classes, ...) logits with classes or probabilities.
+
+    `label_smoothing` moves that share of each target to the uniform distribution.
+
+    >>> rushlight.nn.functional.cross_entropy(rushlight.zeros(1, 4), rushlight.tensor([2]))
+    tensor(1.3863)
+    """
+    reduction, dim = _reduction(reduction, size_average, reduce), _class_dim(input, weight)
+    if label_smoothing > 1:
+        raise RuntimeError(f"label_smoothing is {label_smoothing}, but it must be at most 1")
+    dtype, logits, smoothing = input._spec.dtype, widen(input), max(label_smoothing, 0.0)
+    surprise, share = _surprise(logits, dim), smoothing / input.size(dim)
+    by_class = None if weight is None else along(weight, dim, input.ndim)
+    if target._spec.shape == input._spec.shape:
+        if not target._spec.dtype.is_floating_point or ignore_index >= 0:
+            raise RuntimeError(
+                "a target with the input's shape holds probabilities, so it needs a floating-point "
+                f"type and no ignore_index, but those are {target.dtype} and {ignore_index}"
+            )
+        mixed = widen(target) * (1 - smoothing) + share
+        losses = total(_weighted(surprise(logits) * mixed, by_class), (dim,))
+        return _reduced(losses, reduction, promotion.promote_types(dtype, target.dtype))
+    scores, weights, counts = _pick_targets(input, dim, target, weight, ignore_index)
+    losses = surprise(scores) * weights
+    if smoothing:
+        spread = total(_weighted(surprise(logits), by_class), (dim,), True)
+        losses = losses * (1 - smoothing) + spread * share
+    return _reduced(losses.where(counts, 0).squeeze(dim).contiguous(), reduction, dtype, weights)

@@ -1,0 +1,271 @@
+"""Normalisation layers, and the distances that are built on norms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._core import layout
+from ..._graph import Tensor, assign, cast, op, result_type
+from .common import Sizes, along, check_floating, finish, finish_like, total, widen
+
+
+def _mean(tensor: Tensor, dims: Sequence[int]) -> Tensor:
+    return total(tensor, dims, True) / math.prod([tensor._spec.shape[dim] for dim in dims])
+
+
+def _moments(wide: Tensor, dims: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the mean, the deviations from it, and the biased variance."""
+    mean = _mean(wide, dims)
+    deviations = wide - mean
+    return mean, deviations, _mean(deviations * deviations, dims)
+
+
+def _standardized(wide: Tensor, dims: Sequence[int], eps: float) -> Tensor:
+    _, deviations, variance = _moments(wide, dims)
+    return deviations * (variance + eps).rsqrt()
+
+
+def _affine(wide: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    wide = wide if weight is None else wide * weight
+    return wide if bias is None else wide + bias
+
+
+def _check_parameters(input: Tensor, shape: layout.Shape, **parameters: Tensor | None) -> None:
+    dtype = input._spec.dtype
+    for name, parameter in parameters.items():
+        if parameter is None:
+            continue
+        own = parameter._spec
+        if own.shape != shape:
+            raise RuntimeError(f"{name} has shape {list(own.shape)}, but it must be {list(shape)}")
+        if own.dtype is not dtype and not (dtype._is_half and own.dtype.itemsize == 4):
+            raise RuntimeError(f"{name} has type {own.dtype}, but the input has type {dtype}")
+
+
+def _trailing_dims(input: Tensor, normalized_shape: layout.Shape) -> range:
+    shape = input._spec.shape
+    if not normalized_shape or shape[-len(normalized_shape) :] != normalized_shape:
+        raise RuntimeError(
+            f"normalized_shape is {list(normalized_shape)}, but it must be one or more of the last "
+            f"sizes of the input's shape {list(shape)}"
+        )
+    return range(len(shape) - len(normalized_shape), len(shape))
+
+
+def _channel_count(input: Tensor) -> int:
+    check_floating(input)
+    if input.ndim < 2:
+        raise RuntimeError(
+            f"the input has shape {list(input.shape)}, but it needs a batch and channels"
+        )
+    return input._spec.shape[1]
+
+
+def _per_channel(vector: Tensor | None, input: Tensor) -> Tensor | None:
+    return None if vector is None else along(vector, 1, input.ndim)
+
+
+@op
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Sizes,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Give the last dimensions a mean of 0 and a variance of 1, then scale and shift them.
+
+    >>> rushlight.nn.functional.layer_norm(rushlight.tensor([[1.0, 2.0, 3.0]]), (3,))
+    tensor([[-1.2247,  0.0000,  1.2247]])
+    """
+    dtype, shape = check_floating(input), layout.integers(normalized_shape)
+    dims = _trailing_dims(input, shape)
+    _check_parameters(input, shape, weight=weight, bias=bias)
+    return finish(_affine(_standardized(widen(input), dims, eps), weight, bias), dtype)
+
+
+@op
+def rms_norm(
+    input: Tensor, normalized_shape: Sizes, weight: Tensor | None = None, eps: float | None = None
+) -> Tensor:
+    """Divide the last dimensions by their root mean square, then scale them.
+
+    >>> rushlight.nn.functional.rms_norm(rushlight.tensor([[3.0, 4.0]]), (2,))
+    tensor([[0.8485, 1.1314]])
+    """
+    dtype, shape = input._spec.dtype, layout.integers(normalized_shape)
+    if not dtype.is_complex:
+        check_floating(input)
+    dims, wide = _trailing_dims(input, shape), widen(input)
+    if weight is not None:
+        _check_parameters(weight, shape, weight=weight)
+    eps = float(np.finfo(wide._spec.dtype._numpy).eps) if eps is None else eps
+    scale = ((wide * wide).mean(tuple(dims), True) + eps).rsqrt()
+    return finish_like(_affine(wide * scale, weight, None), input)
+
+
+@op
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each sample's groups of channels, then scale and shift each channel.
+
+    >>> rushlight.nn.functional.group_norm(rushlight.tensor([[1.0, 3.0, 20.0, 10.0]]), 2)
+    tensor([[-1.0000,  1.0000,  1.0000, -1.0000]])
+    """
+    channels, shape = _channel_count(input), input._spec.shape
+    if num_groups < 1 or channels % num_groups:
+        raise RuntimeError(f"num_groups is {num_groups}, but it must divide {channels} channels")
+    _check_parameters(input, (channels,), weight=weight, bias=bias)
+    grouped = widen(input).view(shape[0], num_groups, channels // num_groups, *shape[2:])
+    result = _standardized(grouped, range(2, grouped.ndim), eps).reshape(shape)
+    scaled = _affine(result, _per_channel(weight, input), _per_channel(bias, input))
+    return finish_like(scaled, input)
+
+
+def _normalize_channels(
+    input: Tensor,
+    running: tuple[Tensor | None, Tensor | None],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    dims: Sequence[int] | None,
+    momentum: float,
+    eps: float,
+) -> Tensor:
+    """Normalise by the statistics over `dims` and update the running ones, or else by those."""
+    shape, (running_mean, running_var) = (_channel_count(input),), running
+    _check_parameters(
+        input, shape, running_mean=running_mean, running_var=running_var, weight=weight, bias=bias
+    )
+    if (running_mean is None) != (running_var is None):
+        raise ValueError("running_mean and running_var must be given together or not at all")
+    wide = widen(input)
+    if dims is None:
+        if running_mean is None or running_var is None:
+            raise RuntimeError("running_mean and running_var are needed outside training")
+        deviations = wide - along(running_mean, 1, input.ndim)
+        variance = along(widen(running_var), 1, input.ndim)
+    else:
+        count = math.prod([input._spec.shape[dim] for dim in dims])
+        if count == 1:
+            raise ValueError(
+                f"the input has shape {list(input.shape)}, but training needs more than one value "
+                "for each channel"
+            )
+        mean, deviations, variance = _moments(wide, dims)
+        if running_mean is not None and running_var is not None and input._spec.numel:
+            for old, new in (running_mean, mean), (running_var, variance * (count / (count - 1))):
+                assign(old, widen(old) * (1 - momentum) + new.mean(0).view(shape) * momentum)
+    scale = _affine((variance + eps).rsqrt(), _per_channel(weight, input), None)
+    return _affine(deviations, scale, _per_channel(bias, input))
+
+
+@op
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel by the running statistics, or in training by the batch's own.
+
+    Training also moves the running statistics towards the batch's, by the fraction `momentum`.
+
+    >>> mean, variance = rushlight.tensor([1.0]), rushlight.tensor([4.0])
+    >>> rushlight.nn.functional.batch_norm(rushlight.tensor([[5.0]]), mean, variance)
+    tensor([[2.0000]])
+    """
+    if eps < 0 or (training and eps == 0):
+        raise ValueError(f"eps is {eps}, but it must be positive, or zero outside training")
+    dims = (0, *range(2, input.ndim)) if training else None
+    running = running_mean, running_var
+    result = _normalize_channels(input, running, weight, bias, dims, momentum, eps)
+    return finish_like(result, input)
+
+
+@op
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel of each sample, then scale and shift it.
+
+    >>> rushlight.nn.functional.instance_norm(rushlight.tensor([[[1.0, 5.0]]]))
+    tensor([[[-1.0000,  1.0000]]])
+    """
+    dims = range(2, input.ndim) if use_input_stats else None
+    running = running_mean, running_var
+    result = _normalize_channels(input, running, weight, bias, dims, momentum, eps)
+    return finish(result, input._spec.dtype)
+
+
+@op
+def normalize(
+    input: Tensor,
+    p: float = 2.0,
+    dim: Sizes = 1,
+    eps: float = 1e-12,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Divide by the `p`-norm along a dimension, or by `eps` if that is larger.
+
+    >>> rushlight.nn.functional.normalize(rushlight.tensor([[3.0, 4.0]]))
+    tensor([[0.6000, 0.8000]])
+    """
+    return input / input.norm(p, dim, True).clamp(min=eps)
+
+
+@op
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    """Return the cosines of the angles between vectors, taking no length as less than `eps`.
+
+    >>> a, b = rushlight.tensor([[1.0, 0.0]]), rushlight.tensor([[3.0, 4.0]])
+    >>> rushlight.nn.functional.cosine_similarity(a, b)
+    tensor([0.6000])
+    """
+    dtype = result_type(x1, x2)
+    if not dtype.is_floating_point:
+        raise RuntimeError(f"the common type is {dtype}, but it must be a floating-point type")
+    if eps < 0:
+        raise RuntimeError(f"eps is {eps}, but it must not be negative")
+    shape = layout.broadcast_shapes(x1._spec.shape, x2._spec.shape)
+    dim = layout.wrap_dim(dim, len(shape))
+
+    def direction(vectors: Tensor) -> Tensor:
+        # Only `dim` is expanded, so comparing all pairs takes each vector's length once.
+        sizes = [size if own == dim else 1 for own, size in enumerate(shape)]
+        wide = widen(cast(vectors, dtype)).expand(layout.broadcast_shapes(vectors.shape, sizes))
+        return wide / total(wide * wide, (dim,), True).sqrt().clamp(min=eps)
+
+    return cast(total(direction(x1) * direction(x2), (dim,)), dtype)
+
+
+@op
+def pairwise_distance(
+    x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
+) -> Tensor:
+    """Return the `p`-norm of `x1 - x2 + eps` along the last dimension.
+
+    >>> a, b = rushlight.tensor([[3.0, 4.0]]), rushlight.zeros(2)
+    >>> rushlight.nn.functional.pairwise_distance(a, b)
+    tensor([5.0000])
+    """
+    return (x1 - x2 + eps).norm(p, -1, keepdim)

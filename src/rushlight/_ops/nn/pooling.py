@@ -1,0 +1,374 @@
+"""Pooling, as reductions over windows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._core import dtypes, layout
+from ..._graph import Tensor, from_array, gather, op, positions, reduce, view
+from ..._kernel import reductions
+from .common import (
+    Sizes,
+    along,
+    check_filled,
+    check_floating,
+    check_spatial,
+    finish,
+    is_channels_last,
+    total,
+    widen,
+)
+from .windows import Window, slide, windows_of
+
+# The maxima alone or, with `return_indices`, a pair of them and their positions.
+Maxima = Any
+OutputSize = int | Sequence[int | None]
+
+
+def _pool_windows(
+    count: int,
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    dilation: Sizes,
+    ceil_mode: bool,
+) -> list[Window]:
+    check_spatial(input, count)
+    check_filled(input, count + 1)
+    if not (input._spec.dtype._is_integer or input._spec.dtype.is_floating_point):
+        raise NotImplementedError(f"{input._spec.dtype} is not supported; use a real number type")
+    stride = kernel_size if stride is None or not layout.integers(stride) else stride
+    windows = windows_of(count, kernel_size, stride, padding, dilation)
+    if any(window.before > window.taps // 2 for window in windows):
+        raise RuntimeError(
+            f"padding is {padding}, but it must be at most half of kernel_size, {kernel_size}"
+        )
+    return list(map(_rounded_up, windows, input.shape[-count:])) if ceil_mode else windows
+
+
+def _rounded_up(window: Window, size: int) -> Window:
+    """Pad for one more place, if that covers the rest and starts inside the input."""
+    places = window.places(size + window.stride - 1)
+    places -= (places - 1) * window.stride >= window.before + size
+    return window._replace(after=max(window.after, window.reach(places) - window.before - size))
+
+
+def _tap_dims(patches: Tensor, count: int) -> tuple[int, ...]:
+    return tuple(range(patches.ndim - 2 * count, patches.ndim - count))
+
+
+def _finish(result: Tensor, input: Tensor, count: int) -> Tensor:
+    return finish(result, result._spec.dtype, input.ndim == count + 2 and is_channels_last(input))
+
+
+def _maxima(input: Tensor, patches: Tensor, where: Tensor | None, count: int) -> Maxima:
+    """Reduce (..., *taps, *places). `where` has each tap's position, or a larger number."""
+    dims = _tap_dims(patches, count)
+    values = _finish(reduce(reductions.MAX, patches, dims, False), input, count)
+    if where is None:
+        return values
+    # The first maximum wins, but the last NaN does, so a NaN's position counts down from -1.
+    is_best = patches == values[(..., *[None] * count, *[slice(None)] * count)]
+    others = (~where).where(patches != patches, dtypes.int64._highest)
+    first = reduce(reductions.MIN, where.where(is_best, others), dims, False)
+    return values, _finish(first.where(first >= 0, ~first), input, count)
+
+
+def _numbered(input: Tensor, count: int) -> Tensor:
+    sizes = input._spec.shape[-count:]
+    return view(positions(math.prod(sizes)), sizes, None)
+
+
+def _max_pool(input: Tensor, windows: Sequence[Window], return_indices: bool) -> Maxima:
+    count = len(windows)
+    patches = slide(input, windows, input._spec.dtype._lowest)
+    where = None
+    if return_indices:
+        numbers = _numbered(input, count)
+        where = slide(numbers, windows, numbers.numel())
+    return _maxima(input, patches, where, count)
+
+
+def _average_pool(
+    input: Tensor,
+    windows: Sequence[Window],
+    count_include_pad: bool,
+    divisor_override: int | None,
+) -> Tensor:
+    if divisor_override == 0:
+        raise RuntimeError("divisor_override is 0, but it must be another number or None")
+    count, dtype = len(windows), input._spec.dtype
+    patches = slide(input, windows)
+    wide = patches.long() if dtype._is_integer else widen(patches)
+    sums = total(wide, _tap_dims(patches, count))
+    divisor: Tensor | int = divisor_override or 1
+    for dim, window in enumerate(() if divisor_override else windows, input.ndim - count):
+        size, margin = input._spec.shape[dim], window.before if count_include_pad else 0
+        if max(window.before, window.after) <= margin:
+            divisor = divisor * window.taps
+            continue
+        starts = np.arange(window.places(size)) * window.stride - window.before
+        lengths = np.minimum(starts + window.taps, size + margin) - np.maximum(starts, -margin)
+        divisor = along(from_array(lengths, sums._spec.dtype), dim, input.ndim) * divisor
+    means = sums.div(divisor, rounding_mode="trunc" if dtype._is_integer else None)
+    return _finish(means.to(dtype), input, count)
+
+
+def _output_sizes(count: int, input: Tensor, output_size: OutputSize) -> layout.Shape:
+    check_floating(input)
+    shape = input._spec.shape
+    asked = list(output_size) if isinstance(output_size, Sequence) else [output_size] * count
+    if len(asked) != count:
+        raise RuntimeError(f"output_size is {output_size}, but it must have {count} sizes")
+    if len(shape) <= count:
+        error = ValueError if count > 1 and isinstance(output_size, Sequence) else RuntimeError
+        raise error(f"the input has shape {list(shape)}, but it must be at least {count + 1}-d")
+    check_filled(input, count)
+    chosen = [
+        own if size is None else size for size, own in zip(asked, shape[-count:], strict=True)
+    ]
+    sizes = layout.integers(chosen)
+    if min(sizes) < 0:
+        raise RuntimeError(f"output_size is {output_size}, but no size may be negative")
+    return sizes
+
+
+def _adaptive_patches(input: Tensor, sizes: layout.Shape) -> tuple[Tensor, list[Tensor]]:
+    """Return (..., *taps, *sizes), and for each dimension the masks of the taps that count.
+
+    A window that is shorter than the longest repeats its last element.
+    """
+    count, spec = len(sizes), input._spec
+    pairs = list(zip(spec.shape[-count:], sizes, strict=True))
+    if all(new and old % new == 0 for old, new in pairs):
+        return slide(input, [Window(old // new, old // new, 1, 0, 0) for old, new in pairs]), []
+    offsets, masks, longest = from_array(0, dtypes.int64), [], []
+    for axis, (old, new) in enumerate(pairs):
+        edges = np.arange(new + 1) * old
+        starts, stops = edges[:-1] // max(new, 1), -(-edges[1:] // max(new, 1))
+        longest.append(int((stops - starts).max(initial=1)))
+        taps = starts + np.arange(longest[-1])[:, None]
+        shape = [1] * 2 * count
+        shape[axis], shape[count + axis] = taps.shape
+        steps = np.minimum(taps, stops - 1) * spec.strides[axis - count]
+        offsets = offsets + from_array(steps.reshape(shape))
+        masks.append(from_array((taps < stops).reshape(shape)))
+    strides = spec.strides[:-count] + (0,) * 2 * count
+    return gather(view(input, (*spec.shape[:-count], *longest, *sizes), strides), offsets), masks
+
+
+def adaptive_average(input: Tensor, sizes: layout.Shape) -> Tensor:
+    patches, masks = _adaptive_patches(input, sizes)
+    dims, wide = _tap_dims(patches, len(sizes)), widen(patches)
+    divisor: Tensor | int = 1 if masks else math.prod([patches.shape[dim] for dim in dims])
+    for mask in masks:
+        wide = wide.where(mask, 0)
+        divisor = mask.sum(tuple(range(len(sizes)))) * divisor
+    return _finish((total(wide, dims) / divisor).to(input._spec.dtype), input, len(sizes))
+
+
+def _adaptive_max(input: Tensor, sizes: layout.Shape, return_indices: bool) -> Maxima:
+    count = len(sizes)
+    check_spatial(input, count)
+    where = _adaptive_patches(_numbered(input, count), sizes)[0] if return_indices else None
+    return _maxima(input, _adaptive_patches(input, sizes)[0], where, count)
+
+
+@op
+def max_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Maxima:
+    """Return each window's maximum and, with `return_indices`, where it is.
+
+    >>> x = rushlight.tensor([[1.0, 3.0, 2.0, 6.0]])
+    >>> rushlight.nn.functional.max_pool1d(x, 2)
+    tensor([[3., 6.]])
+    """
+    windows = _pool_windows(1, input, kernel_size, stride, padding, dilation, ceil_mode)
+    return _max_pool(input, windows, return_indices)
+
+
+@op
+def max_pool2d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Maxima:
+    """Do `max_pool1d` in two dimensions. An index counts through an image by rows.
+
+    >>> x = rushlight.arange(8.0).view(1, 2, 4)
+    >>> rushlight.nn.functional.max_pool2d(x, 2)
+    tensor([[[5., 7.]]])
+    """
+    windows = _pool_windows(2, input, kernel_size, stride, padding, dilation, ceil_mode)
+    return _max_pool(input, windows, return_indices)
+
+
+@op
+def max_pool3d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Maxima:
+    """Do `max_pool1d` in three dimensions.
+
+    >>> x = rushlight.arange(16.0).view(1, 2, 2, 4)
+    >>> rushlight.nn.functional.max_pool3d(x, 2)
+    tensor([[[[13., 15.]]]])
+    """
+    windows = _pool_windows(3, input, kernel_size, stride, padding, dilation, ceil_mode)
+    return _max_pool(input, windows, return_indices)
+
+
+@op
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """Return each window's mean. The stride is the kernel's size by default.
+
+    >>> x = rushlight.tensor([[1.0, 3.0, 2.0, 6.0]])
+    >>> rushlight.nn.functional.avg_pool1d(x, 2)
+    tensor([[2., 4.]])
+    """
+    windows = _pool_windows(1, input, kernel_size, stride, padding, 1, ceil_mode)
+    return _average_pool(input, windows, count_include_pad, None)
+
+
+@op
+def avg_pool2d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Do `avg_pool1d` in two dimensions. `divisor_override` replaces each window's size.
+
+    >>> x = rushlight.arange(8.0).view(1, 2, 4)
+    >>> rushlight.nn.functional.avg_pool2d(x, 2)
+    tensor([[[2.5000, 4.5000]]])
+    """
+    windows = _pool_windows(2, input, kernel_size, stride, padding, 1, ceil_mode)
+    return _average_pool(input, windows, count_include_pad, divisor_override)
+
+
+@op
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Do `avg_pool1d` in three dimensions.
+
+    >>> x = rushlight.arange(16.0).view(1, 2, 2, 4)
+    >>> rushlight.nn.functional.avg_pool3d(x, 2)
+    tensor([[[[6.5000, 8.5000]]]])
+    """
+    windows = _pool_windows(3, input, kernel_size, stride, padding, 1, ceil_mode)
+    return _average_pool(input, windows, count_include_pad, divisor_override)
+
+
+@op
+def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
+    """Return the means of `output_size` windows that cover the last dimension evenly.
+
+    >>> x = rushlight.tensor([[1.0, 3.0, 2.0, 6.0]])
+    >>> rushlight.nn.functional.adaptive_avg_pool1d(x, 2)
+    tensor([[2., 4.]])
+    """
+    return adaptive_average(input, _output_sizes(1, input, output_size))
+
+
+@op
+def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
+    """Do `adaptive_avg_pool1d` in two dimensions.
+
+    >>> x = rushlight.arange(8.0).view(1, 2, 4)
+    >>> rushlight.nn.functional.adaptive_avg_pool2d(x, (1, 2))
+    tensor([[[2.5000, 4.5000]]])
+    """
+    return adaptive_average(input, _output_sizes(2, input, output_size))
+
+
+@op
+def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
+    """Do `adaptive_avg_pool1d` in three dimensions.
+
+    >>> x = rushlight.arange(16.0).view(1, 2, 2, 4)
+    >>> rushlight.nn.functional.adaptive_avg_pool3d(x, (1, 1, 2))
+    tensor([[[[6.5000, 8.5000]]]])
+    """
+    return adaptive_average(input, _output_sizes(3, input, output_size))
+
+
+@op
+def adaptive_max_pool1d(
+    input: Tensor, output_size: OutputSize, return_indices: bool = False
+) -> Maxima:
+    """Return the maxima of `output_size` windows that cover the last dimension evenly.
+
+    >>> x = rushlight.tensor([[1.0, 3.0, 2.0, 6.0]])
+    >>> rushlight.nn.functional.adaptive_max_pool1d(x, 2)
+    tensor([[3., 6.]])
+    """
+    return _adaptive_max(input, _output_sizes(1, input, output_size), return_indices)
+
+
+@op
+def adaptive_max_pool2d(
+    input: Tensor, output_size: OutputSize, return_indices: bool = False
+) -> Maxima:
+    """Do `adaptive_max_pool1d` in two dimensions. An index counts through an image by rows.
+
+    >>> x = rushlight.arange(8.0).view(1, 2, 4)
+    >>> rushlight.nn.functional.adaptive_max_pool2d(x, (1, 2))
+    tensor([[[5., 7.]]])
+    """
+    return _adaptive_max(input, _output_sizes(2, input, output_size), return_indices)
+
+
+@op
+def adaptive_max_pool3d(
+    input: Tensor, output_size: OutputSize, return_indices: bool = False
+) -> Maxima:
+    """Do `adaptive_max_pool1d` in three dimensions.
+
+    >>> x = rushlight.arange(16.0).view(1, 2, 2, 4)
+    >>> rushlight.nn.functional.adaptive_max_pool3d(x, (1, 1, 2))
+    tensor([[[[13., 15.]]]])
+    """
+    return _adaptive_max(input, _output_sizes(3, input, output_size), return_indices)
