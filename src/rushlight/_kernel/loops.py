@@ -128,9 +128,11 @@ class _Emitter:
     def fills_lanes(self, axis: int, needed: Sequence[int], scope: Scope) -> bool:
         if scope.vector is not None:
             return False
-        scatters = (store.scatter for store in self.nest.stores if store.scatter is not None)
-        if any(axis in self.terms[number].axes for number in scatters):
-            return False  # Two lanes might write one element.
+        for store in self.nest.stores:
+            if store.scatter is not None and (
+                axis in self.terms[store.scatter].axes or axis not in dict(store.index.strides)
+            ):
+                return False  # Two lanes might write one element.
         has_loops = any(self.terms[number].op in LOOPS for number in self.missing(needed, scope))
         return axis in self.nest.wide or not has_loops
 
