@@ -33,6 +33,7 @@ from ._ops.storage import *
 from ._ops.storage.pickling import _rebuild_tensor as _rebuild_tensor
 from ._ops.storage.storages import _rebuild_storage as _rebuild_storage
 from ._ops.traits import *
+from ._stand_in.compiling import *
 from ._stand_in.importer import install_as_torch as install_as_torch
 from ._stand_in.missing import explain_missing_names_everywhere as _explain_missing_names
 from ._tensor import Tensor as Tensor

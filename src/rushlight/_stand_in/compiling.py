@@ -1,0 +1,80 @@
+"""`compile`, which is `fuse` with PyTorch's signature, and the switches that go with it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar, overload
+
+from .._modules.module import Module
+from .._modules.registry import Registry
+from .._ops.controls import fuse
+
+__all__ = ["compile", "set_float32_matmul_precision", "use_deterministic_algorithms"]
+
+Model = TypeVar("Model", bound=Callable[..., Any])
+
+_PRECISIONS = ("highest", "high", "medium")
+
+
+class _CompiledModule(Module):
+    """Calls a module under `fuse`, and shares its attributes. Programs know it as `_orig_mod`."""
+
+    def __init__(self, module: Module) -> None:
+        Registry.__init__(self)  # Not Module's, which would set the original's `training`.
+        self.add_module("_orig_mod", module)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        with fuse():
+            return self._orig_mod(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_orig_mod" or name.startswith("__"):  # Copying asks for these before any state.
+            return super().__getattr__(name)
+        return getattr(self._orig_mod, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._orig_mod, name, value)
+
+
+@overload
+def compile(model: Model, *, disable: bool = False, **hints: object) -> Model: ...
+@overload
+def compile(
+    model: None = None, *, disable: bool = False, **hints: object
+) -> Callable[[Model], Model]: ...
+def compile(model: Any = None, *, disable: bool = False, **hints: object) -> Any:
+    """Return a function or module that runs this one under `fuse`. It is also a decorator.
+
+    Hints for PyTorch's compiler, such as `mode` and `dynamic`, have no effect.
+
+    >>> @rushlight.compile(fullgraph=True)
+    ... def affine(x):
+    ...     return x * 2 + 1
+    >>> affine(rushlight.ones(2))
+    tensor([3., 3.])
+    """
+    if model is None:
+        return lambda model: compile(model, disable=disable)
+    if not callable(model):
+        raise TypeError(f"compile: expected a function or a module, but got {type(model).__name__}")
+    if disable:
+        return model
+    return _CompiledModule(model) if isinstance(model, Module) else fuse(model)
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """Permit a lower precision. Rushlight does not take that up, and always uses the highest.
+
+    >>> rushlight.set_float32_matmul_precision("high")
+    """
+    if precision not in _PRECISIONS:
+        raise RuntimeError(
+            f"set_float32_matmul_precision: {precision!r} is not one of {_PRECISIONS}"
+        )
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """Do nothing: a program already gives the same results on every run.
+
+    >>> rushlight.use_deterministic_algorithms(True)
+    """

@@ -1,0 +1,80 @@
+"""The promised names exist, nothing else is public by accident, and importing is light."""
+
+import importlib
+import inspect
+import pkgutil
+from pathlib import Path
+
+import pytest
+import torch
+
+import rushlight
+from support import run_python
+
+PUBLIC_MODULES = ["rushlight"] + [
+    module.name
+    for module in pkgutil.walk_packages(rushlight.__path__, "rushlight.")
+    if "._" not in module.name
+]
+
+
+def read_promises():
+    promises = {}
+    for line in Path(__file__).with_name("api_names.txt").read_text().splitlines():
+        if line.startswith("["):
+            names = promises.setdefault(line.strip("[]"), [])
+        elif line and not line.startswith("#"):
+            names += line.split()
+    return promises
+
+
+PROMISES = read_promises()
+PROMISED = {f"{holder}.{name}" for holder, names in PROMISES.items() for name in names}
+
+
+def exists(library, path):
+    """Look a dotted name up in either library, with no further import, as a program would."""
+    for name in path.split(".")[1:]:
+        if not hasattr(library, name):
+            return False
+        library = getattr(library, name)
+    return True
+
+
+@pytest.mark.parametrize("holder", PROMISES)
+def test_promised_names_exist(holder):
+    assert [name for name in PROMISES[holder] if not exists(rushlight, f"{holder}.{name}")] == []
+
+
+@pytest.mark.parametrize("holder", [*PUBLIC_MODULES, "rushlight.Tensor"])
+def test_every_public_name_is_promised_or_pytorchs(holder):
+    thing = rushlight.Tensor if holder.endswith("Tensor") else importlib.import_module(holder)
+    paths = [f"{holder}.{name}" for name in dir(thing) if not name.startswith("_")]
+    assert [path for path in paths if path not in PROMISED and not exists(torch, path)] == []
+
+
+@pytest.mark.parametrize("name", PUBLIC_MODULES)
+def test_no_import_leaks(name):
+    """PyTorch's modules have stray imports of their own, so its having a name is not enough."""
+    module = importlib.import_module(name)
+
+    def is_stray(member, thing):
+        if inspect.ismodule(thing):
+            return thing.__name__ not in PUBLIC_MODULES
+        is_foreign = getattr(thing, "__module__", None) in (
+            "typing",
+            "__future__",
+            "collections.abc",
+        )
+        return is_foreign and member not in getattr(module, "__all__", ())
+
+    public = {member: thing for member, thing in vars(module).items() if member[0] != "_"}
+    assert [member for member, thing in public.items() if is_stray(member, thing)] == []
+
+
+def test_importing_loads_nothing_heavy():
+    done = run_python("""
+        import sys, rushlight
+        print(*{"torch", "scipy", "ml_dtypes", "llvmlite"} & sys.modules.keys(), end="")
+    """)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr

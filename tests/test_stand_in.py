@@ -1,0 +1,252 @@
+"""Programs written for PyTorch, run unchanged. PyTorch is installed, and must never be reached."""
+
+import copy
+import operator
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rushlight
+from rushlight._stand_in.version import FOLLOWED_RELEASE
+from support import counting, run_python
+
+RUSHLIGHT = [str(Path(sys.executable).with_name("rushlight"))]
+DESCRIBE_SELF = """
+    import atexit, sys
+    print(sys.argv, sys.path[0], __name__, __file__, __package__, __spec__ and __spec__.name)
+    print(sorted(globals()), type(__loader__))
+    atexit.register(lambda: print(vars(sys.modules["__main__"]) is globals(), sys.argv))
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Return a function that writes `app/main.py` and runs a command beside that folder."""
+
+    def write_and_run(source, *command):
+        (tmp_path / "app").mkdir(exist_ok=True)
+        for name in ("main.py", "__main__.py"):
+            (tmp_path / "app" / name).write_text(textwrap.dedent(source))
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+        return done.returncode, done.stdout, done.stderr
+
+    return write_and_run
+
+
+def succeeds(source):
+    done = run_python(source)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        (DESCRIBE_SELF, ["app/main.py", "-h", "--", "-m", "two words"]),
+        (DESCRIBE_SELF, ["-m", "app.main", "--version", "--", "x"]),
+        (DESCRIBE_SELF, ["app", "x"]),
+        ("raise SystemExit(7)", ["app/main.py"]),
+        ("def fail(): raise KeyError(1)\nfail()", ["app/main.py"]),
+        ("1 / 0", ["-m", "app"]),
+        ("if:", ["app/main.py"]),
+        ("raise KeyboardInterrupt", ["app/main.py"]),
+    ],
+    ids=["script", "module", "folder", "exit", "error", "module error", "syntax", "interrupt"],
+)
+def test_run_is_indistinguishable_from_python(run, source, words):
+    assert run(source, *RUSHLIGHT, "run", *words) == run(source, sys.executable, *words)
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        (["run", "absent.py"], 2, "can't open 'absent.py': no such file"),
+        (["run", "-m", "absent"], 1, "No module named absent"),
+        (["run"], 2, "is required"),
+    ],
+)
+def test_bad_commands(run, words, status, message):
+    code, _, errors = run("", sys.executable, "-m", "rushlight", *words)
+    assert code == status
+    assert message in errors
+    assert "Traceback" not in errors
+
+
+def test_an_uncaught_missing_method_is_explained(run):
+    _, _, errors = run("import torch; torch.ones(2).to_mkldnn()", *RUSHLIGHT, "run", "app/main.py")
+    assert "Tensor.to_mkldnn is not in that part" in errors
+
+
+@pytest.mark.skipif(os.name != "posix", reason="only spawn exists elsewhere")
+def test_child_processes_get_rushlight(run):
+    source = """
+        import multiprocessing
+        import torch.nn.functional as F
+        import torch
+
+        def work(x):
+            return F.__name__, F.relu(x)
+
+        if __name__ == "__main__":
+            for method in ("spawn", "fork", "forkserver"):
+                with multiprocessing.get_context(method).Pool(1) as pool:
+                    print(*pool.apply_async(work, [torch.tensor([-1, 2])]).get(120))
+    """
+    code, output, errors = run(source, *RUSHLIGHT, "run", "app/main.py")
+    assert (code, output) == (0, "rushlight.nn.functional tensor([0, 2])\n" * 3), errors
+
+
+def test_every_import_gives_the_same_objects():
+    succeeds("""
+        import importlib, importlib.util, sys
+        import rushlight
+        assert "torch" not in sys.modules
+        rushlight.install_as_torch()
+        import torch
+        state = torch, list(sys.path), list(sys.meta_path)
+        rushlight.install_as_torch()
+        assert (sys.modules["torch"], sys.path, sys.meta_path) == state
+
+        assert "rushlight" in importlib.util.find_spec("torch").origin
+        assert importlib.util.find_spec("torch.fft")
+        import torch.nn.functional as F
+        import torch.linalg, torch.backends.cudnn
+        from torch import nn, Tensor
+        from torch.nn import functional
+        from torch.types import Number
+        assert F is functional is rushlight.nn.functional is sys.modules["torch.nn.functional"]
+        assert nn is rushlight.nn and Tensor is rushlight.Tensor
+        assert torch.linalg is rushlight.linalg
+        assert importlib.import_module("torch.fft") is rushlight.fft
+        assert (F.__name__, F.__spec__.name) == ("rushlight.nn.functional",) * 2
+        for name in dir(rushlight):
+            assert name[0] == "_" or getattr(torch, name) is getattr(rushlight, name)
+        for name, module in sys.modules.items():
+            assert not name.startswith("torch.") or module.__name__.startswith("rushlight.")
+        assert torch.__version__ == "2.13.0" != rushlight.__version__
+        assert isinstance(None, Tensor | None)
+
+        del sys.modules["torch"]
+        assert importlib.import_module("torch") is torch
+    """)
+
+
+def test_what_is_missing_says_so():
+    succeeds("""
+        import importlib.util, sys
+        import rushlight
+        rushlight.install_as_torch()
+        import torch
+        for statement, kind in [
+            ("torch.vmap", AttributeError),
+            ("torch.nn.LSTM", AttributeError),
+            ("torch.nn.functional.ctc_loss", AttributeError),
+            ("import torch.distributed", ModuleNotFoundError),
+            ("import torch.utils.data", ModuleNotFoundError),
+            ("import torch.cuda.amp", ModuleNotFoundError),
+            ("import torch._C", ModuleNotFoundError),
+            ("import torch._ops", ModuleNotFoundError),
+            ("from torch import optim", ImportError),
+            ("from torch.nn import LSTM", ImportError),
+        ]:
+            try:
+                exec(statement)
+            except kind as error:
+                assert "rushlight" in str(error).lower(), error
+            else:
+                sys.exit(statement)
+        assert importlib.util.find_spec("torch.distributed") is None
+    """)
+
+
+def test_missing_names_say_so_without_the_stand_in():
+    with pytest.raises(AttributeError, match=r"Rushlight provides .* torch\.nn\.LSTM is not"):
+        _ = rushlight.nn.LSTM
+    assert not hasattr(rushlight, "vmap")
+
+
+def test_real_pytorch_is_never_replaced():
+    import torch
+
+    with pytest.raises(RuntimeError, match="PyTorch is already imported"):
+        rushlight.install_as_torch()
+    assert sys.modules["torch"] is torch
+
+
+def test_scipy_works_though_it_looks_for_torch():
+    succeeds("""
+        import rushlight
+        rushlight.install_as_torch()
+        import torch
+        assert torch.fft.rfft(torch.ones(4)).tolist() == [4, 0, 0]
+        assert torch.linalg.inv(torch.eye(2) * 2).tolist() == [[0.5, 0], [0, 0.5]]
+        import scipy.signal, scipy.special
+        assert scipy.signal.convolve(torch.ones(2), [1, 1]).tolist() == [1, 2, 1]
+        assert scipy.special.logsumexp(torch.zeros(1)) == 0
+    """)
+
+
+@pytest.mark.parametrize("name", ["lt", "le", "eq", "gt", "ge"])
+def test_version_compares_as_pytorchs_does(name):
+    from torch.torch_version import TorchVersion
+
+    compare, theirs = getattr(operator, name), TorchVersion("2.13.0")
+    others = ["2.9", "2.13", "2.13.0", "2.13.1", "10.0", "2.13.0rc1", "2.1.0+cpu", "nightly"]
+    for other in [*others, (2, 9), (2, 13), (3,), (2, 13, 0)]:
+        assert compare(FOLLOWED_RELEASE, other) == compare(theirs, other), other
+        assert compare(other, FOLLOWED_RELEASE) == compare(other, theirs), other
+        assert operator.ne(FOLLOWED_RELEASE, other) != operator.eq(FOLLOWED_RELEASE, other)
+
+
+def scale_and_shift(x):
+    return x.mul_(2).add_(1)
+
+
+class ScaleAndShift(rushlight.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("weight", rushlight.ones(2))
+
+    def forward(self, x):
+        return scale_and_shift(x)
+
+
+@pytest.mark.parametrize("model", [scale_and_shift, ScaleAndShift()], ids=["function", "module"])
+def test_compile_runs_under_fuse(model):
+    for compiled, kernels in [
+        (rushlight.compile(model), 1),
+        (rushlight.compile(model, mode="max-autotune", dynamic=True), 1),
+        (rushlight.compile(fullgraph=True)(model), 1),
+        (rushlight.compile(model, disable=True), 2),
+    ]:
+        array = np.ones(70_001, "float32")
+        with counting() as grown:
+            compiled(rushlight.from_numpy(array))
+        assert (array == 3).all()
+        assert grown["kernels_run"] == kernels
+
+
+def test_a_compiled_module_is_a_view_of_the_original():
+    model = ScaleAndShift()
+    compiled = rushlight.compile(model).eval().to(rushlight.float64)
+    compiled.label = "mine"
+    assert isinstance(compiled, rushlight.nn.Module)
+    assert compiled.weight is model.weight
+    assert (model.training, model.weight.dtype, model.label) == (False, rushlight.float64, "mine")
+    assert list(compiled.state_dict()) == ["_orig_mod.weight"]
+    assert copy.deepcopy(compiled)(rushlight.ones(1)).item() == 3
+
+
+def test_compile_refuses_what_cannot_be_called():
+    with pytest.raises(TypeError, match="compile: expected a function or a module, but got int"):
+        rushlight.compile(3)
+
+
+def test_script_returns_its_argument():
+    model = ScaleAndShift()
+    assert rushlight.jit.script(model) is model
+    assert rushlight.jit.script(scale_and_shift) is scale_and_shift
