@@ -43,7 +43,7 @@ class Sampler:
 
 
 def fill(k: Builder, sampler: Sampler, dtype: DType, parameter_count: int) -> None:
-    """Write a few samples. The arguments are the target, its length, key, counter and parameters."""
+    """Write a few samples, given the target, its length, key, counter and parameters."""
     target, length, key, first = k.pointer(0, dtype), k.argument(1), k.argument(2), k.argument(3)
     parameters = [k.argument(4 + number) for number in range(parameter_count)]
     lanes, count = k.target.lanes(uint64), sampler.count
@@ -121,7 +121,7 @@ def _cauchy(dtype: DType, words: Words, median: Value, scale: Value) -> list[Val
 
 
 def _scaled(words: Sequence[Value], last: Value) -> Value:
-    """Read words as a fraction, lowest first, and return its multiple of `last + 1`, rounded down."""
+    """Read words as a fraction, lowest first, and return it times `last + 1`, rounded down."""
     last = last.convert(uint64)
     carry = last.like(0)
     for word in words:
@@ -161,7 +161,7 @@ INTEGERS_TO_64_BITS = Sampler("randint", partial(_integers, 4), int64, 1)
 
 
 def shuffle(k: Builder) -> None:
-    """Write a permutation by Fisher and Yates's method. The arguments are target, bits and length."""
+    """Write a permutation by Fisher and Yates's method, given target, bits and length."""
     target, source = k.pointer(0, int64), k.pointer(1, uint64)
     with k.loop(0, k.argument(2)) as position:
         bits = (source + position).load()

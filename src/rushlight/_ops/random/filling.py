@@ -112,7 +112,7 @@ def cauchy_(
 
 @op
 def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
-    """Fill with the number of trials up to the first success, if each succeeds with probability `p`.
+    """Fill with the number of trials up to the first success, which has probability `p`.
 
     >>> rushlight.empty(10_000).geometric_(0.25).mean().round()
     tensor(4.)

@@ -25,10 +25,8 @@ def spread_or_named(spread: tuple[Any, ...], named: Any, name: str) -> tuple[int
 
 
 def check_rank(tensor: Tensor, least: int) -> None:
-    if len(tensor._spec.shape) < least:
-        raise RuntimeError(
-            f"expected a tensor that is at least {least}-d, but got shape {list(tensor._spec.shape)}"
-        )
+    if len(shape := tensor._spec.shape) < least:
+        raise RuntimeError(f"expected at least a {least}-d tensor, but got shape {list(shape)}")
 
 
 def replaced(values: tuple[int, ...], position: int, *new: int) -> tuple[int, ...]:

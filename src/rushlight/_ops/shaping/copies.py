@@ -82,10 +82,9 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     """
     spec, plane, turns = input._spec, integers(dims), index(k) % 4
     check_rank(input, 2)
-    rank = len(spec.shape)
-    if len(plane) != 2 or not all(-rank <= dim < rank for dim in plane):
-        raise RuntimeError(f"expected two dimensions from {-rank} to {rank - 1}, not {list(plane)}")
-    first, second = wrap_dims(plane, rank)
+    if len(plane) != 2:
+        raise RuntimeError(f"expected two dimensions to turn in, but got {list(plane)}")
+    first, second = wrap_dims(plane, len(spec.shape))
     if turns == 0:
         return copy(input, spec_of(spec.dtype, spec.shape))
     if turns == 2:

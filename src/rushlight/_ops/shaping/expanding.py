@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from ..._core import layout
 from ..._core.layout import Shape, Size, integers
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, op, over, view
+from ..._graph import Tensor, op, over
 from .common import Integers, remembered, replaced, spread_or_named
+from .reshaping import with_shape
 
 __all__ = ["broadcast_shapes", "broadcast_tensors", "broadcast_to", "meshgrid"]
 
@@ -106,9 +107,6 @@ def meshgrid(
     if indexing == "xy":
         dims[:2] = reversed(dims[:2])
     shape, ones = tuple(specs[dim].numel for dim in dims), (1,) * len(dims)
-    grids = []
-    for dim, vector in zip(dims, vectors, strict=True):
-        count, (step,) = vector._spec.numel, vector._spec.strides or (1,)
-        strides = (count * step,) * dim + (step,) * (len(dims) - dim)
-        grids.append(_expand(view(vector, replaced(ones, dim, count), strides), shape))
-    return tuple(grids)
+    pairs = zip(dims, vectors, strict=True)
+    lines = [with_shape(vector, replaced(ones, dim, -1)) for dim, vector in pairs]
+    return tuple([_expand(line, shape) for line in lines])

@@ -193,10 +193,10 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     torch.Size([2, 3, 4])
     """
     shape, parts = input._spec.shape, integers(sizes)
-    dim = wrap_dim(dim, len(shape))
-    check_rank(input, 1)
     if not parts:
         raise RuntimeError("sizes must hold at least one size, but is empty")
+    dim = wrap_dim(dim, len(shape))
+    check_rank(input, 1)
     return with_shape(input, replaced(shape, dim, *_infer(parts, shape[dim])))
 
 

@@ -92,9 +92,9 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     >>> rushlight.arange(5).chunk(2)
     (tensor([0, 1, 2]), tensor([3, 4]))
     """
-    (dim, size), count = _dim_and_size(input, dim), index(chunks)
-    if count <= 0:
+    if (count := index(chunks)) <= 0:
         raise RuntimeError(f"the number of chunks must be positive, but is {count}")
+    dim, size = _dim_and_size(input, dim)
     starts = range(0, size, -(-size // count)) if size else [0] * count
     return _between(input, dim, [*starts, size])
 

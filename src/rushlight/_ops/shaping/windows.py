@@ -54,7 +54,7 @@ def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
 
 @remembered
 def slices_of(spec: Spec, dim: int) -> tuple[Spec, int, int]:
-    """Return the spec of one slice along `dim`, the number of slices and the stride between them."""
+    """Return the spec of one slice along `dim`, how many there are, and how far apart."""
     if not spec.shape:
         raise IndexError("a 0-d tensor has no dimension to take a slice of")
     dim = wrap_dim(dim, len(spec.shape))
@@ -150,7 +150,7 @@ def as_strided(
     if offset + spec.low < 0 or (spec.numel and offset + spec.high > available):
         raise RuntimeError(
             f"size {list(shape)}, stride {list(strides)} and offset {offset} reach elements "
-            f"{offset + spec.low} to {offset + spec.high - 1}, which is out of bounds for a storage "
-            f"of {available}"
+            f"{offset + spec.low} to {offset + spec.high - 1}, which is out of bounds for a "
+            f"storage of {available}"
         )
     return over(input._storage, spec, offset)
