@@ -1,5 +1,7 @@
 """The indexing ops."""
 
+from typing import TYPE_CHECKING
+
 from . import elements, masks, searching, slices, subscripts
 from .elements import *
 from .masks import *
@@ -7,9 +9,11 @@ from .searching import *
 from .slices import *
 from .subscripts import *
 
-__all__: list[str] = []
-__all__ += elements.__all__
-__all__ += masks.__all__
-__all__ += searching.__all__
-__all__ += slices.__all__
-__all__ += subscripts.__all__
+if not TYPE_CHECKING:  # A type checker follows the stars, but cannot read a computed list.
+    __all__ = [
+        *elements.__all__,
+        *masks.__all__,
+        *searching.__all__,
+        *slices.__all__,
+        *subscripts.__all__,
+    ]

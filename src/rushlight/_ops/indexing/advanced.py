@@ -24,6 +24,9 @@ from ..._graph import (
     scatter,
     view,
 )
+from ..._graph.values import Storage
+from ..shaping.reshaping import with_shape
+from . import small
 from .combining import combine
 from .keys import MASK_TYPES, Pick
 from .masks import check_same_type, filled, selected, true_positions
@@ -58,10 +61,10 @@ def _placement(base: Spec, claims: tuple[_Claim, ...]) -> _Placement:
     strides = (*steps[:leading], *[0] * len(chosen), *steps[leading:])
     operands = [(shape, strides)]
     for index, _, _ in claims:
-        own = layout.broadcast_strides(index.shape, index.strides, chosen)
-        operands.append(
-            ((1,) * leading + chosen + (1,) * trailing, (0,) * leading + own + (0,) * trailing)
-        )
+        # Even the strides of dimensions of size 1 bear on the order, and a reshape changes those.
+        stand_in = over(Storage(), index.broadcast_to(chosen))
+        aligned = with_shape(stand_in, (1,) * leading + chosen + (1,) * trailing)._spec
+        operands.append((aligned.shape, aligned.strides))
     result = spec_of(base.dtype, shape, layout.elementwise_strides(shape, operands))
     order = tuple(sorted(range(len(shape)), key=lambda dim: -result.strides[dim]))
     return _Placement(spec_of(base.dtype, shape, strides), result, trailing, order)
@@ -122,10 +125,15 @@ def _permuted(tensor: Tensor, order: Sequence[int]) -> Tensor:
 @op
 def getitem(base: Tensor, picks: Sequence[Pick]) -> Tensor:
     """Return a copy of what the picks choose."""
-    first = picks[0][0]
-    is_lone_mask = len(picks) == 1 and first._spec.dtype in MASK_TYPES
-    if is_lone_mask and first._spec.shape == base._spec.shape:
-        return selected(base, first)
+    plain = [
+        (i._spec, start, start + 1) for i, start, _ in picks if i._spec.dtype not in MASK_TYPES
+    ]
+    if len(plain) == len(picks):
+        result = small.read(base, picks, _placement(base._spec, tuple(plain)).result)
+        if result is not None:
+            return result
+    elif len(picks) == 1 and picks[0][0]._spec.shape == base._spec.shape:
+        return selected(base, picks[0][0])
     placement, indices, claims = _resolve(base, picks)
     spec = placement.result
     if not spec.numel:

@@ -19,6 +19,7 @@ from ..._graph import (
     copy,
     from_array,
     gather,
+    make_ready,
     quietly,
     scatter,
     view,
@@ -26,7 +27,7 @@ from ..._graph import (
 from ..._graph.structured import element_offsets
 from ..._kernel import reductions
 from ..._kernel.primitives import MAXIMUM
-from .offsets import anywhere
+from .offsets import anywhere, may_alias
 
 _REDUCTIONS = {
     "sum": reductions.SUM,
@@ -78,8 +79,7 @@ def combine(
 
 
 def _apart_from(input: Tensor, tensor: Tensor) -> Tensor:
-    may_alias = tensor._storage is input._storage or tensor._storage.value.is_shared
-    return clone(tensor) if may_alias else tensor
+    return clone(tensor) if may_alias(tensor, input) else tensor
 
 
 def _reduce(target: Tensor, offsets: Tensor, source: Tensor, mode: str, include_self: bool) -> None:
@@ -89,7 +89,7 @@ def _reduce(target: Tensor, offsets: Tensor, source: Tensor, mode: str, include_
     if dtype.is_complex and mode == "prod":
         # A kernel combines each part alone. The target is a workspace, which nothing else reads.
         factors = np.broadcast_to(array_of(source), target._spec.shape)
-        array_of(target)
+        make_ready(target)
         elements, chosen = element_offsets(target, offsets)
         quietly(np.multiply.at, elements, np.broadcast_to(chosen, factors.shape), factors)
     else:
@@ -113,7 +113,7 @@ def _workspace(
             assign(input, view(result, spec.shape, spec.strides, -spec.low))
 
         return work, place, offsets, write_all
-    array_of(input)
+    make_ready(input)
     touched = np.broadcast_to(element_offsets(target, offsets)[1] - input._offset, shape)
     distinct, slots = np.unique(touched, return_inverse=True)
     home, home_offsets = anywhere(input, distinct.shape), from_array(distinct, int64)

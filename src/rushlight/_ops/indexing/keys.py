@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.dtypes import bool_, int32, int64, uint8
+from ..._core import layout
+from ..._core.dtypes import Array, bool_, int32, int64, uint8
 from ..._core.spec import spec_of
 from ..._graph import Tensor, array_of, from_array, over
 
@@ -17,6 +18,7 @@ Pick = tuple[Tensor, int, int]
 
 MASK_TYPES = (bool_, uint8)
 _PLAIN = frozenset((int, slice, type(None), type(Ellipsis)))
+_COMPOUND = (Tensor, slice, list, tuple, range, np.ndarray)
 _LONGEST_TUPLE_LIKE = 31
 _LONGEST_STEP = 1 << 31
 
@@ -34,9 +36,6 @@ def as_items(key: Any) -> Sequence[Any]:
             if item is None or item is ... or isinstance(item, _COMPOUND):
                 return key
     return (key,)
-
-
-_COMPOUND = (Tensor, slice, list, tuple, range, np.ndarray)
 
 
 def split(input: Tensor, items: Sequence[Any]) -> tuple[Tensor, list[Pick]]:
@@ -100,9 +99,9 @@ def split(input: Tensor, items: Sequence[Any]) -> tuple[Tensor, list[Pick]]:
 
 def _normalised(item: Any) -> Any:
     """Turn an unusual item into an integer, a bool, or an index tensor that has dimensions."""
-    if isinstance(item, bool | np.bool_):
+    if isinstance(item, (bool, np.bool_)):
         return bool(item)
-    if isinstance(item, list | tuple | range | np.ndarray):
+    if isinstance(item, (list, tuple, range, np.ndarray)):
         item = _tensor_of(item)
     if isinstance(item, Tensor):
         dtype = item._spec.dtype
@@ -133,11 +132,17 @@ def _tensor_of(item: Any) -> Tensor:
         array = np.asarray(item)
     if array.dtype.kind not in "biuf":
         raise IndexError(f"an index list or array must hold integers or bools, not {array.dtype}")
-    if array.dtype in (np.bool_, np.uint8):
+    if array.dtype.char in "?B":
         return from_array(array)
-    if array.dtype == np.uint64 and array.size and array.max() > int64._highest:
+    if array.dtype.kind == "u" and array.size and array.max() > int64._highest:
         raise IndexError(f"index {array.max()} does not fit in int64")
-    return from_array(array, int64)
+    return from_array(array, int64, _dense_strides(array) if array.ndim > 1 else None)
+
+
+def _dense_strides(array: Array) -> tuple[int, ...]:
+    return layout.preserved_strides(
+        array.shape, tuple([s // array.itemsize for s in array.strides])
+    )
 
 
 def _width(index: Tensor) -> int:

@@ -47,7 +47,7 @@ __all__ = [
 
 
 def _compacted(mask: Tensor, source: Tensor | None) -> Tensor:
-    """Return the elements of `source` where `mask` is not zero, or else their positions."""
+    """Return the elements of a contiguous `source` where `mask` is not zero, or else their positions."""
     length = mask._spec.numel
     if not (mask._spec.dtype in MASK_TYPES and mask._spec.is_contiguous):
         mask = copy(mask, spec_of(bool_, mask._spec.shape))
@@ -64,7 +64,7 @@ def _compacted(mask: Tensor, source: Tensor | None) -> Tensor:
     if ends[-1]:
         routine = compaction.plan_compact(length, None if source is None else dtype.itemsize)
         starts = from_array(ends - array_of(counts))
-        values = result if source is None else contiguous(source)
+        values = result if source is None else source
         run_routine("compact", routine, [mask, starts, result, values])
     return result
 
@@ -199,7 +199,12 @@ def argwhere(input: Tensor) -> Tensor:
     tensor([[1],
             [3]])
     """
-    own, positions = input._spec, true_positions(input)
+    own = input._spec
+    if own.shape and own.numel < settings.small:
+        found = from_array(array_of(cast(input, bool_)).nonzero(), int64)
+        rank, count = found._spec.shape
+        return view(found, (count, rank), (1, count))
+    positions = true_positions(input)
     count, rank = positions._spec.numel, len(own.shape)
     spec = spec_of(int64, (count, rank), (1, count) if rank else None)
     if not spec.numel:

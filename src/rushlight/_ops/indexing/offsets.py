@@ -50,6 +50,10 @@ def check_type(
         raise error(f"the index must be of type {names}, not {index._spec.dtype}")
 
 
+def may_alias(tensor: Tensor, target: Tensor) -> bool:
+    return tensor._storage is target._storage or tensor._storage.value.is_shared
+
+
 def unexpanded(tensor: Tensor) -> Tensor:
     """Return a view with size 1 wherever the elements only repeat. It broadcasts to the tensor."""
     spec = tensor._spec

@@ -6,21 +6,19 @@ from typing import Any
 
 from ..._core.dtypes import DType, Scalar, bool_, wrap
 from ..._graph import Tensor
-from ..elementwise.common import as_number, check_fits
+from ..creation.numbers import LARGEST, as_number, check_fits
 
 
 def fill_value(value: Any, dtype: DType) -> Scalar:
     """Return a number or a 0-d tensor as a Python number that `dtype` holds."""
+    if type(value) is float and abs(value) <= LARGEST.get(dtype, -1):
+        return value
     if isinstance(value, Tensor) and (shape := value._spec.shape):
         raise RuntimeError(f"value must be a number or a 0-d tensor, but has shape {list(shape)}")
-    number = as_number("value", value)
-    if dtype is bool_:
-        return bool(number)
-    if dtype.is_complex:
-        return complex(number)
-    if number.imag:
-        raise RuntimeError(f"value {number} cannot be converted to {dtype} without overflow")
-    check_fits("value", number.real, dtype)
+    number = as_number(value)
+    check_fits(number, dtype)
+    if dtype._is_integer:
+        return wrap(int(number.real), dtype)
     if dtype.is_floating_point:
         return float(number.real)
-    return wrap(int(number.real), dtype) if number.real < 0 else int(number.real)
+    return bool(number) if dtype is bool_ else complex(number)

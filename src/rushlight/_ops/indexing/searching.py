@@ -28,6 +28,7 @@ from ..._graph import (
 )
 from ..._kernel.primitives import MINIMUM
 from ..._kernel.search import plan_search
+from ..shaping import stack
 from . import elements as element_ops
 from .offsets import anywhere, check_type, coordinates, flattened
 
@@ -180,5 +181,7 @@ def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, 
     numel = math.prod(sizes)
     if not numel and indices._spec.numel:
         raise RuntimeError(f"shape {list(sizes)} has no elements for the indices to name")
+    if not sizes:
+        return ()
     flat = cast(indices, int64) % max(numel, 1)
-    return tuple(coordinates(flat, sizes, numel)) if sizes else ()
+    return stack(coordinates(flat, sizes, numel), -1).unbind(-1)  # For PyTorch's strides.

@@ -8,23 +8,19 @@ from typing import Any
 import numpy as np
 
 from ..._core import dtypes
-from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._graph import (
     Operand,
     Tensor,
-    array_of,
     assign,
     cast,
     clone,
     from_array,
-    is_ready,
     op,
     over,
     view,
 )
-from ..._graph.writes import make_exclusive
-from . import advanced
+from . import advanced, small
 from .keys import as_items, check_index_type, split
 from .masks import check_same_type
 from .scalars import fill_value
@@ -39,9 +35,9 @@ def getitem(input: Tensor, key: Any) -> Tensor:
     if kind is int:
         spec = input._spec
         shape, strides = spec.shape, spec.strides
-        if shape and 0 <= key < shape[0]:
+        if shape and -shape[0] <= key < shape[0]:
             row = spec_of(spec.dtype, shape[1:], strides[1:])
-            return over(input._storage, row, input._offset + key * strides[0])
+            return over(input._storage, row, input._offset + key % shape[0] * strides[0])
     base, picks = split(input, key if kind is tuple else as_items(key))
     return advanced.getitem(base, picks) if picks else base
 
@@ -51,14 +47,10 @@ def setitem(input: Tensor, key: Any, value: Any) -> None:
     """Do `input[key] = value`, for a number, or a tensor, array or list that broadcasts."""
     base, picks = split(input, key if type(key) is tuple else as_items(key))
     source = _source(value, base._spec.dtype)
+    if key is False or small.write(base, picks, source):
+        return
     if picks:
-        if key is not False:
-            advanced.write(base, picks, source)
-    elif isinstance(source, Tensor):
-        assign(base, source)
-    elif 0 < base._spec.numel < settings.small and is_ready(base) and not base._spec.dtype._is_half:
-        make_exclusive(base._storage)
-        array_of(base).fill(source)
+        advanced.write(base, picks, source)
     else:
         assign(base, source)
 
@@ -66,7 +58,7 @@ def setitem(input: Tensor, key: Any, value: Any) -> None:
 def _source(value: Any, dtype: dtypes.DType) -> Operand:
     """Return a number that fits the type, or a tensor without its leading dimensions of size 1."""
     if not isinstance(value, Tensor):
-        if not isinstance(value, list | tuple | range | np.ndarray):
+        if not isinstance(value, (list, tuple, range, np.ndarray)):
             return fill_value(value, dtypes.widened(dtype))
         value = cast(from_array(value), dtype)
     spec, count = value._spec, 0
