@@ -66,7 +66,7 @@ def _trapezoids(
     shape = y._spec.shape
     dim = _axis(y, dim) - len(shape)
     dtype = promotion.floating(y._spec.dtype if x is None else result_type(y, x))
-    left, right = _neighbours(widen(y, dtype), dim)
+    left, right = _neighbours(widen(y), dim)
     if x is None:
         return (left + right) * ((1 if dx is None else dx) / 2), dim, dtype
     if len(x._spec.shape) == 1:
@@ -78,7 +78,7 @@ def _trapezoids(
             f"of y's {shape[dim]}"
         )
     start, stop = _neighbours(x.narrow(dim, 0, shape[dim]), dim)
-    return (left + right) * cast(widen(stop) - widen(start), left._spec.dtype) / 2, dim, dtype
+    return (left + right) * (widen(stop) - widen(start)) / 2, dim, dtype
 
 
 @op

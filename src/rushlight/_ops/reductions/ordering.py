@@ -1,7 +1,7 @@
 """Puts the last dimension in order, with NaN as the greatest value and ties as they came.
 
 NumPy has vectorised sorting and partitioning of plain integers, several times as fast as its stable
-`argsort`. So a kernel packs each element's key and position into one integer, and NumPy orders those.
+`argsort`. So a kernel packs each element's key and position into one integer for NumPy to order.
 """
 
 from __future__ import annotations
