@@ -93,6 +93,7 @@ def test_continuous_distributions(name, dtype):
 
 DISCRETE = {
     "randint": (lambda x: rushlight.randint(-3, 10, x.shape), stats.randint(-3, 10)),
+    "hundreds": (lambda x: rushlight.randint(1000, x.shape), stats.randint(0, 1000)),
     "random_": (lambda x: x.byte().random_(), stats.randint(0, 256)),
     # Taking a remainder of one word, or of two, would favour the first third of these.
     "32 bits": (lambda x: rushlight.randint(3 << 30, x.shape) >> 30, stats.randint(0, 3)),

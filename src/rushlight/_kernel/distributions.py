@@ -11,14 +11,17 @@ from . import maths
 from .builder import Builder, Value, apply, fma, maximum, minimum, where
 from .casts import cast
 from .maths import coefficients
-from .maths.common import bits_of, odd_series, sqrt
+from .maths.common import bits_of, odd_series, rarely, sqrt
 from .maths.logarithm import _decompose_normal, _log1p_reduced
 from .philox import WORD, Words, block
 from .primitives import Primitive
 
 _BLOCK_COST = 160
 _LOWEST_REJECTION_RATE = 10.0
-_MOST_POISSON_STEPS = 64  # Either method needs more with a probability under 1e-25.
+_STEPS_PER_CHECK = 8
+# A Poisson sample needs more of either with a probability under 1e-17.
+_MOST_INVERSION_STEPS = 56
+_MOST_ATTEMPTS = 32
 
 
 class Sampler:
@@ -46,13 +49,22 @@ def fill(k: Builder, sampler: Sampler, dtype: DType, parameter_count: int) -> No
     """Write a few samples, given the target, its length, key, counter and parameters."""
     target, length, key, first = k.pointer(0, dtype), k.argument(1), k.argument(2), k.argument(3)
     parameters = [k.argument(4 + number) for number in range(parameter_count)]
-    lanes, count = k.target.lanes(uint64), sampler.count
-    with k.loop(0, (length + (count - 1)) // count, lanes) as position:
-        samples = sampler.transform(block(key, first + position + k.iota(lanes)), *parameters)
-        for number, sample in enumerate(samples):
-            start = position * count + number
-            wanted = minimum((length - start + (count - 1)) // count, lanes)
-            (target + start).store(cast(sample, dtype), wanted, count)
+    lanes, count = k.target.lanes(uint32), sampler.count
+    interleaved = [number * lanes + lane for lane in range(lanes) for number in range(count)]
+    with k.loop(0, length, lanes * count) as start:
+        counters = first + (start >> (count.bit_length() - 1)) + k.iota(lanes)
+        samples = _concatenated(sampler.transform(block(key, counters), *parameters))
+        wanted = minimum(length - start, lanes * count)
+        (target + start).store(cast(samples.shuffle(interleaved), dtype), wanted)
+
+
+def _concatenated(vectors: Sequence[Value]) -> Value:
+    """Join vectors, whose number is a power of two."""
+    if len(vectors) == 1:
+        return vectors[0]
+    half = len(vectors) // 2
+    front, back = _concatenated(vectors[:half]), _concatenated(vectors[half:])
+    return front.shuffle(range(2 * front.lanes), back)
 
 
 def _real(parameter: Value, dtype: DType) -> Value:
@@ -131,6 +143,8 @@ def _scaled(words: Sequence[Value], last: Value) -> Value:
 
 
 def _integers(width: int, words: Words, low: Value, last: Value) -> list[Value]:
+    if width < 4:  # Knowing that the upper half is 0 saves half of the multiplications.
+        last &= WORD
     return [_scaled(words[start : start + width], last) + low for start in range(0, 4, width)]
 
 
@@ -155,9 +169,12 @@ EXPONENTIAL = _for_floats("exponential", _exponential)
 CAUCHY = _for_floats("cauchy", _cauchy)
 BITS = Sampler("bits", _bits, int64, 2)
 BERNOULLI = Sampler("bernoulli", _bernoulli, bool_, 4)
-# Each has 32 bits more than its range needs, so no value is likelier than another by 2**-32.
-INTEGERS_TO_32_BITS = Sampler("randint", partial(_integers, 2), int64, 2)
-INTEGERS_TO_64_BITS = Sampler("randint", partial(_integers, 4), int64, 1)
+# By the most bits that a range may have. Each draws at least 24 more than that, so telling the
+# likeliest value from the least likely would take some 2**56 samples.
+INTEGERS = {
+    bits: Sampler("randint", partial(_integers, width), int64, 4 // width)
+    for bits, width in ((8, 1), (32, 2), (64, 4))
+}
 
 
 def shuffle(k: Builder) -> None:
@@ -175,12 +192,15 @@ def _poisson_by_inversion(rate: Value, unit: Value, is_wanted: Value) -> Value:
     k = rate.builder
     rest, mass = k.variable(where(is_wanted, unit, -1.0)), k.variable(maths.exp(-rate))
     count = k.variable(unit.like(0.0))
-    with k.loop(1, _MOST_POISSON_STEPS) as step:
+    with (
+        k.loop(1, _MOST_INVERSION_STEPS, _STEPS_PER_CHECK) as first,
+        k.when((rest.get() >= mass.get()).any()),
+        k.loop(first, first + _STEPS_PER_CHECK) as step,
+    ):
         is_further = rest.get() >= mass.get()
-        with k.when(is_further.any()):
-            count.set(where(is_further, count.get() + 1.0, count.get()))
-            rest.set(where(is_further, rest.get() - mass.get(), -1.0))
-            mass.set(mass.get() * rate * (1.0 / step.convert(float64)))
+        count.set(where(is_further, count.get() + 1.0, count.get()))
+        rest.set(where(is_further, rest.get() - mass.get(), -1.0))
+        mass.set(mass.get() * (rate * (1.0 / step.convert(float64))))
     return count.get()
 
 
@@ -191,15 +211,19 @@ def _poisson_by_rejection(rate: Value, key: Value, counter: Value, is_wanted: Va
     a = b * 0.02483 - 0.059
     hat_scale, sure_below = 1.1239 + 1.1328 / (b - 3.4), 0.9277 - 3.6224 / (b - 2.0)
     result, is_pending = k.variable(rate), k.variable(is_wanted)
-    with k.loop(0, _MOST_POISSON_STEPS) as attempt, k.when(is_pending.get().any()):
+    with k.loop(0, _MOST_ATTEMPTS) as attempt, k.when(is_pending.get().any()):
         unit, height = _open_units(block(key, counter, attempt), float64)
         edge = minimum(unit, 1.0 - unit)
         count = apply("floor", (2.0 * a / edge + b) * (unit - 0.5) + rate + 0.43)
         is_sure = (edge >= 0.07) & (height <= sure_below)
         is_possible = (count >= 0.0) & ((edge >= 0.013) | (height <= edge))
-        log_height = maths.log(height * hat_scale / (a / (edge * edge) + b))
-        log_mass = count * log_rate - rate - maths.lgamma(maximum(count, 0.0) + 1.0)
-        is_accepted = is_pending.get() & (is_sure | (is_possible & (log_height <= log_mass)))
+
+        def is_under_mass() -> Value:
+            log_height = maths.log(height * hat_scale / (a / (edge * edge) + b))
+            return log_height <= count * log_rate - rate - maths.lgamma(maximum(count, 0.0) + 1.0)
+
+        is_doubtful = is_pending.get() & is_possible & ~is_sure
+        is_accepted = is_pending.get() & rarely(is_doubtful, is_under_mass, is_sure)
         result.set(where(is_accepted, count, result.get()))
         is_pending.set(is_pending.get() ^ is_accepted)
     return result.get()

@@ -35,6 +35,7 @@ from ..._kernel.routine import Routine, Work
 from .generator import Generator, reserve
 
 ONE_TASK = (Work(1),)
+_SMALL_WORKS_PER_PLAN = 8  # What one thread samples in the time that deferring would take.
 _PRECISION = {dtypes.bfloat16: 8, dtypes.float16: 11, dtypes.float32: 24, dtypes.float64: 53}
 _LARGEST_FLOAT16 = 65504
 
@@ -73,7 +74,7 @@ def sample(
     count, dtype = sampler.count, spec.dtype
     blocks, spare = divmod(spec.numel, count)
     key, first = reserve(generator, blocks + bool(spare))
-    if spec.numel < settings.small or not blocks:
+    if spec.numel < _SMALL_WORKS_PER_PLAN * settings.small or not blocks:
         return _sample_now(sampler, spec, (key, first, *parameters))
     # As views of one tensor, these are the same operands to every primitive; numbers would not be.
     arguments = from_array((key, *parameters), int64)
@@ -185,7 +186,6 @@ def whole_numbers(spec: Spec, low: int, high: int | None, generator: Generator |
         first, last = -_exact_below(-first, dtype), _exact_below(last, dtype)
     if first > last:
         raise RuntimeError(f"{dtype} has no whole number from {low} up to but not including {high}")
-    is_narrow = last - first < 1 << 32
-    sampler = distributions.INTEGERS_TO_32_BITS if is_narrow else distributions.INTEGERS_TO_64_BITS
+    sampler = next(s for bits, s in distributions.INTEGERS.items() if last - first < 1 << bits)
     parameters = dtypes.wrap(first, int64), dtypes.wrap(last - first, int64)
     return sample(sampler, spec, parameters, generator)

@@ -10,6 +10,7 @@ from operator import index
 import numpy as np
 
 from ..._core import layout
+from ..._core.dtypes import Array
 from ..._core.layout import wrap_dim
 from ..._core.promotion import promote_types
 from ..._core.settings import settings
@@ -34,6 +35,7 @@ __all__ = [
 ]
 
 _LEGACY_EMPTY = (0,)  # A tensor of this shape joins with any other, and adds nothing.
+_SMALL_WORKS_PER_LAUNCH = 64  # What NumPy copies in the time that a kernel takes to set up.
 
 
 def _listed(tensors: Sequence[Tensor], error: type[Exception] = RuntimeError) -> Sequence[Tensor]:
@@ -73,6 +75,18 @@ def _agreement(specs: tuple[Spec, ...], dim: int) -> tuple[Spec, int, bool]:
     return spec_of(dtype, first), dim, all(map(_looks_channels_last, specs))
 
 
+def _suits_numpy(pieces: Sequence[Tensor], numel: int) -> bool:
+    if len(pieces) > MOST_PIECES:  # Too many to fuse, so each would need a kernel of its own.
+        return numel < _SMALL_WORKS_PER_LAUNCH * settings.small * len(pieces)
+    return 0 < numel < settings.small and all(map(is_ready, pieces))
+
+
+def _arrays(pieces: Sequence[Tensor]) -> list[Array]:
+    if not all(map(is_ready, pieces)):
+        make_ready(*pieces)  # Together, they share their common work.
+    return list(map(array_of, pieces))
+
+
 def _join(tensors: Sequence[Tensor], dim: int) -> Tensor:
     distinct = tuple({tensor._spec: None for tensor in tensors})
     example, dim, is_channels_last = _agreement(distinct, dim)
@@ -80,17 +94,11 @@ def _join(tensors: Sequence[Tensor], dim: int) -> Tensor:
     lengths = [piece._spec.shape[dim] for piece in pieces]
     dtype, shape = example.dtype, replaced(example.shape, dim, sum(lengths))
     spec = spec_of(dtype, shape, layout.channels_last_strides(shape) if is_channels_last else None)
-    if len(pieces) > MOST_PIECES:  # Too many to fuse, and a kernel for each would cost more.
-        is_small = spec.numel < settings.small * len(pieces)
-    else:
-        is_small = 0 < spec.numel < settings.small and all(map(is_ready, pieces))
-    if is_small:
+    if _suits_numpy(pieces, spec.numel):
         if len(distinct) > 1:
             pieces = [cast(piece, dtype) for piece in pieces]
-        if not all(map(is_ready, pieces)):
-            make_ready(*pieces)
         result, array = new_array(spec)
-        np.concatenate(list(map(array_of, pieces)), dim, array)
+        np.concatenate(_arrays(pieces), dim, array)
         return result
     regions = [
         (spec_of(dtype, piece._spec.shape, spec.strides), start * spec.strides[dim])
@@ -120,14 +128,17 @@ def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None)
     tensor([[1, 3],
             [2, 4]])
     """
-    shape = _listed(tensors)[0]._spec.shape
-    dim = wrap_dim(dim, len(shape) + 1)
-    for position, tensor in enumerate(tensors):
-        if tensor._spec.shape != shape:
+    first, *others = {tensor._spec: None for tensor in _listed(tensors)}
+    shape, dim = first.shape, wrap_dim(dim, len(first.shape) + 1)
+    for other in others:
+        if other.shape != shape:
             raise RuntimeError(
-                f"every tensor must have one shape, but tensor 0 has {list(shape)} and tensor "
-                f"{position} has {list(tensor._spec.shape)}"
+                f"every tensor must have one shape, but got {list(shape)} and {list(other.shape)}"
             )
+    if dim == len(shape) < 2 and not others and _suits_numpy(tensors, first.numel * len(tensors)):
+        result, array = new_array(spec_of(first.dtype, (*shape, len(tensors))))
+        array.T[...] = _arrays(tensors)  # A view of each tiny piece would cost more than its copy.
+        return result
     if dim == len(shape):
         return _join([unsqueeze(tensor, dim) for tensor in tensors], dim)
     return with_shape(_join(tensors, dim), (*shape[:dim], len(tensors), *shape[dim:]))

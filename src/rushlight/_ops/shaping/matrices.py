@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import index
 from typing import Unpack
 
 import numpy as np
 
 from ..._core import dtypes
-from ..._core.dtypes import DType, int32, int64
+from ..._core.dtypes import Array, DType, int32, int64
 from ..._core.layout import wrap_dims
 from ..._core.promotion import promote_types
+from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._graph import Tensor, apply, assign, cast, copy, from_array, op, positions, view
 from ..._kernel.primitives import WHERE
@@ -81,6 +82,12 @@ def diagflat(input: Tensor, offset: int = 0) -> Tensor:
     return diag_embed(with_shape(input, (-1,)), offset)
 
 
+@lru_cache(maxsize=64)
+def _small_mask(height: int, width: int, offset: int, is_lower: bool) -> Array:
+    below = np.tri(height, width, offset if is_lower else offset - 1, bool)
+    return below if is_lower else ~below
+
+
 def _triangle(input: Tensor, diagonal: int, k: int | None, *, is_lower: bool) -> Tensor:
     check_rank(input, 2)
     if k is not None and diagonal:
@@ -90,10 +97,14 @@ def _triangle(input: Tensor, diagonal: int, k: int | None, *, is_lower: bool) ->
         return copy(input, result)
     height, width = result.shape[-2:]
     offset = min(max(index(diagonal if k is None else k), -height), width)
-    counter = int32 if height + width < 1 << 31 else int64  # Narrow lanes match float32's.
-    edges = view(positions(height, counter) + offset, (height, 1), None)
-    columns = positions(width, counter)
-    kept = apply(WHERE, columns <= edges if is_lower else columns >= edges, input, False)
+    if height * width < settings.small:
+        mask = from_array(_small_mask(height, width, offset, is_lower))
+    else:
+        counter = int32 if height + width < 1 << 31 else int64  # Narrow lanes match float32's.
+        edges = view(positions(height, counter) + offset, (height, 1), None)
+        columns = positions(width, counter)
+        mask = columns <= edges if is_lower else columns >= edges
+    kept = apply(WHERE, mask, input, False)
     return kept if kept._spec is result else copy(kept, result)
 
 

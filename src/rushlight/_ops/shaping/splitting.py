@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from operator import index
+from typing import Any
 
 from ..._core.dtypes import int64
 from ..._core.layout import integers, wrap_dim
@@ -99,6 +100,13 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     return _between(input, dim, [*starts, size])
 
 
+def _only(*spellings: Integers | Tensor | None) -> Any:
+    given = [each for each in spellings if each is not None]
+    if len(given) != 1:
+        raise TypeError("expected either a number of sections or a sequence of indices")
+    return given[0]
+
+
 @op
 def tensor_split(
     input: Tensor,
@@ -114,11 +122,8 @@ def tensor_split(
     >>> rushlight.arange(7).tensor_split(3)
     (tensor([0, 1, 2]), tensor([3, 4]), tensor([5, 6]))
     """
-    spellings = (indices_or_sections, sections, indices, tensor_indices_or_sections)
-    given = [each for each in spellings if each is not None]
-    if len(given) != 1:
-        raise TypeError("expected either a number of sections or a sequence of indices")
-    cuts, (dim, size) = given[0], _dim_and_size(input, dim)
+    cuts = _only(indices_or_sections, sections, indices, tensor_indices_or_sections)
+    dim, size = _dim_and_size(input, dim)
     if isinstance(cuts, Tensor):
         if cuts._spec.dtype is not int64 or len(cuts._spec.shape) > 1:
             raise RuntimeError(f"expected a 0-d or 1-d int64 tensor of indices, not {cuts._spec}")
@@ -144,33 +149,54 @@ def _split_evenly(input: Tensor, cuts: Integers, dim: int, rank: int) -> tuple[T
 
 
 @op
-def hsplit(input: Tensor, indices_or_sections: Integers) -> tuple[Tensor, ...]:
+def hsplit(
+    input: Tensor,
+    indices_or_sections: Integers | None = None,
+    *,
+    sections: int | None = None,
+    indices: Sequence[int] | None = None,
+) -> tuple[Tensor, ...]:
     """Split columns, or a vector's elements, into equal views or at the listed indices.
 
     >>> rushlight.arange(4).view(1, 4).hsplit(2)
     (tensor([[0, 1]]), tensor([[2, 3]]))
     """
-    return _split_evenly(input, indices_or_sections, int(len(input._spec.shape) > 1), 1)
+    cuts = _only(indices_or_sections, sections, indices)
+    return _split_evenly(input, cuts, int(len(input._spec.shape) > 1), 1)
 
 
 @op
-def vsplit(input: Tensor, indices_or_sections: Integers) -> tuple[Tensor, ...]:
+def vsplit(
+    input: Tensor,
+    indices_or_sections: Integers | None = None,
+    *,
+    sections: int | None = None,
+    indices: Sequence[int] | None = None,
+) -> tuple[Tensor, ...]:
     """Split rows into equal views or at the listed indices.
 
     >>> rushlight.arange(4).view(2, 2).vsplit(2)
     (tensor([[0, 1]]), tensor([[2, 3]]))
     """
-    return _split_evenly(input, indices_or_sections, 0, 2)
+    cuts = _only(indices_or_sections, sections, indices)
+    return _split_evenly(input, cuts, 0, 2)
 
 
 @op
-def dsplit(input: Tensor, indices_or_sections: Integers) -> tuple[Tensor, ...]:
+def dsplit(
+    input: Tensor,
+    indices_or_sections: Integers | None = None,
+    *,
+    sections: int | None = None,
+    indices: Sequence[int] | None = None,
+) -> tuple[Tensor, ...]:
     """Split the third dimension into equal views or at the listed indices.
 
     >>> rushlight.arange(3).view(1, 1, 3).dsplit([1])
     (tensor([[[0]]]), tensor([[[1, 2]]]))
     """
-    return _split_evenly(input, indices_or_sections, 2, 3)
+    cuts = _only(indices_or_sections, sections, indices)
+    return _split_evenly(input, cuts, 2, 3)
 
 
 def _slices(input: Tensor, dim: int) -> Iterator[Tensor]:
