@@ -18,6 +18,7 @@ from .._ops.elementwise import (
     special_functions,
     trigonometric,
 )
+from .._ops.elementwise.common import reflected
 
 
 class ElementwiseMethods(TensorBase):
@@ -282,40 +283,40 @@ class ElementwiseMethods(TensorBase):
     __array_priority__ = 1000
 
     __add__ = operator(add)
-    __radd__ = operator(add, reflected=True)
+    __radd__ = reflected(add)
     __iadd__ = operator(add_)
     __sub__ = operator(sub)
-    __rsub__ = operator(sub, reflected=True)
+    __rsub__ = reflected(sub)
     __isub__ = operator(sub_)
     __mul__ = operator(mul)
-    __rmul__ = operator(mul, reflected=True)
+    __rmul__ = reflected(mul)
     __imul__ = operator(mul_)
-    __truediv__ = operator(div)
-    __rtruediv__ = operator(division.rdiv)
-    __itruediv__ = operator(div_)
+    __truediv__ = __div__ = operator(div)
+    __rtruediv__ = __rdiv__ = operator(division.rdiv)
+    __itruediv__ = __idiv__ = operator(div_)
     __floordiv__ = operator(floor_divide)
-    __rfloordiv__ = operator(floor_divide, reflected=True)
+    __rfloordiv__ = reflected(floor_divide)
     __ifloordiv__ = operator(floor_divide_)
     __mod__ = operator(remainder)
-    __rmod__ = operator(remainder, reflected=True)
+    __rmod__ = reflected(remainder)
     __imod__ = operator(remainder_)
     __pow__ = operator(pow)
-    __rpow__ = operator(pow, reflected=True)
+    __rpow__ = reflected(pow)
     __ipow__ = operator(pow_)
     __and__ = operator(bitwise_and)
-    __rand__ = operator(bitwise_and, reflected=True)
+    __rand__ = reflected(bitwise_and)
     __iand__ = operator(bitwise_and_)
     __or__ = operator(bitwise_or)
-    __ror__ = operator(bitwise_or, reflected=True)
+    __ror__ = reflected(bitwise_or)
     __ior__ = operator(bitwise_or_)
     __xor__ = operator(bitwise_xor)
-    __rxor__ = operator(bitwise_xor, reflected=True)
+    __rxor__ = reflected(bitwise_xor)
     __ixor__ = operator(bitwise_xor_)
     __lshift__ = operator(bitwise_left_shift)
-    __rlshift__ = operator(bitwise_left_shift, reflected=True)
+    __rlshift__ = reflected(bitwise_left_shift)
     __ilshift__ = operator(bitwise_left_shift_)
     __rshift__ = operator(bitwise_right_shift)
-    __rrshift__ = operator(bitwise_right_shift, reflected=True)
+    __rrshift__ = reflected(bitwise_right_shift)
     __irshift__ = operator(bitwise_right_shift_)
     __eq__ = operator(eq)  # type: ignore[assignment]
     __ne__ = operator(ne)  # type: ignore[assignment]

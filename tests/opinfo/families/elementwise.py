@@ -11,3 +11,44 @@ erf erfc erfinv lgamma digamma i0
 complex polar real imag conj conj_physical resolve_conj resolve_neg view_as_real view_as_complex
 __radd__ __rsub__ __rmul__ __rdiv__ __rmod__ __rpow__ __rand__ __ror__ __rxor__
 """
+
+
+def half_values_differ(case, text):
+    return str(case.dtype) in ("torch.float16", "torch.bfloat16") and "not close" in text
+
+
+def scaled_half(case, text):
+    return half_values_differ(case, text) and "alpha" in case.sample.kwargs
+
+
+def rounded_half_quotient(case, text):
+    return half_values_differ(case, text) and bool(case.sample.kwargs.get("rounding_mode"))
+
+
+def needs_complex32(case, text):
+    return str(case.dtype) == "torch.float16" and "float32 or float64" in text
+
+
+def single_complex_values_differ(case, text):
+    return str(case.dtype) == "torch.complex64" and "not close" in text
+
+
+ROUNDS_ONCE = "PyTorch rounds a step of this op to the half type; Rushlight rounds once, at the end"
+NO_COMPLEX32 = "there is no complex32"
+
+EXCEPTIONS = [
+    ("add", ROUNDS_ONCE, scaled_half),
+    ("div", ROUNDS_ONCE, rounded_half_quotient),
+    ("complex", NO_COMPLEX32, needs_complex32),
+    ("view_as_complex", NO_COMPLEX32, needs_complex32),
+    (
+        "conj",
+        "a conjugate is a copy, not a view",
+        lambda case, text: case.dtype.is_complex and "aliasing" in text,
+    ),
+    (
+        "__rpow__",
+        "PyTorch's complex64 power is further from its own complex128 one than the tolerance",
+        single_complex_values_differ,
+    ),
+]

@@ -108,6 +108,7 @@ def rsub(input: Tensor, other: Operand, alpha: Operand = _ONE) -> Tensor:
     >>> rushlight.rsub(rushlight.tensor([1, 2]), 10)
     tensor([9, 8])
     """
+    dtype_of(input)
     return sub(other, input, alpha=alpha)
 
 

@@ -14,7 +14,7 @@ from ..._graph import Operand, Tensor, apply, op
 from ..._kernel import arithmetic
 from ..._kernel.builder import Value
 from ..._kernel.primitives import BITS, INTEGERS, Primitive
-from .common import dtype_of, on_tensors
+from .common import dtype_of, on_pair, on_tensors
 
 __all__ = [
     "bitwise_and",
@@ -58,7 +58,7 @@ def bitwise_and(input: Operand, other: Operand, *, out: Tensor | None = None) ->
     >>> rushlight.tensor([6, 5]).bitwise_and(3)
     tensor([2, 1])
     """
-    return apply(AND, input, other)
+    return on_pair(AND, input, other)
 
 
 @op
@@ -68,7 +68,7 @@ def bitwise_or(input: Operand, other: Operand, *, out: Tensor | None = None) -> 
     >>> rushlight.tensor([6, 4]).bitwise_or(1)
     tensor([7, 5])
     """
-    return apply(OR, input, other)
+    return on_pair(OR, input, other)
 
 
 @op
@@ -78,7 +78,7 @@ def bitwise_xor(input: Operand, other: Operand, *, out: Tensor | None = None) ->
     >>> rushlight.tensor([6, 5]).bitwise_xor(3)
     tensor([5, 6])
     """
-    return apply(XOR, input, other)
+    return on_pair(XOR, input, other)
 
 
 @op
@@ -106,7 +106,7 @@ def bitwise_left_shift(input: Operand, other: Operand, *, out: Tensor | None = N
     >>> rushlight.tensor([1, 3]).bitwise_left_shift(4)
     tensor([16, 48])
     """
-    return apply(SHIFT_LEFT, input, other)
+    return on_pair(SHIFT_LEFT, input, other)
 
 
 @op
@@ -116,7 +116,7 @@ def bitwise_right_shift(input: Operand, other: Operand, *, out: Tensor | None = 
     >>> rushlight.tensor([20, -20]).bitwise_right_shift(2)
     tensor([ 5, -5])
     """
-    return apply(SHIFT_RIGHT, input, other)
+    return on_pair(SHIFT_RIGHT, input, other)
 
 
 @op

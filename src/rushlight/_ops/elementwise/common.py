@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,18 @@ import numpy as np
 from ..._core import dtypes
 from ..._core.dtypes import DType, Scalar
 from ..._core.promotion import Promotion
-from ..._graph import Tensor, apply, array_of, as_operand, cast, copy, reduce, result_spec
+from ..._graph import (
+    Operand,
+    Tensor,
+    apply,
+    array_of,
+    as_operand,
+    cast,
+    copy,
+    operator,
+    reduce,
+    result_spec,
+)
 from ..._kernel import builder, reductions
 from ..._kernel.builder import Value
 from ..._kernel.primitives import FLOATS, Primitive
@@ -82,6 +94,28 @@ def on_tensors(primitive: Primitive, *tensors: Tensor) -> Tensor:
         if not isinstance(tensor, Tensor):
             dtype_of(tensor)
     return apply(primitive, *tensors)
+
+
+def check_either_is_tensor(first: Operand, second: Operand) -> None:
+    if not (isinstance(first, Tensor) or isinstance(second, Tensor)):
+        raise TypeError(f"expected at least one tensor, but got {first!r} and {second!r}")
+
+
+def on_pair(primitive: Primitive, first: Operand, second: Operand) -> Tensor:
+    """Apply a primitive to two arguments, of which one may be a number."""
+    check_either_is_tensor(first, second)
+    return apply(primitive, first, second)
+
+
+def reflected(function: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
+    """Derive the operator that has the tensor on its right."""
+
+    @wraps(function)
+    def swapped(tensor: Tensor, other: Any) -> Tensor:
+        dtype_of(tensor)
+        return function(other, tensor)
+
+    return operator(swapped)
 
 
 def unchanged(tensor: Tensor) -> Tensor:

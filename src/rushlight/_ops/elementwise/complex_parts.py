@@ -100,27 +100,32 @@ def set_imag(input: Tensor, value: Operand) -> None:
 
 
 @op
+def conjugate(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the conjugates as a new tensor even if they are real, as filling `out` needs."""
+    dtype = dtype_of(input)
+    if not dtype.is_complex:
+        return unchanged(input)
+    x, y = parts(input)
+    return join_parts(x, apply(NEG, y), result_spec([input], dtype))
+
+
+@op
 def conj(input: Tensor) -> Tensor:
     """Return the complex conjugates, as a copy. A real tensor gives itself.
 
     >>> rushlight.tensor([1 + 2j]).conj()
     tensor([1.-2.j])
     """
-    return conj_physical(input) if dtype_of(input).is_complex else input
+    return conjugate(input) if dtype_of(input).is_complex else input
 
 
-@op
 def conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """Return a new tensor of the complex conjugates.
+    """Do `conj`, with an optional target.
 
     >>> rushlight.tensor([1 + 2j]).conj_physical()
     tensor([1.-2.j])
     """
-    dtype = dtype_of(input)
-    if not dtype.is_complex:
-        return unchanged(input)
-    x, y = parts(input)
-    return join_parts(x, apply(NEG, y), result_spec([input], dtype))
+    return conj(input) if out is None else conjugate(input, out=out)
 
 
 @op

@@ -16,7 +16,16 @@ from ..._kernel import builder, maths
 from ..._kernel.arithmetic import truncated_quotient
 from ..._kernel.builder import Value, where
 from ..._kernel.primitives import INTEGERS, NUMBERS, Primitive
-from .common import all_true, from_formula, on_tensors, select, spread, with_arrays
+from .common import (
+    all_true,
+    check_either_is_tensor,
+    dtype_of,
+    from_formula,
+    on_tensors,
+    select,
+    spread,
+    with_arrays,
+)
 
 __all__ = [
     "div",
@@ -170,7 +179,7 @@ def div(
 @op
 def rdiv(input: Tensor, other: Operand) -> Tensor:
     """Return `other / input` as PyTorch's operator does: the reciprocal, times `other`."""
-    if result_type(input, other) is not input._spec.dtype:
+    if result_type(input, other) is not dtype_of(input):
         return reciprocal(input) * other
     return apply(SCALED_RECIPROCAL, input, other)
 
@@ -204,6 +213,7 @@ def remainder(input: Operand, other: Operand, *, out: Tensor | None = None) -> T
     >>> rushlight.tensor([7, -7]).remainder(3)
     tensor([1, 2])
     """
+    check_either_is_tensor(input, other)
     return _divide_checked(REMAINDER, input, other)
 
 
@@ -214,6 +224,7 @@ def fmod(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     >>> rushlight.tensor([7, -7]).fmod(3)
     tensor([ 1, -1])
     """
+    dtype_of(input)
     return _divide_checked(FMOD, input, other)
 
 

@@ -10,7 +10,7 @@ from ..._graph import Operand, Tensor, apply, op
 from ..._kernel import arithmetic, maths
 from ..._kernel.builder import Value, where
 from ..._kernel.primitives import FLOATS, Primitive
-from .common import dtype_of, float_function, on_tensors
+from .common import dtype_of, float_function, on_pair, on_tensors
 
 __all__ = [
     "exp",
@@ -165,7 +165,7 @@ def xlogy(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tenso
     >>> rushlight.tensor([0.0, 2.0]).xlogy(rushlight.tensor([0.0, 3.0]))
     tensor([0.0000, 2.1972])
     """
-    return apply(XLOGY, input, other)
+    return on_pair(XLOGY, input, other)
 
 
 @op

@@ -141,6 +141,7 @@ def copysign(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Ten
     >>> rushlight.tensor([1.0, -2.0]).copysign(-1)
     tensor([-1., -2.])
     """
+    dtype_of(input)
     return apply(COPYSIGN, input, other)
 
 
