@@ -1,3 +1,9 @@
+import torch
+from torch.utils._pytree import tree_map_only
+
+import rushlight
+from support import from_torch, to_torch
+
 _FUNCTIONS = """
 adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d
 adaptive_max_pool3d avg_pool1d avg_pool2d avg_pool3d max_pool1d max_pool2d max_pool3d conv1d conv2d
@@ -9,3 +15,50 @@ scaled_dot_product_attention binary_cross_entropy binary_cross_entropy_with_logi
 huber_loss l1_loss mse_loss nll_loss smooth_l1_loss
 """
 NAMES = " ".join(f"nn.functional.{name}" for name in _FUNCTIONS.split())
+
+
+def _is_as_accurate(case, text):
+    """Say whether only rounding differs, judged by PyTorch's own result in double precision."""
+    if "not close" not in text or not (case.dtype.is_floating_point or case.dtype.is_complex):
+        return False
+    name = case.info.name.removeprefix("nn.functional.")
+    given = (case.sample.input, *case.sample.args), case.sample.kwargs
+
+    def doubled(tensor):
+        return tensor.to(torch.complex128 if tensor.is_complex() else torch.float64, copy=True)
+
+    def run(library, prepare):
+        args, kwargs = tree_map_only(torch.Tensor, prepare, given)
+        return getattr(library.nn.functional, name)(*args, **kwargs)
+
+    exact = run(torch, doubled)
+    ours, theirs = to_torch(run(rushlight, from_torch)), run(torch, torch.clone)
+    our_error, their_error = ((doubled(each) - exact).abs().max() for each in (ours, theirs))
+    return our_error <= max(their_error, 2 * torch.finfo(case.dtype).eps * exact.abs().max())
+
+
+def _is_half_and_as_accurate(case, text):
+    return case.dtype in (torch.float16, torch.bfloat16) and _is_as_accurate(case, text)
+
+
+def _drops(case, text):
+    return "not close" in text and case.sample.kwargs.get(
+        "dropout_p", case.info.name.endswith("dropout")
+    )
+
+
+_ROUNDED_EARLY = """
+adaptive_avg_pool3d batch_norm cosine_similarity grid_sample instance_norm interpolate
+scaled_dot_product_attention
+"""
+_LONG_SUMS = "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"
+
+EXCEPTIONS = [
+    (f"nn.functional.{name}", reason, applies)
+    for names, reason, applies in [
+        ("dropout scaled_dot_product_attention", "the random streams differ", _drops),
+        (_ROUNDED_EARLY, "PyTorch rounds steps on the way to half types", _is_half_and_as_accurate),
+        (_LONG_SUMS, "terms that cancel are summed in another order or type", _is_as_accurate),
+    ]
+    for name in names.split()
+]

@@ -6,7 +6,7 @@ import math
 
 from ..._core import dtypes, layout
 from ..._core.spec import spec_of
-from ..._graph import Tensor, apply, assign, broadcast, empty, op, positions, reduce
+from ..._graph import Tensor, apply, assign, broadcast, empty, make_ready, op, positions, reduce
 from ..._kernel import maths, reductions
 from ..._kernel.primitives import FLOATS, Primitive
 from .activations import dropout
@@ -14,7 +14,7 @@ from .common import blocks, check_floating, check_same_dtype, finish, total, wid
 
 _BLOCK_SCORES = 1 << 20
 _FEWEST_QUERIES = 64
-_MOST_CAUSAL_QUERIES = 256  # A shorter block skips more of the keys that come after it.
+_MOST_CAUSAL_QUERIES = 128  # A shorter block skips more of the keys that come after it.
 
 _DECAY = Primitive("exp", maths.exp_nonpositive, kinds=FLOATS, cost=14)
 
@@ -27,11 +27,12 @@ def _attend(
         is_boolean = mask._spec.dtype is dtypes.bool_
         scores = scores.where(mask, -math.inf) if is_boolean else scores + mask
     last = (scores.ndim - 1,)
-    # These two clamps change only a row that is wholly masked, whose weights become zeros.
     highest = reduce(reductions.MAX, scores, last, True)
     weights = apply(_DECAY, scores - highest.where(highest != -math.inf, 0))
-    weights = weights * total(weights, last, True).clamp(min=1).reciprocal()
-    return dropout(weights, dropout_p) @ value
+    # A row's largest weight is 1, unless the row is wholly masked, and then they are all 0.
+    totals = total(weights, last, True).clamp(min=1)
+    make_ready(weights, totals)  # Together, they take one pass.
+    return (dropout(weights, dropout_p) @ value) / totals
 
 
 def _attend_in_blocks(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from ..._core import dtypes
 from ..._graph import Tensor, cast, op, positions
 from .common import check_same_dtype, widen
@@ -33,6 +35,9 @@ def linear(
             f"the input has shape {list(shape)} and the weight {list(weights)}, but they must be "
             "(..., features) and either (outputs, features) or (features,)"
         )
+    if bias is not None and input._spec.dtype._is_half and len(weights) == 2 and bias.ndim < 2:
+        rows = input.reshape(math.prod(shape[:-1]), shape[-1])  # `addmm` rounds only once.
+        return bias.addmm(rows, weight.t()).view(*shape[:-1], weights[0])
     product = input @ weight.t()
     return product if bias is None else product.add_(bias)
 

@@ -188,6 +188,8 @@ def batch_norm(
     """
     if eps < 0 or (training and eps == 0):
         raise ValueError(f"eps is {eps}, but it must be positive, or zero outside training")
+    if not input._spec.numel:
+        return input.clone()
     dims = (0, *range(2, input.ndim)) if training else None
     running = running_mean, running_var
     result = _normalize_channels(input, running, weight, bias, dims, momentum, eps)

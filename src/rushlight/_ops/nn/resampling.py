@@ -41,7 +41,7 @@ def _cubic_far(distance: Numbers, slope: float) -> Numbers:
 def cubic_weights(fraction: Numbers) -> list[Numbers]:
     """Return the weights of the four samples around a point this far past the second one."""
     rest, slope = 1 - fraction, -0.75
-    near = [_cubic_near(distance, slope) for distance in (fraction, rest)]
+    near = _cubic_near(fraction, slope), _cubic_near(rest, slope)
     return [_cubic_far(fraction + 1, slope), *near, _cubic_far(rest + 1, slope)]
 
 
@@ -127,7 +127,7 @@ def _nearest(
     input: Tensor, sizes: layout.Shape, factors: Sequence[float | None], shift: float
 ) -> Tensor:
     spec, tables = input._spec, []
-    real = np.float64 if spec.dtype is dtypes.float64 else np.float32
+    real: Any = np.float64 if spec.dtype is dtypes.float64 else np.float32
     for old, new, factor in zip(spec.shape[2:], sizes, factors, strict=True):
         centres = (np.arange(new, dtype=real) + shift) * _step(old, new, factor, False, real)
         tables.append(np.minimum(centres.astype(np.int64), old - 1))

@@ -1,0 +1,169 @@
+"""Modules behave as PyTorch's do, and take its weights."""
+
+import copy
+import pickle
+
+import pytest
+import torch
+
+import rushlight
+from rushlight import nn
+from support import convert, from_torch, same, to_torch
+
+
+def vision(nn):
+    return nn.Sequential(
+        nn.Conv2d(3, 8, 3, padding=1, bias=False, padding_mode="reflect"),
+        nn.BatchNorm2d(8, momentum=None),
+        nn.ReLU(inplace=True),
+        nn.MaxPool2d(2),
+        nn.Sequential(nn.Conv2d(8, 8, 3, padding="same", dilation=2, groups=2), nn.GroupNorm(2, 8)),
+        nn.LeakyReLU(0.2),
+        nn.AdaptiveAvgPool2d(2),
+        nn.Flatten(),
+        nn.Linear(32, 5),
+        nn.Softmax(1),
+    )
+
+
+def text(nn):
+    return nn.Sequential(
+        nn.Embedding(10, 6, padding_idx=-1),
+        nn.LayerNorm(6),
+        nn.Conv1d(4, 3, 2, stride=2),
+        nn.BatchNorm1d(3),
+        nn.GELU("tanh"),
+        nn.RMSNorm(3),
+        nn.Dropout(0.0),
+        *(nn.SiLU(), nn.Tanh(), nn.Sigmoid(), nn.Identity()),
+    )
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Linear(2, 2), nn.Linear(2, 2, bias=False)
+        self.second.weight = self.first.weight
+        self.gain = nn.Parameter(rushlight.ones(2))
+        self.register_buffer("steps", rushlight.arange(2))
+        self.register_buffer("table", rushlight.ones(2), persistent=False)
+
+    def forward(self, x):
+        return self.second(self.first(x)) * self.gain + self.steps + self.table
+
+
+@pytest.mark.parametrize("build", [vision, text])
+def test_a_model_matches_pytorch(build):
+    torch.manual_seed(0)
+    x = torch.randn(2, 3, 8, 8) if build is vision else torch.randint(10, (5, 4))
+    ours, theirs = build(nn), build(torch.nn).requires_grad_(False)
+    assert repr(ours) == repr(theirs)
+    assert list(ours.state_dict()) == list(theirs.state_dict())
+    ours.load_state_dict(convert(theirs.state_dict(), {}))
+    for mode in True, True, False:
+        same(ours.train(mode)(from_torch(x)), theirs.train(mode)(x))
+    same(list(ours.buffers()), list(theirs.buffers()))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda nn: nn.Linear(50, 400).weight,
+        lambda nn: nn.Linear(5, 20_000).bias,
+        lambda nn: nn.Conv2d(20, 200, 3, groups=2).weight,
+        lambda nn: nn.Embedding(200, 100).weight,
+        lambda nn: nn.init.kaiming_normal_(nn.Linear(50, 400).weight, 0.5, "fan_out"),
+        lambda nn: nn.init.xavier_uniform_(nn.Conv1d(50, 100, 4).weight, 2.0),
+        lambda nn: nn.init.trunc_normal_(nn.Linear(50, 400).weight, 0.5, 1.0, -1.0, 1.0),
+    ],
+)
+def test_initial_distribution(build):
+    torch.manual_seed(0)
+    rushlight.manual_seed(0)
+    ours, theirs = to_torch(build(nn)), build(torch.nn).detach()
+    levels = torch.tensor([0.1, 0.3, 0.5, 0.7, 0.9])
+    assert (ours.quantile(levels) - theirs.quantile(levels)).abs().max() < 0.06 * theirs.std()
+
+
+def test_registration():
+    block = Block()
+    assert [name for name, _ in block.named_parameters()] == ["gain", "first.weight", "first.bias"]
+    keys = ["gain", "steps", "first.weight", "first.bias", "second.weight"]
+    assert list(block.state_dict()) == keys
+    block.steps, block.first = rushlight.zeros(2), None
+    del block.gain
+    assert list(block.state_dict()) == ["steps", "second.weight"]
+    assert not hasattr(block, "gain")
+    with pytest.raises(TypeError, match="'weight' must be a Parameter or None, not Tensor"):
+        block.second.weight = rushlight.ones(2, 2)
+    with pytest.raises(KeyError, match="already exists"):
+        block.register_buffer("second", None)
+    with pytest.raises(AttributeError, match=r"super\(\).__init__"):
+        Block.__new__(Block).gain = nn.Parameter()
+
+
+def test_conversion_keeps_parameters_and_integers():
+    block = Block()
+    gain = block.gain
+    assert block.to(rushlight.float64) is block
+    assert block.gain is gain and block.first.weight is block.second.weight
+    assert gain.dtype is block.table.dtype is rushlight.float64
+    assert block.half().steps.dtype is rushlight.int64
+    with pytest.raises(TypeError, match="int32"):
+        block.to(rushlight.int32)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_is_independent(duplicate):
+    block, x = Block().eval(), rushlight.ones(2)
+    block.gain.requires_grad = False
+    twin, expected = duplicate(block), to_torch(block(x))
+    block.gain.zero_()
+    same(twin(x), expected, exact=True)
+    assert twin.first.weight is twin.second.weight
+    assert type(twin.gain) is nn.Parameter
+    assert (twin.training, twin.gain.requires_grad) == (False, False)
+
+
+def test_a_failed_load_lists_every_problem_and_changes_nothing():
+    block = Block()
+    state = block.state_dict() | {"gain": rushlight.zeros(2), "steps": rushlight.ones(3), "x": 1}
+    del state["first.bias"]
+    with pytest.raises(RuntimeError, match=r"(?s)'steps' has shape \[3\].*'first.bias'.*'x'"):
+        block.load_state_dict(state)
+    assert block.gain.tolist() == [1, 1]
+    del state["steps"]
+    assert block.load_state_dict(state, strict=False) == (["steps", "first.bias"], ["x"])
+    assert block.gain.tolist() == [0, 0]
+
+
+def test_assigning_a_state_adopts_its_tensors():
+    layer, weight = nn.Linear(2, 1, bias=False), rushlight.ones(1, 2, dtype=rushlight.float64)
+    layer.load_state_dict({"weight": weight}, assign=True)
+    weight *= 2
+    same(layer.weight, torch.full((1, 2), 2.0, dtype=torch.float64))
+
+
+def test_a_parameter_is_a_view_and_ops_give_plain_tensors():
+    data = rushlight.zeros(2)
+    parameter = nn.Parameter(data)
+    parameter.data.add_(1)
+    assert data.tolist() == [1, 1]
+    assert type(parameter * 2) is type(parameter.detach()) is rushlight.Tensor
+
+
+def test_containers():
+    def edit(nn):
+        layers = nn.ModuleList([nn.ReLU(), nn.ReLU(), nn.Tanh()])
+        layers += [nn.Sigmoid()]
+        layers.insert(2, nn.GELU())
+        layers[-1] = nn.SiLU()
+        chain = nn.Sequential(*layers)
+        del chain[0]
+        return nn.ModuleDict({"all": layers, "some": layers[2:], "chain": chain[1:]})
+
+    assert repr(edit(nn)) == repr(edit(torch.nn))
+    with pytest.raises(IndexError, match="index 1 is out of range for 1 modules"):
+        nn.Sequential(nn.ReLU())[1]
+    with pytest.raises(TypeError, match="must be a Module"):
+        nn.Sequential([nn.ReLU()])

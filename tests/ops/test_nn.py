@@ -1,0 +1,287 @@
+"""`nn.functional` beside PyTorch, at sizes that reach the vector and threaded paths."""
+
+import math
+
+import numpy as np
+import pytest
+import scipy.signal
+import torch
+
+import rushlight
+from rushlight._ops.nn import attention, convolution
+from support import both, changed, convert, counting, from_torch, same, to_torch
+
+F = rushlight.nn.functional
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+def agree(name, *args, tolerance=None, **kwargs):
+    """Compare one function's values, and its strides where they matter."""
+    ours = getattr(F, name)(*convert(args, {}), **convert(kwargs, {}))
+    theirs = getattr(torch.nn.functional, name)(*args, **kwargs)
+    same(ours, theirs, atol=tolerance)
+    if isinstance(theirs, torch.Tensor) and theirs.numel():
+        layouts = zip(theirs.shape, ours.stride(), theirs.stride(), strict=True)
+        assert all(size == 1 or a == b for size, a, b in layouts)
+
+
+def whole(*shape):
+    """Return small whole numbers, whose sums of products are exact in any order."""
+    return torch.randint(-4, 5, shape).float()
+
+
+def channels_last(tensor):
+    return tensor.contiguous(memory_format=torch.channels_last)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("elu", "gelu", "hardsigmoid", "hardswish", "leaky_relu", "logsigmoid", "mish", "relu6"),
+        *("selu", "silu", "softplus"),
+    ],
+)
+def test_activation(name):
+    extremes = torch.tensor([0.0, -0.0, 1e-30, 100, -100, 1e30, -1e30, math.nan])
+    agree(name, torch.cat([torch.randn(70_001) * 4, extremes]))
+
+
+def test_in_place_activation_writes_through_a_view():
+    def run(library, x):
+        part = x[:, ::2]
+        assert library.nn.functional.leaky_relu(part, 0.5, inplace=True) is part
+        return x
+
+    both(run, torch.randn(30, 517))
+
+
+def test_dropout_keeps_the_mean():
+    rushlight.manual_seed(0)
+    result = to_torch(F.dropout(rushlight.ones(70_001), 0.75))
+    assert result.unique().tolist() == [0, 4]
+    assert abs(result.mean() - 1) < 4 * math.sqrt(3 / 70_001)
+
+
+@pytest.mark.parametrize(
+    ("input", "weight", "options"),
+    [
+        ((2, 1, 9001), (1, 1, 101), {"stride": 3}),
+        ((1, 3, 61, 117), (3, 1, 5, 5), {"groups": 3, "padding": 2}),
+        ((2, 61, 117), (2, 2, 4, 3), {"padding": "same", "dilation": (1, 2)}),
+        ((3, 6, 31, 37), (14, 3, 3, 3), {"groups": 2, "padding": (1, 0), "stride": (2, 1)}),
+        ((2, 17, 19, 23), (9, 17, 1, 1), {}),
+        ((1, 2, 9, 10, 33), (5, 2, 2, 3, 3), {"padding": 1}),
+        ((0, 2, 9), (5, 2, 3), {}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+def test_convolution(input, weight, options):
+    agree(f"conv{len(weight) - 2}d", whole(*input), whole(*weight), whole(weight[0]), **options)
+
+
+def test_convolution_in_blocks(monkeypatch):
+    monkeypatch.setattr(convolution, "_BLOCK_BYTES", 1)
+    agree("conv2d", whole(2, 3, 31, 37), whole(7, 3, 3, 3), padding=1)
+    agree("conv1d", whole(2, 3, 1001), whole(7, 3, 3))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"padding": 4},
+        {"stride": 2, "padding": 1},
+        {"stride": 3, "dilation": 2, "output_padding": 2},
+    ],
+)
+def test_transposed_convolution(options):
+    operands = whole(2, 6, 21, 33), whole(6, 5, 4, 3), whole(10)
+    agree("conv_transpose2d", *operands, groups=2, **options)
+
+
+@pytest.mark.parametrize("mode", ["valid", "full"])
+def test_classic_convolutions(mode):
+    image, kernel = whole(61, 117), whole(3, 4)
+    x, k = from_torch(image), from_torch(kernel)
+    same(rushlight.conv2(x, k, mode), scipy.signal.convolve2d(image, kernel, mode))
+    same(x.xcorr2(k, mode=mode), scipy.signal.correlate2d(image, kernel, mode))
+
+
+def test_negative_strides():
+    x, weight = whole(1, 3, 41, 67), whole(3, 1, 3, 3)
+    backwards, functional = from_torch(x.flip(2, 3))[:, :, ::-1, ::-1], torch.nn.functional
+    same(F.conv2d(backwards, from_torch(weight), groups=3), functional.conv2d(x, weight, groups=3))
+    same(F.pad(backwards, (1, 2, 3, 4), "reflect"), functional.pad(x, (1, 2, 3, 4), "reflect"))
+    same(F.interpolate(backwards, (50, 50)), functional.interpolate(x, (50, 50)))
+
+
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        ("conv2d", (torch.ones(5, 4, 3, 3),)),
+        ("max_pool2d", (2,)),
+        ("avg_pool2d", (2,)),
+        ("adaptive_avg_pool2d", (3,)),
+        ("interpolate", (9, None, "bilinear")),
+        ("pad", ((1, 1, 1, 1),)),
+        ("pad", ((1, 1, 1, 1), "replicate")),
+        ("pad", ((1, 1, 1, 1), "circular")),
+        ("pixel_shuffle", (2,)),
+        ("group_norm", (2,)),
+        ("batch_norm", (torch.zeros(4), torch.ones(4))),
+    ],
+)
+def test_memory_format(name, args):
+    agree(name, channels_last(whole(2, 4, 6, 8)), *args)
+
+
+@pytest.mark.parametrize("ceil_mode", [False, True])
+def test_pooling(ceil_mode):
+    x = torch.randn(2, 3, 62, 118)
+    agree("avg_pool2d", x, 3, 2, 1, ceil_mode, count_include_pad=ceil_mode)
+    x = x.round().where(x < 2, math.nan).where(x > -0.5, -math.inf)
+    agree("max_pool2d", x, 3, 2, 1, ceil_mode=ceil_mode, return_indices=True)
+
+
+def test_adaptive_pooling():
+    x = torch.randn(2, 3, 61, 117)
+    agree("adaptive_avg_pool2d", x, (25, 200))
+    agree("adaptive_max_pool2d", x, (None, 50), return_indices=True)
+
+
+@pytest.mark.parametrize("mode", ["constant", "reflect", "replicate", "circular"])
+def test_pad(mode):
+    agree("pad", torch.randn(1, 2, 61, 117), (3, 5, -2, 7), mode)
+
+
+def test_fold_and_unfold():
+    agree("unfold", whole(2, 3, 31, 37), (3, 2), dilation=(1, 2), padding=1, stride=2)
+    agree("fold", whole(2, 18, 16 * 19), (31, 37), (3, 2), dilation=(1, 2), padding=1, stride=2)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"scale_factor": 2},
+        {"scale_factor": 1.3, "mode": "nearest-exact"},
+        {"size": (40, 200), "mode": "bilinear", "align_corners": True},
+        {"scale_factor": 1.7, "mode": "bicubic"},
+        {"size": (20, 33), "mode": "bilinear", "antialias": True},
+        {"scale_factor": (0.4, 1.5), "mode": "bicubic", "antialias": True},
+        {"scale_factor": 1.005, "mode": "bilinear"},
+    ],
+)
+def test_interpolate(options):
+    agree("interpolate", torch.rand(1, 3, 61, 117), **options)
+    agree("interpolate", torch.randint(256, (1, 3, 61, 117), dtype=torch.uint8), **options)
+
+
+@pytest.mark.parametrize(
+    ("mode", "padding_mode"),
+    [("bilinear", "zeros"), ("nearest", "border"), ("bicubic", "reflection")],
+)
+def test_grid_sample(mode, padding_mode):
+    image, grid = torch.rand(2, 3, 21, 17).double(), torch.randn(2, 31, 47, 2).double()
+    agree("grid_sample", image, grid, mode, padding_mode, False)
+
+
+@pytest.mark.parametrize("padding_mode", ["zeros", "border", "reflection"])
+def test_wild_grid_points_read_nothing_outside(padding_mode):
+    points = rushlight.tensor([math.nan, math.inf, -math.inf, 1e30, -3e9])
+    grid = points.view(1, 1, 5, 1).expand(1, 1, 5, 2)
+    result = F.grid_sample(rushlight.ones(1, 1, 4, 4), grid, "nearest", padding_mode, False)
+    assert set(result.flatten().tolist()) <= {0.0, 1.0}
+
+
+@pytest.mark.parametrize("align_corners", [False, True])
+def test_affine_grid(align_corners):
+    agree("affine_grid", torch.randn(2, 2, 3), (2, 1, 31, 47), align_corners)
+    agree("affine_grid", torch.randn(2, 3, 4), (2, 1, 3, 4, 5), align_corners)
+
+
+@pytest.mark.parametrize("name", ["layer_norm", "rms_norm"])
+def test_a_norm_is_one_kernel(name):
+    x, weight = torch.randn(301, 517), torch.randn(517)
+    agree(name, x, (517,), weight)
+    x, weight = from_torch(x), from_torch(weight)
+    with changed(fuse=True), counting() as grown:
+        rushlight.evaluate(getattr(F, name)(x, (517,), weight))
+    assert grown["kernels_run"] == 1
+
+
+@pytest.mark.parametrize("name", ["batch_norm", "instance_norm"])
+def test_training_updates_the_running_statistics(name):
+    def run(library, x, mean, variance):
+        result = getattr(library.nn.functional, name)(x, mean, variance, None, None, True, 0.3)
+        return result, mean, variance
+
+    both(run, torch.randn(4, 5, 31, 37) + 3, torch.randn(5), torch.rand(5))
+
+
+@pytest.mark.parametrize("kind", ["plain", "causal", "boolean", "additive"])
+def test_attention_in_blocks(kind, monkeypatch):
+    monkeypatch.setattr(attention, "_BLOCK_SCORES", 1 << 14)
+    allowed = torch.rand(2, 1, 150, 131) > 0.5
+    allowed[:, :, 7] = False
+    mask = {"boolean": allowed, "additive": torch.randn(4, 1, 131).where(allowed, -math.inf)}
+    operands = torch.randn(2, 4, 150, 16), torch.randn(2, 2, 131, 16), torch.randn(2, 2, 131, 9)
+    options = {"is_causal": kind == "causal", "scale": 0.3, "enable_gqa": True}
+    agree("scaled_dot_product_attention", *operands, mask.get(kind), **options)
+
+
+def test_attention_never_holds_all_the_scores(monkeypatch):
+    sizes, attend = [], attention._attend
+
+    def noting(query, key, *others):
+        sizes.append(query.shape[:-1].numel() * key.size(-2))
+        return attend(query, key, *others)
+
+    monkeypatch.setattr(attention, "_attend", noting)
+    x = rushlight.ones(2, 2000, 4)
+    same(F.scaled_dot_product_attention(x, x, x), np.ones((2, 2000, 4), np.float32))
+    assert sum(sizes) == 2 * 2000 * 2000
+    assert max(sizes) <= attention._BLOCK_SCORES
+
+
+@pytest.mark.parametrize("reduction", ["mean", "none"])
+def test_cross_entropy(reduction):
+    logits, weight = torch.randn(301, 517) + 1000, torch.rand(517)
+    target = torch.randint(517, (301,))
+    logits[0], target[0] = math.nan, -100
+    options = {"reduction": reduction, "label_smoothing": 0.1}
+    agree("cross_entropy", logits, target, weight, **options)
+    agree("cross_entropy", logits[1:], torch.randn(300, 517).softmax(1), weight, **options)
+
+
+def ones(*shape):
+    return rushlight.ones(shape)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        (
+            lambda: F.conv2d(ones(1, 3, 4, 4), ones(1, 2, 3, 3)),
+            RuntimeError,
+            "conv2d: .*2 channels",
+        ),
+        (lambda: F.conv1d(ones(1, 2), ones(1, 1, 3)), RuntimeError, r"spans \[3\]"),
+        (lambda: rushlight.conv2(ones(2, 2), ones(1, 1), "same"), ValueError, "'valid', 'full'"),
+        (lambda: F.pad(ones(1, 3), (3, 0), "reflect"), RuntimeError, "at most 2"),
+        (lambda: F.pad(ones(3), (-2, -2)), RuntimeError, r"into \[-1\]"),
+        (lambda: F.interpolate(ones(1, 1, 3), 4, 2), ValueError, "exactly one"),
+        (lambda: F.interpolate(ones(1, 1, 3), 4, mode="bilinear"), NotImplementedError, "4-d"),
+        (lambda: F.cross_entropy(ones(1, 3), rushlight.tensor([3])), IndexError, "target 3"),
+        (lambda: F.embedding(rushlight.tensor([-1]), ones(3, 2)), IndexError, "-1"),
+        (lambda: F.one_hot(rushlight.tensor([4]), 3), RuntimeError, "class 4"),
+        (lambda: F.layer_norm(ones(2, 3), (2,)), RuntimeError, r"\[2\].*\[2, 3\]"),
+        (lambda: F.gelu(rushlight.arange(3)), NotImplementedError, "int64"),
+        (lambda: F.grid_sample(ones(1, 1, 2, 2), ones(2, 1, 1, 2)), RuntimeError, "grid"),
+    ],
+)
+def test_error(call, error, words):
+    with pytest.raises(error, match=words):
+        call()
