@@ -62,7 +62,7 @@ def op(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returne
                 state.is_inside_op = True
                 result = with_keywords(args, kwargs) if kwargs else body(*args)
             except _NAMED_ERRORS as error:
-                if len(error.args) == 1 and not str(error.args[0]).startswith(name):
+                if len(error.args) == 1 and not str(error.args[0]).startswith(f"{name}:"):
                     error.args = (f"{name}: {error.args[0]}",)
                 raise
             except AttributeError as error:
