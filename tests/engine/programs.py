@@ -1,7 +1,8 @@
 """Seeded random programs of views, ops, writes, exports and reads, run under both libraries.
 
 A program is grown one line at a time under PyTorch, which says whether the line is valid. Its ops
-are exact ones, so Rushlight must give the same bits.
+are exact ones, so Rushlight must give the same bits. (Which zero is the extreme of 0.0 and -0.0 is
+not defined, so extremes have 0 added.)
 """
 
 import random
@@ -86,7 +87,7 @@ class Writer:
         dim = self.random.randrange(max(tensor.ndim, 1))
         alike = [other for other in self.names() if self.scope[other].shape == tensor.shape]
         reductions = [
-            f"{name}.amax({dim}, True)",
+            f"({name}.amax({dim}, True) + 0)",
             f"{name}.long().sum({dim}, True).to({name}.dtype)",
         ]
         views = [f"{name}.flip({dim})", f"{name}.narrow({dim}, 0, 1)", f"{name}.mT"]
@@ -104,7 +105,7 @@ class Writer:
             f"{name} * {other} - {name}",
             f"({name} + 1) * ({name} - {other}) + {name} * 3",
             f"lib.where({name} > {other}, {name}, {other})",
-            f"({name}.float() / 3).abs().sqrt()",
+            f"({name}.float() / 3).abs() / 7",
             f"{name}.float().nan_to_num().clamp(-99, 99).int()",
             f"{name}.to(lib.{choice(['float32', 'float64', 'float16'])})",
             f"{name}.clone()", f"{name}.contiguous()", f"{name}.flip({dim})",

@@ -192,3 +192,13 @@ def test_positions_of_extremes_prefer_nan_and_then_the_first(dim):
     x[::97, ::89] = torch.nan
     x[5], x[:, 5] = -torch.inf, -torch.inf
     both(lambda lib, x: (x.argmax(dim), x.argmin(dim), x.amax(dim or ())), x)
+
+
+def test_a_result_can_take_a_buffer_that_an_earlier_kernel_read_last():
+    def chain(lib, x):
+        column = (x + 0).exp().mean(0)
+        return column.expand(x.shape) * 2
+
+    result = chain(rushlight, ready())
+    assert cost_of(lambda: result)["bytes_allocated"] < result.nbytes // 8
+    same(result, chain(torch, matrix(301, 517)))

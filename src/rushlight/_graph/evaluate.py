@@ -12,7 +12,7 @@ from .._core.settings import settings
 from .._schedule.plan import Plan
 from .._schedule.program import Status
 from .trace import Trace
-from .values import Value, live_dependents
+from .values import Value, nearest_live, readers_of
 
 _MOST_PLANS = 1024
 _MOST_ROOTS = 32
@@ -46,7 +46,8 @@ def trace_with_companions(roots: Sequence[Value], is_flush: bool = False) -> Tra
     if not shared:
         return trace
     known, largest = set(trace.nodes), max(map(_numel, shared))
-    companions = [v for v in live_dependents(shared) if v not in known and _numel(v) <= largest]
+    others = nearest_live(readers_of(shared))
+    companions = [other for other in others if other not in known and _numel(other) <= largest]
     if 0 < len(companions) <= _MOST_COMPANIONS:
         return Trace([*roots, *companions], is_flush)
     return trace

@@ -10,7 +10,7 @@ from .._core.settings import settings
 from .._schedule.steps import Step
 from .base import Tensor, over
 from .evaluate import evaluate
-from .values import Storage, Value, live_dependents
+from .values import Storage, Value, nearest_live, readers_of
 
 MOST_PENDING_STEPS = 160  # Below any one value.
 MOST_HELD_BYTES = 64 << 20  # In buffers that nothing but pending work needs.
@@ -127,7 +127,7 @@ def _sweep() -> None:
     held = sum(max(value.nbytes, _SMALLEST_CHARGE) for value in orphans)
     if held > MOST_HELD_BYTES:
         allowed = max(MOST_HELD_BYTES, max(value.nbytes for value in orphans))
-        dependents = live_dependents(orphans)
+        dependents = nearest_live(readers_of(orphans))
         del watched, orphans
         if held - sum(value.nbytes for value in dependents) > allowed:
             evaluate(dependents)

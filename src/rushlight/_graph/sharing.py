@@ -15,8 +15,9 @@ from .._core import dtypes
 from .._core.dtypes import Array
 from .._core.spec import Spec
 from .base import Tensor, holding
+from .hazards import make_exclusive
 from .values import Value, ready_value
-from .writes import homes, make_exclusive, settle, shared_values
+from .writes import homes, settle, shared_values
 
 
 class _Bytes:

@@ -91,13 +91,18 @@ def ready_value(memory: Array) -> Value:
     return value
 
 
-def live_dependents(values: Iterable[Value]) -> list[Value]:
-    """Return the nearest pending values that tensors hold and that depend on `values`."""
-    found: list[Value] = []
-    seen, stack = set(), list(values)
+def readers_of(values: Iterable[Value]) -> list[Value]:
+    return [reader for value in values for reader in value.pending_readers()]
+
+
+def nearest_live(nodes: Iterable[Value]) -> list[Value]:
+    """Follow pending values up through their readers, and return the first that tensors hold."""
+    found, seen, stack = [], set(), list(nodes)
     while stack:
-        for reader in stack.pop().pending_readers():
-            if reader not in seen:
-                seen.add(reader)
-                (found if reader.is_live else stack).append(reader)
+        if (node := stack.pop()) not in seen:
+            seen.add(node)
+            if node.is_live:
+                found.append(node)
+            else:
+                stack += node.pending_readers()
     return sorted(found, key=lambda value: value.serial)

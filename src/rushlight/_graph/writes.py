@@ -9,7 +9,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._backends.cpu.memory import address_of
 from .._core import layout
 from .._core.dtypes import DType, uint8
 from .._core.layout import Shape
@@ -18,15 +17,16 @@ from .._core.spec import Spec, spec_of
 from .._kernel.casts import cast_array
 from .._kernel.primitives import Primitive
 from .._schedule.program import Status
-from .._schedule.steps import Gather, Write
+from .._schedule.steps import Write
 from .base import Tensor, as_pairs, bytes_of, empty, holding, over, view
 from .elementwise import Operand, cast, clone, copy
 from .evaluate import evaluate, plan_for, run
+from .hazards import make_exclusive, reads_elsewhere_in_target
 from .host import array_of, is_ready, make_ready, quietly
 from .record import record, state
 from .structured import MOST_PIECES, Region, assemble_few, element_offsets, paired_offsets
 from .trace import Trace
-from .values import Storage, Value, live_dependents, nothing
+from .values import Storage, Value, nearest_live, nothing, readers_of
 
 is_fusing = contextvars.ContextVar("is_fusing", default=False)
 shared_values: weakref.WeakSet[Value] = weakref.WeakSet()
@@ -123,31 +123,13 @@ def settle() -> None:
         storage.value = home
         del homes[storage]
         _write(over(storage, source._spec), source, None, None, True)
-    evaluate(live_dependents(state.exposed))
+    evaluate(nearest_live(readers_of(state.exposed)))
     state.exposed.clear()
 
 
 def _flat(value: Value) -> tuple[DType, Shape]:
     dtype = uint8 if value.step is None else value.step.spec.dtype
     return dtype, (value.nbytes // dtype.itemsize,)
-
-
-def make_exclusive(storage: Storage) -> None:
-    """Make a storage ready, with memory that no tensor's pending work will read."""
-    value = storage.value
-    if value.step is not None:
-        evaluate([value])
-    is_shared = value.pin is not None and value.is_shared
-    aliases = [other for other in state.exposed if other.overlaps(value)] if is_shared else []
-    if not (value.readers or aliases):
-        return
-    dependents = live_dependents([value, *aliases])
-    if is_shared or sum(each.nbytes for each in dependents) <= value.nbytes:
-        evaluate(dependents)
-    else:  # It is cheaper to leave the old bytes to the readers.
-        twin = clone(bytes_of(storage))
-        make_ready(twin)
-        storage.point_at(twin._storage.value)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -173,7 +155,7 @@ def _write(
         source = cast(source, spec.dtype)
     if is_fresh:
         source._storage.value.cell = nothing  # So it is no reason to run anything beforehand.
-    make_exclusive(target._storage)
+    make_exclusive(target._storage, target if offsets is None else None)
     sources = [source] if offsets is None else [source, offsets]
     if spec.numel < settings.small and combine is None and all(map(is_ready, sources)):
         array = array_of(source)
@@ -204,39 +186,10 @@ def _try_kernel(target: Tensor, sources: Sequence[Tensor], combine: Primitive | 
     step = _writer(target._spec, tuple([source._spec for source in sources]), combine)
     write = record(step, [target, *sources])
     trace = Trace([write._storage.value])
-    if _reads_elsewhere_in_target(trace) or not plan_for(trace.key).write_is_safe:
+    if reads_elsewhere_in_target(trace) or not plan_for(trace.key).write_is_safe:
         return False
     run(trace)
     return True
-
-
-def _reads_elsewhere_in_target(trace: Trace) -> bool:
-    """Say whether a write reads its target's bytes from any place but where the target starts."""
-    write = trace.nodes[0]
-    target = write.inputs[0]
-    buffer = target[0]
-    if not buffer.is_shared and len(buffer.pending_readers()) == 1:
-        return False
-
-    def span(node: Value, number: int) -> tuple[int, int]:
-        (value, offset), step = node.inputs[number], node.step
-        assert step is not None
-        start = address_of(value.memory)
-        is_scattered = isinstance(step, Gather) or (node is write and len(node.inputs) > 2)
-        if number == 0 and is_scattered:
-            return start, start + value.nbytes
-        spec = [operand for operand in step.operands if isinstance(operand, Spec)][number]
-        start += offset
-        return start + spec.low * spec.dtype.itemsize, start + spec.high * spec.dtype.itemsize
-
-    low, high = span(write, 0)
-    for node in trace.nodes:
-        for number, place in enumerate(node.inputs):
-            if place[0].step is None and place != target:
-                start, stop = span(node, number)
-                if start < high and low < stop:
-                    return True
-    return False
 
 
 def assemble(spec: Spec, pieces: Sequence[Tensor], regions: Sequence[Region]) -> Tensor:

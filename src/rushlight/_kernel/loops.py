@@ -128,7 +128,7 @@ class _Emitter:
     def fills_lanes(self, axis: int, needed: Sequence[int], scope: Scope) -> bool:
         if scope.vector is not None:
             return False
-        for store in self.nest.stores:
+        for store in self.nest.stores if axis in self.nest.outer else ():
             if store.scatter is not None and (
                 axis in self.terms[store.scatter].axes or axis not in dict(store.index.strides)
             ):

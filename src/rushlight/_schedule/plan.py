@@ -38,6 +38,10 @@ class Launch:
     summary: str
     reasons: list[str]
 
+    @property
+    def donors(self) -> list[int]:
+        return [donor for _, _, donor in self.allocations if donor is not None]
+
     @cached_property
     def kernel(self) -> launch.Kernel:
         return launch.kernel_for(*self.recipes)
@@ -55,8 +59,7 @@ class Plan:
         self.write_is_safe = True  # False if a `Write` would overwrite what it has yet to read.
         self.launches = [self._launch(group) for group in groups]
         self.unstored = [node.number for node in program.nodes if node not in self._finish]
-        last_use = {slot: each for each in self.launches for slot in each.slots}
-        last_use |= {d: e for e in self.launches for _, _, d in e.allocations if d is not None}
+        last_use = {slot: each for each in self.launches for slot in each.slots + each.donors}
         for slot, each in last_use.items():
             each.released.append(slot)
         del self._program, self._finish, self._ready, self._allocated, self._spare

@@ -20,11 +20,8 @@ llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 
 if hasattr(os, "register_at_fork"):
-    # A child would inherit this lock held if another thread were compiling.
-    _lock = llvm.ffi.lib._lock._lock
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit
-    )
+    # A fork waits for the graph's lock, and so for compiling, but a finalizer may hold this one.
+    os.register_at_fork(after_in_child=llvm.ffi.lib._lock._lock._at_fork_reinit)
 
 
 @cache
