@@ -106,6 +106,7 @@ def sqrt(z: Pair) -> Pair:
     root = where(larger > limit, 0.5, where(larger < 1 / limit, larger.like(2.0**30), 1.0))
     a, b = _scaled(z, root * root)
     major = common.sqrt((abs(a) + maths.hypot(a, b)) * 0.5) / root
+    major = where(_is_infinite(y), math.inf, major)
     minor = where(_is_infinite(y), math.inf, where(_is_zero(z), 0.0, abs(y) / (2.0 * major)))
     return Pair(where(x < 0.0, minor, major), copysign(where(x < 0.0, major, minor), y))
 
@@ -219,7 +220,8 @@ def tanh(z: Pair) -> Pair:
     real = secant_squared * common.sqrt(1.0 + odd * odd) * odd / divisor
     near = Pair(where(x.eq(0.0), x, real), where(y.eq(0.0), y, tangent / divisor))
     decay = where(_is_infinite(x), 0.0, 4.0 * tangent / secant_squared * maths.exp(-2.0 * abs(x)))
-    return choose(abs(x) > by_type(x, 10.0, 20.0), Pair(copysign(1.0, x), decay), near)
+    is_saturated = (abs(x) > by_type(x, 10.0, 20.0)) & decay.eq(decay)
+    return choose(is_saturated, Pair(copysign(1.0, x), decay), near)
 
 
 def sin(z: Pair) -> Pair:

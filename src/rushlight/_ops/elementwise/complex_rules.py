@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any
 
 from ..._core import dtypes
-from ..._graph import Tensor, apply, cast, for_complex, join_parts, parts, result_spec
+from ..._core.spec import spec_of
+from ..._graph import Tensor, apply, cast, for_complex, join_parts, parts
 from ..._kernel.primitives import ADD, MUL, WHERE, Primitive
 from . import (
     arithmetic,
@@ -79,8 +80,10 @@ _TESTS = {
 _LOGICAL = (bitwise.LOGICAL_AND, bitwise.LOGICAL_OR, bitwise.LOGICAL_XOR, bitwise.LOGICAL_NOT)
 
 
-def _joined(real: Tensor, imaginary: Tensor, *operands: Tensor) -> Tensor:
-    return join_parts(real, imaginary, result_spec(operands, operands[-1]._spec.dtype))
+def _joined(real: Tensor, imaginary: Tensor) -> Tensor:
+    """Join two elementwise results, whose layout is the one that the complex result needs."""
+    spec = real._spec
+    return join_parts(real, imaginary, spec_of(spec.dtype.to_complex(), spec.shape, spec.strides))
 
 
 def _part_of(formula: Formula, index: int, *values: Any) -> Any:
@@ -100,7 +103,7 @@ def _define(primitive: Primitive, formula: Formula, *, has_numpy: bool) -> None:
     @for_complex(primitive)
     def rule(*operands: Tensor) -> Tensor:
         pieces = [piece for operand in operands for piece in parts(operand)]
-        return _joined(apply(real, *pieces), apply(imaginary, *pieces), *operands)
+        return _joined(apply(real, *pieces), apply(imaginary, *pieces))
 
 
 def _each_part(primitive: Primitive, *operands: Tensor) -> list[Tensor]:
@@ -108,8 +111,7 @@ def _each_part(primitive: Primitive, *operands: Tensor) -> list[Tensor]:
 
 
 def _partwise(primitive: Primitive, *operands: Tensor) -> Tensor:
-    real, imaginary = _each_part(primitive, *operands)
-    return _joined(real, imaginary, *operands)
+    return _joined(*_each_part(primitive, *operands))
 
 
 def _tested(primitive: Primitive, combine: Primitive, *operands: Tensor) -> Tensor:
@@ -133,14 +135,13 @@ for _primitive in _LOGICAL:
 @for_complex(WHERE)
 def _where(condition: Tensor, z: Tensor, w: Tensor) -> Tensor:
     (a, b), (c, d) = parts(z), parts(w)
-    return _joined(apply(WHERE, condition, a, c), apply(WHERE, condition, b, d), condition, z, w)
+    return _joined(apply(WHERE, condition, a, c), apply(WHERE, condition, b, d))
 
 
 @for_complex(selection.NAN_TO_NUM)
 def _nan_to_num(z: Tensor, *replacements: Tensor) -> Tensor:
     numbers = [parts(each)[0] for each in replacements]
-    real, imaginary = (apply(selection.NAN_TO_NUM, part, *numbers) for part in parts(z))
-    return _joined(real, imaginary, z)
+    return _joined(*[apply(selection.NAN_TO_NUM, part, *numbers) for part in parts(z)])
 
 
 @for_complex(signs.ABS)
