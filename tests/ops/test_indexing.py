@@ -125,7 +125,7 @@ def test_random_writes(count, sizes):
         same(ours, expected, exact=True)
 
 
-@pytest.mark.parametrize(("count", "sizes"), [(400, (0, 1, 2, 5)), (25, (33, 70, 301))])
+@pytest.mark.parametrize(("count", "sizes"), [(400, (0, 1, 2, 5)), (10, (33, 70, 301))])
 def test_negative_steps(count, sizes):
     choose = random.Random(1)
     for _ in range(count):

@@ -1,3 +1,5 @@
+import torch
+
 NAMES = """
 __getitem__ argwhere bucketize gather index_add index_copy index_fill index_put index_reduce
 index_select isin masked_fill masked_scatter masked_select nonzero nonzero_static put
@@ -10,4 +12,22 @@ EXCEPTIONS = [
         "a uint8 mask is accepted wherever a bool one is",
         lambda case, text: "mask with dtype Byte" in text,
     ),
+    (
+        "gather",
+        "`out` may have any type that the result can be cast to",
+        lambda case, text: "Expected out tensor to have dtype" in text,
+    ),
+    (
+        "index_reduce",
+        "half types accumulate in float32, where PyTorch rounds after every slice",
+        lambda case, text: case.dtype in (torch.float16, torch.bfloat16) and "not close" in text,
+    ),
+    *[
+        (
+            name,
+            "`out` may overlap an input, which is read first",
+            lambda case, text: "a single memory location" in text,
+        )
+        for name in ("gather", "masked_select", "take")
+    ],
 ]

@@ -17,7 +17,7 @@ from ..._graph import Tensor, array_of, from_array, over
 Pick = tuple[Tensor, int, int]
 
 MASK_TYPES = (bool_, uint8)
-_PLAIN = frozenset((int, slice, type(None), type(Ellipsis)))
+_PLAIN: frozenset[type] = frozenset((int, slice, type(None), type(Ellipsis)))
 _COMPOUND = (Tensor, slice, list, tuple, range, np.ndarray)
 _LONGEST_TUPLE_LIKE = 31
 _LONGEST_STEP = 1 << 31
@@ -47,7 +47,7 @@ def split(input: Tensor, items: Sequence[Any]) -> tuple[Tensor, list[Pick]]:
     strides: tuple[int, ...] = ()
     picks: list[Pick] = []
     for item in items:
-        kind = type(item)
+        kind: type = type(item)
         if kind not in _PLAIN:
             item = _normalised(item)
             kind = type(item)

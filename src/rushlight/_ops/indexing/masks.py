@@ -47,7 +47,7 @@ __all__ = [
 
 
 def _compacted(mask: Tensor, source: Tensor | None) -> Tensor:
-    """Return the elements of a contiguous `source` where `mask` is not zero, or else their positions."""
+    """Return what `mask` selects from a contiguous `source`, or with none, the positions."""
     length = mask._spec.numel
     if not (mask._spec.dtype in MASK_TYPES and mask._spec.is_contiguous):
         mask = copy(mask, spec_of(bool_, mask._spec.shape))

@@ -12,7 +12,7 @@ from ..._core.dtypes import bool_, uint8
 from ..._core.settings import settings
 from ..._core.spec import Spec
 from ..._graph import Operand, Tensor, array_of, is_ready, new_array
-from ..._graph.writes import make_exclusive
+from ..._graph.hazards import make_exclusive
 from .keys import Pick
 from .offsets import may_alias
 

@@ -12,6 +12,7 @@ from ..._core.spec import spec_of
 from ..._graph import (
     Operand,
     Tensor,
+    as_operand,
     assign,
     cast,
     clone,
@@ -71,7 +72,7 @@ def contains(input: Tensor, element: Any) -> bool:
     """Say whether any element equals a number, or its counterpart in a tensor that broadcasts."""
     if not isinstance(element, Tensor | int | float | complex | np.number | np.bool_):
         raise RuntimeError(f"`in` needs a tensor or a number, but got {type(element).__name__}")
-    return bool(input.eq(element).any())
+    return bool(input.eq(as_operand(element)).any())
 
 
 def index(input: Tensor, key: Any) -> Tensor:
