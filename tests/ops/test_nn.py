@@ -232,6 +232,11 @@ def test_attention_in_blocks(kind, monkeypatch):
     agree("scaled_dot_product_attention", *operands, mask.get(kind), **options)
 
 
+def test_attention_keeps_the_layout_of_transposed_heads():
+    x = torch.randn(2, 5, 3, 8).transpose(1, 2)
+    agree("scaled_dot_product_attention", x, x, x)
+
+
 def test_attention_never_holds_all_the_scores(monkeypatch):
     sizes, attend = [], attention._attend
 
@@ -271,7 +276,7 @@ def ones(*shape):
         (lambda: F.conv1d(ones(1, 2), ones(1, 1, 3)), RuntimeError, r"spans \[3\]"),
         (lambda: rushlight.conv2(ones(2, 2), ones(1, 1), "same"), ValueError, "'valid', 'full'"),
         (lambda: F.pad(ones(1, 3), (3, 0), "reflect"), RuntimeError, "at most 2"),
-        (lambda: F.pad(ones(3), (-2, -2)), RuntimeError, r"into \[-1\]"),
+        (lambda: F.pad(ones(3), (-2, -2)), RuntimeError, "crop 4 .* size 3"),
         (lambda: F.interpolate(ones(1, 1, 3), 4, 2), ValueError, "exactly one"),
         (lambda: F.interpolate(ones(1, 1, 3), 4, mode="bilinear"), NotImplementedError, "4-d"),
         (lambda: F.cross_entropy(ones(1, 3), rushlight.tensor([3])), IndexError, "target 3"),

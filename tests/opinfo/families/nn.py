@@ -22,7 +22,8 @@ def _is_as_accurate(case, text):
     if "not close" not in text or not (case.dtype.is_floating_point or case.dtype.is_complex):
         return False
     name = case.info.name.removeprefix("nn.functional.")
-    given = (case.sample.input, *case.sample.args), case.sample.kwargs
+    sample = case.sample.noncontiguous() if case.form == "strided" else case.sample
+    given = (sample.input, *sample.args), sample.kwargs
 
     def doubled(tensor):
         return tensor.to(torch.complex128 if tensor.is_complex() else torch.float64, copy=True)
@@ -48,8 +49,8 @@ def _drops(case, text):
 
 
 _ROUNDED_EARLY = """
-adaptive_avg_pool3d batch_norm cosine_similarity grid_sample instance_norm interpolate
-scaled_dot_product_attention
+adaptive_avg_pool3d batch_norm binary_cross_entropy_with_logits cosine_similarity grid_sample
+instance_norm interpolate linear mse_loss scaled_dot_product_attention
 """
 _LONG_SUMS = "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"
 

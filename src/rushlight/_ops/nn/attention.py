@@ -6,11 +6,11 @@ import math
 
 from ..._core import dtypes, layout
 from ..._core.spec import spec_of
-from ..._graph import Tensor, apply, assign, broadcast, empty, make_ready, op, positions, reduce
+from ..._graph import Tensor, apply, assign, broadcast, empty, op, positions, reduce
 from ..._kernel import maths, reductions
 from ..._kernel.primitives import FLOATS, Primitive
 from .activations import dropout
-from .common import blocks, check_floating, check_same_dtype, finish, total, widen
+from .common import blocks, check_floating, check_same_dtype, total, widen, with_spec
 
 _BLOCK_SCORES = 1 << 20
 _FEWEST_QUERIES = 64
@@ -20,19 +20,18 @@ _DECAY = Primitive("exp", maths.exp_nonpositive, kinds=FLOATS, cost=14)
 
 
 def _attend(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float, dropout_p: float
+    query: Tensor, key: Tensor, value: Tensor, masks: list[Tensor], scale: float, dropout_p: float
 ) -> Tensor:
     scores = (query @ key.transpose(-1, -2)) * scale
-    if mask is not None:
+    for mask in masks:
         is_boolean = mask._spec.dtype is dtypes.bool_
         scores = scores.where(mask, -math.inf) if is_boolean else scores + mask
     last = (scores.ndim - 1,)
     highest = reduce(reductions.MAX, scores, last, True)
     weights = apply(_DECAY, scores - highest.where(highest != -math.inf, 0))
     # A row's largest weight is 1, unless the row is wholly masked, and then they are all 0.
-    totals = total(weights, last, True).clamp(min=1)
-    make_ready(weights, totals)  # Together, they take one pass.
-    return (dropout(weights, dropout_p) @ value) / totals
+    weights = weights * total(weights, last, True).clamp(min=1).reciprocal()
+    return dropout(weights, dropout_p) @ value
 
 
 def _attend_in_blocks(
@@ -51,12 +50,12 @@ def _attend_in_blocks(
 
     def attend(heads: tuple[slice, ...], rows: slice) -> Tensor:
         seen = slice(min(rows.stop, keys) if is_causal else keys)
-        allowed = None if mask is None else mask[(*heads, rows, seen)]
+        masks = [] if mask is None else [mask[(*heads, rows, seen)]]
         if is_causal:
             order = positions(max(queries, keys), dtypes.int32)
-            allowed = order[seen] <= order[:queries][rows, None]
+            masks.append(order[seen] <= order[:queries][rows, None])
         operands = query[(*heads, rows)], key[(*heads, seen)], value[(*heads, seen)]
-        return _attend(*operands, allowed, scale, dropout_p)
+        return _attend(*operands, masks, scale, dropout_p)
 
     height = min(max(_BLOCK_SCORES // keys, _FEWEST_QUERIES), queries)
     height = min(height, _MOST_CAUSAL_QUERIES) if is_causal else height
@@ -129,9 +128,7 @@ def scaled_dot_product_attention(
             [3.]])
     """
     _check(query, key, value, attn_mask)
-    if is_causal and attn_mask is not None:
-        raise RuntimeError("attn_mask must be None when is_causal is true")
-    dtype, (queries, width) = query._spec.dtype, query._spec.shape[-2:]
+    given, (queries, width) = query._spec, query._spec.shape[-2:]
     scale = 1 / math.sqrt(width or 1) if scale is None else scale
     if enable_gqa:
         key, value = _shared_heads(query, key, value)
@@ -146,4 +143,8 @@ def scaled_dot_product_attention(
         scores = queries, key.size(-2)
         attn_mask = broadcast(attn_mask, heads + scores).view(batch + scores)
     result = _attend_in_blocks(query, key, value, attn_mask, is_causal, scale, dropout_p)
-    return finish(result.view(*heads, queries, value.size(-1)), dtype)
+    shape = (*heads, queries, value.size(-1))
+    # As in PyTorch, heads that were split off by a transpose can be merged again by a view.
+    follows_query = shape == given.shape and len(shape) == 4 and given.strides[-1] == 1
+    strides = layout.preserved_strides(shape, given.strides) if follows_query else None
+    return with_spec(result.view(shape), spec_of(given.dtype, shape, strides))

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from ..._core import dtypes, layout
 from ..._core.dtypes import DType
 from ..._core.layout import Shape, Strides
-from ..._core.spec import spec_of
+from ..._core.spec import Spec, spec_of
 from ..._graph import Tensor, assign, cast, copy, reduce, view
 from ..._kernel import reductions
 
@@ -99,11 +99,14 @@ def format_strides(shape: Shape, channels_last: bool) -> Strides | None:
     return layout.channels_last_strides(shape) if channels_last else None
 
 
+def with_spec(result: Tensor, spec: Spec) -> Tensor:
+    return result if result._spec is spec else copy(result, spec)
+
+
 def finish(result: Tensor, dtype: DType, channels_last: bool = False) -> Tensor:
     """Give a new tensor its final type and memory format."""
     shape = result._spec.shape
-    spec = spec_of(dtype, shape, format_strides(shape, channels_last))
-    return result if result._spec is spec else copy(result, spec)
+    return with_spec(result, spec_of(dtype, shape, format_strides(shape, channels_last)))
 
 
 def finish_like(result: Tensor, input: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..._core import layout
 from ..._core.dtypes import Scalar
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, assemble, op, view
+from ..._graph import Tensor, assemble, clone, op, view
 from .common import check_choice, check_filled, format_strides, is_channels_last
 
 Margins = Sequence[tuple[int, int]]  # What to add before and after each of the last dimensions.
@@ -46,7 +46,10 @@ def _cropped(input: Tensor, margins: Margins) -> tuple[Tensor, Margins]:
     """Apply the negative margins, and return the others."""
     for dim, (before, after) in enumerate(margins):
         if before < 0 or after < 0:
-            length = input._spec.shape[dim] + min(before, 0) + min(after, 0)
+            size = input._spec.shape[dim]
+            length = size + min(before, 0) + min(after, 0)
+            if length < 0:
+                raise RuntimeError(f"cannot crop {size - length} from a dimension of size {size}")
             input = input.narrow(dim, max(-before, 0), length)
     return input, [(max(before, 0), max(after, 0)) for before, after in margins]
 
@@ -135,6 +138,8 @@ def pad(
         )
     margins = _for_all_dims(input, list(zip(amounts[-2::-2], amounts[::-2], strict=True)))
     if mode == "constant":
+        if max(amounts, default=0) <= 0:
+            return clone(_cropped(input, margins)[0])
         return _pad_constant(input, margins, 0 if value is None else value, is_channels_last(input))
     if value:
         raise RuntimeError(f"value is {value}, but {mode} padding takes no value")

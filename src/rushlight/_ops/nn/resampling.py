@@ -129,6 +129,8 @@ def _nearest(
     spec, tables = input._spec, []
     real: Any = np.float64 if spec.dtype is dtypes.float64 else np.float32
     for old, new, factor in zip(spec.shape[2:], sizes, factors, strict=True):
+        if not shift and new in (old, 2 * old):
+            factor = None  # PyTorch takes these sizes as exact, whatever factor led to them.
         centres = (np.arange(new, dtype=real) + shift) * _step(old, new, factor, False, real)
         tables.append(np.minimum(centres.astype(np.int64), old - 1))
     shape = spec.shape[:2] + sizes
