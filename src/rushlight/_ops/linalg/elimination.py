@@ -12,7 +12,8 @@ from ..._core.spec import spec_of
 from ..._graph import Tensor, array_of, copy, from_array, op
 from . import lapack
 from .lapack import column_major, dtype_of, for_each, routine, square_sizes_of, stack_of, statuses
-from .triangular import substitute, system_batch
+from .many_small import substitute
+from .triangular import system_batch
 
 Pair = tuple[Tensor, Tensor]
 Triple = tuple[Tensor, Tensor, Tensor]
@@ -166,7 +167,7 @@ def lu_solve(
     """
     batch, dtype = system_batch(LU, B, left), dtype_of(LU)
     if not left:
-        return lu_solve(LU, pivots, B.mH, adjoint=not adjoint).mH
+        return lu_solve(LU, pivots, B.mH, adjoint=not adjoint).adjoint()
     _check_pivots(LU, pivots)
     getrs = routine("getrs", dtype)
 
@@ -271,8 +272,9 @@ def inv(A: Tensor, *, out: Tensor | None = None) -> Tensor:
 def _signed_diagonal(getrf: Any, a: Array) -> Array:
     """Return numbers whose product is the determinant."""
     packed, swaps, _ = getrf(a, overwrite_a=True)
-    diagonal = packed.diagonal()
-    return np.where(swaps == np.arange(len(a)), diagonal, -diagonal)
+    diagonal: Array = packed.diagonal()
+    is_swapped: Array = swaps != np.arange(len(a))
+    return np.where(is_swapped, -diagonal, diagonal)
 
 
 @op

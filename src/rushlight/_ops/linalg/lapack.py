@@ -16,6 +16,7 @@ from ..._core.dtypes import Array, DType
 from ..._core.layout import Shape
 from ..._core.spec import Spec, spec_of
 from ..._graph import Tensor, array_of, copy, empty, from_array, new_array, quietly, view
+from .blas_threads import run_limited
 
 Solver = Callable[..., Sequence[Any]]
 
@@ -153,7 +154,7 @@ def for_each(
             for target, result in zip(targets, results, strict=True):
                 target[...] = result
             return list(tensors)
-    quietly(_loop, solve, batch, operands, targets)
+    run_limited(lambda: quietly(_loop, solve, batch, operands, targets), max(sizes) // count)
     return list(tensors)
 
 
@@ -190,4 +191,4 @@ def check_finite(matrices: Array) -> None:
     is_finite = np.isfinite(matrices)
     if not is_finite.all():
         problem = "holds an infinity or a NaN, but every element must be finite"
-        _raise_at_first(~is_finite.all((-2, -1)), problem, LinAlgError)
+        _raise_at_first(np.asarray(~is_finite.all((-2, -1))), problem, LinAlgError)

@@ -13,6 +13,7 @@ from ..._graph import Tensor, array_of, copy, op
 from . import lapack
 from .elimination import Pair, holds_vectors
 from .lapack import BLOCK, column_major, dtype_of, for_each, routine, sizes_of, stack_of, workspace
+from .many_small import expand_reflectors, find_reflectors
 from .multiply import check_same_dtype
 
 _MODES = ("reduced", "complete", "r")
@@ -50,7 +51,7 @@ def geqrf(input: Tensor, *, out: Pair | None = None) -> GeqrfResult:
     def factor_one(a: Array) -> Any:
         return factor(a, BLOCK * columns, overwrite_a=True)[:2]
 
-    return GeqrfResult(*for_each(factor_one, batch, [array_of(input)], specs))
+    return GeqrfResult(*for_each(factor_one, batch, [array_of(input)], specs, find_reflectors))
 
 
 def _check_scales(reflectors: Tensor, tau: Tensor) -> None:
@@ -76,7 +77,10 @@ def _expand_reflectors(reflectors: Tensor, tau: Tensor, columns: int) -> Tensor:
             a = np.pad(a, ((0, 0), (0, columns - a.shape[1])))
         return orgqr(a[:, :columns], scales, BLOCK * columns, overwrite_a=True)[:1]
 
-    return for_each(expand, batch, [array_of(reflectors), array_of(tau)], [spec])[0]
+    def expand_all(a: Array, scales: Array) -> list[Array]:
+        return [expand_reflectors(a, scales, columns)]
+
+    return for_each(expand, batch, [array_of(reflectors), array_of(tau)], [spec], expand_all)[0]
 
 
 @op

@@ -14,8 +14,8 @@ from . import lapack
 from .elimination import inv
 from .multiply import product, widen
 
-# Up to this norm, twenty terms of the exponential series are exact to double precision.
-_LARGEST_NORM = 1.25
+# Up to these norms, twenty terms of the exponential series are exact to the type's precision.
+_LARGEST_NORMS = {dtypes.float32: 3.0, dtypes.float64: 1.25}
 _TERMS = 20
 _GROUP = 4  # The series is a polynomial in this power, which takes the fewest products.
 
@@ -66,11 +66,12 @@ def matrix_exp(input: Tensor) -> Tensor:
         return contiguous(input.exp())
     # Each matrix is halved until the series converges fast, and its result is squared as often.
     matrices = widen(input)
+    real = matrices.dtype.to_real()
     norms = array_of(cast(matrices.abs(), dtypes.float64).sum(-2, True).amax(-1, True))
     is_finite = np.isfinite(norms)
-    halvings = np.frexp(np.where(is_finite, norms, 0) / _LARGEST_NORM)[1].clip(0)
+    halvings = np.frexp(np.where(is_finite, norms, 0) / _LARGEST_NORMS[real])[1].clip(0)
     scales = np.where(is_finite, quietly(np.ldexp, 1.0, -halvings), np.nan)
-    result = _exponential_series(matrices * from_array(scales, matrices.dtype.to_real()))
+    result = _exponential_series(matrices * from_array(scales, real))
     for done in range(halvings.max()):
         squared = product(result, result)
         result = (

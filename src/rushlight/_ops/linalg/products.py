@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..._core import layout
-from ..._graph import Tensor, broadcast, contiguous, op, view
+from ..._core.settings import settings
+from ..._graph import Tensor, broadcast, contiguous, is_ready, op, view
 from .multiply import check_factors, check_rank, product, sum_of_products
 
 
@@ -23,14 +22,12 @@ def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor
 
 def matmul_operator(self: Tensor, other: Tensor) -> Tensor:
     """See `matmul`."""
-    is_known: Any = isinstance(other, Tensor)
-    return matmul(self, other) if is_known else NotImplemented
+    return matmul(self, other) if isinstance(other, Tensor) else NotImplemented
 
 
 def reflected_matmul_operator(self: Tensor, other: Tensor) -> Tensor:
     """See `matmul`."""
-    is_known: Any = isinstance(other, Tensor)
-    return matmul(other, self) if is_known else NotImplemented
+    return matmul(other, self) if isinstance(other, Tensor) else NotImplemented
 
 
 @op
@@ -91,6 +88,8 @@ def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
     check_factors(a, b)
     if a.numel != b.numel:
         raise RuntimeError(f"the vectors must have the same size, not {a.numel} and {b.numel}")
+    if a.numel < settings.small and is_ready(input) and is_ready(tensor):
+        return product(input, tensor)  # One step costs less than two, and there is nothing to fuse.
     return sum_of_products(input, tensor, (0,))
 
 

@@ -33,13 +33,14 @@ def _with_classic_forms(function: Callable[Parameters, Tensor]) -> Callable[Para
     return any_form
 
 
-def _number(scale: Any) -> Scalar:
-    scale = as_operand(scale)
+def _number(given: Any) -> Scalar:
+    scale = as_operand(given)
     if not isinstance(scale, Tensor):
         return scale
     if scale.ndim:
         raise TypeError(f"beta and alpha must be numbers, not of shape {list(scale.shape)}")
-    return scale.item()
+    number: Scalar = scale.item()
+    return number
 
 
 def _scale(given: Any, dtype: DType) -> Scalar:

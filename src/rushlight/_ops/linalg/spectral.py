@@ -211,12 +211,14 @@ def _are_significant(input: Tensor, values: Tensor, atol: Tolerance, rtol: Toler
     """Say which of a matrix's singular values or eigenvalues are not to be taken for zero."""
     absolute = _tolerance("atol", 0.0 if atol is None else atol)
     sizes = abs(array_of(values))
+    if not sizes.size:
+        return from_array(sizes > 0)
     if rtol is None:
         usual = float(np.finfo(sizes.dtype).eps) * max(input._spec.shape[-2:])
         relative = np.where(absolute > 0, 0.0, usual)
     else:
         relative = _tolerance("rtol", rtol)
-    largest = sizes.max(-1, keepdims=True, initial=0)
+    largest = sizes.max(-1, keepdims=True)
     layout.broadcast_shapes(absolute.shape, relative.shape, largest.shape)
     return from_array(sizes > np.maximum(absolute, quietly(np.multiply, relative, largest)))
 

@@ -153,13 +153,12 @@ def _summed(factor: _Factor, needed: set[int]) -> _Factor:
 
 def _multiply(left: _Factor, right: _Factor, needed: set[int], plan: _Plan) -> _Factor:
     """Multiply two factors, and sum over the labels that nothing else needs."""
-    left, right = (
-        _summed(left, needed | set(right.labels)),
-        _summed(right, needed | set(left.labels)),
-    )
+    spared = needed | {label for label, size in plan.sizes.items() if size == 1}
+    left = _summed(left, spared.union(right.labels))
+    right = _summed(right, spared.union(left.labels))
     present = dict.fromkeys((*left.labels, *right.labels))
     kept = [each for each in dict.fromkeys((*plan.output, *present)) if each in present]
-    summed = [label for label in kept if label not in needed]
+    summed = [label for label in kept if label not in spared]
     kept = [label for label in kept if label in needed]
     if not summed:
         return _Factor(left.arranged(kept) * right.arranged(kept), tuple(kept))

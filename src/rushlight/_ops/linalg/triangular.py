@@ -12,6 +12,7 @@ from ..._core.layout import Shape
 from ..._graph import Tensor, array_of, op
 from . import lapack
 from .lapack import column_major, dtype_of, for_each, routine, square_sizes_of, stack_of, statuses
+from .many_small import substitute
 from .multiply import check_same_dtype
 
 
@@ -31,19 +32,6 @@ def system_batch(a: Tensor, b: Tensor, left: bool = True) -> Shape:
             f"is {rows} by {columns}"
         )
     return a_batch if a_batch == b_batch else layout.broadcast_shapes(a_batch, b_batch)
-
-
-def substitute(a: Array, b: Array, upper: bool, is_unit: bool) -> Array:
-    """Solve many small triangular systems, one row of all of them at a time."""
-    size = a.shape[-1]
-    # With the batch innermost, each step is a long loop.
-    a, x = np.moveaxis(a, (-2, -1), (0, 1)), np.moveaxis(b, (-2, -1), (0, 1)).copy()
-    for row in reversed(range(size)) if upper else range(size):
-        if not is_unit:
-            x[row] /= a[row, row]
-        rest = slice(row) if upper else slice(row + 1, size)
-        x[rest] -= a[rest, row, None] * x[row]
-    return np.moveaxis(x, (0, 1), (-2, -1))
 
 
 @op
