@@ -45,9 +45,12 @@ def over(storage: Storage, spec: Spec, offset: int = 0) -> Tensor:
 
 def holding(value: Value, spec: Spec, offset: int = 0) -> Tensor:
     """Return a tensor whose new storage holds `value`."""
-    storage = Storage()
+    tensor: Tensor = _new(_tensor_class)
+    storage = tensor._storage = Storage()
     storage.value = value
-    return over(storage, spec, offset)
+    tensor._spec = spec
+    tensor._offset = offset
+    return tensor
 
 
 def empty(spec: Spec) -> Tensor:

@@ -1,4 +1,4 @@
-"""Applies elementwise primitives: at once with NumPy if the work is small, or else later."""
+"""Applies elementwise primitives, with broadcasting and promotion."""
 
 from __future__ import annotations
 
@@ -9,16 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._core import dtypes, layout, promotion
-from .._core.dtypes import Array, DType, Scalar
+from .._core.dtypes import DType, Scalar
 from .._core.promotion import Promotion
 from .._core.settings import settings
 from .._core.spec import Spec, spec_of
-from .._kernel.casts import cast_array
 from .._kernel.primitives import COPY, Primitive
-from .._schedule.steps import Map
-from .base import Tensor, empty, parts
-from .host import array_of, from_array, new_array, quietly
-from .record import record
+from .base import Tensor, parts
+from .host import from_array
+from .runners import Runner, runner
 from .structured import join_parts
 
 Operand = Tensor | Scalar
@@ -76,112 +74,21 @@ def result_spec(operands: Sequence[Operand], dtype: DType) -> Spec:
     return _result_spec([_kind(operand) for operand in operands], dtype)
 
 
-def _integer(dtype: DType, number: int) -> int:
-    if dtype._lowest <= number <= dtype._highest:
-        return int(number)
-    if not -(1 << 63) <= number < 1 << 64:
-        raise OverflowError(f"the integer {number} does not fit in 64 bits")
-    return dtypes.wrap(number, dtype)
-
-
-def _converter(dtype: DType) -> Callable[[Any], Any]:
-    if dtype._is_integer:
-        return partial(_integer, dtype)
-    return float if dtype.is_floating_point else bool
-
-
-class Signature:
-    """All that follows from a primitive and its operands' specs or classes."""
-
-    __slots__ = ("converters", "is_small", "spec", "step", "via_numpy")
-
-    def __init__(
-        self, primitive: Primitive, kinds: Sequence[Spec | type], common: DType, spec: Spec
-    ) -> None:
-        working = dtypes.widened(common)
-        operands: list[Spec | DType] = []
-        casts: list[tuple[DType, ...]] = []
-        self.converters: list[Callable[[Any], Any] | None] = []  # None for a tensor.
-        for number, kind in enumerate(kinds):
-            chain = (dtypes.bool_,) if number < primitive.conditions else (common, working)
-            if isinstance(kind, Spec):
-                is_scalar = not kind.shape and primitive.promotion is not Promotion.TO_BOOL
-                operands.append(kind.broadcast_to(spec.shape))
-                casts.append(chain[-1:] if is_scalar else chain)
-                self.converters.append(None)
-            else:
-                operands.append(chain[-1])
-                casts.append(())
-                self.converters.append(_converter(chain[-1]))
-        if primitive is COPY and isinstance(operands[0], Spec):
-            casts, working = [()], operands[0].dtype
-        is_cast = primitive is COPY and working is not spec.dtype
-        name, cost = ("cast", 1) if is_cast else (primitive.name, primitive.cost)
-        self.spec = spec
-        self.step = Map(name, spec, tuple(operands), cost, primitive, tuple(casts))
-        self.is_small = spec.numel < settings.small and primitive.numpy is not None
-        is_test = primitive.promotion is Promotion.TO_BOOL
-        made = primitive.result or (dtypes.bool_ if is_test else working)
-        is_direct = made is spec.dtype and all(
-            isinstance(operand, DType) or set(chain) <= {operand.dtype}
-            for operand, chain in zip(operands, casts, strict=True)
-        )
-        has_tensor = any(isinstance(kind, Spec) for kind in kinds[primitive.conditions :])
-        self.via_numpy: Any = (
-            primitive.numpy if is_direct and has_tensor else partial(_with_casts, self.step, made)
-        )
-
-    def __call__(self, operands: Sequence[Any]) -> Tensor:
-        if self.is_small:
-            arrays = []
-            for operand, convert in zip(operands, self.converters):  # noqa: B905 (it is slower)
-                if convert is not None:
-                    arrays.append(convert(operand))
-                    continue
-                value = operand._storage.value
-                if value.step is not None:
-                    break
-                arrays.append(value.memory if value.whole is operand._spec else array_of(operand))
-            else:
-                result, out = new_array(self.spec)
-                quietly(self.via_numpy, *arrays, out)
-                return result
-        if not self.spec.numel:
-            return empty(self.spec)
-        tensors, scalars = [], []
-        for operand, convert in zip(operands, self.converters):  # noqa: B905
-            if convert is None:
-                tensors.append(operand)
-            else:
-                scalars.append(convert(operand))
-        return record(self.step, tensors, scalars)
-
-
-def _with_casts(step: Map, made: DType, *arrays: Any) -> None:
-    converted = []
-    for array, operand, chain in zip(arrays, step.operands, step.casts, strict=False):
-        if isinstance(operand, DType):
-            array = np.array(array, operand._numpy)
-        else:
-            for source, target in zip((operand.dtype, *chain), chain, strict=False):
-                array = cast_array(array, source, target)
-        converted.append(array)
-    result: Array = converted[0]
-    if step.primitive is not COPY:
-        result = np.empty(step.spec.shape, made._numpy)
-        step.primitive.numpy(*converted, result)  # type: ignore[misc]
-    arrays[-1][...] = cast_array(result, made, step.spec.dtype)
-
-
-_signatures: dict[tuple[Any, ...], Callable[[Sequence[Any]], Tensor]] = {}
+_signatures: dict[tuple[Any, ...], Runner] = {}
 settings.listeners.append(_signatures.clear)
 
 
 def apply(primitive: Primitive, *operands: Any) -> Tensor:
     """Apply a primitive to tensors and numbers, with PyTorch's broadcasting and promotion."""
-    key: tuple[Any, ...] = (primitive,)
-    for operand in operands:
-        key += (operand._spec if isinstance(operand, Tensor) else type(operand),)
+    key: tuple[Any, ...]
+    if len(operands) == 2:  # The loop below would take a fifth of a tiny op's time.
+        a, b = operands
+        first = a._spec if isinstance(a, Tensor) else type(a)
+        key = primitive, first, b._spec if isinstance(b, Tensor) else type(b)
+    else:
+        key = (primitive,)
+        for operand in operands:
+            key += (operand._spec if isinstance(operand, Tensor) else type(operand),)
     signature = _signatures.get(key)
     if signature is None:
         if not all(isinstance(kind, Spec) or kind in _SCALAR_TYPES for kind in key[1:]):
@@ -192,9 +99,7 @@ def apply(primitive: Primitive, *operands: Any) -> Tensor:
     return signature(operands)
 
 
-def _resolve(
-    primitive: Primitive, kinds: Sequence[Spec | type]
-) -> Callable[[Sequence[Any]], Tensor]:
+def _resolve(primitive: Primitive, kinds: Sequence[Spec | type]) -> Runner:
     common = _common_dtype(kinds[primitive.conditions :])
     if primitive.promotion is Promotion.INT_TO_FLOAT:
         common = promotion.floating(common)
@@ -205,7 +110,7 @@ def _resolve(
         raise NotImplementedError(f"{common} is not supported; the allowed kinds are {allowed}")
     is_test = primitive.promotion is Promotion.TO_BOOL
     dtype = primitive.result or (dtypes.bool_ if is_test else common)
-    return Signature(primitive, kinds, common, _result_spec(kinds, dtype)).__call__
+    return runner(primitive, kinds, common, _result_spec(kinds, dtype))
 
 
 def for_complex(primitive: Primitive) -> Callable[[Rule], Rule]:
@@ -225,8 +130,8 @@ def _apply_to_complex(primitive: Primitive, dtype: DType, operands: Sequence[Any
 
 
 @lru_cache(maxsize=_MOST_SIGNATURES)
-def _copier(source: Spec | type, spec: Spec) -> Callable[[Sequence[Any]], Tensor]:
-    return Signature(COPY, [source], spec.dtype, spec).__call__
+def _copier(source: Spec | type, spec: Spec) -> Runner:
+    return runner(COPY, [source], spec.dtype, spec)
 
 
 settings.listeners.append(_copier.cache_clear)

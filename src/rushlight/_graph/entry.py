@@ -111,7 +111,10 @@ def _check_castable(result: Tensor, target: Tensor) -> None:
 
 def _is_fresh(result: Tensor, args: tuple[Any, ...]) -> bool:
     storage = result._storage
-    return not [each for each in args if isinstance(each, Tensor) and each._storage is storage]
+    for each in args:  # noqa: SIM110 (a generator would slow every in-place op)
+        if isinstance(each, Tensor) and each._storage is storage:
+            return False
+    return True
 
 
 def resize(tensor: Tensor, spec: Spec) -> None:
@@ -150,12 +153,13 @@ def _fill_out(out: Any, result: Any, args: tuple[Any, ...]) -> Any:
 def in_place(function: Callable[Parameters, Tensor]) -> Callable[Parameters, Tensor]:
     """Derive `name_`, which writes the result of an op over its first argument."""
     plain: Callable[..., Tensor] = function
+    body: Callable[..., Tensor] = getattr(function, "__wrapped__", function)
 
     @functools.wraps(function)
     def overwrite(*args: Any, **kwargs: Any) -> Tensor:
         if not (args and isinstance(args[0], Tensor)) or "out" in kwargs:
             raise TypeError("an in-place op takes its target first, and has no `out`")
-        target, result = args[0], plain(*args, **kwargs)
+        target, result = args[0], plain(*args, **kwargs) if kwargs else body(*args)
         if result._spec is not target._spec:
             _check_castable(result, target)
             if result._spec.shape != target._spec.shape:

@@ -29,7 +29,7 @@ def evaluate(values: Iterable[Value], is_flush: bool = False) -> None:
     roots = [value for value in dict.fromkeys(values) if value.step is not None]
     while roots:
         run(trace_with_companions(roots[:_MOST_ROOTS], is_flush))
-        roots = [value for value in roots[_MOST_ROOTS:] if value.step is not None]
+        roots = roots[_MOST_ROOTS:] and [each for each in roots if each.step is not None]
 
 
 def trace_with_companions(roots: Sequence[Value], is_flush: bool = False) -> Trace:
@@ -38,6 +38,8 @@ def trace_with_companions(roots: Sequence[Value], is_flush: bool = False) -> Tra
     Computing those now takes no more memory than storing what they share, and usually less.
     """
     trace = Trace(roots, is_flush)
+    if not trace.read_elsewhere:
+        return trace
     shared = [
         node
         for node in trace.read_elsewhere
@@ -78,15 +80,7 @@ def run(trace: Trace) -> None:
         for slot, nbytes, donor in launch.allocations:
             memories[slot] = allocate(nbytes) if donor is None else memories[donor]
             addresses[slot] = address_of(memories[slot])
-        words = [addresses[slot] for slot in launch.slots]
-        words += [scalars[number] for number in launch.scalars]
-        launch.kernel.run(
-            launch.packer.pack(*words) + launch.integers,
-            launch.work,
-            launch.summary,
-            launch.bytes_moved,
-            partial(_commit, nodes, memories, launch.finished),
-        )
+        launch.run(addresses, scalars, partial(_commit, nodes, memories, launch.finished))
         for slot in launch.released:
             memories[slot] = None
 

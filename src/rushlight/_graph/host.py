@@ -25,11 +25,13 @@ Result = TypeVar("Result")
 # NumPy keeps its error state in a context variable, and `np.errstate` costs more than a small op.
 _quiet = contextvars.Context()
 _quiet.run(np.seterr, all="ignore")
+quiet_context = _quiet.copy
+_empty = np.empty
 
 
 def quietly(function: Callable[..., Result], *args: Any) -> Result:
     """Call a function with NumPy's floating-point warnings off."""
-    return _quiet.copy().run(function, *args)
+    return quiet_context().run(function, *args)
 
 
 def is_ready(tensor: Tensor) -> bool:
@@ -37,7 +39,14 @@ def is_ready(tensor: Tensor) -> bool:
 
 
 def make_ready(*tensors: Tensor) -> None:
-    evaluate([tensor._storage.value for tensor in tensors])
+    pending = [value for tensor in tensors if (value := tensor._storage.value).step is not None]
+    if pending:
+        evaluate(pending)
+
+
+def address(tensor: Tensor) -> int:
+    """Return where a ready tensor's first element is, without sharing its memory."""
+    return address_of(tensor._storage.value.memory) + tensor._offset * tensor._spec.dtype.itemsize
 
 
 def array_of(tensor: Tensor) -> Array:
@@ -58,15 +67,16 @@ def array_of(tensor: Tensor) -> Array:
 
 def new_array(spec: Spec) -> tuple[Tensor, Array]:
     """Return an uninitialised tensor, and an array through which to fill it."""
-    if not spec.is_contiguous or spec.nbytes >= SMALLEST_POOLED:
+    nbytes = spec.nbytes
+    if nbytes >= SMALLEST_POOLED or not spec.is_contiguous:
         tensor = empty(spec)
         return tensor, array_of(tensor)
     value = Value()
-    value.memory = np.empty(spec.shape, spec.dtype._numpy)
-    value.nbytes = spec.nbytes
+    array = value.memory = _empty(spec.shape, spec.dtype._numpy)
+    value.nbytes = nbytes
     value.whole = spec
-    counters.bytes_allocated += spec.nbytes
-    return holding(value, spec), value.memory
+    counters.bytes_allocated += nbytes
+    return holding(value, spec), array
 
 
 def from_array(
@@ -89,11 +99,7 @@ def run_routine(name: str, routine: Routine, tensors: Sequence[Tensor]) -> None:
     """Evaluate `tensors` and run a hand-written kernel on them. It may write only to new ones."""
     make_ready(*tensors)
     temporaries = [allocate(nbytes) for nbytes in routine.temporaries]
-    words = [
-        address_of(each._storage.value.memory) + each._offset * each._spec.dtype.itemsize
-        for each in tensors
-    ]
-    words += map(address_of, temporaries)
+    words = [*map(address, tensors), *map(address_of, temporaries)]
     arguments = struct.pack(f"={len(words)}Q{len(routine.integers)}q", *words, *routine.integers)
     moved = sum([tensor._spec.nbytes for tensor in tensors])
     launch.kernel_for(*routine.recipes).run(arguments, routine.work, name, moved)

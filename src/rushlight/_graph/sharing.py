@@ -14,6 +14,7 @@ from .._backends.cpu.memory import address_of
 from .._core import dtypes
 from .._core.dtypes import Array
 from .._core.spec import Spec
+from . import host
 from .base import Tensor, holding
 from .hazards import make_exclusive
 from .values import Value, ready_value
@@ -78,4 +79,4 @@ def export_address(tensor: Tensor) -> int:
     """Return the first element's address. The storage is shared from now on."""
     value = _prepare(tensor)
     value.pin = _forever
-    return address_of(value.memory) + tensor._offset * tensor._spec.dtype.itemsize
+    return host.address(tensor)

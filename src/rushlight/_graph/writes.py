@@ -43,9 +43,10 @@ def assign(target: Tensor, source: Operand, *, is_fresh: bool = False) -> None:
     """
     spec, storage = target._spec, target._storage
     if isinstance(source, Tensor):
-        if (source._storage, source._spec, source._offset) == (storage, spec, target._offset):
+        if source._spec is not spec:
+            source._spec.broadcast_to(spec.shape)
+        elif source._storage is storage and source._offset == target._offset:
             return
-        source._spec.broadcast_to(spec.shape)
         if not spec.is_dense and (source._spec.numel > 1 or is_fresh):
             check_distinct(target)
     if not spec.numel:

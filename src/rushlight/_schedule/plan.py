@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import struct
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from .._backends.cpu import launch
 from .._core.dtypes import DType, uint64
@@ -26,7 +28,7 @@ class Launch:
     """One kernel's run. Slots number the program's nodes, then its pointers, then temporaries."""
 
     recipes: tuple[Recipe, ...]
-    work: list[Work]
+    work: tuple[Work, ...]
     slots: list[int]  # Whose addresses begin the argument block.
     scalars: list[int]
     packer: struct.Struct
@@ -45,6 +47,14 @@ class Launch:
     @cached_property
     def kernel(self) -> launch.Kernel:
         return launch.kernel_for(*self.recipes)
+
+    def run(
+        self, addresses: list[int], scalars: list[Any], commit: Callable[[], None] | None = None
+    ) -> None:
+        """Run on the program's addresses, by slot, and its scalars."""
+        words = [*map(addresses.__getitem__, self.slots), *map(scalars.__getitem__, self.scalars)]
+        arguments = self.packer.pack(*words) + self.integers
+        self.kernel.run(arguments, self.work, self.summary, self.bytes_moved, commit)
 
 
 class Plan:
@@ -92,7 +102,7 @@ class Plan:
         codes = "".join(_format_code(scalar.dtype) for scalar in frozen.scalars)
         return Launch(
             recipes=tuple((build_nest, (nest,)) for nest in frozen.nests),
-            work=frozen.work,
+            work=tuple(frozen.work),
             slots=[self._slot(memory) for memory in frozen.memories],
             scalars=[scalar.number for scalar in frozen.scalars],
             packer=struct.Struct(f"={len(frozen.memories)}Q{codes}"),

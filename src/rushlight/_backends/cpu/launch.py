@@ -21,6 +21,7 @@ from .machine import Machine, host
 from .render import render_module
 
 _MOST_KERNELS = 1024
+_ONE_TASK = (Work(1),)
 
 _Stage = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 
@@ -63,7 +64,7 @@ class Kernel:
     def run(
         self,
         arguments: bytes,
-        work: Sequence[Work],
+        work: tuple[Work, ...],
         label: str,
         bytes_moved: int,
         commit: Callable[[], None] | None = None,
@@ -72,6 +73,10 @@ class Kernel:
 
         `commit` may be called again after an interruption, so it must be safe to repeat.
         """
+        counters.kernels_run += 1
+        if commit is None and work == _ONE_TASK and not settings.debug:
+            self._stages[0][0](arguments, 0, 1, None)
+            return
         calls: list[tuple[Any, ...]] = []
         kept = []
         for (function, address), (tasks, scratch_bytes) in zip(self._stages, work, strict=True):
@@ -88,7 +93,6 @@ class Kernel:
                 calls.append((pool.launch, pool.address, *job))
             else:
                 calls.append((function, arguments, 0, tasks, scratch))
-        counters.kernels_run += 1
         started = time.perf_counter() if settings.debug else 0.0
         # The interpreter raises KeyboardInterrupt only between bytecodes. C code consumes this
         # iterator, so a call is either made and gone from it, or not made and still in it.
