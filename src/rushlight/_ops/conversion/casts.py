@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, overload
+from typing import Any, Protocol, Self, overload
 
 from ... import _graph
 from ..._core.device import Device, DeviceLike, available_device
@@ -163,7 +162,14 @@ def cuda(
     return _converted(self, self._spec.dtype, memory_format)
 
 
-def caster(name: str, dtype: DType) -> Callable[[Tensor], Tensor]:
+class _Caster(Protocol):
+    """Shows type checkers the signature of a method that `caster` made."""
+
+    def __get__(self, tensor: object, owner: object) -> Self: ...
+    def __call__(self, memory_format: MemoryFormat | None = None) -> Tensor: ...
+
+
+def caster(name: str, dtype: DType) -> _Caster:
     """Derive a method such as `float`, which converts to one type."""
 
     def method(self: Tensor, memory_format: MemoryFormat | None = None) -> Tensor:
@@ -175,4 +181,4 @@ def caster(name: str, dtype: DType) -> Callable[[Tensor], Tensor]:
     >>> rushlight.tensor([1, 0]).{name}().dtype
     {dtype}
     """
-    return op(method)
+    return op(method)  # type: ignore[return-value]

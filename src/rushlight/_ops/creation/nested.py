@@ -131,12 +131,10 @@ def _from_numbers(numbers: Any, widest: type, shape: Shape, dtype: DType) -> Ten
         raise TypeError(f"the data has complex numbers, which {dtype} cannot hold")
     if dtype._is_half:
         return cast(_from_numbers(numbers, widest, shape, float64), dtype)
-    if dtype._is_integer and widest is float:
-        numbers = _integers(numbers, dtype)
     result, array = new_array(spec)
     try:
         quietly(array.reshape(-1).__setitem__, ..., numbers)
-    except OverflowError:
+    except (OverflowError, ValueError):  # Beyond the type's range, or NaN.
         if not dtype._is_integer:
             raise
         array.reshape(-1)[...] = _integers(numbers, dtype)

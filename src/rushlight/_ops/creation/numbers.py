@@ -59,10 +59,14 @@ def check_fits(number: Scalar, dtype: DType) -> None:
 def filled(number: Scalar, spec: Spec) -> Tensor:
     """Return a tensor with this dense spec that holds a number that fits, deferred if large."""
     dtype = spec.dtype
-    if spec.numel >= settings.small or dtype._is_half or number not in (0, 1):
+    if spec.numel >= settings.small or dtype._is_half:
         return copy(number, spec)
+    if dtype._is_integer:
+        number = dtypes.wrap(int(number.real), dtype)
+    elif dtype.is_floating_point:
+        number = float(number.real)
     tensor, array = new_array(spec)
-    array.fill(number if dtype.is_complex else number.real)
+    array.fill(number)
     return tensor
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, NoReturn, TypedDict
 
 from ..._core import dtypes, layout
@@ -139,5 +140,10 @@ def spec_like(
     spec = input._spec
     dtype = as_dtype(dtype, spec.dtype)
     if memory_format is None or memory_format is preserve_format:
-        return spec_of(dtype, spec.shape, layout.preserved_strides(spec.shape, spec.strides))
+        return _in_same_order(spec, dtype)
     return spec_in(dtype, spec.shape, memory_format)
+
+
+@lru_cache(maxsize=1 << 12)
+def _in_same_order(spec: Spec, dtype: DType) -> Spec:
+    return spec_of(dtype, spec.shape, layout.preserved_strides(spec.shape, spec.strides))

@@ -6,11 +6,27 @@ import math
 import operator
 from typing import Any, Unpack, overload
 
+import numpy as np
+
 from ..._core import dtypes, promotion
-from ..._core.dtypes import DType, Scalar, complex128, float32, float64, int32, int64
+from ..._core.dtypes import Array, DType, Scalar, complex128, float32, float64, int32, int64
+from ..._core.settings import settings
 from ..._core.spec import spec_of
-from ..._graph import Tensor, cast, copy, join_parts, op, positions, quietly, view
-from .numbers import as_number, check_fits, filled
+from ..._graph import (
+    Tensor,
+    apply,
+    cast,
+    copy,
+    from_array,
+    join_parts,
+    op,
+    positions,
+    quietly,
+    view,
+)
+from ..._kernel.casts import cast_array
+from ..._kernel.primitives import WHERE
+from .numbers import LARGEST, as_number, check_fits, filled
 from .options import Options, as_dtype, check_options
 
 Bound = float | Tensor
@@ -30,7 +46,10 @@ def _progression(start: Any, step: Any, count: int, dtype: DType) -> Tensor:
         start, step, working = int(start), int(step), int64
     else:
         working = float32 if dtype._is_half else float64
-    if step == 1 and start == 0:
+    if count < settings.small and not dtype._is_half:
+        counted = np.arange(count, dtype=working._numpy)
+        return from_array(counted if (start, step) == (0, 1) else counted * step + start, dtype)
+    if (start, step) == (0, 1):
         return _counting(count, dtype)
     result = _counting(count, working)
     if step != 1:
@@ -145,17 +164,34 @@ def _ends(start: Any, end: Any, steps: int, dtype: DType | None) -> tuple[Any, A
 
 def _rounded(number: Any, dtype: DType) -> Any:
     """Return the number that a real type holds in place of this one."""
-    return int(number) if dtype._is_integer else float(quietly(dtype._numpy.type, number))
+    if dtype._is_integer:
+        return int(number)
+    if dtype is float64:
+        return float(number)
+    held = quietly(cast_array, np.array(number, np.float64), float64, dtype)
+    return float(cast_array(held, dtype, float64))
 
 
 def _evenly_spaced(start: Any, end: Any, steps: int, precision: DType) -> Tensor:
-    """Return float64 numbers, each half counted from its own end so that both ends are exact."""
+    """Count each half of the numbers from its own end, so that both ends are exact.
+
+    The step is rounded to `precision`. Like PyTorch, a half type also rounds each product.
+    """
     if steps < 2:
         return filled(start, spec_of(float64, (steps,)))
-    step = _rounded(_rounded(end - start, precision) / (steps - 1), precision)
+    step = _rounded(_rounded(end - start, precision) / _rounded(steps - 1, precision), precision)
+    working = precision if precision._is_half else float64
+    if steps < settings.small and working is float64:
+        return from_array(quietly(_evenly_spaced_array, start, end, step, steps))
     position = _counting(steps, float64)
-    rising, falling = position * step + start, (position - (steps - 1)) * step + end
-    return rising.where(position < steps // 2, falling)
+    rising = cast(position, working) * step + start
+    falling = cast(position - (steps - 1), working) * step + end
+    return apply(WHERE, position < steps // 2, rising, falling)
+
+
+def _evenly_spaced_array(start: float, end: float, step: float, steps: int) -> Array:
+    rising, falling = np.arange(steps // 2), np.arange(steps // 2 - steps + 1, 1)
+    return np.concatenate([rising * step + start, falling * step + end])
 
 
 def _spaced_complex(start: complex, end: complex, steps: int, dtype: DType) -> Tensor:
@@ -187,8 +223,8 @@ def linspace(
     if steps > 1:
         check_fits(first, dtype)
         check_fits(last, dtype)
-        first, last = (_rounded(each, dtypes.widened(dtype)) for each in (first, last))
-    precision = dtypes.widened(dtype) if dtype.is_floating_point else float64
+        first, last = _rounded(first, dtype), _rounded(last, dtype)
+    precision = dtype if steps <= LARGEST.get(dtype, 0) else float64
     return cast(_evenly_spaced(first, last, steps, precision), dtype)
 
 
@@ -214,7 +250,7 @@ def logspace(
     if dtype.is_complex:
         return cast(float(base) ** _spaced_complex(first, last, steps, complex128), dtype)
     if steps > 1:
-        first, last = (_rounded(each, dtypes.widened(dtype)) for each in (first, last))
+        first, last = _rounded(first, dtype), _rounded(last, dtype)
     return cast(float(base) ** _evenly_spaced(first, last, steps, float64), dtype)
 
 

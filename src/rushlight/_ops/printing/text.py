@@ -57,12 +57,13 @@ def _elements(tensor: Tensor, indent: int) -> str:
 def _remarks(tensor: Tensor) -> list[str]:
     """Return what the elements alone do not tell."""
     spec, default = tensor._spec, settings.default_dtype
-    remarks, implied = [], [default]
     if spec.numel:
-        implied += [default.to_complex(), dtypes.int64, dtypes.bool_]
-    elif len(spec.shape) != 1:
-        remarks.append(f"size={spec.shape}")
-    return remarks if spec.dtype in implied else [*remarks, f"dtype={spec.dtype}"]
+        shows_shape = options.edgeitems > 0
+        shows_type = spec.dtype in (default, default.to_complex(), dtypes.int64, dtypes.bool_)
+    else:
+        shows_shape, shows_type = len(spec.shape) == 1, spec.dtype is default
+    remarks = [] if shows_shape else [f"size={spec.shape}"]
+    return remarks if shows_type else [*remarks, f"dtype={spec.dtype}"]
 
 
 @op
