@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import rushlight
-from support import both, changed, counting, from_torch, same
+from support import both, changed, counting, from_torch, same, to_torch
 
 SHAPES = [(), (1,), (0,), (6,), (1, 1), (4, 1), (2, 0, 3), (2, 3, 4), (1, 4, 1, 3), (2, 3, 2, 2)]
 
@@ -14,6 +14,7 @@ SHAPES = [(), (1,), (0,), (6,), (1, 1), (4, 1), (2, 0, 3), (2, 3, 4), (1, 4, 1, 
 def layouts():
     """Yield tensors that are contiguous, permuted, sliced and expanded."""
     choose = random.Random(0)
+    torch.manual_seed(0)
     for shape in SHAPES:
         rank = len(shape)
         plain = torch.randn(shape)
@@ -83,8 +84,8 @@ def check_exactly(function, tensor, context):
     if isinstance(ours, type) or isinstance(theirs, type):
         assert ours is theirs, context
         return
-    same(list(ours), list(theirs), exact=True)
     for a, b in zip(ours, theirs, strict=True):
+        assert str(a.dtype) == str(b.dtype) and to_torch(a).equal(b), context
         is_view = b.untyped_storage()._cdata == tensor.untyped_storage()._cdata
         if is_view:
             assert a._storage is mine._storage, context

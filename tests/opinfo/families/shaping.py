@@ -9,7 +9,7 @@ meshgrid cartesian_prod select_scatter slice_scatter diagonal_scatter
 
 
 def conjugate_view(case, text):
-    return case.dtype is not None and case.dtype.is_complex and "aliasing" in text
+    return ("aliasing" in text or "strides" in text) and case.dtype.is_complex
 
 
 def out_overlaps_input(case, text):
