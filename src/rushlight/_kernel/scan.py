@@ -20,7 +20,7 @@ from . import arithmetic, maths
 from .builder import Builder, Value, Variable, minimum, where
 from .casts import cast
 from .matmul.problem import ceil_div, floor_power_of_two
-from .reductions import State
+from .reductions import MAX, MIN, State
 from .routine import Routine, Work
 
 SEQUENTIAL_BELOW = 4096  # Fewer elements than this are combined strictly in order.
@@ -56,6 +56,10 @@ def _keep_unless(matches: Callable[[Value, Value], Value]) -> Callable[[State, S
     return combine
 
 
+def _never(dtype: DType) -> bool:
+    return False
+
+
 def _add_exponentials(earlier: State, later: State) -> State:
     (a,), (b,) = earlier, later
     gap = where(a.eq(b), 0.0, -abs(a - b))  # Equal infinities have no difference.
@@ -76,10 +80,9 @@ CUMPROD = Scan(
     lambda dtype: 1,
     lambda dtype: not dtype.is_floating_point,
 )
-CUMMAX = Scan("cummax", _keep_unless(Value.__ge__), lambda dtype: dtype._lowest, has_positions=True)
-CUMMIN = Scan(
-    "cummin", _keep_unless(Value.__le__), lambda dtype: dtype._highest, has_positions=True
-)
+# Shuffling positions within a register costs more than it saves.
+CUMMAX = Scan("cummax", _keep_unless(Value.__ge__), MAX.identity, _never, has_positions=True)
+CUMMIN = Scan("cummin", _keep_unless(Value.__le__), MIN.identity, _never, has_positions=True)
 LOGCUMSUMEXP = Scan("logcumsumexp", _add_exponentials, lambda dtype: -math.inf)
 
 

@@ -1,3 +1,5 @@
+import math
+
 import torch
 
 NAMES = """
@@ -13,6 +15,20 @@ EXCEPTIONS = [
         "log_softmax",
         "along the last dimension, PyTorch rounds the sum to the half type before its logarithm",
         lambda case, text: case.dtype in (torch.float16, torch.bfloat16) and "not close" in text,
+    ),
+    *[
+        (name, "no tensor has over 64 dimensions", lambda case, text: "limit of 64" in text)
+        for name in ("amax", "amin", "aminmax")
+    ],
+    (
+        "aminmax",
+        "`out` may have any type that the result can be cast to",
+        lambda case, text: "Expected out tensor to have dtype" in text,
+    ),
+    (
+        "kthvalue",
+        "`out` may overlap the input, which is read first",
+        lambda case, text: "a single memory location" in text,
     ),
 ]
 
@@ -35,4 +51,26 @@ def any_of_equals(dim_position):
     return check
 
 
-CHECKS = {"topk": any_of_equals(1), "kthvalue": any_of_equals(1), "mode": any_of_equals(0)}
+def sort_order(sample, ours, theirs):
+    """Rushlight's order is always the stable one, where PyTorch's is only on request."""
+    options = dict(zip(("dim", "descending"), sample.args, strict=False)) | sample.kwargs
+    stable = sample.input.sort(**options | {"stable": True})
+    expected = stable.indices if isinstance(theirs, torch.Tensor) else list(stable)
+    torch.testing.assert_close(ours, expected, rtol=0, atol=0, equal_nan=True)
+
+
+def on_any_branch(sample, ours, theirs):
+    """A complex logarithm is known only up to whole turns, which follow the order of the terms."""
+    if theirs.is_complex():
+        ours = ours - 1j * math.tau * ((ours - theirs).imag / math.tau).round()
+    torch.testing.assert_close(ours, theirs, equal_nan=True)
+
+
+CHECKS = {
+    "sort": sort_order,
+    "argsort": sort_order,
+    "logcumsumexp": on_any_branch,
+    "topk": any_of_equals(1),
+    "kthvalue": any_of_equals(1),
+    "mode": any_of_equals(0),
+}

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import overload
+from typing import Any, overload
 
 from ..._core.dtypes import bool_, uint8
-from ..._graph import Tensor, apply, cast, op, reduce, view
+from ..._graph import Tensor, apply, cast, make_ready, op, reduce, view
 from ..._kernel.reductions import ARGMAX, ARGMIN, MAX, MIN, Reduction
 from .common import Dims, check_not_empty, check_ordered, reduced_dims
 from .results import Chosen, Extremes, Max, Min
@@ -141,6 +141,13 @@ def aminmax(
     (tensor(1), tensor(9))
     """
     return Extremes(_extreme(MIN, input, dim, keepdim), _extreme(MAX, input, dim, keepdim))
+
+
+def extreme_numbers(input: Tensor) -> tuple[Any, Any]:
+    """Return the least and greatest elements as Python numbers, found in one pass."""
+    least, greatest = aminmax(input)
+    make_ready(least, greatest)
+    return least.item(), greatest.item()
 
 
 @op

@@ -13,6 +13,7 @@ from ..._kernel.primitives import ADD, WHERE
 from ..creation import linspace
 from ..indexing import searchsorted
 from .common import LARGEST, check_real_floating
+from .extremes import extreme_numbers
 from .ordering import take
 from .results import Histogram
 
@@ -49,7 +50,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
         raise RuntimeError(f"expected a vector, but got shape {list(spec.shape)}")
     if not spec.numel:
         return copy(0, spec_of(int64, (minlength,)))
-    least, greatest = map(int, input.aminmax())
+    least, greatest = extreme_numbers(input)
     if least < 0:
         raise RuntimeError(f"the input holds {least}, but its elements must be 0 or more")
     if weights is not None:
@@ -67,7 +68,7 @@ def _bin_count(bins: int) -> int:
 def _limits(input: Tensor, given: Sequence[float] | None, margin: float) -> tuple[float, float]:
     """Return the range given, or else the data's. A range of no width gains a margin each way."""
     if given is None:
-        given = [each.item() for each in input.aminmax()] if input._spec.numel else (0, 1)
+        given = extreme_numbers(input) if input._spec.numel else (0, 1)
     if len(given) != 2:
         raise RuntimeError(f"the range is {list(given)}, but it must have two ends")
     low, high = map(float, given)

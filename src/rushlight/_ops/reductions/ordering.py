@@ -30,7 +30,8 @@ from ..._graph import (
 from ..._kernel.order_keys import order_key
 from ..._kernel.reductions import MIN
 from ..shaping import cat
-from .common import check_ordered, widen
+from .common import check_ordered, finish, widen
+from .extremes import extreme_numbers
 
 _FEWEST_THREADED = 1 << 17  # Elements. Starting threads takes about as long as sorting 20,000.
 _PACKED_BITS = 62  # Of an int64. One more is for the rounding of keys that lose their low bits.
@@ -82,7 +83,11 @@ def arranged(rows: Tensor, ranks: Sequence[int] = ()) -> Tensor:
     Equal values may change places, so either zero may stand for the other. Half types are widened.
     """
     wide = widen(rows)
-    result = copy(wide, spec_of(wide._spec.dtype, wide._spec.shape))
+    return _arrange(copy(wide, spec_of(wide._spec.dtype, wide._spec.shape)), ranks)
+
+
+def _arrange(result: Tensor, ranks: Sequence[int] = ()) -> Tensor:
+    """Do `arranged` in place, to a contiguous tensor that nothing else has read."""
     if not result._spec.numel:
         return result
     matrix = array_of(result).reshape(-1, result._spec.shape[-1])
@@ -115,7 +120,7 @@ def _narrowed(keys: Tensor) -> tuple[Tensor, bool]:
     room = _PACKED_BITS - _position_bits(keys)
     if keys._spec.dtype._bits <= room:
         return keys, True
-    least, greatest = map(int, keys.aminmax())
+    least, greatest = extreme_numbers(keys)
     dropped = max((greatest - least).bit_length() - room, 0)
     return (cast(keys, int64) >> dropped) - (least >> dropped), not dropped
 
@@ -123,8 +128,8 @@ def _narrowed(keys: Tensor) -> tuple[Tensor, bool]:
 def _arranged_positions(keys: Tensor, ranks: Sequence[int] = ()) -> Tensor:
     """Return where each element of `arranged(keys, ranks)` came from. The keys are narrow."""
     bits = _position_bits(keys)
-    packed = (cast(keys, int64) << bits) + positions(keys._spec.shape[-1])
-    return arranged(packed, ranks) & ((1 << bits) - 1)
+    packed = finish((cast(keys, int64) << bits) + positions(keys._spec.shape[-1]), int64)
+    return _arrange(packed, ranks) & ((1 << bits) - 1)
 
 
 def _is_small(rows: Tensor) -> bool:
@@ -171,8 +176,13 @@ def leading(rows: Tensor, count: int, descending: bool) -> Tensor:
     if group > _SMALLEST_GROUP:
         candidates = _in_best_groups(rows, count, descending, group)
     else:
-        candidates = arranged(partial_order(rows, count - 1, descending).narrow(-1, 0, count))
+        candidates = _leading_by_position(rows, count, descending)
     return take(candidates, leading(take(rows, candidates), count, descending))
+
+
+def _leading_by_position(rows: Tensor, count: int, descending: bool) -> Tensor:
+    spec = spec_of(int64, (*rows._spec.shape[:-1], count))
+    return _arrange(copy(partial_order(rows, count - 1, descending).narrow(-1, 0, count), spec))
 
 
 def _in_best_groups(rows: Tensor, count: int, descending: bool, group: int) -> Tensor:
@@ -184,7 +194,7 @@ def _in_best_groups(rows: Tensor, count: int, descending: bool, group: int) -> T
     groups, rest = divmod(length, group)
     grouped = rows.narrow(-1, 0, length - rest).unflatten(-1, (groups, group))
     bests = reduce(MIN, _keys(grouped, descending), (len(batch) + 1,), False)
-    winners = arranged(partial_order(bests, count - 1).narrow(-1, 0, count))
+    winners = _leading_by_position(bests, count, False)
     members = (winners.unsqueeze(-1) * group + positions(group)).flatten(-2)
     if not rest:
         return members

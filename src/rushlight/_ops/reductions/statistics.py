@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._core import promotion
 from ..._core.spec import spec_of
-from ..._graph import Tensor, apply, as_pairs, cast, op, over, parts
+from ..._graph import Tensor, apply, as_pairs, op, over, parts
 from ..._kernel.primitives import MAXIMUM, MINIMUM
 from .common import (
     LARGEST,
@@ -166,28 +166,27 @@ def cov(
             [-2.,  4.]])
     """
     matrix = _observations(input)
-    count, real = matrix._spec.shape[1], matrix._spec.dtype.to_real()
-    weights = None
+    count, dtype = matrix._spec.shape[1], promotion.floating(input._spec.dtype)
+    weights = fweights
     if fweights is not None:
         _check_weights("fweights", fweights, count, is_float=False)
-        weights = cast(fweights, real)
     if aweights is not None:
         _check_weights("aweights", aweights, count, is_float=True)
-        aweights = cast(aweights, real)
+        dtype, aweights = promotion.promote_types(dtype, aweights.dtype), widen(aweights)
         weights = aweights if weights is None else weights * aweights
     if weights is None:
         weighted = deviations = matrix - average(matrix, (1,), True)
         freedom = float(count - correction)
     else:
-        weight = float(weights.sum())
+        weight = weights.sum()
         if not weight:
             raise RuntimeError("the weights sum to zero, but their sum must be positive")
         deviations = matrix - total(matrix * weights, (1,), True) / weight
         weighted = deviations * weights
-        unit = 1.0 if aweights is None else float((weights * aweights).sum()) / weight
-        freedom = weight - correction * unit
+        used = correction if aweights is None else correction * (weights * aweights).sum() / weight
+        freedom = float(weight - used)
     covariances = deviations @ weighted.t().conj() / max(freedom, 0.0)
-    return finish(covariances.squeeze(), promotion.floating(input._spec.dtype))
+    return finish(covariances.squeeze(), dtype)
 
 
 @op
