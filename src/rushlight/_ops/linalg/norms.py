@@ -117,9 +117,9 @@ def cond(input: Tensor, p: float | str | None = None, *, out: Tensor | None = No
         largest, smallest = values[..., 0], values[..., -1]
         return largest / smallest if order == 2 else smallest / largest
     inverse, info = inv_ex(input)
-    is_invertible = info == 0
+    is_invertible = (info == 0) & inverse.isfinite().flatten(-2).all(-1)
     # A singular matrix's inverse is not finite, which the nuclear norm would refuse.
-    inverse = inverse.where(is_invertible[..., None, None] & inverse.isfinite(), 0.0)
+    inverse = inverse.where(is_invertible[..., None, None], 0.0)
     result = matrix_norm(input, order) * matrix_norm(inverse, order)
     return result.where(is_invertible & ~result.isnan(), math.inf)
 

@@ -133,14 +133,15 @@ def _plan(equation: str, shapes: tuple[Shape, ...]) -> _Plan:
     return _Plan(inputs, output, sizes, tuple(_greedy_pairs(inputs, output, sizes)))
 
 
-def _factor(tensor: Tensor, labels: Labels, sizes: dict[int, int]) -> _Factor:
-    """Take the diagonal of each repeated label, and drop the dimensions that broadcast."""
+def _factor(tensor: Tensor, labels: Labels, plan: _Plan) -> _Factor:
+    """Take the diagonal of each repeated label, drop what broadcasts, and put the output first."""
     strides: dict[int, int] = {}
     for label, size, stride in zip(labels, tensor._spec.shape, tensor._spec.strides, strict=True):
-        if size == sizes[label]:
+        if size == plan.sizes[label]:
             strides[label] = strides.get(label, 0) + stride
-    shape = tuple([sizes[label] for label in strides])
-    return _Factor(view(tensor, shape, tuple(strides.values())), tuple(strides))
+    kept = tuple([each for each in dict.fromkeys(plan.output + labels) if each in strides])
+    shape = tuple([plan.sizes[label] for label in kept])
+    return _Factor(view(tensor, shape, tuple([strides[label] for label in kept])), kept)
 
 
 def _summed(factor: _Factor, needed: set[int]) -> _Factor:
@@ -219,7 +220,7 @@ def einsum(*args: Any) -> Tensor:
     if not isinstance(equation, str):
         raise TypeError(f"the equation must be a string, not {type(equation).__name__}")
     plan = _plan(equation, tuple([operand._spec.shape for operand in operands]))
-    factors = [_factor(*each, plan.sizes) for each in zip(operands, plan.inputs, strict=True)]
+    factors = [_factor(*each, plan) for each in zip(operands, plan.inputs, strict=True)]
     for first, second in plan.pairs:
         right, left = factors.pop(second), factors.pop(first)
         needed = set(plan.output).union(*[factor.labels for factor in factors])
