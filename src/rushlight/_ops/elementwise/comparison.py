@@ -126,7 +126,7 @@ def lt(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """Say where `input < other`. A number outside the type's range does not wrap.
 
     >>> rushlight.tensor([1, 200], dtype=rushlight.uint8).lt(300)
-    tensor([ True, False])
+    tensor([True, True])
     """
     return _compare(LT, input, other)
 
