@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol, Self, overload
+from typing import Any, Protocol, Self, cast, overload
 
 from ... import _graph
 from ..._core.device import Device, DeviceLike, available_device
@@ -181,4 +181,4 @@ def caster(name: str, dtype: DType) -> _Caster:
     >>> rushlight.tensor([1, 0]).{name}().dtype
     {dtype}
     """
-    return op(method)  # type: ignore[return-value]
+    return cast(_Caster, op(method))
