@@ -145,7 +145,7 @@ def histogram(
         _check_weights(weight, input)
         if weight.dtype is not input.dtype:
             raise RuntimeError(f"the weights are {weight.dtype}, but they must be {input.dtype}")
-        weight = cast(weight, float64).reshape(-1)
+        weight = weight.reshape(-1)
     if isinstance(bins, Tensor):
         edges = _given_edges(input, bins, range)
         count = edges.shape[0] - 1
