@@ -50,7 +50,7 @@ def _drops(case, text):
 
 _ROUNDED_EARLY = """
 adaptive_avg_pool3d batch_norm binary_cross_entropy_with_logits cosine_similarity grid_sample
-instance_norm interpolate linear mse_loss scaled_dot_product_attention
+instance_norm interpolate linear mse_loss nll_loss scaled_dot_product_attention
 """
 _LONG_SUMS = "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"
 
