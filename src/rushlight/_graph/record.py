@@ -12,7 +12,10 @@ from .base import Tensor, over
 from .evaluate import evaluate
 from .values import Storage, Value, nearest_live, readers_of
 
-MOST_PENDING_STEPS = 160  # Below any one value.
+# The steps pending below one value. A long kernel is slow to compile, which only size repays.
+MOST_PENDING_STEPS = 128
+MOST_PENDING_STEPS_IF_LARGE = 512
+_LARGE = 1 << 16
 MOST_HELD_BYTES = 64 << 20  # In buffers that nothing but pending work needs.
 _SMALLEST_CHARGE = 4096
 _FIRST_PRUNING = 32
@@ -65,8 +68,10 @@ def record(step: Step, operands: Sequence[Tensor], scalars: Sequence[Any] = ()) 
     if count > serial - earliest:
         count = serial - earliest + 1
     if count > MOST_PENDING_STEPS:
-        count = _flush_if_deep([value for value, _ in inputs])
-        earliest = earliest if count > 1 else serial
+        limit = MOST_PENDING_STEPS_IF_LARGE if step.size >= _LARGE else MOST_PENDING_STEPS
+        if count > limit:
+            count = _flush_if_deep([value for value, _ in inputs], limit)
+            earliest = earliest if count > 1 else serial
     node.nbytes = step.spec.nbytes
     node.step = step
     node.inputs = inputs
@@ -83,7 +88,7 @@ def record(step: Step, operands: Sequence[Tensor], scalars: Sequence[Any] = ()) 
     return over(storage, step.spec)
 
 
-def _flush_if_deep(operands: list[Value]) -> int:
+def _flush_if_deep(operands: list[Value], limit: int) -> int:
     """Count what is really pending below a new step, and run it if that is much."""
     found, stack = set(), list(operands)
     while stack:
@@ -91,7 +96,7 @@ def _flush_if_deep(operands: list[Value]) -> int:
             found.add(value)
             stack += [source for source, _ in value.inputs]
     count = len(found)
-    if count <= MOST_PENDING_STEPS * 3 // 4:
+    if count <= limit * 3 // 4:
         return count + 1
     del found, value
     evaluate(operands, is_flush=True)

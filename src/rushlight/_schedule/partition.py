@@ -15,14 +15,14 @@ from graphlib import TopologicalSorter
 from .._core.dtypes import DType
 from .._core.spec import Spec
 from .affine import Affine, NotAffine, remap
-from .program import CHEAP, Leaf, Node, Program, ScalarOperand, View
+from .program import CHEAP, TOLERATED_WASTE, Leaf, Node, Program, ScalarOperand, View
 from .steps import Assemble, Gather, Reduce, Write
 
 SHORT = 4  # An axis of at most this size can be unrolled.
 MOST_UNROLLED = 16
-_TOLERATED_WASTE = 20  # Instructions per element that cost less than a trip through memory.
 _MOST_OUTPUTS = 16
-_MOST_NODES = 320
+_MOST_NODES = 640
+_MOST_REPEATED_STEPS = 160
 _MOST_SPLITS = 16
 
 Chain = tuple[int, ...]  # Enclosing axes, outermost first.
@@ -169,7 +169,7 @@ class _Partition:
             return "it is indexed by a tensor"
         if any(use.dtype is not node.step.spec.dtype for use in uses):
             return "its bytes are read as another type"
-        if node.cost <= CHEAP and len(node.below) <= 2 * CHEAP:
+        if node.cost <= CHEAP and node.steps <= 2 * CHEAP:
             return None
         points: dict[tuple[Group, Affine], int] = {}
         for use in uses:
@@ -178,11 +178,11 @@ class _Partition:
         repeats = sum(points.values()) / node.numel
         if node.is_huge and repeats <= SHORT:
             return None
-        if (repeats - 1) * node.cost > _TOLERATED_WASTE:
+        if (repeats - 1) * node.cost > TOLERATED_WASTE:
             is_shared = len({use.group for use in uses}) > 1
             how = "several kernels read it" if is_shared else "each element is read many times"
             return f"it is costly, and {how}"
-        if len(points) > SHORT and len(points) * len(node.below) > _MOST_NODES // 2:
+        if len(points) > SHORT and len(points) * node.steps > _MOST_REPEATED_STEPS:
             return "it is read through many views"
         return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import IntFlag
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from .._core.spec import Spec
 from .steps import Step, Write
 
 CHEAP = 3  # A result that costs no more than this is computed wherever it is needed.
+TOLERATED_WASTE = 20  # Instructions per element that cost less than a trip through memory.
 _WORTH_KEEPING = 16
 _WORTH_KEEPING_IF_HUGE = 48
 
@@ -64,7 +66,8 @@ class Node:
     status: Status
     operands: list[View | ScalarOperand] = field(default_factory=list)
     below: set[Node | Leaf] = field(default_factory=set)  # Itself, and all that it depends on.
-    cost: float = 0  # Of one element, counting everything pending below it.
+    cost: float = 0  # Of one element, computed from what is in memory.
+    steps: int = 0  # How many loads and nodes that takes.
     is_huge: bool = False  # Far larger than any input or root, as a broadcast can be.
     reason: str | None = None  # Why it must be stored, if it must.
 
@@ -85,8 +88,13 @@ class Program:
         self.roots = self.nodes[: key.roots]
         self._connect(key)
         self.order = self._inputs_first()
-        self._estimate_costs()
-        self._choose_what_to_keep(key.is_flush)
+        self._link_ancestors()
+        for root in self.roots:
+            root.reason = "deferred work reached its bound" if key.is_flush else "its value is needed"
+        written = [root.sources[1] for root in self.roots if isinstance(root.step, Write)]
+        held = [node for node in self.order if node.status and node not in written]
+        self._claim_spare_buffers(held)
+        self._estimate_costs(set(held), key.is_flush)
 
     def _connect(self, key: Key) -> None:
         integers = (item for item in key.structure if not isinstance(item, Step))
@@ -101,7 +109,7 @@ class Program:
                 source = self.nodes[number] if number >= 0 else self.leaves[~number]
                 node.operands.append(View(source, operand, offset // operand.dtype.itemsize))
                 if isinstance(source, Leaf):
-                    source.numel = max(source.numel, min(operand.numel, operand.high - operand.low))
+                    source.numel = max(source.numel, _distinct(operand))
 
     def _inputs_first(self) -> list[Node]:
         order: dict[Node, None] = {}
@@ -114,57 +122,72 @@ class Program:
                 order[stack.pop()] = None
         return list(order)
 
-    def _estimate_costs(self) -> None:
-        work: dict[Node | Leaf, int] = {leaf: leaf.numel for leaf in self.leaves}
+    def _link_ancestors(self) -> None:
         # Generators such as `arange` count as inputs.
         ends = [*self.roots, *(node for node in self.nodes if not node.sources)]
-        largest = max([*work.values(), *(end.numel for end in ends)])
+        largest = max([*(leaf.numel for leaf in self.leaves), *(end.numel for end in ends)])
         for node in self.order:
-            work[node] = node.step.cost * node.numel
+            node.is_huge = node.numel > 2 * largest
             node.below.add(node)
             for source in node.sources:
-                node.below |= source.below if isinstance(source, Node) else {self.buffer_of(source)}
-            node.cost = sum(map(work.__getitem__, node.below)) / node.numel
-            node.is_huge = node.numel > 2 * largest
+                node.below |= source.below if isinstance(source, Node) else {self._buffer(source)}
 
-    def buffer_of(self, leaf: Leaf) -> Leaf:
+    def _buffer(self, leaf: Leaf) -> Leaf:
         return self.leaves[leaf.buffer]
 
-    def _choose_what_to_keep(self, is_flush: bool) -> None:
-        """A result that a variable merely still names is left pending, unless there is a reason."""
-        for root in self.roots:
-            root.reason = "deferred work reached its bound" if is_flush else "its value is needed"
-        written = [root.sources[1] for root in self.roots if isinstance(root.step, Write)]
+    def _claim_spare_buffers(self, held: list[Node]) -> None:
+        """Store the results that can take over an input's memory, and so cost none."""
         spare = [leaf for leaf in self.leaves if leaf.spare_bytes]
-        repeated = {node for node in self.nodes if Status.COMPUTED_BEFORE in node.status}
-
-        def claims_spare_buffer(node: Node) -> bool:
+        live = [node for node in reversed(held) if Status.LIVE in node.status]
+        for node in self.roots + sorted(live, key=lambda node: Status.IN_PLACE not in node.status):
             for leaf in spare:
                 if leaf.spare_bytes == node.step.spec.nbytes and leaf in node.below:
                     spare.remove(leaf)
-                    return True
-            return False
+                    node.reason = node.reason or "it is in use, and storing it frees an input"
+                    break
 
-        def reason_to_keep(node: Node) -> str | None:
-            is_live = Status.LIVE in node.status
-            if is_live and not is_flush and claims_spare_buffer(node):
-                return "it is in use, and storing it frees an input"
-            if node.is_huge and (node.cost < _WORTH_KEEPING_IF_HUGE or node not in repeated):
-                return None
-            if Status.READ_ELSEWHERE in node.status and node.cost >= _WORTH_KEEPING:
-                return "it is costly, and other pending work reads it"
-            if is_live and is_flush:
-                return "it is in use, and deferred work reached its bound"
-            if is_live and node.cost > CHEAP and not repeated.isdisjoint(node.below):
-                return "it is in use, and would be computed yet again"
-            widest = max(each.numel for each in node.below)
-            if is_live and node.cost >= _WORTH_KEEPING and 2 * node.numel <= widest:
-                return "it is in use, and small for its cost"
-            return None
+    def _estimate_costs(self, held: set[Node], is_flush: bool) -> None:
+        """Work out each node's cost, in which a node that is going to be stored is just a load."""
+        work: dict[Hashable, int] = {leaf: leaf.numel for leaf in self.leaves}
+        reach: dict[Node | Leaf, set[Hashable]] = {own: {self._buffer(own)} for own in self.leaves}
+        views: dict[Node | Leaf, set[View]] = {}
+        for node in self.nodes:
+            for operand in node.operands:
+                if isinstance(operand, View):
+                    views.setdefault(operand.source, set()).add(operand)
+        for node in self.order:
+            work[node] = node.step.cost * node.numel
+            parts = reach[node] = {node}.union(*(reach[source] for source in node.sources))
+            node.cost = sum(map(work.__getitem__, parts)) / node.numel
+            node.steps = len(parts)
+            if node in held and node.reason is None:
+                is_repeated = any(
+                    isinstance(part, Node) and Status.COMPUTED_BEFORE in part.status
+                    for part in parts
+                )
+                node.reason = _reason_to_keep(node, is_repeated, is_flush)
+            shifted = {view.offset: _distinct(view.spec) for view in views.get(node, ())}
+            waste = (sum(shifted.values()) / node.numel - 1) * node.cost
+            if node.reason is not None or waste > TOLERATED_WASTE:
+                work[node.number], reach[node] = node.numel, {node.number}
 
-        for root in self.roots:
-            claims_spare_buffer(root)
-        latest_first = self.order[::-1]
-        for node in sorted(latest_first, key=lambda node: Status.IN_PLACE not in node.status):
-            if node.status and node.reason is None and node not in written:
-                node.reason = reason_to_keep(node)
+
+def _distinct(spec: Spec) -> int:
+    return min(spec.numel, spec.high - spec.low)
+
+
+def _reason_to_keep(node: Node, is_repeated: bool, is_flush: bool) -> str | None:
+    """A result that a variable merely still names is left pending, unless there is a reason."""
+    if node.is_huge and (node.cost < _WORTH_KEEPING_IF_HUGE or not is_repeated):
+        return None
+    if Status.READ_ELSEWHERE in node.status and node.cost >= _WORTH_KEEPING:
+        return "it is costly, and other pending work reads it"
+    if Status.LIVE not in node.status:
+        return None
+    if is_flush and node.cost > CHEAP:
+        return "it is in use, and deferred work reached its bound"
+    if is_repeated and node.cost > CHEAP:
+        return "it is in use, and would be computed yet again"
+    if node.cost >= _WORTH_KEEPING and 2 * node.numel <= max(each.numel for each in node.below):
+        return "it is in use, and small for its cost"
+    return None
