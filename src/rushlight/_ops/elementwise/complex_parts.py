@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec
+
 from ..._core import dtypes
 from ..._core.dtypes import DType
 from ..._graph import (
@@ -37,6 +41,8 @@ __all__ = [
     "view_as_real",
 ]
 
+Parameters = ParamSpec("Parameters")
+
 
 def _complex_dtype(dtype: DType) -> DType:
     if dtype is not dtypes.float32 and dtype is not dtypes.float64:
@@ -44,6 +50,25 @@ def _complex_dtype(dtype: DType) -> DType:
     return dtype.to_complex()
 
 
+def _with_exact_out(function: Callable[Parameters, Tensor]) -> Callable[Parameters, Tensor]:
+    """Make an op of two real tensors refuse an `out` of another precision, rather than convert."""
+
+    @wraps(function)
+    def checked(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Tensor:
+        out = kwargs.get("out")
+        part = next((each for each in (*args, *kwargs.values()) if each is not out), None)
+        if isinstance(out, Tensor) and isinstance(part, Tensor):
+            wanted, given = part._spec.dtype, out._spec.dtype
+            if given.to_real() is not wanted:
+                raise RuntimeError(
+                    f"{function.__name__}: out is {given}, but the parts are {wanted}"
+                )
+        return function(*args, **kwargs)
+
+    return checked
+
+
+@_with_exact_out
 @op
 def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `real + imag * 1j`.
@@ -55,6 +80,7 @@ def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     return join_parts(real, imag, result_spec([real, imag], _complex_dtype(real._spec.dtype)))
 
 
+@_with_exact_out
 @op
 def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the complex numbers with these sizes and angles.
