@@ -21,7 +21,7 @@ sweep: $(VENV)/has-test
 	$(BIN)/python tests/opinfo/driver.py --all --kernels
 
 bench: $(VENV)/has-bench
-	$(BIN)/python benchmarks/chains.py
+	$(BIN)/python benchmarks/run.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,83 @@
+"""Figures of the engine itself: compiling, starting, bandwidth, and sharing one thread pool."""
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+from harness import OURS, in_own_process, median_seconds
+
+FIRST_RESULT = """
+import {} as torch
+x = torch.linspace(-4, 4, 2**20)
+print((0.5 * x * (1 + torch.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))).sum().item())
+"""
+
+
+def compiling():
+    with tempfile.TemporaryDirectory() as cache:
+        _, log = in_own_process(
+            "chains", OURS, "", 0, RUSHLIGHT_CACHE_DIR=cache, RUSHLIGHT_DEBUG="1"
+        )
+    times = [float(each) for each in re.findall(r"compiled a kernel in ([\d.]+) ms", log)]
+    figure = f"median {statistics.median(times):.1f} ms, longest {max(times):.0f} ms"
+    return f"compiling each of the chains' {len(times)} kernels", figure
+
+
+def first_result():
+    def seconds(library):
+        with tempfile.TemporaryDirectory() as cache:
+            command = [sys.executable, "-c", FIRST_RESULT.format(library)]
+            environment = os.environ | {"RUSHLIGHT_CACHE_DIR": cache}
+            started = time.perf_counter()
+            subprocess.run(command, env=environment, check=True, capture_output=True)
+            return time.perf_counter() - started
+
+    pairs = [[seconds(library) for library in ("rushlight", "torch")] for _ in range(5)]
+    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+    figure = f"{ours:.2f} s against PyTorch's {theirs:.2f} s: {theirs / ours:.1f}x"
+    return "a whole process, from import to a fused result, with an empty cache", figure
+
+
+def seconds_of(function):
+    import rushlight
+
+    rushlight.evaluate(function())
+    return median_seconds(lambda: rushlight.evaluate(function()), 0.5)
+
+
+def bandwidth():
+    import rushlight
+
+    x, y, z = (rushlight.rand(8192, 8192) for _ in range(3))
+    rushlight.evaluate(x, y, z)
+    moved = {"x.clone()": 2, "x * y + z": 4, "x.mul_(1.0)": 2, "x.sum()": 1, "x.sum(0)": 1}
+    scope = {"x": x, "y": y, "z": z}
+    rates = {k: n * x.nbytes / seconds_of(eval(f"lambda: {k}", scope)) for k, n in moved.items()}
+    copy = rates.pop("x.clone()")
+    shares = ", ".join(f"`{source}` {rate / copy:.0%}" for source, rate in rates.items())
+    return f"bandwidth on 256 MB operands, as a share of a copy's {copy / 1e9:.0f} GB/s", shares
+
+
+def alternation():
+    import rushlight
+
+    a, x = rushlight.rand(512, 512), rushlight.rand(2**21)
+    rushlight.evaluate(a, x)
+    steps = (lambda: a @ a, lambda: (x * x + 1).tanh())
+    apart = sum(map(seconds_of, steps))
+    together = seconds_of(lambda: [step() for step in steps][-1])
+    return (
+        "a matrix product and a fused kernel in turn",
+        f"{together / apart:.0%} of their separate times",
+    )
+
+
+def table():
+    rows = [figure() for figure in (compiling, first_result, bandwidth, alternation)]
+    return "\n".join(
+        f"| {what} | {figure} |" for what, figure in [("What", "Figure"), ("---", "---"), *rows]
+    )

@@ -1,0 +1,58 @@
+"""Turns tables of one-line expressions into calls, for the suites of single ops."""
+
+import re
+import zlib
+
+import numpy as np
+
+
+def library_named(name):
+    if name == "NumPy":
+        return np
+    return __import__({"Rushlight": "rushlight", "PyTorch": "torch"}[name])
+
+
+def make_array(description):
+    """Read `float32 100 20`, `bool 50`, or `below 7 100`: 100 int64 indices under 7."""
+    kind, *sizes = description.split()
+    random, shape = np.random.default_rng(zlib.crc32(description.encode())), [*map(int, sizes)]
+    kind = kind.rstrip("'")  # A mark that only makes the data differ.
+    if kind == "below":
+        return random.integers(0, shape[0], shape[1:])
+    if kind == "bool":
+        return random.random(shape, np.float32) < 0.5
+    if "int" in kind:
+        return random.integers(1, 100, shape, kind)
+    return (random.random(shape, np.float64 if kind == "float64" else np.float32) + 0.1).astype(
+        kind
+    )
+
+
+def calls_from(cases):
+    """Each case is (name, {variable: description}, PyTorch's spelling, NumPy's or None)."""
+
+    def calls(library, pattern):
+        lib, made = library_named(library), {}
+        for name, inputs, spelling, numpy_spelling in cases:
+            source = numpy_spelling if lib is np else spelling
+            if source is None or not re.search(pattern, name):
+                continue
+            made = {d: made[d] if d in made else make_array(d) for d in inputs.values()}
+            scope = {
+                k: np.array(made[d]) if lib is np else lib.tensor(made[d])
+                for k, d in inputs.items()
+            }
+            scope |= {"lib": lib, "np": np, "rng": np.random.default_rng(0)}
+            if lib is not np:
+                scope["F"] = lib.nn.functional
+            scope["finish"] = finish if library == "Rushlight" else lambda results: results
+            yield name, eval(f"lambda: finish({source})", scope)
+
+    return calls
+
+
+def finish(results):
+    import rushlight
+
+    rushlight.evaluate(*(results if isinstance(results, tuple) else (results,)))
+    return results
