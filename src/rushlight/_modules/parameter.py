@@ -56,8 +56,8 @@ class Parameter(Tensor):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return _restore(type(self), self.clone(), copy.deepcopy(vars(self), memo))
 
-    def __repr__(self, *, tensor_contents: str | None = None) -> str:
-        text = self.detach().__repr__(tensor_contents=tensor_contents)
+    def __repr__(self) -> str:  # type: ignore[override]
+        text = repr(self.detach())
         label = ", requires_grad=True" * self._requires_grad
         return f"Parameter containing:\n{text[:-1]}{label})"
 

@@ -26,7 +26,8 @@ def _is_as_accurate(case, text):
     given = (sample.input, *sample.args), sample.kwargs
 
     def doubled(tensor):
-        return tensor.to(torch.complex128 if tensor.is_complex() else torch.float64, copy=True)
+        wide = torch.promote_types(case.dtype, torch.float64)
+        return tensor.to(wide if tensor.dtype is case.dtype else tensor.dtype, copy=True)
 
     def run(library, prepare):
         args, kwargs = tree_map_only(torch.Tensor, prepare, given)

@@ -41,8 +41,12 @@ def _cubic_far(distance: Numbers, slope: float) -> Numbers:
 def cubic_weights(fraction: Numbers) -> list[Numbers]:
     """Return the weights of the four samples around a point this far past the second one."""
     rest, slope = 1 - fraction, -0.75
-    near = _cubic_near(fraction, slope), _cubic_near(rest, slope)
-    return [_cubic_far(fraction + 1, slope), *near, _cubic_far(rest + 1, slope)]
+    return [
+        _cubic_far(fraction + 1, slope),
+        _cubic_near(fraction, slope),
+        _cubic_near(rest, slope),
+        _cubic_far(rest + 1, slope),
+    ]
 
 
 def _step(old: int, new: int, factor: float | None, align_corners: bool, real: Any) -> Any:
