@@ -147,7 +147,7 @@ def test_what_is_missing_says_so():
             ("torch.nn.functional.ctc_loss", AttributeError),
             ("import torch.distributed", ModuleNotFoundError),
             ("import torch.utils.data", ModuleNotFoundError),
-            ("import torch.cuda.amp", ModuleNotFoundError),
+            ("import torch.cuda.nccl", ModuleNotFoundError),
             ("import torch._C", ModuleNotFoundError),
             ("import torch._ops", ModuleNotFoundError),
             ("from torch import optim", ImportError),
@@ -250,3 +250,58 @@ def test_script_returns_its_argument():
     model = ScaleAndShift()
     assert rushlight.jit.script(model) is model
     assert rushlight.jit.script(scale_and_shift) is scale_and_shift
+
+
+def test_the_idioms_of_published_code_run_as_they_do_in_pytorch(run):
+    source = """
+        from typing import Dict, List, Optional, Tuple
+        import torch, torch.fx
+        from torch.autograd import Function, Variable
+        from torch.autograd.function import once_differentiable
+        from torch.cuda.amp import autocast
+        from torch.nn.modules.loss import _Loss
+        from torch.nn.modules.utils import _pair
+
+        class Scale(Function):
+            @staticmethod
+            def forward(ctx, x, factor):
+                ctx.save_for_backward(x)
+                ctx.factor = factor
+                print(ctx.needs_input_grad, torch.is_grad_enabled())
+                return x * factor
+
+            @staticmethod
+            @once_differentiable
+            def backward(ctx, gradient):
+                return gradient * ctx.factor, None
+
+        class Negate(Function):
+            forward = staticmethod(lambda x: -x)
+            setup_context = staticmethod(lambda ctx, inputs, output: None)
+
+        @torch.fx.wrap
+        @autocast(enabled=False)
+        def model(x):
+            torch._assert(x.ndim == 1, "a vector")
+            with torch.amp.autocast("cpu", enabled=False):
+                return Negate.apply(Scale.apply(x, 3)), torch.is_autocast_enabled("cpu")
+
+        x = torch.ones(2)
+        print(model(Variable(x)), isinstance(x, Variable), _pair(3), _pair([1, 2]))
+        print(_Loss().reduction, torch.onnx.is_in_onnx_export(), torch.compiler.is_exporting())
+        kinds = int, List[int], Optional[torch.Tensor], Tuple[int, str], Dict[str, int], (int, str)
+        for thing in 1, [1], [x], x, None, (1, "a"), (1, 2), {"a": 1}, {"a": x}:
+            print([torch.jit.isinstance(thing, kind) for kind in kinds])
+        try:
+            model(x[None])
+        except AssertionError as error:
+            print(error)
+    """
+    theirs = run(source, sys.executable, "app/main.py")
+    assert theirs[0] == 0, theirs[2]
+    assert run(source, *RUSHLIGHT, "run", "app/main.py")[:2] == theirs[:2]
+
+
+def test_autocast_on_the_cpu_warns_that_it_has_no_effect():
+    with pytest.warns(UserWarning, match="own precision"), rushlight.autocast("cpu"):
+        assert (rushlight.ones(2) @ rushlight.ones(2)).dtype == rushlight.float32

@@ -5,13 +5,17 @@ from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
+from . import amp as amp
+from . import autograd as autograd
 from . import backends as backends
 from . import compiler as compiler
 from . import cuda as cuda
 from . import fft as fft
+from . import fx as fx
 from . import jit as jit
 from . import linalg as linalg
 from . import nn as nn
+from . import onnx as onnx
 from . import special as special
 from . import testing as testing
 from . import types as types
@@ -36,6 +40,7 @@ from ._ops.traits import *
 from ._stand_in.compiling import *
 from ._stand_in.importer import install_as_torch as install_as_torch
 from ._stand_in.missing import explain_missing_names_everywhere as _explain_missing_names
+from ._stand_in.mixed_precision import *
 from ._tensor import Tensor as Tensor
 
 __version__ = "0.1.0"

@@ -2,5 +2,7 @@
 
 from ._stand_in.scripting import disable
 from ._stand_in.scripting import is_capturing as is_compiling
+from ._stand_in.scripting import is_capturing as is_dynamo_compiling
+from ._stand_in.scripting import is_capturing as is_exporting
 
-__all__ = ["disable", "is_compiling"]
+__all__ = ["disable", "is_compiling", "is_dynamo_compiling", "is_exporting"]

@@ -8,7 +8,7 @@ import torch
 
 import rushlight
 from rushlight import nn
-from support import convert, from_torch, same, to_torch
+from support import both, convert, from_torch, same, to_torch
 
 
 def vision(nn):
@@ -39,6 +39,20 @@ def text(nn):
     )
 
 
+def decoder(nn):
+    return nn.Sequential(
+        nn.ConvTranspose2d(3, 12, 3, stride=2, padding=1, groups=3),
+        *(nn.ELU(0.5), nn.PixelShuffle(2), nn.Upsample(scale_factor=2, mode="bilinear")),
+        *(nn.ZeroPad2d(1), nn.ReflectionPad2d((2, 0, 1, 3)), nn.ReplicationPad2d(2)),
+        *(
+            nn.AvgPool2d(3, 2, 1, count_include_pad=False),
+            nn.Flatten(2),
+            nn.AvgPool1d((4,), (4,), (1,)),
+        ),
+        *(nn.ConvTranspose1d(3, 2, 2, dilation=2), nn.ReLU6(), nn.Softplus()),
+    )
+
+
 class Block(nn.Module):
     def __init__(self):
         super().__init__()
@@ -52,10 +66,10 @@ class Block(nn.Module):
         return self.second(self.first(x)) * self.gain + self.steps + self.table
 
 
-@pytest.mark.parametrize("build", [vision, text])
+@pytest.mark.parametrize("build", [vision, text, decoder])
 def test_a_model_matches_pytorch(build):
     torch.manual_seed(0)
-    x = torch.randn(2, 3, 8, 8) if build is vision else torch.randint(10, (5, 4))
+    x = torch.randn(2, 3, 8, 8) if build is not text else torch.randint(10, (5, 4))
     ours, theirs = build(nn), build(torch.nn).requires_grad_(False)
     assert repr(ours) == repr(theirs)
     assert list(ours.state_dict()) == list(theirs.state_dict())
@@ -167,3 +181,22 @@ def test_containers():
         nn.Sequential(nn.ReLU())[1]
     with pytest.raises(TypeError, match="must be a Module"):
         nn.Sequential([nn.ReLU()])
+
+
+def test_losses_match_pytorch():
+    torch.manual_seed(0)
+    x, y, weight, classes = torch.randn(5, 3), torch.randn(5, 3), torch.rand(3), torch.arange(5) % 3
+    both(lambda lib, x, y: lib.nn.L1Loss(reduction="none")(x, y), x, y)
+    both(lambda lib, x, y: lib.nn.MSELoss(reduction="sum")(x, y), x, y)
+
+    def weighted(lib, x, classes, weight):
+        return lib.nn.CrossEntropyLoss(weight, ignore_index=1, label_smoothing=0.1)(x, classes)
+
+    both(weighted, x, classes, weight)
+
+
+def test_output_padding_of_a_transposed_convolution():
+    ours, theirs = (each.ConvTranspose2d(2, 3, 3, 2, 1, 1) for each in (nn, torch.nn))
+    ours.load_state_dict(convert(theirs.state_dict(), {}))
+    x = torch.arange(24.0).view(1, 2, 3, 4)
+    same(ours(from_torch(x)), theirs(x).detach())

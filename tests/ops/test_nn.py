@@ -290,3 +290,14 @@ def ones(*shape):
 def test_error(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+@pytest.mark.parametrize("reduction", ["none", "sum", "batchmean"])
+def test_kl_div(reduction):
+    guess, truth = torch.randn(301, 17).log_softmax(1), torch.randn(301, 17).softmax(1)
+    agree("kl_div", guess, truth.log(), reduction=reduction, log_target=True)
+    agree("kl_div", guess, truth * (truth > 0.02), reduction=reduction)
+
+
+def test_softsign():
+    agree("softsign", torch.randn(70_001))

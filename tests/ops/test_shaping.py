@@ -271,3 +271,9 @@ def test_keywords_and_iteration():
     both(calls, torch.randn(2, 3))
     with pytest.raises(TypeError, match="0-d"):
         iter(rushlight.tensor(1))
+
+
+@pytest.mark.parametrize("wrap", [False, True])
+@pytest.mark.parametrize("shape", [(3, 5), (9, 3), (7, 3), (0, 2), (3, 3, 3), (301, 517)])
+def test_fill_diagonal(shape, wrap):
+    both(lambda lib: lib.ones(shape).fill_diagonal_(7, wrap=wrap))

@@ -206,3 +206,48 @@ class AdaptiveAvgPool2d(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         return pooling.adaptive_avg_pool2d(input, self.output_size)
+
+
+class Softplus(Module):
+    """Applies `functional.softplus`.
+
+    >>> rushlight.nn.Softplus()(rushlight.zeros(1))
+    tensor([0.6931])
+    """
+
+    _shown = ("beta", "threshold")
+
+    def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
+        super().__init__()
+        self.beta, self.threshold = beta, threshold
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.softplus(input, self.beta, self.threshold)
+
+
+class ELU(_Activation):
+    """Applies `functional.elu`.
+
+    >>> rushlight.nn.ELU()(rushlight.tensor([-1.0, 2.0]))
+    tensor([-0.6321,  2.0000])
+    """
+
+    _shown = ("alpha",)
+
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.alpha = alpha
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.elu(input, self.alpha, self.inplace)
+
+
+class ReLU6(_Activation):
+    """Applies `functional.relu6`.
+
+    >>> rushlight.nn.ReLU6()(rushlight.tensor([-1.0, 7.0]))
+    tensor([0., 6.])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.relu6(input, self.inplace)

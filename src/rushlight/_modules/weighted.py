@@ -177,8 +177,11 @@ class _Convolution(Weighted):
         else:
             padding = per_axis("padding", padding, self._count, 0)
         self.padding, self.padding_mode = padding, padding_mode
-        shape = (out_channels, in_channels // groups, *self.kernel_size)
+        shape = (*self._weight_channels(), *self.kernel_size)
         self._create(device, dtype, weight=shape, bias=out_channels if bias else None)
+
+    def _weight_channels(self) -> tuple[int, int]:
+        return self.out_channels, self.in_channels // self.groups
 
     def _margins(self, axis: int) -> tuple[int, int]:
         if not isinstance(self.padding, str):
@@ -237,3 +240,54 @@ class Conv3d(_Convolution):
 
     _count = 3
     _function = staticmethod(convolution.conv3d)
+
+
+class _TransposedConvolution(_Convolution):
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Sizes = 1,
+        padding_mode: str = "zeros",
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        check_choice("padding_mode", padding_mode, ("zeros",))
+        window = kernel_size, stride, padding, dilation
+        super().__init__(in_channels, out_channels, *window, groups, bias, "zeros", device, dtype)
+        self.output_padding = per_axis("output_padding", output_padding, self._count, 0)
+
+    def _weight_channels(self) -> tuple[int, int]:
+        return self.in_channels, self.out_channels // self.groups
+
+    def forward(self, input: Tensor) -> Tensor:
+        settings = self.stride, self.padding, self.output_padding, self.groups, self.dilation
+        return self._function(input, self.weight, self.bias, *settings)
+
+
+class ConvTranspose1d(_TransposedConvolution):
+    """Applies `functional.conv_transpose1d`.
+
+    >>> rushlight.nn.ConvTranspose1d(2, 4, 2, stride=2)(rushlight.ones(1, 2, 5)).shape
+    torch.Size([1, 4, 10])
+    """
+
+    _count = 1
+    _function = staticmethod(convolution.conv_transpose1d)
+
+
+class ConvTranspose2d(_TransposedConvolution):
+    """Applies `functional.conv_transpose2d`.
+
+    >>> rushlight.nn.ConvTranspose2d(2, 4, 2, stride=2)(rushlight.ones(1, 2, 3, 3)).shape
+    torch.Size([1, 4, 6, 6])
+    """
+
+    _count = 2
+    _function = staticmethod(convolution.conv_transpose2d)

@@ -11,6 +11,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from .missing import explain_missing_names, is_public, lack_of
+from .scripting import check
 from .version import FOLLOWED_RELEASE
 
 _FOR_CHILDREN = os.path.join(os.path.dirname(__file__), "for_children")
@@ -62,6 +63,7 @@ def _top_module() -> ModuleType:
         __doc__=package.__doc__,
         __file__=package.__file__,
         __version__=FOLLOWED_RELEASE,
+        _assert=check,
     )
     return module
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar, overload
+from types import UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin, overload
 
 Thing = TypeVar("Thing")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -83,3 +84,29 @@ def disable(fn: Any = None, recursive: bool = True, *, reason: str | None = None
     True
     """
     return mark if fn is None else fn
+
+
+def has_type(obj: object, target_type: Any) -> bool:
+    """Do `isinstance`, also with annotations such as `list[Tensor]` and `Optional[int]`.
+
+    >>> rushlight.jit.isinstance([1, 2], list[int]), rushlight.jit.isinstance([1.5], list[int])
+    (True, False)
+    """
+    origin, parts = get_origin(target_type), get_args(target_type)
+    if isinstance(target_type, tuple) or origin in (Union, UnionType):
+        return any(has_type(obj, each) for each in parts or target_type)
+    if not isinstance(obj, origin or target_type):
+        return False
+    if parts and isinstance(obj, dict):
+        return all(all(map(has_type, item, parts)) for item in obj.items())
+    if parts and isinstance(obj, tuple):
+        return len(obj) == len(parts) and all(map(has_type, obj, parts))
+    if parts and isinstance(obj, list):
+        return all(has_type(each, parts[0]) for each in obj)
+    return True
+
+
+def check(condition: object, message: str) -> None:
+    """Do `assert`, in the form that PyTorch's tracers can follow."""
+    if not condition:
+        raise AssertionError(message)

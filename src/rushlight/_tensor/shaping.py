@@ -88,5 +88,6 @@ class ShapingMethods(TensorBase):
     triu_ = in_place(triu)
 
     select_scatter = embedding.select_scatter
+    fill_diagonal_ = embedding.fill_diagonal_
     diagonal_scatter = embedding.diagonal_scatter
     slice_scatter = embedding.slice_scatter

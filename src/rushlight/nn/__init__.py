@@ -1,10 +1,21 @@
 """Layers and containers for inference, as in `torch.nn`."""
 
 from .._modules.containers import ModuleDict, ModuleList, Sequential
+from .._modules.criteria import CrossEntropyLoss, L1Loss, MSELoss
 from .._modules.module import Module
 from .._modules.norms import BatchNorm1d, BatchNorm2d, GroupNorm, LayerNorm, RMSNorm
 from .._modules.parameter import Parameter
+from .._modules.spatial import (
+    AvgPool1d,
+    AvgPool2d,
+    PixelShuffle,
+    ReflectionPad2d,
+    ReplicationPad2d,
+    Upsample,
+    ZeroPad2d,
+)
 from .._modules.stateless import (
+    ELU,
     GELU,
     AdaptiveAvgPool2d,
     Dropout,
@@ -13,43 +24,69 @@ from .._modules.stateless import (
     LeakyReLU,
     MaxPool2d,
     ReLU,
+    ReLU6,
     Sigmoid,
     SiLU,
     Softmax,
+    Softplus,
     Tanh,
 )
-from .._modules.weighted import Conv1d, Conv2d, Conv3d, Embedding, Linear
-from . import functional, init, parameter
+from .._modules.weighted import (
+    Conv1d,
+    Conv2d,
+    Conv3d,
+    ConvTranspose1d,
+    ConvTranspose2d,
+    Embedding,
+    Linear,
+)
+from . import functional, init, modules, parameter
 
 __all__ = [
+    "ELU",
     "GELU",
     "AdaptiveAvgPool2d",
+    "AvgPool1d",
+    "AvgPool2d",
     "BatchNorm1d",
     "BatchNorm2d",
     "Conv1d",
     "Conv2d",
     "Conv3d",
+    "ConvTranspose1d",
+    "ConvTranspose2d",
+    "CrossEntropyLoss",
     "Dropout",
     "Embedding",
     "Flatten",
     "GroupNorm",
     "Identity",
+    "L1Loss",
     "LayerNorm",
     "LeakyReLU",
     "Linear",
+    "MSELoss",
     "MaxPool2d",
     "Module",
     "ModuleDict",
     "ModuleList",
     "Parameter",
+    "PixelShuffle",
     "RMSNorm",
     "ReLU",
+    "ReLU6",
+    "ReflectionPad2d",
+    "ReplicationPad2d",
     "Sequential",
     "SiLU",
     "Sigmoid",
     "Softmax",
+    "Softplus",
     "Tanh",
+    "Upsample",
+    "ZeroPad2d",
     "functional",
     "init",
+    "modules",
     "parameter",
 ]

@@ -19,6 +19,7 @@ from .._ops.nn.activations import (
     silu,
     softmax,
     softplus,
+    softsign,
 )
 from .._ops.nn.attention import scaled_dot_product_attention
 from .._ops.nn.convolution import (
@@ -36,6 +37,7 @@ from .._ops.nn.losses import (
     binary_cross_entropy_with_logits,
     cross_entropy,
     huber_loss,
+    kl_div,
     l1_loss,
     mse_loss,
     nll_loss,
@@ -105,6 +107,7 @@ __all__ = [
     "huber_loss",
     "instance_norm",
     "interpolate",
+    "kl_div",
     "l1_loss",
     "layer_norm",
     "leaky_relu",
@@ -133,6 +136,7 @@ __all__ = [
     "smooth_l1_loss",
     "softmax",
     "softplus",
+    "softsign",
     "tanh",
     "unfold",
 ]

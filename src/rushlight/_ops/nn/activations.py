@@ -304,3 +304,13 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
     dtype, wide = check_floating(input), widen(input)
     kept = wide.new_empty(wide.shape).bernoulli_(1 - p)
     return deliver(cast(wide * (kept * (1 / (1 - p))), dtype), input, inplace)
+
+
+@op
+def softsign(input: Tensor) -> Tensor:
+    """Return `input / (1 + abs(input))`.
+
+    >>> rushlight.nn.functional.softsign(rushlight.tensor([-1.0, 3.0]))
+    tensor([-0.5000,  0.7500])
+    """
+    return input / (input.abs() + 1)

@@ -13,7 +13,7 @@ from .common import along, check_choice, check_floating, check_same_dtype, total
 from .layers import check_classes
 
 
-def _reduction(name: str, size_average: bool | None = None, reduce: bool | None = None) -> str:
+def reduction_named(name: str, size_average: bool | None = None, reduce: bool | None = None) -> str:
     if size_average is not None or reduce is not None:
         name = "none" if reduce is False else "sum" if size_average is False else "mean"
         warnings.warn(
@@ -63,7 +63,7 @@ def l1_loss(
     >>> rushlight.nn.functional.l1_loss(rushlight.tensor([1.0, -3.0]), rushlight.zeros(2))
     tensor(2.)
     """
-    reduction = _reduction(reduction, size_average, reduce)
+    reduction = reduction_named(reduction, size_average, reduce)
     difference, dtype = _difference(input, target, weight)
     return _reduced(_weighted(difference.abs(), weight), reduction, dtype.to_real(), weight)
 
@@ -82,7 +82,7 @@ def mse_loss(
     >>> rushlight.nn.functional.mse_loss(rushlight.tensor([1.0, -3.0]), rushlight.zeros(2))
     tensor(5.)
     """
-    reduction = _reduction(reduction, size_average, reduce)
+    reduction = reduction_named(reduction, size_average, reduce)
     difference, dtype = _difference(input, target, weight)
     check_floating(difference)
     return _reduced(_weighted(difference * difference, weight), reduction, dtype, weight)
@@ -111,7 +111,9 @@ def smooth_l1_loss(
     if beta < 0:
         raise RuntimeError(f"beta is {beta}, but it must not be negative")
     difference, dtype = _difference(input, target, None)
-    return _reduced(_smoothed(difference, beta), _reduction(reduction, size_average, reduce), dtype)
+    return _reduced(
+        _smoothed(difference, beta), reduction_named(reduction, size_average, reduce), dtype
+    )
 
 
 @op
@@ -131,7 +133,7 @@ def huber_loss(
         raise RuntimeError(f"delta is {delta}, but it must be positive")
     difference, dtype = _difference(input, target, weight)
     losses = _weighted(_smoothed(difference, delta) * delta, weight)
-    return _reduced(losses, _reduction(reduction), dtype)
+    return _reduced(losses, reduction_named(reduction), dtype)
 
 
 def _check_same_shape(input: Tensor, target: Tensor) -> None:
@@ -155,7 +157,7 @@ def binary_cross_entropy(
     >>> rushlight.nn.functional.binary_cross_entropy(rushlight.tensor([0.5]), rushlight.ones(1))
     tensor(0.6931)
     """
-    reduction = _reduction(reduction, size_average, reduce)
+    reduction = reduction_named(reduction, size_average, reduce)
     _check_same_shape(input, target)
     check_same_dtype(input, target=target)
     dtype = check_floating(input)
@@ -184,7 +186,7 @@ def binary_cross_entropy_with_logits(
     >>> rushlight.nn.functional.binary_cross_entropy_with_logits(logits, target)
     tensor(0.6931)
     """
-    reduction = _reduction(reduction, size_average, reduce)
+    reduction = reduction_named(reduction, size_average, reduce)
     _check_same_shape(input, target)
     dtype, logits, q = check_floating(target), widen(input), widen(target)
     emphasis = None if pos_weight is None else (widen(pos_weight) - 1) * q + 1
@@ -239,7 +241,7 @@ def nll_loss(
     >>> rushlight.nn.functional.nll_loss(rushlight.tensor([[-2.0, -0.5]]), rushlight.tensor([1]))
     tensor(0.5000)
     """
-    reduction, dim = _reduction(reduction, size_average, reduce), _class_dim(input, weight)
+    reduction, dim = reduction_named(reduction, size_average, reduce), _class_dim(input, weight)
     scores, weights, counts = _pick_targets(input, dim, target, weight, ignore_index)
     losses = (-scores * weights).where(counts, 0).squeeze(dim).contiguous()
     return _reduced(losses, reduction, input._spec.dtype, weights)
@@ -270,7 +272,7 @@ def cross_entropy(
     >>> rushlight.nn.functional.cross_entropy(rushlight.zeros(1, 4), rushlight.tensor([2]))
     tensor(1.3863)
     """
-    reduction, dim = _reduction(reduction, size_average, reduce), _class_dim(input, weight)
+    reduction, dim = reduction_named(reduction, size_average, reduce), _class_dim(input, weight)
     if label_smoothing > 1:
         raise RuntimeError(f"label_smoothing is {label_smoothing}, but it must be at most 1")
     dtype, logits, smoothing = input._spec.dtype, widen(input), max(label_smoothing, 0.0)
@@ -291,3 +293,33 @@ def cross_entropy(
         spread = total(_weighted(surprise(logits), by_class), (dim,), True)
         losses = losses * (1 - smoothing) + spread * share
     return _reduced(losses.where(counts, 0).squeeze(dim).contiguous(), reduction, dtype, weights)
+
+
+@op
+def kl_div(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    log_target: bool = False,
+) -> Tensor:
+    """Return how far the log-probabilities `input` are from the probabilities `target`.
+
+    The reduction "batchmean" gives the Kullback-Leibler divergence, averaged over the batch.
+
+    >>> halves, sure = rushlight.tensor([[0.5, 0.5]]), rushlight.tensor([[1.0, 0.0]])
+    >>> rushlight.nn.functional.kl_div(halves.log(), sure, reduction="batchmean")
+    tensor(0.6931)
+    """
+    by_batch = reduction == "batchmean" and size_average is None and reduce is None
+    reduction = "sum" if by_batch else reduction_named(reduction, size_average, reduce)
+    check_floating(input)
+    check_floating(target)
+    dtype, input, target = result_type(input, target), widen(input), widen(target)
+    losses = (
+        target.exp() * (target - input) if log_target else target.xlogy(target) - target * input
+    )
+    if by_batch and input.ndim:
+        return cast(losses.sum() / input.shape[0], dtype)
+    return _reduced(losses, reduction, dtype)

@@ -85,3 +85,23 @@ def slice_scatter(
         return view(tensor, sizes, steps, chosen.start * strides[dim])
 
     return _embed(input, src, window_of)
+
+
+@op
+def fill_diagonal_(self: Tensor, fill_value: complex, wrap: bool = False) -> Tensor:
+    """Fill the elements whose indices are all equal. `wrap` starts again lower in a tall matrix.
+
+    >>> rushlight.zeros(2, 3).fill_diagonal_(5)
+    tensor([[5., 0., 0.],
+            [0., 5., 0.]])
+    """
+    shape, strides = self._spec.shape, self._spec.strides
+    if len(shape) < 2 or (len(shape) > 2 and len(set(shape)) > 1):
+        raise RuntimeError(
+            f"the tensor has shape {list(shape)}, but it must be a matrix, or have more dimensions "
+            "that are all the same size"
+        )
+    for start in range(0, shape[0], shape[1] + 1) if wrap else (0,):
+        length = min(shape[0] - start, shape[1])
+        view(self[start:], (length,), (sum(strides),)).fill_(fill_value)
+    return self
