@@ -16,6 +16,7 @@ from . import jit as jit
 from . import linalg as linalg
 from . import nn as nn
 from . import onnx as onnx
+from . import random as random
 from . import special as special
 from . import testing as testing
 from . import types as types
@@ -29,6 +30,7 @@ from ._ops.indexing import *
 from ._ops.linalg import *
 from ._ops.nn import *
 from ._ops.printing import *
+from ._ops.profiling import *
 from ._ops.random import *
 from ._ops.reductions import *
 from ._ops.shaping import *

@@ -403,3 +403,33 @@ def test_a_bad_index_is_named_and_changes_nothing(call, error, size):
 def test_errors(call, error, text):
     with pytest.raises(error, match=text):
         call(rushlight.zeros(2, 3))
+
+
+@pytest.mark.parametrize("size", [7, 70_001])
+@pytest.mark.parametrize("dtype", [rushlight.uint32, rushlight.uint64])
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda lib, x, index: x[index],
+        lambda lib, x, index: x[index, index % 3],
+        lambda lib, x, index: x.index_put((index,), x, accumulate=True),
+        lambda lib, x, index: x.index_select(0, index),
+        lambda lib, x, index: x.index_add(0, index, x),
+        lambda lib, x, index: x.gather(0, index[:, None]),
+        lambda lib, x, index: x.scatter(0, index[:, None], x),
+        lambda lib, x, index: x.repeat_interleave(index % 3, 0),
+        lambda lib, x, index: lib.nn.functional.embedding(index, x),
+    ],
+)
+def test_unsigned_indices(use, dtype, size):
+    x, index = torch.arange(size * 3.0).view(size, 3), torch.arange(size) * 5 % size
+    same(use(rushlight, from_torch(x), from_torch(index).to(dtype)), use(torch, x, index))
+
+
+@pytest.mark.parametrize("size", [1, 70_001])
+def test_a_huge_unsigned_index_does_not_count_from_the_end(size):
+    index = rushlight.full((size,), 2**64 - 1, dtype=rushlight.uint64)
+    with pytest.raises(IndexError, match=str(2**64 - 1)):
+        rushlight.ones(3)[index]
+    with pytest.raises(IndexError, match=str(2**64 - 1)):
+        rushlight.ones(3)[index] = 0

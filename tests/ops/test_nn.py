@@ -301,3 +301,17 @@ def test_kl_div(reduction):
 
 def test_softsign():
     agree("softsign", torch.randn(70_001))
+
+
+def test_attention_takes_a_uint8_mask():
+    x, mask = torch.randn(2, 5, 4), torch.ones(5, 5, dtype=torch.uint8).tril()
+    ours = F.scaled_dot_product_attention(*convert((x, x, x, mask), {}))
+    same(ours, torch.nn.functional.scaled_dot_product_attention(x, x, x, mask.bool()))
+
+
+def test_classes_can_be_unsigned():
+    scores, classes = torch.randn(5, 3), torch.arange(5) % 3
+    unsigned = from_torch(classes).to(rushlight.uint64)
+    same(F.one_hot(unsigned), torch.nn.functional.one_hot(classes))
+    expected = torch.nn.functional.cross_entropy(scores, classes)
+    same(F.cross_entropy(from_torch(scores), unsigned), expected)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._core import layout
-from ..._core.dtypes import Array, bool_, int32, int64, uint8
+from ..._core.dtypes import Array, DType, bool_, int32, int64, uint8, uint32, uint64
 from ..._core.spec import spec_of
 from ..._graph import Tensor, array_of, from_array, over
 
@@ -19,8 +19,15 @@ Pick = tuple[Tensor, int, int]
 MASK_TYPES = (bool_, uint8)
 _PLAIN: frozenset[type] = frozenset((int, slice, type(None), type(Ellipsis)))
 _COMPOUND = (Tensor, slice, list, tuple, range, np.ndarray)
+_SIGNED_TWINS = {uint32: int32, uint64: int64}
 _LONGEST_TUPLE_LIKE = 31
 _LONGEST_STEP = 1 << 31
+
+
+def index_type(index: Tensor) -> DType:
+    """Return the type to judge indices by: uint32 and uint64 serve wherever int32 and int64 do."""
+    dtype = index._spec.dtype
+    return _SIGNED_TWINS.get(dtype, dtype)
 
 
 def out_of_bounds(index: int, dim: int, size: int) -> str:
@@ -119,7 +126,7 @@ def _normalised(item: Any) -> Any:
 
 
 def check_index_type(index: Tensor) -> None:
-    if index._spec.dtype not in (int64, int32, bool_, uint8):
+    if index_type(index) not in (int64, int32, bool_, uint8):
         raise IndexError(
             f"an index tensor must be of type int64, int32, uint8 or bool, not {index._spec.dtype}"
         )

@@ -25,7 +25,7 @@ from ..._graph import (
 )
 from ..._kernel import arithmetic, builder, reductions
 from ..._kernel.primitives import ADD, INTEGERS, MUL, Primitive
-from .keys import out_of_bounds
+from .keys import index_type, out_of_bounds
 
 _MOST_LISTED = 48  # Up to here, Python's `min` and `max` are quicker than NumPy's.
 
@@ -45,7 +45,7 @@ _FROM_FRONT = Primitive(
 def check_type(
     index: Tensor, allowed: Sequence[DType] = (int64, int32), error: type[Exception] = RuntimeError
 ) -> None:
-    if index._spec.dtype not in allowed:
+    if index_type(index) not in allowed:
         names = " or ".join(dtype._name for dtype in allowed)
         raise error(f"the index must be of type {names}, not {index._spec.dtype}")
 

@@ -24,6 +24,7 @@ from ..._graph import (
 )
 from ..._kernel.primitives import MUL
 from .combining import check_mode, combine
+from .keys import index_type
 from .masks import check_same_type
 from .offsets import (
     check_type,
@@ -279,10 +280,10 @@ def _check_total(least: int, total: int, output_size: int | None) -> None:
 
 def _repeated_positions(repeats: Tensor, output_size: int | None) -> Tensor:
     dtype = repeats._spec.dtype
-    if dtype not in (int64, int32):
+    if index_type(repeats) not in (int64, int32):
         raise NotImplementedError(f"repeats must be of type int64 or int32, not {dtype}")
     counts = array_of(repeats)
     if counts.sum(dtype=np.float64) >= 2.0**62:
         raise RuntimeError("the repeats add up to more elements than memory can hold")
     _check_total(int(counts.min(initial=0)), int(counts.sum()), output_size)
-    return from_array(np.repeat(np.arange(counts.size), counts), dtype)
+    return from_array(np.repeat(np.arange(counts.size), counts.astype(np.int64, copy=False)), dtype)

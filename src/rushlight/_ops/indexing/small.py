@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..._core.dtypes import bool_, uint8
+from ..._core.dtypes import bool_, uint8, uint64
 from ..._core.settings import settings
 from ..._core.spec import Spec
 from ..._graph import Operand, Tensor, array_of, is_ready, new_array
@@ -23,6 +23,8 @@ def _key(picks: Sequence[Pick]) -> tuple[Any, ...]:
     key: tuple[Any, ...] = ()
     dim = 0
     for index, start, _ in picks:
+        if index._spec.dtype is uint64:
+            raise IndexError("NumPy would count the greatest of these from the end")
         key += (_ALL,) * (start - dim) + (array_of(index),)
         dim = start + (len(index._spec.shape) if index._spec.dtype is bool_ else 1)
     return key
@@ -62,9 +64,10 @@ def write(base: Tensor, picks: Sequence[Pick], value: Operand) -> bool:
         count = max(count, own.numel)
     if slice_size * count >= settings.small:
         return False
-    source, key = array_of(value) if isinstance(value, Tensor) else value, _key(picks)
-    make_exclusive(base._storage)
+    source = array_of(value) if isinstance(value, Tensor) else value
     try:
+        key = _key(picks)
+        make_exclusive(base._storage)
         array_of(base)[key] = source  # NumPy checks every index and shape before it writes.
     except (IndexError, ValueError, TypeError):
         return False

@@ -127,6 +127,8 @@ def scaled_dot_product_attention(
     tensor([[2.],
             [3.]])
     """
+    if attn_mask is not None and attn_mask._spec.dtype is dtypes.uint8:
+        attn_mask = attn_mask.bool()
     _check(query, key, value, attn_mask)
     given, (queries, width) = query._spec, query._spec.shape[-2:]
     scale = 1 / math.sqrt(width or 1) if scale is None else scale

@@ -6,6 +6,7 @@ import math
 
 from ..._core import dtypes
 from ..._graph import Tensor, cast, op, positions
+from ..indexing.keys import index_type
 from .common import check_same_dtype, widen
 
 
@@ -66,7 +67,7 @@ def embedding(
     """
     if weight.ndim != 2:
         raise RuntimeError(f"the weight has shape {list(weight.shape)}, but it must be 2-d")
-    if input._spec.dtype not in (dtypes.int64, dtypes.int32):
+    if index_type(input) not in (dtypes.int64, dtypes.int32):
         raise RuntimeError(f"the indices have type {input.dtype}, but must be int64 or int32")
     count, width = weight._spec.shape
     check_padding_index(padding_idx, count)
@@ -88,10 +89,12 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
     tensor([[0, 0, 1],
             [1, 0, 0]])
     """
-    if input._spec.dtype is not dtypes.int64:
+    if index_type(input) is not dtypes.int64:
         raise RuntimeError(f"the indices have type {input.dtype}, but they must be int64")
     if num_classes < 1 and not input._spec.numel:
         raise RuntimeError("the input is empty, so num_classes must be given, and be positive")
     count = int(input.max()) + 1 if num_classes == -1 else num_classes
     check_classes("class", input, count, RuntimeError)
-    return cast(input.contiguous().unsqueeze(-1) == positions(count), dtypes.int64)
+    return cast(
+        cast(input, dtypes.int64).contiguous().unsqueeze(-1) == positions(count), dtypes.int64
+    )

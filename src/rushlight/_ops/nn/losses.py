@@ -8,6 +8,7 @@ from collections.abc import Callable
 from ..._core import dtypes, promotion
 from ..._core.dtypes import DType
 from ..._graph import Tensor, cast, op, result_type
+from ..indexing.keys import index_type
 from .activations import logsigmoid
 from .common import along, check_choice, check_floating, check_same_dtype, total, widen
 from .layers import check_classes
@@ -215,7 +216,7 @@ def _pick_targets(
     if target._spec.shape != shape and (shape or target._spec.shape != (1,)):
         error = RuntimeError if target._spec.shape[:1] == shape[:1] else ValueError
         raise error(f"the target has shape {list(target.shape)}, but it must be {list(shape)}")
-    if target._spec.dtype not in (dtypes.int64, dtypes.uint8):
+    if index_type(target) not in (dtypes.int64, dtypes.uint8):
         raise RuntimeError(f"the target has type {target.dtype}, but it must be int64 or uint8")
     classes = cast(target, dtypes.int64).view(shape).unsqueeze(dim)
     counts = classes != ignore_index

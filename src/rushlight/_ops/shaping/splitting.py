@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from operator import index
 from typing import Any
 
-from ..._core.dtypes import int64
+from ..._core.dtypes import int64, uint64
 from ..._core.layout import integers, wrap_dim
 from ..._graph import Tensor, array_of, op, over
 from .common import Integers, check_rank
@@ -125,7 +125,7 @@ def tensor_split(
     cuts = _only(indices_or_sections, sections, indices, tensor_indices_or_sections)
     dim, size = _dim_and_size(input, dim)
     if isinstance(cuts, Tensor):
-        if cuts._spec.dtype is not int64 or len(cuts._spec.shape) > 1:
+        if cuts._spec.dtype not in (int64, uint64) or len(cuts._spec.shape) > 1:
             raise RuntimeError(f"expected a 0-d or 1-d int64 tensor of indices, not {cuts._spec}")
         cuts = array_of(cuts).tolist()
     if isinstance(cuts, Sequence):
