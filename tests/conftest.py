@@ -1,6 +1,10 @@
 import pytest
+import torch
 
 from support import changed
+
+# The oracle's spinning threads would fight those of the other test processes.
+torch.set_num_threads(1)
 
 
 @pytest.fixture(params=["default", "kernels"])

@@ -76,8 +76,11 @@ class Case:
 
 @functools.cache
 def database():
+    from torch.testing._internal import common_utils
     from torch.testing._internal.common_methods_invocations import op_db
 
+    # It searches the stack for a test of PyTorch's own, which takes longer than our checks do.
+    common_utils.extract_test_fn = lambda: None
     infos = collections.defaultdict(list)
     for info in op_db:
         infos[info.name].append(info)

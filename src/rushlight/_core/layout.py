@@ -53,9 +53,9 @@ class Size(tuple[int, ...]):
 
 def integers(values: Any) -> tuple[int, ...]:
     """Read sizes or dimensions given as `f(2, 3)`, `f((2, 3))` or one bare integer."""
-    if not isinstance(values, tuple | list):
+    if not isinstance(values, (tuple, list)):
         values = (values,)
-    elif len(values) == 1 and isinstance(values[0], tuple | list):
+    elif len(values) == 1 and isinstance(values[0], (tuple, list)):
         values = values[0]
     try:
         return tuple(map(operator.index, values))
@@ -108,7 +108,11 @@ def broadcast_strides(shape: Shape, strides: Strides, target: Shape) -> Strides:
 
 
 def contiguous_strides(shape: Shape) -> Strides:
-    return strides_in_order([size or 1 for size in shape], reversed(range(len(shape))))
+    strides, step = [], 1
+    for size in reversed(shape):
+        strides.append(step)
+        step *= size or 1
+    return tuple(strides[::-1])
 
 
 def channels_last_strides(shape: Shape) -> Strides:
@@ -125,7 +129,8 @@ def strides_in_order(shape: Sequence[int], fastest_first: Iterable[int]) -> Stri
 
 def has_strides(shape: Shape, strides: Strides, expected: Strides) -> bool:
     """Compare strides where they matter: in the dimensions that have several elements."""
-    return all(size == 1 or a == b for size, a, b in zip(shape, strides, expected, strict=True))
+    triples = zip(shape, strides, expected, strict=True)
+    return strides == expected or all(size == 1 or a == b for size, a, b in triples)
 
 
 def is_dense(shape: Shape, strides: Strides) -> bool:

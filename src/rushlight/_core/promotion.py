@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from enum import Enum
-from functools import cache
+from functools import cache, lru_cache
 
 from . import dtypes
 from .dtypes import DType
@@ -57,7 +56,8 @@ def scalar_dtype(kind: type) -> DType:
     return default if issubclass(kind, float) else default.to_complex()
 
 
-def common_dtype(operands: Iterable[tuple[DType, int]]) -> DType:
+@lru_cache(maxsize=1 << 12)
+def common_dtype(operands: tuple[tuple[DType, int], ...]) -> DType:
     """Combine (type, rank) pairs, where a Python scalar has rank -1.
 
     Tensors with dimensions outvote 0-d tensors, which outvote scalars, unless the weaker operand

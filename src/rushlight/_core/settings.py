@@ -60,7 +60,7 @@ class Settings:
 
     def __init__(self) -> None:
         self.fuse = bool(_whole_number("RUSHLIGHT_FUSE", 1, 0, 1))
-        self.small = _whole_number("RUSHLIGHT_SMALL", 4096, 0)
+        self.small = _whole_number("RUSHLIGHT_SMALL", 16384, 0)
         self.threads = _whole_number("RUSHLIGHT_NUM_THREADS", 0, 1, MAX_THREADS) or _usable_cores()
         self.debug = _whole_number("RUSHLIGHT_DEBUG", 0, 0, 3)
         self.cache_dir = _cache_dir()

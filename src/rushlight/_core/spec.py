@@ -64,9 +64,9 @@ class Spec:
 def _check_shape(shape: Shape) -> None:
     if len(shape) > layout.MAX_RANK:
         raise RuntimeError(f"{len(shape)} dimensions are more than the limit of {layout.MAX_RANK}")
-    if min(shape, default=0) < 0:
+    if shape and min(shape) < 0:
         raise RuntimeError(f"shape {list(shape)} has a negative size")
-    if max(shape, default=0) >= 1 << 63 or math.prod(shape) >= 1 << 63:
+    if shape and (math.prod(shape) or max(shape)) >= 1 << 63:
         raise RuntimeError(f"shape {list(shape)} has more elements than 64 bits can count")
 
 

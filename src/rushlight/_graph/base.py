@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .._backends.cpu.memory import allocate
+from .._backends.cpu.memory import allocate_with_address
 from .._core.dtypes import DType, uint8
 from .._core.layout import Shape, Strides
 from .._core.spec import Spec, spec_of
@@ -55,7 +55,7 @@ def holding(value: Value, spec: Spec, offset: int = 0) -> Tensor:
 
 def empty(spec: Spec) -> Tensor:
     """Return an uninitialised tensor. Its strides must not be negative."""
-    return holding(ready_value(allocate(spec.high * spec.dtype.itemsize)), spec)
+    return holding(ready_value(*allocate_with_address(spec.high * spec.dtype.itemsize)), spec)
 
 
 def view(

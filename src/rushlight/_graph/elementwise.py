@@ -50,12 +50,13 @@ def _kind(operand: Any) -> Spec | type:
 
 
 def _common_dtype(kinds: Sequence[Spec | type]) -> DType:
-    return promotion.common_dtype(
-        (kind.dtype, len(kind.shape))
+    votes = [
+        (kind.dtype, min(len(kind.shape), 1))
         if isinstance(kind, Spec)
         else (promotion.scalar_dtype(kind), -1)
         for kind in kinds
-    )
+    ]
+    return promotion.common_dtype(tuple(votes))
 
 
 def result_type(*operands: Any) -> DType:
@@ -64,6 +65,9 @@ def result_type(*operands: Any) -> DType:
 
 
 def _result_spec(kinds: Sequence[Spec | type], dtype: DType) -> Spec:
+    specs = {kind for kind in kinds if isinstance(kind, Spec) and kind.shape}
+    if len(specs) == 1 and (only := specs.pop()).is_contiguous and min(only.shape) > 1:
+        return spec_of(dtype, only.shape)
     layouts = [(k.shape, k.strides) if isinstance(k, Spec) else ((), ()) for k in kinds]
     shape = layout.broadcast_shapes(*(shape for shape, _ in layouts))
     return spec_of(dtype, shape, layout.elementwise_strides(shape, layouts))

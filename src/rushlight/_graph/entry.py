@@ -6,12 +6,12 @@ import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from .._core import promotion
+from .._core import dtypes, promotion
 from .._core.spec import Spec, spec_of
 from .base import Tensor
 from .elementwise import OperandError
-from .record import run_what_is_due, state
-from .values import lock
+from .record import run_what_is_due
+from .state import lock, state
 from .writes import assign, check_distinct, grow, homes, is_fusing, settle
 
 Parameters = ParamSpec("Parameters")
@@ -26,6 +26,12 @@ _SPELLINGS = {
     "x1": "input",
     "x2": "other",
 }
+_PYTHON_TYPES = {
+    bool: dtypes.bool_,
+    int: dtypes.int64,
+    float: dtypes.float64,
+    complex: dtypes.complex128,
+}
 _NAMED_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, OverflowError)
 
 
@@ -39,9 +45,14 @@ def op(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returne
     name, definition = function.__name__, _innermost(function).__code__
     known = definition.co_varnames[: definition.co_argcount + definition.co_kwonlyargcount]
     spellings = {old: new for old, new in _SPELLINGS.items() if new in known and old not in known}
+    keywords = frozenset(known) - {"out"}
     body: Callable[..., Any] = function
 
     def with_keywords(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if keywords.issuperset(kwargs) and type(kwargs.get("dtype")) is not type:
+            return body(*args, **kwargs)
+        if "dtype" in kwargs:
+            kwargs["dtype"] = _PYTHON_TYPES.get(kwargs["dtype"], kwargs["dtype"])
         for old in spellings.keys() & kwargs.keys():
             if spellings[old] in kwargs:
                 raise TypeError(f"got both {old!r} and {spellings[old]!r}, which mean the same")
@@ -51,7 +62,7 @@ def op(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returne
             return body(*args, **kwargs)
         if "dtype" in known and kwargs.get("dtype") is None and isinstance(out, Tensor):
             kwargs["dtype"] = out._spec.dtype
-        return _fill_out(out, body(*args, **kwargs), args)
+        return _fill_out(out, body(*args, **kwargs), (*args, *kwargs.values()))
 
     @functools.wraps(function)
     def entry(*args: Any, **kwargs: Any) -> Any:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
-from .._backends.cpu.memory import address_of, allocate
-from .._core.dtypes import Array
+from .._backends.cpu.launch import observers
+from .._backends.cpu.memory import address_of, allocate_with_address
 from .._core.settings import settings
 from .._schedule.plan import Plan
-from .._schedule.program import Status
+from .._schedule.program import Key, Status
+from .state import state
 from .trace import Trace
 from .values import Value, nearest_live, readers_of
 
@@ -19,37 +20,50 @@ _MOST_ROOTS = 32
 _MOST_COMPANIONS = 8
 _SHARED_COST = 8
 _COMPUTED_BEFORE = int(Status.COMPUTED_BEFORE)
+_IN_PLACE = int(Status.IN_PLACE)
 
-plan_for = lru_cache(maxsize=_MOST_PLANS)(Plan)
+
+@lru_cache(maxsize=_MOST_PLANS)
+def plan_for(key: tuple[Any, ...]) -> Plan:
+    return Plan(Key(*key))
+
+
 settings.listeners.append(plan_for.cache_clear)
 
 
-def evaluate(values: Iterable[Value], is_flush: bool = False) -> None:
+def evaluate(values: Sequence[Value], is_flush: bool = False) -> None:
     """Make these values ready."""
-    roots = [value for value in dict.fromkeys(values) if value.step is not None]
-    while roots:
+    if len(values) == 1:
+        if values[0].step is not None:
+            run(trace_with_companions(values, is_flush))
+        return
+    while roots := [value for value in dict.fromkeys(values) if value.step is not None]:
         run(trace_with_companions(roots[:_MOST_ROOTS], is_flush))
-        roots = roots[_MOST_ROOTS:] and [each for each in roots if each.step is not None]
+        values = roots[_MOST_ROOTS:]
 
 
 def trace_with_companions(roots: Sequence[Value], is_flush: bool = False) -> Trace:
-    """Trace the roots, and other results that share costly unnamed work with them.
+    """Trace the roots, and the other results that it is best to compute along with them.
 
-    Computing those now takes no more memory than storing what they share, and usually less.
+    Those are results that share costly unnamed work, which would otherwise have to be stored, and
+    in-place updates that read a root, which take no memory and would read it again.
     """
     trace = Trace(roots, is_flush)
-    if not trace.read_elsewhere:
+    if not (trace.read_elsewhere or roots[0].readers):
         return trace
     shared = [
         node
         for node in trace.read_elsewhere
         if not node.is_live and node.count + node.step.cost >= _SHARED_COST  # type: ignore[union-attr]
     ]
-    if not shared:
-        return trace
-    known, largest = set(trace.nodes), max(map(_numel, shared))
-    others = nearest_live(readers_of(shared))
-    companions = [other for other in others if other not in known and _numel(other) <= largest]
+    known, largest = set(trace.nodes), max(map(_numel, shared), default=0)
+    others = [each for each in nearest_live(readers_of(shared)) if _numel(each) <= largest]
+    others += [
+        each
+        for each in nearest_live(readers_of(roots[:1]))
+        if each.status & _IN_PLACE and each.nbytes == roots[0].nbytes
+    ]
+    companions = [each for each in dict.fromkeys(others) if each not in known]
     if 0 < len(companions) <= _MOST_COMPANIONS:
         return Trace([*roots, *companions], is_flush)
     return trace
@@ -62,34 +76,39 @@ def _numel(value: Value) -> int:
 
 def run(trace: Trace) -> None:
     """Run a trace's plan, and let go of each buffer as soon as the last kernel has read it."""
-    plan = plan_for(trace.key)
-    nodes: list[Any] = trace.nodes
+    plan, nodes = plan_for(trace.key), trace.nodes
+    state.evaluations += 1
     for number in plan.unstored:
         nodes[number].status |= _COMPUTED_BEFORE
         nodes[number] = None
-    memories: list[Any] = [None] * len(nodes)
-    addresses = [0] * len(nodes)
+    memories: list[Any] = [None] * plan.slots
+    addresses = [0] * plan.slots
+    slot = len(nodes)
     for value, offset in trace.pointers:
-        memories.append(value.memory)
-        addresses.append(address_of(value.memory) + offset)
-    memories += [None] * plan.temporaries
-    addresses += [0] * plan.temporaries
-    scalars = trace.scalars
-    trace.pointers, trace.read_elsewhere = [], []
+        memories[slot] = value.memory
+        addresses[slot] = (value.address or address_of(value.memory)) + offset
+        slot += 1
+    del trace.pointers, trace.read_elsewhere
+
+    def commit() -> None:
+        for number in launch.finished:
+            if (node := nodes[number]) is not None:
+                node.become_ready(memories[number], addresses[number])
+                nodes[number] = None
+
     for launch in plan.launches:
         for slot, nbytes, donor in launch.allocations:
-            memories[slot] = allocate(nbytes) if donor is None else memories[donor]
-            addresses[slot] = address_of(memories[slot])
-        launch.run(addresses, scalars, partial(_commit, nodes, memories, launch.finished))
-        for slot in launch.released:
-            memories[slot] = None
-
-
-def _commit(nodes: list[Value | None], memories: list[Array], finished: list[int]) -> None:
-    for number in finished:
-        if (node := nodes[number]) is not None:
-            node.become_ready(memories[number])
-            nodes[number] = None
+            if donor is None:
+                memories[slot], addresses[slot] = allocate_with_address(nbytes)
+            else:
+                memories[slot], addresses[slot] = memories[donor], addresses[donor]
+        if observers:
+            state.origin = nodes[launch.owner].origin
+        launch.run(addresses, trace.scalars, commit)
+        state.origin = ""
+        if launch is not plan.launches[-1]:
+            for slot in launch.released:
+                memories[slot] = None
 
 
 def describe(roots: Sequence[Value]) -> str:

@@ -9,7 +9,7 @@ from .base import Tensor, bytes_of
 from .elementwise import clone
 from .evaluate import evaluate
 from .host import make_ready
-from .record import state
+from .state import state
 from .trace import Trace
 from .values import Storage, Value, nearest_live, readers_of
 

@@ -39,14 +39,20 @@ def is_ready(tensor: Tensor) -> bool:
 
 
 def make_ready(*tensors: Tensor) -> None:
-    pending = [value for tensor in tensors if (value := tensor._storage.value).step is not None]
+    pending = []
+    for tensor in tensors:
+        if (value := tensor._storage.value).step is not None:
+            pending.append(value)
     if pending:
         evaluate(pending)
 
 
 def address(tensor: Tensor) -> int:
     """Return where a ready tensor's first element is, without sharing its memory."""
-    return address_of(tensor._storage.value.memory) + tensor._offset * tensor._spec.dtype.itemsize
+    value = tensor._storage.value
+    return (
+        value.address or address_of(value.memory)
+    ) + tensor._offset * tensor._spec.dtype.itemsize
 
 
 def array_of(tensor: Tensor) -> Array:

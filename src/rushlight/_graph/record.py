@@ -6,10 +6,12 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
+from .._backends.cpu.launch import observers
 from .._core.settings import settings
 from .._schedule.steps import Step
-from .base import Tensor, over
+from .base import Tensor, holding
 from .evaluate import evaluate
+from .state import calling_line, state
 from .values import Storage, Value, nearest_live, readers_of
 
 # The steps pending below one value. A long kernel is slow to compile, which only size repays.
@@ -21,71 +23,69 @@ _SMALLEST_CHARGE = 4096
 _FIRST_PRUNING = 32
 
 
-class State:
-    """What the graph's lock guards, besides the values themselves."""
-
-    __slots__ = ("charged", "due", "exposed", "has_chores", "is_inside_op", "serial", "watched")
-
-    def __init__(self) -> None:
-        self.is_inside_op = False
-        self.has_chores = False  # Whether there is anything to do when the public op ends.
-        self.due: list[weakref.ref[Value]] = []  # To evaluate then, if a tensor holds them.
-        self.exposed: weakref.WeakSet[Value] = weakref.WeakSet()  # Shared, with pending readers.
-        self.serial = 0
-        self.watched: list[weakref.ref[Value]] = []  # Buffers that steps have read.
-        self.charged = 0  # Bytes added to them since the last sweep.
-
-
-state = State()
 _ref = weakref.ref
 
 
 def record(step: Step, operands: Sequence[Tensor], scalars: Sequence[Any] = ()) -> Tensor:
     """Return a tensor that holds `step`, pending, on the values that `operands` have now."""
-    node = Value()
-    reference = _ref(node)
     serial = earliest = state.serial = state.serial + 1
     count = 1
-    inputs = []
     for operand in operands:
-        storage = operand._storage
-        value = storage.value
-        inputs.append((value, operand._offset * operand._spec.dtype.itemsize))
-        if value.step is not None:
+        value = operand._storage.value
+        if value.step is not None and (value.evaluations == state.evaluations or _may_wait(value)):
             count += value.count
             if value.earliest < earliest:
                 earliest = value.earliest
-        elif not value.is_watched or value.pin is not None:
-            _watch(value, storage)
-        readers: Any = value.readers
-        if readers:
-            if len(readers) >= _FIRST_PRUNING and len(readers).bit_count() == 1:
-                value.pending_readers()
-                readers = value.readers
-            readers.append(reference)
-        else:
-            value.readers = [reference]
     if count > serial - earliest:
         count = serial - earliest + 1
     if count > MOST_PENDING_STEPS:
         limit = MOST_PENDING_STEPS_IF_LARGE if step.size >= _LARGE else MOST_PENDING_STEPS
         if count > limit:
-            count = _flush_if_deep([value for value, _ in inputs], limit)
+            count = _flush_if_deep([operand._storage.value for operand in operands], limit)
             earliest = earliest if count > 1 else serial
+
+    node = Value()
     node.nbytes = step.spec.nbytes
     node.step = step
-    node.inputs = inputs
+    node.inputs = inputs = []
     node.scalars = scalars
     node.serial = serial
+    node.evaluations = state.evaluations
     node.earliest = earliest
     node.count = count
-    storage = Storage()
-    storage.value = node
-    node.cell = _ref(storage)
-    if not settings.fuse or (count == 1 and step.size < settings.small):
+    if observers:
+        node.origin = calling_line()
+    reference = _ref(node)
+    for operand in operands:
+        value = operand._storage.value
+        inputs.append((value, operand._offset and operand._offset * operand._spec.dtype.itemsize))
+        if value.step is None and (not value.is_watched or value.pin is not None):
+            _watch(value, operand._storage)
+        readers: Any = value.readers
+        if not readers:
+            value.readers = [reference]
+            continue
+        readers.append(reference)
+        if len(readers) >= _FIRST_PRUNING and len(readers).bit_count() == 1:
+            value.pending_readers()
+    result = holding(node, step.spec)
+    node.cell = _ref(result._storage)
+    if (count == 1 and step.size < settings.small) or not settings.fuse:
         state.due.append(reference)
         state.has_chores = True
-    return over(storage, step.spec)
+    return result
+
+
+def _may_wait(value: Value) -> bool:
+    """Evaluate a value that has outlasted both an evaluation and the buffer that it replaces.
+
+    That is a loop's state. Left alone, it would grow a longer chain, and a new kernel, each time.
+    """
+    for source, _ in value.inputs:
+        if source.step is None and source.nbytes == value.nbytes and not source.is_live:
+            evaluate([value])
+            return False
+    return True
 
 
 def _flush_if_deep(operands: list[Value], limit: int) -> int:

@@ -5,25 +5,27 @@ Everything that follows from the specs is worked out once, since it costs more t
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from .._backends.cpu import launch
+from .._backends.cpu.memory import address_of
 from .._core import dtypes
 from .._core.dtypes import Array, DType
 from .._core.promotion import Promotion
 from .._core.settings import settings
 from .._core.spec import Spec
 from .._kernel.casts import cast_array
+from .._kernel.flat import build_flat
 from .._kernel.primitives import COPY, Primitive
-from .._schedule.plan import Launch, Plan
-from .._schedule.program import Key
 from .._schedule.steps import Map
 from .base import Tensor, empty
-from .host import address, array_of, new_array, quiet_context
+from .host import array_of, new_array, quiet_context
 from .record import record
 
 Runner = Callable[[Sequence[Any]], Tensor]
@@ -39,8 +41,6 @@ def runner(primitive: Primitive, kinds: Sequence[Spec | type], common: DType, sp
     deferred = _recorder(step, converters)
     if spec.numel >= settings.small:
         return deferred
-    if primitive.numpy is None:
-        return _launcher(step, converters, deferred)
     return _through_numpy(spec, _numpy_form(step), converters, deferred)
 
 
@@ -130,8 +130,8 @@ def _numpy_form(step: Map) -> Callable[..., Any]:
     numbers = step.operands[primitive.conditions :]
     # NumPy gives a scalar the type of the array beside it, if there is one.
     is_typed = primitive is COPY or any(isinstance(each, Spec) for each in numbers)
-    assert primitive.numpy is not None
-    function = primitive.numpy
+    arriving = tuple(chain[-1] if chain else working for chain in step.casts)
+    function = primitive.numpy or _compiled_form(primitive, arriving, made)
     if is_typed and made is step.spec.dtype and not any(hops):
         return function
 
@@ -151,30 +151,35 @@ def _numpy_form(step: Map) -> Callable[..., Any]:
     return with_casts
 
 
-def _launcher(step: Map, converters: list[Converter], deferred: Runner) -> Runner:
-    """Return a runner that calls the step's own kernel, with nothing to record or trace."""
-    numbered = list(enumerate(converters))
+@lru_cache(maxsize=1 << 10)
+def _compiled_form(
+    primitive: Primitive, types: tuple[DType, ...], made: DType
+) -> Callable[..., None]:
+    """Return what stands in for a primitive's NumPy function: one flat kernel, for every shape."""
+    kernel = launch.kernel_for((build_flat, (primitive, types, made)))
+    pack = struct.Struct(f"={len(types) + 2}Q").pack
+    numpy_types = [dtype._numpy for dtype in types]
 
-    @cache
-    def lone_launch() -> Launch:
-        leaves = range(converters.count(None))
-        structure = step, *(word for leaf in leaves for word in (~leaf, 0))
-        pointers = tuple((leaf, 0) for leaf in leaves)
-        return Plan(Key(structure, (0,), pointers, roots=1, is_flush=False)).launches[0]
-
-    def run(operands: Sequence[Any]) -> Tensor:
-        addresses, scalars = [0], []
-        for number, convert in numbered:
-            operand = operands[number]
-            if convert is not None:
-                scalars.append(convert(operand))
-            elif operand._storage.value.step is None:
-                addresses.append(address(operand))
+    def call(*arrays: Any) -> None:
+        out = arrays[-1]
+        if not out.flags.c_contiguous:
+            call(*arrays[:-1], dense := np.empty(out.shape, out.dtype))
+            out[...] = dense
+            return
+        flat = [out]
+        for array, numpy_type in zip(arrays, numpy_types, strict=False):
+            if not (
+                type(array) is np.ndarray and array.shape == out.shape and array.flags.c_contiguous
+            ):
+                flat.append(np.empty(out.shape, numpy_type))
+                flat[-1][...] = array
             else:
-                return deferred(operands)
-        result, _ = new_array(step.spec)
-        addresses[0] = address(result)
-        lone_launch().run(addresses, scalars)
-        return result
+                flat.append(array)
+        kernel.run(
+            pack(out.size, *map(address_of, flat)), launch.ONE_TASK, primitive.name, out.nbytes
+        )
 
-    return run
+    return call
+
+
+settings.listeners.append(_compiled_form.cache_clear)

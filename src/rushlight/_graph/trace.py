@@ -5,60 +5,65 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from .._schedule.program import Key, Status
+from .._schedule.program import Status
 from .values import Value
 
 LIVE, READ_ELSEWHERE = int(Status.LIVE), int(Status.READ_ELSEWHERE)
 
 
 class Trace:
+    """Every evaluation makes one of these, so it is written for speed. `key` has `Key`'s fields."""
+
     __slots__ = ("key", "nodes", "pointers", "read_elsewhere", "scalars")
 
     def __init__(self, roots: Sequence[Value], is_flush: bool = False) -> None:
-        nodes = list(roots)
-        numbers = {root: number for number, root in enumerate(roots)}
-        pointers: dict[tuple[Value, int], int] = {}
-        uses: dict[Value, int] = {}
+        nodes: list[Any] = [*roots]
+        count = len(nodes)
+        numbers = {} if count == 1 else {root: number for number, root in enumerate(roots)}
+        uses: dict[Value, int] = {}  # Of the nodes that have more than one.
+        pointers: dict[tuple[Any, int], int] = {}
         structure: list[Any] = []
         scalars: list[Any] = []
         for node in nodes:  # It grows as inputs are found.
             structure.append(node.step)
             scalars += node.scalars
             for place in node.inputs:
-                value, offset = place
-                uses[value] = uses.get(value, 0) + 1
+                value = place[0]
                 if value.step is None:
                     structure += ~pointers.setdefault(place, len(pointers)), 0
+                elif value in numbers:
+                    uses[value] = uses.get(value, 1) + 1
+                    structure += numbers[value], place[1]
                 else:
-                    number = numbers.setdefault(value, len(nodes))
-                    if number == len(nodes):
-                        nodes.append(value)
-                    structure += number, offset
+                    numbers[value] = len(nodes)
+                    structure += len(nodes), place[1]
+                    nodes.append(value)
 
         self.read_elsewhere: list[Value] = []
-        statuses = [0] * len(roots)
-        for node in nodes[len(roots) :]:
-            storage = node.cell()  # type: ignore[misc]
+        statuses = [0] * count
+        for node in nodes[count:]:
+            storage = node.cell()
             status = node.status | LIVE if storage and storage.value is node else node.status
-            if len(node.readers) > uses[node] and len(node.pending_readers()) > uses[node]:
+            if len(node.readers) > 1 and _has_more_readers(node, uses.get(node, 1)):
                 status |= READ_ELSEWHERE
                 self.read_elsewhere.append(node)
             statuses.append(status)
 
-        firsts: dict[Value, int] = {}
+        firsts: dict[Any, int] = {}
         buffers: list[tuple[int, int]] = []
-        for (value, offset), number in pointers.items():
+        for value, offset in pointers:
+            number = len(buffers)
             first = firsts.setdefault(value, number)
-            if first != number:
-                buffers[first] = (first, 0)
-            storage = value.cell()  # type: ignore[misc]
-            is_spare = (
-                not (storage and storage.value is value)
-                and (first, offset) == (number, 0)
-                and not value.is_shared
-                and len(value.pending_readers()) == uses[value]
-            )
-            buffers.append((first, value.nbytes if is_spare else 0))
+            storage = value.cell()
+            is_held = offset or first != number or (storage and storage.value is value)
+            if is_held or value.is_shared or _has_more_readers(value, structure.count(~number)):
+                buffers.append((first, 0))
+            else:
+                buffers.append((first, value.nbytes))
 
-        self.nodes, self.pointers, self.scalars = nodes, list(pointers), scalars
-        self.key = Key(tuple(structure), tuple(statuses), tuple(buffers), len(roots), is_flush)
+        self.nodes, self.pointers, self.scalars = nodes, pointers, scalars
+        self.key = tuple(structure), tuple(statuses), tuple(buffers), count, is_flush
+
+
+def _has_more_readers(value: Value, uses: int) -> bool:
+    return len(value.readers) > uses and len(value.pending_readers()) > uses

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -12,13 +10,6 @@ from .._backends.cpu.memory import address_of
 from .._core.dtypes import Array
 from .._core.spec import Spec
 from .._schedule.steps import Step
-
-lock: Any = threading.RLock()  # Guards the whole graph.
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
-    )
 
 
 def nothing() -> None:
@@ -34,6 +25,7 @@ class Value:
 
     nbytes: int
     memory: Array  # C-contiguous. Only a ready value has it.
+    address = 0  # Of the memory, if it is known.
     whole: Spec | None = None  # If set, `memory` is private and already is this spec's array.
     cell: Callable[[], Storage | None] | None = None  # The storage that last held it, weakly.
     pin: Callable[[], object] | None = None  # Gives None once outside code cannot reach it.
@@ -44,7 +36,9 @@ class Value:
     inputs: Sequence[tuple[Value, int]] = ()  # Each with the byte offset of the view that is read.
     scalars: Sequence[Any] = ()
     status = 0
-    serial = 0  # Counts recorded steps.
+    origin = ""  # The line that recorded it, if kernels were being observed.
+    serial = 0
+    evaluations = 0  # How many there had been when it was recorded.
     earliest = 0  # No pending value below it has a lower serial.
     count = 0  # No more values than this are pending below it, itself included.
 
@@ -67,8 +61,9 @@ class Value:
         self.readers = list(map(weakref.ref, found))
         return found
 
-    def become_ready(self, memory: Array) -> None:
+    def become_ready(self, memory: Array, address: int) -> None:
         self.memory = memory
+        self.address = address
         self.step = None
         self.inputs = self.scalars = ()
 
@@ -85,9 +80,9 @@ class Storage:
         self.value = value
 
 
-def ready_value(memory: Array) -> Value:
+def ready_value(memory: Array, address: int = 0) -> Value:
     value = Value()
-    value.memory, value.nbytes = memory, memory.nbytes
+    value.memory, value.address, value.nbytes = memory, address, memory.nbytes
     return value
 
 

@@ -23,7 +23,8 @@ from .elementwise import Operand, cast, clone, copy
 from .evaluate import evaluate, plan_for, run
 from .hazards import make_exclusive, reads_elsewhere_in_target
 from .host import array_of, is_ready, make_ready, quietly
-from .record import record, state
+from .record import record
+from .state import state
 from .structured import MOST_PIECES, Region, assemble_few, element_offsets, paired_offsets
 from .trace import Trace
 from .values import Storage, Value, nearest_live, nothing, readers_of

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._core.dtypes import DType, float64, int64, uint8, widened
+from .._core.dtypes import DType, int64, uint8, widened
 from .builder import Builder, Operand, Pointer, Value, first_lanes, minimum, where
 from .casts import cast
 from .nest import LOOPS, Index, Nest, Store, Term, Word
-from .reductions import SUM, Reduction, State
+from .reductions import SUM, Reduction, State, total_type
 
-# A lane adds this many terms in their own type before its sum joins a float64 total.
+# A lane adds this many terms in their own type before its sum joins a wider total.
 SUM_BLOCK = 32
 
 
@@ -117,7 +117,8 @@ class _Emitter:
         if depth < len(nest.outer):
             axis = nest.outer[depth]
             start, stop = self.tile if axis == nest.tiled else (0, self.size(axis))
-            is_vector = depth == len(nest.outer) - 1 and self.fills_lanes(axis, needed, scope)
+            is_candidate = depth == len(nest.outer) - 1 or axis in nest.wide
+            is_vector = is_candidate and self.fills_lanes(axis, needed, scope)
             for inner in self.loop(scope, axis, start, stop, is_vector):
                 self.outer_loops(inner, depth + 1)
         # Stores come last, so that a result may take the place of an operand.
@@ -266,7 +267,7 @@ class _Emitter:
                 size = minimum(size, scope.values[term.inputs[width]])
         is_vector = self.fills_lanes(axis, [n for each in members.values() for n in each], scope)
         scope.values.update(dict.fromkeys(numbers))  # All that a `keep` needs.
-        sums = [n for n in numbers if terms[n].attr[1] is SUM and terms[n].dtype.is_floating_point]
+        sums = [number for number in numbers if self.is_blocked(terms[number])]
         if not sums:
             for number, state in self.sweep(axis, members, scope, 0, size, is_vector).items():
                 scope.values[number] = state[-1]
@@ -282,9 +283,16 @@ class _Emitter:
                 axis, members, scope, start, minimum(start + block, size), is_vector
             )
             for number, state in states.items():
-                totals[number].take((state[0].convert(float64),) if number in sums else state, None)
+                if number in sums:
+                    state = (state[0].convert(total_type(terms[number].dtype)),)
+                totals[number].take(state, None)
         for number, total in totals.items():
             scope.values[number] = total.get()[-1].convert(terms[number].dtype)
+
+    def is_blocked(self, term: Term) -> bool:
+        """Say whether a term is a sum that would lose digits, or overflow, in its addends' type."""
+        is_widened = term.dtype is not self.terms[term.inputs[0]].dtype
+        return term.attr[1] is SUM and (term.dtype.is_floating_point or is_widened)
 
     def accumulator(
         self,
@@ -295,7 +303,9 @@ class _Emitter:
         total: bool = False,
     ) -> Accumulator:
         term = self.terms[number]
-        types = [float64] if total else [self.terms[member].dtype for member in members]
+        types = (
+            [total_type(term.dtype)] if total else [self.terms[member].dtype for member in members]
+        )
         lanes = scope.lanes if scope.vector in term.axes else lanes
         return Accumulator(self.k, term.attr[1], types, lanes)
 

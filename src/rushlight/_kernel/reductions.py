@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .._core.dtypes import DType
+from .._core.dtypes import DType, float64
 from . import primitives
 from .builder import Value, where
 from .primitives import Primitive
@@ -54,6 +54,11 @@ class Reduction:
 
 def _choose(condition: Value, chosen: State, otherwise: State) -> State:
     return tuple(where(condition, a, b) for a, b in zip(chosen, otherwise, strict=True))
+
+
+def total_type(dtype: DType) -> DType:
+    """Return the type in which the blocks of a sum are added up."""
+    return float64 if dtype.is_floating_point else dtype
 
 
 SUM = Reduction("sum", primitives.ADD, lambda dtype: 0)

@@ -12,8 +12,7 @@ from .._core.settings import MAX_THREADS, counters, settings
 from .._graph import Tensor, is_ready, make_ready, op
 from .._graph.entry import do_chores
 from .._graph.evaluate import describe
-from .._graph.record import state
-from .._graph.values import lock
+from .._graph.state import lock, state
 from .._graph.writes import is_fusing
 
 __all__ = ["evaluate", "explain", "fuse", "get_num_threads", "set_num_threads", "stats"]
@@ -95,7 +94,7 @@ def stats() -> dict[str, int]:
     """Return this process's counters.
 
     `bytes_allocated` adds up the buffers handed out, pooled ones too. `peak_bytes` is the most that
-    was in use at once, in buffers of 16 KB or more.
+    was in use at once, in buffers of 64 KB or more.
 
     >>> sorted(rushlight.stats())
     ['bytes_allocated', 'kernels_compiled', 'kernels_run', 'peak_bytes']

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from .._kernel.primitives import WHERE
 from .affine import Affine
-from .expressions import Expr, Stage, walk
+from .expressions import Expr, Stage
 from .partition import MOST_UNROLLED, SHORT
 
 _MOST_UNROLLED_TERMS = 640
@@ -24,7 +24,7 @@ def simplify(stage: Stage, must_unroll: set[int]) -> Stage:
     def is_worth_unrolling(axis: int) -> bool:
         if sizes[axis] > SHORT:
             return False
-        exprs = walk(stage.roots)
+        exprs = stage.exprs
         added = (sizes[axis] - 1) * sum(axis in expr.axes for expr in exprs)
         return len(exprs) + added <= _MOST_UNROLLED_TERMS
 
@@ -34,7 +34,7 @@ def simplify(stage: Stage, must_unroll: set[int]) -> Stage:
         if copies > MOST_UNROLLED:
             break
         stage = _unroll(stage, stage.outer[-1])
-    for axis in dict.fromkeys(expr.attr[0] for expr in walk(stage.roots) if expr.op == "reduce"):
+    for axis in dict.fromkeys(expr.attr[0] for expr in stage.reductions):
         if is_worth_unrolling(axis):
             stage = _unroll_reductions(stage, axis)
     return stage
@@ -48,9 +48,9 @@ def _is_nested(expr: Expr) -> bool:
 
 def _mergeable(stage: Stage) -> Iterator[tuple[int, int]]:
     """Yield the (outer, inner) pairs of axes that everything steps through as one."""
-    exprs, sizes = walk(stage.roots), stage.space.sizes
+    exprs, sizes = stage.exprs, stage.space.sizes
     indices = [e.index for e in exprs if e.index is not None] + [r.index for r in stage.results]
-    reductions = [expr for expr in exprs if expr.op == "reduce"]
+    reductions = stage.reductions
     nested = {e: (e.attr[0], e.inputs[0].attr[0]) for e in reductions if _is_nested(e)}
     outer_pairs = list(pairwise(stage.outer))
     for pair in dict.fromkeys([*outer_pairs, *nested.values()]):
@@ -116,6 +116,6 @@ def _unroll_reductions(stage: Stage, axis: int) -> Stage:
             else:
                 wins = space.apply(reduction.beats, item[0], state[0])
                 state = [space.apply(WHERE, wins, *pair) for pair in zip(item, state, strict=True)]
-        return state[-1]
+        return space.cast(state[-1], expr.dtype)
 
     return stage.rewritten(rule)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from .._core.dtypes import DType, bool_, int32, int64, widened
+from .._core.dtypes import DType, bool_, int16, int32, int64, widened
 from .._core.promotion import Promotion
 from .._kernel.nest import LOOPS
 from .._kernel.primitives import COPY, Primitive
-from .._kernel.reductions import Reduction
+from .._kernel.reductions import SUM, Reduction
 from .affine import Affine
 from .partition import Group, Use
 from .program import Leaf, Node, ScalarOperand
@@ -156,6 +157,14 @@ class Stage:
             e for result in self.results for e in (result.value, result.scatter) if e is not None
         ]
 
+    @cached_property
+    def exprs(self) -> list[Expr]:
+        return walk(self.roots)
+
+    @cached_property
+    def reductions(self) -> list[Expr]:
+        return [expr for expr in self.exprs if expr.op == "reduce"]
+
     def with_values(self, new: dict[Expr, Expr]) -> Stage:
         results = [
             replace(r, value=new[r.value], scatter=r.scatter and new[r.scatter])
@@ -195,6 +204,17 @@ def express(group: Group) -> Stage:
     return Stage(space, group.outer, tuple(results))
 
 
+def _narrowed(space: Space, addend: Expr) -> Expr:
+    """Return a widened small integer in the narrowest type that a block of its sum fits."""
+    if addend.op != "cast" or addend.dtype is not int64:
+        return addend
+    (source,) = addend.inputs
+    if source.dtype is bool_:
+        return space.cast(source, int16)
+    is_small = source.dtype._is_integer and source.dtype.itemsize <= 2
+    return space.cast(source, int32) if is_small else addend
+
+
 def _compute(space: Space, node: Node, use: Use, inputs: list[Expr]) -> Expr:
     match node.step:
         case Map(primitive=primitive, casts=casts):
@@ -212,6 +232,7 @@ def _compute(space: Space, node: Node, use: Use, inputs: list[Expr]) -> Expr:
                 position = space.make("index", counter, (), Affine(0, ((axis, 1),)))
                 return space.reduce(reduction, axis, result, position)
             for axis in reversed(use.reduced):
-                result = space.reduce(reduction, axis, result)
+                addend = _narrowed(space, result) if reduction is SUM else result
+                result = space.make("reduce", result.dtype, [addend], (axis, reduction))
             return result
     return inputs[0]

@@ -41,7 +41,7 @@ class Frozen:
 class _Freezer:
     def __init__(self, frozen: Frozen, stage: Stage, target: Target) -> None:
         self.frozen, self.stage, self.sizes = frozen, stage, stage.space.sizes
-        self.exprs = walk(stage.roots)
+        self.exprs = stage.exprs
         self.numbers = {expr: number for number, expr in enumerate(self.exprs)}
         inner = [expr.attr[0] for expr in self.exprs if expr.op in LOOPS]
         self.axes = {axis: n for n, axis in enumerate(dict.fromkeys([*stage.outer, *inner]))}
@@ -153,7 +153,7 @@ class _Freezer:
         tasks = 1 if work < 2 * TASK_WORK else min(_MOST_TASKS, work // TASK_WORK)
         per_task = math.ceil(points / tasks)
         has_loops = any(expr.op in LOOPS and tiled in expr.axes for expr in self.exprs)
-        if tiled != stage.outer[-1] or (has_loops and tiled not in stage.wide):
+        if tiled not in stage.wide and (has_loops or tiled != stage.outer[-1]):
             grain = 1
         else:
             grain = self.lanes if has_loops else _TILE_GRAIN

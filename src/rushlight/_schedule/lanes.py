@@ -13,10 +13,7 @@ from .partition import SHORT
 _FEWEST_WIDE_POSITIONS = 8
 _LONGEST_TRANSPOSED_ROW = 1024
 _WORTH_RECALLING = 8
-
-
-def reductions_in(stage: Stage) -> list[Expr]:
-    return [expr for expr in walk(stage.roots) if expr.op == "reduce"]
+_FEWEST_IN_A_ROW = 21
 
 
 def body_of(reduction: Expr) -> list[Expr]:
@@ -45,7 +42,7 @@ def _can_transpose(stage: Stage, load: Expr, reduction: Expr) -> bool:
 def is_wide(stage: Stage, axis: int) -> bool:
     """Say whether `axis` suits the lanes better than the axes of the reductions inside it."""
     outside = inside = 0
-    for reduction in reductions_in(stage):
+    for reduction in stage.reductions:
         if axis in reduction.axes:
             for load in loads_of(reduction):
                 inside += load_penalty(load, reduction.attr[0])
@@ -54,13 +51,24 @@ def is_wide(stage: Stage, axis: int) -> bool:
     return outside < inside or (outside == inside and is_long)
 
 
+def _has_short_rows(stage: Stage, axis: int) -> bool:
+    """Say whether the loops inside an outer axis are so short that folding lanes would dominate."""
+    sizes, inner = stage.space.sizes, stage.outer[stage.outer.index(axis) + 1 :]
+    reduced = [each.attr[0] for each in stage.reductions if axis in each.axes]
+    is_short = all(sizes[each] < _FEWEST_IN_A_ROW for each in (*inner, *reduced))
+    is_plain = all(result.scatter is None and axis in result.axes for result in stage.results)
+    return bool(reduced) and is_short and is_plain and sizes[axis] >= _FEWEST_WIDE_POSITIONS
+
+
 def choose_lanes(stage: Stage) -> Stage:
-    reductions = reductions_in(stage)
+    reductions = stage.reductions
     enclosing = {axis for reduction in reductions for axis in reduction.axes}
     candidates = {*stage.outer[-1:], *(reduction.attr[0] for reduction in reductions)} & enclosing
     if stage.is_partial:
         candidates.discard(stage.outer[0])  # Chunks have different lengths.
     wide = stage.wide | {axis for axis in candidates if is_wide(stage, axis)}
+    if not wide and not stage.is_partial:
+        wide = frozenset([axis for axis in stage.outer[-2:] if _has_short_rows(stage, axis)][:1])
     return _recall_rows(_transpose_rows(replace(stage, wide=wide)))
 
 
@@ -73,7 +81,7 @@ def _transpose_rows(stage: Stage) -> Stage:
     """Copy the rows that fill the lanes to scratch memory once, if they would be gathered often."""
     recalled = {
         load: _recall(stage, load, reduction.attr[0])
-        for reduction in reductions_in(stage)
+        for reduction in stage.reductions
         for load in loads_of(reduction)
         if _can_transpose(stage, load, reduction)
         and any(load_penalty(load, axis) for axis in stage.wide & reduction.axes)
@@ -83,6 +91,19 @@ def _transpose_rows(stage: Stage) -> Stage:
     return stage.rewritten(lambda expr: recalled.get(expr, expr)) if recalled else stage
 
 
+def _is_worth_a_scratch_row(stage: Stage, reduction: Expr) -> bool:
+    is_short = stage.space.sizes[reduction.attr[0]] < _FEWEST_IN_A_ROW
+    return is_short or stage.wide.isdisjoint(reduction.axes)
+
+
+def _is_gathered(stage: Stage, expr: Expr) -> bool:
+    return expr.op == "load" and any(load_penalty(expr, axis) > 1 for axis in stage.wide)
+
+
+def _cost(stage: Stage, expr: Expr) -> int:
+    return _WORTH_RECALLING if _is_gathered(stage, expr) else expr.cost
+
+
 def _recall_rows(stage: Stage) -> Stage:
     """Have later loops over a row read back the costly values that an earlier one computed."""
     space = stage.space
@@ -90,11 +111,11 @@ def _recall_rows(stage: Stage) -> Stage:
     def reusing(roots: tuple[Expr, ...] | list[Expr]) -> dict[Expr, Expr]:
         earlier: dict[Expr, int] = {}
         for reduction in walk(roots):
-            if reduction.op == "reduce" and stage.wide.isdisjoint(reduction.axes):
+            if reduction.op == "reduce" and _is_worth_a_scratch_row(stage, reduction):
                 axis, body = reduction.attr[0], body_of(reduction)
                 inside = set(body)
                 for expr in body:
-                    cost = sum(each.cost for each in walk([expr], inside.__contains__))
+                    cost = sum(_cost(stage, each) for each in walk([expr], inside.__contains__))
                     if cost >= _WORTH_RECALLING and expr.axes == reduction.axes | {axis}:
                         earlier[expr] = axis
         new: dict[Expr, Expr] = {root: root for root in roots}
@@ -111,7 +132,7 @@ def _recall_rows(stage: Stage) -> Stage:
         new = reusing(expr.inputs)
         return space.make(expr.op, expr.dtype, [new[each] for each in expr.inputs], expr.attr)
 
-    if stage.is_partial or not reductions_in(stage):
+    if stage.is_partial or not stage.reductions:
         return stage
     stage = stage.rewritten(rule)
     return stage.with_values(reusing(stage.roots))
@@ -122,7 +143,7 @@ def lane_counts(stage: Stage, target: Target) -> tuple[int, int]:
 
     The main loops span several registers, so that long chains of dependent instructions overlap.
     """
-    exprs = [expr for expr in walk(stage.roots) if expr.axes]
+    exprs = [expr for expr in stage.exprs if expr.axes]
     weights: Counter[int] = Counter()
     for expr in exprs:
         if expr.dtype._kind != "bool":
@@ -130,16 +151,21 @@ def lane_counts(stage: Stage, target: Target) -> tuple[int, int]:
     itemsize = max(weights, key=lambda size: (weights[size], size), default=1)
     native = target.vector_bytes // max(itemsize, max(weights, default=1) // 4)
     cost = sum(expr.cost for expr in exprs)
-    reductions = reductions_in(stage)
+    reductions = stage.reductions
     loads = [
         (load, r.attr[0])
         for r in reductions
         if stage.wide.isdisjoint(r.axes)
         for load in loads_of(r)
     ]
+    inner_loads = [load for reduction in reductions for load in loads_of(reduction)]
     if stage.outer and not reductions:
         loads += [(expr, stage.outer[-1]) for expr in exprs if expr.op == "load"]
-    if cost > 400 or any(load_penalty(*pair) > 1 for pair in loads):
+    if (
+        cost > 400
+        or any(_is_gathered(stage, expr) for expr in inner_loads)
+        or any(load_penalty(*pair) > 1 for pair in loads)
+    ):
         return min(native, 16), min(native, 16)
     is_light = bool(reductions) and cost <= 14 and itemsize >= 4
     return native * (4 if is_light else 2 if itemsize >= 4 else 1), native

@@ -14,7 +14,7 @@ from .._core.dtypes import DType, uint64
 from .._kernel.loops import build_nest
 from .._kernel.routine import Recipe, Work
 from .axes import simplify
-from .expressions import Memory, Stage, Temporary, express, walk
+from .expressions import Memory, Stage, Temporary, express
 from .freeze import Frozen
 from .lanes import choose_lanes
 from .partition import Group, partition
@@ -34,6 +34,7 @@ class Launch:
     packer: struct.Struct
     integers: bytes
     allocations: list[tuple[int, int, int | None]]  # Slot, bytes, and a slot whose memory to take.
+    owner: int  # The first node that it makes.
     finished: list[int]  # Nodes that are ready afterwards.
     released: list[int]  # Slots that no later kernel needs.
     bytes_moved: int
@@ -65,7 +66,7 @@ class Plan:
         self._ready: set[Node] = set()
         self._allocated: set[Node] = set()
         self._spare = [leaf for leaf in program.leaves if leaf.spare_bytes]
-        self.temporaries = 0
+        self.slots = len(program.nodes) + len(program.leaves)
         self.write_is_safe = True  # False if a `Write` would overwrite what it has yet to read.
         self.launches = [self._launch(group) for group in groups]
         self.unstored = [node.number for node in program.nodes if node not in self._finish]
@@ -86,7 +87,7 @@ class Plan:
         finished = [node for node in owners if self._finish[node] is group]
         self._ready.update(finished)
         temporaries = stages[0].space.temporaries
-        self.temporaries = max(self.temporaries, len(temporaries))
+        self.slots = max([self.slots, *(self._slot(each) + 1 for each in temporaries)])
         allocations: list[tuple[int, int, int | None]] = [
             (self._slot(each), each.nbytes, None) for each in temporaries
         ]
@@ -108,6 +109,7 @@ class Plan:
             packer=struct.Struct(f"={len(frozen.memories)}Q{codes}"),
             integers=struct.pack(f"={len(frozen.integers)}q", *frozen.integers),
             allocations=allocations,
+            owner=owners[0].number,
             finished=[node.number for node in finished],
             released=[],
             bytes_moved=sum(map(_bytes_touched, stages)),
@@ -141,7 +143,7 @@ def _format_code(dtype: DType) -> str:
 
 def _reads_before_writing(stage: Stage, source: Memory, target: Memory) -> bool:
     """Say whether each element of `source` is read only by the pass that writes it in `target`."""
-    exprs = walk(stage.roots)
+    exprs = stage.exprs
     loads = [expr for expr in exprs if expr.op == "load" and expr.attr[0] is source]
     results = [result for result in stage.results if result.target is target]
     places = {(r.index, r.value.dtype.itemsize) for r in results if r.scatter is None}
@@ -158,7 +160,7 @@ def _reads_before_writing(stage: Stage, source: Memory, target: Memory) -> bool:
 
 
 def _bytes_touched(stage: Stage) -> int:
-    accesses = [(e.attr[0], e.axes, e.dtype) for e in walk(stage.roots) if e.op == "load"]
+    accesses = [(e.attr[0], e.axes, e.dtype) for e in stage.exprs if e.op == "load"]
     reads = {memory: stage.space.points(axes) * dtype.itemsize for memory, axes, dtype in accesses}
     writes = sum(stage.space.points(r.index.axes) * r.value.dtype.itemsize for r in stage.results)
     return sum(reads.values()) + writes

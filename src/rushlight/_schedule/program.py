@@ -90,7 +90,9 @@ class Program:
         self.order = self._inputs_first()
         self._link_ancestors()
         for root in self.roots:
-            root.reason = "deferred work reached its bound" if key.is_flush else "its value is needed"
+            root.reason = (
+                "deferred work reached its bound" if key.is_flush else "its value is needed"
+            )
         written = [root.sources[1] for root in self.roots if isinstance(root.step, Write)]
         held = [node for node in self.order if node.status and node not in written]
         self._claim_spare_buffers(held)

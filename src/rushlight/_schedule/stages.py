@@ -8,14 +8,14 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from .._core.dtypes import DType, bool_, float64, int64
+from .._core.dtypes import DType, bool_, int64
 from .._kernel import reductions
 from .._kernel.primitives import WHERE
 from .affine import Affine
 from .expressions import Expr, Result, Space, Stage, Temporary, walk
-from .lanes import is_wide, loads_of, reductions_in
+from .lanes import is_wide, loads_of
 
-TASK_WORK = 1 << 18  # Instructions times elements that are worth handing to a thread.
+TASK_WORK = 1 << 17  # Instructions times elements that are worth handing to a thread.
 COLUMN_TILE = 2048
 _FEW_ROWS = 16
 _MOST_CHUNKS = 256
@@ -45,18 +45,18 @@ def _needs_chunks(stage: Stage, reduction: Expr) -> bool:
     if rows == 1 or _runs_down_columns(stage, reduction):
         return True
     body = walk([reduction], lambda expr: expr is reduction or not expr.axes <= reduction.axes)
-    return rows < _FEW_ROWS and work_of(stage.space, body) > 8 * TASK_WORK * rows
+    return rows < _FEW_ROWS and work_of(stage.space, body) > 16 * TASK_WORK * rows
 
 
 def _outermost_reductions(stage: Stage) -> list[Expr]:
     """Return the reductions that are not inside another's loop."""
     inner = {
         expr
-        for reduction in reductions_in(stage)
+        for reduction in stage.reductions
         for expr in walk(reduction.inputs, lambda e, axis=reduction.attr[0]: axis in e.axes)  # type: ignore[misc]
     }
     outermost = []
-    for reduction in reductions_in(stage):
+    for reduction in stage.reductions:
         if reduction.axes <= set(stage.outer) and reduction not in inner:
             outermost.append(reduction)
         else:
@@ -153,8 +153,8 @@ def _chunked(stage: Stage, wave: list[Expr], rows: tuple[int, ...]) -> tuple[Sta
         plain = {reductions.ARGMAX: reductions.MAX, reductions.ARGMIN: reductions.MIN}.get(
             reduction, reduction
         )
-        is_float_sum = reduction is reductions.SUM and expr.dtype.is_floating_point
-        new, old = partial(plain, float64 if is_float_sum else inputs[0].dtype, inputs[0])
+        own = reductions.total_type(expr.dtype) if plain is reductions.SUM else inputs[0].dtype
+        new, old = partial(plain, own, inputs[0])
         if is_columns:
             accumulate(space.apply(plain.combine, new, old))
         state = [old]

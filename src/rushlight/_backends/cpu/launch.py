@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import starmap
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._core.settings import counters, settings
 from ..._kernel.builder import Builder
@@ -21,11 +21,29 @@ from .machine import Machine, host
 from .render import render_module
 
 _MOST_KERNELS = 1024
-_ONE_TASK = (Work(1),)
+ONE_TASK = (Work(1),)
 
 _Stage = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 
 machine: Callable[[], Machine] = host
+
+
+class Event(NamedTuple):
+    """One run of a kernel. The first run carries the time that compiling or loading it took."""
+
+    label: str
+    started: float
+    seconds: float
+    bytes_moved: int
+    compile_seconds: float
+
+
+def _print_event(event: Event) -> None:
+    rate = event.bytes_moved / max(event.seconds, 1e-9) / 1e9
+    _report(f"{1e3 * event.seconds:9.3f} ms {rate:7.1f} GB/s  {event.label}")
+
+
+observers: list[Callable[[Event], None]] = [_print_event] if settings.debug else []
 
 
 def target() -> Target:
@@ -53,9 +71,10 @@ class Kernel:
         self._library = jit.Library(source, machine, [f"stage{n}" for n in range(len(bodies))])
         self._stages = [(_Stage(address), address) for address in self._library.addresses]
         counters.kernels_compiled += self._library.was_compiled
+        self._compile_seconds = time.perf_counter() - started
         if settings.debug:
             verb = "compiled" if self._library.was_compiled else "loaded"
-            _report(f"{verb} a kernel in {1e3 * (time.perf_counter() - started):.1f} ms")
+            _report(f"{verb} a kernel in {1e3 * self._compile_seconds:.1f} ms")
         if settings.debug >= 2:
             _report("\n".join(f"stage {n}\n{listing(body)}" for n, body in enumerate(bodies)))
         if settings.debug >= 3:
@@ -74,7 +93,8 @@ class Kernel:
         `commit` may be called again after an interruption, so it must be safe to repeat.
         """
         counters.kernels_run += 1
-        if commit is None and work == _ONE_TASK and not settings.debug:
+        compile_seconds, self._compile_seconds = self._compile_seconds, 0.0
+        if commit is None and work == ONE_TASK and not observers:
             self._stages[0][0](arguments, 0, 1, None)
             return
         calls: list[tuple[Any, ...]] = []
@@ -93,7 +113,7 @@ class Kernel:
                 calls.append((pool.launch, pool.address, *job))
             else:
                 calls.append((function, arguments, 0, tasks, scratch))
-        started = time.perf_counter() if settings.debug else 0.0
+        started = time.perf_counter() if observers else 0.0
         # The interpreter raises KeyboardInterrupt only between bytecodes. C code consumes this
         # iterator, so a call is either made and gone from it, or not made and still in it.
         remaining = starmap(operator.call, calls)
@@ -106,9 +126,10 @@ class Kernel:
             if commit is not None:
                 commit()
             raise
-        if settings.debug:
-            seconds = time.perf_counter() - started
-            _report(f"{1e3 * seconds:9.3f} ms {bytes_moved / seconds / 1e9:7.1f} GB/s  {label}")
+        for observe in observers:
+            observe(
+                Event(label, started, time.perf_counter() - started, bytes_moved, compile_seconds)
+            )
 
 
 def _report(text: str) -> None:

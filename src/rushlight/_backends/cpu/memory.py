@@ -16,7 +16,7 @@ import numpy as np
 from ..._core.dtypes import Array
 from ..._core.settings import counters
 
-SMALLEST_POOLED = 16 << 10
+SMALLEST_POOLED = 64 << 10
 _SMALLEST_MAPPED = 1 << 20
 _HUGE_PAGE = 2 << 20
 MOST_IDLE_BYTES = 1 << 30
@@ -34,7 +34,7 @@ def address_of(array: Array) -> int:
 class _Chunk:
     """Raw memory, in which `size` bytes from `start` are aligned for vectors."""
 
-    __slots__ = ("raw", "size", "start")
+    __slots__ = ("address", "raw", "size", "start")
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -46,42 +46,49 @@ class _Chunk:
             self.raw = mmap.mmap(-1, size + alignment, flags=mmap.MAP_PRIVATE)
             with contextlib.suppress(AttributeError, OSError):
                 self.raw.madvise(mmap.MADV_HUGEPAGE)
-        self.start = -address_of(np.frombuffer(self.raw, _BYTE)) % alignment
+        first = address_of(np.frombuffer(self.raw, _BYTE))
+        self.start = -first % alignment
+        self.address = first + self.start
+
+
+class _Loan(weakref.ref[Array]):
+    """Watches the array through which a chunk is in use."""
+
+    __slots__ = ("chunk",)
+    chunk: _Chunk
 
 
 class BufferPool:
     def __init__(self) -> None:
         self.live_bytes = self.idle_bytes = 0
-        self._idle: dict[int, list[_Chunk]] = {}  # By size, least recently returned first.
-        self._lent: dict[int, tuple[weakref.ref[Array], _Chunk]] = {}
-        self._returned: list[weakref.ref[Array]] = []
+        self._idle: dict[int, list[_Chunk]] = {}  # By size, least recently used first.
+        self._returned: list[_Loan] = []
+        # The callback can run on any thread at any moment, so it only leaves a note.
+        self._on_return = self._returned.append
+        self._loans: dict[_Chunk, _Loan] = {}
 
-    def allocate(self, nbytes: int) -> Array:
-        """Return `nbytes` uninitialised bytes."""
+    def allocate(self, nbytes: int) -> tuple[Array, int]:
+        """Return `nbytes` uninitialised bytes, and their address."""
         counters.bytes_allocated += nbytes
         if nbytes < SMALLEST_POOLED:
-            return np.empty(nbytes, _BYTE)
-        self.collect()
-        step = 1 << (nbytes.bit_length() - 5)  # Sixteen size classes for each power of two.
-        size = -(-nbytes // step) * step
+            array = np.empty(nbytes, _BYTE)
+            return array, address_of(array)
+        while self._returned:
+            chunk = self._returned.pop().chunk
+            self.live_bytes -= chunk.size
+            self.idle_bytes += chunk.size
+            self._idle.setdefault(chunk.size, []).append(chunk)
+        size = nbytes + (-nbytes & ((1 << nbytes.bit_length() - 5) - 1))  # 16 classes to an octave.
         chunk = self._take(size) if size in self._idle else self._make(size)
+        if self.idle_bytes > MOST_IDLE_BYTES:
+            self._shrink_to(MOST_IDLE_BYTES)
         array = np.frombuffer(chunk.raw, _BYTE, nbytes, chunk.start)
-        # The callback can run on any thread at any moment, so it only leaves a note.
-        watcher = weakref.ref(array, self._returned.append)
-        self._lent[id(watcher)] = watcher, chunk
+        loan = self._loans[chunk] = _Loan(array, self._on_return)
+        loan.chunk = chunk
         self.live_bytes += size
         if self.live_bytes > counters.peak_bytes:
             counters.peak_bytes = self.live_bytes
-        return array
-
-    def collect(self) -> None:
-        """Take back the buffers that have been dropped."""
-        while self._returned:
-            _, chunk = self._lent.pop(id(self._returned.pop()))
-            self.live_bytes -= chunk.size
-            self.idle_bytes += chunk.size
-            self._idle[chunk.size] = [*self._idle.pop(chunk.size, ()), chunk]
-        self._shrink_to(MOST_IDLE_BYTES)
+        return array, chunk.address
 
     def _take(self, size: int) -> _Chunk:
         chunks = self._idle.pop(size)
@@ -93,7 +100,7 @@ class BufferPool:
 
     def _shrink_to(self, idle_bytes: int) -> None:
         while self._idle and self.idle_bytes > idle_bytes:
-            self._take(next(iter(self._idle)))
+            del self._loans[self._take(next(iter(self._idle)))]
 
     def _make(self, size: int) -> _Chunk:
         # Idle buffers may add a quarter, or a little, to the most that was ever in use.
@@ -107,5 +114,8 @@ class BufferPool:
         raise MemoryError(f"cannot allocate {size:,} bytes, with {self.live_bytes:,} in use")
 
 
-buffers = BufferPool()
-allocate = buffers.allocate
+allocate_with_address = BufferPool().allocate
+
+
+def allocate(nbytes: int) -> Array:
+    return allocate_with_address(nbytes)[0]

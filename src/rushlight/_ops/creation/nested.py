@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from itertools import chain
 from typing import Any
 
@@ -120,7 +121,7 @@ def _plain_number(member: Any) -> tuple[Any, DType]:
 
 def _plain_numbers(level: Any, dtype: DType | None) -> tuple[list[Any], DType]:
     numbers, wanted = zip(*map(_plain_number, level), strict=True)
-    return list(numbers), dtype or promotion.common_dtype((each, 0) for each in set(wanted))
+    return list(numbers), dtype or reduce(promotion.promote_types, set(wanted))
 
 
 def _from_numbers(numbers: Any, widest: type, shape: Shape, dtype: DType) -> Tensor:

@@ -15,7 +15,8 @@ from ..._core.dtypes import DType, Scalar, uint8
 from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._graph import Tensor, array_of, bytes_of, export_address, from_array, grow, op, over
-from ..._graph.values import Storage, lock
+from ..._graph.state import lock
+from ..._graph.values import Storage
 from ..creation.data import tensor
 from ..creation.fills import empty
 

@@ -1,0 +1,44 @@
+"""The graph's lock, and what it guards besides the values themselves."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import weakref
+from typing import Any
+
+from .values import Value
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+lock: Any = threading.RLock()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+    )
+
+
+class State:
+    def __init__(self) -> None:
+        self.is_inside_op = False
+        self.has_chores = False  # Whether there is anything to do when the public op ends.
+        self.due: list[weakref.ref[Value]] = []  # To evaluate then, if a tensor holds them.
+        self.exposed: weakref.WeakSet[Value] = weakref.WeakSet()  # Shared, with pending readers.
+        self.serial = 0  # Counts recorded steps.
+        self.evaluations = 0
+        self.origin = ""  # The line that recorded the running kernel's result, if that is known.
+        self.watched: list[weakref.ref[Value]] = []  # Buffers that steps have read.
+        self.charged = 0  # Bytes added to them since the last sweep.
+
+
+state = State()
+
+
+def calling_line() -> str:
+    """Return the file and line of the nearest caller outside this package."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
