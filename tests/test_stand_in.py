@@ -143,6 +143,7 @@ def test_what_is_missing_says_so():
         import torch
         for statement, kind in [
             ("torch.vmap", AttributeError),
+            ("torch._C.Graph", AttributeError),
             ("torch.nn.LSTM", AttributeError),
             ("torch.nn.functional.ctc_loss", AttributeError),
             ("import torch.distributed", ModuleNotFoundError),
@@ -282,6 +283,8 @@ def test_the_idioms_of_published_code_run_as_they_do_in_pytorch(run):
         @torch.fx.wrap
         @autocast(enabled=False)
         def model(x):
+            torch._C._log_api_usage_once("model")
+            torch._assert(torch._C._get_tracing_state() is None, "not traced")
             torch._assert(x.ndim == 1, "a vector")
             with torch.amp.autocast("cpu", enabled=False):
                 return Negate.apply(Scale.apply(x, 3)), torch.is_autocast_enabled("cpu")

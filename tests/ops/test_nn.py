@@ -299,6 +299,12 @@ def test_kl_div(reduction):
     agree("kl_div", guess, truth * (truth > 0.02), reduction=reduction)
 
 
+def test_upsample_is_interpolate():
+    x = torch.randn(1, 2, 3, 4)
+    settings = (5, 7), None, "bilinear", True
+    same(F.upsample(from_torch(x), *settings), torch.nn.functional.interpolate(x, *settings))
+
+
 def test_softsign():
     agree("softsign", torch.randn(70_001))
 

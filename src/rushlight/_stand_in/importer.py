@@ -10,8 +10,8 @@ from functools import cache
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+from .internals import private_names
 from .missing import explain_missing_names, is_public, lack_of
-from .scripting import check
 from .version import FOLLOWED_RELEASE
 
 _FOR_CHILDREN = os.path.join(os.path.dirname(__file__), "for_children")
@@ -63,7 +63,7 @@ def _top_module() -> ModuleType:
         __doc__=package.__doc__,
         __file__=package.__file__,
         __version__=FOLLOWED_RELEASE,
-        _assert=check,
+        **private_names(),
     )
     return module
 

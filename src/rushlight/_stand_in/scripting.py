@@ -104,9 +104,3 @@ def has_type(obj: object, target_type: Any) -> bool:
     if parts and isinstance(obj, list):
         return all(has_type(each, parts[0]) for each in obj)
     return True
-
-
-def check(condition: object, message: str) -> None:
-    """Do `assert`, in the form that PyTorch's tracers can follow."""
-    if not condition:
-        raise AssertionError(message)

@@ -68,7 +68,7 @@ from .._ops.nn.pooling import (
     max_pool2d,
     max_pool3d,
 )
-from .._ops.nn.resampling import interpolate
+from .._ops.nn.resampling import interpolate, upsample
 from .._ops.nn.windows import fold, pixel_shuffle, pixel_unshuffle, unfold
 
 __all__ = [
@@ -139,4 +139,5 @@ __all__ = [
     "softsign",
     "tanh",
     "unfold",
+    "upsample",
 ]

@@ -235,3 +235,19 @@ def interpolate(
         options = mode == "bicubic", bool(align_corners), antialias
         return finish_like(_filtered(input, sizes, factors, *options), input)
     return finish_like(_nearest(input, sizes, factors, 0.0 if mode == "nearest" else 0.5), input)
+
+
+@op
+def upsample(
+    input: Tensor,
+    size: int | Sequence[int] | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+) -> Tensor:
+    """Do `interpolate`, under its older name.
+
+    >>> rushlight.nn.functional.upsample(rushlight.tensor([[[0.0, 4.0]]]), scale_factor=2)
+    tensor([[[0., 0., 4., 4.]]])
+    """
+    return interpolate(input, size, scale_factor, mode, align_corners)
