@@ -7,8 +7,9 @@ import os
 import platform
 from pathlib import Path
 
-import engine
 import harness
+
+import engine
 
 SUITES = {
     "chains": "Fused chains",

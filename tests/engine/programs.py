@@ -116,6 +116,8 @@ class Writer:
             f"lib.cat([{name}, {name} + 1], {dim})",
             f"lib.stack([{name} * 2, {name}, {name} - {other}], {choice([0, -1])})",
             f"{name}.index_select({dim}, {indices})",
+            f"({name} > 1).float() @ ({name} < 4).float().mT + 1",
+            f"({name} > 1).float().mT @ ({name} < 4).float()",
             f"({name}[..., None] - {name}[..., None, :40]).abs().amax(-1)",
         ])  # fmt: skip
 

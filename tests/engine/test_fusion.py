@@ -202,3 +202,35 @@ def test_a_result_can_take_a_buffer_that_an_earlier_kernel_read_last():
     result = chain(rushlight, ready())
     assert cost_of(lambda: result)["bytes_allocated"] < result.nbytes // 8
     same(result, chain(torch, matrix(301, 517)))
+
+
+def whole_numbers(*shape):
+    return torch.from_numpy(np.random.default_rng(shape[-1]).integers(-3, 4, shape)).float()
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [((1201, 70), (70, 1003)), ((3, 500, 33), (33, 900)), ((300, 61, 9), (300, 9, 67))],
+)
+def test_elementwise_work_joins_a_large_product(left, right):
+    def layer(lib, a, b, bias):
+        return (a @ b + bias).relu() * 2
+
+    inputs = whole_numbers(*left), whole_numbers(*right), whole_numbers(right[-1])
+    for threads in (1, 3):
+        with changed(threads=threads):
+            result = layer(rushlight, *map(from_torch, inputs))
+            grown = cost_of(lambda result=result: result)
+        assert (grown["kernels_run"], grown["bytes_allocated"] // result.nbytes) == (1, 1)
+        same(result, layer(torch, *inputs), exact=True)
+
+
+def test_a_deferred_product_has_eager_meaning():
+    def program(lib, a, b):
+        first, second = a @ b, a @ b
+        shifted, summed = first + 1, (second * 2).sum(0)
+        a[0] = 9
+        b.mul_(2)
+        return shifted, first, (a @ b).T * 2, (a @ b).flip(1) - second, summed
+
+    both(program, whole_numbers(1100, 20), whole_numbers(20, 1100), exact=True)

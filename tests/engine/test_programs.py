@@ -17,7 +17,7 @@ def test_small_programs_through_kernels(seed):
 
 @pytest.mark.parametrize("seed", range(2000, 2050))
 def test_large_programs(seed):
-    with changed(threads=3):
+    with changed(threads=3, small=16 << seed % 11):
         run_program(seed, LARGE_SIZES, 200_000)
 
 

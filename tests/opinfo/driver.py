@@ -78,9 +78,10 @@ class Case:
 def database():
     from torch.testing._internal import common_utils
     from torch.testing._internal.common_methods_invocations import op_db
+    from torch.testing._internal.opinfo import core
 
     # It searches the stack for a test of PyTorch's own, which takes longer than our checks do.
-    common_utils.extract_test_fn = lambda: None
+    common_utils.extract_test_fn = core.extract_test_fn = lambda: None
     infos = collections.defaultdict(list)
     for info in op_db:
         infos[info.name].append(info)

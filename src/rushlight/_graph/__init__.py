@@ -16,7 +16,7 @@ from .elementwise import (
 from .entry import in_place, op, operator, resize
 from .host import array_of, from_array, is_ready, make_ready, new_array, quietly, run_routine
 from .sharing import borrow, export_address, export_array
-from .structured import gather, join_parts, positions, reduce
+from .structured import defer_product, gather, join_parts, positions, reduce
 from .writes import assemble, assign, check_distinct, grow, scatter
 
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "clone",
     "contiguous",
     "copy",
+    "defer_product",
     "empty",
     "export_address",
     "export_array",

@@ -15,9 +15,9 @@ from .._core.spec import Spec, spec_of
 from .._kernel import reductions
 from .._kernel.casts import cast_array
 from .._kernel.reductions import Reduction
-from .._schedule.steps import Assemble, Gather, Positions, Reduce
+from .._schedule.steps import Assemble, Gather, Positions, Product, Reduce
 from .base import Tensor, as_pairs, empty, over, view
-from .host import array_of, from_array, is_ready, new_array, quietly
+from .host import array_of, from_array, is_ready, make_ready, new_array, quietly
 from .record import record
 
 Region = tuple[Spec, int]  # A view of a result, as its spec and its offset.
@@ -98,6 +98,12 @@ def positions(count: int, dtype: DType = int64) -> Tensor:
 def _gatherer(source: Spec, offsets: Spec) -> Gather:
     spec = spec_of(source.dtype, source.shape)
     return Gather("gather", spec, (source, offsets.broadcast_to(source.shape)), 3)
+
+
+def defer_product(step: Product, a: Tensor, b: Tensor) -> Tensor:
+    """Record a product, so that elementwise work on its result can join its kernel."""
+    make_ready(a, b)
+    return record(step, [a, b])
 
 
 def element_offsets(tensor: Tensor, offsets: Tensor) -> tuple[Array, Array]:

@@ -29,6 +29,7 @@ class Builder:
         self.target = target
         self.body = Block(0)
         self._open = [self.body]
+        self._only: tuple[Value, Value] | None = None
         self._floor = self.body  # Nothing is lifted out of a `when`: its body may be rarely run.
 
     def emit(
@@ -127,9 +128,17 @@ class Builder:
     @contextmanager
     def tasks(self) -> Iterator[Value]:
         """Loop over the tasks given to this thread. Tasks run in any order."""
-        first, last = (self.emit(Value, op, int64, 1) for op in ("first_task", "last_task"))
+        given = (self.emit(Value, op, int64, 1) for op in ("first_task", "last_task"))
+        first, last = self._only or given
         with self.loop(first, last) as task:
             yield task
+
+    @contextmanager
+    def only(self, task: Value) -> Iterator[None]:
+        """Make `tasks` give just this one, so that two kernels can take turns on each task."""
+        self._only = task, task + 1
+        yield
+        self._only = None
 
     def vector_loop(
         self, start: Operand, stop: Operand, lanes: int, tail_lanes: int | None = None

@@ -15,6 +15,8 @@ from .reductions import SUM, Reduction, State, total_type
 # A lane adds this many terms in their own type before its sum joins a wider total.
 SUM_BLOCK = 32
 
+Range = tuple[Value, Value]
+
 
 @dataclass
 class Scope:
@@ -58,34 +60,33 @@ class Accumulator:
 
 
 def build_nest(k: Builder, nest: Nest) -> None:
+    rows_per_task, tile_size, tiles = (k.argument(nest.tiling + n) for n in range(3))
     with k.tasks() as task:
-        _Emitter(k, nest).task(task)
+        start = (task % tiles if nest.row_axes else task) * tile_size
+        first_row = task // tiles * rows_per_task if nest.row_axes else task
+        build_block(k, nest, first_row, rows_per_task, (start, start + tile_size))
+
+
+def build_block(k: Builder, nest: Nest, first_row: Value, rows: Value, tile: Range) -> None:
+    """Build the loops over some of a nest's rows, and a range of its tiled axis."""
+    emitter, scope = _Emitter(k, nest, tile), Scope()
+    if not nest.row_axes:
+        emitter.outer_loops(scope, 0)
+        return
+    emitter.compute(emitter.needed_by(nest.stores), scope)
+    for positions in emitter.rows(first_row, rows):
+        emitter.outer_loops(scope.inside(positions), nest.row_axes)
 
 
 class _Emitter:
-    def __init__(self, k: Builder, nest: Nest) -> None:
-        self.k, self.nest, self.terms = k, nest, nest.terms
-        self.tile: tuple[Operand, Operand] = (0, 0)
+    def __init__(self, k: Builder, nest: Nest, tile: Range) -> None:
+        self.k, self.nest, self.terms, self.tile = k, nest, nest.terms, tile
 
     def integer(self, number: int | Word) -> Value | int:
         return self.k.argument(number.number) if isinstance(number, Word) else number
 
     def size(self, axis: int) -> Value:
         return self.k.argument(self.nest.sizes[axis].number)
-
-    def task(self, task: Value) -> None:
-        k, nest = self.k, self.nest
-        rows_per_task, tile_size, tiles = (k.argument(nest.tiling + n) for n in range(3))
-        if nest.tiled is not None:
-            start = (task % tiles if nest.row_axes else task) * tile_size
-            self.tile = start, minimum(start + tile_size, self.size(nest.tiled))
-        scope = Scope()
-        if not nest.row_axes:
-            self.outer_loops(scope, 0)
-            return
-        self.compute(self.needed_by(nest.stores), scope)
-        for positions in self.rows(task // tiles * rows_per_task, rows_per_task):
-            self.outer_loops(scope.inside(positions), nest.row_axes)
 
     def rows(self, first: Value, count: Value) -> Iterator[dict[int, Value]]:
         """Loop over numbered rows, stepping their positions like an odometer to avoid dividing."""
@@ -116,7 +117,9 @@ class _Emitter:
         self.compute(needed, scope)
         if depth < len(nest.outer):
             axis = nest.outer[depth]
-            start, stop = self.tile if axis == nest.tiled else (0, self.size(axis))
+            start, stop = self.k.const(0), self.size(axis)
+            if axis == nest.tiled:
+                start, stop = self.tile[0], minimum(self.tile[1], stop)
             is_candidate = depth == len(nest.outer) - 1 or axis in nest.wide
             is_vector = is_candidate and self.fills_lanes(axis, needed, scope)
             for inner in self.loop(scope, axis, start, stop, is_vector):

@@ -14,8 +14,10 @@ from .partition import MOST_UNROLLED, SHORT
 _MOST_UNROLLED_TERMS = 640
 
 
-def simplify(stage: Stage, must_unroll: set[int]) -> Stage:
-    while pair := next((p for p in _mergeable(stage) if must_unroll.isdisjoint(p)), None):
+def simplify(stage: Stage, must_unroll: set[int], *, keep_rows: bool) -> Stage:
+    """With `keep_rows`, the last outer axis merges with no other."""
+    apart = must_unroll.union(stage.outer[-1:] if keep_rows else ())
+    while pair := next((p for p in _mergeable(stage) if apart.isdisjoint(p)), None):
         stage = _merge(stage, *pair)
     sizes, copies = stage.space.sizes, 1
     for axis in sorted(must_unroll):

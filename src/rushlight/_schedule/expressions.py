@@ -75,6 +75,10 @@ class Space:
     def points(self, axes: Iterable[int]) -> int:
         return math.prod(self.sizes[axis] for axis in axes)
 
+    def dense(self, axes: tuple[int, ...]) -> Affine:
+        """Return the index that counts through these axes in order."""
+        return Affine().plus(0, [(axis, self.points(axes[n:])) for n, axis in enumerate(axes, 1)])
+
     def make(self, op: str, dtype: DType, inputs: Sequence[Expr] = (), attr: Any = None) -> Expr:
         key = op, dtype, tuple(inputs), attr
         if key not in self._known:

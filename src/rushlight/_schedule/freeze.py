@@ -7,31 +7,47 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._kernel.ir import Target
+from .._kernel.loops import build_nest
+from .._kernel.matmul import with_epilogue
 from .._kernel.nest import LOOPS, Index, Nest, Store, Term, Word
-from .._kernel.routine import Work
+from .._kernel.routine import Recipe, Work
 from .affine import Affine
 from .expressions import Expr, Memory, Result, Stage, walk
 from .lanes import lane_counts, load_penalty
 from .partition import SHORT
-from .program import ScalarOperand
+from .program import Node, ScalarOperand
 from .stages import COLUMN_TILE, TASK_WORK, work_of
+from .steps import Product
 
 _MOST_TASKS = 1024
 _TILE_GRAIN = 64  # Whole vectors, and whole cache lines of bytes.
 
 
 class Frozen:
-    """The argument block is: each memory's address, each scalar, and then `integers`."""
+    """The argument block is: each memory's address, each scalar, and then `integers`.
 
-    def __init__(self, stages: Sequence[Stage], target: Target) -> None:
+    With a product, the one stage, if there is any, becomes its epilogue.
+    """
+
+    def __init__(self, stages: Sequence[Stage], target: Target, product: Node | None) -> None:
         exprs = walk([root for stage in stages for root in stage.roots])
         written = [result.target for stage in stages for result in stage.results]
         read = [expr.attr[0] for expr in exprs if expr.op == "load"]
-        self.memories: list[Memory] = list(dict.fromkeys(written + read))
+        first: list[Memory] = [] if product is None else [*product.sources, product]
+        self.memories = first + [
+            each for each in dict.fromkeys(written + read) if each not in first
+        ]
         self.scalars: list[ScalarOperand] = [expr.attr for expr in exprs if expr.op == "scalar"]
         self.integers: list[int] = []
         self.work: list[Work] = []
-        self.nests = [_Freezer(self, stage, target).nest() for stage in stages]
+        nests = [_Freezer(self, stage, target).nest() for stage in stages]
+        self.recipes: list[Recipe] = [(build_nest, (nest,)) for nest in nests]
+        if product is not None:
+            assert isinstance(product.step, Product)
+            routine = product.step.routine
+            first_word = min(self.word(integer).number for integer in routine.integers)
+            fused = [with_epilogue(routine, first_word, nest) for nest in nests]
+            self.recipes, self.work = fused or list(routine.recipes), list(routine.work)
 
     def word(self, integer: int) -> Word:
         self.integers.append(integer)

@@ -16,7 +16,7 @@ from .._core.dtypes import DType
 from .._core.spec import Spec
 from .affine import Affine, NotAffine, remap
 from .program import CHEAP, TOLERATED_WASTE, Leaf, Node, Program, ScalarOperand, View
-from .steps import Assemble, Gather, Reduce, Write
+from .steps import Assemble, Gather, Product, Reduce, Write
 
 SHORT = 4  # An axis of at most this size can be unrolled.
 MOST_UNROLLED = 16
@@ -67,6 +67,13 @@ class Group:
     below: set[Node | Leaf] = field(default_factory=set)
     needs: dict[Group, None] = field(default_factory=dict)
     scatters: bool = False
+    product: Node | None = None  # If set, that is all the group does.
+
+    @property
+    def owners(self) -> list[Node]:
+        """Return the nodes that it stores, wholly or in part."""
+        owners = dict.fromkeys(output.owner for output in self.outputs)
+        return [*owners] if self.product is None else [self.product]
 
     def axes_for(self, name: Hashable | None, size: int, busy: set[int]) -> list[tuple[int, int]]:
         """Return (axis, multiplier) pairs that count to `size`, outermost first.
@@ -259,7 +266,10 @@ class _Partition:
         if isinstance(step, Write):
             self.write(node)
             return
-        if isinstance(step, Assemble):
+        if isinstance(step, Product):
+            makers = [Group(self.splits, None, product=node)]
+            self.groups += makers
+        elif isinstance(step, Assemble):
             makers = [
                 self.assemble(node, operand, *region, readers)
                 for operand, region in zip(node.operands, step.regions, strict=True)

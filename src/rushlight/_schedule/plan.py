@@ -11,16 +11,18 @@ from typing import Any
 
 from .._backends.cpu import launch
 from .._core.dtypes import DType, uint64
-from .._kernel.loops import build_nest
 from .._kernel.routine import Recipe, Work
 from .axes import simplify
+from .buffers import Buffers, reads_before_writing
 from .expressions import Memory, Stage, Temporary, express
 from .freeze import Frozen
 from .lanes import choose_lanes
-from .partition import Group, partition
-from .program import Key, Leaf, Node, Program, Status
+from .partition import SHORT, Group, partition
+from .program import Key, Leaf, Node, Program
 from .stages import split
-from .steps import Assemble, Write
+from .steps import Product, Write
+
+Allocation = tuple[int, int, int | None]  # A slot, its bytes, and a slot whose memory it takes.
 
 
 @dataclass
@@ -33,7 +35,7 @@ class Launch:
     scalars: list[int]
     packer: struct.Struct
     integers: bytes
-    allocations: list[tuple[int, int, int | None]]  # Slot, bytes, and a slot whose memory to take.
+    allocations: list[Allocation]
     owner: int  # The first node that it makes.
     finished: list[int]  # Nodes that are ready afterwards.
     released: list[int]  # Slots that no later kernel needs.
@@ -60,103 +62,126 @@ class Launch:
 
 class Plan:
     def __init__(self, key: Key) -> None:
-        self._program = program = Program(key)
-        groups = partition(program)
-        self._finish = {out.owner: group for group in groups for out in group.outputs}
-        self._ready: set[Node] = set()
-        self._allocated: set[Node] = set()
-        self._spare = [leaf for leaf in program.leaves if leaf.spare_bytes]
-        self.slots = len(program.nodes) + len(program.leaves)
-        self.write_is_safe = True  # False if a `Write` would overwrite what it has yet to read.
-        self.launches = [self._launch(group) for group in groups]
-        self.unstored = [node.number for node in program.nodes if node not in self._finish]
+        planner = _Planner(Program(key))
+        self.launches = planner.launches
+        self.slots = 1 + max(slot for each in self.launches for slot in each.slots + each.donors)
+        self.slots = max(self.slots, len(key.statuses) + len(key.pointers))
+        self.unstored = [n.number for n in planner.program.nodes if n not in planner.last_maker]
+        self.write_is_safe = planner.write_is_safe
         last_use = {slot: each for each in self.launches for slot in each.slots + each.donors}
         for slot, each in last_use.items():
             each.released.append(slot)
-        del self._program, self._finish, self._ready, self._allocated, self._spare
 
-    def _slot(self, memory: Memory) -> int:
-        nodes, leaves = len(self._program.nodes), len(self._program.leaves)
-        first = {Node: 0, Leaf: nodes, Temporary: nodes + leaves}[type(memory)]
-        return first + memory.number
 
-    def _launch(self, group: Group) -> Launch:
-        stages = [choose_lanes(each) for each in split(simplify(express(group), group.unrolled))]
-        frozen = Frozen(stages, launch.target())
-        owners = list(dict.fromkeys(output.owner for output in group.outputs))
-        finished = [node for node in owners if self._finish[node] is group]
-        self._ready.update(finished)
-        temporaries = stages[0].space.temporaries
-        self.slots = max([self.slots, *(self._slot(each) + 1 for each in temporaries)])
-        allocations: list[tuple[int, int, int | None]] = [
-            (self._slot(each), each.nbytes, None) for each in temporaries
+class _Planner:
+    def __init__(self, program: Program) -> None:
+        groups = partition(program)
+        self.program = program
+        self.last_maker = {node: group for group in groups for node in group.owners}
+        self.buffers = Buffers(program, self.last_maker)
+        self.allocated: set[Node] = set()
+        self.write_is_safe = True  # False if a `Write` would overwrite what it has yet to read.
+        self.launches: list[Launch] = []
+        # A product waits for its first reader, which may be able to share its kernel.
+        for group in groups:
+            if group.product is None:
+                self.add_loops(group)
+        for group in groups:
+            self.add_product(group.product)
+
+    def slot(self, memory: Memory) -> int:
+        nodes, leaves = len(self.program.nodes), len(self.program.leaves)
+        return {Node: 0, Leaf: nodes, Temporary: nodes + leaves}[type(memory)] + memory.number
+
+    def add_product(self, product: Node | None) -> None:
+        if product is not None and product not in self.allocated:
+            self.buffers.finish([product])
+            self.add([], [], [product], product, self.allocate(product), product.step.name)
+
+    def add_loops(self, group: Group) -> None:
+        stage, owners = express(group), group.owners
+        waiting = [need.product for need in group.needs if need.product not in self.allocated]
+        product = next((each for each in waiting if each and _can_follow(stage, group, each)), None)
+        for other in waiting:
+            self.add_product(None if other is product else other)
+        stage = simplify(stage, group.unrolled, keep_rows=product is not None)
+        stages = [choose_lanes(each) for each in split(stage)]
+        allocations: list[Allocation] = [
+            (self.slot(each), each.nbytes, None) for each in stage.space.temporaries
         ]
+        if product is not None:
+            allocations += self.allocate(product)
+        finished = [node for node in owners if self.last_maker[node] is group]
+        self.buffers.finish(finished)
         for node in owners:
             if isinstance(node.step, Write):
                 finished.remove(node)
                 target = node.sources[0]
-                self.write_is_safe = _reads_before_writing(stages[-1], target, target)
-            elif node not in self._allocated:
-                self._allocated.add(node)
-                donor = self._donor(node, stages[-1])
-                allocations.append((node.number, node.step.spec.nbytes, donor))
+                self.write_is_safe = reads_before_writing(stages[-1], target, target)
+            elif node not in self.allocated:
+                allocations += self.allocate(node, self.buffers.donor(node, stages[-1]))
+        if product is not None:
+            finished.append(product)
+            self.buffers.finish([product])  # Only now, so that no result takes its operands.
+        self.add(stages, owners, finished, product, allocations, _names(group, product))
+
+    def allocate(self, node: Node, donor: Node | Leaf | None = None) -> list[Allocation]:
+        self.allocated.add(node)
+        if isinstance(node.step, Product):
+            self.buffers.offer([node])
+        return [(node.number, node.step.spec.nbytes, None if donor is None else self.slot(donor))]
+
+    def add(
+        self,
+        stages: list[Stage],
+        owners: list[Node],
+        finished: list[Node],
+        product: Node | None,
+        allocations: list[Allocation],
+        names: str,
+    ) -> None:
+        frozen, owners = Frozen(stages, launch.target(), product), owners or finished
+        self.buffers.offer(node for node in finished if node is not product)
         codes = "".join(_format_code(scalar.dtype) for scalar in frozen.scalars)
-        return Launch(
-            recipes=tuple((build_nest, (nest,)) for nest in frozen.nests),
-            work=tuple(frozen.work),
-            slots=[self._slot(memory) for memory in frozen.memories],
-            scalars=[scalar.number for scalar in frozen.scalars],
-            packer=struct.Struct(f"={len(frozen.memories)}Q{codes}"),
-            integers=struct.pack(f"={len(frozen.integers)}q", *frozen.integers),
-            allocations=allocations,
-            owner=owners[0].number,
-            finished=[node.number for node in finished],
-            released=[],
-            bytes_moved=sum(map(_bytes_touched, stages)),
-            summary=_summary(group, owners),
-            reasons=[f"{node.step.name} -> {node.step.spec}: {node.reason}" for node in owners],
+        self.launches.append(
+            Launch(
+                recipes=tuple(frozen.recipes),
+                work=tuple(frozen.work),
+                slots=[self.slot(memory) for memory in frozen.memories],
+                scalars=[scalar.number for scalar in frozen.scalars],
+                packer=struct.Struct(f"={len(frozen.memories)}Q{codes}"),
+                integers=struct.pack(f"={len(frozen.integers)}q", *frozen.integers),
+                allocations=allocations,
+                owner=owners[0].number,
+                finished=[node.number for node in finished],
+                released=[],
+                bytes_moved=sum(map(_bytes_touched, stages)) + _product_bytes(product),
+                summary=f"{names} -> {', '.join(str(node.step.spec) for node in owners)}",
+                reasons=[f"{node.step.name} -> {node.step.spec}: {node.reason}" for node in owners],
+            )
         )
 
-    def _donor(self, node: Node, stage: Stage) -> int | None:
-        """Return the slot of an input whose memory the result can take, as this is its last use."""
-        if isinstance(node.step, Assemble) or not self._spare:
-            return None
-        is_held = Status.LIVE | Status.READ_ELSEWHERE
-        stack = [n for n in self._program.nodes if n.status & is_held or n in self._finish]
-        needed: set[Node | Leaf] = set()
-        while stack:
-            waiting = stack.pop()
-            if waiting not in needed and waiting not in self._ready:
-                needed.update([waiting], (s for s in waiting.sources if isinstance(s, Leaf)))
-                stack += [source for source in waiting.sources if isinstance(source, Node)]
-        for leaf in self._spare:
-            fits = leaf.spare_bytes == node.step.spec.nbytes and leaf not in needed
-            if fits and _reads_before_writing(stage, leaf, node):
-                self._spare.remove(leaf)
-                return self._slot(leaf)
-        return None
+
+def _can_follow(stage: Stage, group: Group, product: Node) -> bool:
+    """Say whether a kernel is elementwise on a product, so that it can run block by block."""
+    spec, space = product.step.spec, stage.space
+    loads = [expr for expr in stage.exprs if expr.op == "load" and expr.attr[0] is product]
+    return (
+        len(stage.outer) > 1
+        and space.sizes[stage.outer[-1]] == spec.shape[-1] > SHORT
+        and space.points(stage.outer) == spec.numel
+        and not (stage.reductions or group.unrolled)
+        and not any(isinstance(node.step, Write) for node in group.owners)
+        and all(result.axes == set(stage.outer) for result in stage.results)
+        and all(
+            (load.inputs, load.index, load.dtype) == ((), space.dense(stage.outer), spec.dtype)
+            for load in loads
+        )
+    )
 
 
 def _format_code(dtype: DType) -> str:
     return "d" if dtype.is_floating_point else "Q" if dtype is uint64 else "q"
-
-
-def _reads_before_writing(stage: Stage, source: Memory, target: Memory) -> bool:
-    """Say whether each element of `source` is read only by the pass that writes it in `target`."""
-    exprs = stage.exprs
-    loads = [expr for expr in exprs if expr.op == "load" and expr.attr[0] is source]
-    results = [result for result in stage.results if result.target is target]
-    places = {(r.index, r.value.dtype.itemsize) for r in results if r.scatter is None}
-    if any(load.inputs or (load.index, load.dtype.itemsize) not in places for load in loads):
-        return False
-    # A loop inside one that it does not vary with would run again, after some of the writes.
-    reductions = [expr for expr in exprs if expr.op == "reduce" and loads]
-    outer = set(stage.outer)
-    return all(
-        set(stage.outer[: stage.depth(expr.axes)]) <= expr.axes
-        and (expr.attr[0] not in outer or (expr.axes and expr.axes <= outer))
-        for expr in reductions
-    )
 
 
 def _bytes_touched(stage: Stage) -> int:
@@ -166,8 +191,17 @@ def _bytes_touched(stage: Stage) -> int:
     return sum(reads.values()) + writes
 
 
-def _summary(group: Group, owners: list[Node]) -> str:
-    nodes = dict.fromkeys([*(use.source for use in reversed(group.computed)), *owners])
+def _product_bytes(product: Node | None) -> int:
+    if product is None:
+        return 0
+    return (
+        sum(each.numel for each in (product, *product.sources)) * product.step.spec.dtype.itemsize
+    )
+
+
+def _names(group: Group, product: Node | None) -> str:
+    nodes = dict.fromkeys(
+        [product, *(use.source for use in reversed(group.computed)), *group.owners]
+    )
     names = Counter(node.step.name for node in nodes if isinstance(node, Node))
-    ops = ", ".join(name if count == 1 else f"{name} x{count}" for name, count in names.items())
-    return f"{ops} -> {', '.join(str(node.step.spec) for node in owners)}"
+    return ", ".join(name if count == 1 else f"{name} x{count}" for name, count in names.items())

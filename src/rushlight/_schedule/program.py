@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .._core.dtypes import DType
 from .._core.spec import Spec
-from .steps import Step, Write
+from .steps import Product, Step, Write
 
 CHEAP = 3  # A result that costs no more than this is computed wherever it is needed.
 TOLERATED_WASTE = 20  # Instructions per element that cost less than a trip through memory.
@@ -89,6 +89,9 @@ class Program:
         self._connect(key)
         self.order = self._inputs_first()
         self._link_ancestors()
+        for node in self.nodes:
+            if isinstance(node.step, Product):
+                node.reason = "only elementwise work can follow a product in its kernel"
         for root in self.roots:
             root.reason = (
                 "deferred work reached its bound" if key.is_flush else "its value is needed"
@@ -125,8 +128,8 @@ class Program:
         return list(order)
 
     def _link_ancestors(self) -> None:
-        # Generators such as `arange` count as inputs.
-        ends = [*self.roots, *(node for node in self.nodes if not node.sources)]
+        # Products, and generators such as `arange`, count as inputs.
+        ends = self.roots + [n for n in self.nodes if isinstance(n.step, Product) or not n.sources]
         largest = max([*(leaf.numel for leaf in self.leaves), *(end.numel for end in ends)])
         for node in self.order:
             node.is_huge = node.numel > 2 * largest
@@ -140,7 +143,7 @@ class Program:
     def _claim_spare_buffers(self, held: list[Node]) -> None:
         """Store the results that can take over an input's memory, and so cost none."""
         spare = [leaf for leaf in self.leaves if leaf.spare_bytes]
-        live = [node for node in reversed(held) if Status.LIVE in node.status]
+        live = [node for node in reversed(held) if Status.LIVE in node.status and not node.reason]
         for node in self.roots + sorted(live, key=lambda node: Status.IN_PLACE not in node.status):
             for leaf in spare:
                 if leaf.spare_bytes == node.step.spec.nbytes and leaf in node.below:

@@ -80,7 +80,7 @@ def split(stage: Stage) -> list[Stage]:
         stages.append(partial)
         is_last = len(wave) == len(waiting) and rows == stage.outer
         if not is_last:
-            index = _dense_index(space, rows)
+            index = space.dense(rows)
             results = [
                 Result(_temporary(space, rows, e.dtype), index, e, first.axes) for e in merged
             ]
@@ -91,10 +91,6 @@ def split(stage: Stage) -> list[Stage]:
         if is_last:
             break
     return [*stages, stage]
-
-
-def _dense_index(space: Space, axes: tuple[int, ...]) -> Affine:
-    return Affine().plus(0, [(axis, space.points(axes[n:])) for n, axis in enumerate(axes, 1)])
 
 
 def _temporary(space: Space, axes: tuple[int, ...], dtype: DType) -> Temporary:
@@ -131,7 +127,7 @@ def _chunked(stage: Stage, wave: list[Expr], rows: tuple[int, ...]) -> tuple[Sta
     members = [member for reduction in wave for member in reduction.inputs]
     moved = space.substitute(members, axis, start.plus(0, [(step, 1)]))
     limit = space.make("index", int64, (), Affine(size, tuple((a, -s) for a, s in start.strides)))
-    index = _dense_index(space, (chunk, *rows))
+    index = space.dense((chunk, *rows))
     results: list[Result] = []
 
     def partial(reduction: reductions.Reduction, dtype: DType, *inputs: Expr) -> tuple[Expr, Expr]:

@@ -9,6 +9,7 @@ from .._core.dtypes import DType
 from .._core.spec import Spec
 from .._kernel.primitives import Primitive
 from .._kernel.reductions import Reduction
+from .._kernel.routine import Routine
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,3 +70,10 @@ class Write(Step):
     """
 
     combine: Primitive | None
+
+
+@dataclass(frozen=True, eq=False)
+class Product(Step):
+    """Multiplies two matrices that are ready, by a routine that can take an epilogue."""
+
+    routine: Routine

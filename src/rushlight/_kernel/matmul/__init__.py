@@ -5,6 +5,7 @@ Neither kernel has code for edges: a tile is never larger than the matrix, and t
 an axis moves back to overlap its neighbour.
 """
 
+from .epilogue import takes_epilogue, with_epilogue
 from .plan import plan_matmul
 
-__all__ = ["plan_matmul"]
+__all__ = ["plan_matmul", "takes_epilogue", "with_epilogue"]

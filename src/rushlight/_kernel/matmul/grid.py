@@ -65,6 +65,7 @@ class Product(NamedTuple):
     a: Pointer
     b: Pointer
     out: Pointer
+    start: Value  # How far `out` is into the whole result.
     depth: Span
     columns: Span
     rows: Span
@@ -76,6 +77,7 @@ def products(k: Builder, grid: Grid) -> Iterator[Product]:
     a, b, out = (k.pointer(*address) for address in grid.addresses)
     rank = len(grid.tiles) - 3
     spans: list[Span] = []
+    corner = k.const(0)
     with k.tasks() as task:
         for axis in reversed(range(len(grid.tiles))):
             word, tile = grid.first_word + _WORDS_PER_AXIS * axis, grid.tiles[axis]
@@ -89,13 +91,13 @@ def products(k: Builder, grid: Grid) -> Iterator[Product]:
             start = block * tiles // blocks * tile
             stop = where(block.eq(blocks - 1), size, (block + 1) * tiles // blocks * tile)
             a, b = a + start * a_stride, b + start * b_stride
-            out += (block if axis == rank else start) * out_stride
+            corner += (block if axis == rank else start) * out_stride
             spans.insert(0, Span(stop - start, a_stride, b_stride, out_stride, tile))
         batch = spans[rank - 1]  # The blocks of the other batch axes are single elements.
         with k.loop(0, batch.size) as matrix:
-            yield Product(
-                a + matrix * batch.a, b + matrix * batch.b, out + matrix * batch.out, *spans[rank:]
-            )
+            first = corner + matrix * batch.out
+            factors = a + matrix * batch.a, b + matrix * batch.b
+            yield Product(*factors, out + first, first, *spans[rank:])
 
 
 def load_wide(source: Pointer, lanes: int = 1, stride: Value | int = 1) -> Value:

@@ -45,10 +45,11 @@ def plan_matmul(target: Target, a: Spec, b: Spec, out: Spec) -> Routine:
     """Plan `out = a @ b`, for shapes (*batch, m, k), (*batch, k, n) and (*batch, m, n).
 
     The operands have one integer or real floating-point type, any strides, and no empty dimension.
-    `out` must not overlap `a` or `b`. The routine's tensors are `a`, `b` and `out`.
+    `out` has that type, or the type of the sums, and must not overlap `a` or `b`. The routine's
+    tensors are `a`, `b` and `out`.
     """
     problem = problem_of(a, b, out)
-    left, right, result = (Address(word, a.dtype) for word in range(3))
+    left, right, result = (Address(word, spec.dtype) for word, spec in enumerate((a, b, out)))
     if _is_better_transposed(problem):
         problem, left, right = problem.transposed(), right, left
     stage = (_plan_inner if _suits_inner(problem) else _plan_outer)(target, problem)

@@ -17,6 +17,7 @@ from ..._graph import (
     array_of,
     cast,
     copy,
+    defer_product,
     empty,
     join_parts,
     new_array,
@@ -24,21 +25,27 @@ from ..._graph import (
     quietly,
     reduce,
     run_routine,
+    view,
 )
 from ..._kernel import reductions
-from ..._kernel.ir import Target
-from ..._kernel.matmul import plan_matmul
+from ..._kernel.matmul import plan_matmul, takes_epilogue
 from ..._kernel.routine import Routine
+from ..._schedule.steps import Product
 
 _MOST_PLANS = 1 << 11
 # BLAS's own threads would compete with the kernels', so it gets only work that it keeps on one.
 _MOST_TINY_TERMS = 1 << 15
 _MOST_TINY_ELEMENTS = 1 << 12
+# In small tensors. A smaller result stays in the cache, so fusing would only add compiling.
+_SMALLEST_DEFERRED = 64
 
 
-def product(a: Tensor, b: Tensor) -> Tensor:
-    """Return a new contiguous `a @ b`, for vectors, matrices and batches that broadcast."""
-    return _plan(a._spec, b._spec)(a, b)
+def product(a: Tensor, b: Tensor, *, is_wide: bool = False) -> Tensor:
+    """Return a new contiguous `a @ b`, for vectors, matrices and batches that broadcast.
+
+    A wide product of a half type is left in float32.
+    """
+    return _plan(a._spec, b._spec, is_wide)(a, b)
 
 
 def check_same_dtype(first: Spec, *others: Spec) -> None:
@@ -75,7 +82,7 @@ def sum_of_products(a: Tensor, b: Tensor, dims: tuple[int, ...]) -> Tensor:
 
 
 @lru_cache(maxsize=_MOST_PLANS)
-def _plan(a: Spec, b: Spec) -> Callable[[Tensor, Tensor], Tensor]:
+def _plan(a: Spec, b: Spec, is_wide: bool) -> Callable[[Tensor, Tensor], Tensor]:
     if not (a.shape and b.shape):
         raise RuntimeError(
             f"both operands must be at least 1-d, but have shapes {list(a.shape)} and "
@@ -92,7 +99,8 @@ def _plan(a: Spec, b: Spec) -> Callable[[Tensor, Tensor], Tensor]:
             f"sizes {depth} and {other_depth} differ"
         )
     batch = layout.broadcast_shapes(left.shape[:-2], right.shape[:-2])
-    spec = spec_of(dtype, batch + (() if is_row else (rows,)) + (() if is_column else (columns,)))
+    shape = batch + (() if is_row else (rows,)) + (() if is_column else (columns,))
+    spec = spec_of(dtypes.widened(dtype) if is_wide else dtype, shape)
     terms = math.prod((*batch, rows, depth, columns))
     if not terms:
         return lambda a, b: copy(0, spec)
@@ -104,9 +112,13 @@ def _plan(a: Spec, b: Spec) -> Callable[[Tensor, Tensor], Tensor]:
     matrices = (
         left.broadcast_to((*batch, rows, depth)),
         right.broadcast_to((*batch, depth, columns)),
-        spec_of(dtype, (*batch, rows, columns)),
     )
-    return partial(_with_kernel, spec, matrices)
+    result = spec_of(spec.dtype, (*batch, rows, columns))
+    routine = plan_matmul(launch.target(), *matrices, result)
+    if spec.numel >= _SMALLEST_DEFERRED * settings.small and takes_epilogue(routine, columns):
+        step = Product("matmul", result, matrices, 2 * depth, routine)
+        return partial(_with_deferred_kernel, spec, step)
+    return partial(_with_kernel, spec, routine)
 
 
 settings.listeners.append(_plan.cache_clear)
@@ -125,12 +137,11 @@ def _by_parts(spec: Spec, a: Tensor, b: Tensor) -> Tensor:
     return join_parts(real, imaginary, spec)
 
 
-@lru_cache(maxsize=_MOST_PLANS)
-def _routine(target: Target, matrices: tuple[Spec, Spec, Spec]) -> Routine:
-    return plan_matmul(target, *matrices)
-
-
-def _with_kernel(spec: Spec, matrices: tuple[Spec, Spec, Spec], a: Tensor, b: Tensor) -> Tensor:
+def _with_kernel(spec: Spec, routine: Routine, a: Tensor, b: Tensor) -> Tensor:
     result = empty(spec)
-    run_routine("matmul", _routine(launch.target(), matrices), [a, b, result])
+    run_routine("matmul", routine, [a, b, result])
     return result
+
+
+def _with_deferred_kernel(spec: Spec, step: Product, a: Tensor, b: Tensor) -> Tensor:
+    return view(defer_product(step, a, b), spec.shape, None)

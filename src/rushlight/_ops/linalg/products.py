@@ -37,9 +37,18 @@ def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     >>> rushlight.tensor([[1, 2]]).mm(rushlight.tensor([[3, 4], [5, 6]]))
     tensor([[13, 16]])
     """
-    check_rank("the first matrix", input, 2)
-    check_rank("the second matrix", mat2, 2)
+    check_matrices(input, mat2)
     return product(input, mat2)
+
+
+def check_matrices(first: Tensor, second: Tensor) -> None:
+    check_rank("the first matrix", first, 2)
+    check_rank("the second matrix", second, 2)
+
+
+def check_matrix_and_vector(matrix: Tensor, vector: Tensor) -> None:
+    check_rank("the matrix", matrix, 2)
+    check_rank("the vector", vector, 1)
 
 
 def check_batches(first: Tensor, second: Tensor) -> None:
@@ -70,8 +79,7 @@ def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
     >>> rushlight.tensor([[1, 2], [3, 4]]).mv(rushlight.tensor([1, -1]))
     tensor([-1, -1])
     """
-    check_rank("the matrix", input, 2)
-    check_rank("the vector", vec, 1)
+    check_matrix_and_vector(input, vec)
     return product(input, vec)
 
 

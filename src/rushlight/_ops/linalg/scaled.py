@@ -9,8 +9,8 @@ from typing import Any, ParamSpec
 from ..._core import dtypes, promotion
 from ..._core.dtypes import DType, Scalar
 from ..._graph import Tensor, as_operand, broadcast, cast, contiguous, op, result_type
-from .multiply import check_same_dtype, widen
-from .products import bmm, check_batches, mm, mv, outer
+from .multiply import check_same_dtype, product, widen
+from .products import check_batches, check_matrices, check_matrix_and_vector, outer
 
 Parameters = ParamSpec("Parameters")
 
@@ -69,11 +69,9 @@ def _combine(input: Tensor, term: Tensor, beta: Any, alpha: Any) -> Tensor:
     return cast(addend + term, dtype)
 
 
-def _add_product(
-    multiply: Callable[[Tensor, Tensor], Tensor], input: Tensor, a: Tensor, b: Tensor, *scales: Any
-) -> Tensor:
+def _add_product(input: Tensor, a: Tensor, b: Tensor, *scales: Any) -> Tensor:
     check_same_dtype(input._spec, a._spec, b._spec)
-    return contiguous(_combine(input, multiply(widen(a), widen(b)), *scales))
+    return contiguous(_combine(input, product(a, b, is_wide=True), *scales))
 
 
 @op
@@ -95,7 +93,8 @@ def addmm(
     >>> rushlight.tensor([10, 20]).addmm(rushlight.tensor([[2]]), rushlight.tensor([[1, 3]]))
     tensor([[12, 26]])
     """
-    return _add_product(mm, input, mat1, mat2, beta, alpha)
+    check_matrices(mat1, mat2)
+    return _add_product(input, mat1, mat2, beta, alpha)
 
 
 @op
@@ -114,7 +113,8 @@ def addmv(
     >>> rushlight.ones(2).addmv(rushlight.eye(2), rushlight.tensor([1.0, 2.0]), alpha=10)
     tensor([11., 21.])
     """
-    return _add_product(mv, input, mat, vec, beta, alpha)
+    check_matrix_and_vector(mat, vec)
+    return _add_product(input, mat, vec, beta, alpha)
 
 
 @op
@@ -133,12 +133,8 @@ def baddbmm(
     >>> rushlight.ones(1).baddbmm(rushlight.ones(2, 1, 3), rushlight.ones(2, 3, 1)).flatten()
     tensor([4., 4.])
     """
-    return _add_product(bmm, input, batch1, batch2, beta, alpha)
-
-
-def _summed_bmm(a: Tensor, b: Tensor) -> Tensor:
-    check_batches(a, b)
-    return mm(a.transpose(0, 1).flatten(1), b.flatten(0, 1))
+    check_batches(batch1, batch2)
+    return _add_product(input, batch1, batch2, beta, alpha)
 
 
 @op
@@ -157,7 +153,8 @@ def addbmm(
     >>> rushlight.ones(1).addbmm(rushlight.ones(2, 1, 3), rushlight.ones(2, 3, 1))
     tensor([[7.]])
     """
-    return _add_product(_summed_bmm, input, batch1, batch2, beta, alpha)
+    check_batches(batch1, batch2)
+    return _add_product(input, batch1.transpose(0, 1).flatten(1), batch2.flatten(0, 1), beta, alpha)
 
 
 @op
