@@ -12,7 +12,7 @@ from .builder import Builder, Value, apply, fma, maximum, minimum, where
 from .casts import cast
 from .maths import coefficients
 from .maths.common import bits_of, odd_series, rarely, sqrt
-from .maths.logarithm import _decompose_normal, _log1p_reduced
+from .maths.logarithm import decompose_normal, log1p_reduced
 from .philox import WORD, Words, block
 from .primitives import Primitive
 
@@ -97,8 +97,8 @@ def _open_units(words: Words, dtype: DType) -> list[Value]:
 
 def _log(unit: Value) -> Value:
     """Do `maths.log` without its branch for unusual numbers, which the builder could not share."""
-    exponent, rest = _decompose_normal(unit)
-    return fma(exponent, math.log(2), _log1p_reduced(rest))
+    exponent, rest = decompose_normal(unit)
+    return fma(exponent, math.log(2), log1p_reduced(rest))
 
 
 def _half_turn(unit: Value) -> tuple[Value, Value]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from .._ops.nn.common import check_choice
+from .._ops.checks import check_choice
 from .._ops.random import Generator
 from .._tensor import Tensor
 

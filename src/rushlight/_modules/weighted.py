@@ -8,9 +8,10 @@ from typing import Self
 
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
+from .._ops.checks import check_choice
 from .._ops.creation import empty
 from .._ops.nn import convolution, layers, padding
-from .._ops.nn.common import Sizes, check_choice, per_axis
+from .._ops.nn.common import Sizes, per_axis
 from .._tensor import Tensor
 from .initializers import fans
 from .module import Module

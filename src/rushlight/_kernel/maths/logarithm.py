@@ -16,7 +16,8 @@ from .common import bits_of, copysign, fraction_bits, polynomial, smallest_norma
 _HUGE = 2.0**60
 
 
-def _decompose_normal(x: Value) -> tuple[Value, Value]:
+def decompose_normal(x: Value) -> tuple[Value, Value]:
+    """Do `decompose` for a positive normal number."""
     places = fraction_bits(x)
     root_half = 0x3F3504F3 if x.dtype is float32 else 0x3FE6A09E667F3BCD
     distance = bits_of(x) - root_half
@@ -31,12 +32,12 @@ def _decompose_normal(x: Value) -> tuple[Value, Value]:
 def decompose(x: Value) -> tuple[Value, Value]:
     """Return `e` and `r`. Where the logarithm is not finite, `e` is that logarithm."""
     k, places = x.builder, fraction_bits(x)
-    exponent, r = map(k.variable, _decompose_normal(x))
+    exponent, r = map(k.variable, decompose_normal(x))
     # One unsigned comparison finds negative numbers, zeros, subnormals, infinity and NaN.
     normal_span = (0xFE if x.dtype is float32 else 0x7FE) << places
     with k.when((bits_of(x) - (1 << places) >= normal_span).any()):
         is_tiny = x < smallest_normal(x)
-        scaled_exponent, scaled_r = _decompose_normal(where(is_tiny, x * 2.0**places, x))
+        scaled_exponent, scaled_r = decompose_normal(where(is_tiny, x * 2.0**places, x))
         finite = where(is_tiny, scaled_exponent - places, scaled_exponent)
         outside = where(x.eq(0.0), x.like(-math.inf), math.nan)
         exponent.set(where(x > 0.0, where(x < math.inf, finite, x), outside))
@@ -44,7 +45,7 @@ def decompose(x: Value) -> tuple[Value, Value]:
     return exponent.get(), r.get()
 
 
-def _log1p_reduced(r: Value) -> Value:
+def log1p_reduced(r: Value) -> Value:
     """Sum the series in `s = r / (2 + r)`, with `2 s` as `r - s r` so that it starts exactly."""
     s = r / (r + 2.0)
     square = s * s
@@ -53,18 +54,18 @@ def _log1p_reduced(r: Value) -> Value:
 
 def log(x: Value) -> Value:
     exponent, r = decompose(x)
-    return fma(exponent, math.log(2), _log1p_reduced(r))
+    return fma(exponent, math.log(2), log1p_reduced(r))
 
 
 def log2(x: Value) -> Value:
     exponent, r = decompose(x)
-    return fma(_log1p_reduced(r), 1 / math.log(2), exponent)
+    return fma(log1p_reduced(r), 1 / math.log(2), exponent)
 
 
 def log10(x: Value) -> Value:
     exponent, r = decompose(x)
     high, low = coefficients.LOG10_2[x.dtype]
-    return fma(exponent, high, fma(_log1p_reduced(r), math.log10(math.e), exponent * low))
+    return fma(exponent, high, fma(log1p_reduced(r), math.log10(math.e), exponent * low))
 
 
 def log1p(x: Value) -> Value:
@@ -72,7 +73,7 @@ def log1p(x: Value) -> Value:
     exponent, r = decompose(total)
     # This restores what the sum lost. It is NaN if the result is infinite; `minimum` drops that.
     correction = minimum((x - (total - 1.0)) / total, 1.0)
-    return copysign(fma(exponent, math.log(2), _log1p_reduced(r) + correction), x)
+    return copysign(fma(exponent, math.log(2), log1p_reduced(r) + correction), x)
 
 
 def _log1p_or_log_of_double(excess: Value, size: Value) -> Value:

@@ -9,25 +9,21 @@ from ..._graph import Tensor, op
 from ..creation.options import (
     FORMAT_RANKS,
     MemoryFormat,
+    channels_last,
+    channels_last_3d,
     check_memory_format,
     contiguous_format,
     spec_in,
     spec_like,
 )
+from ..layouts import is_channels_last
 
 
 def suggested_format(spec: Spec) -> MemoryFormat:
     """Return the format whose order the strides follow. Contiguous wins where that is unclear."""
-    shape, strides = spec.shape, spec.strides
-    for memory_format, rank in FORMAT_RANKS.items():
-        if len(shape) == rank and spec.numel and strides[1]:
-            reach = 0
-            for dim in (1, *range(rank - 1, 1, -1), 0):
-                if strides[dim] < reach or (dim == 0 and reach == strides[1]):
-                    return contiguous_format
-                reach = strides[dim] * shape[dim]
-            return memory_format
-    return contiguous_format
+    if not is_channels_last(spec):
+        return contiguous_format
+    return channels_last if len(spec.shape) == 4 else channels_last_3d
 
 
 def is_contiguous(self: Tensor, memory_format: MemoryFormat = contiguous_format) -> bool:

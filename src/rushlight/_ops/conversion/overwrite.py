@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._core.dtypes import Scalar
 from ..._graph import Tensor, as_operand, assign, contiguous, copy, op, view
-from ..creation.numbers import check_fill
+from ..creation.fills import check_fill
 from ..creation.options import spec_like
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from ..._core.dtypes import Array, float64
 from ..._graph import Tensor, export_array, op
 from ..creation.data import as_tensor
-from ..creation.numbers import check_fits, values_of
+from ..precision import values_of
+from ..scalars import check_fits
 
 
 @op

@@ -7,15 +7,36 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from ... import _graph
-from ..._core import layout, promotion
+from ..._core import dtypes, layout, promotion
 from ..._core.dtypes import DType, Scalar
+from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, op
+from ..._graph import Tensor, new_array, op
+from ..scalars import as_number, check_fits
 from .memory import aligned_storage
-from .numbers import as_number, check_fill, filled
 from .options import MemoryFormat, Options, as_dtype, check_options, shape_of, spec_in, spec_like
 
 Sizes = int | Sequence[int]
+
+
+def filled(number: Scalar, spec: Spec) -> Tensor:
+    """Return a tensor with this dense spec that holds a number that fits, deferred if large."""
+    dtype = spec.dtype
+    if spec.numel >= settings.small or dtype._is_half:
+        return _graph.copy(number, spec)
+    if dtype._is_integer:
+        number = dtypes.wrap(int(number.real), dtype)
+    elif dtype.is_floating_point:
+        number = float(number.real)
+    tensor, array = new_array(spec)
+    array.fill(number)
+    return tensor
+
+
+def check_fill(number: Scalar, spec: Spec) -> None:
+    """Do `check_fits` for a fill, where PyTorch lets a lone half overflow to infinity."""
+    if not (spec.numel == 1 and spec.dtype._is_half and not isinstance(number, complex)):
+        check_fits(number, spec.dtype)
 
 
 def _full(fill_value: Any, spec: Spec) -> Tensor:

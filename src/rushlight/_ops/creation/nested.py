@@ -13,7 +13,8 @@ from ..._core.dtypes import Array, DType, float64, int64
 from ..._core.layout import Shape
 from ..._core.spec import spec_of
 from ..._graph import Tensor, cast, empty, new_array, quietly
-from .numbers import as_number, check_fits, values_of
+from ..precision import values_of
+from ..scalars import as_number, check_fits
 
 _PLAIN_NUMBERS = frozenset((bool, int, float, complex))
 _PLAIN_SEQUENCES = frozenset((list, tuple, range))

@@ -26,7 +26,9 @@ from ..._graph import (
 )
 from ..._kernel.casts import cast_array
 from ..._kernel.primitives import WHERE
-from .numbers import LARGEST, as_number, check_fits, filled
+from ..precision import LARGEST
+from ..scalars import as_number, check_fits
+from .fills import filled
 from .options import Options, as_dtype, check_options
 
 Bound = float | Tensor

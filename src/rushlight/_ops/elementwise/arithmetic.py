@@ -11,7 +11,9 @@ from ..._core import dtypes
 from ..._core.dtypes import DType, Scalar
 from ..._graph import Operand, Tensor, apply, op, result_type
 from ..._kernel.primitives import ADD, FLOATS, MUL, NUMBERS, Primitive
-from .common import as_number, check_fits, check_same_dtype, dtype_of, from_formula, select
+from ..checks import check_same_dtype
+from ..scalars import as_number
+from .common import check_operand_fits, dtype_of, from_formula, select
 
 __all__ = ["add", "addcdiv", "addcmul", "lerp", "mul", "multiply", "rsub", "sub", "subtract"]
 
@@ -35,10 +37,10 @@ _BOOLS = (dtypes.bool_, bool, np.bool_)
 
 def _factor(name: str, argument: Any, dtype: DType) -> Scalar:
     """Return a number that scales a result of this type and leaves its promotion alone."""
-    number = as_number(name, argument)
+    number = as_number(argument, name)
     if isinstance(number, complex) and not dtype.is_complex:
         raise RuntimeError(f"{name} must not be complex for {dtype} operands, but got {number}")
-    check_fits(name, number, dtypes.widened(dtype))
+    check_operand_fits(name, number, dtypes.widened(dtype))
     return int(number.real) if dtype._is_integer else number
 
 
@@ -49,7 +51,7 @@ def _add_scaled(
         if alpha is not _ONE:
             raise TypeError("got `alpha` both by position and by keyword")
         alpha, other = other, scaled
-    dtype, alpha = result_type(input, other), as_number("alpha", alpha)
+    dtype, alpha = result_type(input, other), as_number(alpha, "alpha")
     if isinstance(alpha, bool) and dtype is not dtypes.bool_:
         raise RuntimeError(f"alpha may be {alpha} only for bool operands, but these are {dtype}")
     if isinstance(alpha, float) and not (dtype.is_floating_point or dtype.is_complex):
@@ -184,10 +186,10 @@ def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = No
     >>> rushlight.tensor([0.0, 10.0]).lerp(rushlight.tensor([4.0, 20.0]), 0.25)
     tensor([ 1.0000, 12.5000])
     """
-    check_same_dtype(input, end)
+    check_same_dtype(dtype_of(input), dtype_of(end))
     dtype = input._spec.dtype
     if isinstance(weight, Tensor) and weight._spec.shape:
-        check_same_dtype(input, weight)
+        check_same_dtype(dtype_of(input), dtype_of(weight))
     elif not (dtype.is_floating_point or dtype.is_complex):
         raise NotImplementedError(f"{dtype} is not supported; convert to a float type first")
     return apply(LERP, input, end, weight)

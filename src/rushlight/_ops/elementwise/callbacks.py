@@ -9,7 +9,8 @@ import numpy as np
 
 from ..._core import dtypes
 from ..._graph import Tensor, array_of, assign, broadcast, check_distinct, from_array, op
-from .common import dtype_of, widened
+from ..precision import widen
+from .common import dtype_of
 
 
 @op
@@ -18,7 +19,7 @@ def _read(target: Tensor, *others: Tensor) -> list[list[Any]]:
     for other in others:
         if dtype_of(other) is not target._spec.dtype:
             raise TypeError(f"expected a {target._spec.dtype} tensor, but got {other._spec.dtype}")
-    columns = [broadcast(widened(each), target._spec.shape) for each in (target, *others)]
+    columns = [broadcast(widen(each), target._spec.shape) for each in (target, *others)]
     return [array_of(column).ravel().tolist() for column in columns]
 
 

@@ -17,8 +17,6 @@ from ..._graph import (
     Tensor,
     apply,
     array_of,
-    as_operand,
-    cast,
     copy,
     operator,
     reduce,
@@ -28,13 +26,7 @@ from ..._kernel import builder, reductions
 from ..._kernel.builder import Value
 from ..._kernel.primitives import FLOATS, Primitive
 
-# The largest finite value of each float type, and the least size that rounds to infinity.
-LARGEST = {
-    dtypes.float16: 65504.0,
-    dtypes.bfloat16: (2 - 2.0**-7) * 2.0**127,
-    dtypes.float32: (2 - 2.0**-23) * 2.0**127,
-    dtypes.float64: (2 - 2.0**-52) * 2.0**1023,
-}
+# The least size that rounds to infinity in each float type.
 OVERFLOWING = {
     dtypes.float16: 65520.0,
     dtypes.bfloat16: (2 - 2.0**-8) * 2.0**127,
@@ -123,13 +115,9 @@ def unchanged(tensor: Tensor) -> Tensor:
     return copy(tensor, result_spec([tensor], tensor._spec.dtype))
 
 
-def filled(tensor: Tensor, number: Scalar, dtype: DType) -> Tensor:
+def constant_like(tensor: Tensor, number: Scalar, dtype: DType) -> Tensor:
     """Return a constant that is laid out as an elementwise result of `tensor`."""
     return copy(number, result_spec([tensor], dtype))
-
-
-def widened(tensor: Tensor) -> Tensor:
-    return cast(tensor, dtypes.widened(tensor._spec.dtype))
 
 
 def all_true(mask: Tensor) -> bool:
@@ -138,20 +126,11 @@ def all_true(mask: Tensor) -> bool:
     return bool(array_of(reduce(reductions.MIN, mask, every_dim, False)))
 
 
-def as_number(name: str, argument: Any) -> Scalar:
-    """Return a Python number, for a number of any kind or a 0-d tensor."""
-    operand = as_operand(argument)
-    if not isinstance(operand, Tensor):
-        return operand
-    if operand._spec.shape:
-        shape = list(operand._spec.shape)
-        raise TypeError(f"{name} must be a number, not a tensor of shape {shape}")
-    number: Scalar = array_of(widened(operand)).item()
-    return number
+def check_operand_fits(name: str, number: Any, dtype: DType) -> None:
+    """Refuse a real number that overflows a type. An unsigned type takes negatives, which wrap.
 
-
-def check_fits(name: str, number: Any, dtype: DType) -> None:
-    """Refuse a real number that overflows a type. An unsigned type takes negatives, which wrap."""
+    Unlike a fill, which `check_fits` guards, an operand may round down to the largest value.
+    """
     if isinstance(number, Tensor | complex) or dtype is dtypes.bool_:
         return
     if dtype._is_integer:
@@ -160,11 +139,3 @@ def check_fits(name: str, number: Any, dtype: DType) -> None:
         fits = not OVERFLOWING[dtype.to_real()] <= abs(number) < math.inf
     if not fits:
         raise RuntimeError(f"{name} {number} cannot be converted to {dtype} without overflow")
-
-
-def check_same_dtype(first: Tensor, second: Tensor) -> None:
-    if dtype_of(first) is not dtype_of(second):
-        raise RuntimeError(
-            f"the tensors must have the same dtype, but got {first._spec.dtype} and "
-            f"{second._spec.dtype}"
-        )

@@ -17,7 +17,9 @@ from ..._graph import Operand, Tensor, apply, as_operand, cast, op, parts, quiet
 from ..._kernel.builder import Value
 from ..._kernel.casts import cast_array
 from ..._kernel.primitives import Primitive
-from .common import LARGEST, OVERFLOWING, all_true, check_same_dtype, dtype_of, filled, on_tensors
+from ..checks import check_same_dtype
+from ..precision import LARGEST
+from .common import OVERFLOWING, all_true, constant_like, dtype_of, on_tensors
 
 __all__ = [
     "allclose",
@@ -94,7 +96,7 @@ def _compare(primitive: Primitive, input: Tensor, other: Any) -> Tensor:
         return apply(primitive, input, other)
     # The number lies between the type's last finite value and its infinity, if it has one.
     if primitive is EQ or primitive is NE:
-        return filled(input, primitive is NE, bool_)
+        return constant_like(input, primitive is NE, bool_)
     wants_less, largest = primitive in (LT, LE), LARGEST.get(dtype.to_real())
     if other > 0:
         return apply(LE if wants_less else GT, input, largest or dtype._highest)
@@ -218,7 +220,9 @@ def isreal(input: Tensor) -> Tensor:
     >>> rushlight.tensor([1 + 0j, 1 + 1j]).isreal()
     tensor([ True, False])
     """
-    return apply(EQ, parts(input)[1], 0) if dtype_of(input).is_complex else filled(input, 1, bool_)
+    if dtype_of(input).is_complex:
+        return apply(EQ, parts(input)[1], 0)
+    return constant_like(input, 1, bool_)
 
 
 @op
@@ -230,7 +234,7 @@ def isclose(
     >>> rushlight.tensor([1.0, 2.0]).isclose(rushlight.tensor([1.000001, 2.1]))
     tensor([ True, False])
     """
-    check_same_dtype(input, other)
+    check_same_dtype(dtype_of(input), dtype_of(other))
     if not (rtol >= 0 and atol >= 0):
         raise RuntimeError(f"rtol and atol must not be negative, but got {rtol} and {atol}")
     is_same = apply(EQ, input, other)

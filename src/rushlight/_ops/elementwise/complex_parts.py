@@ -22,7 +22,8 @@ from ..._graph import (
     view,
 )
 from ..._kernel.primitives import MUL
-from .common import check_same_dtype, dtype_of, unchanged
+from ..checks import check_same_dtype
+from .common import dtype_of, unchanged
 from .signs import NEG
 from .trigonometric import COS, SIN
 
@@ -76,7 +77,7 @@ def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     >>> rushlight.complex(rushlight.tensor([1.0]), rushlight.tensor([2.0]))
     tensor([1.+2.j])
     """
-    check_same_dtype(real, imag)
+    check_same_dtype(dtype_of(real), dtype_of(imag))
     return join_parts(real, imag, result_spec([real, imag], _complex_dtype(real._spec.dtype)))
 
 
@@ -88,7 +89,7 @@ def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
     >>> rushlight.polar(rushlight.tensor([2.0]), rushlight.tensor([1.0]))
     tensor([1.0806+1.6829j])
     """
-    check_same_dtype(abs, angle)
+    check_same_dtype(dtype_of(abs), dtype_of(angle))
     spec = result_spec([abs, angle], _complex_dtype(abs._spec.dtype))
     return join_parts(apply(MUL, abs, apply(COS, angle)), apply(MUL, abs, apply(SIN, angle)), spec)
 

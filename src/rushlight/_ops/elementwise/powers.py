@@ -14,9 +14,9 @@ from ..._kernel import builder, maths
 from ..._kernel.builder import Value, where
 from ..._kernel.primitives import FLOATS, INTEGERS, NUMBERS, Primitive
 from .common import (
-    check_fits,
+    check_operand_fits,
+    constant_like,
     dtype_of,
-    filled,
     from_formula,
     on_tensors,
     spread,
@@ -96,12 +96,12 @@ def _power(input: Operand, exponent: Operand) -> Tensor:
         dtype = result_type(base, exponent)
         if dtype._is_integer and exponent.real < 0:
             raise RuntimeError(f"integers have no negative integer powers, but got {exponent}")
-        check_fits("the exponent", exponent, dtype)
+        check_operand_fits("the exponent", exponent, dtype)
         base = cast(base, dtype)
     if exponent in _SHORTCUTS:
         return apply(_SHORTCUTS[exponent], base)
     if exponent in (0, 1):
-        return unchanged(base) if exponent else filled(base, 1, dtype)
+        return unchanged(base) if exponent else constant_like(base, 1, dtype)
     return apply(INTEGER_POW if dtype._is_integer else POW, base, exponent)
 
 

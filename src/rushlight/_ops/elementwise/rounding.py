@@ -16,7 +16,8 @@ from ..._kernel import builder, casts, maths
 from ..._kernel.builder import Value, where
 from ..._kernel.maths.common import clamp, copysign
 from ..._kernel.primitives import FLOATS, MUL, Primitive
-from .common import dtype_of, on_tensors, unchanged, widened, with_arrays
+from ..precision import widen
+from .common import dtype_of, on_tensors, unchanged, with_arrays
 from .powers import POW
 
 __all__ = ["ceil", "fix", "floor", "frac", "frexp", "ldexp", "nextafter", "round", "trunc"]
@@ -162,9 +163,9 @@ def ldexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     own, others = promotion.floating(dtype_of(input)), promotion.floating(dtype_of(other))
     dtype = promotion.floating(result_type(input, other))
     if others is not other._spec.dtype and not own.is_complex:
-        return cast(apply(LDEXP, widened(cast(input, own)), other), dtype)
-    scale = apply(POW, 2.0, widened(cast(other, others)))
-    return cast(apply(MUL, widened(input), scale), dtype)
+        return cast(apply(LDEXP, widen(cast(input, own)), other), dtype)
+    scale = apply(POW, 2.0, widen(cast(other, others)))
+    return cast(apply(MUL, widen(input), scale), dtype)
 
 
 @op

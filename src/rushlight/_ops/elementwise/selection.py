@@ -12,9 +12,9 @@ from ..._graph import Operand, Tensor, apply, op
 from ..._kernel import arithmetic, builder
 from ..._kernel.builder import Value
 from ..._kernel.primitives import FLOATS, MAXIMUM, MINIMUM, NUMBERS, WHERE, Primitive
+from ..precision import LARGEST
 from .common import (
-    LARGEST,
-    check_fits,
+    check_operand_fits,
     dtype_of,
     from_formula,
     is_nan,
@@ -95,7 +95,7 @@ def where(
     result = apply(WHERE, condition, input, other)
     for choice in (input, other):
         if type(choice) in (int, float):
-            check_fits("the number", choice, dtypes.widened(result._spec.dtype))
+            check_operand_fits("the number", choice, dtypes.widened(result._spec.dtype))
     return result
 
 
@@ -161,7 +161,7 @@ def _limit(input: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
         raise RuntimeError("at least one of `min` and `max` must not be None")
     for bound in (low, high):
         if type(bound) in (int, float):
-            check_fits("the bound", bound, result._spec.dtype)
+            check_operand_fits("the bound", bound, result._spec.dtype)
     return result
 
 

@@ -16,7 +16,8 @@ from ..._kernel import builder
 from ..._kernel.builder import Value, where
 from ..._kernel.maths.common import has_sign
 from ..._kernel.primitives import NUMBERS, Primitive
-from .common import check_same_dtype, dtype_of, is_nan, on_tensors, with_arrays
+from ..checks import check_same_dtype
+from .common import dtype_of, is_nan, on_tensors, with_arrays
 
 __all__ = [
     "abs",
@@ -162,7 +163,7 @@ def heaviside(input: Tensor, values: Tensor, *, out: Tensor | None = None) -> Te
     >>> rushlight.tensor([-2.0, 0.0, 3.0]).heaviside(rushlight.tensor(0.5))
     tensor([0.0000, 0.5000, 1.0000])
     """
-    check_same_dtype(input, values)
+    check_same_dtype(dtype_of(input), dtype_of(values))
     return apply(HEAVISIDE, input, values)
 
 

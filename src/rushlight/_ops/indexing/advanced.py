@@ -25,12 +25,13 @@ from ..._graph import (
     view,
 )
 from ..._graph.values import Storage
+from ..checks import check_same_dtype
 from ..shaping.reshaping import with_shape
 from . import small
 from .combining import combine
 from .keys import MASK_TYPES, Pick
-from .masks import check_same_type, filled, selected, true_positions
-from .offsets import checked, flat_offsets, padded, read_slices, scaled, total, unexpanded
+from .masks import replaced_where, selected, true_positions
+from .offsets import added, checked, flat_offsets, padded, read_slices, scaled, unexpanded
 
 _Claim = tuple[
     Spec, int, int
@@ -107,7 +108,7 @@ def _resolve(base: Tensor, picks: Sequence[Pick]) -> tuple[_Placement, list[Tens
 
 def _offsets(base: Tensor, indices: Sequence[Tensor], claims: Sequence[_Claim]) -> Tensor:
     shape, strides = base._spec.shape, base._spec.strides
-    return total(
+    return added(
         [
             scaled(index, strides[start])
             if stop == start + 1
@@ -159,10 +160,10 @@ def write(base: Tensor, picks: Sequence[Pick], value: Operand, accumulate: bool 
         if isinstance(value, Tensor):
             value = cast(view(value, (), ()), spec.dtype)
         mask = padded(first, len(spec.shape) - start - len(first._spec.shape))
-        assign(base, filled(base, mask, value), is_fresh=True)
+        assign(base, replaced_where(base, mask, value), is_fresh=True)
         return
     if isinstance(value, Tensor):
-        check_same_type(base, value)
+        check_same_dtype(base._spec.dtype, value._spec.dtype, "source")
     else:
         value = copy(value, spec_of(spec.dtype, ()))
     if not spec.is_dense and (accumulate or not is_constant):

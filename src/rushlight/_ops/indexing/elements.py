@@ -7,8 +7,9 @@ from ..._core import layout
 from ..._core.dtypes import Scalar, int64
 from ..._core.spec import spec_of
 from ..._graph import Tensor, broadcast, check_distinct, clone, copy, empty, op, view
+from ..checks import check_same_dtype
+from ..scalars import fill_value
 from .combining import check_mode, combine
-from .masks import check_same_type
 from .offsets import (
     anywhere,
     check_type,
@@ -20,7 +21,6 @@ from .offsets import (
     unexpanded,
     with_dimension,
 )
-from .scalars import fill_value
 
 __all__ = ["gather", "put", "scatter", "scatter_add", "scatter_reduce", "take", "take_along_dim"]
 
@@ -130,7 +130,7 @@ def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) 
 def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """Do `put` in place, and return the tensor."""
     check_type(index, (int64,))
-    check_same_type(input, source)
+    check_same_dtype(input._spec.dtype, source._spec.dtype, "source")
     check_distinct(input)
     if source._spec.numel != index._spec.numel:
         raise IndexError(
@@ -157,7 +157,7 @@ def _scatter(
     dim = layout.wrap_dim(dim, len(input._spec.shape))
     check_distinct(input)
     if isinstance(src, Tensor):
-        check_same_type(input, src)
+        check_same_dtype(input._spec.dtype, src._spec.dtype, "source")
     if not index._spec.numel:
         return input
     if isinstance(src, Tensor):

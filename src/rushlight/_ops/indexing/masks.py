@@ -32,9 +32,10 @@ from ..._graph import (
 )
 from ..._kernel import compaction
 from ..._kernel.primitives import WHERE
+from ..checks import check_same_dtype
+from ..scalars import fill_value
 from .keys import MASK_TYPES
 from .offsets import anywhere, coordinates, dense_copy, flat_offsets, flattened, with_dimension
-from .scalars import fill_value
 
 __all__ = [
     "argwhere",
@@ -84,7 +85,7 @@ def selected(input: Tensor, mask: Tensor) -> Tensor:
     return gather(anywhere(input, offsets._spec.shape), offsets)
 
 
-def filled(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+def replaced_where(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """Return a new tensor with `value`, which has the type of `input`, where the mask is set."""
     return apply(WHERE, cast(mask, bool_), value, input)
 
@@ -116,7 +117,7 @@ def masked_fill(input: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
     tensor([1., 2., -inf])
     """
     _check_mask(mask)
-    return contiguous(filled(input, mask, fill_value(value, input._spec.dtype)))
+    return contiguous(replaced_where(input, mask, fill_value(value, input._spec.dtype)))
 
 
 @op
@@ -124,7 +125,7 @@ def masked_fill_(input: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
     """Do `masked_fill` in place, and return the tensor."""
     _check_mask(mask)
     mask = broadcast(mask, input._spec.shape)
-    assign(input, filled(input, mask, fill_value(value, input._spec.dtype)), is_fresh=True)
+    assign(input, replaced_where(input, mask, fill_value(value, input._spec.dtype)), is_fresh=True)
     return input
 
 
@@ -145,7 +146,7 @@ def masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """Do `masked_scatter` in place, and return the tensor."""
     _check_mask(mask)
     check_distinct(input)
-    check_same_type(input, source)
+    check_same_dtype(input._spec.dtype, source._spec.dtype, "source")
     spec = input._spec
     positions = true_positions(broadcast(mask, spec.shape))
     shape = positions._spec.shape
@@ -157,14 +158,6 @@ def masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     offsets = flat_offsets(positions, spec.shape, spec.strides)
     scatter(anywhere(input, shape), offsets, view(source, shape, source._spec.strides))
     return input
-
-
-def check_same_type(input: Tensor, source: Tensor) -> None:
-    if source._spec.dtype is not input._spec.dtype:
-        raise RuntimeError(
-            f"the source has type {source._spec.dtype}, but must have the target's type, "
-            f"{input._spec.dtype}"
-        )
 
 
 @overload

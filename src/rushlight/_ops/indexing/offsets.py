@@ -96,7 +96,7 @@ def scaled(index: Tensor, stride: int) -> Tensor:
     return index if stride == 1 else apply(MUL, index, stride)
 
 
-def total(offsets: Sequence[Tensor]) -> Tensor:
+def added(offsets: Sequence[Tensor]) -> Tensor:
     result = offsets[0]
     for each in offsets[1:]:
         result = apply(ADD, result, each)
@@ -125,7 +125,7 @@ def flat_offsets(flat: Tensor, shape: Shape, strides: Sequence[int]) -> Tensor:
             sizes.append(size)
             steps.append(stride)
         numel *= size
-    return total(list(map(scaled, coordinates(flat, sizes, numel), steps)))
+    return added(list(map(scaled, coordinates(flat, sizes, numel), steps)))
 
 
 def anywhere(tensor: Tensor, shape: Shape) -> Tensor:

@@ -23,9 +23,10 @@ from ..._graph import (
     view,
 )
 from ..._kernel.primitives import MUL
+from ..checks import check_same_dtype
+from ..scalars import fill_value
 from .combining import check_mode, combine
 from .keys import index_type
-from .masks import check_same_type
 from .offsets import (
     check_type,
     checked,
@@ -35,7 +36,6 @@ from .offsets import (
     slices_at,
     with_dimension,
 )
-from .scalars import fill_value
 
 __all__ = [
     "index_add",
@@ -77,7 +77,7 @@ def _check_source(
     input: Tensor, dim: int, index: Tensor, source: Tensor, error: type[Exception]
 ) -> None:
     """Check that `source` has a slice for each index. A wrong count or rank raises `error`."""
-    check_same_type(input, source)
+    check_same_dtype(input._spec.dtype, source._spec.dtype, "source")
     check_distinct(input)
     own, given = input._spec.shape or (1,), source._spec.shape or (1,)
     expected = (*own[:dim], index._spec.numel, *own[dim + 1 :])

@@ -21,10 +21,10 @@ from ..._graph import (
     over,
     view,
 )
+from ..checks import check_same_dtype
+from ..scalars import fill_value
 from . import advanced, small
 from .keys import as_items, check_index_type, split
-from .masks import check_same_type
-from .scalars import fill_value
 
 __all__ = ["index_put", "index_put_"]
 
@@ -128,6 +128,6 @@ def index_put_(
     if picks:
         advanced.write(base, picks, values, accumulate)
     else:
-        check_same_type(input, values)
+        check_same_dtype(input._spec.dtype, values._spec.dtype, "source")
         assign(base, base + values if accumulate else values)
     return input

@@ -10,7 +10,9 @@ from typing import Any
 from ..._core import layout
 from ..._core.spec import spec_of
 from ..._graph import Tensor, assemble, op, view
-from .multiply import check_factors, check_same_dtype, product, widen
+from ..checks import check_same_dtype
+from ..precision import widen
+from .multiply import check_factors, product
 
 
 def _dimension_lists(dims: Any, a_rank: int, b_rank: int) -> tuple[Any, Any]:
@@ -107,7 +109,8 @@ def multi_dot(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor
     if len(tensors) < 2:
         raise RuntimeError(f"there must be at least 2 tensors, not {len(tensors)}")
     specs = [tensor._spec for tensor in tensors]
-    check_same_dtype(*specs)
+    for spec in specs[1:]:
+        check_same_dtype(specs[0].dtype, spec.dtype)
     for number, spec in enumerate(specs):
         if len(spec.shape) != 2 and (len(spec.shape) != 1 or 0 < number < len(specs) - 1):
             raise RuntimeError(

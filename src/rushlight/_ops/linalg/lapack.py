@@ -65,11 +65,6 @@ def workspace(name: str, dtype: DType, *arguments: float) -> list[int]:
     return [max(math.ceil(size.real * (1 + 2**-22)), 1) for size in sizes]
 
 
-def check_inexact(dtype: DType) -> None:
-    if not (dtype.is_floating_point or dtype.is_complex):
-        raise RuntimeError(f"the input must be floating-point or complex, not {dtype}")
-
-
 def sizes_of(tensor: Tensor, name: str = "the input") -> tuple[Shape, int, int]:
     """Return the batch shape, rows and columns of a tensor of any type."""
     shape = tensor._spec.shape

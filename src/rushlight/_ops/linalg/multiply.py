@@ -23,14 +23,15 @@ from ..._graph import (
     new_array,
     parts,
     quietly,
-    reduce,
     run_routine,
     view,
 )
-from ..._kernel import reductions
 from ..._kernel.matmul import plan_matmul, takes_epilogue
 from ..._kernel.routine import Routine
 from ..._schedule.steps import Product
+from ..checks import check_same_dtype
+from ..precision import widen
+from ..totals import total
 
 _MOST_PLANS = 1 << 11
 # BLAS's own threads would compete with the kernels', so it gets only work that it keeps on one.
@@ -48,37 +49,15 @@ def product(a: Tensor, b: Tensor, *, is_wide: bool = False) -> Tensor:
     return _plan(a._spec, b._spec, is_wide)(a, b)
 
 
-def check_same_dtype(first: Spec, *others: Spec) -> None:
-    for other in others:
-        if other.dtype is not first.dtype:
-            raise RuntimeError(
-                f"the operands must have the same dtype, but have {first.dtype} and {other.dtype}"
-            )
-
-
 def check_factors(a: Spec, b: Spec) -> None:
-    check_same_dtype(a, b)
+    check_same_dtype(a.dtype, b.dtype)
     if a.dtype is dtypes.bool_:
         raise NotImplementedError(f"{a.dtype} is not supported; cast the operands to numbers")
 
 
-def check_rank(name: str, tensor: Tensor, rank: int) -> None:
-    shape = tensor._spec.shape
-    if len(shape) != rank:
-        raise RuntimeError(f"{name} must be {rank}-d, but has shape {list(shape)}")
-
-
-def widen(tensor: Tensor) -> Tensor:
-    return cast(tensor, dtypes.widened(tensor._spec.dtype))
-
-
 def sum_of_products(a: Tensor, b: Tensor, dims: tuple[int, ...]) -> Tensor:
     """Return the sum of `a * b` in their own type. Unlike `product`, this is deferred and fuses."""
-    terms = widen(a) * widen(b)
-    if not terms._spec.dtype.is_complex:
-        return cast(reduce(reductions.SUM, terms, dims, False), a._spec.dtype)
-    real, imaginary = (reduce(reductions.SUM, part, dims, False) for part in parts(terms))
-    return join_parts(real, imaginary, spec_of(a._spec.dtype, real._spec.shape))
+    return cast(total(widen(a) * widen(b), dims), a._spec.dtype)
 
 
 @lru_cache(maxsize=_MOST_PLANS)

@@ -9,10 +9,12 @@ from ..._core import layout
 from ..._core.dtypes import DType
 from ..._core.spec import spec_of
 from ..._graph import Tensor, cast, contiguous, copy, op
+from ..checks import check_choice, check_inexact, check_same_dtype
+from ..precision import widen
 from ..reductions.norms import vector_norm
 from . import lapack
 from .elimination import inv_ex
-from .multiply import check_same_dtype, product, sum_of_products, widen
+from .multiply import product, sum_of_products
 from .spectral import svdvals
 
 _MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
@@ -22,11 +24,6 @@ _COMPUTE_MODES = (
     "donot_use_mm_for_euclid_dist",
 )
 _MOST_POINTS_WITHOUT_MM = 25
-
-
-def _check_order(order: float | str) -> None:
-    if order not in _MATRIX_ORDERS:
-        raise RuntimeError(f"the order must be one of {_MATRIX_ORDERS}, not {order!r}")
 
 
 def _extreme(values: Tensor, order: float) -> Tensor:
@@ -55,8 +52,8 @@ def matrix_norm(
     tensor(6.)
     """
     lapack.sizes_of(input)
-    lapack.check_inexact(input.dtype)
-    _check_order(ord)
+    check_inexact(input.dtype)
+    check_choice("the order", ord, _MATRIX_ORDERS, RuntimeError)
     dims = layout.wrap_dims(dim, input.ndim)
     if len(dims) != 2:
         raise RuntimeError(f"dim must name two dimensions, not {list(dims)}")
@@ -107,7 +104,7 @@ def cond(input: Tensor, p: float | str | None = None, *, out: Tensor | None = No
     """
     order = 2 if p is None else p
     (batch, _, _), dtype = lapack.sizes_of(input), lapack.dtype_of(input)
-    _check_order(order)
+    check_choice("the order", order, _MATRIX_ORDERS, RuntimeError)
     if order not in (2, -2):
         lapack.square_sizes_of(input)
     if not input._spec.numel:
@@ -140,11 +137,10 @@ def cdist(
     >>> rushlight.cdist(rushlight.zeros(1, 2), rushlight.tensor([[3.0, 4.0], [0.0, 1.0]]))
     tensor([[5., 1.]])
     """
-    if compute_mode not in _COMPUTE_MODES:
-        raise ValueError(f"compute_mode must be one of {_COMPUTE_MODES}, not {compute_mode!r}")
+    check_choice("compute_mode", compute_mode, _COMPUTE_MODES)
     _, rows, columns = lapack.sizes_of(x1, "x1")
     _, other_rows, other_columns = lapack.sizes_of(x2, "x2")
-    check_same_dtype(x1._spec, x2._spec)
+    check_same_dtype(x1._spec.dtype, x2._spec.dtype)
     if not x1.dtype.is_floating_point:
         raise RuntimeError(f"the points must be floating-point, not {x1.dtype}")
     if columns != other_columns:

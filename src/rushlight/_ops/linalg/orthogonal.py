@@ -10,11 +10,11 @@ from ..._core import dtypes, layout
 from ..._core.dtypes import Array, DType
 from ..._core.spec import spec_of
 from ..._graph import Tensor, array_of, copy, op
+from ..checks import check_choice, check_same_dtype
 from . import lapack
 from .elimination import Pair, holds_vectors
 from .lapack import BLOCK, column_major, dtype_of, for_each, routine, sizes_of, stack_of, workspace
 from .many_small import expand_reflectors, find_reflectors
-from .multiply import check_same_dtype
 
 _MODES = ("reduced", "complete", "r")
 _DRIVERS = ("gels", "gelsy", "gelsd", "gelss")
@@ -56,7 +56,7 @@ def geqrf(input: Tensor, *, out: Pair | None = None) -> GeqrfResult:
 
 def _check_scales(reflectors: Tensor, tau: Tensor) -> None:
     batch, shape = sizes_of(reflectors)[0], tau._spec.shape
-    check_same_dtype(reflectors._spec, tau._spec)
+    check_same_dtype(reflectors._spec.dtype, tau._spec.dtype)
     most = min(reflectors._spec.shape[-2:])
     if not shape or shape[:-1] != batch or shape[-1] > most:
         raise RuntimeError(
@@ -119,7 +119,7 @@ def ormqr(
     (batch, size, _), dtype = sizes_of(input), dtype_of(input)
     other_batch, rows, columns = sizes_of(input3, "the other matrix")
     _check_scales(input, input2)
-    check_same_dtype(input._spec, input3._spec)
+    check_same_dtype(input._spec.dtype, input3._spec.dtype)
     if other_batch != batch or size != (rows if left else columns):
         raise RuntimeError(
             f"the other matrix must have the batch shape {list(batch)} and {size} "
@@ -148,8 +148,7 @@ def qr(A: Tensor, mode: str = "reduced", *, out: Pair | None = None) -> QRResult
     >>> rushlight.linalg.qr(rushlight.tensor([[3.0], [4.0]])).R
     tensor([[-5.]])
     """
-    if mode not in _MODES:
-        raise RuntimeError(f"mode must be one of {_MODES}, not {mode!r}")
+    check_choice("mode", mode, _MODES, RuntimeError)
     (batch, rows, columns), dtype = sizes_of(A), dtype_of(A)
     inner = rows if mode == "complete" else min(rows, columns)
     packed, tau = geqrf(A)
@@ -192,7 +191,7 @@ def fit(A: Tensor, B: Tensor, driver: str, rcond: float | None = None) -> Fit:
     """Run a least-squares driver on batches of matrices."""
     (a_batch, rows, columns), dtype = sizes_of(A), dtype_of(A)
     b_batch, b_rows, count = sizes_of(B, "B")
-    check_same_dtype(A._spec, B._spec)
+    check_same_dtype(A._spec.dtype, B._spec.dtype)
     if b_rows != rows:
         raise RuntimeError(f"A has {rows} rows, so B must have as many, not {b_rows}")
     batch = layout.broadcast_shapes(a_batch, b_batch)
@@ -235,8 +234,7 @@ def lstsq(
     tensor([1.5000])
     """
     driver = "gelsy" if driver is None else driver.lower()
-    if driver not in _DRIVERS:
-        raise RuntimeError(f"driver must be one of {_DRIVERS}, not {driver!r}")
+    check_choice("driver", driver, _DRIVERS, RuntimeError)
     _, rows, columns = sizes_of(input)
     if input.ndim - len(b._spec.shape) not in (0, 1):
         raise RuntimeError(

@@ -10,9 +10,11 @@ import numpy as np
 from ..._core import dtypes
 from ..._core.spec import spec_of
 from ..._graph import Tensor, array_of, cast, contiguous, copy, from_array, op, positions, quietly
+from ..checks import check_inexact
+from ..precision import widen
 from . import lapack
 from .elimination import inv
-from .multiply import product, widen
+from .multiply import product
 
 # Up to these norms, twenty terms of the exponential series are exact to the type's precision.
 _LARGEST_NORMS = {dtypes.float32: 3.0, dtypes.float64: 1.25}
@@ -61,7 +63,7 @@ def matrix_exp(input: Tensor) -> Tensor:
             [0., 1.]])
     """
     _, size = lapack.square_sizes_of(input)
-    lapack.check_inexact(input.dtype)
+    check_inexact(input.dtype)
     if size == 1 or not input._spec.numel:
         return contiguous(input.exp())
     # Each matrix is halved until the series converges fast, and its result is squared as often.

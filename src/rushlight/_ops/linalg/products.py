@@ -5,7 +5,8 @@ from __future__ import annotations
 from ..._core import layout
 from ..._core.settings import settings
 from ..._graph import Tensor, broadcast, contiguous, is_ready, op, view
-from .multiply import check_factors, check_rank, product, sum_of_products
+from ..checks import check_rank
+from .multiply import check_factors, product, sum_of_products
 
 
 @op

@@ -8,8 +8,11 @@ from typing import Any, ParamSpec
 
 from ..._core import dtypes, promotion
 from ..._core.dtypes import DType, Scalar
-from ..._graph import Tensor, as_operand, broadcast, cast, contiguous, op, result_type
-from .multiply import check_same_dtype, product, widen
+from ..._graph import Tensor, broadcast, cast, contiguous, op, result_type
+from ..checks import check_same_dtype
+from ..precision import widen
+from ..scalars import as_number
+from .multiply import product
 from .products import check_batches, check_matrices, check_matrix_and_vector, outer
 
 Parameters = ParamSpec("Parameters")
@@ -33,19 +36,9 @@ def _with_classic_forms(function: Callable[Parameters, Tensor]) -> Callable[Para
     return any_form
 
 
-def _number(given: Any) -> Scalar:
-    scale = as_operand(given)
-    if not isinstance(scale, Tensor):
-        return scale
-    if scale.ndim:
-        raise TypeError(f"beta and alpha must be numbers, not of shape {list(scale.shape)}")
-    number: Scalar = scale.item()
-    return number
-
-
 def _scale(given: Any, dtype: DType) -> Scalar:
     """Return a scale in the category of `dtype`, truncated if that is an integer type."""
-    number = _number(given)
+    number = as_number(given, "beta or alpha")
     if isinstance(number, complex) and not dtype.is_complex:
         if number.imag:
             raise RuntimeError(f"the scale {number} is complex, but the tensors are {dtype}")
@@ -70,7 +63,7 @@ def _combine(input: Tensor, term: Tensor, beta: Any, alpha: Any) -> Tensor:
 
 
 def _add_product(input: Tensor, a: Tensor, b: Tensor, *scales: Any) -> Tensor:
-    check_same_dtype(input._spec, a._spec, b._spec)
+    check_same_dtype(input._spec.dtype, a._spec.dtype)  # `product` compares the factors.
     return contiguous(_combine(input, product(a, b, is_wide=True), *scales))
 
 
@@ -175,7 +168,8 @@ def addr(
     """
     dtype = promotion.promote_types(input._spec.dtype, result_type(vec1, vec2))
     is_whole = not (dtype.is_floating_point or dtype.is_complex)
-    for name, number in (("beta", _number(beta)), ("alpha", _number(alpha))):
+    scales = {"beta": as_number(beta, "beta"), "alpha": as_number(alpha, "alpha")}
+    for name, number in scales.items():
         is_stray_bool = isinstance(number, bool) and dtype is not dtypes.bool_
         if is_stray_bool or (is_whole and not isinstance(number, int)):
             raise RuntimeError(f"{name} is {number}, which does not suit a result of type {dtype}")

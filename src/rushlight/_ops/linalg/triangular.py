@@ -10,10 +10,10 @@ from ..._core import layout
 from ..._core.dtypes import Array
 from ..._core.layout import Shape
 from ..._graph import Tensor, array_of, op
+from ..checks import check_same_dtype
 from . import lapack
 from .lapack import column_major, dtype_of, for_each, routine, square_sizes_of, stack_of, statuses
 from .many_small import substitute
-from .multiply import check_same_dtype
 
 
 class CholeskyResult(NamedTuple):
@@ -25,7 +25,7 @@ def system_batch(a: Tensor, b: Tensor, left: bool = True) -> Shape:
     """Check the operands of `a @ x = b`, or of `x @ a = b`, and return their common batch."""
     a_batch, size = square_sizes_of(a, "A")
     b_batch, rows, columns = lapack.sizes_of(b, "B")
-    check_same_dtype(a._spec, b._spec)
+    check_same_dtype(a._spec.dtype, b._spec.dtype)
     if size != (rows if left else columns):
         raise RuntimeError(
             f"A is {size} by {size}, so B must have {size} {'rows' if left else 'columns'}, but it "

@@ -12,7 +12,9 @@ from ..._graph import Tensor, apply, cast, op
 from ..._kernel import arithmetic, maths
 from ..._kernel.builder import Value, fma, minimum, where
 from ..._kernel.primitives import FLOATS, Primitive
-from .common import check_choice, check_floating, deliver, widen
+from ..checks import check_choice, check_floating
+from ..precision import widen
+from .common import deliver
 
 _SELU_ALPHA = 1.6732632423543772
 _SELU_SCALE = 1.0507009873554805
@@ -23,7 +25,7 @@ def _primitive(cost: int) -> Callable[[Callable[..., Value]], Primitive]:
 
 
 def _activate(primitive: Primitive, input: Tensor, *numbers: float, inplace: bool) -> Tensor:
-    check_floating(input)
+    check_floating(input._spec.dtype)
     return deliver(apply(primitive, input, *map(float, numbers)), input, inplace)
 
 
@@ -115,7 +117,7 @@ def hardtanh(
         raise ValueError(f"min_val is {min_val}, but it must not exceed max_val, {max_val}")
     dtype = input._spec.dtype
     if not dtype._is_integer:
-        check_floating(input)
+        check_floating(input._spec.dtype)
     else:
         min_val, max_val = int(min_val), int(max_val)
         if min_val < 0 and not dtype.is_signed:
@@ -245,7 +247,7 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
     >>> rushlight.nn.functional.glu(rushlight.tensor([4.0, 0.0]))
     tensor([2.])
     """
-    dtype, shape = check_floating(input), input._spec.shape
+    dtype, shape = check_floating(input._spec.dtype), input._spec.shape
     if not shape or shape[layout.wrap_dim(dim, len(shape))] % 2:
         raise RuntimeError(f"dimension {dim} of shape {list(shape)} must have an even size")
     half = shape[dim] // 2
@@ -301,7 +303,7 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
         return input
     if p == 1:
         return deliver(input * input.new_zeros(()), input, inplace)
-    dtype, wide = check_floating(input), widen(input)
+    dtype, wide = check_floating(input._spec.dtype), widen(input)
     kept = wide.new_empty(wide.shape).bernoulli_(1 - p)
     return deliver(cast(wide * (kept * (1 / (1 - p))), dtype), input, inplace)
 

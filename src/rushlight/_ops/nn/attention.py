@@ -9,8 +9,12 @@ from ..._core.spec import spec_of
 from ..._graph import Tensor, apply, assign, broadcast, empty, op, positions, reduce
 from ..._kernel import maths, reductions
 from ..._kernel.primitives import FLOATS, Primitive
+from ..checks import check_floating
+from ..layouts import with_spec
+from ..precision import widen
+from ..totals import total
 from .activations import dropout
-from .common import blocks, check_floating, check_same_dtype, total, widen, with_spec
+from .common import blocks, check_operand_dtypes
 
 _BLOCK_SCORES = 1 << 20
 _FEWEST_QUERIES = 64
@@ -73,8 +77,8 @@ def _attend_in_blocks(
 
 
 def _check(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> None:
-    check_floating(query)
-    check_same_dtype(query, key=key, value=value)
+    check_floating(query._spec.dtype)
+    check_operand_dtypes(query, key=key, value=value)
     shapes = [list(each._spec.shape) for each in (query, key, value)]
     if (
         min(map(len, shapes)) < 2

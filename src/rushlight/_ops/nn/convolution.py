@@ -9,19 +9,11 @@ from ..._core import dtypes
 from ..._core.layout import Shape
 from ..._core.spec import spec_of
 from ..._graph import Tensor, assign, cast, empty, join_parts, op, parts, result_type
-from .common import (
-    Sizes,
-    along,
-    blocks,
-    check_choice,
-    check_same_dtype,
-    check_spatial,
-    finish,
-    is_channels_last,
-    per_axis,
-    total,
-    widen,
-)
+from ..checks import check_choice
+from ..layouts import finish, is_channels_last
+from ..precision import widen
+from ..totals import total
+from .common import Sizes, along, blocks, check_operand_dtypes, check_spatial, per_axis
 from .windows import Window, overlap_add, slide, windows_of
 
 _FEW_FILTERS = 4  # In a group. So few do not repay copying the windows into columns.
@@ -43,7 +35,7 @@ def _correlate(input: Tensor, weight: Tensor, windows: Sequence[Window], groups:
     if filters // groups <= _FEW_FILTERS:
         patches = patches.view(batch, groups, 1, depth, *taps, *places)
         factors = weight.view(groups, filters // groups, depth, *taps, *[1] * count)
-        return total(patches * factors, range(3, 4 + count)).view(shape)
+        return total(patches * factors, tuple(range(3, 4 + count))).view(shape)
     matrices = weight.reshape(groups, filters // groups, -1)
     return _multiply_columns(matrices, patches, shape)
 
@@ -103,7 +95,7 @@ def _run(convolve: Convolver, input: Tensor, weight: Tensor, bias: Tensor | None
         result = convolve(widen(input), widen(weight))
     if bias is not None:
         result = result + along(bias, 1, result.ndim)
-    result = finish(result, dtype, is_channels_last(input) or is_channels_last(weight))
+    result = finish(result, dtype, is_channels_last(input._spec) or is_channels_last(weight._spec))
     return result if is_batched else result.squeeze(0)
 
 
@@ -111,7 +103,7 @@ def _check(
     count: int, input: Tensor, weight: Tensor, bias: Tensor | None, groups: int, transposed: bool
 ) -> None:
     check_spatial(input, count)
-    check_same_dtype(input, weight=weight, bias=bias)
+    check_operand_dtypes(input, weight=weight, bias=bias)
     if input._spec.dtype is dtypes.bool_:
         raise NotImplementedError(f"{dtypes.bool_} is not supported; use a type of numbers")
     shape = weight._spec.shape

@@ -9,15 +9,10 @@ import numpy as np
 
 from ..._core import dtypes, layout
 from ..._graph import Tensor, cast, from_array, gather, op, view
-from .common import (
-    along,
-    check_choice,
-    check_filled,
-    check_floating,
-    check_same_dtype,
-    finish,
-    widen,
-)
+from ..checks import check_choice, check_floating
+from ..layouts import finish
+from ..precision import widen
+from .common import along, check_filled, check_operand_dtypes
 from .resampling import cubic_weights
 
 
@@ -98,8 +93,8 @@ def grid_sample(
     """
     check_choice("mode", mode, ("bilinear", "nearest", "bicubic"))
     check_choice("padding_mode", padding_mode, ("zeros", "border", "reflection"))
-    dtype, spec, points = check_floating(input), input._spec, grid._spec.shape
-    check_same_dtype(input, grid=grid)
+    dtype, spec, points = check_floating(input._spec.dtype), input._spec, grid._spec.shape
+    check_operand_dtypes(input, grid=grid)
     count = input.ndim - 2
     if count not in (2, 3) or (grid.ndim, *points[:1], *points[-1:]) != (
         input.ndim,

@@ -7,7 +7,8 @@ import math
 from ..._core import dtypes
 from ..._graph import Tensor, cast, op, positions
 from ..indexing.keys import index_type
-from .common import check_same_dtype, widen
+from ..precision import widen
+from .common import check_operand_dtypes
 
 
 def check_classes(name: str, indices: Tensor, count: int, error: type[Exception]) -> None:
@@ -29,7 +30,7 @@ def linear(
     >>> rushlight.nn.functional.linear(rushlight.tensor([3.0, 2.0]), weight)
     tensor([5., 1.])
     """
-    check_same_dtype(input, weight=weight, bias=bias)
+    check_operand_dtypes(input, weight=weight, bias=bias)
     shape, weights = input._spec.shape, weight._spec.shape
     if not shape or len(weights) not in (1, 2) or shape[-1] != weights[-1]:
         raise RuntimeError(

@@ -8,9 +8,12 @@ from collections.abc import Callable
 from ..._core import dtypes, promotion
 from ..._core.dtypes import DType
 from ..._graph import Tensor, cast, op, result_type
+from ..checks import check_choice, check_floating
 from ..indexing.keys import index_type
+from ..precision import widen
+from ..totals import total
 from .activations import logsigmoid
-from .common import along, check_choice, check_floating, check_same_dtype, total, widen
+from .common import along, check_operand_dtypes
 from .layers import check_classes
 
 
@@ -85,12 +88,12 @@ def mse_loss(
     """
     reduction = reduction_named(reduction, size_average, reduce)
     difference, dtype = _difference(input, target, weight)
-    check_floating(difference)
+    check_floating(difference._spec.dtype)
     return _reduced(_weighted(difference * difference, weight), reduction, dtype, weight)
 
 
 def _smoothed(difference: Tensor, beta: float) -> Tensor:
-    check_floating(difference)
+    check_floating(difference._spec.dtype)
     size = difference.abs()
     return (0.5 * size * size / beta).where(size < beta, size - 0.5 * beta)
 
@@ -160,8 +163,8 @@ def binary_cross_entropy(
     """
     reduction = reduction_named(reduction, size_average, reduce)
     _check_same_shape(input, target)
-    check_same_dtype(input, target=target)
-    dtype = check_floating(input)
+    check_operand_dtypes(input, target=target)
+    dtype = check_floating(input._spec.dtype)
     for name, tensor in ("input", input), ("target", target):
         outside = ~((tensor >= 0) & (tensor <= 1))
         if outside.any():
@@ -189,18 +192,18 @@ def binary_cross_entropy_with_logits(
     """
     reduction = reduction_named(reduction, size_average, reduce)
     _check_same_shape(input, target)
-    dtype, logits, q = check_floating(target), widen(input), widen(target)
+    dtype, logits, q = check_floating(target._spec.dtype), widen(input), widen(target)
     emphasis = None if pos_weight is None else (widen(pos_weight) - 1) * q + 1
     losses = (1 - q) * logits - _weighted(logsigmoid(logits), emphasis)
     return _reduced(_weighted(losses, weight), reduction, dtype)
 
 
 def _class_dim(input: Tensor, weight: Tensor | None) -> int:
-    check_floating(input)
+    check_floating(input._spec.dtype)
     if not input.ndim:
         raise ValueError("the input is 0-d, but it needs a dimension of classes")
     dim = min(input.ndim - 1, 1)
-    check_same_dtype(input, weight=weight)
+    check_operand_dtypes(input, weight=weight)
     if weight is not None and weight._spec.shape != (input.size(dim),):
         raise RuntimeError(
             f"the weight has shape {list(weight.shape)}, but there are {input.size(dim)} classes"
@@ -315,8 +318,8 @@ def kl_div(
     """
     by_batch = reduction == "batchmean" and size_average is None and reduce is None
     reduction = "sum" if by_batch else reduction_named(reduction, size_average, reduce)
-    check_floating(input)
-    check_floating(target)
+    check_floating(input._spec.dtype)
+    check_floating(target._spec.dtype)
     dtype, input, target = result_type(input, target), widen(input), widen(target)
     losses = (
         target.exp() * (target - input) if log_target else target.xlogy(target) - target * input

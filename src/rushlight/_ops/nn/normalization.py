@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from ..._core import layout
 from ..._graph import Tensor, assign, cast, op, result_type
-from .common import Sizes, along, check_floating, finish, finish_like, total, widen
+from ..checks import check_floating
+from ..layouts import finish
+from ..precision import widen
+from ..totals import average, total
+from .common import Sizes, along, finish_like
 
 
-def _mean(tensor: Tensor, dims: Sequence[int]) -> Tensor:
-    return total(tensor, dims, True) / math.prod([tensor._spec.shape[dim] for dim in dims])
-
-
-def _moments(wide: Tensor, dims: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
+def _moments(wide: Tensor, dims: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
     """Return the mean, the deviations from it, and the biased variance."""
-    mean = _mean(wide, dims)
+    mean = average(wide, dims, True)
     deviations = wide - mean
-    return mean, deviations, _mean(deviations * deviations, dims)
+    return mean, deviations, average(deviations * deviations, dims, True)
 
 
-def _standardized(wide: Tensor, dims: Sequence[int], eps: float) -> Tensor:
+def _standardized(wide: Tensor, dims: tuple[int, ...], eps: float) -> Tensor:
     _, deviations, variance = _moments(wide, dims)
     return deviations * (variance + eps).rsqrt()
 
@@ -45,18 +44,18 @@ def _check_parameters(input: Tensor, shape: layout.Shape, **parameters: Tensor |
             raise RuntimeError(f"{name} has type {own.dtype}, but the input has type {dtype}")
 
 
-def _trailing_dims(input: Tensor, normalized_shape: layout.Shape) -> range:
+def _trailing_dims(input: Tensor, normalized_shape: layout.Shape) -> tuple[int, ...]:
     shape = input._spec.shape
     if not normalized_shape or shape[-len(normalized_shape) :] != normalized_shape:
         raise RuntimeError(
             f"normalized_shape is {list(normalized_shape)}, but it must be one or more of the last "
             f"sizes of the input's shape {list(shape)}"
         )
-    return range(len(shape) - len(normalized_shape), len(shape))
+    return tuple(range(len(shape) - len(normalized_shape), len(shape)))
 
 
 def _channel_count(input: Tensor) -> int:
-    check_floating(input)
+    check_floating(input._spec.dtype)
     if input.ndim < 2:
         raise RuntimeError(
             f"the input has shape {list(input.shape)}, but it needs a batch and channels"
@@ -81,7 +80,7 @@ def layer_norm(
     >>> rushlight.nn.functional.layer_norm(rushlight.tensor([[1.0, 2.0, 3.0]]), (3,))
     tensor([[-1.2247,  0.0000,  1.2247]])
     """
-    dtype, shape = check_floating(input), layout.integers(normalized_shape)
+    dtype, shape = check_floating(input._spec.dtype), layout.integers(normalized_shape)
     dims = _trailing_dims(input, shape)
     _check_parameters(input, shape, weight=weight, bias=bias)
     return finish(_affine(_standardized(widen(input), dims, eps), weight, bias), dtype)
@@ -98,12 +97,12 @@ def rms_norm(
     """
     dtype, shape = input._spec.dtype, layout.integers(normalized_shape)
     if not dtype.is_complex:
-        check_floating(input)
+        check_floating(dtype)
     dims, wide = _trailing_dims(input, shape), widen(input)
     if weight is not None:
         _check_parameters(weight, shape, weight=weight)
     eps = float(np.finfo(wide._spec.dtype._numpy).eps) if eps is None else eps
-    scale = ((wide * wide).mean(tuple(dims), True) + eps).rsqrt()
+    scale = ((wide * wide).mean(dims, True) + eps).rsqrt()
     return finish_like(_affine(wide * scale, weight, None), input)
 
 
@@ -125,7 +124,7 @@ def group_norm(
         raise RuntimeError(f"num_groups is {num_groups}, but it must divide {channels} channels")
     _check_parameters(input, (channels,), weight=weight, bias=bias)
     grouped = widen(input).view(shape[0], num_groups, channels // num_groups, *shape[2:])
-    result = _standardized(grouped, range(2, grouped.ndim), eps).reshape(shape)
+    result = _standardized(grouped, tuple(range(2, grouped.ndim)), eps).reshape(shape)
     scaled = _affine(result, _per_channel(weight, input), _per_channel(bias, input))
     return finish_like(scaled, input)
 
@@ -135,7 +134,7 @@ def _normalize_channels(
     running: tuple[Tensor | None, Tensor | None],
     weight: Tensor | None,
     bias: Tensor | None,
-    dims: Sequence[int] | None,
+    dims: tuple[int, ...] | None,
     momentum: float,
     eps: float,
 ) -> Tensor:
@@ -212,7 +211,7 @@ def instance_norm(
     >>> rushlight.nn.functional.instance_norm(rushlight.tensor([[[1.0, 5.0]]]))
     tensor([[[-1.0000,  1.0000]]])
     """
-    dims = range(2, input.ndim) if use_input_stats else None
+    dims = tuple(range(2, input.ndim)) if use_input_stats else None
     running = running_mean, running_var
     result = _normalize_channels(input, running, weight, bias, dims, momentum, eps)
     return finish(result, input._spec.dtype)

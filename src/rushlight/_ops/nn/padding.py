@@ -11,7 +11,9 @@ from ..._core import layout
 from ..._core.dtypes import Scalar
 from ..._core.spec import Spec, spec_of
 from ..._graph import Tensor, assemble, clone, op, view
-from .common import check_choice, check_filled, format_strides, is_channels_last
+from ..checks import check_choice
+from ..layouts import format_strides, is_channels_last
+from .common import check_filled
 
 Margins = Sequence[tuple[int, int]]  # What to add before and after each of the last dimensions.
 
@@ -140,7 +142,8 @@ def pad(
     if mode == "constant":
         if max(amounts, default=0) <= 0:
             return clone(_cropped(input, margins)[0])
-        return _pad_constant(input, margins, 0 if value is None else value, is_channels_last(input))
+        channels_last = is_channels_last(input._spec)
+        return _pad_constant(input, margins, 0 if value is None else value, channels_last)
     if value:
         raise RuntimeError(f"value is {value}, but {mode} padding takes no value")
     if not 1 <= count <= 3 or input.ndim - count not in (1, 2):
@@ -150,4 +153,4 @@ def pad(
         )
     check_filled(input, count + 1)
     keeps_format = mode != "circular" and input.ndim == count + 2
-    return _pad_from_input(input, margins, mode, keeps_format and is_channels_last(input))
+    return _pad_from_input(input, margins, mode, keeps_format and is_channels_last(input._spec))

@@ -11,17 +11,11 @@ import numpy as np
 from ..._core import dtypes, layout
 from ..._graph import Tensor, from_array, gather, op, positions, reduce, view
 from ..._kernel import reductions
-from .common import (
-    Sizes,
-    along,
-    check_filled,
-    check_floating,
-    check_spatial,
-    finish,
-    is_channels_last,
-    total,
-    widen,
-)
+from ..checks import check_floating
+from ..layouts import finish, is_channels_last
+from ..precision import widen
+from ..totals import total
+from .common import Sizes, along, check_filled, check_spatial
 from .windows import Window, slide, windows_of
 
 # The maxima alone or, with `return_indices`, a pair of them and their positions.
@@ -63,7 +57,8 @@ def _tap_dims(patches: Tensor, count: int) -> tuple[int, ...]:
 
 
 def _finish(result: Tensor, input: Tensor, count: int) -> Tensor:
-    return finish(result, result._spec.dtype, input.ndim == count + 2 and is_channels_last(input))
+    channels_last = input.ndim == count + 2 and is_channels_last(input._spec)
+    return finish(result, result._spec.dtype, channels_last)
 
 
 def _maxima(input: Tensor, patches: Tensor, where: Tensor | None, count: int) -> Maxima:
@@ -120,7 +115,7 @@ def _average_pool(
 
 
 def _output_sizes(count: int, input: Tensor, output_size: OutputSize) -> layout.Shape:
-    check_floating(input)
+    check_floating(input._spec.dtype)
     shape = input._spec.shape
     asked = list(output_size) if isinstance(output_size, Sequence) else [output_size] * count
     if len(asked) != count:

@@ -13,14 +13,9 @@ from ..._core import dtypes, layout
 from ..._core.dtypes import Array, DType
 from ..._core.spec import spec_of
 from ..._graph import Tensor, cast, copy, from_array, gather, op, view
-from .common import (
-    along,
-    check_choice,
-    check_filled,
-    check_floating,
-    finish_like,
-    total,
-)
+from ..checks import check_choice, check_floating
+from ..totals import total
+from .common import along, check_filled, finish_like
 from .pooling import adaptive_average
 
 Numbers = TypeVar("Numbers", Array, Tensor)
@@ -228,7 +223,7 @@ def interpolate(
     if min(sizes) < 1:
         raise RuntimeError(f"the output's size would be {list(sizes)}, but it must be positive")
     if input._spec.dtype is not dtypes.uint8 or mode in ("area", "linear", "trilinear"):
-        check_floating(input)
+        check_floating(input._spec.dtype)
     if mode == "area":
         return adaptive_average(input, sizes)
     if mode in _SPATIAL_DIMS:

@@ -12,7 +12,9 @@ from ..._core.dtypes import Scalar
 from ..._core.layout import Shape
 from ..._core.spec import spec_of
 from ..._graph import Tensor, assign, copy, op, view
-from .common import Sizes, check_filled, check_spatial, finish, finish_like, per_axis, widen
+from ..layouts import finish
+from ..precision import widen
+from .common import Sizes, check_filled, check_spatial, finish_like, per_axis
 from .padding import with_margins
 
 

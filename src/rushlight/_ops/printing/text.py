@@ -9,7 +9,7 @@ from ..._core.dtypes import Array
 from ..._core.settings import settings
 from ..._graph import Tensor, op, view
 from ..conversion.python import item
-from ..creation.numbers import values_of
+from ..precision import values_of
 from .numbers import ComplexStyle, Style
 from .options import options
 

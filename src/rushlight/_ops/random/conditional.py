@@ -13,11 +13,12 @@ from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._graph import Tensor, apply, cast, copy, empty, op, positions, view
 from ..._kernel import distributions
+from ..checks import check_floating
 from ..creation.options import Options, check_options
 from ..indexing import searchsorted
 from . import sampling
 from .generator import Generator, reserve
-from .sampling import check_all, check_floating, float_bits, sample_floats
+from .sampling import check_all, float_bits, sample_floats
 
 __all__ = ["bernoulli", "multinomial", "normal", "poisson"]
 

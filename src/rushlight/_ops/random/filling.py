@@ -8,10 +8,11 @@ from ..._core.dtypes import DType, float64, widened
 from ..._core.spec import Spec
 from ..._graph import Tensor, assign, check_distinct, op
 from ..._kernel import distributions
+from ..checks import check_floating, check_real
 from ..creation.options import spec_like
 from . import sampling
 from .generator import Generator
-from .sampling import check_floating, check_real, float_bits, sample_floats
+from .sampling import float_bits, sample_floats
 
 
 def _samples_for(target: Tensor, dtype: DType | None = None) -> Spec:

@@ -32,22 +32,13 @@ from ..._kernel.casts import cast_array
 from ..._kernel.distributions import Sampler
 from ..._kernel.primitives import ADD
 from ..._kernel.routine import Routine, Work
+from ..checks import check_floating, check_real
+from ..precision import LARGEST
 from .generator import Generator, reserve
 
 ONE_TASK = (Work(1),)
 _SMALL_WORKS_PER_PLAN = 8  # What one thread samples in the time that deferring would take.
 _PRECISION = {dtypes.bfloat16: 8, dtypes.float16: 11, dtypes.float32: 24, dtypes.float64: 53}
-_LARGEST_FLOAT16 = 65504
-
-
-def check_floating(dtype: DType) -> None:
-    if not dtype.is_floating_point:
-        raise NotImplementedError(f"{dtype} is not supported; this needs a floating-point type")
-
-
-def check_real(dtype: DType) -> None:
-    if dtype.is_complex:
-        raise NotImplementedError(f"{dtype} is not supported; this needs a real type")
 
 
 def check_all(rule: str, values: Tensor, is_valid: Tensor) -> None:
@@ -175,7 +166,7 @@ def whole_numbers(spec: Spec, low: int, high: int | None, generator: Generator |
     last = last_countable(dtype) if high is None else index(high) - 1
     lowest, highest = max(dtype._lowest, int64._lowest), dtype._highest
     if dtype.is_floating_point:
-        highest = _LARGEST_FLOAT16 if dtype is dtypes.float16 else int64._highest
+        highest = int(LARGEST[dtype]) if dtype is dtypes.float16 else int64._highest
         lowest = -highest if dtype is dtypes.float16 else lowest
     if first < lowest or last > highest:
         raise RuntimeError(

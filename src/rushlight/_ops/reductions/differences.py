@@ -8,8 +8,8 @@ from ..._core import promotion
 from ..._core.dtypes import DType, bool_
 from ..._core.layout import wrap_dim
 from ..._graph import Tensor, cast, clone, op, result_type
+from ..precision import widen
 from ..shaping import cat
-from .common import widen
 
 
 def _axis(input: Tensor, dim: int) -> int:

@@ -10,8 +10,10 @@ from ..._core.dtypes import bool_, int64
 from ..._core.layout import wrap_dim
 from ..._core.spec import spec_of
 from ..._graph import Tensor, array_of, empty, from_array, op, scatter, view
+from ..layouts import finish
+from ..precision import widen
 from ..shaping import cat
-from .common import check_ordered, finish, widen
+from .common import check_ordered
 from .ordering import arranged, order, take
 
 

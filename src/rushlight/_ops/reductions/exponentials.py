@@ -11,13 +11,17 @@ from ..._graph import Tensor, apply, op, parts, reduce
 from ..._kernel import maths
 from ..._kernel.primitives import FLOATS, WHERE, Primitive
 from ..._kernel.reductions import MAX, SUM
-from .common import Dims, check_real_floating, finish, reduced_dims, reduced_shape, total, widen
+from ..checks import check_floating
+from ..layouts import finish
+from ..precision import widen
+from ..totals import total
+from .common import Dims, reduced_dims, reduced_shape
 
 EXP_NONPOSITIVE = Primitive("exp_nonpositive", maths.exp_nonpositive, kinds=FLOATS, cost=12)
 
 
 def _below_peak(input: Tensor, dim: int, dtype: DType) -> tuple[Tensor, tuple[int, ...]]:
-    check_real_floating(dtype)
+    check_floating(dtype)
     wide, dims = widen(input, dtype), reduced_dims(input, operator.index(dim))
     return wide - reduce(MAX, wide, dims, True), dims
 

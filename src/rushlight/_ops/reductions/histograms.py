@@ -10,9 +10,10 @@ from ..._core.dtypes import float32, float64, int32, int64
 from ..._core.spec import spec_of
 from ..._graph import Tensor, apply, cast, copy, from_array, op, scatter, view
 from ..._kernel.primitives import ADD, WHERE
+from ..checks import check_floating
 from ..creation import linspace
 from ..indexing import searchsorted
-from .common import LARGEST, check_real_floating
+from .common import NEARLY_LARGEST
 from .extremes import extreme_numbers
 from .ordering import take
 from .results import Histogram
@@ -79,7 +80,7 @@ def _limits(input: Tensor, given: Sequence[float] | None, margin: float) -> tupl
 
 def _even_bins(input: Tensor, count: int, low: float, high: float) -> Tensor:
     """Return a bin for every element, in range or not, rounding at each step as PyTorch does."""
-    if (high - low) * count >= LARGEST[input._spec.dtype]:
+    if (high - low) * count >= NEARLY_LARGEST[input._spec.dtype]:
         input = cast(input, float64)
     start, stop = (cast(from_array(end, float64), input.dtype) for end in (low, high))
     scaled = (input - start) * count / (stop - start)
@@ -105,7 +106,7 @@ def histc(
     >>> rushlight.tensor([1.0, 2.0, 1.0]).histc(4, 0, 4)
     tensor([0., 2., 1., 0.])
     """
-    check_real_floating(input._spec.dtype)
+    check_floating(input._spec.dtype)
     count, (low, high) = _bin_count(bins), _limits(input, None if min == max else (min, max), 1)
     ends = cast(from_array([low, high], float64), input.dtype)
     return _tally_within(input, _even_bins(input, count, low, high), ends, count, None)
@@ -139,7 +140,7 @@ def histogram(
     >>> tuple(rushlight.tensor([1.0, 2.0, 1.0]).histogram(2, range=(0, 4)))
     (tensor([2., 1.]), tensor([0., 2., 4.]))
     """
-    check_real_floating(input._spec.dtype)
+    check_floating(input._spec.dtype)
     values = input.reshape(-1)
     if weight is not None:
         _check_weights(weight, input)

@@ -10,25 +10,20 @@ from ..._core.layout import wrap_dim
 from ..._graph import Tensor, apply, cast, op, reduce, result_type
 from ..._kernel.primitives import WHERE
 from ..._kernel.reductions import MAX, MIN, SUM
-from .common import (
-    Dims,
-    check_floating,
-    finish,
-    reduced_count,
-    reduced_dims,
-    reduced_shape,
-    squared_magnitude,
-    widen,
-)
+from ..checks import check_inexact
+from ..layouts import finish
+from ..precision import widen
+from ..totals import reduced_count
+from .common import Dims, reduced_dims, reduced_shape, squared_magnitude
 
 _RENORM_MARGIN = 1e-7  # PyTorch's, which keeps a scaled slice just inside the limit.
 
 
 def _working_dtype(own: DType, dtype: DType | None) -> DType:
-    check_floating(own)
+    check_inexact(own)
     if dtype is None:
         return own
-    check_floating(dtype)
+    check_inexact(dtype)
     if own.is_complex:  # `out` is real, and its type arrives as `dtype`.
         dtype = dtype.to_complex()
     if dtype.is_complex != own.is_complex or promotion.promote_types(own, dtype) is not dtype:
@@ -132,7 +127,7 @@ def renorm(
             [0., 1.]])
     """
     spec = input._spec
-    check_floating(spec.dtype)
+    check_inexact(spec.dtype)
     if isinstance(p, complex) or not p > 0:
         raise RuntimeError(f"p is {p}, but it must be a positive real number")
     if isinstance(maxnorm, complex) or not maxnorm >= 0:

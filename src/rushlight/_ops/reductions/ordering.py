@@ -29,8 +29,10 @@ from ..._graph import (
 )
 from ..._kernel.order_keys import order_key
 from ..._kernel.reductions import MIN
+from ..layouts import finish
+from ..precision import widen
 from ..shaping import cat
-from .common import check_ordered, finish, widen
+from .common import check_ordered
 from .extremes import extreme_numbers
 
 _FEWEST_THREADED = 1 << 17  # Elements. Starting threads takes about as long as sorting 20,000.

@@ -7,7 +7,9 @@ import math
 from ..._core.dtypes import float32, float64, int64
 from ..._graph import Tensor, apply, cast, from_array, op
 from ..._kernel.primitives import WHERE
-from .common import finish, reduced_dims, reduced_shape
+from ..checks import check_choice
+from ..layouts import finish
+from .common import reduced_dims, reduced_shape
 from .ordering import arranged, take, to_rows
 
 _INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
@@ -41,10 +43,7 @@ def _quantiles(
     interpolation: str,
     skips_nan: bool,
 ) -> Tensor:
-    if interpolation not in _INTERPOLATIONS:
-        raise RuntimeError(
-            f"interpolation is {interpolation!r}, but it must be one of {_INTERPOLATIONS}"
-        )
+    check_choice("interpolation", interpolation, _INTERPOLATIONS, RuntimeError)
     q = _fractions(input, q)
     rows = input.reshape(-1) if dim is None else to_rows(input, dim)[0]
     length = rows._spec.shape[-1]

@@ -37,8 +37,9 @@ from ..._kernel.scan import (
     Scan,
     plan_scan,
 )
+from ..checks import check_floating
 from ..shaping import cat
-from .common import check_ordered, check_real_floating
+from .common import check_ordered
 from .results import Chosen, CumMax, CumMin
 from .sums import total_dtype
 
@@ -153,5 +154,5 @@ def logcumsumexp(input: Tensor, dim: int, *, out: Tensor | None = None) -> Tenso
     dtype = input._spec.dtype
     if dtype.is_complex:
         return _by_doubling(lambda a, b: a.logaddexp(b), input, dim)
-    check_real_floating(dtype)
+    check_floating(dtype)
     return _run(LOGCUMSUMEXP, input, dim, dtype)[0]

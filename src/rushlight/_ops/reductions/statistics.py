@@ -6,17 +6,11 @@ from ..._core import promotion
 from ..._core.spec import spec_of
 from ..._graph import Tensor, apply, as_pairs, op, over, parts
 from ..._kernel.primitives import MAXIMUM, MINIMUM
-from .common import (
-    LARGEST,
-    Dims,
-    average,
-    check_floating,
-    finish,
-    reduced_count,
-    reduced_dims,
-    total,
-    widen,
-)
+from ..checks import check_inexact
+from ..layouts import finish
+from ..precision import widen
+from ..totals import average, reduced_count, total
+from .common import NEARLY_LARGEST, Dims, reduced_dims
 
 
 def _squared_deviations(input: Tensor, dims: tuple[int, ...], keepdim: bool) -> Tensor:
@@ -28,7 +22,7 @@ def _squared_deviations(input: Tensor, dims: tuple[int, ...], keepdim: bool) -> 
     # The deviations' sum would be zero but for the mean's rounding, so it measures that error.
     drift = total(deviations, dims, keepdim)
     excess = drift * (drift / reduced_count(input, dims))
-    excess = apply(MINIMUM, excess, LARGEST[input._spec.dtype])  # Never inf - inf.
+    excess = apply(MINIMUM, excess, NEARLY_LARGEST[input._spec.dtype])  # Never inf - inf.
     return apply(MAXIMUM, total(deviations * deviations, dims, keepdim) - excess, 0.0)
 
 
@@ -36,7 +30,7 @@ def _variance(
     input: Tensor, dim: Dims, unbiased: bool | None, keepdim: bool, correction: float | None
 ) -> tuple[Tensor, Tensor, tuple[int, ...]]:
     """Return the variance and the input, both widened, and the reduced dimensions."""
-    check_floating(input._spec.dtype)
+    check_inexact(input._spec.dtype)
     if isinstance(dim, bool):  # As in `x.var(False)`.
         dim, unbiased = None, dim
     if correction is None:

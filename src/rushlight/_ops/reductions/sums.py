@@ -10,16 +10,11 @@ from ..._core.spec import spec_of
 from ..._graph import Tensor, apply, cast, copy, op, reduce, view
 from ..._kernel.primitives import WHERE
 from ..._kernel.reductions import PROD, SUM
-from .common import (
-    Dims,
-    average,
-    check_floating,
-    finish,
-    reduced_dims,
-    reduced_shape,
-    total,
-    widen,
-)
+from ..checks import check_inexact
+from ..layouts import finish
+from ..precision import widen
+from ..totals import average, total
+from .common import Dims, reduced_dims, reduced_shape
 
 
 def total_dtype(input: Tensor, dtype: DType | None) -> DType:
@@ -80,7 +75,7 @@ def mean(
     tensor([1.5000, 4.0000])
     """
     dtype = dtype or input._spec.dtype
-    check_floating(dtype)
+    check_inexact(dtype)
     return cast(average(widen(input, dtype), reduced_dims(input, dim), keepdim), dtype)
 
 
@@ -99,8 +94,8 @@ def nanmean(
     tensor(1.5000)
     """
     dtype = dtype or input._spec.dtype
-    check_floating(input._spec.dtype)
-    check_floating(dtype)
+    check_inexact(input._spec.dtype)
+    check_inexact(dtype)
     wide = widen(input, dtype)
     return finish(nansum(wide, dim, keepdim) / sum(wide == wide, dim, keepdim), dtype)
 

@@ -24,11 +24,6 @@ def spread_or_named(spread: tuple[Any, ...], named: Any, name: str) -> tuple[int
     return layout.integers(spread or named)
 
 
-def check_rank(tensor: Tensor, least: int) -> None:
-    if len(shape := tensor._spec.shape) < least:
-        raise RuntimeError(f"expected at least a {least}-d tensor, but got shape {list(shape)}")
-
-
 def replaced(values: tuple[int, ...], position: int, *new: int) -> tuple[int, ...]:
     """Return a shape or strides with any number of values in place of one."""
     return (*values[:position], *new, *values[position + 1 :])

@@ -8,7 +8,8 @@ from operator import index
 from ..._core.layout import integers, preserved_strides, wrap_dim, wrap_dims
 from ..._core.spec import Spec, spec_of
 from ..._graph import Tensor, clone, copy, op, over
-from .common import Integers, check_rank, remembered, spread_or_named
+from ..checks import check_least_rank
+from .common import Integers, remembered, spread_or_named
 from .joining import cat
 from .reordering import transpose
 from .reshaping import with_shape
@@ -48,7 +49,7 @@ def fliplr(input: Tensor) -> Tensor:
     >>> rushlight.tensor([[1, 2, 3]]).fliplr()
     tensor([[3, 2, 1]])
     """
-    check_rank(input, 2)
+    check_least_rank(input, 2)
     return flip(input, 1)
 
 
@@ -59,7 +60,7 @@ def flipud(input: Tensor) -> Tensor:
     >>> rushlight.tensor([1, 2, 3]).flipud()
     tensor([3, 2, 1])
     """
-    check_rank(input, 1)
+    check_least_rank(input, 1)
     return flip(input, 0)
 
 
@@ -81,7 +82,7 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
             [1, 3]])
     """
     spec, plane, turns = input._spec, integers(dims), index(k) % 4
-    check_rank(input, 2)
+    check_least_rank(input, 2)
     if len(plane) != 2:
         raise RuntimeError(f"expected two dimensions to turn in, but got {list(plane)}")
     first, second = wrap_dims(plane, len(spec.shape))

@@ -16,8 +16,8 @@ from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._graph import Tensor, apply, assign, cast, copy, from_array, op, positions, view
 from ..._kernel.primitives import WHERE
+from ..checks import check_least_rank
 from ..creation.options import Options, check_options
-from .common import check_rank
 from .reshaping import atleast_2d, with_shape
 from .windows import diagonal, narrow
 
@@ -89,7 +89,7 @@ def _small_mask(height: int, width: int, offset: int, is_lower: bool) -> Array:
 
 
 def _triangle(input: Tensor, diagonal: int, k: int | None, *, is_lower: bool) -> Tensor:
-    check_rank(input, 2)
+    check_least_rank(input, 2)
     if k is not None and diagonal:
         raise TypeError("got both 'k' and 'diagonal', which mean the same")
     result = spec_of(input._spec.dtype, input._spec.shape)

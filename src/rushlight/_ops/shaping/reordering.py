@@ -8,7 +8,8 @@ from operator import index
 from ..._core.layout import integers, wrap_dim, wrap_dims
 from ..._core.spec import Spec, spec_of
 from ..._graph import Tensor, op, over
-from .common import Integers, check_rank, remembered, spread_or_named
+from ..checks import check_least_rank
+from .common import Integers, remembered, spread_or_named
 
 __all__ = ["adjoint", "moveaxis", "movedim", "permute", "swapaxes", "swapdims", "t", "transpose"]
 
@@ -127,7 +128,7 @@ def mT(input: Tensor) -> Tensor:
     """
     if not input._spec.shape:
         return input
-    check_rank(input, 2)
+    check_least_rank(input, 2)
     return over(input._storage, _transposed(input._spec, -2, -1), input._offset)
 
 

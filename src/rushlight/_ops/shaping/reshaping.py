@@ -11,7 +11,8 @@ from ..._core.dtypes import DType
 from ..._core.layout import Shape, Strides, integers, wrap_dim, wrap_dims
 from ..._core.spec import Spec, spec_of
 from ..._graph import Tensor, contiguous, op, over
-from .common import Integers, check_rank, remembered, replaced, spread_or_named
+from ..checks import check_least_rank
+from .common import Integers, remembered, replaced, spread_or_named
 
 __all__ = [
     "atleast_1d",
@@ -196,7 +197,7 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     if not parts:
         raise RuntimeError("sizes must hold at least one size, but is empty")
     dim = wrap_dim(dim, len(shape))
-    check_rank(input, 1)
+    check_least_rank(input, 1)
     return with_shape(input, replaced(shape, dim, *_infer(parts, shape[dim])))
 
 

@@ -10,7 +10,8 @@ from typing import Any
 from ..._core.dtypes import int64, uint64
 from ..._core.layout import integers, wrap_dim
 from ..._graph import Tensor, array_of, op, over
-from .common import Integers, check_rank
+from ..checks import check_least_rank
+from .common import Integers
 from .windows import narrowed, slices_of
 
 __all__ = [
@@ -26,7 +27,7 @@ __all__ = [
 
 
 def _dim_and_size(input: Tensor, dim: int) -> tuple[int, int]:
-    check_rank(input, 1)
+    check_least_rank(input, 1)
     shape = input._spec.shape
     dim = wrap_dim(dim, len(shape))
     return dim, shape[dim]
@@ -139,7 +140,7 @@ def tensor_split(
 
 
 def _split_evenly(input: Tensor, cuts: Integers, dim: int, rank: int) -> tuple[Tensor, ...]:
-    check_rank(input, rank)
+    check_least_rank(input, rank)
     size = input._spec.shape[dim]
     if not isinstance(cuts, Sequence) and (index(cuts) == 0 or size % index(cuts)):
         raise RuntimeError(

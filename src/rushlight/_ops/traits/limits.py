@@ -7,8 +7,8 @@ from typing import Any
 
 from ..._core import dtypes
 from ..._core.settings import settings
-from ..creation.numbers import LARGEST
 from ..creation.options import as_dtype
+from ..precision import LARGEST
 
 _FRACTION_BITS = {dtypes.float16: 10, dtypes.bfloat16: 7, dtypes.float32: 23, dtypes.float64: 52}
 

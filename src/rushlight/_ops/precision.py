@@ -1,0 +1,28 @@
+"""How far the float types reach, and the wider type that half types are worked on in."""
+
+from __future__ import annotations
+
+from .._core.dtypes import Array, DType, bfloat16, float16, float32, float64
+from .._graph import Tensor, array_of, cast
+from .._kernel.casts import cast_array
+
+# The largest finite value of each float type.
+LARGEST = {
+    float16: 65504.0,
+    bfloat16: (2 - 2.0**-7) * 2.0**127,
+    float32: (2 - 2.0**-23) * 2.0**127,
+    float64: (2 - 2.0**-52) * 2.0**1023,
+}
+
+
+def widen(input: Tensor, dtype: DType | None = None) -> Tensor:
+    """Convert to `dtype` if one is given, and then from a half type to float32."""
+    if dtype is not None and dtype is not input._spec.dtype:
+        input = cast(input, dtype)
+    return cast(input, float32) if input._spec.dtype._is_half else input
+
+
+def values_of(tensor: Tensor) -> Array:
+    """Return `array_of`, but with numbers in place of bfloat16's bits."""
+    array = array_of(tensor)
+    return cast_array(array, bfloat16, float32) if tensor._spec.dtype is bfloat16 else array

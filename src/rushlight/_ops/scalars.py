@@ -1,0 +1,53 @@
+"""Python numbers on their way into tensors."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from .._core.dtypes import DType, Scalar, bool_, wrap
+from .._graph import Tensor, as_operand
+from .precision import LARGEST, values_of
+
+
+def as_number(argument: Any, name: str = "the argument") -> Scalar:
+    """Return a Python number, for one of those, one of NumPy's or a 0-d tensor."""
+    operand = as_operand(argument)
+    if not isinstance(operand, Tensor):
+        return operand
+    if shape := operand._spec.shape:
+        raise TypeError(f"{name} must be a number or a 0-d tensor, but has shape {list(shape)}")
+    number: Scalar = values_of(operand).item()
+    return number
+
+
+def _fits(number: Scalar, dtype: DType) -> bool:
+    if isinstance(number, complex):
+        fits_imaginary = _fits(number.imag, dtype) if dtype.is_complex else not number.imag
+        return fits_imaginary and _fits(number.real, dtype)
+    if not dtype._is_integer:
+        return not LARGEST[dtype.to_real()] < abs(number) < math.inf
+    # A negative integer may stand for its two's complement, as -1 does for a mask of all ones.
+    wraps = isinstance(number, int) and not dtype.is_signed
+    return (-dtype._highest if wraps else dtype._lowest) <= number <= dtype._highest
+
+
+def check_fits(number: Scalar, dtype: DType) -> None:
+    """Raise if converting a number to a type would lose more than precision."""
+    if dtype is not bool_ and not _fits(number, dtype):
+        raise RuntimeError(f"the value {number} cannot be converted to {dtype} without overflow")
+
+
+def fill_value(value: Any, dtype: DType) -> Scalar:
+    """Return a number or a 0-d tensor as a Python number that `dtype` holds."""
+    if type(value) is float and abs(value) <= LARGEST.get(dtype, -1):
+        return value
+    if isinstance(value, Tensor) and (shape := value._spec.shape):
+        raise RuntimeError(f"value must be a number or a 0-d tensor, but has shape {list(shape)}")
+    number = as_number(value)
+    check_fits(number, dtype)
+    if dtype._is_integer:
+        return wrap(int(number.real), dtype)
+    if dtype.is_floating_point:
+        return float(number.real)
+    return bool(number) if dtype is bool_ else complex(number)
