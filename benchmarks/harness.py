@@ -18,7 +18,7 @@ OURS, REFERENCE = "Rushlight", "PyTorch"
 
 @dataclass(frozen=True)
 class Suite:
-    """`calls(library, pattern)` yields (case, call). A call finishes its work and returns tensors."""
+    """`calls(library, pattern)` yields (case, call). A call finishes, and returns its results."""
 
     libraries: tuple[str, ...]
     calls: Callable
@@ -40,13 +40,9 @@ def median_seconds(call, budget):
 
 def sample_of(results):
     results = results if isinstance(results, tuple | list) else [results]
-    widened = (
-        each.float()
-        if "float16" in str(getattr(each, "dtype", "")) and hasattr(each, "float")
-        else each
-        for each in results
+    flat = (
+        np.array(each.clone() if hasattr(each, "clone") else each).reshape(-1) for each in results
     )
-    flat = (np.array(each).reshape(-1) for each in widened)
     return [each[:: len(each) // 4093 + 1].copy() for each in flat]
 
 
@@ -61,7 +57,7 @@ def measure(suite, library, pattern, seconds):
 
 
 def in_own_process(name, library, pattern, seconds, **environment):
-    """Run `measure` on the suite in module `name`, and return its records and its standard error."""
+    """Run `measure` on the suite in module `name`; return its records and standard error."""
     with tempfile.TemporaryDirectory() as folder:
         records = Path(folder, "records")
         command = [sys.executable, __file__, name, library, pattern, str(seconds), records]

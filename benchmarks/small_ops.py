@@ -1,4 +1,4 @@
-"""Ops and views on 50 elements, and short chains on 10^3 to 10^5, where Python's overhead decides."""
+"""Ops and views on 50 elements, and short chains on 10^3 to 10^5: mostly Python's overhead."""
 
 from harness import Suite
 from statements import calls_from
@@ -8,15 +8,16 @@ SPELLINGS = [
     "x + y", "x * 2.5", "x > y", "x.add_(y).sub_(y)", "x.exp()", "x.sqrt()", "x.relu()", "x ** 2",
     "x.clamp(0.3, 0.6)", "lib.where(mask, x, y)", "x.double()", "x.clone()", "x.sum()", "x.sum(1)",
     "x.mean()", "x.max()", "x.argmax(1)", "x.softmax(1)", "x @ y.T", "lib.cat([x, y])", "x[rows]",
-    "lib.zeros(5, 10)", "lib.tensor([1.0, 2.0, 3.0])", "x[1]", "x[:, 1:]", "x[1, 2].item()", "x.t()",
-    "x.view(-1)", "x.reshape(10, 5)", "x.unsqueeze(0)", "x.permute(1, 0)", "x.expand(3, 5, 10)",
+    "lib.zeros(5, 10)", "lib.tensor([1.0, 2.0, 3.0])", "x[1]", "x[:, 1:]", "x[1, 2].item()",
+    "x.t()", "x.view(-1)", "x.reshape(10, 5)", "x.unsqueeze(0)", "x.permute(1, 0)",
+    "x.expand(3, 5, 10)",
 ]  # fmt: skip
 CHAINS = ["x * 2 + y", "(x * y + 1).tanh() * 0.5", "((x - y) ** 2).mean()"]
 
 CASES = [(f"`{spelling}`", TINY, spelling, None) for spelling in SPELLINGS] + [
     (f"`{chain}`, {n}", {"x": f"float32 {n}", "y": f"float32' {n}"}, chain, None)
     for chain in CHAINS
-    for n in (1000, 4000, 8000, 16000, 17000, 32000, 100000)
+    for n in (1000, 16000, 17000, 100000)
 ]
 
 SUITE = Suite(("Rushlight", "PyTorch"), calls_from(CASES), unit="us")

@@ -45,14 +45,19 @@ def calls_from(cases):
             scope |= {"lib": lib, "np": np, "rng": np.random.default_rng(0)}
             if lib is not np:
                 scope["F"] = lib.nn.functional
-            scope["finish"] = finish if library == "Rushlight" else lambda results: results
-            yield name, eval(f"lambda: finish({source})", scope)
+            yield name, as_call(source, scope)
 
     return calls
 
 
-def finish(results):
-    import rushlight
+def as_call(source, scope):
+    """Return a function that evaluates an expression, and forces its result if that is deferred."""
+    call, lib = eval(f"lambda: {source}", scope), scope["lib"]
+    if not hasattr(lib, "evaluate") or "item()" in source:
+        return call
 
-    rushlight.evaluate(*(results if isinstance(results, tuple) else (results,)))
-    return results
+    def forced():
+        lib.evaluate(result := call())
+        return result
+
+    return forced

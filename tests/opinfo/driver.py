@@ -202,6 +202,8 @@ def run(case):
     if any(each.layout is not torch.strided for each in tensors_in([sample.input, sample.args])):
         return False
     args, kwargs = [sample.input, *sample.args], dict(sample.kwargs)
+    if name == "einsum":  # Its samples have the equation last.
+        args.reverse()
     if form != "error":
         args[0] = copied(args[0])
     lookup = {"method": method, "in place": lambda lib, n: method(lib, n + "_")}.get(form, find)

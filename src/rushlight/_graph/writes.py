@@ -186,8 +186,8 @@ def _aliases(first: Tensor, second: Tensor) -> bool:
 def _try_kernel(target: Tensor, sources: Sequence[Tensor], combine: Primitive | None) -> bool:
     """Run a write, unless it would overwrite what it has yet to read."""
     step = _writer(target._spec, tuple([source._spec for source in sources]), combine)
-    write = record(step, [target, *sources])
-    trace = Trace([write._storage.value])
+    write = record(step, [target, *sources])._storage.value  # No tensor holds it, so it runs once.
+    trace = Trace([write])
     if reads_elsewhere_in_target(trace) or not plan_for(trace.key).write_is_safe:
         return False
     run(trace)

@@ -155,11 +155,11 @@ class Program:
         """Work out each node's cost, in which a node that is going to be stored is just a load."""
         work: dict[Hashable, int] = {leaf: leaf.numel for leaf in self.leaves}
         reach: dict[Node | Leaf, set[Hashable]] = {own: {self._buffer(own)} for own in self.leaves}
-        views: dict[Node | Leaf, set[View]] = {}
+        shifts: dict[Node | Leaf, dict[int, int]] = {}  # How much is read from each offset.
         for node in self.nodes:
             for operand in node.operands:
                 if isinstance(operand, View):
-                    views.setdefault(operand.source, set()).add(operand)
+                    shifts.setdefault(operand.source, {})[operand.offset] = _distinct(operand.spec)
         for node in self.order:
             work[node] = node.step.cost * node.numel
             parts = reach[node] = {node}.union(*(reach[source] for source in node.sources))
@@ -171,8 +171,7 @@ class Program:
                     for part in parts
                 )
                 node.reason = _reason_to_keep(node, is_repeated, is_flush)
-            shifted = {view.offset: _distinct(view.spec) for view in views.get(node, ())}
-            waste = (sum(shifted.values()) / node.numel - 1) * node.cost
+            waste = (sum(shifts.get(node, {}).values()) / node.numel - 1) * node.cost
             if node.reason is not None or waste > TOLERATED_WASTE:
                 work[node.number], reach[node] = node.numel, {node.number}
 
