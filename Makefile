@@ -29,4 +29,5 @@ $(BIN)/python:
 # Installs the package with one of its extras.
 $(VENV)/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m compileall -q src
 	@touch $@

@@ -163,11 +163,16 @@ def copy(source: Operand, spec: Spec) -> Tensor:
     return _copier(source._spec, spec)([source])
 
 
+@lru_cache(maxsize=_MOST_SIGNATURES)
+def _clone_spec(spec: Spec, dtype: DType | None) -> Spec:
+    return spec_of(
+        dtype or spec.dtype, spec.shape, layout.preserved_strides(spec.shape, spec.strides)
+    )
+
+
 def clone(tensor: Tensor, dtype: DType | None = None) -> Tensor:
     """Return a dense copy in the same memory order."""
-    spec = tensor._spec
-    strides = layout.preserved_strides(spec.shape, spec.strides)
-    return copy(tensor, spec_of(dtype or spec.dtype, spec.shape, strides))
+    return copy(tensor, _clone_spec(tensor._spec, dtype))
 
 
 def cast(tensor: Tensor, dtype: DType) -> Tensor:

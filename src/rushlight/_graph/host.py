@@ -26,7 +26,6 @@ Result = TypeVar("Result")
 _quiet = contextvars.Context()
 _quiet.run(np.seterr, all="ignore")
 quiet_context = _quiet.copy
-_empty = np.empty
 
 
 def quietly(function: Callable[..., Result], *args: Any) -> Result:
@@ -73,16 +72,21 @@ def array_of(tensor: Tensor) -> Array:
 
 def new_array(spec: Spec) -> tuple[Tensor, Array]:
     """Return an uninitialised tensor, and an array through which to fill it."""
-    nbytes = spec.nbytes
-    if nbytes >= SMALLEST_POOLED or not spec.is_contiguous:
+    if spec.nbytes >= SMALLEST_POOLED or not spec.is_contiguous:
         tensor = empty(spec)
         return tensor, array_of(tensor)
+    array = np.empty(spec.shape, spec.dtype._numpy)
+    return small_result(array, spec), array
+
+
+def small_result(array: Array, spec: Spec) -> Tensor:
+    """Return a tensor that takes over a new, small, contiguous array with this spec."""
     value = Value()
-    array = value.memory = _empty(spec.shape, spec.dtype._numpy)
-    value.nbytes = nbytes
+    value.memory = array
+    value.nbytes = spec.nbytes
     value.whole = spec
-    counters.bytes_allocated += nbytes
-    return holding(value, spec), array
+    counters.bytes_allocated += spec.nbytes
+    return holding(value, spec)
 
 
 def from_array(

@@ -14,18 +14,18 @@ from typing import Any
 import numpy as np
 
 from .._backends.cpu import launch
-from .._backends.cpu.memory import address_of
+from .._backends.cpu.memory import SMALLEST_POOLED, address_of
 from .._core import dtypes
 from .._core.dtypes import Array, DType
 from .._core.promotion import Promotion
 from .._core.settings import settings
 from .._core.spec import Spec
-from .._kernel.casts import cast_array
+from .._kernel.casts import cast_array, is_plain_cast
 from .._kernel.flat import build_flat
 from .._kernel.primitives import COPY, Primitive
 from .._schedule.steps import Map
 from .base import Tensor, empty
-from .host import array_of, new_array, quiet_context
+from .host import array_of, new_array, quiet_context, small_result
 from .record import record
 
 Runner = Callable[[Sequence[Any]], Tensor]
@@ -115,7 +115,37 @@ def _through_numpy(
         quiet_context().run(*call)
         return result
 
-    return run
+    if (
+        len(converters) > 2
+        or converters[0]
+        or not spec.is_contiguous
+        or spec.nbytes >= SMALLEST_POOLED
+    ):
+        return run
+    shape, numpy_type, convert = spec.shape, spec.dtype._numpy, converters[-1]
+
+    # The commonest cases, with no loop: a whole tensor, alone or with another or with a number.
+    def run_one(operands: Sequence[Any]) -> Tensor:
+        (a,) = operands
+        if (first := a._storage.value).whole is not a._spec:
+            return run(operands)
+        quiet_context().run(function, first.memory, out := np.empty(shape, numpy_type))
+        return small_result(out, spec)
+
+    def run_two(operands: Sequence[Any]) -> Tensor:
+        a, b = operands
+        if (first := a._storage.value).whole is not a._spec:
+            return run(operands)
+        if convert is not None:
+            other = convert(b)
+        elif (second := b._storage.value).whole is b._spec:
+            other = second.memory
+        else:
+            return run(operands)
+        quiet_context().run(function, first.memory, other, out := np.empty(shape, numpy_type))
+        return small_result(out, spec)
+
+    return run_one if len(converters) == 1 else run_two
 
 
 def _numpy_form(step: Map) -> Callable[..., Any]:
@@ -133,6 +163,8 @@ def _numpy_form(step: Map) -> Callable[..., Any]:
     arriving = tuple(chain[-1] if chain else working for chain in step.casts)
     function = primitive.numpy or _compiled_form(primitive, arriving, made)
     if is_typed and made is step.spec.dtype and not any(hops):
+        return function
+    if primitive is COPY and is_plain_cast(types[0], step.spec.dtype):
         return function
 
     def with_casts(*arrays: Any) -> None:

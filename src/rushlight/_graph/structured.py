@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from .._core import dtypes
-from .._core.dtypes import Array, DType, float64, int64
+from .._core.dtypes import Array, DType, int64
 from .._core.settings import settings
 from .._core.spec import Spec, spec_of
 from .._kernel import reductions
 from .._kernel.casts import cast_array
+from .._kernel.loops import SUM_BLOCK
 from .._kernel.reductions import Reduction
 from .._schedule.steps import Assemble, Gather, Positions, Product, Reduce
 from .base import Tensor, as_pairs, empty, over, view
-from .host import array_of, from_array, is_ready, make_ready, new_array, quietly
+from .host import array_of, from_array, is_ready, make_ready, new_array, quiet_context, quietly
 from .record import record
 
 Region = tuple[Spec, int]  # A view of a result, as its spec and its offset.
@@ -32,54 +33,65 @@ _UFUNCS: dict[Reduction, Any] = {
 }
 
 
-@lru_cache(maxsize=_MOST_STEPS)
-def _reducer(
-    reduction: Reduction, source: Spec, dims: tuple[int, ...], keepdim: bool
-) -> tuple[Reduce, Spec]:
-    kept = tuple(1 if dim in dims else size for dim, size in enumerate(source.shape))
-    dropped = tuple(size for dim, size in enumerate(source.shape) if dim not in dims)
-    spec = spec_of(int64 if reduction.beats else source.dtype, kept)
-    cost = source.numel // max(spec.numel, 1) * reduction.combine.cost
-    step = Reduce(reduction.name, spec, (source,), cost, reduction)
-    return step, spec if keepdim else spec_of(spec.dtype, dropped)
-
-
 def reduce(reduction: Reduction, tensor: Tensor, dims: tuple[int, ...], keepdim: bool) -> Tensor:
     """Reduce a real tensor in its own type, to a new contiguous one.
 
     `dims` count from the front. ARGMAX and ARGMIN take exactly one, and give int64. Reducing
     nothing gives the identity.
     """
-    source = tensor._spec
-    step, spec = _reducer(reduction, source, dims if source.shape else (), keepdim)
+    return _reducer(reduction, tensor._spec, dims, keepdim)(tensor)
+
+
+@lru_cache(maxsize=_MOST_STEPS)
+def _reducer(
+    reduction: Reduction, source: Spec, dims: tuple[int, ...], keepdim: bool
+) -> Callable[[Tensor], Tensor]:
     dtype = source.dtype
     if dtype.is_complex:
         raise NotImplementedError(f"{dtype} is not supported, since complex numbers have no order")
-    if not source.numel:
-        identity = np.full(spec.shape, reduction.identity(dtype), dtypes.widened(dtype)._numpy)
-        return from_array(cast_array(identity, dtypes.widened(dtype), spec.dtype), spec.dtype)
-    if source.numel == spec.numel and reduction.beats:
-        return from_array(np.broadcast_to(0, spec.shape), int64)
-    if source.numel < settings.small and is_ready(tensor) and source.shape and not dtype._is_half:
-        result, out = new_array(spec)
-        quietly(_reduce_array, reduction, array_of(tensor), dims, keepdim, out)
+    kept = tuple(1 if dim in dims else size for dim, size in enumerate(source.shape))
+    dropped = tuple(size for dim, size in enumerate(source.shape) if dim not in dims)
+    whole = spec_of(int64 if reduction.beats else dtype, kept)
+    spec = whole if keepdim else spec_of(whole.dtype, dropped)
+    if not source.numel or (source.numel == spec.numel and reduction.beats):
+        wide = dtypes.widened(spec.dtype)
+        constant = np.array(0 if reduction.beats else reduction.identity(dtype), wide._numpy)
+        filled = np.broadcast_to(cast_array(constant, wide, spec.dtype), spec.shape)
+        return lambda tensor: from_array(filled, spec.dtype)
+    terms = source.numel // spec.numel
+    step = Reduce(reduction.name, whole, (source,), terms * reduction.combine.cost, reduction)
+
+    def later(tensor: Tensor) -> Tensor:
+        result = record(step, (tensor,))
+        result._spec = spec
         return result
-    result = record(step, [tensor])
-    result._spec = spec
-    return result
+
+    if source.numel >= settings.small or not source.shape or dtype._is_half:
+        return later
+    # NumPy adds rows one after another, so a long float32 sum needs a wider total.
+    is_long_sum = reduction is reductions.SUM and dtype.is_floating_point and terms > SUM_BLOCK
+
+    def now(tensor: Tensor) -> Tensor:
+        if tensor._storage.value.step is not None:
+            return later(tensor)
+        array, (result, out) = array_of(tensor), new_array(spec)
+        if reduction.beats:
+            find = array.argmax if reduction is reductions.ARGMAX else array.argmin
+            find(dims[0], out, keepdims=keepdim)
+        elif is_long_sum:
+            quietly(_sum_widely, array, dims, keepdim, out)
+        else:
+            quiet_context().run(_UFUNCS[reduction].reduce, array, dims, array.dtype, out, keepdim)
+        return result
+
+    return now
 
 
-def _reduce_array(
-    reduction: Reduction, array: Array, dims: tuple[int, ...], keepdim: bool, out: Array
-) -> None:
-    if reduction.beats:
-        find = array.argmax if reduction is reductions.ARGMAX else array.argmin
-        out[...] = find(dims[0], keepdims=keepdim)
-    else:
-        # NumPy adds rows one after another, so float32 needs the wider total.
-        is_float_sum = reduction is reductions.SUM and array.dtype.kind == "f"
-        total = float64._numpy if is_float_sum else array.dtype
-        out[...] = _UFUNCS[reduction].reduce(array, dims, total, None, keepdim)
+settings.listeners.append(_reducer.cache_clear)
+
+
+def _sum_widely(array: Array, dims: tuple[int, ...], keepdim: bool, out: Array) -> None:
+    out[...] = np.add.reduce(array.astype(np.float64, copy=False), dims, None, None, keepdim)
 
 
 @lru_cache(maxsize=_MOST_STEPS)

@@ -84,6 +84,12 @@ def _round_to_float16(value: Value) -> Value:
     return (unsigned | ((value.bitcast(uint32) >> 16) & 0x8000)).convert(uint16).bitcast(float16)
 
 
+def is_plain_cast(source: DType, target: DType) -> bool:
+    """Say whether NumPy's own conversion gives the bits that `cast` gives."""
+    has_half = source._is_half or target._is_half
+    return not (has_half or (source.is_floating_point and target._is_integer))
+
+
 def cast_array(array: Array, source: DType, target: DType) -> Array:
     """Return the bits that `cast` gives, using NumPy. The caller silences its warnings."""
     if source is target:

@@ -31,7 +31,9 @@ def render_module(bodies: Sequence[Block], machine: Machine) -> str:
             "ptr %scratch) #0 {\nentry:\n" + "\n".join(function.lines) + "\nret void\n}"
         )
     width = 8 * machine.target.vector_bytes
-    attributes = f'nounwind "prefer-vector-width"="{width}" "min-legal-vector-width"="{width}"'
+    # Tuning for the exact processor adds a slow scheduling pass, and gained nothing when measured.
+    attributes = f'nounwind "tune-cpu"="generic" "prefer-vector-width"="{width}"'
+    attributes += f' "min-legal-vector-width"="{width}"'
     return "\n".join([*functions, *support.values(), f"attributes #0 = {{ {attributes} }}\n"])
 
 
@@ -100,7 +102,10 @@ class _Renderer:
         carried = {variable: out.fresh("%c") for variable in before}
         self.variables.update(carried)
         self.block(step.attr)
-        following = out.emit(f"add nsw i64 {self.names[counter]}, {stride}")
+        following = out.emit(f"add i64 {self.names[counter]}, {stride}")
+        # This costs nothing, but hides the counter from LLVM's strength reduction, which would take
+        # a third of the compile time to redo what the builder has done.
+        following = out.emit(f"xor i64 {following}, 0")
         out.lines.append(
             f"br i1 {out.emit(f'icmp slt i64 {following}, {stop}')}, label %{body}, label %{after}"
         )
