@@ -112,6 +112,8 @@ class Writer:
             f"{name}.roll(1, {dim})",
             f"({name} > 0).sum({dims}, keepdim={choice([True, False])})",
             f"({name} > 1).float().sum({dims})",
+            f"({name} - {name}.amax({dims}, True) == 0).sum({dims}, True) + ({name} > 0)",
+            f"({name}.float() / 3 / 7 - ({name}.float() / 3 / 7).amin({dim}, True)).abs()",
             f"{name}.amin({dims}) + 0", f"{name}.argmax({dim})", f"{name}.argmin()",
             f"lib.cat([{name}, {name} + 1], {dim})",
             f"lib.stack([{name} * 2, {name}, {name} - {other}], {choice([0, -1])})",

@@ -234,3 +234,11 @@ def test_a_deferred_product_has_eager_meaning():
         return shifted, first, (a @ b).T * 2, (a @ b).flip(1) - second, summed
 
     both(program, whole_numbers(1100, 20), whole_numbers(20, 1100), exact=True)
+
+
+def test_chunks_of_a_long_row_do_not_each_find_its_maximum():
+    x = ready(4, 2**20)
+    result = x.softmax(1)
+    tasks = rushlight.explain(result).splitlines()[1].partition("tasks: ")[2].split(" then ")
+    assert len(tasks) == 5, "chunks and a merge for each reduction, and then the result"
+    same(result, to_torch(x).softmax(1))

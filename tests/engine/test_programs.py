@@ -1,6 +1,7 @@
 import pytest
 
 from engine.programs import LARGE_SIZES, SMALL_SIZES, run_program
+from rushlight._schedule import freeze, stages
 from support import changed
 
 
@@ -25,3 +26,12 @@ def test_large_programs(seed):
 def test_large_programs_unfused(seed):
     with changed(fuse=False):
         run_program(seed, LARGE_SIZES, 200_000)
+
+
+@pytest.mark.parametrize("seed", range(4000, 4025))
+def test_large_programs_in_tiny_tasks(seed, monkeypatch):
+    """Moderate sizes then meet the chunks and tiles that only huge tensors would."""
+    for module in (freeze, stages):
+        monkeypatch.setattr(module, "TASK_WORK", 32)
+    with changed(threads=3, small=64):
+        run_program(seed, LARGE_SIZES, 50_000)

@@ -23,7 +23,7 @@ from .record import record
 
 Region = tuple[Spec, int]  # A view of a result, as its spec and its offset.
 
-MOST_PIECES = 8  # That an assembly defers.
+MOST_PIECES = 16  # That an assembly defers.
 _MOST_STEPS = 1 << 12
 _UFUNCS: dict[Reduction, Any] = {
     reductions.SUM: np.add,

@@ -236,7 +236,12 @@ class _Emitter:
         if store.scatter is not None:
             address += scope.values[store.scatter]
         stride = self.lane_stride(store.index, scope)
-        if isinstance(stride, int) and stride == len(values) > 1 and scope.count is None:
+        if (
+            isinstance(stride, int)
+            and stride == len(values) > 1
+            and scope.lanes > 1
+            and scope.count is None
+        ):
             address.store(_interleave(values))
             return
         access = scope.count, 1 if stride is None else stride

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
+from operator import mul
 
 from .._kernel.primitives import WHERE
 from .affine import Affine
 from .expressions import Expr, Stage
 from .partition import MOST_UNROLLED, SHORT
 
-_MOST_UNROLLED_TERMS = 640
+_COSTLIEST_UNROLLED = 640
 
 
 def simplify(stage: Stage, must_unroll: set[int], *, keep_rows: bool) -> Stage:
@@ -27,8 +28,8 @@ def simplify(stage: Stage, must_unroll: set[int], *, keep_rows: bool) -> Stage:
         if sizes[axis] > SHORT:
             return False
         exprs = stage.exprs
-        added = (sizes[axis] - 1) * sum(axis in expr.axes for expr in exprs)
-        return len(exprs) + added <= _MOST_UNROLLED_TERMS
+        copies = [sizes[axis] if axis in expr.axes else 1 for expr in exprs]
+        return sum(map(mul, copies, (expr.cost for expr in exprs))) <= _COSTLIEST_UNROLLED
 
     # Unrolling a short innermost axis leaves the lanes to a long one.
     while stage.outer and is_worth_unrolling(stage.outer[-1]):

@@ -173,13 +173,23 @@ class _Freezer:
             grain = 1
         else:
             grain = self.lanes if has_loops else _TILE_GRAIN
-            loads = [expr for expr in self.exprs if expr.op == "load" and not expr.inputs]
-            if row_axes and any(
-                load_penalty(load, tiled) > 1 and load_penalty(load, stage.outer[-2]) == 0
-                for load in loads
-            ):
-                # A transposed operand: narrow tiles use all of each cache line that they fetch.
-                return max(_TILE_GRAIN, per_task // _TILE_GRAIN), _TILE_GRAIN
+            if row_axes and tiled == stage.outer[-1] and (width := self.transposed_tile(tiled)):
+                return max(_TILE_GRAIN, per_task // width), width
         if per_task >= size:
             return per_task // size, size
         return 1, math.ceil(per_task / grain) * grain
+
+    def transposed_tile(self, axis: int) -> int | None:
+        """Return a width at which a transposed operand's cache lines last until used up."""
+        strides = [
+            load.attr[1].stride(axis) * load.dtype.itemsize
+            for load in self.exprs
+            if load.op == "load"
+            and not load.inputs
+            and load_penalty(load, axis) > 1
+            and load_penalty(load, self.stage.outer[-2]) == 0
+        ]
+        if not strides:
+            return None
+        # Lines that are a round number of bytes apart compete for a few places in the cache.
+        return _TILE_GRAIN // 4 if any(stride % 2048 == 0 for stride in strides) else _TILE_GRAIN

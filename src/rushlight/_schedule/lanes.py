@@ -13,6 +13,7 @@ from .partition import SHORT
 _FEWEST_WIDE_POSITIONS = 8
 _LONGEST_TRANSPOSED_ROW = 1024
 _WORTH_RECALLING = 8
+_COSTLIEST_DOUBLED = 400
 _FEWEST_IN_A_ROW = 21
 
 
@@ -52,12 +53,21 @@ def is_wide(stage: Stage, axis: int) -> bool:
 
 
 def _has_short_rows(stage: Stage, axis: int) -> bool:
-    """Say whether the loops inside an outer axis are so short that folding lanes would dominate."""
+    """Say whether the loops inside an outer axis are too short to make good use of the lanes."""
     sizes, inner = stage.space.sizes, stage.outer[stage.outer.index(axis) + 1 :]
     reduced = [each.attr[0] for each in stage.reductions if axis in each.axes]
-    is_short = all(sizes[each] < _FEWEST_IN_A_ROW for each in (*inner, *reduced))
+    fewest = _FEWEST_IN_A_ROW if reduced else _FEWEST_WIDE_POSITIONS
+    is_short = bool(inner or reduced) and all(sizes[each] < fewest for each in (*inner, *reduced))
     is_plain = all(result.scatter is None and axis in result.axes for result in stage.results)
-    return bool(reduced) and is_short and is_plain and sizes[axis] >= _FEWEST_WIDE_POSITIONS
+    return is_short and is_plain and sizes[axis] >= _FEWEST_WIDE_POSITIONS
+
+
+def _is_best_scalar(stage: Stage) -> bool:
+    """Say whether rows are shorter than a vector, with too little work to repay gathering them."""
+    if len(stage.outer) < 2 or stage.reductions:
+        return False
+    is_short = stage.space.sizes[stage.outer[-1]] < _FEWEST_WIDE_POSITIONS
+    return is_short and sum(expr.cost for expr in stage.exprs) < _WORTH_RECALLING
 
 
 def choose_lanes(stage: Stage) -> Stage:
@@ -67,7 +77,7 @@ def choose_lanes(stage: Stage) -> Stage:
     if stage.is_partial:
         candidates.discard(stage.outer[0])  # Chunks have different lengths.
     wide = stage.wide | {axis for axis in candidates if is_wide(stage, axis)}
-    if not wide and not stage.is_partial:
+    if not (wide or stage.is_partial or _is_best_scalar(stage)):
         wide = frozenset([axis for axis in stage.outer[-2:] if _has_short_rows(stage, axis)][:1])
     return _recall_rows(_transpose_rows(replace(stage, wide=wide)))
 
@@ -138,11 +148,25 @@ def _recall_rows(stage: Stage) -> Stage:
     return stage.with_values(reusing(stage.roots))
 
 
+def _gathers_in_its_hot_loop(stage: Stage) -> bool:
+    loops = [(each.axes, each.attr[0], loads_of(each)) for each in stage.reductions]
+    if stage.outer and not loops:
+        loops = [(stage.wide, stage.outer[-1], [e for e in stage.exprs if e.op == "load"])]
+    return any(
+        load_penalty(load, axis) > 1
+        for around, own, loads in loops
+        for axis in stage.wide & around or [own]
+        for load in loads
+    )
+
+
 def lane_counts(stage: Stage, target: Target) -> tuple[int, int]:
     """Return the lanes of the main loops and of their tails.
 
     The main loops span several registers, so that long chains of dependent instructions overlap.
     """
+    if _is_best_scalar(stage):
+        return 1, 1
     exprs = [expr for expr in stage.exprs if expr.axes]
     weights: Counter[int] = Counter()
     for expr in exprs:
@@ -152,20 +176,7 @@ def lane_counts(stage: Stage, target: Target) -> tuple[int, int]:
     native = target.vector_bytes // max(itemsize, max(weights, default=1) // 4)
     cost = sum(expr.cost for expr in exprs)
     reductions = stage.reductions
-    loads = [
-        (load, r.attr[0])
-        for r in reductions
-        if stage.wide.isdisjoint(r.axes)
-        for load in loads_of(r)
-    ]
-    inner_loads = [load for reduction in reductions for load in loads_of(reduction)]
-    if stage.outer and not reductions:
-        loads += [(expr, stage.outer[-1]) for expr in exprs if expr.op == "load"]
-    if (
-        cost > 400
-        or any(_is_gathered(stage, expr) for expr in inner_loads)
-        or any(load_penalty(*pair) > 1 for pair in loads)
-    ):
+    if cost > _COSTLIEST_DOUBLED or _gathers_in_its_hot_loop(stage):
         return min(native, 16), min(native, 16)
     is_light = bool(reductions) and cost <= 14 and itemsize >= 4
     return native * (4 if is_light else 2 if itemsize >= 4 else 1), native

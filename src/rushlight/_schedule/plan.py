@@ -17,10 +17,12 @@ from .buffers import Buffers, reads_before_writing
 from .expressions import Memory, Stage, Temporary, express
 from .freeze import Frozen
 from .lanes import choose_lanes
-from .partition import SHORT, Group, partition
+from .partition import Group, partition
 from .program import Key, Leaf, Node, Program
 from .stages import split
 from .steps import Product, Write
+
+_FEWEST_COLUMNS = 8  # An epilogue's lanes run along the product's rows.
 
 Allocation = tuple[int, int, int | None]  # A slot, its bytes, and a slot whose memory it takes.
 
@@ -168,7 +170,7 @@ def _can_follow(stage: Stage, group: Group, product: Node) -> bool:
     loads = [expr for expr in stage.exprs if expr.op == "load" and expr.attr[0] is product]
     return (
         len(stage.outer) > 1
-        and space.sizes[stage.outer[-1]] == spec.shape[-1] > SHORT
+        and space.sizes[stage.outer[-1]] == spec.shape[-1] >= _FEWEST_COLUMNS
         and space.points(stage.outer) == spec.numel
         and not (stage.reductions or group.unrolled)
         and not any(isinstance(node.step, Write) for node in group.owners)

@@ -64,10 +64,17 @@ def _outermost_reductions(stage: Stage) -> list[Expr]:
     return outermost
 
 
+def _to_chunk(stage: Stage) -> list[Expr]:
+    """Return the reductions that need chunks, and those that each chunk would otherwise repeat."""
+    outermost = _outermost_reductions(stage)
+    needed = set(walk([each for each in outermost if _needs_chunks(stage, each)]))
+    return [each for each in outermost if each in needed]
+
+
 def split(stage: Stage) -> list[Stage]:
     """Return the stages of a kernel; the last one writes its results."""
     space, stages = stage.space, []
-    while waiting := [r for r in _outermost_reductions(stage) if _needs_chunks(stage, r)]:
+    while waiting := _to_chunk(stage):
         first = waiting[0]
         wave = [
             reduction

@@ -6,16 +6,19 @@ from collections.abc import Sequence
 from operator import index
 
 from ..._core.layout import integers, preserved_strides, wrap_dim, wrap_dims
+from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, clone, copy, op, over
+from ..._graph import Tensor, clone, copy, gather, op, over, positions, view
 from ..checks import check_least_rank
-from .common import Integers, remembered, spread_or_named
+from .common import Integers, remembered, replaced, spread_or_named
 from .joining import cat
 from .reordering import transpose
 from .reshaping import with_shape
 from .windows import narrow
 
 __all__ = ["flip", "fliplr", "flipud", "roll", "rot90", "tile"]
+
+_SHORTEST_GATHERED_RUN = 32
 
 
 @remembered
@@ -112,10 +115,20 @@ def roll(input: Tensor, shifts: Integers, dims: Integers | None = ()) -> Tensor:
     if not spec.shape:
         raise IndexError(f"a 0-d tensor has no dimension {along[0]}")
     for amount, dim in zip(amounts, along, strict=True):
-        size = spec.shape[wrap_dim(dim, len(spec.shape))]
-        start = -amount % size
-        input = cat((narrow(input, dim, start, size - start), narrow(input, dim, 0, start)), dim)
+        dim = wrap_dim(dim, len(spec.shape))
+        input = _rolled(input, dim, -amount % spec.shape[dim])
     return input
+
+
+def _rolled(input: Tensor, dim: int, start: int) -> Tensor:
+    spec = input._spec
+    size, stride = spec.shape[dim], spec.strides[dim]
+    if spec.is_contiguous and stride >= _SHORTEST_GATHERED_RUN and spec.numel >= settings.small:
+        # Unlike a join, a gather of whole runs fuses with its readers.
+        offsets = (positions(size) + start) % size * stride
+        source = view(input, spec.shape, replaced(spec.strides, dim, 0))
+        return gather(source, offsets.view(size, *[1] * (len(spec.shape) - dim - 1)))
+    return cat((narrow(input, dim, start, size - start), narrow(input, dim, 0, start)), dim)
 
 
 @remembered
