@@ -79,7 +79,7 @@ def _reducer(
             find = array.argmax if reduction is reductions.ARGMAX else array.argmin
             find(dims[0], out, keepdims=keepdim)
         elif is_long_sum:
-            quietly(_sum_widely, array, dims, keepdim, out)
+            quietly(_sum_widely, array, dims, out)
         else:
             quiet_context().run(_UFUNCS[reduction].reduce, array, dims, array.dtype, out, keepdim)
         return result
@@ -90,8 +90,8 @@ def _reducer(
 settings.listeners.append(_reducer.cache_clear)
 
 
-def _sum_widely(array: Array, dims: tuple[int, ...], keepdim: bool, out: Array) -> None:
-    out[...] = np.add.reduce(array.astype(np.float64, copy=False), dims, None, None, keepdim)
+def _sum_widely(array: Array, dims: tuple[int, ...], out: Array) -> None:
+    out[...] = array.astype(np.float64, copy=False).sum(dims).reshape(out.shape)
 
 
 @lru_cache(maxsize=_MOST_STEPS)
