@@ -8,7 +8,7 @@ demo: $(VENV)/has-demo
 	$(BIN)/python examples/photo.py $(IMAGE)
 
 test: $(VENV)/has-test
-	$(BIN)/pytest -q -n auto --maxprocesses 8
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

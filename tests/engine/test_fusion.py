@@ -93,7 +93,7 @@ def test_an_in_place_step_reuses_its_buffers():
 
 
 @pytest.mark.parametrize(
-    "statement", ["x[1:] = y[1:] * 2 + 1", "x[1:] += y[:-1].exp()", "x[:9] = x[9:18] * 2"]
+    "statement", ["x[1:] = y[1:] * 2 + 1", "x[1:] += y[:-1].exp()", "x[:90] = x[90:180] * 2"]
 )
 def test_a_partial_write_is_one_loop(statement):
     scope = {"x": ready(), "y": ready(seed=1)}

@@ -35,3 +35,9 @@ def test_large_programs_in_tiny_tasks(seed, monkeypatch):
         monkeypatch.setattr(module, "TASK_WORK", 32)
     with changed(threads=3, small=64):
         run_program(seed, LARGE_SIZES, 50_000)
+
+
+@pytest.mark.parametrize("seed", range(5000, 5030))
+def test_programs_inside_fuse(seed):
+    with changed(small=16):
+        run_program(seed, SMALL_SIZES, 600, fusing=True)

@@ -145,3 +145,15 @@ def test_shared_memory_cannot_grow():
     with pytest.raises(RuntimeError, match="outside code shares"):
         x.resize_(9)
     assert x.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("is_read_early", [False, True])
+def test_a_reader_does_not_take_what_has_yet_to_be_written_back(size, is_read_early):
+    array = np.ones(size, np.float32)
+    with rushlight.fuse():
+        x = rushlight.from_numpy(array).add_(rushlight.tensor(np.full(size, 2, np.float32)))
+        if is_read_early:
+            rushlight.evaluate(x)
+        y = x * 10
+    assert (array == 3).all()
+    assert is_all(y, 30)

@@ -20,12 +20,14 @@ import contextlib
 import dataclasses
 import functools
 import operator
+import random
 import runpy
 import sys
 import warnings
 import zlib
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves
 
@@ -74,13 +76,20 @@ class Case:
         return f"{self.info.name} [{self.form}] ({', '.join(words)})"[:300]
 
 
+def seed_the_cpu(seed):
+    torch.default_generator.manual_seed(seed)
+    random.seed(seed)
+    np.random.seed(seed)
+
+
 @functools.cache
 def database():
     from torch.testing._internal import common_utils
     from torch.testing._internal.common_methods_invocations import op_db
     from torch.testing._internal.opinfo import core
 
-    # It searches the stack for a test of PyTorch's own, which takes longer than our checks do.
+    # For each sample, these walk the stack, which takes longer than our checks do.
+    common_utils.set_rng_seed = seed_the_cpu
     common_utils.extract_test_fn = core.extract_test_fn = lambda: None
     infos = collections.defaultdict(list)
     for info in op_db:
@@ -116,7 +125,8 @@ def cases(info, everything, kernels):
     forms += ["out"] * info.supports_out + ["in place"] * (info.inplace_variant is not None)
     turn = zlib.crc32(info.name.encode())
     for dtype in (dtype for dtype in USUAL_DTYPES + OTHER_DTYPES if dtype in supported):
-        torch.manual_seed(0)
+        seed_the_cpu(0)
+        rushlight.manual_seed(0)
         samples = list(info.sample_inputs("cpu", dtype))
         if not everything:
             share = (24 if dtype is torch.float32 else 6 if dtype in USUAL_DTYPES else 2) // (

@@ -22,7 +22,6 @@ MOST_HELD_BYTES = 64 << 20  # In buffers that nothing but pending work needs.
 _SMALLEST_CHARGE = 4096
 _FIRST_PRUNING = 32
 
-
 _ref = weakref.ref
 
 

@@ -10,8 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from .._core import layout
-from .._core.dtypes import DType, uint8
-from .._core.layout import Shape
+from .._core.dtypes import uint8
 from .._core.settings import settings
 from .._core.spec import Spec, spec_of
 from .._kernel.casts import cast_array
@@ -118,20 +117,17 @@ def _may_leave_home(storage: Storage) -> bool:
 def settle() -> None:
     """Run all the pending work that reads or writes shared memory."""
     while homes:
-        storage, home = next(iter(homes.items()))
-        latest = storage.value
-        source = holding(latest, spec_of(*_flat(latest)))
-        latest.cell = weakref.ref(source._storage)
-        storage.value = home
-        del homes[storage]
-        _write(over(storage, source._spec), source, None, None, True)
+        storage, home = homes.popitem()
+        latest, storage.value = storage.value, home
+        if latest is not home:
+            dtype = uint8 if latest.step is None else latest.step.spec.dtype
+            flat = spec_of(dtype, (latest.nbytes // dtype.itemsize,))
+            source = holding(latest, flat)
+            source._storage.point_at(latest)
+            # With readers it must count as held, or one of them could take its memory.
+            _write(over(storage, flat), source, None, None, is_fresh=not latest.pending_readers())
     evaluate(nearest_live(readers_of(state.exposed)))
     state.exposed.clear()
-
-
-def _flat(value: Value) -> tuple[DType, Shape]:
-    dtype = uint8 if value.step is None else value.step.spec.dtype
-    return dtype, (value.nbytes // dtype.itemsize,)
 
 
 @lru_cache(maxsize=1 << 12)

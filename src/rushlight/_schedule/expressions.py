@@ -179,6 +179,10 @@ class Stage:
     def rewritten(self, rule: Callable[[Expr], Expr]) -> Stage:
         return self.with_values(self.space.rewrite(self.roots, rule))
 
+    def replacing(self, new: dict[Expr, Expr]) -> Stage:
+        """Replace expressions, none of which is below another."""
+        return self.rewritten(lambda expr: new.get(expr, expr)) if new else self
+
     def depth(self, axes: frozenset[int]) -> int:
         """Return how many outer loops enclose something that varies with `axes`."""
         return max((n for n, axis in enumerate(self.outer, 1) if axis in axes), default=0)

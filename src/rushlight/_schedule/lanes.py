@@ -98,7 +98,7 @@ def _transpose_rows(stage: Stage) -> Stage:
         and load.axes - {reduction.attr[0]} <= set(stage.outer)
         and reduction.attr[0] not in stage.outer
     }
-    return stage.rewritten(lambda expr: recalled.get(expr, expr)) if recalled else stage
+    return stage.replacing(recalled)
 
 
 def _is_worth_a_scratch_row(stage: Stage, reduction: Expr) -> bool:

@@ -14,12 +14,14 @@ from .._kernel.primitives import WHERE
 from .affine import Affine
 from .expressions import Expr, Result, Space, Stage, Temporary, walk
 from .lanes import is_wide, loads_of
+from .partition import SHORT
 
 TASK_WORK = 1 << 17  # Instructions times elements that are worth handing to a thread.
 COLUMN_TILE = 2048
 _FEW_ROWS = 16
 _MOST_CHUNKS = 256
 _ROWS_PER_BLOCK = 8  # About as many streams as a prefetcher follows.
+_EXTREMES = {reductions.ARGMAX: reductions.MAX, reductions.ARGMIN: reductions.MIN}
 
 
 def work_of(space: Space, exprs: list[Expr]) -> int:
@@ -35,7 +37,7 @@ def _runs_down_columns(stage: Stage, reduction: Expr) -> bool:
     return (
         stage.space.sizes[axis] > 2 * _ROWS_PER_BLOCK
         and any(columns in load.axes for load in loads_of(reduction))
-        and not any(e.op == "reduce" and axis in e.axes for e in walk(reduction.inputs))
+        and not any(expr.op == "reduce" for expr in _inside(reduction))
         and is_wide(stage, columns)
     )
 
@@ -50,18 +52,12 @@ def _needs_chunks(stage: Stage, reduction: Expr) -> bool:
 
 def _outermost_reductions(stage: Stage) -> list[Expr]:
     """Return the reductions that are not inside another's loop."""
-    inner = {
-        expr
-        for reduction in stage.reductions
-        for expr in walk(reduction.inputs, lambda e, axis=reduction.attr[0]: axis in e.axes)  # type: ignore[misc]
-    }
-    outermost = []
-    for reduction in stage.reductions:
-        if reduction.axes <= set(stage.outer) and reduction not in inner:
-            outermost.append(reduction)
-        else:
-            inner.update(walk(reduction.inputs, lambda expr: not expr.axes <= set(stage.outer)))
-    return outermost
+    inner = {expr for reduction in stage.reductions for expr in _inside(reduction)}
+    return [r for r in stage.reductions if r.axes <= set(stage.outer) and r not in inner]
+
+
+def _inside(reduction: Expr) -> list[Expr]:
+    return walk(reduction.inputs, lambda expr: reduction.attr[0] in expr.axes)
 
 
 def _to_chunk(stage: Stage) -> list[Expr]:
@@ -93,8 +89,7 @@ def split(stage: Stage) -> list[Stage]:
             ]
             stages.append(Stage(space, rows, tuple(results)))
             merged = [_read_back(space, result) for result in results]
-        replaced = dict(zip(wave, merged, strict=True))
-        stage = stage.rewritten(lambda expr, new=replaced: new.get(expr, expr))  # type: ignore[misc]
+        stage = stage.replacing(dict(zip(wave, merged, strict=True)))
         if is_last:
             break
     return [*stages, stage]
@@ -121,11 +116,10 @@ def _chunked(stage: Stage, wave: list[Expr], rows: tuple[int, ...]) -> tuple[Sta
         tiles = space.points(rows[:-1]) * math.ceil(space.sizes[rows[-1]] / COLUMN_TILE)
         chunks = min(chunks, size // 128, math.ceil(32 / tiles))
     grain = 64 if size >= 64 * _MOST_CHUNKS or is_columns else 1
-    length = math.ceil(size / max(chunks, 1) / grain) * grain
+    # A length of `SHORT` or less would become a literal, and so a kernel of its own.
+    length = max(math.ceil(size / max(chunks, 1) / grain) * grain, SHORT + 1)
     chunk = space.axis(math.ceil(size / length))
-    start, outer = Affine(0, ((chunk, max(length, 8)),)), (chunk, *rows)
-    length = start.stride(chunk)
-    space.sizes[chunk] = math.ceil(size / length)
+    start, outer = Affine(0, ((chunk, length),)), (chunk, *rows)
     if is_columns:
         per_block = _ROWS_PER_BLOCK * (4 if space.sizes[rows[-1]] <= 128 else 1)
         block, length = space.axis(length // per_block), per_block
@@ -153,9 +147,7 @@ def _chunked(stage: Stage, wave: list[Expr], rows: tuple[int, ...]) -> tuple[Sta
     merged = []
     for expr in wave:
         reduction, inputs = expr.attr[1], [moved[member] for member in expr.inputs]
-        plain = {reductions.ARGMAX: reductions.MAX, reductions.ARGMIN: reductions.MIN}.get(
-            reduction, reduction
-        )
+        plain = _EXTREMES.get(reduction, reduction)
         own = reductions.total_type(expr.dtype) if plain is reductions.SUM else inputs[0].dtype
         new, old = partial(plain, own, inputs[0])
         if is_columns:

@@ -44,9 +44,19 @@ def _is_half_and_as_accurate(case, text):
 
 
 def _drops(case, text):
-    return "not close" in text and case.sample.kwargs.get(
-        "dropout_p", case.info.name.endswith("dropout")
-    )
+    return "not close" in text and case.sample.kwargs.get("dropout_p")
+
+
+def _check_dropout(sample, ours, theirs):
+    """The streams differ, so check that each element is either dropped or rightly scaled."""
+    p = sample.kwargs.get("p", 0.5)
+    if not sample.kwargs.get("training", True) or p in (0, 1):
+        torch.testing.assert_close(ours, theirs)
+    else:
+        torch.testing.assert_close(ours, sample.input / (1 - p) * (ours != 0))
+
+
+CHECKS = {"nn.functional.dropout": _check_dropout}
 
 
 _ROUNDED_EARLY = """
@@ -58,7 +68,7 @@ _LONG_SUMS = "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transp
 EXCEPTIONS = [
     (f"nn.functional.{name}", reason, applies)
     for names, reason, applies in [
-        ("dropout scaled_dot_product_attention", "the random streams differ", _drops),
+        ("scaled_dot_product_attention", "the random streams differ", _drops),
         (_ROUNDED_EARLY, "PyTorch rounds steps on the way to half types", _is_half_and_as_accurate),
         (_LONG_SUMS, "terms that cancel are summed in another order or type", _is_as_accurate),
     ]
