@@ -7,7 +7,9 @@ from support import changed
 def test_the_report_names_lines_and_orders_by_time(tmp_path):
     x = rushlight.rand(1200, 1200)
     rushlight.evaluate(x)
-    source = "light = (x[0] * x[:20]).tanh().erf().cos()\nfor _ in range(3): (x @ x)[0, 0].item()\nlight.tolist()"
+    source = """light = (x[0] * x[:20]).tanh().erf().cos()
+for _ in range(3): (x @ x)[0, 0].item()
+light.tolist()"""
     with changed(cache_dir=tmp_path), rushlight.profile() as profile:
         exec(compile(source, "program.py", "exec"), {"x": x})
     rushlight.evaluate(x + 1)

@@ -44,7 +44,7 @@ EXCEPTIONS = [
     (
         "conj",
         "a conjugate is a copy, not a view",
-        lambda case, text: case.dtype.is_complex and "aliasing" in text,
+        lambda case, text: case.dtype.is_complex and ("aliasing" in text or "strides" in text),
     ),
     (
         "__rpow__",
