@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 from harness import Suite
-from workloads import WORKLOADS
+from workloads import WORKLOADS, five_steps, mandelbrot
 
 FUNCTIONS = ("tanh", "sqrt", "log", "exp", "amax", "zeros_like")
 
@@ -48,6 +48,9 @@ def compiled(workload, arrays):
     import torch
 
     torch.compiler.reset()
+    if workload.function is mandelbrot:  # All 30 steps had not compiled after two minutes.
+        advance = torch.compile(five_steps, dynamic=False)
+        return eager(workload, arrays, lambda whole: functools.partial(whole, advance=advance))
     return eager(workload, arrays, functools.partial(torch.compile, dynamic=False))
 
 

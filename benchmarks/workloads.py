@@ -129,12 +129,18 @@ def column_statistics(xp, x):
     return x.mean(axis=0), x.var(axis=0, **xp.biased)
 
 
-def mandelbrot(xp, real, imaginary):
-    x, y, count = real, imaginary, xp.zeros_like(real)
-    for _ in range(30):
+def five_steps(x, y, count, real, imaginary):
+    for _ in range(5):
         xx, yy = x * x, y * y
         count = count + (xx + yy < 4)
         x, y = xx - yy + real, 2 * x * y + imaginary
+    return x, y, count
+
+
+def mandelbrot(xp, real, imaginary, advance=five_steps):
+    x, y, count = real, imaginary, xp.zeros_like(real)
+    for _ in range(6):
+        x, y, count = advance(x, y, count, real, imaginary)
     return count
 
 
