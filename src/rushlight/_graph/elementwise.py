@@ -112,8 +112,7 @@ def _resolve(primitive: Primitive, kinds: Sequence[Spec | type]) -> Runner:
     if common._kind not in primitive.kinds:
         allowed = ", ".join(primitive.kinds)
         raise NotImplementedError(f"{common} is not supported; the allowed kinds are {allowed}")
-    is_test = primitive.promotion is Promotion.TO_BOOL
-    dtype = primitive.result or (dtypes.bool_ if is_test else common)
+    dtype = primitive.result_dtype(common)
     return runner(primitive, kinds, common, _result_spec(kinds, dtype))
 
 

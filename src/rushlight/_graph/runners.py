@@ -155,8 +155,7 @@ def _numpy_form(step: Map) -> Callable[..., Any]:
     chains = zip(types, step.casts, strict=True)
     hops = [[(a, b) for a, b in pairwise((own, *chain)) if a is not b] for own, chain in chains]
     working = step.casts[-1][-1] if step.casts[-1] else types[-1]
-    is_test = primitive.promotion is Promotion.TO_BOOL
-    made = primitive.result or (dtypes.bool_ if is_test else working)
+    made = primitive.result_dtype(working)
     numbers = step.operands[primitive.conditions :]
     # NumPy gives a scalar the type of the array beside it, if there is one.
     is_typed = primitive is COPY or any(isinstance(each, Spec) for each in numbers)

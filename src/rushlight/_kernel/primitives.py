@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.dtypes import Array, DType, Kind
+from .._core.dtypes import Array, DType, Kind, bool_
 from .._core.promotion import Promotion
 from . import arithmetic
 from .builder import Value, where
@@ -41,6 +41,10 @@ class Primitive:
     cost: int = 1
     conditions: int = 0  # Leading operands that are bool and take no part in promotion.
     result: DType | None = None  # If the promotion does not decide it.
+
+    def result_dtype(self, operands: DType) -> DType:
+        """Return the type of the result, given the type that the operands were promoted to."""
+        return self.result or (bool_ if self.promotion is Promotion.TO_BOOL else operands)
 
     def __repr__(self) -> str:
         return self.name

@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from .._core.dtypes import DType, bool_, int16, int32, int64, widened
-from .._core.promotion import Promotion
 from .._kernel.nest import LOOPS
 from .._kernel.primitives import COPY, Primitive
 from .._kernel.reductions import SUM, Reduction
@@ -100,9 +99,7 @@ class Space:
     def apply(self, primitive: Primitive, *inputs: Expr) -> Expr:
         if primitive is COPY:
             return inputs[0]
-        is_test = primitive.promotion is Promotion.TO_BOOL
-        dtype = primitive.result or (bool_ if is_test else inputs[-1].dtype)
-        return self.make("apply", dtype, inputs, primitive)
+        return self.make("apply", primitive.result_dtype(inputs[-1].dtype), inputs, primitive)
 
     def reduce(self, reduction: Reduction, axis: int, *members: Expr) -> Expr:
         return self.make("reduce", members[-1].dtype, members, (axis, reduction))

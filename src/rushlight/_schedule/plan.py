@@ -66,13 +66,12 @@ class Plan:
     def __init__(self, key: Key) -> None:
         planner = _Planner(Program(key))
         self.launches = planner.launches
-        self.slots = 1 + max(slot for each in self.launches for slot in each.slots + each.donors)
-        self.slots = max(self.slots, len(key.statuses) + len(key.pointers))
         self.unstored = [n.number for n in planner.program.nodes if n not in planner.last_maker]
         self.write_is_safe = planner.write_is_safe
         last_use = {slot: each for each in self.launches for slot in each.slots + each.donors}
         for slot, each in last_use.items():
             each.released.append(slot)
+        self.slots = max(len(key.statuses) + len(key.pointers), max(last_use) + 1)
 
 
 class _Planner:
