@@ -20,7 +20,8 @@ PUBLIC_MODULES = ["rushlight"] + [
 
 def read_promises():
     promises = {}
-    for line in Path(__file__).with_name("api_names.txt").read_text().splitlines():
+    lists = sorted(Path(__file__).with_name("api_names").glob("*.txt"))
+    for line in "\n".join(path.read_text() for path in lists).splitlines():
         if line.startswith("["):
             names = promises.setdefault(line.strip("[]"), [])
         elif line and not line.startswith("#"):

@@ -12,6 +12,7 @@ from . import compiler as compiler
 from . import cuda as cuda
 from . import fft as fft
 from . import fx as fx
+from . import interop as interop
 from . import jit as jit
 from . import linalg as linalg
 from . import nn as nn
@@ -22,15 +23,18 @@ from . import testing as testing
 from . import types as types
 from ._core.layout import Size as Size
 from ._dtype_names import *
+from ._files import *
 from ._ops.controls import *
 from ._ops.conversion import *
 from ._ops.creation import *
 from ._ops.elementwise import *
+from ._ops.exchange import *
 from ._ops.indexing import *
 from ._ops.linalg import *
 from ._ops.nn import *
 from ._ops.printing import *
 from ._ops.profiling import *
+from ._ops.quantized import *
 from ._ops.random import *
 from ._ops.reductions import *
 from ._ops.shaping import *

@@ -4,14 +4,18 @@ from .._graph.base import register
 from .attributes import Attributes
 from .conversion import ConversionMethods
 from .creation import CreationMethods
+from .cuda import CudaMethods
 from .elementwise import ElementwiseMethods
+from .exchange import ExchangeMethods
 from .indexing import IndexingMethods
 from .linalg import LinalgMethods
 from .nn import NeuralNetworkMethods
+from .quantized import QuantizedMethods
 from .random import RandomMethods
 from .reductions import ReductionMethods
 from .shaping import ShapingMethods
 from .signal import SignalMethods
+from .standard import StandardMethods
 from .storage import StorageMethods
 
 
@@ -19,14 +23,18 @@ class Tensor(
     Attributes,
     ConversionMethods,
     CreationMethods,
+    CudaMethods,
     ElementwiseMethods,
+    ExchangeMethods,
     IndexingMethods,
     LinalgMethods,
     NeuralNetworkMethods,
+    QuantizedMethods,
     RandomMethods,
     ReductionMethods,
     ShapingMethods,
     SignalMethods,
+    StandardMethods,
     StorageMethods,
 ):
     """An n-dimensional view of a storage. Ops on it act as if they ran at once.

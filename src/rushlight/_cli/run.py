@@ -1,14 +1,12 @@
-"""The `rushlight` command."""
+"""`rushlight run`."""
 
 from __future__ import annotations
 
 import argparse
 import os
-import sys
-from collections.abc import Sequence
+from typing import Any
 
-from . import __version__
-from ._stand_in.runner import run_program
+from .._stand_in.runner import run_program
 
 
 def _run(options: argparse.Namespace) -> None:
@@ -21,13 +19,7 @@ def _run(options: argparse.Namespace) -> None:
     run_program(options.script, options.arguments, is_module=False)
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="rushlight", description="PyTorch's tensor API, compiled into fused kernels."
-    )
-    parser.add_argument("--version", action="version", version=f"rushlight {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-
+def add_commands(commands: Any) -> None:
     run = commands.add_parser(
         "run",
         usage="rushlight run (SCRIPT | -m MODULE) [ARGUMENT ...]",
@@ -39,19 +31,10 @@ def _parser() -> argparse.ArgumentParser:
     program.add_argument("script", nargs="?", metavar="SCRIPT", help="the file to run")
     program.add_argument("-m", dest="module", metavar="MODULE", help="run a module, as python -m")
     run.set_defaults(command=_run, parser=run)
-    return parser
 
 
-def _count_own(words: list[str]) -> int:
+def count_own(words: list[str]) -> int:
     """Say how many words are ours. Given the program's too, argparse would claim `-h` and `--`."""
     if words[:1] != ["run"]:
         return len(words)
     return 3 if words[1:2] in (["-m"], ["--"]) else 2
-
-
-def main(argv: Sequence[str] | None = None) -> None:
-    words = list(sys.argv[1:] if argv is None else argv)
-    count = _count_own(words)
-    options = _parser().parse_args(words[:count])
-    options.arguments = words[count:]
-    options.command(options)

@@ -1,0 +1,3 @@
+"""The Array API standard."""
+
+__all__: list[str] = []

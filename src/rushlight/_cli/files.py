@@ -1,0 +1,7 @@
+"""`rushlight inspect` and `rushlight convert`."""
+
+from typing import Any
+
+
+def add_commands(commands: Any) -> None:
+    pass

@@ -1,0 +1,3 @@
+"""Reads and writes files of tensors."""
+
+__all__: list[str] = []

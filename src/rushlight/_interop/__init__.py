@@ -1,0 +1,3 @@
+"""Dask and Spark."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Exchanges tensors with other libraries."""
+
+__all__: list[str] = []

@@ -1,0 +1,7 @@
+"""The methods that the Array API standard adds."""
+
+from .._graph.base import TensorBase
+
+
+class StandardMethods(TensorBase):
+    __slots__ = ()

@@ -1,0 +1,1 @@
+"""Tensors on Dask and Spark."""
