@@ -1,3 +1,1 @@
-"""The Array API standard."""
-
-__all__: list[str] = []
+"""The Array API standard's spellings and promotion, over the ops, and einops' back end."""

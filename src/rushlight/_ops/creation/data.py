@@ -105,7 +105,7 @@ def asarray(
     if isinstance(obj, Tensor):
         can_share = dtype in (None, obj._spec.dtype)
     else:
-        if _array_in(obj) is None and _is_buffer(obj):
+        if _array_in(obj) is None and is_buffer(obj):
             obj = array_in_buffer(obj, dtype or settings.default_dtype)
         can_share = isinstance(obj, np.ndarray) and _can_share(obj, dtype)
     if copy is False and not can_share:
@@ -116,7 +116,7 @@ def asarray(
     return tensor(obj, dtype) if copy else as_tensor(obj, dtype)
 
 
-def _is_buffer(thing: Any) -> bool:
+def is_buffer(thing: Any) -> bool:
     try:
         memoryview(thing)
     except TypeError:
