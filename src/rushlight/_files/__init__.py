@@ -1,3 +1,5 @@
 """Reads and writes files of tensors."""
 
-__all__: list[str] = []
+from .api import load
+
+__all__ = ["load"]

@@ -56,6 +56,7 @@ class Trace:
             first = firsts.setdefault(value, number)
             storage = value.cell()
             is_held = offset or first != number or (storage and storage.value is value)
+            is_held = is_held or not value.is_reusable
             if is_held or value.is_shared or _has_more_readers(value, structure.count(~number)):
                 buffers.append((first, 0))
             else:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._backends.cpu.memory import address_of
 from .._core.dtypes import Array
 from .._core.spec import Spec
 from .._schedule.steps import Step
+
+if TYPE_CHECKING:
+    from .packed import Packed
 
 
 def nothing() -> None:
@@ -31,6 +34,8 @@ class Value:
     pin: Callable[[], object] | None = None  # Gives None once outside code cannot reach it.
     readers: Sequence[weakref.ref[Value]] = ()  # One for each use, including some stale ones.
     is_watched = False
+    is_reusable = True  # Whether a result may take its memory. A file's would tie it to the file.
+    packed: Packed | None = None  # If set, it has no memory and no tensor may evaluate it.
 
     step: Step | None = None
     inputs: Sequence[tuple[Value, int]] = ()  # Each with the byte offset of the view that is read.

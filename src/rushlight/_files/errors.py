@@ -1,0 +1,50 @@
+"""What a bad file raises, and the limits past which a file is refused."""
+
+from __future__ import annotations
+
+import contextlib
+import pickle
+import reprlib
+from collections.abc import Iterator
+
+MOST_HEADER_BYTES = 100_000_000
+MOST_NESTING = 100
+
+
+class FileError(RuntimeError, ValueError):
+    """A file cannot be read. PyTorch raises the first of these classes, and NumPy the second."""
+
+
+class PickleError(FileError, pickle.UnpicklingError):
+    """A file's pickle is damaged, or asks for something that is not allowed."""
+
+
+@contextlib.contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Put the name of a file, or of a part of one, in front of the errors about it."""
+    try:
+        yield
+    except FileError as error:
+        error.args = (f"{name}: {error}",)
+        raise
+
+
+def brief(thing: object) -> str:
+    """Show a value from a file, which may be vast."""
+    if isinstance(thing, str):
+        return repr(thing if len(thing) <= 200 else f"{thing[:200]}...")
+    if isinstance(thing, int) and thing.bit_length() > 256:
+        return f"a number of {thing.bit_length()} bits"
+    if thing is None or isinstance(thing, int | float | bytes):
+        return reprlib.repr(thing)
+    return f"a {type(thing).__name__}"
+
+
+def check_header_size(nbytes: int, what: str = "the header") -> None:
+    if nbytes > MOST_HEADER_BYTES:
+        raise FileError(f"{what} has {nbytes:,} bytes, over the limit of {MOST_HEADER_BYTES:,}")
+
+
+def check_nesting(depth: int) -> None:
+    if depth > MOST_NESTING:
+        raise FileError(f"containers are nested deeper than the limit of {MOST_NESTING}")

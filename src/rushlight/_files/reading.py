@@ -1,0 +1,56 @@
+"""Tells the formats apart by their contents."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from . import archive, npy, safetensors, shards
+from .errors import FileError
+from .source import Source
+
+_START = 4096
+
+
+def format_of(source: Source) -> str:
+    start = source.read(0, min(source.size, _START), "the start")
+    has_header = start[8:].lstrip().startswith(b"{")
+    if has_header and start[4:8] == bytes(4):  # Its length may happen to spell another's magic.
+        return "safetensors"
+    if start.startswith(npy.MAGIC):
+        return "npy"
+    if start.startswith(b"GGUF"):
+        return "gguf"
+    if start.startswith((b"PK\3\4", b"PK\5\6")):
+        return "zip"
+    if start.decode(json.detect_encoding(start), "replace").lstrip().startswith("{"):
+        return "index"
+    if has_header:
+        return "safetensors"
+    if start.startswith((b"\x80\2", b"\x80\3", b"\x80\4", b"\x80\5")):
+        return "pickle"
+    raise FileError(_why_unknown(start))
+
+
+def _why_unknown(start: bytes) -> str:
+    if not start:
+        return "the file is empty"
+    if start.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer, not the data; `git lfs pull` fetches that"
+    if start[257:262] == b"ustar":
+        return "it is a tar archive, as PyTorch wrote before 0.1.10; that format is not supported"
+    cause = "it is truncated, or it is not" if len(start) < 16 else "it is not"
+    return f"{cause} a safetensors, .npy, .npz, GGUF or PyTorch file: it starts {start[:16]!r}"
+
+
+def read(source: Source, is_shard: bool = False) -> Any:
+    match format_of(source):
+        case "safetensors":
+            return safetensors.read(source)
+        case "npy":
+            return npy.read_array(source)
+        case "zip":
+            return npy.read_arrays(archive.Archive(source))
+        case "index" if not is_shard:
+            return shards.read(source, lambda shard: read(shard, True))
+    raise FileError("it is an index, not a shard")

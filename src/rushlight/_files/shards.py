@@ -1,0 +1,132 @@
+"""Tensors spread over several files, with a JSON index that says which file has each."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import PureWindowsPath
+from typing import Any
+
+from .._graph import Tensor
+from . import atomic, named, safetensors
+from .errors import FileError, brief, check_header_size, naming
+from .sink import Observer, Sink
+from .source import Source, from_path
+
+SUFFIX = ".index.json"
+
+
+def _weight_map(source: Source) -> dict[str, str]:
+    check_header_size(source.size, "the index")
+    index = named.parse_json(source.read(0, source.size, "the index"), "the index")
+    shard_of = index.get("weight_map")
+    if not (isinstance(shard_of, dict) and all(type(each) is str for each in shard_of.values())):
+        raise FileError("it is JSON, but has no weight_map from tensors' names to shards' names")
+    return shard_of
+
+
+def _check_inside(shard: str) -> None:
+    """Judge the name alone, since a model hub's cache makes each shard a link to elsewhere."""
+    path = PureWindowsPath(shard)  # It knows both kinds of separator.
+    if path.anchor or ".." in path.parts or not path.parts or not shard.isprintable():
+        raise FileError(f"the shard {brief(shard)} is not a file within the index's folder")
+
+
+def read(source: Source, read_shard: Callable[[Source], Any]) -> named.NamedTensors:
+    shard_of = _weight_map(source)
+    if source.path is None:
+        raise FileError("an index names files beside it, so it must be loaded by its path")
+    shards, tensors = {}, named.NamedTensors()
+    for shard in dict.fromkeys(shard_of.values()):
+        _check_inside(shard)
+        path = os.path.join(os.path.dirname(source.path), shard)
+        if not os.path.isfile(path):
+            raise FileNotFoundError(f"{source.name}: the shard {brief(shard)} is missing")
+        source.shards.append(opened := from_path(path, source.may_map))
+        with naming(f"shard {brief(shard)}"):
+            shards[shard] = read_shard(opened)
+            if not isinstance(shards[shard], dict):
+                raise FileError("it does not hold named tensors")
+        source.unchecked += opened.unchecked
+        tensors.metadata |= getattr(shards[shard], "metadata", {})
+    for name, shard in shard_of.items():
+        if name not in shards[shard]:
+            raise FileError(f"the shard {brief(shard)} lacks the tensor {brief(name)}")
+        tensors[name] = shards[shard][name]
+    for shard, contents in shards.items():
+        for name in contents:
+            if name not in shard_of:
+                raise FileError(f"the index does not list {brief(name)}, which {brief(shard)} has")
+    return tensors
+
+
+def _grouped(tensors: Mapping[str, Tensor], most: int) -> list[dict[str, Tensor]]:
+    groups: list[dict[str, Tensor]] = [{}]
+    size = 0
+    for name, tensor in tensors.items():
+        if groups[-1] and size + tensor.nbytes > most:
+            groups.append({})
+            size = 0
+        groups[-1][name] = tensor
+        size += tensor.nbytes
+    return groups
+
+
+def _free_names(folder: str, stem: str, count: int) -> list[str]:
+    """Name the shards as usual or, since the old ones must last until the end, nearly so."""
+    for generation in itertools.count():
+        mark = f".{generation}" if generation else ""
+        names = [f"{stem}-{n:05}-of-{count:05}{mark}.safetensors" for n in range(1, count + 1)]
+        if not any(os.path.lexists(os.path.join(folder, name)) for name in names):
+            break
+    return names
+
+
+def _old_shards(path: str, stem: str) -> set[str]:
+    """Return the shards that were written for the index at `path`, and for no other."""
+    pattern = re.compile(rf"{re.escape(stem)}-\d+-of-\d+(\.\d+)?\.safetensors")
+    try:
+        return set(filter(pattern.fullmatch, _weight_map(from_path(path)).values()))
+    except (FileError, OSError):
+        return set()
+
+
+def _remove(folder: str, names: Any) -> None:
+    for name in names:
+        with contextlib.suppress(OSError):
+            os.unlink(os.path.join(folder, name))
+
+
+def write(
+    path: str,
+    tensors: Mapping[str, Tensor],
+    metadata: named.Metadata,
+    most_bytes: int,
+    overwrite: bool,
+    observer: Observer,
+) -> None:
+    """Write new shards, and then the index, whose renaming is the one moment of change."""
+    if not overwrite:
+        atomic.check_absent(path)
+    folder, stem = os.path.split(path)
+    stem = re.sub(r"(\.safetensors)?(\.index\.json)?$", "", stem, count=1, flags=re.IGNORECASE)
+    groups = _grouped(tensors, most_bytes)
+    names, old = _free_names(folder, stem, len(groups)), _old_shards(path, stem)
+    shard_of = {name: shard for shard, group in zip(names, groups, strict=True) for name in group}
+    total = sum(tensor.nbytes for tensor in tensors.values())
+    index = {"metadata": {"total_size": total}, "weight_map": shard_of}
+    written = []
+    try:
+        for shard, group in zip(names, groups, strict=True):
+            with atomic.replacing(os.path.join(folder, shard), overwrite=False) as file:
+                safetensors.write(Sink(file, observer), group, metadata)
+            written.append(shard)
+        with atomic.replacing(path, overwrite) as file:
+            file.write(json.dumps(index, indent=2).encode() + b"\n")
+    finally:
+        # The index decides, because an interrupt can come just after it was renamed.
+        _remove(folder, old.union(written) - _old_shards(path, stem))

@@ -1,0 +1,201 @@
+"""The bytes of a file that is being read, and tensors over parts of them."""
+
+from __future__ import annotations
+
+import io
+import math
+import os
+import stat
+import sys
+from collections.abc import Callable
+from typing import IO, Any
+
+import numpy as np
+
+from .._backends.cpu.memory import address_of
+from .._core import dtypes, layout
+from .._core.dtypes import Array, DType
+from .._graph import Tensor, view
+from .errors import FileError, brief
+from .mapping import Mapping, fetched_bytes
+
+# A smaller file is read in about a millisecond, and is then safe from whatever happens to it.
+SMALLEST_MAPPED = 4 << 20
+_PIECE = 1 << 20
+
+
+class Source:
+    """A file's bytes, in private memory. No two tensors may be made over the same ones."""
+
+    def __init__(self, name: str, memory: Array, mapping: Mapping | None = None) -> None:
+        self.name, self.memory, self.mapping = name, memory, mapping
+        self.size = memory.size
+        self.path: str | None = None
+        self.may_map = True
+        self.shards: list[Source] = []
+        # What must be decompressed before it is known to be whole.
+        self.unchecked: list[Tensor] = []
+
+    def check_holds(self, start: int, nbytes: int, what: str) -> None:
+        if start < 0 or start + nbytes > self.size:
+            raise FileError(
+                f"the file is truncated or damaged: {what} needs {nbytes:,} bytes from byte "
+                f"{start:,}, but the file has only {self.size:,}"
+            )
+
+    def read(self, start: int, nbytes: int, what: str) -> bytes:
+        self.check_holds(start, nbytes, what)
+        return self.memory[start : start + nbytes].tobytes()
+
+    def stream(self, start: int = 0, stop: int | None = None) -> IO[bytes]:
+        return _Stream(self.memory[start:stop])  # type: ignore[return-value]
+
+    def elements(self, start: int, nbytes: int, dtype: DType, order: str = "little") -> Tensor:
+        """Return bytes that hold elements of a type, copied on first use if they must change."""
+        self.check_holds(start, nbytes, "a tensor")
+        raw, mapping = self.memory[start : start + nbytes], self.mapping
+
+        def fetch() -> Array:
+            memory = make_native(raw, dtype, order)
+            if mapping is not None and memory is not raw:
+                mapping.release(start, start + nbytes)
+            return memory
+
+        return self.derived(nbytes, fetch)
+
+    def derived(self, nbytes: int, fetch: Callable[[], Array]) -> Tensor:
+        """Return bytes that `fetch` will make from the file's."""
+        flat = fetched_bytes(nbytes, fetch)
+        if self.mapping is not None:
+            self.mapping.values.add(flat._storage.value)
+        return flat
+
+    def release(self) -> None:
+        """Take the file out of resident memory. Its tensors must not have been written to."""
+        for source in (self, *self.shards):
+            if source.mapping is not None:
+                source.mapping.release()
+
+
+class _Stream:
+    """Reads memory as a file. `BytesIO` would copy it, and a buffered reader trusts a length."""
+
+    def __init__(self, memory: Array) -> None:
+        self._memory, self._position = memory.data, 0
+
+    def read(self, size: int = -1) -> bytes:
+        start = self._position
+        found = self._memory[start : None if size < 0 else start + size].tobytes()
+        self._position += len(found)
+        return found
+
+    def readline(self) -> bytes:
+        line = io.BytesIO(self._memory[self._position : self._position + 1024]).readline()
+        self._position += len(line)
+        return line
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        position = offset + (0, self._position, len(self._memory))[whence]
+        if position < 0:
+            raise OSError("an offset points before the start of the file")
+        self._position = position
+        return position
+
+    def tell(self) -> int:
+        return self._position
+
+    def seekable(self) -> bool:
+        return True
+
+
+def make_native(raw: Array, dtype: DType, order: str) -> Array:
+    """Return the bytes, or a copy of them that is aligned and in this machine's byte order."""
+    width = dtype.to_real().itemsize
+    if dtype is dtypes.bool_ and raw.max(initial=0) > 1:  # Kernels count on 0 and 1.
+        return np.minimum(raw, 1)
+    if width > 1 and order != sys.byteorder:
+        swapped = np.empty_like(raw)
+        np.copyto(swapped.view(f"u{width}"), raw.view(np.dtype(f"u{width}").newbyteorder()))
+        return swapped
+    return raw.copy() if address_of(raw) % dtype.itemsize else raw
+
+
+def from_path(path: str, may_map: bool = True) -> Source:
+    with open(path, "rb", buffering=0) as file:
+        status = os.fstat(file.fileno())
+        if stat.S_ISREG(status.st_mode) and status.st_size:
+            source = _from_regular_file(file, path, status.st_size, may_map)
+        else:
+            source = from_file_object(file)
+    source.path, source.may_map = path, may_map
+    return source
+
+
+def _from_regular_file(file: io.FileIO, path: str, size: int, may_map: bool) -> Source:
+    if may_map and size >= SMALLEST_MAPPED:
+        try:
+            mapping = Mapping(file.fileno(), path)
+            return Source(path, np.asarray(mapping), mapping)
+        except OSError:
+            pass  # Some file systems cannot map.
+    return Source(path, np.fromfile(file, np.uint8, size))
+
+
+def from_file_object(file: Any) -> Source:
+    """Read what is left of an open file."""
+    if isinstance(file, io.TextIOBase):
+        raise TypeError("load: the file is open as text; open it with mode 'rb'")
+    contents = bytearray()
+    while piece := file.read(_PIECE):
+        contents += piece
+    path = path_of(file)
+    source = Source(path or f"<{type(file).__name__}>", np.frombuffer(contents, np.uint8))
+    source.path = path
+    return source
+
+
+def path_of(file: Any) -> str | None:
+    name = getattr(file, "name", None)
+    return os.fsdecode(name) if isinstance(name, str | bytes | os.PathLike) else None
+
+
+def checked_count(number: object, what: str) -> int:
+    if type(number) is not int or not 0 <= number < 1 << 63:
+        raise FileError(f"{what} is {brief(number)}, not a whole number from 0 to 2**63 - 1")
+    return number
+
+
+def checked_shape(sizes: object) -> layout.Shape:
+    if not isinstance(sizes, tuple | list):
+        raise FileError(f"the shape is {brief(sizes)}, not a list of sizes")
+    if len(sizes) > layout.MAX_RANK:
+        raise FileError(f"{len(sizes):,} dimensions are more than the limit of {layout.MAX_RANK}")
+    shape = tuple([checked_count(size, "a size in the shape") for size in sizes])
+    # NumPy counts the bytes, and leaves the zeros out as it does.
+    if math.prod([size for size in shape if size]) >= 1 << 59:
+        raise FileError(f"shape {list(shape)} has more elements than any file can hold")
+    return shape
+
+
+def checked_layout(
+    sizes: object, steps: object, offset: object, count: int
+) -> tuple[layout.Shape, layout.Strides, int]:
+    """Return a shape, strides and an offset that stay within `count` elements."""
+    shape, start = checked_shape(sizes), checked_count(offset, "the offset")
+    if not (
+        isinstance(steps, tuple | list)
+        and len(steps) == len(shape)
+        and all(type(step) is int and abs(step) < 1 << 59 for step in steps)
+    ):
+        raise FileError(f"the strides do not fit shape {list(shape)}")
+    low, high = layout.extent(shape, tuple(steps))
+    if high and not 0 <= start + low < start + high <= count:
+        raise FileError(
+            f"a tensor of shape {list(shape)}, strides {list(steps)} and offset {start} reaches "
+            f"outside its storage, which has {count:,} elements"
+        )
+    return shape, tuple(steps), start if high else min(start, count)
+
+
+def shaped(flat: Tensor, dtype: DType, shape: layout.Shape) -> Tensor:
+    return view(flat, shape, None, 0, dtype)
