@@ -1,3 +1,5 @@
 """Exchanges tensors with other libraries."""
 
-__all__: list[str] = []
+from .dlpack import from_dlpack, to_dlpack
+
+__all__ = ["from_dlpack", "to_dlpack"]

@@ -1,0 +1,162 @@
+"""Shares tensors with other libraries through DLPack."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..._backends.cpu.memory import SMALLEST_POOLED, address_of
+from ..._core.device import Device, DeviceLike, available_device
+from ..._graph import Tensor, array_of, borrow, bytes_of, clone, export_array, make_ready, op
+from ..._graph.values import ready_value
+from ..._graph.writes import homes
+from ..creation.fills import strided_spec
+from . import capsules
+from .capsules import Memory
+
+_ALIGNMENT = 64  # JAX copies memory that has less.
+
+
+def _align(tensor: Tensor) -> None:
+    """Move a small private storage to an aligned address. Large ones are allocated at one."""
+    make_ready(tensor)
+    storage = tensor._storage
+    nbytes = storage.value.nbytes
+    is_movable = nbytes < SMALLEST_POOLED and not storage.value.is_shared and storage not in homes
+    if is_movable and address_of(storage.value.memory) % _ALIGNMENT:
+        room = np.empty(nbytes + _ALIGNMENT, np.uint8)
+        memory = room[-address_of(room) % _ALIGNMENT :][:nbytes]
+        memory[:] = array_of(bytes_of(storage))
+        storage.point_at(ready_value(memory))
+
+
+def _share(tensor: Tensor) -> tuple[int, object]:
+    """Return the first element's address, and an owner. The memory is shared while that lives."""
+    _align(tensor)
+    array = export_array(tensor)
+    return address_of(array), array
+
+
+def _obstacle_to_sharing(tensor: Tensor, device: Device) -> str | None:
+    spec = tensor._spec
+    if capsules.device_code(device) != capsules.device_code(spec.device):
+        return f"it is on {spec.device}, not on {device}"
+    if tensor.is_quantized:
+        return "DLPack has no quantized types"
+    # Nothing says who the consumer is, and PyTorch aborts the process on a negative stride.
+    if spec.numel and spec.low < 0:
+        return f"its strides {list(spec.strides)} are reversed, which not every consumer can take"
+    return None
+
+
+def _check_stream(stream: object, device: Device) -> None:
+    if device.type == "cpu" and stream not in (None, -1):
+        raise ValueError(f"stream must be None for memory on the CPU, not {stream!r}")
+
+
+@op
+def __dlpack__(
+    self: Tensor,
+    *,
+    stream: Any = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> Any:
+    """Return a capsule that shares the tensor's memory, until the consumer lets go.
+
+    A reversed or quantized tensor is copied, or refused if `copy` is False.
+
+    >>> x = rushlight.tensor([1, 2])
+    >>> numpy.from_dlpack(x)[0] = 9
+    >>> x
+    tensor([9, 2])
+    """
+    device = self._spec.device if dl_device is None else capsules.device_of_code(*dl_device)
+    try:
+        device = available_device(device)
+    except RuntimeError as error:
+        raise BufferError(str(error)) from None
+    _check_stream(stream, device)
+    obstacle = _obstacle_to_sharing(self, device)
+    if obstacle and copy is False:
+        raise BufferError(f"copy is False, but the tensor cannot be shared: {obstacle}")
+    is_copy = bool(copy or obstacle)
+    tensor = clone(self.dequantize() if self.is_quantized else self).to(device) if is_copy else self
+    spec = tensor._spec
+    address, owner = _share(tensor)
+    strides = tuple(map(abs, spec.strides))  # Any that are still negative are never stepped along.
+    memory = Memory(device, address, spec.dtype, spec.shape, strides, owner, is_copy=is_copy)
+    is_versioned = max_version is not None and max_version[0] >= capsules.VERSION[0]
+    return capsules.pack(memory, is_versioned=is_versioned)
+
+
+def __dlpack_device__(self: Tensor) -> tuple[int, int]:
+    """Return DLPack's code for the kind of device, and the device's number.
+
+    >>> rushlight.zeros(2).__dlpack_device__()
+    (1, 0)
+    """
+    return capsules.device_code(self._spec.device)
+
+
+def to_dlpack(tensor: Tensor) -> Any:
+    """Return a DLPack capsule over a tensor's memory, for a consumer that wants a bare capsule.
+
+    >>> rushlight.from_dlpack(rushlight.to_dlpack(rushlight.arange(3)))
+    tensor([0, 1, 2])
+    """
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"to_dlpack: expected a tensor, but got {type(tensor).__name__}")
+    return __dlpack__(tensor)
+
+
+def _capsule_from(producer: Any, device: Device | None, copy: bool | None) -> object:
+    """Ask for a capsule. Copies are made here, unless the producer must leave its device."""
+    options: dict[str, Any] = {} if copy is not False else {"copy": False}
+    if device is not None and device.type == "cpu" and producer.__dlpack_device__()[0] != 1:
+        options["dl_device"] = capsules.device_code(device)
+    try:
+        return producer.__dlpack__(max_version=capsules.VERSION, **options)
+    except TypeError:  # It predates DLPack 1.
+        return producer.__dlpack__()
+
+
+@op
+def _tensor_over(memory: Memory, must_copy: bool) -> Tensor:
+    available_device(memory.device)
+    spec = strided_spec(memory.dtype, memory.shape, memory.strides)
+    tensor = borrow(memory.address, spec, memory.owner)
+    if must_copy:
+        tensor = clone(tensor)
+        make_ready(tensor)  # Even inside `fuse`, so that the producer has its memory back now.
+    return tensor
+
+
+def from_dlpack(ext_tensor: Any, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
+    """Return a tensor that shares the memory of another library's array, or of a DLPack capsule.
+
+    Read-only memory is copied, since tensors are writable. `copy` demands or forbids a copy.
+
+    >>> array = numpy.array([1, 2])
+    >>> rushlight.from_dlpack(array)[0] = 9
+    >>> array
+    array([9, 2])
+    """
+    # This is no op, because a producer may wait for threads that need the graph's lock.
+    target = None if device is None else available_device(device)
+    if isinstance(ext_tensor, Tensor):
+        tensor = ext_tensor.clone() if copy else ext_tensor.detach()
+    else:
+        is_producer = hasattr(ext_tensor, "__dlpack__")
+        capsule = _capsule_from(ext_tensor, target, copy) if is_producer else ext_tensor
+        memory = capsules.unpack(capsule)
+        if memory.is_read_only and copy is False:
+            raise BufferError(
+                "from_dlpack: copy is False, but the memory is read-only and tensors are writable"
+            )
+        tensor = _tensor_over(memory, bool(copy) or memory.is_read_only)
+    if copy is False and target is not None and target != tensor._spec.device:
+        raise ValueError(f"from_dlpack: copy is False, but the memory is not on {target}")
+    return tensor if target is None else tensor.to(target)
