@@ -21,7 +21,11 @@ class Device:
         text += "" if index is None else f":{index}"
         match = re.fullmatch(r"([a-z]+)(?::(\d+))?", text)
         if match is None or match[1] not in _TYPES:
-            raise RuntimeError(f"device: {text!r} is not one of {_TYPES}, with an optional ':N'")
+            # array-api-compat lists the devices by parsing these words of PyTorch's.
+            raise RuntimeError(
+                f"device: Expected one of {', '.join(_TYPES)} device type, with an optional ':N', "
+                f"but got {text!r}"
+            )
         self.type: str = match[1]
         self.index = None if match[2] is None else int(match[2])
 
