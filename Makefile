@@ -2,19 +2,36 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint sweep bench
+.PHONY: demo chat test clusters packaging lint docs fuzz sweep bench
 
 demo: $(VENV)/has-demo
 	$(BIN)/python examples/photo.py $(IMAGE)
 
+chat: $(VENV)/has-chat
+	$(BIN)/python examples/chat.py
+
 test: $(VENV)/has-test
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+
+# Dask and Spark, with real workers on loopback. Spark needs Java 17 or later.
+clusters: $(VENV)/has-test $(VENV)/has-spark
+	$(BIN)/pytest -q tests/clusters
+
+# Installs into new environments: the wheel, a git URL, the lowest versions, the newest Python.
+packaging: $(VENV)/has-test
+	$(BIN)/pytest -q -rs -n 2 tests/packaging
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/has-docs
+	$(BIN)/python tools/build_manual.py
+
+fuzz: $(VENV)/has-fuzz
+	$(BIN)/python tools/fuzz_files.py
 
 sweep: $(VENV)/has-test
 	$(BIN)/python tests/opinfo/driver.py --all

@@ -1,7 +1,86 @@
 """`rushlight info` and `rushlight cache`."""
 
+from __future__ import annotations
+
+import argparse
+import contextlib
+import platform
+import re
+import textwrap
+from importlib import metadata
+from pathlib import Path
 from typing import Any
+
+from .. import __version__, cuda
+from .._backends.cpu.machine import host
+from .._core.settings import settings
+
+_LIBRARIES = ("numpy", "llvmlite", "scipy", "ml_dtypes")
+_OPTIONAL_LIBRARIES = ("cupy-cuda12x", "cupy-cuda13x", "cupy", "dask", "pyspark")
+_VECTOR_FEATURE = re.compile(r"\+(s?sse|avx|fma|f16c|amx|neon|sve|dotprod|fullfp16|bf16|i8mm)")
+# The folder may be one that the user keeps other things in, so only these names are ever touched.
+_KERNEL_FILE = re.compile(r"[0-9a-f]{64}(\.\d+)?\.kernel")
+
+
+def _cached_kernels() -> dict[Path, int]:
+    """Return the cache's files, with their sizes."""
+    sizes = {}
+    for path in settings.cache_dir.glob("*.kernel"):
+        if _KERNEL_FILE.fullmatch(path.name):
+            with contextlib.suppress(FileNotFoundError):  # Another process may be trimming.
+                sizes[path] = path.lstat().st_size
+    return sizes
+
+
+def _amount(kernels: dict[Path, int]) -> str:
+    size = sum(kernels.values())
+    text = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.1f} KB"
+    return f"{len(kernels):,} kernel{'s' * (len(kernels) != 1)}, {text}"
+
+
+def _versions() -> dict[str, str]:
+    import llvmlite.binding as llvm
+
+    versions = {"rushlight": __version__, "python": platform.python_version()}
+    for name in _LIBRARIES + _OPTIONAL_LIBRARIES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions | {"LLVM": ".".join(map(str, llvm.llvm_version_info))}
+
+
+def _info(options: argparse.Namespace) -> None:
+    machine = host()
+    features = [name[1:] for name in machine.features.split(",") if _VECTOR_FEATURE.match(name)]
+    gpus = range(cuda.device_count() if cuda.is_available() else 0)
+    rows = _versions() | {
+        "system": platform.platform(),
+        "CPU": f"{machine.cpu}, with {8 * machine.target.vector_bytes}-bit vectors",
+        "CPU features": textwrap.fill(" ".join(features), 64) or "not reported",
+        "threads": str(settings.threads),
+        "devices": "\n".join(["cpu", *(f"cuda:{n} ({cuda.get_device_name(n)})" for n in gpus)]),
+        "cache": str(settings.cache_dir),
+        "cache size": _amount(_cached_kernels()),
+    }
+    width = max(map(len, rows)) + 2
+    for name, value in rows.items():
+        print(name.ljust(width) + value.replace("\n", "\n" + " " * width))
+
+
+def _clear_cache(options: argparse.Namespace) -> None:
+    try:
+        kernels = _cached_kernels()
+        for path in kernels:
+            path.unlink(missing_ok=True)
+    except OSError as error:
+        raise SystemExit(f"rushlight: cannot clear the cache: {error}") from None
+    print(f"Removed {_amount(kernels)}, from {settings.cache_dir}")
 
 
 def add_commands(commands: Any) -> None:
-    pass
+    about = "print versions, CPU features, threads, devices, and the cache's place and size"
+    commands.add_parser("info", help=about, description=about).set_defaults(command=_info)
+    about = "manage the cache of compiled kernels"
+    cache = commands.add_parser("cache", help=about, description=about)
+    actions = cache.add_subparsers(title="actions", metavar="ACTION", required=True)
+    about = "remove every compiled kernel, and leave any other file in the folder"
+    actions.add_parser("clear", help=about, description=about).set_defaults(command=_clear_cache)

@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar, overload
 from .._core.settings import MAX_THREADS, counters, settings
 from .._graph import Tensor, is_ready, make_ready, op
 from .._graph.entry import do_chores
-from .._graph.evaluate import describe
+from .._graph.explanation import describe
 from .._graph.state import lock, state
 from .._graph.writes import is_fusing
 
@@ -36,6 +36,8 @@ def evaluate(*tensors: Tensor) -> None:
 @op
 def explain(tensor: Tensor) -> str:
     """Return the kernels that reading a tensor would run, and why each one ends. Nothing runs.
+
+    A notebook that displays this string also draws the graph, with a box around each kernel.
 
     >>> x = rushlight.ones(100_000)
     >>> rushlight.evaluate(x)

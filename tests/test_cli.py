@@ -1,0 +1,66 @@
+"""`rushlight info` and `rushlight cache`."""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+
+import llvmlite
+import numpy as np
+import pytest
+
+import rushlight
+from rushlight._cli import main
+from support import changed, run_python
+
+PROGRAM = "import rushlight; print(rushlight.arange(100_000).mul(2).sum().item())"
+
+
+def info(cache, **environment):
+    environment = os.environ | {"RUSHLIGHT_CACHE_DIR": str(cache)} | environment
+    command = [sys.executable, "-m", "rushlight", "info"]
+    text = subprocess.check_output(command, env=environment, text=True)
+    return dict(re.findall(r"^(\S.*?)  +(.*)$", text, re.MULTILINE))
+
+
+def test_info(tmp_path):
+    cache = tmp_path / "not made yet"
+    rows = info(cache, RUSHLIGHT_NUM_THREADS="3")
+    assert rows["rushlight"] == rushlight.__version__
+    assert rows["python"] == platform.python_version()
+    assert (rows["numpy"], rows["llvmlite"]) == (np.__version__, llvmlite.__version__)
+    assert re.fullmatch(r"\S+, with (128|256|512)-bit vectors", rows["CPU"])
+    assert re.search("sse|avx|neon|not reported", rows["CPU features"])
+    assert (rows["threads"], rows["devices"]) == ("3", "cpu")
+    assert (rows["cache"], rows["cache size"]) == (str(cache), "0 kernels, 0.0 KB")
+    assert not cache.exists()
+
+
+def test_clearing_removes_kernels_and_nothing_else(tmp_path, capsys):
+    assert run_python(PROGRAM, RUSHLIGHT_CACHE_DIR=str(tmp_path)).stdout == "9999900000\n"
+    kernels = list(tmp_path.iterdir())
+    size = sum(path.stat().st_size for path in kernels)
+    amount = info(tmp_path)["cache size"]
+    assert kernels and re.fullmatch(rf"{len(kernels)} kernels?, {size / 1e3:.1f} KB", amount)
+    (tmp_path / "folder").mkdir()
+    others = [tmp_path / name for name in ("notes.txt", "my.kernel", f"folder/{kernels[0].name}")]
+    for path in others:
+        path.write_text("mine")
+    with changed(cache_dir=tmp_path):
+        main(["cache", "clear"])
+    assert amount in capsys.readouterr().out
+    assert {path for path in tmp_path.rglob("*") if path.is_file()} == set(others)
+    assert run_python(PROGRAM, RUSHLIGHT_CACHE_DIR=str(tmp_path)).stdout == "9999900000\n"
+
+
+def test_clearing_a_cache_that_is_not_there(tmp_path, capsys):
+    with changed(cache_dir=tmp_path / "absent"):
+        main(["cache", "clear"])
+    assert "Removed 0 kernels" in capsys.readouterr().out
+
+
+def test_cache_needs_an_action(capsys):
+    with pytest.raises(SystemExit) as stopped:
+        main(["cache"])
+    assert stopped.value.code == 2 and "ACTION" in capsys.readouterr().err
