@@ -1,0 +1,171 @@
+"""Writes the API reference, as reStructuredText, from the docstrings of the public names."""
+
+import importlib
+import inspect
+import pkgutil
+import re
+import textwrap
+from collections import defaultdict
+
+import rushlight
+
+# Top-level functions and methods share a page by family, which is the package that defines them.
+FAMILIES = {
+    "creation": "Making tensors",
+    "random": "Random numbers",
+    "conversion": "Conversion",
+    "elementwise": "Elementwise ops",
+    "reductions": "Reductions and sorting",
+    "shaping": "Shapes and views",
+    "indexing": "Indexing",
+    "linalg": "Products and solvers",
+    "nn": "Neural-network ops",
+    "signal": "Signals",
+    "quantized": "Quantized tensors",
+    "_files": "Saving and loading",
+    "exchange": "Exchange",
+    "storage": "Storage",
+    "controls": "Controls",
+    "profiling": "Controls",
+    "printing": "Controls",
+    "_stand_in": "Standing in for PyTorch",
+}
+OTHERS = "Attributes and types"
+# The other modules are small, or there so that PyTorch programs run, and share a page.
+MODULES = "linalg fft special nn nn.functional nn.init cuda interop testing"
+STANDARD = "array_api array_api.linalg array_api.fft"
+
+
+def public_members(holder):
+    names = (name for name in dir(holder) if not name.startswith("_"))
+    members = {name: inspect.getattr_static(holder, name) for name in names}
+    return {name: thing for name, thing in members.items() if not inspect.ismodule(thing)}
+
+
+def function_of(thing):
+    return getattr(thing, "fget", thing) if isinstance(thing, property) else thing
+
+
+def is_documented(thing):
+    is_ours = (getattr(function_of(thing), "__module__", None) or "").startswith("rushlight")
+    return is_ours and (inspect.isclass(thing) or inspect.isfunction(function_of(thing)))
+
+
+def prose(text):
+    """Return a paragraph with its `code` marked, and nothing else taken for markup."""
+    pieces = " ".join(text.split()).split("`")
+    return (
+        "\\ ".join(
+            f"``{piece}``" if number % 2 else re.sub(r"([\\*|_])", r"\\\1", piece)
+            for number, piece in enumerate(pieces)
+            if piece
+        )
+        .replace("\\  ", " ")
+        .replace(" \\ ", " ")
+    )
+
+
+def body(thing):
+    paragraphs = []
+    for text in (inspect.getdoc(thing) or "").split("\n\n"):
+        if text.startswith((">>>", " ")) or (paragraphs and paragraphs[-1].startswith(".. code")):
+            code = textwrap.indent(re.sub(r" *# doctest:.*", "", text), "   ")
+            paragraphs.append(f".. code-block:: pycon\n\n{code}")
+        elif text.startswith("- "):
+            paragraphs += [f"- {prose(item)}" for item in re.split(r"(?m)^- ", text)[1:]]
+        else:
+            paragraphs.append(prose(text))
+    return "\n\n".join(paragraphs)
+
+
+def signature(thing, is_method):
+    """Return the parameters, without the annotations, most of which name private aliases."""
+    if isinstance(thing, property):
+        return ""
+    try:
+        parameters = list(inspect.signature(thing).parameters.values())[is_method:]
+    except ValueError:  # A class that is built in at bottom.
+        return ""
+    bare = [each.replace(annotation=each.empty) for each in parameters]
+    return re.sub(r"=<[^>]*>+", "=...", str(inspect.Signature(bare)))
+
+
+def entry(names, thing, module):
+    """Return one description, under each of a thing's names. A method's name has a dot."""
+    kind = "class" if inspect.isclass(thing) else "function"
+    lines = [names[0] + signature(thing, "." in names[0]), *names[1:]]
+    if isinstance(thing, property):
+        kind = "attribute"
+    text = body(thing)
+    head = f".. py:{kind}:: " + "\n   ".join(lines)
+    blocks = [f"{head}\n   :module: {module}\n\n{textwrap.indent(text, '   ')}"]
+    if inspect.isclass(thing) and thing is not rushlight.Tensor:
+        blocks += [
+            entry([f"{names[0]}.{name}"], member, module)
+            for name, member in own_members(thing).items()
+        ]
+    return "\n\n".join(blocks)
+
+
+def own_members(cls):
+    """Return a class's methods, less those that a public base class documents."""
+    bases = [base for base in (rushlight.Tensor, rushlight.nn.Module) if base is not cls]
+    inherited = {name for base in bases if issubclass(cls, base) for name in dir(base)}
+    members = public_members(cls).items()
+    return {name: each for name, each in members if name not in inherited and is_documented(each)}
+
+
+def entries(members, module):
+    """Return the descriptions of some members. An in-place form goes with its plain one."""
+    names = defaultdict(list)
+    for name, thing in members.items():
+        if is_documented(thing):
+            names[thing].append(name)
+    by_name = {thing.__name__: thing for thing in names if inspect.isfunction(thing)}
+    for thing in list(names):
+        plain = re.fullmatch(r"Do `(\w+)` in place.*", thing.__doc__ or "")
+        if plain and plain[1] in by_name:
+            names[by_name[plain[1]]] += names.pop(thing)
+    for thing, own in names.items():  # Its own name leads, then its aliases.
+        own.sort(key=lambda name: name.rpartition(".")[2] != getattr(thing, "__name__", ""))
+    ordered = sorted(names, key=lambda thing: names[thing][0].rpartition(".")[2].lower())
+    blocks = [entry(names[thing], thing, module) for thing in ordered]
+    if others := [f"``{name}``" for name, thing in members.items() if not is_documented(thing)]:
+        blocks.append(f".. rubric:: Constants and other names\n\n{', '.join(others)}")
+    return blocks
+
+
+def heading(title, underline="="):
+    return f"{title}\n{underline * len(title)}"
+
+
+def module_section(name, underline):
+    module = importlib.import_module(name)
+    return [heading(name, underline), body(module), *entries(public_members(module), name)]
+
+
+def pages():
+    """Return the text of each page by name, under the caption of its group."""
+    methods = {f"Tensor.{name}": each for name, each in public_members(rushlight.Tensor).items()}
+    families = {title: {} for title in [OTHERS, *FAMILIES.values()]}
+    for name, thing in (public_members(rushlight) | methods).items():
+        path = (getattr(function_of(thing), "__module__", None) or "").split(".")[1:3]
+        families[next((FAMILIES[each] for each in path if each in FAMILIES), OTHERS)][name] = thing
+    by_family = {
+        title.lower().replace(" ", "-"): [heading(title), *entries(members, "rushlight")]
+        for title, members in families.items()
+        if members
+    }
+    main = [f"rushlight.{name}" for name in f"{MODULES} {STANDARD}".split()]
+    by_module = {name: module_section(name, "=") for name in main}
+    found = [each.name for each in pkgutil.walk_packages(rushlight.__path__, "rushlight.")]
+    rest = [name for name in found if "._" not in name and name not in main]
+    sections = (block for name in rest for block in module_section(name, "-"))
+    by_module["other-modules"] = [heading("Other modules"), *sections]
+    return {
+        caption: {name: "\n\n".join(blocks) + "\n" for name, blocks in group.items()}
+        for caption, group in [
+            ("API: functions and methods", by_family),
+            ("API: modules", by_module),
+        ]
+    }
