@@ -31,6 +31,7 @@ from ._ops.elementwise import *
 from ._ops.exchange import *
 from ._ops.indexing import *
 from ._ops.linalg import *
+from ._ops.linalg.products import _int_mm as _int_mm
 from ._ops.nn import *
 from ._ops.printing import *
 from ._ops.profiling import *

@@ -113,6 +113,7 @@ def run(trace: Trace) -> None:
 
 def describe(roots: Sequence[Value]) -> str:
     """Return the kernels that evaluating `roots` would run, as text."""
+    roots = [root for root in roots if root.packed is None]
     if not roots:
         return "nothing is pending"
     launches = plan_for(trace_with_companions(roots).key).launches

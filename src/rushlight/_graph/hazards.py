@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._backends.cpu.memory import address_of
 from .._core.spec import Spec
-from .._schedule.steps import Gather, Write
+from .._schedule.steps import Decode, Gather, Write
 from .base import Tensor, bytes_of
 from .elementwise import clone
 from .evaluate import evaluate
@@ -28,7 +28,7 @@ def _input_span(node: Value, number: int) -> Span:
     (value, offset), step = node.inputs[number], node.step
     assert step is not None
     has_offsets = isinstance(step, Gather) or (isinstance(step, Write) and len(node.inputs) > 2)
-    if number == 0 and has_offsets:
+    if (number == 0 and has_offsets) or isinstance(step, Decode):
         start = address_of(value.memory)
         return start, start + value.nbytes
     return _span(value, offset, [each for each in step.operands if isinstance(each, Spec)][number])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextvars
 import struct
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,9 +16,13 @@ from .._core import dtypes
 from .._core.dtypes import Array, DType
 from .._core.settings import counters
 from .._core.spec import Spec, spec_of
+from .._kernel.primitives import COPY
 from .._kernel.routine import Routine
+from .._schedule.steps import Map
 from .base import Tensor, empty, holding
 from .evaluate import evaluate
+from .packed import unpacked
+from .record import record
 from .values import Value
 
 Result = TypeVar("Result")
@@ -40,7 +45,7 @@ def is_ready(tensor: Tensor) -> bool:
 def make_ready(*tensors: Tensor) -> None:
     pending = []
     for tensor in tensors:
-        if (value := tensor._storage.value).step is not None:
+        if (value := tensor._storage.value).step is not None and value.packed is None:
             pending.append(value)
     if pending:
         evaluate(pending)
@@ -65,9 +70,26 @@ def array_of(tensor: Tensor) -> Array:
     if not spec.numel:
         return np.empty(spec.shape, spec.dtype._numpy)
     if value.step is not None:
+        if value.packed is not None:
+            return _decoded_array(tensor)
         evaluate([value])
     offset = tensor._offset * spec.dtype.itemsize
     return np.ndarray(spec.shape, spec.dtype._numpy, value.memory, offset, spec.byte_strides)
+
+
+@lru_cache(maxsize=1 << 10)
+def _densifier(spec: Spec) -> Map:
+    return Map("copy", spec_of(spec.dtype, spec.shape), (spec,), 0, COPY, ((),))
+
+
+def _decoded_array(tensor: Tensor) -> Array:
+    spec = tensor._spec
+    if spec.high - spec.low <= spec.numel:
+        array = array_of(unpacked(tensor))
+    else:
+        array = array_of(record(_densifier(spec), [tensor]))
+    array.flags.writeable = False  # A write to this copy would be lost.
+    return array
 
 
 def new_array(spec: Spec) -> tuple[Tensor, Array]:
@@ -107,6 +129,7 @@ def from_array(
 
 def run_routine(name: str, routine: Routine, tensors: Sequence[Tensor]) -> None:
     """Evaluate `tensors` and run a hand-written kernel on them. It may write only to new ones."""
+    tensors = [*map(unpacked, tensors)]
     make_ready(*tensors)
     temporaries = [allocate(nbytes) for nbytes in routine.temporaries]
     words = [*map(address, tensors), *map(address_of, temporaries)]

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._backends.cpu.launch import observers
 from .._core.settings import settings
-from .._schedule.steps import Step
+from .._schedule.steps import Gather, Step
 from .base import Tensor, holding
 from .evaluate import evaluate
 from .state import calling_line, state
@@ -32,6 +32,8 @@ def record(step: Step, operands: Sequence[Tensor], scalars: Sequence[Any] = ()) 
     for operand in operands:
         value = operand._storage.value
         if value.step is not None and (value.evaluations == state.evaluations or _may_wait(value)):
+            if value.packed is not None:
+                return record(step, _decoding(step, operands), scalars)
             count += value.count
             if value.earliest < earliest:
                 earliest = value.earliest
@@ -73,6 +75,15 @@ def record(step: Step, operands: Sequence[Tensor], scalars: Sequence[Any] = ()) 
         state.due.append(reference)
         state.has_chores = True
     return result
+
+
+def _decoding(step: Step, operands: Sequence[Tensor]) -> list[Tensor]:
+    """Put a step that decodes in place of each quantized operand."""
+    plain = list(operands)
+    for number, operand in enumerate(operands):
+        if (packed := operand._storage.value.packed) is not None:
+            plain[number] = packed.decoded(operand, is_whole=isinstance(step, Gather))
+    return plain
 
 
 def _may_wait(value: Value) -> bool:

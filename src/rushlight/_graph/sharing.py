@@ -51,6 +51,8 @@ def borrow(address: int, spec: Spec, owner: object) -> Tensor:
 
 
 def _prepare(tensor: Tensor) -> Value:
+    if tensor._storage.value.packed is not None:
+        raise RuntimeError("a quantized tensor has no floats to share; dequantize() it first")
     if homes:
         settle()
     make_exclusive(tensor._storage)
@@ -61,7 +63,12 @@ def _prepare(tensor: Tensor) -> Value:
 
 
 def export_array(tensor: Tensor) -> Array:
-    """Return an array that shares the tensor's memory, until it and all its views are gone."""
+    """Return an array that shares the tensor's memory, until it and all its views are gone.
+
+    A quantized tensor gives a read-only copy.
+    """
+    if tensor._storage.value.packed is not None:
+        return host.array_of(tensor).view(dtypes.to_numpy(tensor._spec.dtype))
     value, spec = _prepare(tensor), tensor._spec
     dtype = dtypes.to_numpy(spec.dtype)
     if not spec.numel:

@@ -19,6 +19,7 @@ from .._kernel.reductions import Reduction
 from .._schedule.steps import Assemble, Gather, Positions, Product, Reduce
 from .base import Tensor, as_pairs, empty, over, view
 from .host import array_of, from_array, is_ready, make_ready, new_array, quiet_context, quietly
+from .packed import unpacked
 from .record import record
 
 Region = tuple[Spec, int]  # A view of a result, as its spec and its offset.
@@ -114,23 +115,29 @@ def _gatherer(source: Spec, offsets: Spec) -> Gather:
 
 def defer_product(step: Product, a: Tensor, b: Tensor) -> Tensor:
     """Record a product, so that elementwise work on its result can join its kernel."""
-    make_ready(a, b)
-    return record(step, [a, b])
+    factors = [unpacked(a), unpacked(b)]
+    make_ready(*factors)
+    return record(step, factors)
 
 
-def element_offsets(tensor: Tensor, offsets: Tensor) -> tuple[Array, Array]:
-    """Return a storage's elements, and which of them each of `tensor`'s is after `offsets`."""
+def element_numbers(tensor: Tensor, offsets: Tensor) -> Array:
+    """Return which of its storage's elements each of `tensor`'s is, after `offsets`."""
     spec = tensor._spec
     total = array_of(offsets) + tensor._offset
     for dim, (size, stride) in enumerate(zip(spec.shape, spec.strides, strict=True)):
         if stride and size > 1:
             steps = np.arange(0, size * stride, stride)
             total = total + steps.reshape((size,) + (1,) * (len(spec.shape) - dim - 1))
-    value = tensor._storage.value
+    return total
+
+
+def element_offsets(tensor: Tensor, offsets: Tensor) -> tuple[Array, Array]:
+    """Return a ready storage's elements, and `element_numbers`."""
+    value, spec = tensor._storage.value, tensor._spec
     elements: Array = np.ndarray(
         value.nbytes // spec.dtype.itemsize, spec.dtype._numpy, value.memory
     )
-    return elements, total
+    return elements, element_numbers(tensor, offsets)
 
 
 def paired_offsets(offsets: Tensor) -> Tensor:

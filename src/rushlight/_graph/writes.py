@@ -52,6 +52,7 @@ def assign(target: Tensor, source: Operand, *, is_fresh: bool = False) -> None:
     if not spec.numel:
         return
     is_whole = spec.is_dense and spec.nbytes == storage.value.nbytes
+    is_whole = is_whole and storage.value.packed is None
     if is_whole and (storage.value.pin is None or _may_leave_home(storage)):
         is_reusable = (
             is_fresh
@@ -144,6 +145,9 @@ def _write(
     is_fresh: bool,
 ) -> None:
     spec = target._spec
+    if (packed := target._storage.value.packed) is not None:
+        packed.write(target, source, offsets, combine)
+        return
     if spec.dtype.is_complex:
         offsets = None if offsets is None else paired_offsets(offsets)
         source = as_pairs(cast(source, spec.dtype))
@@ -209,6 +213,8 @@ def grow(storage: Storage, nbytes: int) -> None:
     """Make a storage at least this long, keeping its bytes."""
     if nbytes <= storage.value.nbytes:
         return
+    if storage.value.packed is not None:
+        raise RuntimeError("a quantized storage cannot grow; dequantize() the tensor first")
     if storage.value.is_shared or storage in homes:
         raise RuntimeError(
             f"cannot grow a storage of {storage.value.nbytes} bytes to {nbytes}, because outside "

@@ -285,6 +285,9 @@ class Value(Instruction):
 Operand = Value | int | float
 
 
+_NEUTRAL = {("add", 0), ("sub", 0), ("mul", 1), ("shr", 0)}
+
+
 def _matched(operands: Sequence[Operand], lanes: int = 1) -> tuple[Value, ...]:
     values = [operand for operand in operands if isinstance(operand, Value)]
     first = values[0]
@@ -300,7 +303,7 @@ def apply(op: str, *operands: Operand) -> Value:
     args = _matched(operands)
     first = args[0]
     is_float = first.dtype.is_floating_point
-    if not is_float and args[-1].op == "const" and (op, args[-1].attr) in (("add", 0), ("mul", 1)):
+    if not is_float and args[-1].op == "const" and (op, args[-1].attr) in _NEUTRAL:
         return first
     dtype = bool_ if op in ("lt", "le", "eq", "ne") else first.dtype
     can_trap = op in ("div", "rem") and not is_float

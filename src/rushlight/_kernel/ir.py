@@ -13,6 +13,7 @@ stored, selected and converted.
 | `lt le eq ne`, `select` | a, b, or condition, a, b | |
 | `convert`, `bitcast`, `splat` | a | |
 | `iota` | | |
+| `dot` | int8 or small uint8 lanes, int8 lanes; see `quantized.dots.byte_dot` | |
 | `any` | a bool vector | |
 | `shuffle` | a, b | the lanes to take from a followed by b |
 | `offset` | pointer, elements | |
@@ -43,6 +44,7 @@ class Target:
     registers: int
     has_fma: bool
     has_float16_casts: bool
+    has_byte_dot: bool = False
 
     def lanes(self, dtype: DType) -> int:
         return self.vector_bytes // dtype.itemsize

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from .._core.dtypes import DType, int64, uint8, widened
 from .builder import Builder, Operand, Pointer, Value, first_lanes, minimum, where
 from .casts import cast
 from .nest import LOOPS, Index, Nest, Store, Term, Word
+from .quantized.loads import DecodingPointer, Source
 from .reductions import SUM, Reduction, State, total_type
 
 # A lane adds this many terms in their own type before its sum joins a wider total.
 SUM_BLOCK = 32
 
 Range = tuple[Value, Value]
+Place = TypeVar("Place", Pointer, DecodingPointer)
 
 
 @dataclass
@@ -213,15 +215,18 @@ class _Emitter:
             return 0
         return self.k.iota(scope.lanes, dtype) * self.k.value(stride).convert(dtype)
 
-    def address(self, pointer: int, dtype: DType, index: Index, scope: Scope) -> Pointer:
-        address = self.k.pointer(pointer, dtype)
+    def address(self, address: Place, index: Index, scope: Scope) -> Place:
         for part in self.summands(index, scope):
             address += part
         return address
 
     def load(self, term: Term, offsets: list[Value], scope: Scope) -> Value:
-        pointer, index = term.attr
-        address = self.address(pointer, term.dtype, index, scope)
+        source, index = term.attr
+        address: Pointer | DecodingPointer
+        if isinstance(source, Source):
+            address = self.address(source.pointer(self.k), index, scope)
+        else:
+            address = self.address(self.k.pointer(source, term.dtype), index, scope)
         if offsets and offsets[0].lanes > 1:
             return address.gather(offsets[0] + self.lane_offsets(index, scope, int64), scope.count)
         if offsets:
@@ -232,7 +237,7 @@ class _Emitter:
     def store(self, store: Store, scope: Scope) -> None:
         values = [scope.values[number].splat(scope.lanes) for number in store.values]
         dtype = values[0].dtype
-        address = self.address(store.pointer, dtype, store.index, scope)
+        address = self.address(self.k.pointer(store.pointer, dtype), store.index, scope)
         if store.scatter is not None:
             address += scope.values[store.scatter]
         stride = self.lane_stride(store.index, scope)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from .expressions import Memory, Stage
+from .expressions import Memory, Stage, memories_of
 from .program import Leaf, Node, Program, Status
 from .steps import Assemble
 
@@ -55,7 +55,9 @@ class Buffers:
 
 def reads_before_writing(stage: Stage, source: Memory, target: Memory) -> bool:
     """Say whether each element of `source` is read only by the pass that writes it in `target`."""
-    loads = [expr for expr in stage.exprs if expr.op == "load" and expr.attr[0] is source]
+    loads = [expr for expr in stage.exprs if expr.op == "load" and source in memories_of(expr)]
+    if any(load.attr[0] is not source for load in loads):
+        return False  # A decoder reads it.
     results = [result for result in stage.results if result.target is target]
     places = {(r.index, r.value.dtype.itemsize) for r in results if r.scatter is None}
     if any(load.inputs or (load.index, load.dtype.itemsize) not in places for load in loads):

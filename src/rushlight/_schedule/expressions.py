@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from .._core.dtypes import DType, bool_, int16, int32, int64, widened
 from .._kernel.nest import LOOPS
 from .._kernel.primitives import COPY, Primitive
+from .._kernel.quantized.schemes import Scheme
 from .._kernel.reductions import SUM, Reduction
 from .affine import Affine
 from .partition import Group, Use
 from .program import Leaf, Node, ScalarOperand
-from .steps import Gather, Map, Positions, Reduce, Write
+from .steps import Decode, Gather, Map, Positions, Reduce, Write
 
 
 class Temporary(NamedTuple):
@@ -26,6 +27,19 @@ class Temporary(NamedTuple):
 
 
 Memory = Node | Leaf | Temporary
+
+
+class Quantized(NamedTuple):
+    """What a load reads in place of one memory, if it decodes."""
+
+    scheme: Scheme
+    parts: tuple[Memory, ...]
+    integers: tuple[ScalarOperand, ...]
+
+
+def memories_of(load: Expr) -> tuple[Memory, ...]:
+    source = load.attr[0]
+    return source.parts if isinstance(source, Quantized) else (source,)
 
 
 @dataclass(eq=False, slots=True)
@@ -227,6 +241,11 @@ def _compute(space: Space, node: Node, use: Use, inputs: list[Expr]) -> Expr:
             return space.apply(primitive, *(space.cast(each, *types) for each, types in pairs))
         case Positions():
             return space.make("index", use.dtype, (), use.index)
+        case Decode(scheme=scheme):
+            parts = tuple(each.attr[0] for each in inputs if each.op == "load")
+            integers = tuple(each.attr for each in inputs if each.op == "scalar")
+            source = Quantized(scheme, parts, integers)
+            return space.make("load", use.dtype, (), (source, use.index))
         case Gather():
             return space.make("load", use.dtype, inputs[1:], inputs[0].attr)
         case Reduce(reduction=reduction):

@@ -10,9 +10,10 @@ from .._kernel.ir import Target
 from .._kernel.loops import build_nest
 from .._kernel.matmul import with_epilogue
 from .._kernel.nest import LOOPS, Index, Nest, Store, Term, Word
+from .._kernel.quantized.loads import Source
 from .._kernel.routine import Recipe, Work
 from .affine import Affine
-from .expressions import Expr, Memory, Result, Stage, walk
+from .expressions import Expr, Memory, Quantized, Result, Stage, memories_of, walk
 from .lanes import lane_counts, load_penalty
 from .partition import SHORT
 from .program import Node, ScalarOperand
@@ -32,12 +33,15 @@ class Frozen:
     def __init__(self, stages: Sequence[Stage], target: Target, product: Node | None) -> None:
         exprs = walk([root for stage in stages for root in stage.roots])
         written = [result.target for stage in stages for result in stage.results]
-        read = [expr.attr[0] for expr in exprs if expr.op == "load"]
+        loads = [expr for expr in exprs if expr.op == "load"]
+        read = [memory for load in loads for memory in memories_of(load)]
         first: list[Memory] = [] if product is None else [*product.sources, product]
         self.memories = first + [
             each for each in dict.fromkeys(written + read) if each not in first
         ]
         self.scalars: list[ScalarOperand] = [expr.attr for expr in exprs if expr.op == "scalar"]
+        for source in dict.fromkeys(load.attr[0] for load in loads):
+            self.scalars += source.integers if isinstance(source, Quantized) else ()
         self.integers: list[int] = []
         self.work: list[Work] = []
         nests = [_Freezer(self, stage, target).nest() for stage in stages]
@@ -48,6 +52,13 @@ class Frozen:
             first_word = min(self.word(integer).number for integer in routine.integers)
             fused = [with_epilogue(routine, first_word, nest) for nest in nests]
             self.recipes, self.work = fused or list(routine.recipes), list(routine.work)
+
+    def source(self, memory: Memory | Quantized) -> int | Source:
+        """Return the argument that points at a memory, or those that a decoder needs."""
+        if not isinstance(memory, Quantized):
+            return self.memories.index(memory)
+        integers = tuple(len(self.memories) + self.scalars.index(each) for each in memory.integers)
+        return Source(memory.scheme, tuple(map(self.memories.index, memory.parts)), integers)
 
     def word(self, integer: int) -> Word:
         self.integers.append(integer)
@@ -99,7 +110,7 @@ class _Freezer:
         elif expr.op == "index":
             attr = self.index(attr)
         elif expr.op == "load":
-            attr = frozen.memories.index(attr[0]), self.index(attr[1])
+            attr = frozen.source(attr[0]), self.index(attr[1])
         elif expr.op == "reduce":
             attr = self.axes[attr[0]], attr[1]
         elif expr.op == "keep":

@@ -16,7 +16,7 @@ from .._core.dtypes import DType
 from .._core.spec import Spec
 from .affine import Affine, NotAffine, remap
 from .program import CHEAP, TOLERATED_WASTE, Leaf, Node, Program, ScalarOperand, View
-from .steps import Assemble, Gather, Product, Reduce, Write
+from .steps import Assemble, Decode, Gather, Product, Reduce, Write
 
 SHORT = 4  # An axis of at most this size can be unrolled.
 MOST_UNROLLED = 16
@@ -172,7 +172,7 @@ class _Partition:
         use.chain = tuple(axis for axis in chain if axis in axes or axis not in group.unrolled)
 
     def reason_to_store(self, node: Node, uses: list[Use]) -> str | None:
-        if uses and node in self.gathered:
+        if uses and node in self.gathered and not isinstance(node.step, Decode):
             return "it is indexed by a tensor"
         if any(use.dtype is not node.step.spec.dtype for use in uses):
             return "its bytes are read as another type"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .._core.dtypes import DType
 from .._core.spec import Spec
-from .steps import Product, Step, Write
+from .steps import Decode, Product, Step, Write
 
 CHEAP = 3  # A result that costs no more than this is computed wherever it is needed.
 TOLERATED_WASTE = 20  # Instructions per element that cost less than a trip through memory.
@@ -128,8 +128,9 @@ class Program:
         return list(order)
 
     def _link_ancestors(self) -> None:
-        # Products, and generators such as `arange`, count as inputs.
-        ends = self.roots + [n for n in self.nodes if isinstance(n.step, Product) or not n.sources]
+        # Products, quantized elements and generators such as `arange` count as inputs.
+        inputs = [n for n in self.nodes if isinstance(n.step, Product | Decode) or not n.sources]
+        ends = self.roots + inputs
         largest = max([*(leaf.numel for leaf in self.leaves), *(end.numel for end in ends)])
         for node in self.order:
             node.is_huge = node.numel > 2 * largest

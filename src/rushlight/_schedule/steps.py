@@ -8,6 +8,7 @@ from functools import cached_property
 from .._core.dtypes import DType
 from .._core.spec import Spec
 from .._kernel.primitives import Primitive
+from .._kernel.quantized.schemes import Scheme
 from .._kernel.reductions import Reduction
 from .._kernel.routine import Routine
 
@@ -41,6 +42,13 @@ class Map(Step):
 @dataclass(frozen=True, eq=False)
 class Positions(Step):
     """Numbers its elements from 0, in memory order."""
+
+
+@dataclass(frozen=True, eq=False)
+class Decode(Step):
+    """Gives consecutive quantized elements. Its operands are as for `quantized.loads.Source`."""
+
+    scheme: Scheme
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from .._core.dtypes import DType
 from .._core.layout import Size, Strides
 from .._graph.base import Tensor, TensorBase
 from .._ops.creation.options import Layout, strided
+from .._ops.quantized.queries import packed_bytes, shown_dtype
 from .._ops.storage.rebinding import rebind
 from .._ops.traits import autograd, queries
 
@@ -41,7 +42,9 @@ class Attributes(TensorBase):
         >>> rushlight.zeros(2).dtype
         torch.float32
         """
-        return self._spec.dtype
+        if self._storage.value.packed is None:
+            return self._spec.dtype
+        return shown_dtype(self)  # type: ignore[arg-type,no-any-return]
 
     @property
     def device(self) -> Device:
@@ -123,7 +126,7 @@ class Attributes(TensorBase):
         >>> rushlight.zeros(2).element_size()
         4
         """
-        return self._spec.dtype.itemsize
+        return self.dtype.itemsize
 
     @property
     def itemsize(self) -> int:
@@ -132,16 +135,18 @@ class Attributes(TensorBase):
         >>> rushlight.zeros(2).itemsize
         4
         """
-        return self._spec.dtype.itemsize
+        return self.dtype.itemsize
 
     @property
     def nbytes(self) -> int:
-        """The number of elements times `itemsize`.
+        """The number of elements times `itemsize`, or what quantized elements really take.
 
         >>> rushlight.zeros(2, 3).nbytes
         24
         """
-        return self._spec.nbytes
+        if self._storage.value.packed is None:
+            return self._spec.nbytes
+        return packed_bytes(self)  # type: ignore[arg-type]
 
     @property
     def layout(self) -> Layout:
@@ -212,7 +217,7 @@ class Attributes(TensorBase):
     grad: Tensor | None = None
     grad_fn = None
     is_leaf = True
-    is_meta = is_mps = is_nested = is_quantized = is_sparse = False
+    is_meta = is_mps = is_nested = is_sparse = False
 
     backward = autograd.backward
     detach = autograd.detach

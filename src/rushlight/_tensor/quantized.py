@@ -1,7 +1,21 @@
 """The methods of quantized tensors."""
 
 from .._graph.base import TensorBase
+from .._ops.quantized import conversions, queries
 
 
 class QuantizedMethods(TensorBase):
     __slots__ = ()
+
+    is_quantized = property(queries.is_quantized)
+    scheme = property(queries.scheme)
+
+    dequantize = conversions.dequantize
+    int_repr = queries.int_repr
+    q_per_channel_axis = queries.q_per_channel_axis
+    q_per_channel_scales = queries.q_per_channel_scales
+    q_per_channel_zero_points = queries.q_per_channel_zero_points
+    q_scale = queries.q_scale
+    q_zero_point = queries.q_zero_point
+    qscheme = queries.qscheme
+    quantize = conversions.quantize

@@ -68,6 +68,7 @@ from .._ops.nn.pooling import (
     max_pool2d,
     max_pool3d,
 )
+from .._ops.nn.quantized_layers import quantized_linear
 from .._ops.nn.resampling import interpolate, upsample
 from .._ops.nn.windows import fold, pixel_shuffle, pixel_unshuffle, unfold
 
@@ -126,6 +127,7 @@ __all__ = [
     "pairwise_distance",
     "pixel_shuffle",
     "pixel_unshuffle",
+    "quantized_linear",
     "relu",
     "relu6",
     "rms_norm",

@@ -22,13 +22,20 @@ class Machine:
     @cached_property
     def target(self) -> Target:
         if self.triple.startswith(("aarch64", "arm64")):
-            return Target(vector_bytes=16, registers=32, has_fma=True, has_float16_casts=True)
+            return Target(
+                vector_bytes=16,
+                registers=32,
+                has_fma=True,
+                has_float16_casts=True,
+                has_byte_dot=self.has("dotprod"),
+            )
         is_wide = self.has("avx512bw")
         return Target(
             vector_bytes=64 if is_wide else 32 if self.has("avx2") else 16,
             registers=32 if is_wide else 16,
             has_fma=self.has("fma"),
             has_float16_casts=self.has("f16c"),
+            has_byte_dot=self.has("avx2"),
         )
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._core.dtypes import DType, bool_, float16
 from ..._kernel.ir import Block, Instruction
-from . import access
+from . import access, dots
 from .machine import Machine
 from .text import Function, constant, element_type, lane_list, vector_type
 
@@ -151,6 +151,8 @@ class _Renderer:
             case "any":
                 mask = out.emit(f"bitcast {self.typed(args[0])} to i{args[0].lanes}")
                 return out.emit(f"icmp ne i{args[0].lanes} {mask}, 0")
+            case "dot":
+                return dots.render(out, *names, is_signed=args[0].dtype.is_signed)
             case "select":
                 return out.emit("select " + ", ".join(map(self.typed, args)))
             case "bitcast":

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..._core.dtypes import DType
 from ..builder import Builder, Pointer, Value, minimum, where
 from ..casts import cast
+from ..quantized.loads import Source
 from .problem import Problem, accumulator
 
 _WORDS_PER_AXIS = 5
@@ -19,6 +20,12 @@ class Address(NamedTuple):
 
     word: int
     dtype: DType
+    source: Source | None = None  # If the elements are quantized.
+
+    def pointer(self, k: Builder) -> Pointer:
+        if self.source is None:
+            return k.pointer(self.word, self.dtype)
+        return self.source.pointer(k)  # type: ignore[return-value]  # It is only ever read.
 
 
 class Grid(NamedTuple):
@@ -74,7 +81,7 @@ class Product(NamedTuple):
 @contextmanager
 def products(k: Builder, grid: Grid) -> Iterator[Product]:
     """Loop over this thread's blocks. Along the depth, `out` moves one stride for each block."""
-    a, b, out = (k.pointer(*address) for address in grid.addresses)
+    a, b, out = (address.pointer(k) for address in grid.addresses)
     rank = len(grid.tiles) - 3
     spans: list[Span] = []
     corner = k.const(0)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from ..._core.spec import Spec
 from ..ir import Target
+from ..quantized.loads import source_at
+from ..quantized.schemes import Scheme
 from ..routine import Recipe, Routine, Work
 from . import inner, outer, partials
 from .grid import Address, grid_of
@@ -14,6 +16,7 @@ from .problem import Problem, accumulator, ceil_div, floor_power_of_two, problem
 
 _THIN = 16  # With this many rows or fewer, a product costs about as much as reading `b`.
 _TALLEST_TILE = 6
+_DECODED_RUN = 32  # Quantized elements decode fastest from a multiple of this.
 
 _NEAR_BYTES = 32 << 10  # A small first-level cache.
 _SLAB_BYTES = 512 << 10  # A second-level cache.
@@ -41,36 +44,52 @@ class _Stage(NamedTuple):
     scratch_bytes: int = 0
 
 
-def plan_matmul(target: Target, a: Spec, b: Spec, out: Spec) -> Routine:
+def plan_matmul(
+    target: Target,
+    a: Spec,
+    b: Spec,
+    out: Spec,
+    schemes: tuple[Scheme | None, Scheme | None] = (None, None),
+) -> Routine:
     """Plan `out = a @ b`, for shapes (*batch, m, k), (*batch, k, n) and (*batch, m, n).
 
     The operands have one integer or real floating-point type, any strides, and no empty dimension.
     `out` has that type, or the type of the sums, and must not overlap `a` or `b`. The routine's
-    tensors are `a`, `b` and `out`.
+    tensors are `a`, `b`, `out`, and the parts of each operand that has a scheme. The caller puts
+    those operands' integers in front of the routine's own.
     """
-    problem = problem_of(a, b, out)
-    left, right, result = (Address(word, spec.dtype) for word, spec in enumerate((a, b, out)))
-    if _is_better_transposed(problem):
-        problem, left, right = problem.transposed(), right, left
+    problem = problem_of(a, b, out)._replace(decodes=(bool(schemes[0]), bool(schemes[1])))
+    is_turned = _is_better_transposed(problem)
+    problem = problem.transposed() if is_turned else problem
     stage = (_plan_inner if _suits_inner(problem) else _plan_outer)(target, problem)
-    if stage.problem.depth.blocks == 1:
-        return _routine([(stage, (left, right, result))])
-    temporary = Address(3, accumulator(a.dtype))
+    is_split = stage.problem.depth.blocks > 1
+    tensors = 3 + sum(scheme.parts for scheme in schemes if scheme)
+    factors, address, word = [], 3, tensors + is_split
+    for number, scheme in enumerate(schemes):
+        factors.append(Address(number, a.dtype, scheme and source_at(scheme, address, word)))
+        if scheme:
+            address, word = address + scheme.parts, word + scheme.integers
+    (left, right), result = factors[::-1] if is_turned else factors, Address(2, out.dtype)
+    if not is_split:
+        return _routine([(stage, (left, right, result))], word)
+    temporary = Address(tensors, accumulator(a.dtype))
     product, total, nbytes = partials.split(stage.problem, temporary.dtype)
     stages = [
         (stage._replace(problem=product), (left, right, temporary)),
         (_Stage(total, (partials.add_partials, ())), (temporary, temporary, result)),
     ]
-    return _routine(stages, nbytes)
+    return _routine(stages, word, nbytes)
 
 
 def _routine(
-    stages: list[tuple[_Stage, tuple[Address, Address, Address]]], *temporaries: int
+    stages: list[tuple[_Stage, tuple[Address, Address, Address]]],
+    first_word: int,
+    *temporaries: int,
 ) -> Routine:
     recipes, work = [], []
     integers: list[int] = []
     for stage, addresses in stages:
-        grid, words = grid_of(stage.problem, addresses, 3 + len(temporaries) + len(integers))
+        grid, words = grid_of(stage.problem, addresses, first_word + len(integers))
         function, constants = stage.recipe
         recipes.append((function, (grid, *constants)))
         work.append(Work(stage.problem.tasks, stage.scratch_bytes))
@@ -126,9 +145,13 @@ def _plan_outer(target: Target, problem: Problem) -> _Stage:
     is_narrow = columns.size <= 2 * width
     is_near = depth.size * abs(depth.b) * wide.itemsize <= _NEAR_BYTES and problem.dtype is wide
     packing = outer.Packing(
-        a=problem.dtype is not wide or not (depth.a == 1 or is_narrow or is_thin),
-        b=not (is_thin or (is_near and columns.b == 1)),
+        a=problem.dtype is not wide
+        or problem.decodes[0]
+        or not (depth.a == 1 or is_narrow or is_thin),
+        b=not (is_thin or (is_near and columns.b == 1 and not problem.decodes[1])),
     )
+    if any(problem.decodes) and depth.size >= _DECODED_RUN and not is_thin:
+        problem = problem._replace(depth=depth._replace(tile=_DECODED_RUN))
     problem, slab = _cut_thin(problem) if is_thin else _cut_thick(problem, packing)
     integers, scratch_bytes = outer.arguments(problem, packing, slab)
     return _Stage(problem, (outer.outer_products, (packing,)), tuple(integers), scratch_bytes)
@@ -157,6 +180,7 @@ def _cut_thick(problem: Problem, packing: outer.Packing) -> tuple[Problem, int]:
     tallness = 1 if packing.a else 4
     smallest = _SMALLEST_BLOCK * max(min(128 // depth.size, 8), 2 if packing.a else 1)
     slab = ceil_div(depth.size, ceil_div(depth.size, deepest))
+    slab += -slab % depth.tile
     width = min(_SLAB_BYTES // (slab * itemsize), columns.size, _LONGEST_SIDE)
     height = min(max(_LONGEST_SIDE, smallest // width), rows.size)
     matrices = math.prod(axis.size for axis in problem.batch)

@@ -56,6 +56,7 @@ class Problem(NamedTuple):
     rows: Axis
     columns: Axis
     depth: Axis
+    decodes: tuple[bool, bool] = (False, False)  # Whether `a` and `b` are quantized.
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -69,7 +70,8 @@ class Problem(NamedTuple):
     def transposed(self) -> Problem:
         """Return the product of the transposes, in which `a` and `b` change places."""
         *batch, depth, rows, columns = [axis._replace(a=axis.b, b=axis.a) for axis in self.axes]
-        return _canonical(self.dtype, batch, rows, columns, depth)
+        turned = _canonical(self.dtype, batch, rows, columns, depth)
+        return turned._replace(decodes=self.decodes[::-1])
 
 
 def problem_of(a: Spec, b: Spec, out: Spec) -> Problem:

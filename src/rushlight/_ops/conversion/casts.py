@@ -94,6 +94,7 @@ def _to(
         if not isinstance(device, Device | str | int):
             raise TypeError(f"expected a dtype, a device or a tensor, but got {device!r}")
         available_device(device)
+    copy = copy or (dtype is not None and tensor._storage.value.packed is not None)
     return _converted(tensor, as_dtype(dtype, tensor._spec.dtype), memory_format, copy)
 
 
@@ -173,7 +174,7 @@ def caster(name: str, dtype: DType) -> _Caster:
     """Derive a method such as `float`, which converts to one type."""
 
     def method(self: Tensor, memory_format: MemoryFormat | None = None) -> Tensor:
-        return _converted(self, dtype, memory_format)
+        return _converted(self, dtype, memory_format, self._storage.value.packed is not None)
 
     method.__name__ = method.__qualname__ = name
     method.__doc__ = f"""Return the tensor as {dtype._name}, or itself if it already is.

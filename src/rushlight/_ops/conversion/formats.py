@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ... import _graph
 from ..._core import layout
+from ..._core.dtypes import float32
 from ..._core.spec import Spec
 from ..._graph import Tensor, op
 from ..creation.options import (
@@ -59,8 +60,13 @@ def contiguous(self: Tensor, memory_format: MemoryFormat = contiguous_format) ->
 def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
     """Return a dense copy, by default in the same memory order.
 
+    A quantized tensor stays quantized, unless it is a view with gaps or the order changes.
+
     >>> x = rushlight.ones(2)
     >>> x.clone().zero_(), x
     (tensor([0., 0.]), tensor([1., 1.]))
     """
-    return _graph.copy(input, spec_like(input, None, memory_format))
+    spec, packed = spec_like(input, None, memory_format), input._storage.value.packed
+    if packed is not None and spec.numel and spec.strides == input._spec.strides:
+        return packed.copied(input) if spec.dtype is float32 else _graph.copy(input, spec)
+    return _graph.copy(input, spec)

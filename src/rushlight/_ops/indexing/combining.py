@@ -24,7 +24,7 @@ from ..._graph import (
     scatter,
     view,
 )
-from ..._graph.structured import element_offsets
+from ..._graph.structured import element_numbers, element_offsets
 from ..._kernel import reductions
 from ..._kernel.primitives import MAXIMUM
 from .offsets import anywhere, may_alias
@@ -113,8 +113,7 @@ def _workspace(
             assign(input, view(result, spec.shape, spec.strides, -spec.low))
 
         return work, place, offsets, write_all
-    make_ready(input)
-    touched = np.broadcast_to(element_offsets(target, offsets)[1] - input._offset, shape)
+    touched = np.broadcast_to(element_numbers(target, offsets) - input._offset, shape)
     distinct, slots = np.unique(touched, return_inverse=True)
     home, home_offsets = anywhere(input, distinct.shape), from_array(distinct, int64)
     work = cast(gather(home, home_offsets), wide)

@@ -32,6 +32,7 @@ from ..._schedule.steps import Product
 from ..checks import check_same_dtype
 from ..precision import widen
 from ..totals import total
+from .packed_products import packed_product
 
 _MOST_PLANS = 1 << 11
 # BLAS's own threads would compete with the kernels', so it gets only work that it keeps on one.
@@ -46,7 +47,8 @@ def product(a: Tensor, b: Tensor, *, is_wide: bool = False) -> Tensor:
 
     A wide product of a half type is left in float32.
     """
-    return _plan(a._spec, b._spec, is_wide)(a, b)
+    is_packed = bool(a._storage.value.packed or b._storage.value.packed)
+    return _plan(a._spec, b._spec, is_wide, is_packed)(a, b)
 
 
 def check_factors(a: Spec, b: Spec) -> None:
@@ -61,7 +63,7 @@ def sum_of_products(a: Tensor, b: Tensor, dims: tuple[int, ...]) -> Tensor:
 
 
 @lru_cache(maxsize=_MOST_PLANS)
-def _plan(a: Spec, b: Spec, is_wide: bool) -> Callable[[Tensor, Tensor], Tensor]:
+def _plan(a: Spec, b: Spec, is_wide: bool, is_packed: bool) -> Callable[[Tensor, Tensor], Tensor]:
     if not (a.shape and b.shape):
         raise RuntimeError(
             f"both operands must be at least 1-d, but have shapes {list(a.shape)} and "
@@ -83,15 +85,17 @@ def _plan(a: Spec, b: Spec, is_wide: bool) -> Callable[[Tensor, Tensor], Tensor]
     terms = math.prod((*batch, rows, depth, columns))
     if not terms:
         return lambda a, b: copy(0, spec)
+    matrices = (
+        left.broadcast_to((*batch, rows, depth)),
+        right.broadcast_to((*batch, depth, columns)),
+    )
+    if is_packed and dtype is dtypes.float32:
+        return partial(packed_product, matrices=matrices, spec=spec)
     is_tiny = terms <= _MOST_TINY_TERMS and max(a.numel, b.numel) <= _MOST_TINY_ELEMENTS
     if is_tiny and settings.small and not dtype._is_half:
         return partial(_with_numpy, spec)
     if dtype.is_complex:
         return partial(_by_parts, spec)
-    matrices = (
-        left.broadcast_to((*batch, rows, depth)),
-        right.broadcast_to((*batch, depth, columns)),
-    )
     result = spec_of(spec.dtype, (*batch, rows, columns))
     routine = plan_matmul(launch.target(), *matrices, result)
     if spec.numel >= _SMALLEST_DEFERRED * settings.small and takes_epilogue(routine, columns):

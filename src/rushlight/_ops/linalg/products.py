@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ..._core import layout
+from ..._core.dtypes import int8, int32, uint8
 from ..._core.settings import settings
-from ..._graph import Tensor, broadcast, contiguous, is_ready, op, view
+from ..._graph import Tensor, broadcast, cast, contiguous, is_ready, op, view
 from ..checks import check_rank
 from .multiply import check_factors, product, sum_of_products
 
@@ -40,6 +41,17 @@ def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """
     check_matrices(input, mat2)
     return product(input, mat2)
+
+
+@op
+def _int_mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the product of two int8 matrices in int32, under PyTorch's name for that."""
+    check_matrices(input, mat2)
+    if input._spec.dtype not in (int8, uint8) or mat2._spec.dtype is not int8:
+        raise RuntimeError(
+            f"the matrices must be int8, not {input._spec.dtype} and {mat2._spec.dtype}"
+        )
+    return product(cast(input, int32), cast(mat2, int32))
 
 
 def check_matrices(first: Tensor, second: Tensor) -> None:

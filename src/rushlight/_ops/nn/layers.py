@@ -20,6 +20,15 @@ def check_classes(name: str, indices: Tensor, count: int, error: type[Exception]
         )
 
 
+def check_features(input: Tensor, weight: Tensor) -> None:
+    shape, weights = input._spec.shape, weight._spec.shape
+    if not shape or len(weights) not in (1, 2) or shape[-1] != weights[-1]:
+        raise RuntimeError(
+            f"the input has shape {list(shape)} and the weight {list(weights)}, but they must be "
+            "(..., features) and either (outputs, features) or (features,)"
+        )
+
+
 @op
 def linear(
     input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None
@@ -31,12 +40,8 @@ def linear(
     tensor([5., 1.])
     """
     check_operand_dtypes(input, weight=weight, bias=bias)
+    check_features(input, weight)
     shape, weights = input._spec.shape, weight._spec.shape
-    if not shape or len(weights) not in (1, 2) or shape[-1] != weights[-1]:
-        raise RuntimeError(
-            f"the input has shape {list(shape)} and the weight {list(weights)}, but they must be "
-            "(..., features) and either (outputs, features) or (features,)"
-        )
     if bias is not None and input._spec.dtype._is_half and len(weights) == 2 and bias.ndim < 2:
         rows = input.reshape(math.prod(shape[:-1]), shape[-1])  # `addmm` rounds only once.
         return bias.addmm(rows, weight.t()).view(*shape[:-1], weights[0])

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ..._core import layout
-from ..._graph import Tensor, assign, cast, op, result_type
+from ..._graph import Tensor, assign, cast, clone, op, result_type
 from ..checks import check_floating
 from ..layouts import finish
 from ..precision import widen
@@ -188,7 +188,7 @@ def batch_norm(
     if eps < 0 or (training and eps == 0):
         raise ValueError(f"eps is {eps}, but it must be positive, or zero outside training")
     if not input._spec.numel:
-        return input.clone()
+        return clone(input)
     dims = (0, *range(2, input.ndim)) if training else None
     running = running_mean, running_var
     result = _normalize_channels(input, running, weight, bias, dims, momentum, eps)

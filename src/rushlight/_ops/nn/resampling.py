@@ -12,7 +12,7 @@ import numpy as np
 from ..._core import dtypes, layout
 from ..._core.dtypes import Array, DType
 from ..._core.spec import spec_of
-from ..._graph import Tensor, cast, copy, from_array, gather, op, view
+from ..._graph import Tensor, cast, clone, copy, from_array, gather, op, view
 from ..checks import check_choice, check_floating
 from ..totals import total
 from .common import along, check_filled, finish_like
@@ -168,7 +168,7 @@ def _filtered(
         if old != new or (is_cubic and factor not in (None, 1) and not (antialias or is_bytes)):
             tables = _taps(old, new, factor, is_cubic, align_corners, antialias, precision)
             result = (_weighted_bytes if is_bytes else _weighted_sum)(result, dim, *tables)
-    return input.clone() if result is input else result
+    return clone(input) if result is input else result
 
 
 def _each(name: str, value: Any, count: int) -> list[Any]:

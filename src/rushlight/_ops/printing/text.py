@@ -10,6 +10,7 @@ from ..._core.settings import settings
 from ..._graph import Tensor, op, view
 from ..conversion.python import item
 from ..precision import values_of
+from ..quantized import queries as quantized
 from .numbers import ComplexStyle, Style
 from .options import options
 
@@ -56,6 +57,8 @@ def _elements(tensor: Tensor, indent: int) -> str:
 
 def _remarks(tensor: Tensor) -> list[str]:
     """Return what the elements alone do not tell."""
+    if tensor._storage.value.packed is not None:
+        return quantized.remarks(tensor)
     spec, default = tensor._spec, settings.default_dtype
     if spec.numel:
         shows_shape = options.edgeitems > 0

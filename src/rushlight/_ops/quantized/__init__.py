@@ -1,3 +1,11 @@
-"""Quantized tensors."""
+"""Quantized tensors. Every op reads them through the engine; these make, write and describe them."""
+
+from . import conversions, names, queries
+from .conversions import *
+from .names import *
+from .queries import *
 
 __all__: list[str] = []
+__all__ += conversions.__all__
+__all__ += names.__all__
+__all__ += queries.__all__

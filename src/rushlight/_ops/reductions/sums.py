@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ..._core.dtypes import DType, bool_, int64
 from ..._core.spec import spec_of
-from ..._graph import Tensor, apply, cast, copy, op, reduce, view
+from ..._graph import Tensor, apply, cast, clone, copy, op, reduce, view
 from ..._kernel.primitives import WHERE
 from ..._kernel.reductions import PROD, SUM
 from ..checks import check_inexact
@@ -181,4 +181,4 @@ def fold(input: Tensor, dim: int, function: Callable[[Tensor, Tensor], Tensor]) 
     slices = input.unbind(dim)
     if not slices:
         raise IndexError(f"reduce: dimension {dim} is empty, but it must have a slice to start on")
-    return functools.reduce(function, slices[1:], slices[0].clone())
+    return functools.reduce(function, slices[1:], clone(slices[0]))

@@ -1,0 +1,52 @@
+"""A linear layer whose products are of integers."""
+
+from __future__ import annotations
+
+from ..._core.dtypes import float32
+from ..._core.spec import spec_of
+from ..._graph import Tensor, cast, empty, op
+from ..._kernel.quantized.dots import GROUP
+from ..checks import check_choice, check_floating
+from ..linalg.packed_products import dot_rows, has_whole_rows
+from .layers import check_features, linear
+from .padding import pad
+
+
+@op
+def quantized_linear(
+    input: Tensor, weight: Tensor, bias: Tensor | None = None, activations: str = "int8"
+) -> Tensor:
+    """Return `linear(input, weight, bias)` in float32, for a quantized matrix of weights.
+
+    With `activations="int8"`, each 32 features of the input are first rounded to whole multiples
+    of their largest magnitude over 127. So each moves by at most that magnitude over 254, and a row
+    with NaN or infinity gives NaN. "float32" leaves the input as it is.
+
+    >>> weight = rushlight.quantize(rushlight.full((2, 32), 127.0), "q8_0")
+    >>> rushlight.nn.functional.quantized_linear(rushlight.full((32,), 127.0), weight)
+    tensor([516128., 516128.])
+    """
+    check_choice("activations", activations, ("int8", "float32"), ValueError)
+    if weight._storage.value.packed is None or len(weight._spec.shape) != 2:
+        raise RuntimeError(
+            f"the weight must be a quantized matrix, such as quantize(w, 'q8_0'), not {weight._spec}"
+        )
+    check_floating(input._spec.dtype)
+    check_features(input, weight)
+    input, bias = cast(input, float32), None if bias is None else cast(bias, float32)
+    if activations == "float32" or not (input._spec.numel and weight._spec.numel):
+        return linear(input, weight, bias)
+    if not has_whole_rows(weight):
+        return linear(_rounded(input), weight, bias)
+    result = empty(spec_of(float32, (*input._spec.shape[:-1], weight._spec.shape[0])))
+    dot_rows(input, weight, result, is_int8=True)
+    return result if bias is None else result.add_(bias)
+
+
+def _rounded(input: Tensor) -> Tensor:
+    """Return the values that the integer kernel would see."""
+    depth = input._spec.shape[-1]
+    groups = pad(input, (0, -depth % GROUP)).unflatten(-1, (-1, GROUP))
+    scales = groups.abs().amax(-1, keepdim=True) / 127
+    steps = (groups / scales).nan_to_num().clamp(-127, 127).round()
+    return (steps * scales).flatten(-2)[..., :depth]

@@ -1,0 +1,144 @@
+"""Quantizing and dequantizing."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any, overload
+
+from ..._core.dtypes import float32, float64, int64, uint8
+from ..._core.spec import spec_of
+from ..._graph import Tensor, cast, clone, copy, op, view
+from ..._kernel.quantized.schemes import BLOCK_SCHEMES, CHANNEL_SCHEMES
+from ..indexing.offsets import extremes, padded
+from .encoding import ENCODERS, affine_codes
+from .names import QuantizedType
+from .packed import from_blocks, from_codes, packed_of
+
+__all__ = ["dequantize", "quantize", "quantize_per_channel", "quantize_per_tensor"]
+
+
+def _floats(input: Tensor) -> Tensor:
+    if not input._spec.dtype.is_floating_point:
+        raise RuntimeError(f"only floating-point tensors can be quantized, not {input._spec.dtype}")
+    return cast(input, float32)
+
+
+@op
+def quantize(input: Tensor, scheme: str) -> Tensor:
+    """Return a contiguous copy that keeps its values in a byte or less each, and acts as float32.
+
+    "int8" has one scale for each row, which is the last dimension. "q8_0" and "q4_0" have one for
+    each 32 elements of a row, in ggml's layouts.
+
+    >>> q = rushlight.quantize(rushlight.linspace(-1, 1, 64).view(2, 32), "q8_0")
+    >>> q.nbytes, q.sum(1)
+    (68, tensor([-16.2510,  16.2510]))
+    """
+    name, shape = scheme.lower() if isinstance(scheme, str) else scheme, input._spec.shape
+    if not isinstance(name, str) or name not in ENCODERS:
+        is_known = isinstance(name, str) and name in BLOCK_SCHEMES
+        problem = "can only be read from files" if is_known else "is unknown"
+        raise ValueError(f"the scheme {scheme!r} {problem}; use one of {', '.join(ENCODERS)}")
+    floats = _floats(input)
+    if not shape:
+        raise ValueError("a 0-d tensor has no rows to quantize")
+    size = BLOCK_SCHEMES[name].block if name in BLOCK_SCHEMES else shape[-1]
+    if size and shape[-1] % size:
+        raise ValueError(
+            f"{name} has blocks of {size}, which do not divide the row length {shape[-1]} of shape "
+            f"{list(shape)}; reshape the tensor, or use 'int8'"
+        )
+    if name in BLOCK_SCHEMES:
+        nothing = copy(0, spec_of(uint8, (0,)))
+        (blocks,) = ENCODERS[name](floats.reshape(-1, size)) if floats.numel() else (nothing,)
+        return from_blocks(name, blocks, shape)
+    if not floats.numel():
+        scales = copy(0, spec_of(float32, (math.prod(shape[:-1]),)))
+        return from_codes(name, cast(floats, CHANNEL_SCHEMES[name].codes), scales)
+    codes, scales = ENCODERS[name](floats.reshape(-1, size))
+    return from_codes(name, codes.reshape(shape), scales)
+
+
+def _affine(input: Tensor, scales: Tensor, points: Tensor, axis: int | None, dtype: Any) -> Tensor:
+    if not isinstance(dtype, QuantizedType):
+        raise NotImplementedError(f"the dtype must be qint8 or quint8, not {dtype!r}")
+    codes, narrow = CHANNEL_SCHEMES[dtype._name].codes, cast(scales, float32)
+    is_usable = (narrow > 0) & narrow.isfinite() & (1 / narrow).isfinite()
+    if not is_usable.all():
+        raise RuntimeError(f"a scale must be positive and finite, not {scales[~is_usable][0]:g}")
+    for point in extremes(points) if points._spec.numel else ():
+        if not codes._lowest <= point <= codes._highest:
+            raise RuntimeError(
+                f"the zero point {point} is outside {dtype}'s range, {codes._lowest} to "
+                f"{codes._highest}"
+            )
+    if axis is None:
+        spread = [view(each, (), ()) for each in (narrow, points)]
+    else:
+        spread = [padded(each, len(input._spec.shape) - axis - 1) for each in (narrow, points)]
+    encoded = affine_codes(_floats(input), spread[0], spread[1], codes)
+    return from_codes(dtype._name, encoded, clone(scales), clone(points), axis)
+
+
+@op
+def quantize_per_tensor(
+    input: Tensor, scale: float | Tensor, zero_point: int | Tensor, dtype: QuantizedType
+) -> Tensor:
+    """Return a tensor of codes `round(input / scale) + zero_point`, which saturate.
+
+    >>> q = rushlight.quantize_per_tensor(rushlight.tensor([0.3, 99.0]), 0.25, 0, rushlight.qint8)
+    >>> q.int_repr(), q + 1
+    (tensor([  1, 127], dtype=torch.int8), tensor([ 1.2500, 32.7500]))
+    """
+    scales = copy(float(scale), spec_of(float64, (1,)))
+    points = copy(operator.index(zero_point), spec_of(int64, (1,)))
+    return _affine(input, scales, points, None, dtype)
+
+
+@op
+def quantize_per_channel(
+    input: Tensor, scales: Tensor, zero_points: Tensor, axis: int, dtype: QuantizedType
+) -> Tensor:
+    """Quantize with a scale and a zero point for each position along `axis`.
+
+    >>> x, scales = rushlight.ones(2, 2), rushlight.tensor([0.5, 0.1])
+    >>> points = rushlight.tensor([0, 100])
+    >>> rushlight.quantize_per_channel(x, scales, points, 0, rushlight.quint8).int_repr()
+    tensor([[  2,   2],
+            [110, 110]], dtype=torch.uint8)
+    """
+    shape = input._spec.shape
+    if not -len(shape) <= axis < len(shape):
+        raise RuntimeError(f"axis {axis} is out of range for a {len(shape)}-d tensor")
+    if not (scales._spec.dtype.is_floating_point and zero_points._spec.dtype._is_integer):
+        raise RuntimeError(
+            f"the scales must be floats and the zero points integers, not {scales._spec.dtype} and "
+            f"{zero_points._spec.dtype}"
+        )
+    if not scales._spec.shape == zero_points._spec.shape == (shape[axis],):
+        raise RuntimeError(
+            f"axis {axis} needs {shape[axis]} scales and zero points, but their shapes are "
+            f"{list(scales._spec.shape)} and {list(zero_points._spec.shape)}"
+        )
+    return _affine(input, scales, zero_points, axis % len(shape), dtype)
+
+
+@overload
+def dequantize(input: Tensor) -> Tensor: ...
+@overload
+def dequantize(input: Sequence[Tensor]) -> tuple[Tensor, ...]: ...
+@op
+def dequantize(input: Any) -> Any:
+    """Return a quantized tensor's values as a float32 copy, or a float tensor as it is.
+
+    >>> rushlight.quantize(rushlight.tensor([127.0, 2.2]), "int8").dequantize()
+    tensor([127.,   2.])
+    """
+    if isinstance(input, tuple | list):
+        return tuple(map(dequantize, input))
+    if packed_of(input) is not None:
+        return clone(input)
+    dtype = input._spec.dtype
+    return input if dtype.is_floating_point or dtype.is_complex else cast(input, float32)

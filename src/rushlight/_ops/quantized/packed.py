@@ -1,0 +1,155 @@
+"""Makes quantized tensors from their bytes, and finds the bytes again."""
+
+from __future__ import annotations
+
+import math
+
+from ..._core.dtypes import float32, float64, int32, uint8
+from ..._core.layout import Shape
+from ..._core.spec import spec_of
+from ..._graph import Tensor, cast, clone, contiguous, make_ready, op, view
+from ..._graph.packed import Packed
+from ..._kernel.primitives import Primitive
+from ..._kernel.quantized.schemes import (
+    BLOCK_SCHEMES,
+    CHANNEL_SCHEMES,
+    BlockScheme,
+    ChannelScheme,
+    Scheme,
+)
+from .writing import write_elements
+
+
+class Quantized(Packed):
+    """A storage's quantized elements.
+
+    With a block scheme, `parts` is ggml's bytes. With a channel scheme it is the codes, the float32
+    scales and, but for "int8", the int32 zero points; element `i` belongs to channel
+    `i // run % channels`, where `run, channels = integers`. PyTorch's types also remember
+    `given_scales`, in float64, and the `axis` that they were made with, which is None per tensor.
+    """
+
+    given_scales: Tensor | None = None
+    axis: int | None = None
+
+    def __init__(
+        self, scheme: Scheme, parts: tuple[Tensor, ...], numel: int, integers: tuple[int, ...] = ()
+    ) -> None:
+        make_ready(*parts)
+        self.scheme, self.parts, self.numel, self.integers = scheme, parts, numel, integers
+
+    def write(
+        self, target: Tensor, source: Tensor, offsets: Tensor | None, combine: Primitive | None
+    ) -> None:
+        write_elements(self, target, source, offsets, combine)
+
+    def copied(self, tensor: Tensor) -> Tensor:
+        """Return a copy of a dense view, which takes just the blocks or the rows that it covers."""
+        spec, offset = tensor._spec, tensor._offset
+        if isinstance(self.scheme, ChannelScheme) and self.scheme.has_zero_points:
+            size = math.prod(self.integers)  # Each such stretch starts with the first channel.
+            count = 1  # The scales and zero points are needed whole.
+        else:
+            size = self.scheme.block if isinstance(self.scheme, BlockScheme) else self.integers[0]
+            count = len(self.parts)
+        first, stop = offset // size, -(-(offset + spec.numel) // size)
+        cut = [
+            part.view(self.numel // size, -1)[first:stop].view(-1) for part in self.parts[:count]
+        ]
+        twin = self.with_parts((*map(clone, cut), *self.parts[count:]), (stop - first) * size)
+        if count > 1:
+            twin.integers = size, stop - first
+        return twin.tensor(spec, offset - first * size)
+
+    def with_parts(self, parts: tuple[Tensor, ...], numel: int | None = None) -> Quantized:
+        """Return the same kind of storage over other parts, such as copies of these."""
+        made = Quantized(self.scheme, parts, self.numel if numel is None else numel, self.integers)
+        made.given_scales, made.axis = self.given_scales, self.axis
+        return made
+
+
+class _Unreadable(Quantized):
+    def __init__(self, numel: int, message: str) -> None:
+        self.numel, self.message = numel, message
+
+    def __getattr__(self, name: str) -> None:
+        if name in ("scheme", "parts", "integers"):
+            raise NotImplementedError(self.message)
+        raise AttributeError(name)
+
+
+def packed_of(tensor: Tensor) -> Quantized | None:
+    """Return the whole storage of a quantized tensor, or None for any other tensor.
+
+    `packed.tensor(spec, offset)` makes a view of a new storage over the same parts.
+    """
+    return tensor._storage.value.packed  # type: ignore[return-value]
+
+
+def unreadable(shape: Shape, message: str) -> Tensor:
+    """Return a tensor with a shape, whose every other use raises `NotImplementedError(message)`."""
+    return _Unreadable(math.prod(shape), message).tensor(spec_of(float32, tuple(shape)))
+
+
+def unreadable_reason(tensor: Tensor) -> str | None:
+    packed = packed_of(tensor)
+    return packed.message if isinstance(packed, _Unreadable) else None
+
+
+def _flat(tensor: Tensor) -> Tensor:
+    return view(contiguous(tensor), (tensor._spec.numel,), None)
+
+
+@op
+def from_blocks(scheme: str, blocks: Tensor, shape: Shape) -> Tensor:
+    """Return a contiguous tensor that takes over ggml's bytes, as uint8 at an even address."""
+    layout, spec = BLOCK_SCHEMES[scheme], spec_of(float32, tuple(shape))
+    count, rest = divmod(spec.numel, layout.block)
+    if rest or blocks._spec.dtype is not uint8 or blocks._spec.numel != count * layout.block_bytes:
+        raise ValueError(
+            f"{blocks._spec} is not the blocks of a {scheme} tensor of shape {list(shape)}: each "
+            f"{layout.block} elements take {layout.block_bytes} bytes"
+        )
+    return Quantized(layout, (_flat(blocks),), spec.numel).tensor(spec)
+
+
+@op
+def from_codes(
+    scheme: str,
+    codes: Tensor,
+    scales: Tensor,
+    zero_points: Tensor | None = None,
+    axis: int | None = None,
+    run: int | None = None,
+) -> Tensor:
+    """Return a contiguous tensor that takes over one int8 or uint8 code for each element.
+
+    "int8" has a scale for each row. PyTorch's types have a scale and a zero point for each position
+    along `axis`, or just one. With `run`, the channels are as `Quantized` says, whatever the shape.
+    """
+    layout, shape = CHANNEL_SCHEMES[scheme], codes._spec.shape
+    numel, channels = codes._spec.numel, scales._spec.numel
+    if run is not None:
+        is_right = not numel or (run > 0 and channels > 0 and numel % run == 0)
+        is_right = is_right and (layout.has_zero_points or numel == run * channels)
+    elif not layout.has_zero_points:
+        run, is_right = math.prod(shape[-1:]), channels == math.prod(shape[:-1])
+    elif axis is None:
+        run, is_right = numel, channels == 1
+    else:
+        run, is_right = math.prod(shape[axis + 1 :]), shape[axis : axis + 1] == (channels,)
+    given_points = 0 if zero_points is None else zero_points._spec.numel
+    if not is_right or given_points != channels * layout.has_zero_points:
+        raise ValueError(
+            f"{channels} scales and {given_points} zero points do not suit {scheme} codes of shape "
+            f"{list(shape)}"
+        )
+    if codes._spec.dtype is not layout.codes:
+        raise ValueError(f"{scheme} has codes of type {layout.codes}, not {codes._spec.dtype}")
+    parts: tuple[Tensor, ...] = _flat(codes), _flat(cast(scales, float32))
+    if zero_points is not None:
+        parts += (_flat(cast(zero_points, int32)),)
+    packed = Quantized(layout, parts, numel, (max(run, 1), max(channels, 1)))
+    if layout.has_zero_points:
+        packed.given_scales, packed.axis = _flat(cast(scales, float64)), axis
+    return packed.tensor(spec_of(float32, shape))
