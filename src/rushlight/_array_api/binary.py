@@ -53,24 +53,30 @@ def divide(x1: Operand, x2: Operand, /) -> Tensor:
 
 @op
 def floor_divide(x1: Operand, x2: Operand, /) -> Tensor:
-    """Return `x1 // x2`.
+    """Return `x1 // x2`, except that with an infinity the result is `x1 / x2`.
 
     >>> xp = rushlight.array_api
     >>> xp.floor_divide(xp.asarray([5, 6]), 2)
     tensor([2, 3])
     """
-    return elementwise.floor_divide(*promoted(x1, x2))
+    x1, x2 = promoted_tensors(x1, x2)
+    quotient = x1 // x2
+    if not quotient.is_floating_point():
+        return quotient
+    return elementwise.where(x1.isinf() | x2.isinf(), x1 / x2, quotient)
 
 
 @op
 def remainder(x1: Operand, x2: Operand, /) -> Tensor:
-    """Return `x1 % x2`, which has the sign of `x2`.
+    """Return `x1 % x2`, with the sign of `x2` even if it is zero.
 
     >>> xp = rushlight.array_api
     >>> xp.remainder(xp.asarray([5, 6]), 2)
     tensor([1, 0])
     """
-    return elementwise.remainder(*promoted(x1, x2))
+    x1, x2 = promoted(x1, x2)
+    rest = elementwise.remainder(x1, x2)
+    return rest.copysign(x2) if rest.is_floating_point() else rest
 
 
 @op

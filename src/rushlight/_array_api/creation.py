@@ -130,6 +130,54 @@ def full(
 
 
 @op
+def empty_like(x: Tensor, /, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """Return a tensor like `x` whose elements are not set.
+
+    >>> xp = rushlight.array_api
+    >>> xp.empty_like(xp.ones(2)).shape
+    torch.Size([2])
+    """
+    return creation.empty_like(x, dtype=dtype, device=x.device if device is None else device)
+
+
+@op
+def zeros_like(x: Tensor, /, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """Return zeros in the shape, type and device of `x`.
+
+    >>> xp = rushlight.array_api
+    >>> xp.zeros_like(xp.ones(2))
+    tensor([0., 0.])
+    """
+    return creation.zeros_like(x, dtype=dtype, device=x.device if device is None else device)
+
+
+@op
+def ones_like(x: Tensor, /, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """Return ones in the shape, type and device of `x`.
+
+    >>> xp = rushlight.array_api
+    >>> xp.ones_like(xp.arange(2))
+    tensor([1, 1])
+    """
+    return creation.ones_like(x, dtype=dtype, device=x.device if device is None else device)
+
+
+@op
+def full_like(
+    x: Tensor, /, fill_value: Scalar, *, dtype: DType | None = None, device: DeviceLike = None
+) -> Tensor:
+    """Return one number in the shape, type and device of `x`.
+
+    >>> xp = rushlight.array_api
+    >>> xp.full_like(xp.ones(2), 7)
+    tensor([7., 7.])
+    """
+    return creation.full_like(
+        x, fill_value, dtype=dtype, device=x.device if device is None else device
+    )
+
+
+@op
 def eye(
     n_rows: int,
     n_cols: int | None = None,

@@ -35,13 +35,12 @@ def _dtype_of(thing: Tensor | DType) -> DType:
     return dtype
 
 
-def promoted(x1: Operand, x2: Operand) -> tuple[Operand, Operand]:
-    """Cast two tensors to their common type. With a number, the ops already follow the standard."""
-    x1, x2 = as_operand(x1), as_operand(x2)
-    if isinstance(x1, Tensor) and isinstance(x2, Tensor) and x1.dtype is not x2.dtype:
-        dtype = promotion.promote_types(x1.dtype, x2.dtype)
-        return cast(x1, dtype), cast(x2, dtype)
-    return x1, x2
+def promoted(x1: Operand, x2: Operand) -> tuple[Tensor, Operand]:
+    """Give two operands their common type. The second may stay a number, which is quicker."""
+    x2 = as_operand(x2)
+    if isinstance(x1, Tensor) and (not isinstance(x2, Tensor) or x1.dtype is x2.dtype):
+        return x1, x2
+    return promoted_tensors(x1, x2)
 
 
 def promoted_tensors(x1: Operand, x2: Operand) -> tuple[Tensor, Tensor]:

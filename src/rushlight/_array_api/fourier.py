@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from .._core.device import DeviceLike
+from .._core.dtypes import DType
 from .._graph import Tensor, op
 from .._ops.signal import fourier, frequencies
 from .manipulation import Axes
@@ -167,3 +169,29 @@ def ifftshift(x: Tensor, /, *, axes: Axes | None = None) -> Tensor:
     tensor([ 0,  1, -1])
     """
     return frequencies.ifftshift(x, axes)
+
+
+@op
+def fftfreq(
+    n: int, /, *, d: float = 1.0, dtype: DType | None = None, device: DeviceLike = None
+) -> Tensor:
+    """Return the frequencies of `fft`'s result, for `n` samples that are `d` apart.
+
+    >>> xp = rushlight.array_api
+    >>> xp.fft.fftfreq(4)
+    tensor([ 0.0000,  0.2500, -0.5000, -0.2500])
+    """
+    return frequencies.fftfreq(n, d, dtype=dtype, device=device)
+
+
+@op
+def rfftfreq(
+    n: int, /, *, d: float = 1.0, dtype: DType | None = None, device: DeviceLike = None
+) -> Tensor:
+    """Return the frequencies of `rfft`'s result, for `n` samples that are `d` apart.
+
+    >>> xp = rushlight.array_api
+    >>> xp.fft.rfftfreq(4)
+    tensor([0.0000, 0.2500, 0.5000])
+    """
+    return frequencies.rfftfreq(n, d, dtype=dtype, device=device)

@@ -46,7 +46,10 @@ def broadcast_shapes(*shapes: Sequence[int]) -> tuple[int, ...]:
     >>> xp.broadcast_shapes((2, 1), (3,))
     (2, 3)
     """
-    return tuple(shaping.broadcast_shapes(*shapes))
+    try:
+        return tuple(layout.broadcast_shapes(*shapes))
+    except RuntimeError as error:
+        raise ValueError(*error.args) from None
 
 
 @op

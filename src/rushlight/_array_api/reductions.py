@@ -225,9 +225,9 @@ def cumulative_prod(
 def diff(
     x: Tensor,
     /,
+    n: int = 1,  # The standard makes it a keyword, but scikit-learn passes it by position.
     *,
     axis: int = -1,
-    n: int = 1,
     prepend: Tensor | None = None,
     append: Tensor | None = None,
 ) -> Tensor:

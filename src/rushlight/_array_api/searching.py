@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from .._core import dtypes
 from .._graph import Operand, Tensor, as_pairs, op
 from .._ops import creation, elementwise, indexing
 from .data_types import promoted
@@ -25,6 +26,12 @@ class UniqueCounts(NamedTuple):
 class UniqueInverse(NamedTuple):
     values: Tensor
     inverse_indices: Tensor
+
+
+def _comparable(x1: Operand, x2: Operand) -> tuple[Tensor, Operand]:
+    """Promote two operands, and count bools as integers, which the searching ops need."""
+    x1, x2 = promoted(x1, x2)
+    return x1.byte() if x1.dtype is dtypes.bool_ else x1, x2
 
 
 @op
@@ -97,8 +104,7 @@ def searchsorted(
     tensor(2)
     """
     order = None if sorter is None else as_indices(sorter)
-    ordered, wanted = promoted(x1, x2)
-    return indexing.searchsorted(creation.as_tensor(ordered), wanted, side=side, sorter=order)
+    return indexing.searchsorted(*_comparable(x1, x2), side=side, sorter=order)
 
 
 @op
@@ -120,7 +126,7 @@ def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Tensor:
     >>> xp.isin(xp.arange(3), xp.asarray([2, 0]))
     tensor([ True, False,  True])
     """
-    return indexing.isin(*promoted(x1, x2), invert=invert)
+    return indexing.isin(*_comparable(x1, x2), invert=invert)
 
 
 def _unique(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:

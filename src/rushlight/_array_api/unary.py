@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._graph import Operand, Tensor, as_operand, cast, join_parts, op, parts
+from .._graph import Operand, Tensor, as_operand, cast, op, parts
 from .._ops import elementwise
 
 
@@ -29,6 +29,21 @@ def conj(x: Tensor, /) -> Tensor:
 
 
 @op
+def expm1(x: Tensor, /) -> Tensor:
+    """Return `exp(x) - 1`, accurately near zero.
+
+    >>> xp = rushlight.array_api
+    >>> xp.expm1(xp.asarray([1e-10]))
+    tensor([1.0000e-10])
+    """
+    result = elementwise.expm1(x)
+    if not result.is_complex():
+        return result
+    real, imaginary = parts(result)
+    return elementwise.complex(real + 0.0, imaginary)  # The standard's zero has no minus sign.
+
+
+@op
 def round(x: Tensor, /) -> Tensor:
     """Round to the nearest integer, and halves to the even one. Complex parts round separately.
 
@@ -38,7 +53,7 @@ def round(x: Tensor, /) -> Tensor:
     """
     if x.is_complex():
         real, imaginary = parts(x)
-        return join_parts(real.round(), imaginary.round())
+        return elementwise.complex(real.round(), imaginary.round())
     return x.round()
 
 

@@ -9,6 +9,15 @@ from .._ops.creation.options import refuse_autograd
 from .._ops.traits import no_grad
 from .._tensor import Tensor
 
+_RERUN_OPTIONS = (
+    "context_fn",
+    "debug",
+    "determinism_check",
+    "early_stop",
+    "preserve_rng_state",
+    "use_reentrant",
+)
+
 
 class FunctionCtx:
     """What `Function.forward` leaves notes in. Nothing reads them.
@@ -86,3 +95,12 @@ def grad(outputs: object, inputs: object, *args: object, **kwargs: object) -> No
     RuntimeError: Rushlight has no autograd, ...
     """
     refuse_autograd()
+
+
+def checkpoint(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Call the function. The options that say how a backward pass would rerun it are dropped.
+
+    >>> rushlight.utils.checkpoint.checkpoint(rushlight.neg, rushlight.ones(2), use_reentrant=False)
+    tensor([-1., -1.])
+    """
+    return function(*args, **{name: kwargs[name] for name in kwargs if name not in _RERUN_OPTIONS})

@@ -32,7 +32,21 @@ from .._array_api.binary import (
     remainder,
     subtract,
 )
-from .._array_api.creation import arange, asarray, empty, eye, full, linspace, meshgrid, ones, zeros
+from .._array_api.creation import (
+    arange,
+    asarray,
+    empty,
+    empty_like,
+    eye,
+    full,
+    full_like,
+    linspace,
+    meshgrid,
+    ones,
+    ones_like,
+    zeros,
+    zeros_like,
+)
 from .._array_api.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
 from .._array_api.inspection import NamespaceInfo as __array_namespace_info__
 from .._array_api.linalg import matmul, tensordot, vecdot
@@ -84,7 +98,7 @@ from .._array_api.searching import (
     unique_values,
     where,
 )
-from .._array_api.unary import clip, conj, positive, round, sign
+from .._array_api.unary import clip, conj, expm1, positive, round, sign
 from .._core.dtypes import bool_ as bool
 from .._core.dtypes import (
     complex64,
@@ -100,7 +114,6 @@ from .._core.dtypes import (
     uint32,
     uint64,
 )
-from .._ops.creation import empty_like, full_like, ones_like, zeros_like
 from .._ops.elementwise import (
     abs,
     acos,
@@ -113,7 +126,6 @@ from .._ops.elementwise import (
     cos,
     cosh,
     exp,
-    expm1,
     floor,
     imag,
     isfinite,

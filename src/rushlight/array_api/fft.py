@@ -2,6 +2,7 @@
 
 from .._array_api.fourier import (
     fft,
+    fftfreq,
     fftn,
     fftshift,
     hfft,
@@ -12,9 +13,9 @@ from .._array_api.fourier import (
     irfft,
     irfftn,
     rfft,
+    rfftfreq,
     rfftn,
 )
-from .._ops.signal.frequencies import fftfreq, rfftfreq
 
 __all__ = [
     "fft",

@@ -1,0 +1,5 @@
+"""The parts of `torch.utils` that models and libraries import even when they do not train."""
+
+from . import checkpoint, dlpack
+
+__all__ = ["checkpoint", "dlpack"]
