@@ -1,7 +1,149 @@
 """`rushlight inspect` and `rushlight convert`."""
 
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import reprlib
+import sys
+from collections.abc import Iterator
 from typing import Any
+
+import numpy as np
+
+from .._files import named, quantized
+from .._files.sink import Observer
+from .._ops.quantized.encoding import ENCODERS
+from .._ops.quantized.packed import unreadable_reason
+from .._tensor import Tensor
+
+_UNITS = ("B", "kB", "MB", "GB", "TB")
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 60
+_SHORT.maxlevel = 2
+
+
+@contextlib.contextmanager
+def _reporting(command: str) -> Iterator[None]:
+    """Turn what a user can put right into one line and a status, rather than a traceback."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:  # Such as from `head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        sys.exit(f"rushlight {command}: {cause}")
+    except (MemoryError, RuntimeError, TypeError, ValueError) as error:
+        sys.exit(f"rushlight {command}: {str(error).removeprefix('save: ')}")
+
+
+def _size(nbytes: int) -> str:
+    power = min((len(str(nbytes)) - 1) // 3, len(_UNITS) - 1)
+    return f"{nbytes / 1000**power:.{1 if power else 0}f} {_UNITS[power]}"
+
+
+def _printable(text: str) -> str:
+    """Keep a file's names from steering the terminal."""
+    return text if text.isprintable() else ascii(text)
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, np.number | np.bool_) or type(value) is float:
+        return f"{value:.7g}" if isinstance(value, float) else str(value)
+    if isinstance(value, list) and len(value) > _SHORT.maxlist:
+        return f"{_SHORT.repr(value)} ({len(value):,} items)"
+    return " ".join(_SHORT.repr(value).split("\n"))
+
+
+def _print_table(rows: list[tuple[str, ...]]) -> None:
+    rows = [tuple(map(_printable, row)) for row in rows]
+    widths = [min(max(map(len, column)), 80) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    if rows:
+        print()
+
+
+def _inspect(options: argparse.Namespace) -> None:
+    from .._files import converting
+
+    with _reporting("inspect"):
+        _, found = converting.open_file(options.file)
+        entries = converting.entries(found, options.file)
+        others = [entry for entry in entries if not isinstance(entry[1], Tensor)]
+        _print_table([(k, _value(v)) for k, v in (*named.metadata_of(found).items(), *others)])
+        rows, elements, total = [("name", "type", "shape", "size")], 0, 0
+        for name, tensor in entries:
+            if isinstance(tensor, Tensor):
+                nbytes = None if unreadable_reason(tensor) else tensor.nbytes
+                size = "unsupported" if nbytes is None else _size(nbytes)
+                rows.append((name, quantized.type_name(tensor), str(list(tensor.shape)), size))
+                elements, total = elements + tensor.numel(), total + (nbytes or 0)
+        _print_table([*rows])
+        count = len(rows) - 1
+        print(f"{count:,} tensor{'s' * (count != 1)}, {elements:,} elements, {_size(total)}")
+
+
+class _Progress(Observer):
+    def __init__(self, bar: Any) -> None:
+        self._bar = bar
+
+    def expect(self, nbytes: int) -> None:
+        self._bar.total = (self._bar.total or 0) + nbytes
+
+    def advance(self, nbytes: int) -> None:
+        self._bar.update(nbytes)
+
+
+def _convert(options: argparse.Namespace) -> None:
+    from tqdm import tqdm
+
+    from .._files import converting
+
+    def note(text: str) -> None:
+        tqdm.write(f"rushlight convert: {_printable(text)}", sys.stderr)
+
+    with _reporting("convert"):
+        conversion = converting.Conversion(options.input, note)
+        if options.quantize:
+            conversion.quantize(options.quantize)
+        title = os.path.basename(options.output)
+        with tqdm(desc=title, unit="B", unit_scale=True, delay=1e-3, disable=options.quiet) as bar:
+            conversion.write(options.output, options.max_shard_size, _Progress(bar))
 
 
 def add_commands(commands: Any) -> None:
-    pass
+    inspect = commands.add_parser(
+        "inspect",
+        help="list the tensors in a file",
+        description="List the metadata and the tensors in a safetensors, .npy, .npz, GGUF or "
+        "PyTorch file, or in an index of shards.",
+    )
+    inspect.add_argument("file", metavar="FILE")
+    inspect.set_defaults(command=_inspect)
+
+    convert = commands.add_parser(
+        "convert",
+        help="convert a file of tensors to another format, and quantize it",
+        description="Convert a file, one tensor at a time. OUT's extension picks the format: "
+        ".safetensors, .safetensors.index.json, .npy, .npz, .gguf, or else PyTorch's.",
+    )
+    convert.add_argument("input", metavar="IN")
+    convert.add_argument("output", metavar="OUT")
+    convert.add_argument(
+        "--quantize",
+        metavar="SCHEME",
+        type=str.lower,
+        choices=list(ENCODERS),
+        help=f"quantize float tensors of two or more dimensions: {', '.join(ENCODERS)}",
+    )
+    convert.add_argument(
+        "--max-shard-size", metavar="BYTES", type=int, help="for an OUT that ends in .index.json"
+    )
+    convert.add_argument("-q", "--quiet", action="store_true", help="show no progress bar")
+    convert.set_defaults(command=_convert)

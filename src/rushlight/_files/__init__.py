@@ -1,5 +1,5 @@
 """Reads and writes files of tensors."""
 
-from .api import load
+from .api import load, save
 
-__all__ = ["load"]
+__all__ = ["load", "save"]

@@ -1,22 +1,82 @@
-"""`load` and `save`."""
+"""`load` and `save`. The formats are imported on first use."""
 
 from __future__ import annotations
 
 import os
-from typing import Any
+from collections.abc import Mapping
+from typing import IO, Any
+
+File = str | bytes | os.PathLike[str] | os.PathLike[bytes] | IO[bytes]
 
 
-def load(path: Any, map_location: Any = None, *, weights_only: bool | None = None) -> Any:
-    """Open a file of tensors.
+def _one_file(function: str, path: File | None, alias: File | None) -> Any:
+    """Return the file, which PyTorch calls `f`."""
+    if (path is None) == (alias is None):
+        raise TypeError(f"{function}: give one file, as a path or an open file")
+    file = alias if path is None else path
+    if hasattr(file, "read" if function == "load" else "write") and not hasattr(file, "__fspath__"):
+        return file
+    if not isinstance(file, str | bytes | os.PathLike):
+        raise TypeError(f"{function}: expected a path or an open file, not {type(file).__name__}")
+    return os.fsdecode(file)
+
+
+def load(
+    path: File | None = None,
+    map_location: Any = None,
+    pickle_module: Any = None,
+    *,
+    weights_only: bool | None = None,
+    mmap: bool | None = None,
+    encoding: str = "utf-8",
+    f: File | None = None,
+) -> Any:
+    """Open a safetensors, `.npy`, `.npz`, GGUF or PyTorch file, or an index of shards.
+
+    The contents tell the format. Named tensors come in a dict that has the file's `metadata`. A
+    large file is mapped unless `mmap` is False; writes to its tensors never reach it. A pickle may
+    build only data, whatever `weights_only` and `pickle_module` say. Tensors are on the CPU unless
+    `map_location` moves them: it is a device, a dict of devices, or `function(storage, location)`.
 
     >>> import io
-    >>> numpy.save(file := io.BytesIO(), numpy.arange(3))
+    >>> rushlight.save({"weight": rushlight.ones(2), "epoch": 3}, file := io.BytesIO())
     >>> rushlight.load(io.BytesIO(file.getvalue()))
-    tensor([0, 1, 2])
+    {'weight': tensor([1., 1.]), 'epoch': 3}
     """
-    from . import errors, reading, source
+    from . import placement, pytorch, reading
 
-    is_open = hasattr(path, "read")
-    opened = source.from_file_object(path) if is_open else source.from_path(os.fsdecode(path))
-    with errors.naming(opened.name):
-        return reading.read(opened)
+    options = pytorch.Options(placement.Placement(map_location), encoding)
+    return reading.load(_one_file("load", path, f), options, may_map=mmap is None or bool(mmap))
+
+
+def save(
+    obj: Any,
+    path: File | None = None,
+    overwrite: bool = True,
+    pickle_protocol: int = 2,
+    *,
+    format: str | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    max_shard_size: int | None = None,
+    f: File | None = None,
+    pickle_module: Any = None,
+    _use_new_zipfile_serialization: bool = True,
+    _disable_byteorder_record: bool = False,
+) -> None:
+    """Write tensors to a file, which takes the old one's place only once it is whole.
+
+    The extension, or `format`, picks "safetensors", "npz" or "gguf" for a dict of tensors, or "npy"
+    for one. Anything else gets "pt", PyTorch's format, which also holds containers and numbers. A
+    name that ends in `.index.json` gets safetensors shards of `max_shard_size` bytes. PyTorch's
+    keywords about pickling change nothing.
+
+    >>> import io
+    >>> weights, file = {"weight": rushlight.ones(2)}, io.BytesIO()
+    >>> rushlight.save(weights, file, format="gguf", metadata={"general.name": "tiny"})
+    >>> rushlight.load(io.BytesIO(file.getvalue())).metadata
+    {'general.name': 'tiny'}
+    """
+    from . import writing
+
+    target = _one_file("save", path, f)
+    writing.save(obj, target, bool(overwrite), format, metadata, max_shard_size)

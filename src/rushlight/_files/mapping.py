@@ -45,12 +45,18 @@ class FetchedValue(Value):
     def forget(self) -> None:
         """Drop the memory, and whatever was written to it. The next use fetches it again."""
         vars(self).pop("memory", None)
+        self.address = 0
 
 
 def fetched_bytes(nbytes: int, fetch: Callable[[], Array]) -> Tensor:
     value = FetchedValue()
     value.nbytes, value.fetch = nbytes, fetch
     return holding(value, spec_of(uint8, (nbytes,)))
+
+
+def fetch_now(tensor: Tensor) -> Array:
+    with lock:
+        return tensor._storage.value.memory
 
 
 class Mapping:

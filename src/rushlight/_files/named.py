@@ -30,6 +30,10 @@ class NamedTensors(dict[str, Any]):
         return NamedTensors(self, self.metadata)
 
 
+def metadata_of(thing: Any) -> Metadata:
+    return dict(thing.metadata) if isinstance(thing, NamedTensors) else {}
+
+
 def parse_json(text: bytes | str, what: str) -> dict[str, Any]:
     check_header_size(len(text), what)
     try:
@@ -81,11 +85,15 @@ def decode_value(value: Any, depth: int = 1) -> Any:
         raise FileError("a metadata value is not a string, a number or a list") from None
 
 
-def flatten(tensors: Mapping[str, Tensor], metadata: Metadata) -> tuple[dict[str, Tensor], str]:
+def flatten(
+    tensors: Mapping[str, Tensor], metadata: Metadata, holds_blocks: bool = False
+) -> tuple[dict[str, Tensor], str]:
     """Return plain tensors, and the record that restores the rest, which is empty if none is."""
     plain, described = {}, {}
     for name, tensor in tensors.items():
-        if not tensor.is_quantized:
+        if not tensor.is_quantized or (
+            holds_blocks and quantized.rows_of_blocks(tensor) is not None
+        ):
             plain[name] = tensor
             continue
         described[name], parts = quantized.take_apart(tensor)

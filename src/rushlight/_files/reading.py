@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from . import archive, npy, safetensors, shards
-from .errors import FileError
-from .source import Source
+from . import archive, gguf, npy, pytorch, safetensors, shards
+from .errors import FileError, naming
+from .mapping import fetch_now
+from .placement import Placement
+from .source import Source, from_file_object, from_path
 
 _START = 4096
 
@@ -43,14 +45,38 @@ def _why_unknown(start: bytes) -> str:
     return f"{cause} a safetensors, .npy, .npz, GGUF or PyTorch file: it starts {start[:16]!r}"
 
 
-def read(source: Source, is_shard: bool = False) -> Any:
+def read(source: Source, options: pytorch.Options, is_shard: bool = False) -> Any:
+    """Return what a file holds, with its tensors where `options` puts them."""
     match format_of(source):
         case "safetensors":
-            return safetensors.read(source)
+            return _placed(safetensors.read(source), options.place)
         case "npy":
-            return npy.read_array(source)
+            return _placed(npy.read_array(source), options.place)
+        case "gguf":
+            return _placed(gguf.read(source), options.place)
+        case "pickle":
+            return pytorch.read_legacy(source, options)
         case "zip":
-            return npy.read_arrays(archive.Archive(source))
+            contents = archive.Archive(source)
+            if folder := pytorch.folder_in(contents):
+                return pytorch.read(contents, folder, options)
+            return _placed(npy.read_arrays(contents), options.place)
         case "index" if not is_shard:
-            return shards.read(source, lambda shard: read(shard, True))
+            return shards.read(source, lambda shard: read(shard, options, is_shard=True))
     raise FileError("it is an index, not a shard")
+
+
+def _placed(found: Any, place: Placement) -> Any:
+    if isinstance(found, dict):
+        found.update({name: place.tensor(tensor) for name, tensor in found.items()})
+        return found
+    return place.tensor(found)
+
+
+def load(path: Any, options: pytorch.Options, may_map: bool) -> Any:
+    source = from_file_object(path) if hasattr(path, "read") else from_path(path, may_map)
+    with naming(source.name):
+        found = read(source, options)
+        for flat in source.unchecked:
+            fetch_now(flat)
+    return found

@@ -52,7 +52,7 @@ def read(source: Source, read_shard: Callable[[Source], Any]) -> named.NamedTens
             if not isinstance(shards[shard], dict):
                 raise FileError("it does not hold named tensors")
         source.unchecked += opened.unchecked
-        tensors.metadata |= getattr(shards[shard], "metadata", {})
+        tensors.metadata |= named.metadata_of(shards[shard])
     for name, shard in shard_of.items():
         if name not in shards[shard]:
             raise FileError(f"the shard {brief(shard)} lacks the tensor {brief(name)}")
@@ -64,7 +64,7 @@ def read(source: Source, read_shard: Callable[[Source], Any]) -> named.NamedTens
     return tensors
 
 
-def _grouped(tensors: Mapping[str, Tensor], most: int) -> list[dict[str, Tensor]]:
+def _grouped(tensors: Mapping[str, Tensor], most: float) -> list[dict[str, Tensor]]:
     groups: list[dict[str, Tensor]] = [{}]
     size = 0
     for name, tensor in tensors.items():
@@ -105,7 +105,7 @@ def write(
     path: str,
     tensors: Mapping[str, Tensor],
     metadata: named.Metadata,
-    most_bytes: int,
+    most_bytes: float,
     overwrite: bool,
     observer: Observer,
 ) -> None:

@@ -182,6 +182,7 @@ def checked_layout(
 ) -> tuple[layout.Shape, layout.Strides, int]:
     """Return a shape, strides and an offset that stay within `count` elements."""
     shape, start = checked_shape(sizes), checked_count(offset, "the offset")
+    steps = layout.contiguous_strides(shape) if steps is None else steps
     if not (
         isinstance(steps, tuple | list)
         and len(steps) == len(shape)

@@ -1,0 +1,191 @@
+"""Lists a file's tensors, and converts a file while holding one tensor at a time."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .._core.dtypes import Array, float32, int8
+from .._graph import Tensor, array_of, op, view
+from .._kernel.quantized.schemes import BLOCK_SCHEMES
+from .._ops.quantized import packed, quantize
+from . import named, pytorch, quantized, reading, writing
+from .errors import FileError, check_nesting, naming
+from .mapping import FetchedValue, fetched_bytes
+from .placement import Placement
+from .sink import Observer
+from .source import Source, from_path
+
+_MOST_MEMBERS = 1_000_000
+_PIECE = 1 << 20  # In elements.
+_CONTAINERS = (dict, list, tuple)
+_FILE_TYPES = {"q4_0": 2, "q8_0": 7}  # What llama.cpp calls a file that is mostly of one scheme.
+
+
+def open_file(path: str) -> tuple[Source, Any]:
+    """Read a file without decompressing or moving anything."""
+    source = from_path(path)
+    with naming(path):
+        return source, reading.read(source, pytorch.Options(Placement()))
+
+
+def _members(thing: Any) -> list[tuple[Any, Any]] | None:
+    """Return a container's keys and members, unless it is only a list of numbers or the like."""
+    if isinstance(thing, dict):
+        return list(thing.items())
+    is_nested = isinstance(thing, list | tuple) and any(
+        isinstance(member, (Tensor, np.ndarray, *_CONTAINERS)) for member in thing
+    )
+    return list(enumerate(thing)) if is_nested else None
+
+
+class _Walk:
+    """Counts its steps, because a small pickle can name one container very many times."""
+
+    def __init__(self) -> None:
+        self._steps = 0
+
+    def leaves(self, thing: Any, keys: tuple[Any, ...] = ()) -> Iterator[tuple[str, Any]]:
+        """Yield what containers hold, named by the keys that lead there."""
+        check_nesting(len(keys) + 1)
+        for key, member in _members(thing) or ():
+            self._steps += 1 + (len(member) >> 4 if isinstance(member, _CONTAINERS) else 0)
+            if self._steps > _MOST_MEMBERS:
+                raise FileError(f"it has more than the limit of {_MOST_MEMBERS:,} entries")
+            if _members(member) is None:
+                yield ".".join(map(str, (*keys, key))), member
+            else:
+                yield from self.leaves(member, (*keys, key))
+
+
+def entries(found: Any, path: str) -> list[tuple[str, Any]]:
+    """Return everything in a file, with a name each. A bare tensor gets the file's."""
+    if _members(found) is None:
+        return [(os.path.splitext(os.path.basename(path))[0], found)]
+    with naming(path):
+        return list(_Walk().leaves(found))
+
+
+def _forget(tensor: Tensor) -> None:
+    storage = packed.packed_of(tensor)
+    for part in (tensor,) if storage is None else storage.parts:
+        if isinstance(value := part._storage.value, FetchedValue):
+            value.forget()
+
+
+@op
+def _quantized_part(name: str, rows: Tensor, scheme: str, number: int) -> Array:
+    try:
+        part = quantized.storage_of(quantize(rows, scheme)).parts[number]
+    except (RuntimeError, ValueError) as error:
+        raise FileError(f"tensor {name!r} cannot be quantized: {error}") from None
+    return array_of(part).view(np.uint8).copy()
+
+
+def _quantized_later(name: str, tensor: Tensor, scheme: str, source: Source) -> Tensor:
+    """Return a quantized tensor whose parts are computed when they are written."""
+    shape = tensor._spec.shape
+    length, count = shape[-1], math.prod(shape[:-1])
+
+    def part(number: int, row_bytes: int) -> Tensor:
+        def fetch() -> Array:
+            rows, step = tensor.reshape(count, length), max(_PIECE // length, 1)
+            made = np.empty(count * row_bytes, np.uint8)
+            for start in range(0, count, step):
+                piece = _quantized_part(name, rows[start : start + step], scheme, number)
+                made[start * row_bytes :][: piece.size] = piece
+                source.release()
+            _forget(tensor)
+            return made
+
+        return fetched_bytes(count * row_bytes, fetch)
+
+    if scheme in BLOCK_SCHEMES:
+        layout = BLOCK_SCHEMES[scheme]
+        return packed.from_blocks(
+            scheme, part(0, length // layout.block * layout.block_bytes), shape
+        )
+    codes, scales = view(part(0, length), shape, None, 0, int8), part(1, float32.itemsize)
+    return packed.from_codes(scheme, codes, view(scales, (count,), None, 0, float32))
+
+
+class Conversion(Observer):
+    """One file on its way to another. `note` hears of everything that is left out or as it was."""
+
+    def __init__(self, path: str, note: Callable[[str], None]) -> None:
+        self._path, self._note, self._progress = path, note, Observer()
+        self._source, self._found = open_file(path)
+        self._metadata = named.metadata_of(self._found)
+
+    def expect(self, nbytes: int) -> None:
+        self._progress.expect(nbytes)
+
+    def advance(self, nbytes: int) -> None:
+        self._source.release()
+        self._progress.advance(nbytes)
+
+    def finish(self, tensor: Tensor) -> None:
+        _forget(tensor)
+
+    def quantize(self, scheme: str) -> None:
+        """Quantize each float tensor that has rows of a suitable length."""
+        block = BLOCK_SCHEMES[scheme].block if scheme in BLOCK_SCHEMES else 1
+        names = {id(thing): name for name, thing in entries(self._found, self._path)}
+        done: dict[Any, Any] = {}
+
+        def replaced(thing: Any) -> Any:
+            if isinstance(thing, Tensor):  # Tied weights stay tied.
+                key = thing._storage, thing._offset, thing._spec
+                return done.get(key) if key in done else done.setdefault(key, quantized_one(thing))
+            if isinstance(thing, dict | list):
+                for key, member in _members(thing) or ():
+                    thing[key] = replaced(member)
+            elif type(thing) is tuple:
+                return tuple(map(replaced, thing))
+            return thing
+
+        def quantized_one(tensor: Tensor) -> Tensor:
+            spec, name = quantized.savable(tensor)._spec, names.get(id(tensor), "")
+            is_matrix = spec.dtype.is_floating_point and len(spec.shape) > 1 and spec.numel
+            if not is_matrix or (tensor.is_quantized and quantized.type_name(tensor) == scheme):
+                return tensor
+            if spec.shape[-1] % block:
+                self._note(f"{name} stays as it is: {block} does not divide its row length")
+                return tensor
+            return _quantized_later(name, tensor, scheme, self._source)
+
+        self._found = replaced(self._found)
+        if "general.architecture" in self._metadata and scheme in _FILE_TYPES:
+            self._metadata["general.file_type"] = _FILE_TYPES[scheme]
+            self._metadata["general.quantization_version"] = 2
+
+    def _flat(self) -> dict[str, Any]:
+        tensors, others = {}, []
+        for name, thing in entries(self._found, self._path):
+            if name in tensors:
+                raise FileError(f"{self._path}: two tensors would have the name {name!r}")
+            is_numbers = isinstance(thing, np.ndarray) and thing.dtype.kind in "biufc"
+            if isinstance(thing, Tensor) or is_numbers:
+                tensors[name] = thing
+            else:
+                others.append(name)
+        if others:
+            listed = ", ".join(others[:8]) + f" and {len(others) - 8} more" * (len(others) > 8)
+            self._note(f"left out, since only .pt holds more than tensors: {listed}")
+        return tensors
+
+    def write(self, path: str, shard_bytes: int | None, progress: Observer) -> None:
+        self._progress = progress
+        format, metadata = writing.format_for(path), self._metadata
+        thing = self._found if format == "pt" else self._flat()
+        if format == "npy":
+            if len(thing) != 1:
+                raise FileError(f"{self._path}: it has {len(thing)} tensors, and .npy holds one")
+            if metadata:
+                self._note("left out, since .npy cannot hold it: the metadata")
+            (thing,), metadata = thing.values(), {}
+        writing.save(thing, path, True, None, metadata, shard_bytes, self)

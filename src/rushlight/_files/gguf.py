@@ -1,0 +1,204 @@
+"""GGUF, the format of ggml and llama.cpp: typed metadata, a list of tensors, and their bytes."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._core import dtypes, layout
+from .._graph import Tensor
+from .._kernel.quantized.schemes import BLOCK_SCHEMES
+from .._ops.quantized.packed import from_blocks
+from . import named, quantized
+from .errors import MOST_HEADER_BYTES, FileError, brief, naming
+from .gguf_metadata import Reader, encode_string, encode_value
+from .sink import Sink
+from .source import Source, checked_shape, shaped
+
+MAGIC = b"GGUF"
+_VERSION = 3
+_ALIGNMENT_KEY, _USUAL_ALIGNMENT, _LARGEST_ALIGNMENT = "general.alignment", 32, 1 << 24
+_SMALLEST_PAIR, _SMALLEST_ENTRY = 13, 24  # In bytes.
+
+_TYPES = {
+    0: "float32",
+    1: "float16",
+    2: "q4_0",
+    3: "q4_1",
+    6: "q5_0",
+    7: "q5_1",
+    8: "q8_0",
+    12: "q4_k",
+    13: "q5_k",
+    14: "q6_k",
+    24: "int8",
+    25: "int16",
+    26: "int32",
+    27: "int64",
+    28: "float64",
+    30: "bfloat16",
+}
+_CODES = {name: code for code, name in _TYPES.items()}
+# Each has its name, and the elements and the bytes in a block.
+_UNSUPPORTED = {
+    9: ("Q8_1", 32, 36),
+    10: ("Q2_K", 256, 84),
+    11: ("Q3_K", 256, 110),
+    15: ("Q8_K", 256, 292),
+    16: ("IQ2_XXS", 256, 66),
+    17: ("IQ2_XS", 256, 74),
+    18: ("IQ3_XXS", 256, 98),
+    19: ("IQ1_S", 256, 50),
+    20: ("IQ4_NL", 32, 18),
+    21: ("IQ3_S", 256, 110),
+    22: ("IQ2_S", 256, 82),
+    23: ("IQ4_XS", 256, 136),
+    29: ("IQ1_M", 256, 56),
+    34: ("TQ1_0", 256, 54),
+    35: ("TQ2_0", 256, 66),
+    39: ("MXFP4", 32, 17),
+    40: ("NVFP4", 64, 36),
+    41: ("Q1_0", 128, 18),
+}
+
+
+def _is_alignment(number: object) -> bool:
+    if not isinstance(number, int | np.integer):
+        return False
+    return 0 < int(number) <= _LARGEST_ALIGNMENT and int(number).bit_count() == 1
+
+
+def read(source: Source) -> named.NamedTensors:
+    version = source.read(len(MAGIC), 4, "the version")
+    order: Any = "big" if version[:2] == bytes(2) else "little"
+    if (number := int.from_bytes(version, order)) not in (2, 3):
+        raise FileError(f"GGUF version {number} is not supported; versions 2 and 3 are")
+    reader = Reader(source, 8, order)
+    tensor_count, pair_count = reader.numbers("QQ")
+    reader.check_room(
+        tensor_count * _SMALLEST_ENTRY + pair_count * _SMALLEST_PAIR,
+        f"a header of {tensor_count:,} tensors and {pair_count:,} metadata values",
+    )
+    metadata = _read_table(reader, pair_count, "metadata", Reader.value)
+    entries = _read_table(reader, tensor_count, "tensor", _read_entry)
+    alignment = metadata.get(_ALIGNMENT_KEY, _USUAL_ALIGNMENT)
+    if not _is_alignment(alignment):
+        raise FileError(f"{_ALIGNMENT_KEY} is {brief(alignment)}, not a power of two up to 2**24")
+    base = position = reader.position + -reader.position % int(alignment)
+    tensors: dict[str, Any] = dict.fromkeys(entries)
+    for name in sorted(entries, key=lambda name: entries[name][2]):
+        shape, code, offset = entries[name]
+        with naming(f"tensor {brief(name)}"):
+            kind, nbytes = _measure(shape, code)
+            if offset % int(alignment):
+                raise FileError(f"its offset {offset:,} is not a multiple of {alignment}")
+            if nbytes and base + offset < position:
+                raise FileError("it overlaps the one before it")
+            start = base + offset if nbytes else 0
+            source.check_holds(start, nbytes, "its data")
+            tensors[name] = _tensor(source, name, kind, shape, range(start, start + nbytes), order)
+        position = max(position, start + nbytes)
+    return named.restore(tensors, metadata, metadata.pop(named.RECORD_KEY, None))
+
+
+def _read_table(reader: Reader, count: int, what: str, read_one: Any) -> dict[str, Any]:
+    table = {}
+    for _ in range(count):
+        (name,) = reader.strings(1)
+        with naming(f"{what} {brief(name)}"):
+            if name in table:
+                raise FileError("it appears twice")
+            table[name] = read_one(reader)
+    return table
+
+
+def _read_entry(reader: Reader) -> tuple[layout.Shape, int, int]:
+    (rank,) = reader.numbers("I")
+    if rank > layout.MAX_RANK:
+        raise FileError(f"{rank:,} dimensions are more than the limit of {layout.MAX_RANK}")
+    *sizes, code, offset = reader.numbers(f"{rank}QIQ")
+    return checked_shape(sizes[::-1]), code, offset
+
+
+def _measure(shape: layout.Shape, code: int) -> tuple[str, int]:
+    """Return a type's name, and the bytes that a tensor takes, as far as they are known."""
+    if code in _UNSUPPORTED:
+        kind, block, block_bytes = _UNSUPPORTED[code]
+    elif code not in _TYPES:
+        return f"GGUF type {code}", 0
+    elif (kind := _TYPES[code]) in BLOCK_SCHEMES:
+        block, block_bytes = BLOCK_SCHEMES[kind].block, BLOCK_SCHEMES[kind].block_bytes
+    else:
+        block, block_bytes = 1, dtypes.named(kind).itemsize
+    if math.prod(shape[-1:]) % block:
+        raise FileError(f"{kind} has blocks of {block}, which do not divide shape {list(shape)}")
+    return kind, math.prod(shape) // block * block_bytes
+
+
+def _tensor(
+    source: Source, name: str, kind: str, shape: layout.Shape, span: range, order: str
+) -> Tensor:
+    if kind in dtypes.BY_NAME:
+        dtype = dtypes.named(kind)
+        return shaped(source.elements(span.start, len(span), dtype, order), dtype, shape)
+    if kind in BLOCK_SCHEMES and order == "little":
+        # The scales in a block are halves, so it is aligned as they are.
+        return from_blocks(kind, source.elements(span.start, len(span), dtypes.float16), shape)
+    kind = f"big-endian {kind}" if kind in BLOCK_SCHEMES else kind
+    return quantized.unreadable(shape, kind, f"{source.name}: tensor {brief(name)}")
+
+
+def _stored(name: str, tensor: Tensor, is_part: bool) -> tuple[int, Tensor]:
+    """Return a tensor's type code, and a plain tensor with its bytes."""
+    kind = quantized.type_name(tensor)
+    if (rows := quantized.rows_of_blocks(tensor)) is not None:
+        return _CODES[kind], rows
+    if is_part and kind == "uint8":
+        kind = "int8"
+    if kind not in _CODES:
+        raise TypeError(
+            f"save: GGUF cannot hold {name!r}, which is {tensor.dtype}; cast it to a float or a "
+            "signed integer type, or use another format"
+        )
+    return _CODES[kind], tensor
+
+
+def _encode_metadata(metadata: named.Metadata) -> list[bytes]:
+    pairs = []
+    for key, value in metadata.items():
+        try:
+            pairs += encode_string(key), encode_value(value)
+        except (OverflowError, TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"save: metadata {key!r}: {error}") from None
+    return pairs
+
+
+def write(sink: Sink, tensors: Mapping[str, Tensor], metadata: named.Metadata) -> None:
+    plain, record = named.flatten(tensors, {}, holds_blocks=True)
+    metadata = metadata | ({named.RECORD_KEY: record} if record else {})
+    alignment = metadata.get(_ALIGNMENT_KEY, _USUAL_ALIGNMENT)
+    if not _is_alignment(alignment):
+        raise ValueError(f"save: {_ALIGNMENT_KEY} is {alignment!r}, not a power of two up to 2**24")
+    header = [MAGIC, struct.pack("<IQQ", _VERSION, len(plain), len(metadata))]
+    header += _encode_metadata(metadata)
+    contents, offset = [], 0
+    for name, tensor in plain.items():
+        code, stored = _stored(name, tensor, is_part=name not in tensors)
+        rank = tensor.dim()
+        entry = struct.pack(f"<I{rank}QIQ", rank, *tensor.shape[::-1], code, offset)
+        header += encode_string(name), entry
+        contents.append(stored)
+        offset += stored.nbytes + -stored.nbytes % int(alignment)
+    if sum(map(len, header)) > MOST_HEADER_BYTES:
+        raise ValueError(f"save: the header would be over the limit of {MOST_HEADER_BYTES:,} bytes")
+    sink.observer.expect(sum(stored.nbytes for stored in contents))
+    sink.write(b"".join(header))
+    sink.pad_to(int(alignment))
+    for stored in contents:
+        sink.write_tensor(stored)
+        sink.pad_to(int(alignment))

@@ -1,0 +1,126 @@
+"""GGUF's typed values.
+
+A value is read as a Python one if writing that gives its type back, and as NumPy's if not.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .errors import MOST_HEADER_BYTES, MOST_NESTING, FileError, check_header_size, check_nesting
+from .source import Source
+
+_NUMBERS = dict(enumerate("BbHhIif?")) | {10: "Q", 11: "q", 12: "d"}
+_CODES = {np.dtype(letter).name: code for code, letter in _NUMBERS.items()}
+_STRING, _ARRAY = 8, 9
+_LENGTH = struct.Struct("<Q")
+_LARGEST_FLOAT = float(np.finfo(np.float32).max)
+
+
+def _usual_type(numbers: Sequence[Any], is_list: bool) -> np.dtype[Any]:
+    """Choose for Python's numbers the type that llama.cpp expects of such values."""
+    kinds = set(map(type, numbers))
+    if kinds == {bool}:
+        return np.dtype(bool)
+    if any(issubclass(kind, float) for kind in kinds):
+        is_large = any(_LARGEST_FLOAT < abs(number) < np.inf for number in numbers)
+        return np.dtype(np.float64 if is_large else np.float32)
+    lowest, highest = min(numbers), max(numbers)
+    for letter in "iIqQ" if is_list else "IiQq":
+        if np.iinfo(letter).min <= lowest and highest <= np.iinfo(letter).max:
+            return np.dtype(letter)
+    raise ValueError("GGUF's integers have at most 64 bits")
+
+
+class Reader:
+    """Walks a header, in either byte order."""
+
+    def __init__(self, source: Source, position: int, order: str) -> None:
+        self._source, self._data, self.position = source, source.memory.data, position
+        self._order = "<" if order == "little" else ">"
+
+    def check_room(self, nbytes: int, what: str) -> None:
+        self._source.check_holds(self.position, nbytes, what)
+        check_header_size(self.position + nbytes)
+
+    def numbers(self, letters: str) -> tuple[Any, ...]:
+        size = struct.calcsize(self._order + letters)
+        self.check_room(size, "the header")
+        self.position += size
+        return struct.unpack_from(self._order + letters, self._data, self.position - size)
+
+    def strings(self, count: int) -> list[str]:
+        """Read strings in one tight loop, as a vocabulary has hundreds of thousands."""
+        self.check_room(8 * count, f"a list of {count:,} strings")
+        data, size, stop, found = self._data, self._source.size, self.position, []
+        length_at = struct.Struct(self._order + "Q").unpack_from
+        for _ in range(count):
+            start = stop + 8
+            stop = start + (length_at(data, stop)[0] if start <= size else 0)
+            if stop > size or stop > MOST_HEADER_BYTES:
+                self._source.check_holds(start - 8, stop - start + 8, "a string")
+                check_header_size(stop)
+            found.append(str(data[start:stop], "utf-8", "surrogateescape"))
+        self.position = stop
+        return found
+
+    def value(self) -> Any:
+        (code,) = self.numbers("I")
+        return self._values(code, 1, 1, is_list=False)[0]
+
+    def _values(self, code: int, count: int, depth: int, is_list: bool = True) -> Any:
+        if code == _STRING:
+            return self.strings(count)
+        if code == _ARRAY:
+            check_nesting(depth)
+            self.check_room(12 * count, f"a list of {count:,} lists")
+            return [self._list(depth + 1) for _ in range(count)]
+        if code not in _NUMBERS:
+            raise FileError(f"the value type {code} is unknown")
+        dtype = np.dtype(_NUMBERS[code])
+        self.check_room(count * dtype.itemsize, f"a list of {count:,} numbers")
+        array = np.frombuffer(self._data, dtype.newbyteorder(self._order), count, self.position)
+        self.position += array.nbytes
+        if not count:
+            return np.empty(0, dtype)
+        numbers = array.tolist()
+        return numbers if _usual_type(numbers, is_list) == dtype else list(array)
+
+    def _list(self, depth: int) -> Any:
+        code, count = self.numbers("IQ")
+        return self._values(code, count, depth)
+
+
+def encode_string(text: str) -> bytes:
+    data = text.encode(errors="surrogateescape")
+    return _LENGTH.pack(len(data)) + data
+
+
+def encode_value(value: Any) -> bytes:
+    code, data = _encode([value], 1, is_list=False)
+    return struct.pack("<I", code) + data
+
+
+def _encode(values: Any, depth: int, is_list: bool = True) -> tuple[int, bytes]:
+    """Return the type and the bytes of values that must all have one type."""
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.name in _CODES:
+        return _CODES[values.dtype.name], values.astype(values.dtype.newbyteorder("<")).tobytes()
+    kinds = set(map(type, values))
+    if all(issubclass(kind, str) for kind in kinds):
+        return _STRING, b"".join(map(encode_string, values))
+    if all(issubclass(kind, list | tuple | np.ndarray) for kind in kinds):
+        if depth > MOST_NESTING:
+            raise ValueError(f"lists are nested deeper than the limit of {MOST_NESTING}")
+        encoded = [(len(each), *_encode(each, depth + 1)) for each in values]
+        return _ARRAY, b"".join(struct.pack("<IQ", code, n) + data for n, code, data in encoded)
+    if all(issubclass(kind, np.generic) and np.dtype(kind).name in _CODES for kind in kinds):
+        return _encode(np.array(values), depth)
+    if all(issubclass(kind, int | float | np.integer | np.floating) for kind in kinds):
+        numbers = [each.item() if isinstance(each, np.generic) else each for each in values]
+        return _encode(np.array(numbers, _usual_type(numbers, is_list)), depth)
+    names = " and ".join(sorted(kind.__name__ for kind in kinds))
+    raise TypeError(f"GGUF holds strings, numbers and lists of one of those, not {names}")

@@ -1,0 +1,45 @@
+"""What `map_location` does."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._core.device import Device
+from .._graph import Tensor, bytes_of, view
+from .._ops.quantized.packed import packed_of, unreadable_reason
+from .._ops.storage.storages import is_storage, untyped
+
+
+class Placement:
+    """Storages stay in the host's memory, wherever they were saved from, unless this moves them."""
+
+    def __init__(self, map_location: Any = None) -> None:
+        if isinstance(map_location, str | int):
+            map_location = Device(map_location)
+        if not (isinstance(map_location, Device | Mapping | None) or callable(map_location)):
+            raise TypeError(
+                "load: map_location must be a device, a string, a dict or a function, not "
+                f"{type(map_location).__name__}"
+            )
+        self._rule = map_location
+
+    def storage(self, flat: Tensor, location: str) -> Tensor:
+        """Return a whole storage's bytes, which were saved from `location`, where they belong."""
+        if callable(self._rule):
+            moved = self._rule(untyped(flat._storage), location)
+            if moved is not None and not (is_storage(moved) and moved.nbytes() == flat.numel()):
+                raise TypeError("load: map_location must return a storage of the same size or None")
+            return flat if moved is None else bytes_of(moved._storage)
+        device = self._rule.get(location) if isinstance(self._rule, Mapping) else self._rule
+        return flat if device is None else flat.to(device)
+
+    def tensor(self, tensor: Tensor) -> Tensor:
+        """Place a tensor that has its storage to itself, from a format that records no device."""
+        if self._rule is None or unreadable_reason(tensor):
+            return tensor
+        if (packed := packed_of(tensor)) is not None:
+            nothing = bytes_of(packed.parts[0].new_empty(0)._storage)
+            return tensor.to(self.storage(nothing, "cpu").device)  # The rule is only asked where.
+        spec, flat = tensor._spec, self.storage(bytes_of(tensor._storage), "cpu")
+        return view(flat, spec.shape, spec.strides, tensor._offset, spec.dtype)

@@ -1,0 +1,331 @@
+"""The names of PyTorch's that a pickle may use, and the tensors that they build."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from .._core import dtypes
+from .._core.device import Device
+from .._core.dtypes import DType
+from .._core.layout import Size
+from .._graph import Tensor, view
+from .._kernel.quantized.schemes import CHANNEL_SCHEMES
+from .._modules.parameter import Parameter
+from .._ops.creation import options
+from .._ops.quantized import names
+from .._ops.quantized.packed import from_codes
+from .._ops.storage.storages import TypedStorage, UntypedStorage, untyped
+from .._tensor import Tensor as PublicTensor
+from . import allow_list, named, quantized
+from .allow_list import allow, expect, set_attributes
+from .errors import FileError, PickleError, brief
+from .source import checked_count, checked_layout, checked_shape
+from .unpickler import Constructor, Unpickler
+
+# The first key of the `OrderedDict` that stands for a tensor whose scheme PyTorch lacks.
+QUANTIZED_KEY = "rushlight.quantized"
+
+
+@dataclass(frozen=True)
+class ForeignType:
+    """A type of PyTorch's that Rushlight lacks."""
+
+    _name: str
+    itemsize: int = 1
+
+    def __repr__(self) -> str:
+        return f"torch.{self._name}"
+
+
+_FOREIGN_NAMES = """
+    float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu float4_e2m1fn_x2
+    bits1x8 bits2x4 bits4x2 bits8 quint4x2 quint2x4 per_channel_affine_float_qparams
+"""
+_FOREIGN = [
+    *map(ForeignType, _FOREIGN_NAMES.split()),
+    *[ForeignType(f"{sign}int{bits}") for sign in ("", "u") for bits in range(1, 8)],
+    *[ForeignType(*each) for each in (("bits16", 2), ("complex32", 4), ("qint32", 4))],
+]
+_OURS = [
+    *dtypes.BY_NAME.values(),
+    *names.QUANTIZED_TYPES.values(),
+    *[thing for thing in vars(names).values() if isinstance(thing, names.qscheme)],
+    options.contiguous_format,
+    options.preserve_format,
+    *options.FORMAT_RANKS,
+]
+CONSTANTS: dict[str, Any] = {repr(thing): thing for thing in (*_OURS, *_FOREIGN)}
+
+_CLASSIC_NAMES = """
+    Bool:bool Byte:uint8 Char:int8 Short:int16 Int:int32 Long:int64 Half:float16 BFloat16:bfloat16
+    Float:float32 Double:float64 ComplexFloat:complex64 ComplexDouble:complex128 QInt8:qint8
+    QUInt8:quint8 QInt32:qint32 QUInt4x2:quint4x2 QUInt2x4:quint2x4
+"""
+STORAGE_CLASSES = {
+    CONSTANTS[f"torch.{name}"]: f"torch.{prefix}Storage"
+    for prefix, name in (pair.split(":") for pair in _CLASSIC_NAMES.split())
+}
+UNTYPED_STORAGE = "torch.storage.UntypedStorage"
+_STORED_TYPES = {name: kind for kind, name in STORAGE_CLASSES.items()} | {
+    UNTYPED_STORAGE: dtypes.uint8
+}
+_TENSOR, _PARAMETER = "torch.Tensor", "torch.nn.parameter.Parameter"
+for _name in (*_STORED_TYPES, _TENSOR, _PARAMETER):
+    allow_list.ALLOWED[_name] = Constructor(_name)
+
+
+class StorageId(NamedTuple):
+    key: str
+    kind: Any  # The elements' type.
+    location: str
+    nbytes: int
+    is_untyped: bool
+
+
+def parse_id(identifier: Any) -> StorageId:
+    if not (type(identifier) is tuple and len(identifier) in (5, 6)):
+        raise PickleError(f"a storage's id cannot be {brief(identifier)}")
+    words = [each.decode("latin-1") if type(each) is bytes else each for each in identifier]
+    label, kind, key, location, count = words[:5]
+    if expect(label, str, "a persistent id's kind") != "storage":
+        raise PickleError(f"the pickle holds a {brief(label)}, which is not on the allow-list")
+    if expect(kind, Constructor, "a storage's class").name not in _STORED_TYPES:
+        raise PickleError(f"a storage's class cannot be {kind.name}")
+    if len(words) == 6 and words[5] is not None:
+        raise PickleError("views of storages, from before PyTorch 0.4, are not supported")
+    stored = _STORED_TYPES[kind.name]
+    nbytes = checked_count(count, "a storage's size") * stored.itemsize
+    key, location = expect(key, str, "a storage's key"), expect(location, str, "a device")
+    return StorageId(key, stored, location, nbytes, kind.name == UNTYPED_STORAGE)
+
+
+class TorchUnpickler(Unpickler):
+    """`open_storage` gives the bytes that an id stands for."""
+
+    def __init__(self, name: str, open_storage: Callable[[StorageId], Tensor], encoding: str):
+        super().__init__(encoding)
+        self.name, self._open_storage = name, open_storage
+        self._storages: dict[str, tuple[int, Any]] = {}
+        self.kinds: dict[Any, Any] = {}  # The element type that the file gives each storage.
+
+    def find(self, name: str) -> Any:
+        name = allow_list.current_name(name).replace("torch.cuda.", "torch.")
+        found = allow_list.ALLOWED.get(name) or CONSTANTS.get(name)
+        return super().find(name) if found is None else found
+
+    def persistent(self, identifier: Any) -> Any:
+        wanted = parse_id(identifier)
+        if wanted.key not in self._storages:
+            storage = untyped(self._open_storage(wanted)._storage)
+            self._storages[wanted.key] = wanted.nbytes, storage
+            self.kinds[storage._storage] = wanted.kind
+        nbytes, storage = self._storages[wanted.key]
+        if nbytes != wanted.nbytes:
+            raise PickleError(f"the storage {brief(wanted.key)} is given two sizes")
+        if wanted.is_untyped or not isinstance(wanted.kind, DType):
+            return storage
+        return TypedStorage(wrap_storage=storage, dtype=wanted.kind)
+
+    def set_state(self, target: Any, state: Any) -> None:
+        if type(target) not in (OrderedDict, *allow_list.NAMESPACES):
+            super().set_state(target, state)
+        set_attributes(target, state)
+
+    def unreadable(self, sizes: Any, kind: str) -> Tensor:
+        return quantized.unreadable(checked_shape(sizes), kind, f"{self.name}: a tensor")
+
+
+@allow("collections.OrderedDict")
+def _ordered_dict(unpickler: TorchUnpickler, pairs: Any = ()) -> Any:
+    made = allow_list.filled(unpickler, OrderedDict(), pairs)
+    if QUANTIZED_KEY not in made:
+        return made
+    named.check_version(made[QUANTIZED_KEY])
+    return quantized.put_together(made, made)
+
+
+def _kind_of(unpickler: TorchUnpickler, storage: Any) -> Any:
+    if isinstance(storage, TypedStorage):
+        return storage.dtype
+    return unpickler.kinds[expect(storage, UntypedStorage, "a storage")._storage]
+
+
+def _over(storage: Any, dtype: DType, offset: Any, sizes: Any, steps: Any) -> Tensor:
+    count = storage.nbytes() // dtype.itemsize
+    shape, strides, start = checked_layout(
+        sizes, expect(steps, tuple | list, "the strides"), offset, count
+    )
+    return view(untyped(storage._storage)._flat, shape, strides, start, dtype)
+
+
+@allow("torch._utils._rebuild_tensor_v3")
+def _tensor_of_type(
+    unpickler: TorchUnpickler,
+    storage: Any,
+    offset: Any,
+    sizes: Any,
+    steps: Any,
+    requires_grad: Any,
+    hooks: Any,
+    dtype: Any,
+    marks: Any = None,
+) -> Tensor:
+    _kind_of(unpickler, storage)
+    if isinstance(dtype, ForeignType):
+        checked_layout(sizes, steps, offset, storage.nbytes() // dtype.itemsize)
+        return unpickler.unreadable(sizes, dtype._name)
+    tensor = _over(storage, expect(dtype, DType, "the type"), offset, sizes, steps)
+    for mark, is_set in expect({} if marks is None else marks, dict, "the marks").items():
+        if expect(mark, str, "a mark") not in ("conj", "neg") or dtype is dtypes.bool_:
+            raise PickleError(f"the mark {brief(mark)} is unknown")
+        if expect(is_set, bool, "a mark"):
+            tensor = _marked(tensor, mark)
+    return tensor
+
+
+def _marked(tensor: Tensor, mark: str) -> Tensor:
+    """Apply a conjugation or a negation that PyTorch had only noted, once for each element."""
+    spec = tensor._spec
+    if spec.high - spec.low >= spec.numel:
+        return tensor.conj() if mark == "conj" else tensor.neg()
+    span = view(tensor, (spec.high - spec.low,), None, spec.low)
+    return view(_marked(span, mark), spec.shape, spec.strides, -spec.low)
+
+
+@allow("torch._utils._rebuild_tensor", "torch._utils._rebuild_tensor_v2")
+def _tensor(
+    unpickler: TorchUnpickler,
+    storage: Any,
+    offset: Any,
+    sizes: Any,
+    steps: Any,
+    requires_grad: Any = False,
+    hooks: Any = None,
+    marks: Any = None,
+) -> Tensor:
+    dtype = _kind_of(unpickler, storage)
+    return _tensor_of_type(unpickler, storage, offset, sizes, steps, False, None, dtype, marks)
+
+
+@allow("torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state")
+def _parameter(
+    unpickler: TorchUnpickler, data: Any, requires_grad: Any, hooks: Any, state: Any = None
+) -> Tensor:
+    parameter: Tensor = expect(data, Tensor, "the data").as_subclass(Parameter)
+    vars(parameter)["_requires_grad"] = expect(requires_grad, bool, "requires_grad")
+    set_attributes(parameter, state)
+    return parameter
+
+
+@allow("torch._tensor._rebuild_from_type_v2", "torch._tensor._rebuild_from_type")
+def _with_attributes(
+    unpickler: TorchUnpickler, function: Any, kind: Any, arguments: Any, state: Any
+) -> Tensor:
+    if expect(kind, Constructor, "the class").name not in (_TENSOR, _PARAMETER):
+        raise PickleError(f"the class cannot be {kind.name}")
+    if expect(function, Constructor, "the function").make is _with_attributes:
+        raise PickleError("it cannot call itself")
+    made = expect(unpickler.call(function, arguments), Tensor, "the tensor")
+    tensor: Tensor = made.as_subclass(PublicTensor if kind.name == _TENSOR else Parameter)
+    set_attributes(tensor, state)
+    return tensor
+
+
+def _vector(values: Any, dtype: DType, what: str) -> Tensor:
+    """Read scales or zero points: a tensor, or numbers."""
+    if isinstance(values, Tensor):
+        spec = values._spec
+        if values.is_quantized or spec.dtype._kind != dtype._kind or spec.numel > spec.high:
+            raise PickleError(f"{what} cannot be a {spec} with strides {list(spec.strides)}")
+        return values
+    for value in expect(values, list | tuple, what):
+        if type(value) is not (float if dtype.is_floating_point else int) or abs(value) >= 2**63:
+            raise PickleError(f"{what} cannot include {brief(value)}")
+    return PublicTensor().new_tensor(values, dtype=dtype)
+
+
+@allow("torch._utils._rebuild_qtensor")
+def _quantized_tensor(
+    unpickler: TorchUnpickler,
+    storage: Any,
+    offset: Any,
+    sizes: Any,
+    steps: Any,
+    parameters: Any,
+    requires_grad: Any,
+    hooks: Any,
+) -> Tensor:
+    kind = _kind_of(unpickler, storage)
+    sharing, *rest = expect(parameters, tuple, "the parameters") or (None,)
+    for part in (kind, sharing):
+        if isinstance(part, ForeignType):
+            return unpickler.unreadable(sizes, part._name)
+    scheme = CHANNEL_SCHEMES[expect(kind, names.QuantizedType, "the storage's type")._name]
+    codes = _over(storage, scheme.codes, offset, sizes, steps)
+    spec = codes._spec
+    if sharing is names.per_tensor_affine and len(rest) == 2:
+        scales, points, axis = [rest[0]], [rest[1]], None
+        stored = view(untyped(storage._storage)._flat, (storage.nbytes(),), None, 0, scheme.codes)
+    elif sharing is names.per_channel_affine and len(rest) == 3:
+        (scales, points, axis), stored = rest, codes
+        if checked_count(axis, "the axis") >= len(spec.shape):
+            raise PickleError(f"axis {axis} is out of range for shape {list(spec.shape)}")
+        if spec.numel > spec.high - spec.low:  # What is not contiguous is copied.
+            unpickler.spend(spec.numel)
+    else:
+        raise PickleError("the parameters are neither per tensor nor per channel")
+    given = (
+        _vector(scales, dtypes.float64, "the scales"),
+        _vector(points, dtypes.int64, "the zero points"),
+    )
+    try:
+        made = from_codes(scheme.name, stored, *given, axis)
+    except ValueError as error:
+        raise FileError(str(error).partition(": ")[2]) from None
+    return view(made, spec.shape, spec.strides, codes._offset) if axis is None else made
+
+
+@allow("torch._utils._rebuild_sparse_tensor")
+def _sparse_tensor(unpickler: TorchUnpickler, layout: Any, data: Any) -> Tensor:
+    sizes = [each for each in expect(data, tuple, "the data") if isinstance(each, tuple)]
+    return unpickler.unreadable(sizes[0] if sizes else None, "sparse")
+
+
+@allow("torch._utils._rebuild_meta_tensor_no_storage")
+def _meta_tensor(unpickler: TorchUnpickler, dtype: Any, sizes: Any, steps: Any, flag: Any) -> Any:
+    return unpickler.unreadable(sizes, "meta")
+
+
+@allow("torch._utils._rebuild_device_tensor_from_cpu_tensor")
+def _device_tensor(unpickler: TorchUnpickler, data: Any, dtype: Any, device: Any, flag: Any) -> Any:
+    if expect(data, Tensor, "the data")._spec.dtype is not dtype:
+        raise PickleError("the data is not of the tensor's type")
+    return data
+
+
+@allow("torch.serialization._get_layout")
+def _layout(unpickler: TorchUnpickler, name: Any) -> Any:
+    is_strided = expect(name, str, "the name") == repr(options.strided)
+    return options.strided if is_strided else ForeignType(name[:40].removeprefix("torch."))
+
+
+@allow("torch.Size")
+def _size(unpickler: TorchUnpickler, sizes: Any = ()) -> Size:
+    return Size(expect(size, int, "a size") for size in expect(sizes, tuple | list, "the sizes"))
+
+
+@allow("torch.device")
+def _device(unpickler: TorchUnpickler, kind: Any, index: Any = None) -> Device:
+    number = None if index is None else checked_count(index, "the index")
+    try:
+        return Device(expect(kind, str, "the kind")[:40], number)
+    except RuntimeError:
+        raise PickleError(f"the device {brief(kind)} is unknown") from None
+
+
+@allow("torch.torch_version.TorchVersion")
+def _version(unpickler: TorchUnpickler, text: Any) -> Any:
+    return expect(text, str, "the version")
