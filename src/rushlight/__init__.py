@@ -6,6 +6,7 @@ from math import nan as nan
 from math import pi as pi
 
 from . import amp as amp
+from . import array_api as array_api
 from . import autograd as autograd
 from . import backends as backends
 from . import compiler as compiler
@@ -21,9 +22,12 @@ from . import random as random
 from . import special as special
 from . import testing as testing
 from . import types as types
+from . import utils as utils
+from ._array_api.einops_backend import watch_for_einops as _watch_for_einops
 from ._core.layout import Size as Size
 from ._dtype_names import *
 from ._files import *
+from ._ops.capturing import *
 from ._ops.controls import *
 from ._ops.conversion import *
 from ._ops.creation import *
@@ -53,3 +57,4 @@ from ._tensor import Tensor as Tensor
 __version__ = "0.1.0"
 
 _explain_missing_names()
+_watch_for_einops()

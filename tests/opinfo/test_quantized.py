@@ -13,6 +13,7 @@ from rushlight._ops.quantized.packed import from_codes
 from support import convert, same, to_torch
 
 SAMPLES_PER_OP = 3
+ONLY_IN_PLACE = ("cauchy", "exponential", "geometric", "log_normal", "uniform")
 
 
 def quantized_storage(storage):
@@ -51,22 +52,39 @@ def outcome(function, call, *, is_quantized):
 
 
 @pytest.mark.parametrize("name", [n for n in driver.NAMES if "empty" not in n])
-def test_op_reads_quantized_operands(name):
+def test_op_takes_quantized_operands(name):
     infos = [i for i in driver.database()[name] if torch.float32 in i.supported_dtypes("cpu")]
-    function = driver.find(rushlight, name)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for info in infos:
             samples = list(itertools.islice(info.sample_inputs("cpu", torch.float32), 30))
             for sample in samples[:: -(-len(samples) // SAMPLES_PER_OP) or 1]:
-                compare(name, function, sample)
+                args = [sample.input, *sample.args][:: -1 if name == "einsum" else 1]
+                if any(each.layout is not torch.strided for each in driver.tensors_in(args)):
+                    continue
+                if name not in ONLY_IN_PLACE:
+                    compare(name, driver.find(rushlight, name), (args, sample.kwargs))
+                if info.inplace_variant and hasattr(rushlight.Tensor, f"{name}_"):
+                    compare_in_place(driver.method(rushlight, f"{name}_"), (args, sample.kwargs))
 
 
-def compare(name, function, sample):
-    args = [sample.input, *sample.args][:: -1 if name == "einsum" else 1]
-    if any(each.layout is not torch.strided for each in driver.tensors_in(args)):
+def compare_in_place(method, call):
+    try:
+        expected = outcome(method, call, is_quantized=False)
+    except RuntimeError:  # The sample broadcasts its first operand.
         return
-    call = args, dict(sample.kwargs)
+    if not (expected.dtype is rushlight.float32 and expected.numel()):
+        return
+    if not expected.isfinite().all():
+        with pytest.raises(ValueError, match="NaN or infinity"):
+            outcome(method, call, is_quantized=True)
+        return
+    actual = outcome(method, call, is_quantized=True)
+    half_step = actual.as_strided((actual._storage.value.nbytes // 4,), (1,), 0).abs().max() / 254
+    assert actual.is_quantized and (actual - expected).abs().max() <= half_step * 1.001
+
+
+def compare(name, function, call):
     try:
         expected = outcome(function, call, is_quantized=False)
     except Exception as error:  # Rounding may make a matrix singular, for instance.

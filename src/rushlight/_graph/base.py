@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .._backends.cpu.memory import allocate_with_address
@@ -27,6 +28,7 @@ else:
 
 _tensor_class: Any = TensorBase
 _new = object.__new__
+birth_listener: Callable[[Storage], None] | None = None  # Hears of each new storage.
 
 
 def register(tensor_class: type[TensorBase]) -> None:
@@ -48,6 +50,8 @@ def holding(value: Value, spec: Spec, offset: int = 0) -> Tensor:
     tensor: Tensor = _new(_tensor_class)
     storage = tensor._storage = Storage()
     storage.value = value
+    if birth_listener is not None:
+        birth_listener(storage)
     tensor._spec = spec
     tensor._offset = offset
     return tensor

@@ -11,7 +11,9 @@ from .._backends.cpu.memory import address_of, allocate_with_address
 from .._core.settings import settings
 from .._schedule.plan import Plan
 from .._schedule.program import Key, Status
+from .._schedule.steps import Write
 from .state import state
+from .tape import Tape
 from .trace import Trace
 from .values import Value, nearest_live, readers_of
 
@@ -74,8 +76,32 @@ def _numel(value: Value) -> int:
     return value.step.spec.numel
 
 
+def _own_part(tape: Tape, trace: Trace) -> Trace | None:
+    """Run what was pending before the tape began, unnoted, and trace the rest."""
+    *_, count, is_flush = trace.key
+    roots = trace.nodes[:count]
+    below = [value for node in trace.nodes if not tape.is_old(node) for value, _ in node.inputs]
+    if old := [value for value in dict.fromkeys(roots + below) if tape.is_old(value)]:
+        try:
+            state.tape = None
+            run(Trace(old))
+        finally:
+            state.tape = tape
+    if not (roots := [root for root in roots if root.step is not None]):
+        return None
+    for value, _ in Trace(roots).pointers:
+        tape.buffer_of(value)
+    if isinstance(roots[0].step, Write):
+        tape.note_write(roots[0].inputs[0][0].memory)
+    return Trace(roots, is_flush)
+
+
 def run(trace: Trace) -> None:
     """Run a trace's plan, and let go of each buffer as soon as the last kernel has read it."""
+    if (tape := state.tape) is not None:
+        if (own := _own_part(tape, trace)) is None:
+            return
+        trace = own
     plan, nodes = plan_for(trace.key), trace.nodes
     state.evaluations += 1
     for number in plan.unstored:
@@ -104,6 +130,8 @@ def run(trace: Trace) -> None:
                 memories[slot], addresses[slot] = memories[donor], addresses[donor]
         if observers:
             state.origin = nodes[launch.owner].origin
+        if tape is not None:
+            tape.note_planned(launch, addresses, trace.scalars, memories)
         launch.run(addresses, trace.scalars, commit)
         state.origin = ""
         if launch is not plan.launches[-1]:

@@ -58,7 +58,7 @@ def make_exclusive(storage: Storage, part: Tensor | None = None) -> None:
         readers = [reader for reader in readers if _reads(reader, span)]
     waiting = nearest_live(readers)
     del readers  # Or what they read could not be freed on the way.
-    if is_shared or sum(each.nbytes for each in waiting) <= value.nbytes:
+    if is_shared or state.tape or sum(each.nbytes for each in waiting) <= value.nbytes:
         evaluate(waiting)
     else:  # It is cheaper to leave the old bytes to the readers.
         twin = clone(bytes_of(storage))

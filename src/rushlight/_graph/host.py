@@ -23,6 +23,7 @@ from .base import Tensor, empty, holding
 from .evaluate import evaluate
 from .packed import unpacked
 from .record import record
+from .state import state
 from .values import Value
 
 Result = TypeVar("Result")
@@ -65,6 +66,8 @@ def array_of(tensor: Tensor) -> Array:
     A bfloat16 tensor gives its bits.
     """
     value, spec = tensor._storage.value, tensor._spec
+    if state.tape is not None and spec.numel:
+        state.tape.check_readable(value)
     if value.whole is spec:
         return value.memory
     if not spec.numel:
@@ -96,6 +99,8 @@ def new_array(spec: Spec) -> tuple[Tensor, Array]:
     """Return an uninitialised tensor, and an array through which to fill it."""
     if spec.nbytes >= SMALLEST_POOLED or not spec.is_contiguous:
         tensor = empty(spec)
+        if state.tape is not None:
+            state.tape.constants.add(tensor._storage.value)
         return tensor, array_of(tensor)
     array = np.empty(spec.shape, spec.dtype._numpy)
     return small_result(array, spec), array
@@ -108,6 +113,8 @@ def small_result(array: Array, spec: Spec) -> Tensor:
     value.nbytes = spec.nbytes
     value.whole = spec
     counters.bytes_allocated += spec.nbytes
+    if state.tape is not None:
+        state.tape.constants.add(value)
     return holding(value, spec)
 
 
@@ -135,4 +142,27 @@ def run_routine(name: str, routine: Routine, tensors: Sequence[Tensor]) -> None:
     words = [*map(address, tensors), *map(address_of, temporaries)]
     arguments = struct.pack(f"={len(words)}Q{len(routine.integers)}q", *words, *routine.integers)
     moved = sum([tensor._spec.nbytes for tensor in tensors])
-    launch.kernel_for(*routine.recipes).run(arguments, routine.work, name, moved)
+    kernel = launch.kernel_for(*routine.recipes)
+    if (tape := state.tape) is not None:
+        memories = [tensor._storage.value.memory for tensor in tensors]
+        for tensor in tensors:
+            tape.buffer_of(tensor._storage.value, tensor._storage)
+        tape.note_launch(kernel, arguments, routine.work, name, moved, memories + temporaries)
+    kernel.run(arguments, routine.work, name, moved)
+
+
+def is_capturing() -> bool:
+    return state.tape is not None
+
+
+def check_each_replay(tensor: Tensor, verify: Callable[[Array], None], key: Any) -> None:
+    """While capturing, let `verify` see a tensor's elements now and whenever they are made again.
+
+    Checks with equal keys must be interchangeable.
+    """
+    assert state.tape is not None
+    make_ready(tensor)
+    value, spec = tensor._storage.value, tensor._spec
+    offset = tensor._offset * spec.dtype.itemsize
+    verify(np.ndarray(spec.shape, spec.dtype._numpy, value.memory, offset, spec.byte_strides))
+    state.tape.note_check(verify, tensor._storage, spec, tensor._offset, key)

@@ -54,7 +54,7 @@ class Packed(ABC):
         return holding(value, spec, offset)
 
     def decoded(self, tensor: Tensor, *, is_whole: bool = False) -> Tensor:
-        """Return a view's floats, pending and with its strides, from just the span that it covers."""
+        """Return a view's floats, pending and with its strides, from the span that it covers."""
         spec, itemsize = tensor._spec, tensor._spec.dtype.itemsize
         # A view of another type may start inside an element, so keep its alignment.
         grain = max(itemsize // float32.itemsize, 1)

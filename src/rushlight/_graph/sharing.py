@@ -17,6 +17,8 @@ from .._core.spec import Spec
 from . import host
 from .base import Tensor, holding
 from .hazards import make_exclusive
+from .state import state
+from .tape import refuse
 from .values import Value, ready_value
 from .writes import homes, settle, shared_values
 
@@ -51,6 +53,8 @@ def borrow(address: int, spec: Spec, owner: object) -> Tensor:
 
 
 def _prepare(tensor: Tensor) -> Value:
+    if state.tape is not None:
+        refuse("shares a tensor's memory with outside code, as numpy() does")
     if tensor._storage.value.packed is not None:
         raise RuntimeError("a quantized tensor has no floats to share; dequantize() it first")
     if homes:

@@ -6,9 +6,12 @@ import os
 import sys
 import threading
 import weakref
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .values import Value
+
+if TYPE_CHECKING:
+    from .tape import Tape
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
@@ -29,6 +32,7 @@ class State:
         self.serial = 0  # Counts recorded steps.
         self.evaluations = 0
         self.origin = ""  # The line that recorded the running kernel's result, if that is known.
+        self.tape: Tape | None = None  # While `capture` records.
         self.watched: list[weakref.ref[Value]] = []  # Buffers that steps have read.
         self.charged = 0  # Bytes added to them since the last sweep.
 

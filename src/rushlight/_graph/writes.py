@@ -25,6 +25,7 @@ from .host import array_of, is_ready, make_ready, quietly
 from .record import record
 from .state import state
 from .structured import MOST_PIECES, Region, assemble_few, element_offsets, paired_offsets
+from .tape import refuse
 from .trace import Trace
 from .values import Storage, Value, nearest_live, nothing, readers_of
 
@@ -63,6 +64,8 @@ def assign(target: Tensor, source: Operand, *, is_fresh: bool = False) -> None:
         fresh = source if is_reusable else copy(source, spec)
         value = fresh._storage.value  # type: ignore[union-attr]
         value.status |= _IN_PLACE
+        if state.tape is not None:
+            state.tape.note_overwrite(storage)
         storage.point_at(value)
         return
     if not isinstance(source, Tensor):
@@ -213,6 +216,8 @@ def grow(storage: Storage, nbytes: int) -> None:
     """Make a storage at least this long, keeping its bytes."""
     if nbytes <= storage.value.nbytes:
         return
+    if state.tape is not None and storage not in state.tape.new_storages:
+        refuse("grows a storage that it did not make")
     if storage.value.packed is not None:
         raise RuntimeError("a quantized storage cannot grow; dequantize() the tensor first")
     if storage.value.is_shared or storage in homes:

@@ -33,7 +33,7 @@ class Term(NamedTuple):
     | --- | --- | --- |
     | `scalar` | | its word |
     | `index` | | an `Index` |
-    | `load` | nothing, or a further offset | the pointer's word or a quantized `Source`, an `Index` |
+    | `load` | nothing, or a further offset | the pointer's word or a `Source`, an `Index` |
     | `cast` | the operand | |
     | `apply` | the operands | a `Primitive` |
     | `reduce` | the state's members, then perhaps a limit on the size | axis, `Reduction` |

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import struct
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Generic, TypeVar
 
 from .._backends.cpu import launch
 from .._core.dtypes import DType, uint64
@@ -15,12 +16,12 @@ from .._kernel.routine import Recipe, Work
 from .axes import simplify
 from .buffers import Buffers, reads_before_writing
 from .expressions import Memory, Stage, Temporary, express
-from .freeze import Frozen
+from .freeze import Arguments, Frozen
 from .lanes import choose_lanes
 from .partition import Group, partition
 from .program import Key, Leaf, Node, Program
 from .stages import split
-from .steps import Product, Write
+from .steps import Write
 
 _FEWEST_COLUMNS = 8  # An epilogue's lanes run along the product's rows.
 
@@ -28,11 +29,10 @@ Allocation = tuple[int, int, int | None]  # A slot, its bytes, and a slot whose 
 
 
 @dataclass
-class Launch:
+class BaseLaunch:
     """One kernel's run. Slots number the program's nodes, then its pointers, then temporaries."""
 
     recipes: tuple[Recipe, ...]
-    work: tuple[Work, ...]
     slots: list[int]  # Whose addresses begin the argument block.
     scalars: list[int]
     packer: struct.Struct
@@ -49,6 +49,16 @@ class Launch:
     def donors(self) -> list[int]:
         return [donor for _, _, donor in self.allocations if donor is not None]
 
+    def arguments(self, addresses: list[int], scalars: list[Any]) -> bytes:
+        """Return the argument block for the program's addresses, by slot, and its scalars."""
+        words = [*map(addresses.__getitem__, self.slots), *map(scalars.__getitem__, self.scalars)]
+        return self.packer.pack(*words) + self.integers
+
+
+@dataclass
+class Launch(BaseLaunch):
+    work: tuple[Work, ...]
+
     @cached_property
     def kernel(self) -> launch.Kernel:
         return launch.kernel_for(*self.recipes)
@@ -56,15 +66,15 @@ class Launch:
     def run(
         self, addresses: list[int], scalars: list[Any], commit: Callable[[], None] | None = None
     ) -> None:
-        """Run on the program's addresses, by slot, and its scalars."""
-        words = [*map(addresses.__getitem__, self.slots), *map(scalars.__getitem__, self.scalars)]
-        arguments = self.packer.pack(*words) + self.integers
+        arguments = self.arguments(addresses, scalars)
         self.kernel.run(arguments, self.work, self.summary, self.bytes_moved, commit)
 
 
-class Plan:
-    def __init__(self, key: Key) -> None:
-        planner = _Planner(Program(key))
+AnyLaunch = TypeVar("AnyLaunch", bound=BaseLaunch)
+
+
+class BasePlan(Generic[AnyLaunch]):
+    def __init__(self, key: Key, planner: BasePlanner[AnyLaunch]) -> None:
         self.launches = planner.launches
         self.unstored = [n.number for n in planner.program.nodes if n not in planner.last_maker]
         self.write_is_safe = planner.write_is_safe
@@ -74,7 +84,14 @@ class Plan:
         self.slots = max(len(key.statuses) + len(key.pointers), max(last_use) + 1)
 
 
-class _Planner:
+class Plan(BasePlan[Launch]):
+    def __init__(self, key: Key) -> None:
+        super().__init__(key, _Planner(Program(key)))
+
+
+class BasePlanner(ABC, Generic[AnyLaunch]):
+    """Partitions a program and finds memory for its results, whatever the processor."""
+
     def __init__(self, program: Program) -> None:
         groups = partition(program)
         self.program = program
@@ -82,7 +99,73 @@ class _Planner:
         self.buffers = Buffers(program, self.last_maker)
         self.allocated: set[Node] = set()
         self.write_is_safe = True  # False if a `Write` would overwrite what it has yet to read.
-        self.launches: list[Launch] = []
+        self.launches: list[AnyLaunch] = []
+        self.add_all(groups)
+
+    @abstractmethod
+    def add_all(self, groups: list[Group]) -> None:
+        """Add the launches."""
+
+    def slot(self, memory: Memory) -> int:
+        nodes, leaves = len(self.program.nodes), len(self.program.leaves)
+        return {Node: 0, Leaf: nodes, Temporary: nodes + leaves}[type(memory)] + memory.number
+
+    def temporaries(self, stage: Stage) -> list[Allocation]:
+        return [(self.slot(each), each.nbytes, None) for each in stage.space.temporaries]
+
+    def allocate(self, node: Node, donor: Node | Leaf | None = None) -> Allocation:
+        self.allocated.add(node)
+        return node.number, node.step.spec.nbytes, None if donor is None else self.slot(donor)
+
+    def place_results(
+        self, group: Group, last: Stage, is_safe: Callable[[Memory, Memory], bool]
+    ) -> tuple[list[Allocation], list[Node]]:
+        """Return the memory for a kernel's results, and the nodes that it finishes.
+
+        `is_safe` says whether the last stage can write one memory in the place of another.
+        """
+        allocations = []
+        finished = [node for node in group.owners if self.last_maker[node] is group]
+        self.buffers.finish(finished)
+        for node in group.owners:
+            if isinstance(node.step, Write):
+                finished.remove(node)
+                self.write_is_safe = is_safe(node.sources[0], node.sources[0])
+            elif node not in self.allocated:
+                donor = self.buffers.donor(node, last)
+                allocations.append(
+                    self.allocate(node, donor if donor and is_safe(donor, node) else None)
+                )
+        return allocations, finished
+
+    def fields(
+        self,
+        frozen: Arguments,
+        stages: list[Stage],
+        owners: list[Node],
+        finished: list[Node],
+        allocations: list[Allocation],
+        names: str,
+    ) -> dict[str, Any]:
+        """Return those of a launch's fields that do not depend on the processor."""
+        codes = "".join(_format_code(scalar.dtype) for scalar in frozen.scalars)
+        return {
+            "slots": [self.slot(memory) for memory in frozen.memories],
+            "scalars": [scalar.number for scalar in frozen.scalars],
+            "packer": struct.Struct(f"={len(frozen.memories)}Q{codes}"),
+            "integers": struct.pack(f"={len(frozen.integers)}q", *frozen.integers),
+            "allocations": allocations,
+            "owner": owners[0].number,
+            "finished": [node.number for node in finished],
+            "released": [],
+            "bytes_moved": sum(map(_bytes_touched, stages)),
+            "summary": f"{names} -> {', '.join(str(node.step.spec) for node in owners)}",
+            "reasons": [f"{node.step.name} -> {node.step.spec}: {node.reason}" for node in owners],
+        }
+
+
+class _Planner(BasePlanner[Launch]):
+    def add_all(self, groups: list[Group]) -> None:
         # A product waits for its first reader, which may be able to share its kernel.
         for group in groups:
             if group.product is None:
@@ -90,47 +173,31 @@ class _Planner:
         for group in groups:
             self.add_product(group.product)
 
-    def slot(self, memory: Memory) -> int:
-        nodes, leaves = len(self.program.nodes), len(self.program.leaves)
-        return {Node: 0, Leaf: nodes, Temporary: nodes + leaves}[type(memory)] + memory.number
-
     def add_product(self, product: Node | None) -> None:
         if product is not None and product not in self.allocated:
             self.buffers.finish([product])
-            self.add([], [], [product], product, self.allocate(product), product.step.name)
+            self.buffers.offer([product])
+            self.add([], [], [product], product, [self.allocate(product)], product.step.name)
 
     def add_loops(self, group: Group) -> None:
-        stage, owners = express(group), group.owners
+        stage = express(group)
         waiting = [need.product for need in group.needs if need.product not in self.allocated]
         product = next((each for each in waiting if each and _can_follow(stage, group, each)), None)
         for other in waiting:
             self.add_product(None if other is product else other)
         stage = simplify(stage, group.unrolled, keep_rows=product is not None)
         stages = [choose_lanes(each) for each in split(stage)]
-        allocations: list[Allocation] = [
-            (self.slot(each), each.nbytes, None) for each in stage.space.temporaries
-        ]
+        allocations = self.temporaries(stage)
         if product is not None:
-            allocations += self.allocate(product)
-        finished = [node for node in owners if self.last_maker[node] is group]
-        self.buffers.finish(finished)
-        for node in owners:
-            if isinstance(node.step, Write):
-                finished.remove(node)
-                target = node.sources[0]
-                self.write_is_safe = reads_before_writing(stages[-1], target, target)
-            elif node not in self.allocated:
-                allocations += self.allocate(node, self.buffers.donor(node, stages[-1]))
+            self.buffers.offer([product])
+            allocations.append(self.allocate(product))
+        is_safe = partial(reads_before_writing, stages[-1])
+        results, finished = self.place_results(group, stages[-1], is_safe)
         if product is not None:
             finished.append(product)
             self.buffers.finish([product])  # Only now, so that no result takes its operands.
-        self.add(stages, owners, finished, product, allocations, _names(group, product))
-
-    def allocate(self, node: Node, donor: Node | Leaf | None = None) -> list[Allocation]:
-        self.allocated.add(node)
-        if isinstance(node.step, Product):
-            self.buffers.offer([node])
-        return [(node.number, node.step.spec.nbytes, None if donor is None else self.slot(donor))]
+        names = names_in(group, product)
+        self.add(stages, group.owners, finished, product, allocations + results, names)
 
     def add(
         self,
@@ -143,23 +210,10 @@ class _Planner:
     ) -> None:
         frozen, owners = Frozen(stages, launch.target(), product), owners or finished
         self.buffers.offer(node for node in finished if node is not product)
-        codes = "".join(_format_code(scalar.dtype) for scalar in frozen.scalars)
+        fields = self.fields(frozen, stages, owners, finished, allocations, names)
+        fields["bytes_moved"] += _product_bytes(product)
         self.launches.append(
-            Launch(
-                recipes=tuple(frozen.recipes),
-                work=tuple(frozen.work),
-                slots=[self.slot(memory) for memory in frozen.memories],
-                scalars=[scalar.number for scalar in frozen.scalars],
-                packer=struct.Struct(f"={len(frozen.memories)}Q{codes}"),
-                integers=struct.pack(f"={len(frozen.integers)}q", *frozen.integers),
-                allocations=allocations,
-                owner=owners[0].number,
-                finished=[node.number for node in finished],
-                released=[],
-                bytes_moved=sum(map(_bytes_touched, stages)) + _product_bytes(product),
-                summary=f"{names} -> {', '.join(str(node.step.spec) for node in owners)}",
-                reasons=[f"{node.step.name} -> {node.step.spec}: {node.reason}" for node in owners],
-            )
+            Launch(recipes=tuple(frozen.recipes), work=tuple(frozen.work), **fields)
         )
 
 
@@ -200,7 +254,7 @@ def _product_bytes(product: Node | None) -> int:
     )
 
 
-def _names(group: Group, product: Node | None) -> str:
+def names_in(group: Group, product: Node | None) -> str:
     nodes = dict.fromkeys(
         [product, *(use.source for use in reversed(group.computed)), *group.owners]
     )

@@ -12,6 +12,7 @@ from functools import lru_cache
 from itertools import starmap
 from typing import Any, NamedTuple
 
+from ..._core.dtypes import Array
 from ..._core.settings import counters, settings
 from ..._kernel.builder import Builder
 from ..._kernel.ir import Block, Target, listing
@@ -80,6 +81,23 @@ class Kernel:
         if settings.debug >= 3:
             _report(jit.assembly(source, machine))
 
+    def calls(
+        self, arguments: Any, work: tuple[Work, ...], scratch: Array | None
+    ) -> list[tuple[Any, ...]]:
+        """Return the native calls that run the stages, each as a function and its arguments."""
+        start = 0 if scratch is None else (memory.address_of(scratch) + 63) & -64
+        calls: list[tuple[Any, ...]] = []
+        for (function, address), (tasks, scratch_bytes) in zip(self._stages, work, strict=True):
+            count = tasks if tasks < settings.threads else settings.threads
+            if count > 1:
+                pool = threads.pool()
+                pool.grow(count)
+                job = address, arguments, 0, tasks, start, scratch_bytes + -scratch_bytes % 128
+                calls.append((pool.launch, pool.address, *job, count))
+            else:
+                calls.append((function, arguments, 0, tasks, start))
+        return calls
+
     def run(
         self,
         arguments: bytes,
@@ -97,22 +115,9 @@ class Kernel:
         if commit is None and work == ONE_TASK and not observers:
             self._stages[0][0](arguments, 0, 1, None)
             return
-        calls: list[tuple[Any, ...]] = []
-        kept = []
-        for (function, address), (tasks, scratch_bytes) in zip(self._stages, work, strict=True):
-            count = tasks if tasks < settings.threads else settings.threads
-            scratch = 0
-            if scratch_bytes:
-                scratch_bytes += -scratch_bytes % 128
-                kept.append(memory.allocate(scratch_bytes * count + 64))
-                scratch = (memory.address_of(kept[-1]) + 63) & -64
-            if count > 1:
-                pool = threads.pool()
-                pool.grow(count)
-                job = address, arguments, 0, tasks, scratch, scratch_bytes, count
-                calls.append((pool.launch, pool.address, *job))
-            else:
-                calls.append((function, arguments, 0, tasks, scratch))
+        nbytes = scratch_needed(work)
+        scratch = memory.allocate(nbytes) if nbytes else None
+        calls = self.calls(arguments, work, scratch)
         started = time.perf_counter() if observers else 0.0
         # The interpreter raises KeyboardInterrupt only between bytecodes. C code consumes this
         # iterator, so a call is either made and gone from it, or not made and still in it.
@@ -130,6 +135,15 @@ class Kernel:
             observe(
                 Event(label, started, time.perf_counter() - started, bytes_moved, compile_seconds)
             )
+
+
+def scratch_needed(work: tuple[Work, ...]) -> int:
+    """Return how many bytes of scratch memory serve all the threads of any one stage."""
+    most = 0
+    for tasks, scratch_bytes in work:
+        if scratch_bytes:
+            most = max(most, (scratch_bytes + 128) * min(tasks, settings.threads) + 64)
+    return most
 
 
 def _report(text: str) -> None:

@@ -12,6 +12,7 @@ from ..._core.dtypes import Array
 from ..._core.promotion import Promotion
 from ..._core.settings import settings
 from ..._graph import Operand, Tensor, apply, array_of, as_operand, cast, op, result_type
+from ..._graph.host import check_each_replay, is_capturing
 from ..._kernel import builder, maths
 from ..._kernel.arithmetic import truncated_quotient
 from ..._kernel.builder import Value, where
@@ -144,14 +145,19 @@ def _divide_checked(primitive: Primitive, input: Operand, other: Operand) -> Ten
     if dtype._is_integer and result._spec.numel:
         divisor: Any = as_operand(other)
         if not isinstance(divisor, Tensor):
-            is_safe = dtypes.wrap(divisor, dtype) != 0
+            _check_safe(dtypes.wrap(divisor, dtype) != 0, dtype)
+        elif is_capturing():
+            check_each_replay(cast(divisor, dtype), lambda a: _check_safe(a.all(), dtype), "zero")
         elif divisor._spec.numel < settings.small:
-            is_safe = bool(array_of(cast(divisor, dtype)).all())
+            _check_safe(array_of(cast(divisor, dtype)).all(), dtype)
         else:
-            is_safe = all_true(cast(cast(divisor, dtype), dtypes.bool_))
-        if not is_safe:
-            raise RuntimeError(f"ZeroDivisionError: a divisor of type {dtype} must not be zero")
+            _check_safe(all_true(cast(cast(divisor, dtype), dtypes.bool_)), dtype)
     return result
+
+
+def _check_safe(is_safe: Any, dtype: dtypes.DType) -> None:
+    if not is_safe:
+        raise RuntimeError(f"ZeroDivisionError: a divisor of type {dtype} must not be zero")
 
 
 @op

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._core.dtypes import DType, int32, int64
+from ..._core.dtypes import Array, DType, int32, int64
 from ..._core.layout import Shape
 from ..._core.settings import settings
 from ..._core.spec import spec_of
@@ -23,6 +23,7 @@ from ..._graph import (
     reduce,
     view,
 )
+from ..._graph.host import check_each_replay, is_capturing
 from ..._kernel import arithmetic, builder, reductions
 from ..._kernel.primitives import ADD, INTEGERS, MUL, Primitive
 from .keys import index_type, out_of_bounds
@@ -63,15 +64,18 @@ def unexpanded(tensor: Tensor) -> Tensor:
     return view(tensor, tuple([n if step else min(n, 1) for n, step in pairs]), spec.strides)
 
 
+def _extremes_of(array: Array) -> tuple[int, int]:
+    if array.size > _MOST_LISTED:
+        return int(array.min()), int(array.max())
+    listed = array.ravel().tolist()
+    return min(listed), max(listed)
+
+
 def extremes(index: Tensor) -> tuple[int, int]:
     """Return the least and the greatest of some integers."""
     spec = index._spec
     if spec.numel < settings.small:
-        array = array_of(index)
-        if spec.numel > _MOST_LISTED:
-            return int(array.min()), int(array.max())
-        listed = array.ravel().tolist()
-        return min(listed), max(listed)
+        return _extremes_of(array_of(index))
     dims = tuple(range(len(spec.shape)))
     low, high = (reduce(each, index, dims, False) for each in (reductions.MIN, reductions.MAX))
     make_ready(low, high)
@@ -82,14 +86,21 @@ def checked(
     index: Tensor, dim: int, size: int, *, wraps: bool = False, error: type[Exception] = IndexError
 ) -> Tensor:
     """Return int64 indices from 0 to `size - 1`. With `wraps`, negatives count from the end."""
-    if index._spec.numel:
-        low, high = extremes(index)
-        lowest = -size if wraps else 0
+    if not index._spec.numel:
+        return cast(index, int64)
+    lowest = -size if wraps else 0
+
+    def check(low: int, high: int) -> None:
         if low < lowest or high >= size:
             raise error(out_of_bounds(low if low < lowest else high, dim, size))
-        if low < 0:
-            return apply(_FROM_FRONT, cast(index, int64), size)
-    return cast(index, int64)
+
+    if is_capturing():
+        check_each_replay(index, lambda array: check(*_extremes_of(array)), (lowest, size))
+        low = lowest
+    else:
+        low, high = extremes(index)
+        check(low, high)
+    return apply(_FROM_FRONT, cast(index, int64), size) if low < 0 else cast(index, int64)
 
 
 def scaled(index: Tensor, stride: int) -> Tensor:

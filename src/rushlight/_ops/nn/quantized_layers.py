@@ -29,7 +29,7 @@ def quantized_linear(
     check_choice("activations", activations, ("int8", "float32"), ValueError)
     if weight._storage.value.packed is None or len(weight._spec.shape) != 2:
         raise RuntimeError(
-            f"the weight must be a quantized matrix, such as quantize(w, 'q8_0'), not {weight._spec}"
+            f"the weight must be a quantized matrix, as from quantize(), not {weight._spec}"
         )
     check_floating(input._spec.dtype)
     check_features(input, weight)

@@ -1,4 +1,4 @@
-"""Quantized tensors. Every op reads them through the engine; these make, write and describe them."""
+"""Quantized tensors. Every op reads them through the engine; here they are made and written."""
 
 from . import conversions, names, queries
 from .conversions import *

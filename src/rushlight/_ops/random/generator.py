@@ -11,6 +11,8 @@ import numpy as np
 from ..._core.device import DeviceLike, available_device
 from ..._core.dtypes import uint8
 from ..._graph import Tensor, array_of, from_array, op
+from ..._graph.host import is_capturing
+from ..._graph.tape import refuse
 
 __all__ = [
     "Generator",
@@ -112,6 +114,8 @@ default_generator.seed()
 
 def reserve(generator: Generator | None, blocks: int) -> tuple[int, int]:
     """Take some blocks, under the graph's lock. Return their key and first counter, as int64."""
+    if is_capturing():
+        refuse("draws random numbers; draw them outside it, and pass them in")
     if generator is None:
         generator = default_generator
     elif not isinstance(generator, Generator):

@@ -1,0 +1,153 @@
+"""Runs a tape's kernels again, on whatever its storages hold now."""
+
+from __future__ import annotations
+
+import ctypes
+import operator
+from collections import deque
+from collections.abc import Sequence
+from itertools import starmap
+from typing import Any
+
+import numpy as np
+
+from .._backends.cpu import launch, threads
+from .._backends.cpu.memory import address_of, allocate, allocate_with_address
+from .._core.dtypes import Array
+from .._core.settings import counters, settings
+from .base import bytes_of
+from .hazards import make_exclusive
+from .host import make_ready
+from .tape import Buffer, Check, Launched
+from .values import Storage, Value, ready_value
+
+_ALIGNMENT = 64
+
+
+class Replay:
+    """Kernels whose arguments lie in one array, so that one assignment moves all their pointers.
+
+    `outer` buffers are given to each run, and `fresh` ones are made for it. The rest share an arena.
+    """
+
+    def __init__(
+        self, entries: Sequence[Launched | Check], outer: list[Buffer], fresh: list[Buffer]
+    ) -> None:
+        self._entries, self._outer, self._fresh = entries, outer, fresh
+        self._launches = [entry for entry in entries if isinstance(entry, Launched)]
+        self._words = np.frombuffer(
+            bytearray().join(each.arguments for each in self._launches), np.int64
+        )
+        self._starts = np.cumsum([0, *(len(each.arguments) // 8 for each in self._launches)])
+        given = {*outer, *fresh}
+        used = dict.fromkeys(buffer for entry in entries for buffer, _ in entry.pointers)
+        own = [buffer for buffer in used if buffer not in given]
+        self._numbers = {buffer: n for n, buffer in enumerate([*outer, *fresh, *own])}
+        self._memories: list[Any] = [None] * len(given) + _place(entries, own)
+        self._refills = [
+            (self._numbers[buffer], buffer.contents.reshape(-1).view(np.uint8))
+            for buffer in (*fresh, *own)
+            if buffer.contents is not None and not _is_static(buffer, given)
+        ]
+        self._bases = np.array(
+            [0 if m is None else address_of(m) for m in self._memories], np.int64
+        )
+        patches = [
+            (start + word, self._numbers[buffer], offset)
+            for start, each in zip(self._starts, self._launches, strict=False)
+            for word, (buffer, offset) in enumerate(each.pointers)
+        ]
+        self._places, self._owners, self._offsets = np.array(patches, np.int64).reshape(-1, 3).T
+        self._values: list[Value | None] = [None] * len(outer)
+        self._made_for: Any = None
+
+    def run(self, storages: Sequence[Storage]) -> list[Value]:
+        """Run on a storage for each outer buffer, and return a value for each fresh one."""
+        memories, bases, values = self._memories, self._bases, self._values
+        for number, (storage, buffer) in enumerate(zip(storages, self._outer, strict=True)):
+            if buffer.is_written:
+                make_exclusive(storage)
+            if storage.value is not values[number]:
+                make_ready(bytes_of(storage))
+                value = values[number] = storage.value
+                memories[number], bases[number] = value.memory, address_of(value.memory)
+        made = [ready_value(*allocate_with_address(buffer.nbytes)) for buffer in self._fresh]
+        for number, value in enumerate(made, len(storages)):
+            memories[number], bases[number] = value.memory, value.address
+        for number, contents in self._refills:
+            memories[number][:] = contents
+        self._words[self._places] = bases[self._owners] + self._offsets
+        try:
+            self._run_observed() if launch.observers else self._run_quickly()
+        finally:
+            memories[len(storages) : len(storages) + len(made)] = [None] * len(made)
+        return made
+
+    def forget(self, count: int) -> None:
+        """Let go of the first outer buffers' memory."""
+        self._values[:count] = self._memories[:count] = [None] * count
+
+    def _run_quickly(self) -> None:
+        if self._made_for != (threads.pool(), settings.threads):
+            self._prepare_calls()
+        counters.kernels_run += len(self._launches)
+        deque(starmap(operator.call, self._calls), 0)
+
+    def _prepare_calls(self) -> None:
+        needs = [launch.scratch_needed(each.work) for each in self._launches]
+        self._scratch = allocate(max(needs, default=0))
+        self._calls: list[tuple[Any, ...]] = []
+        starts = iter(self._starts.tolist())
+        for entry in self._entries:
+            if isinstance(entry, Check):
+                self._calls.append((self._check, entry))
+            else:
+                arguments = ctypes.c_char_p(address_of(self._words) + 8 * next(starts))
+                self._calls += entry.kernel.calls(arguments, entry.work, self._scratch)
+        self._made_for = threads.pool(), settings.threads
+
+    def _run_observed(self) -> None:
+        blocks = iter(np.split(self._words, self._starts[1:]))
+        for entry in self._entries:
+            if isinstance(entry, Check):
+                self._check(entry)
+            else:
+                arguments = next(blocks).tobytes()
+                entry.kernel.run(arguments, entry.work, entry.label, entry.bytes_moved)
+
+    def _check(self, check: Check) -> None:
+        ((buffer, offset),), spec = check.pointers, check.spec
+        memory = self._memories[self._numbers[buffer]]
+        check.verify(np.ndarray(spec.shape, spec.dtype._numpy, memory, offset, spec.byte_strides))
+
+
+def _is_static(buffer: Buffer, given: set[Buffer]) -> bool:
+    """Say whether every run can use a buffer's contents where they are."""
+    is_kept = buffer.is_borrowed or not buffer.is_written
+    return buffer.contents is not None and is_kept and buffer not in given
+
+
+def _place(entries: Sequence[Launched | Check], buffers: list[Buffer]) -> list[Array]:
+    """Return memory for each buffer. One that is finished with leaves its place to a later one."""
+    last_use = {buffer: entry for entry in entries for buffer, _ in entry.pointers}
+    placed: dict[Buffer, Any] = {}
+    for buffer in buffers:
+        if buffer.contents is not None:
+            is_static = _is_static(buffer, set())
+            placed[buffer] = buffer.contents if is_static else allocate(buffer.nbytes)
+    waiting, idle = set(buffers) - placed.keys(), dict[int, list[Array]]()
+    for entry in entries:
+        touched = dict.fromkeys(buffer for buffer, _ in entry.pointers if buffer in waiting)
+        for buffer in touched:
+            if buffer not in placed:
+                spare = idle.get(buffer.nbytes)
+                placed[buffer] = spare.pop() if spare else _aligned(buffer.nbytes)
+        for buffer in touched:
+            if last_use[buffer] is entry:
+                idle.setdefault(buffer.nbytes, []).append(placed[buffer])
+    return [placed[buffer] for buffer in buffers]
+
+
+def _aligned(nbytes: int) -> Array:
+    memory, address = allocate_with_address(nbytes + _ALIGNMENT)
+    return memory[-address % _ALIGNMENT :]
