@@ -137,18 +137,3 @@ def run(trace: Trace) -> None:
         if launch is not plan.launches[-1]:
             for slot in launch.released:
                 memories[slot] = None
-
-
-def describe(roots: Sequence[Value]) -> str:
-    """Return the kernels that evaluating `roots` would run, as text."""
-    roots = [root for root in roots if root.packed is None]
-    if not roots:
-        return "nothing is pending"
-    launches = plan_for(trace_with_companions(roots).key).launches
-    lines = []
-    for number, launch in enumerate(launches, 1):
-        lines.append(f"kernel {number} of {len(launches)}: {launch.summary}")
-        tasks = " then ".join(str(work.tasks) for work in launch.work)
-        lines.append(f"  moves {launch.bytes_moved:,} bytes; tasks: {tasks}")
-        lines += [f"  ends at {reason}" for reason in launch.reasons]
-    return "\n".join(lines)

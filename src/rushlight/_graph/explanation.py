@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .._schedule.partition import Group, Use, partition
-from .._schedule.plan import Launch
+from .._schedule.plan import BaseLaunch
 from .._schedule.program import Key, Leaf, Node, Program, ScalarOperand, View
-from .._schedule.steps import Product
+from .._schedule.steps import Decode, Product
 from .drawing import Box, Vertex, draw
 from .evaluate import plan_for, trace_with_companions
 from .values import Value
@@ -18,8 +18,7 @@ from .values import Value
 class Explanation(str):
     """Text that a notebook also draws. It keeps no tensor's memory alive."""
 
-    _key: tuple[Any, ...]
-    _scalars: list[Any]
+    _plan: tuple[Key, Sequence[BaseLaunch], list[Any]]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return str, (str(self),)
@@ -28,7 +27,7 @@ class Explanation(str):
         printer.text(str(self))
 
     def _repr_svg_(self) -> str:
-        return draw(_boxes(self._key, self._scalars))
+        return draw(_boxes(*self._plan))
 
     def _repr_html_(self) -> str:
         return f'<pre>{html.escape(self)}</pre><div style="overflow:auto">{self._repr_svg_()}</div>'
@@ -36,6 +35,7 @@ class Explanation(str):
 
 def describe(roots: Sequence[Value]) -> str:
     """Return the kernels that evaluating `roots` would run."""
+    roots = [root for root in roots if root.packed is None]
     if not roots:
         return "nothing is pending"
     trace = trace_with_companions(roots)
@@ -47,14 +47,14 @@ def describe(roots: Sequence[Value]) -> str:
         lines.append(f"  moves {launch.bytes_moved:,} bytes; tasks: {tasks}")
         lines += [f"  ends at {reason}" for reason in launch.reasons]
     explanation = Explanation("\n".join(lines))
-    explanation._key, explanation._scalars = trace.key, trace.scalars
+    explanation._plan = Key(*trace.key), launches, trace.scalars
     return explanation
 
 
-def _boxes(key: tuple[Any, ...], scalars: list[Any]) -> list[Box]:
+def _boxes(key: Key, launches: Sequence[BaseLaunch], scalars: list[Any]) -> list[Box]:
     """Return each kernel's part of the graph. A node that two kernels compute is in both."""
     # Plans are cached by the thousand, so they drop the graph, and it is worked out again here.
-    program, launches = Program(Key(*key)), plan_for(key).launches
+    program = Program(key)
     loops = (group for group in partition(program) if group.product is None)
     inputs = _inputs(program)
     makers: dict[Node, list[Vertex]] = {}
@@ -84,7 +84,7 @@ def _boxes(key: tuple[Any, ...], scalars: list[Any]) -> list[Box]:
 
 
 def _sources(
-    program: Program, launch: Launch, group: Group | None
+    program: Program, launch: BaseLaunch, group: Group | None
 ) -> dict[Node, list[Node | Leaf]]:
     """Return the nodes that a kernel computes, each with what it reads there."""
     finished = [program.nodes[number] for number in launch.finished]
@@ -107,10 +107,12 @@ def _inputs(program: Program) -> dict[int, Vertex]:
     """Return a vertex for each ready buffer, with the shape of the largest view that is read."""
     inputs: dict[int, Vertex] = {}
     largest: dict[int, int] = {}
-    for view in (operand for node in program.order for operand in node.operands):
+    for node, view in ((node, operand) for node in program.order for operand in node.operands):
         if isinstance(view, View) and isinstance(leaf := view.source, Leaf):
             vertex = inputs.setdefault(leaf.buffer, Vertex(f"input {len(inputs) + 1}"))
-            if leaf.numel > largest.get(leaf.buffer, -1):
+            if isinstance(node.step, Decode):
+                vertex.detail = "quantized"
+            elif leaf.numel > largest.get(leaf.buffer, -1):
                 largest[leaf.buffer] = leaf.numel
                 pairs = zip(view.spec.shape, view.spec.strides, strict=True)
                 vertex.detail = f"{view.spec.dtype._name}{[size for size, step in pairs if step]}"
@@ -118,6 +120,8 @@ def _inputs(program: Program) -> dict[int, Vertex]:
 
 
 def _label(node: Node, scalars: list[Any]) -> str:
+    if isinstance(node.step, Decode):  # Its scalar is a position, and none of the user's.
+        return node.step.name
     values = [scalars[each.number] for each in node.operands if isinstance(each, ScalarOperand)]
     numbers = ", ".join(f"{each:.4g}" if isinstance(each, float) else str(each) for each in values)
     return f"{node.step.name} {numbers}".rstrip()
