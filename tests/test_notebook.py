@@ -37,6 +37,7 @@ PROGRAMS = {
     "gather": lambda x: x.sin()[rushlight.arange(500)].sum(1),
     "complex": lambda x: rushlight.complex(x, x).exp().abs(),
     "skipping a kernel": skipping_a_kernel,
+    "quantized": lambda x: rushlight.quantize(x[:, :256], "q8_0") * x[:, :256],
     "long": repeated,
 }
 

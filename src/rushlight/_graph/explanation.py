@@ -107,10 +107,10 @@ def _inputs(program: Program) -> dict[int, Vertex]:
     """Return a vertex for each ready buffer, with the shape of the largest view that is read."""
     inputs: dict[int, Vertex] = {}
     largest: dict[int, int] = {}
-    for node, view in ((node, operand) for node in program.order for operand in node.operands):
+    for step, view in [(node.step, each) for node in program.order for each in node.operands]:
         if isinstance(view, View) and isinstance(leaf := view.source, Leaf):
             vertex = inputs.setdefault(leaf.buffer, Vertex(f"input {len(inputs) + 1}"))
-            if isinstance(node.step, Decode):
+            if isinstance(step, Decode):
                 vertex.detail = "quantized"
             elif leaf.numel > largest.get(leaf.buffer, -1):
                 largest[leaf.buffer] = leaf.numel

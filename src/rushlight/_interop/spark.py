@@ -23,7 +23,7 @@ _PACKAGES = ("ml", "mllib")
 _SAMPLE_ROWS = 4
 
 
-def _classes(name: str) -> tuple[type, ...]:
+def _classes(name: str) -> Any:
     """Return the class of this name from each of MLlib's two packages."""
     return tuple(getattr(require(f"pyspark.{each}.linalg", "spark"), name) for each in _PACKAGES)
 
