@@ -277,3 +277,8 @@ def test_keywords_and_iteration():
 @pytest.mark.parametrize("shape", [(3, 5), (9, 3), (7, 3), (0, 2), (3, 3, 3), (301, 517)])
 def test_fill_diagonal(shape, wrap):
     both(lambda lib: lib.ones(shape).fill_diagonal_(7, wrap=wrap))
+
+
+@pytest.mark.parametrize("kind", [int, float, complex])
+def test_view_takes_a_python_type(kind):
+    both(lambda library, x: x.view(kind), torch.arange(4.0, dtype=torch.float64))

@@ -12,6 +12,7 @@ from ..._core.layout import Shape, Strides, integers, wrap_dim, wrap_dims
 from ..._core.spec import Spec, spec_of
 from ..._graph import Tensor, contiguous, op, over
 from ..checks import check_least_rank
+from ..creation.options import as_dtype
 from .common import Integers, remembered, replaced, spread_or_named
 
 __all__ = [
@@ -118,7 +119,7 @@ def _view_with_dtype(input: Tensor, dtype: DType) -> Tensor:
 @op
 def view(
     input: Tensor,
-    *shape: Integers | DType,
+    *shape: Integers | DType | type,
     size: Sequence[int] | None = None,
     dtype: DType | None = None,
 ) -> Tensor:
@@ -130,8 +131,8 @@ def view(
     >>> rushlight.tensor([1.0]).view(rushlight.uint8)
     tensor([  0,   0, 128,  63], dtype=torch.uint8)
     """
-    if len(shape) == 1 and type(shape[0]) is DType:
-        return _view_with_dtype(input, shape[0])
+    if len(shape) == 1 and type(shape[0]) in (DType, type):
+        return _view_with_dtype(input, as_dtype(shape[0]))
     if isinstance(dtype, DType) and not shape:
         return _view_with_dtype(input, dtype)
     return _view_with_shape(input, spread_or_named(shape, size, "size"))
