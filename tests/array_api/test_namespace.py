@@ -196,6 +196,7 @@ def test_call(call):
     [
         ("squeeze(x, axis=0)", ValueError, "squeeze: axis 0 of shape"),
         ("expand_dims(x, axis=5)", IndexError, "expand_dims: "),
+        ("expand_dims(x, axis=(4, -1))", IndexError, "named once"),
         ("reshape(x.mT, (-1,), copy=False)", ValueError, "reshape: copy is False"),
         ("asarray([1], copy=False)", ValueError, "asarray: copy is False"),
         ("broadcast_shapes((2,), (3,))", ValueError, "do not broadcast"),

@@ -108,7 +108,10 @@ def expand_dims(x: Tensor, /, axis: Axes = 0) -> Tensor:
     torch.Size([1, 3, 1])
     """
     axes = as_tuple(axis)
-    for position in sorted(layout.wrap_dims(axes, x.ndim + len(axes))):
+    positions = {layout.wrap_dim(each, x.ndim + len(axes)) for each in axes}
+    if len(positions) < len(axes):
+        raise IndexError(f"each position may be named once, but axis is {axes}")
+    for position in sorted(positions):
         x = x.unsqueeze(position)
     return x
 
