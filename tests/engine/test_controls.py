@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from rushlight._backends.cpu import disk_cache
+from rushlight._backends import disk_cache
 from rushlight._core.settings import _quota_cores
 from support import changed, run_python
 

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from .._core.dtypes import DType, int64, uint8, widened
-from .builder import Builder, Operand, Pointer, Value, first_lanes, minimum, where
+from .builder import Builder, Operand, Pointer, Value, minimum, where
 from .casts import cast
-from .nest import LOOPS, Index, Nest, Store, Term, Word
+from .nest import LOOPS, Index, Nest, Store, Term
 from .quantized.loads import DecodingPointer, Source
-from .reductions import SUM, Reduction, State, total_type
-
-# A lane adds this many terms in their own type before its sum joins a wider total.
-SUM_BLOCK = 32
+from .reductions import State, total_type
+from .terms import SUM_BLOCK as SUM_BLOCK
+from .terms import Accumulator, TermEmitter
 
 Range = tuple[Value, Value]
 Place = TypeVar("Place", Pointer, DecodingPointer)
@@ -36,31 +35,6 @@ class Scope:
         )
 
 
-class Accumulator:
-    """A reduction's state, held in variables."""
-
-    def __init__(
-        self, k: Builder, reduction: Reduction, types: Sequence[DType], lanes: int
-    ) -> None:
-        starts = (reduction.identity(types[0]), 0)
-        self.identity = tuple(k.const(*pair, lanes) for pair in zip(starts, types, strict=False))
-        self.reduction = reduction
-        self._variables = [k.variable(start) for start in self.identity]
-
-    def get(self) -> State:
-        return tuple(variable.get() for variable in self._variables)
-
-    def set(self, state: State) -> None:
-        for variable, value in zip(self._variables, state, strict=True):
-            variable.set(value)
-
-    def take(self, item: State, count: Value | None) -> None:
-        if count is not None:
-            mask = first_lanes(count, self.identity[0].lanes)
-            item = (where(mask, item[0], self.identity[0]), *item[1:])
-        self.set(self.reduction.step(self.get(), item))
-
-
 def build_nest(k: Builder, nest: Nest) -> None:
     rows_per_task, tile_size, tiles = (k.argument(nest.tiling + n) for n in range(3))
     with k.tasks() as task:
@@ -80,15 +54,10 @@ def build_block(k: Builder, nest: Nest, first_row: Value, rows: Value, tile: Ran
         emitter.outer_loops(scope.inside(positions), nest.row_axes)
 
 
-class _Emitter:
+class _Emitter(TermEmitter[Scope]):
     def __init__(self, k: Builder, nest: Nest, tile: Range) -> None:
-        self.k, self.nest, self.terms, self.tile = k, nest, nest.terms, tile
-
-    def integer(self, number: int | Word) -> Value | int:
-        return self.k.argument(number.number) if isinstance(number, Word) else number
-
-    def size(self, axis: int) -> Value:
-        return self.k.argument(self.nest.sizes[axis].number)
+        super().__init__(k, nest.terms, nest.sizes)
+        self.nest, self.tile = nest, tile
 
     def rows(self, first: Value, count: Value) -> Iterator[dict[int, Value]]:
         """Loop over numbered rows, stepping their positions like an odometer to avoid dividing."""
@@ -108,10 +77,6 @@ class _Emitter:
                 digit.set(where(wraps, 0, following))
                 carry = wraps.convert(int64)
             top.set(top.get() + carry)
-
-    @staticmethod
-    def needed_by(stores: Iterable[Store]) -> list[int]:
-        return [n for store in stores for n in (*store.values, store.scatter) if n is not None]
 
     def outer_loops(self, scope: Scope, depth: int) -> None:
         nest = self.nest
@@ -154,44 +119,8 @@ class _Emitter:
         ):
             yield scope.inside({axis: position}, vector=axis, lanes=lanes, count=count)
 
-    def missing(self, targets: Sequence[int], scope: Scope) -> list[int]:
-        """Return the terms that `targets` need and that have no value yet, inputs first."""
-        found, stack = set(), list(targets)
-        while stack:
-            number = stack.pop()
-            if number not in found and number not in scope.values:
-                found.add(number)
-                stack += self.terms[number].inputs
-        return sorted(found)
-
-    def compute(self, targets: Sequence[int], scope: Scope) -> None:
-        """Emit all that `targets` need and that can be known here. Loops merge where they can."""
-        waves: dict[int, int] = {}
-        batches: dict[tuple[int, int], list[int]] = {}
-        for number in self.missing(targets, scope):
-            term = self.terms[number]
-            waves[number] = max((waves.get(each, 0) for each in term.inputs), default=0)
-            if term.axes <= scope.positions.keys():
-                is_loop = term.op in LOOPS
-                batch = waves[number], term.attr[0] if is_loop else -1
-                batches.setdefault(batch, []).append(number)
-                waves[number] += is_loop
-        for (_, axis), numbers in sorted(batches.items()):
-            if axis >= 0:
-                self.inner_loop(axis, numbers, scope)
-            else:
-                for number in numbers:
-                    scope.values[number] = self.plain(self.terms[number], scope)
-
-    def plain(self, term: Term, scope: Scope) -> Value:
-        inputs = [scope.values[number] for number in term.inputs]
+    def source(self, term: Term, inputs: list[Value], scope: Scope) -> Value:
         match term.op:
-            case "scalar":
-                return self.k.argument(term.attr, term.dtype)
-            case "cast":
-                return cast(inputs[0], term.dtype)
-            case "apply":
-                return term.attr.emit(*inputs)  # type: ignore[no-any-return]
             case "index":
                 first = sum(self.summands(term.attr, scope), self.k.const(0)).convert(term.dtype)
                 return first + self.lane_offsets(term.attr, scope, term.dtype)
@@ -268,16 +197,8 @@ class _Emitter:
         return start + scope.positions[axis], scope.lanes if scope.vector == axis else 1
 
     def inner_loop(self, axis: int, numbers: list[int], scope: Scope) -> None:
-        """Emit one loop for all the `reduce` and `keep` terms in `numbers`."""
         k, terms = self.k, self.terms
-        size = self.size(axis)
-        members: dict[int, tuple[int, ...]] = {}
-        for number in numbers:
-            term = terms[number]
-            width = 2 if term.op == "reduce" and term.attr[1].beats else 1
-            members[number] = term.inputs[:width]
-            if len(term.inputs) > width:
-                size = minimum(size, scope.values[term.inputs[width]])
+        members, size = self.members_and_size(axis, numbers, scope)
         is_vector = self.fills_lanes(axis, [n for each in members.values() for n in each], scope)
         scope.values.update(dict.fromkeys(numbers))  # All that a `keep` needs.
         sums = [number for number in numbers if self.is_blocked(terms[number])]
@@ -301,11 +222,6 @@ class _Emitter:
                 totals[number].take(state, None)
         for number, total in totals.items():
             scope.values[number] = total.get()[-1].convert(terms[number].dtype)
-
-    def is_blocked(self, term: Term) -> bool:
-        """Say whether a term is a sum that would lose digits, or overflow, in its addends' type."""
-        is_widened = term.dtype is not self.terms[term.inputs[0]].dtype
-        return term.attr[1] is SUM and (term.dtype.is_floating_point or is_widened)
 
     def accumulator(
         self,

@@ -15,8 +15,13 @@ from .partition import MOST_UNROLLED, SHORT
 _COSTLIEST_UNROLLED = 640
 
 
-def simplify(stage: Stage, must_unroll: set[int], *, keep_rows: bool) -> Stage:
-    """With `keep_rows`, the last outer axis merges with no other."""
+def simplify(
+    stage: Stage, must_unroll: set[int], *, keep_rows: bool = False, may_unroll: bool = True
+) -> Stage:
+    """With `keep_rows`, the last outer axis merges with no other.
+
+    Without `may_unroll`, only the outer axes that must be are unrolled.
+    """
     apart = must_unroll.union(stage.outer[-1:] if keep_rows else ())
     while pair := next((p for p in _mergeable(stage) if apart.isdisjoint(p)), None):
         stage = _merge(stage, *pair)
@@ -32,7 +37,7 @@ def simplify(stage: Stage, must_unroll: set[int], *, keep_rows: bool) -> Stage:
         return sum(map(mul, copies, (expr.cost for expr in exprs))) <= _COSTLIEST_UNROLLED
 
     # Unrolling a short innermost axis leaves the lanes to a long one.
-    while stage.outer and is_worth_unrolling(stage.outer[-1]):
+    while may_unroll and stage.outer and is_worth_unrolling(stage.outer[-1]):
         copies *= sizes[stage.outer[-1]]
         if copies > MOST_UNROLLED:
             break

@@ -24,34 +24,22 @@ _MOST_TASKS = 1024
 _TILE_GRAIN = 64  # Whole vectors, and whole cache lines of bytes.
 
 
-class Frozen:
-    """The argument block is: each memory's address, each scalar, and then `integers`.
+class Arguments:
+    """The argument block is: each memory's address, each scalar, and then `integers`."""
 
-    With a product, the one stage, if there is any, becomes its epilogue.
-    """
-
-    def __init__(self, stages: Sequence[Stage], target: Target, product: Node | None) -> None:
+    def __init__(self, stages: Sequence[Stage], first: Sequence[Memory]) -> None:
         exprs = walk([root for stage in stages for root in stage.roots])
         written = [result.target for stage in stages for result in stage.results]
         loads = [expr for expr in exprs if expr.op == "load"]
         read = [memory for load in loads for memory in memories_of(load)]
-        first: list[Memory] = [] if product is None else [*product.sources, product]
-        self.memories = first + [
-            each for each in dict.fromkeys(written + read) if each not in first
+        self.memories = [
+            *first,
+            *(each for each in dict.fromkeys(written + read) if each not in first),
         ]
         self.scalars: list[ScalarOperand] = [expr.attr for expr in exprs if expr.op == "scalar"]
         for source in dict.fromkeys(load.attr[0] for load in loads):
             self.scalars += source.integers if isinstance(source, Quantized) else ()
         self.integers: list[int] = []
-        self.work: list[Work] = []
-        nests = [_Freezer(self, stage, target).nest() for stage in stages]
-        self.recipes: list[Recipe] = [(build_nest, (nest,)) for nest in nests]
-        if product is not None:
-            assert isinstance(product.step, Product)
-            routine = product.step.routine
-            first_word = min(self.word(integer).number for integer in routine.integers)
-            fused = [with_epilogue(routine, first_word, nest) for nest in nests]
-            self.recipes, self.work = fused or list(routine.recipes), list(routine.work)
 
     def source(self, memory: Memory | Quantized) -> int | Source:
         """Return the argument that points at a memory, or those that a decoder needs."""
@@ -65,36 +53,49 @@ class Frozen:
         return Word(len(self.memories) + len(self.scalars) + len(self.integers) - 1)
 
 
-class _Freezer:
-    def __init__(self, frozen: Frozen, stage: Stage, target: Target) -> None:
+class Frozen(Arguments):
+    """With a product, the one stage, if there is any, becomes its epilogue."""
+
+    def __init__(self, stages: Sequence[Stage], target: Target, product: Node | None) -> None:
+        super().__init__(stages, [] if product is None else [*product.sources, product])
+        self.work: list[Work] = []
+        nests = [_Freezer(self, stage, target).nest() for stage in stages]
+        self.recipes: list[Recipe] = [(build_nest, (nest,)) for nest in nests]
+        if product is not None:
+            assert isinstance(product.step, Product)
+            routine = product.step.routine
+            first_word = min(self.word(integer).number for integer in routine.integers)
+            fused = [with_epilogue(routine, first_word, nest) for nest in nests]
+            self.recipes, self.work = fused or list(routine.recipes), list(routine.work)
+
+
+def interleaved(stage: Stage) -> list[list[Result]]:
+    """Group the results that fill neighbouring elements, such as a pixel's channels."""
+    runs: list[list[Result]] = []
+    innermost = stage.outer[-1] if stage.outer else -1
+    for result in stage.results:
+        for run in runs:
+            if (
+                len(run) < result.index.stride(innermost) <= SHORT
+                and (run[0].target, run[0].index.plus(len(run))) == (result.target, result.index)
+                and result.scatter is None
+            ):
+                run.append(result)
+                break
+        else:
+            runs.append([result])
+    return runs
+
+
+class TermFreezer:
+    """Turns a stage's expressions and results into terms and stores."""
+
+    def __init__(self, frozen: Arguments, stage: Stage) -> None:
         self.frozen, self.stage, self.sizes = frozen, stage, stage.space.sizes
         self.exprs = stage.exprs
         self.numbers = {expr: number for number, expr in enumerate(self.exprs)}
         inner = [expr.attr[0] for expr in self.exprs if expr.op in LOOPS]
         self.axes = {axis: n for n, axis in enumerate(dict.fromkeys([*stage.outer, *inner]))}
-        self.lanes, self.tail_lanes = lane_counts(stage, target)
-        self.scratch_bytes = 0
-
-    def nest(self) -> Nest:
-        stage, word = self.stage, self.frozen.word
-        terms = tuple(map(self.term, self.exprs))
-        row_axes, tiled = self.parallel_axes()
-        rows_per_task, tile_size = self.task_shape(row_axes, tiled)
-        tiles = 1 if tiled is None else math.ceil(self.sizes[tiled] / tile_size)
-        tasks = tiles * math.ceil(stage.space.points(stage.outer[:row_axes]) / rows_per_task)
-        self.frozen.work.append(Work(tasks, self.scratch_bytes))
-        return Nest(
-            terms=terms,
-            stores=tuple(map(self.store, self.interleaved())),
-            sizes=tuple(word(self.sizes[axis]) for axis in self.axes),
-            outer=tuple(self.axes[axis] for axis in stage.outer),
-            row_axes=row_axes,
-            tiled=None if tiled is None else self.axes[tiled],
-            tiling=min(word(each).number for each in (rows_per_task, tile_size, tiles)),
-            wide=frozenset(self.axes[axis] for axis in stage.wide),
-            lanes=self.lanes,
-            tail_lanes=self.tail_lanes,
-        )
 
     def index(self, index: Affine) -> Index:
         strides = sorted((self.axes[axis], stride) for axis, stride in index.strides)
@@ -113,31 +114,8 @@ class _Freezer:
             attr = frozen.source(attr[0]), self.index(attr[1])
         elif expr.op == "reduce":
             attr = self.axes[attr[0]], attr[1]
-        elif expr.op == "keep":
-            copies = 1 if self.stage.wide.isdisjoint(expr.axes) else self.lanes
-            nbytes = (self.sizes[attr[0]] * copies + self.lanes) * expr.dtype.itemsize
-            attr = self.axes[attr[0]], frozen.word(self.scratch_bytes)
-            self.scratch_bytes += nbytes + -nbytes % 64
         inputs = tuple(self.numbers[each] for each in expr.inputs)
         return Term(expr.op, expr.dtype, inputs, attr, frozenset(self.axes[a] for a in expr.axes))
-
-    def interleaved(self) -> list[list[Result]]:
-        """Group the results that fill neighbouring elements, such as a pixel's channels."""
-        runs: list[list[Result]] = []
-        innermost = self.stage.outer[-1] if self.stage.outer else -1
-        for result in self.stage.results:
-            for run in runs:
-                if (
-                    len(run) < result.index.stride(innermost) <= SHORT
-                    and (run[0].target, run[0].index.plus(len(run)))
-                    == (result.target, result.index)
-                    and result.scatter is None
-                ):
-                    run.append(result)
-                    break
-            else:
-                runs.append([result])
-        return runs
 
     def store(self, run: list[Result]) -> Store:
         first = run[0]
@@ -149,6 +127,46 @@ class _Freezer:
             scatter=None if first.scatter is None else self.numbers[first.scatter],
             combine=first.combine,
         )
+
+
+class _Freezer(TermFreezer):
+    frozen: Frozen
+
+    def __init__(self, frozen: Frozen, stage: Stage, target: Target) -> None:
+        super().__init__(frozen, stage)
+        self.lanes, self.tail_lanes = lane_counts(stage, target)
+        self.scratch_bytes = 0
+
+    def nest(self) -> Nest:
+        stage, word = self.stage, self.frozen.word
+        terms = tuple(map(self.term, self.exprs))
+        row_axes, tiled = self.parallel_axes()
+        rows_per_task, tile_size = self.task_shape(row_axes, tiled)
+        tiles = 1 if tiled is None else math.ceil(self.sizes[tiled] / tile_size)
+        tasks = tiles * math.ceil(stage.space.points(stage.outer[:row_axes]) / rows_per_task)
+        self.frozen.work.append(Work(tasks, self.scratch_bytes))
+        return Nest(
+            terms=terms,
+            stores=tuple(map(self.store, interleaved(stage))),
+            sizes=tuple(word(self.sizes[axis]) for axis in self.axes),
+            outer=tuple(self.axes[axis] for axis in stage.outer),
+            row_axes=row_axes,
+            tiled=None if tiled is None else self.axes[tiled],
+            tiling=min(word(each).number for each in (rows_per_task, tile_size, tiles)),
+            wide=frozenset(self.axes[axis] for axis in stage.wide),
+            lanes=self.lanes,
+            tail_lanes=self.tail_lanes,
+        )
+
+    def term(self, expr: Expr) -> Term:
+        term = super().term(expr)
+        if expr.op != "keep":
+            return term
+        copies = 1 if self.stage.wide.isdisjoint(expr.axes) else self.lanes
+        nbytes = (self.sizes[expr.attr[0]] * copies + self.lanes) * expr.dtype.itemsize
+        place = self.axes[expr.attr[0]], self.frozen.word(self.scratch_bytes)
+        self.scratch_bytes += nbytes + -nbytes % 64
+        return term._replace(attr=place)
 
     def parallel_axes(self) -> tuple[int, int | None]:
         """Return how many leading axes make up the rows, and the axis that is cut into tiles."""

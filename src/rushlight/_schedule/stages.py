@@ -21,7 +21,7 @@ COLUMN_TILE = 2048
 _FEW_ROWS = 16
 _MOST_CHUNKS = 256
 _ROWS_PER_BLOCK = 8  # About as many streams as a prefetcher follows.
-_EXTREMES = {reductions.ARGMAX: reductions.MAX, reductions.ARGMIN: reductions.MIN}
+EXTREMES = {reductions.ARGMAX: reductions.MAX, reductions.ARGMIN: reductions.MIN}
 
 
 def work_of(space: Space, exprs: list[Expr]) -> int:
@@ -37,7 +37,7 @@ def _runs_down_columns(stage: Stage, reduction: Expr) -> bool:
     return (
         stage.space.sizes[axis] > 2 * _ROWS_PER_BLOCK
         and any(columns in load.axes for load in loads_of(reduction))
-        and not any(expr.op == "reduce" for expr in _inside(reduction))
+        and not any(expr.op == "reduce" for expr in inside(reduction))
         and is_wide(stage, columns)
     )
 
@@ -50,19 +50,19 @@ def _needs_chunks(stage: Stage, reduction: Expr) -> bool:
     return rows < _FEW_ROWS and work_of(stage.space, body) > 16 * TASK_WORK * rows
 
 
-def _outermost_reductions(stage: Stage) -> list[Expr]:
+def outermost_reductions(stage: Stage) -> list[Expr]:
     """Return the reductions that are not inside another's loop."""
-    inner = {expr for reduction in stage.reductions for expr in _inside(reduction)}
+    inner = {expr for reduction in stage.reductions for expr in inside(reduction)}
     return [r for r in stage.reductions if r.axes <= set(stage.outer) and r not in inner]
 
 
-def _inside(reduction: Expr) -> list[Expr]:
+def inside(reduction: Expr) -> list[Expr]:
     return walk(reduction.inputs, lambda expr: reduction.attr[0] in expr.axes)
 
 
 def _to_chunk(stage: Stage) -> list[Expr]:
     """Return the reductions that need chunks, and those that each chunk would otherwise repeat."""
-    outermost = _outermost_reductions(stage)
+    outermost = outermost_reductions(stage)
     needed = set(walk([each for each in outermost if _needs_chunks(stage, each)]))
     return [each for each in outermost if each in needed]
 
@@ -85,22 +85,22 @@ def split(stage: Stage) -> list[Stage]:
         if not is_last:
             index = space.dense(rows)
             results = [
-                Result(_temporary(space, rows, e.dtype), index, e, first.axes) for e in merged
+                Result(temporary(space, rows, e.dtype), index, e, first.axes) for e in merged
             ]
             stages.append(Stage(space, rows, tuple(results)))
-            merged = [_read_back(space, result) for result in results]
+            merged = [read_back(space, result) for result in results]
         stage = stage.replacing(dict(zip(wave, merged, strict=True)))
         if is_last:
             break
     return [*stages, stage]
 
 
-def _temporary(space: Space, axes: tuple[int, ...], dtype: DType) -> Temporary:
+def temporary(space: Space, axes: tuple[int, ...], dtype: DType) -> Temporary:
     space.temporaries.append(Temporary(len(space.temporaries), space.points(axes) * dtype.itemsize))
     return space.temporaries[-1]
 
 
-def _read_back(space: Space, result: Result) -> Expr:
+def read_back(space: Space, result: Result) -> Expr:
     return space.make("load", result.value.dtype, (), (result.target, result.index))
 
 
@@ -135,9 +135,9 @@ def _chunked(stage: Stage, wave: list[Expr], rows: tuple[int, ...]) -> tuple[Sta
         """Return one block's result, and the chunk's as it is in memory."""
         value = space.make("reduce", dtype, [*inputs, limit], (step, reduction))
         results.append(
-            Result(_temporary(space, (chunk, *rows), dtype), index, value, frozenset(outer))
+            Result(temporary(space, (chunk, *rows), dtype), index, value, frozenset(outer))
         )
-        return value, _read_back(space, results[-1])
+        return value, read_back(space, results[-1])
 
     def accumulate(updated: Expr) -> None:
         is_later = space.cast(space.make("index", int64, (), Affine(0, ((block, 1),))), bool_)
@@ -147,7 +147,7 @@ def _chunked(stage: Stage, wave: list[Expr], rows: tuple[int, ...]) -> tuple[Sta
     merged = []
     for expr in wave:
         reduction, inputs = expr.attr[1], [moved[member] for member in expr.inputs]
-        plain = _EXTREMES.get(reduction, reduction)
+        plain = EXTREMES.get(reduction, reduction)
         own = reductions.total_type(expr.dtype) if plain is reductions.SUM else inputs[0].dtype
         new, old = partial(plain, own, inputs[0])
         if is_columns:

@@ -10,7 +10,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from . import disk_cache
+from .. import disk_cache
 from .machine import Machine
 
 # A linker leaks about 10 KB for each library that is dropped, until it is dropped itself.

@@ -1,1 +1,1 @@
-"""The CUDA back end."""
+"""The back end for NVIDIA GPUs: CUDA C, NVRTC, and device memory and streams through CuPy."""

@@ -7,7 +7,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from ..._core.settings import settings
+from .._core.settings import settings
 
 MOST_BYTES = 256 << 20
 _TRIM_ONE_IN = 64

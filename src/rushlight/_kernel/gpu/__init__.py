@@ -1,0 +1,1 @@
+"""Kernels shaped for a GPU: the same IR, primitives and maths, spread over blocks of threads."""

@@ -1,0 +1,98 @@
+"""A plan for a GPU. Its launches need only addresses and scalars to become calls."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ..._backends.cuda.kernel import Call, Kernel, kernel_for
+from ..._kernel.gpu.threads import ACCESS_BYTES, Grid
+from ..._kernel.matmul.problem import accumulator
+from ..._kernel.primitives import MUL
+from ..._kernel.reductions import SUM
+from ..affine import Affine
+from ..axes import simplify
+from ..expressions import Memory, Result, Space, Stage, express
+from ..partition import Group
+from ..plan import BaseLaunch, BasePlan, BasePlanner, names_in
+from ..program import Key, Node, Program, View
+from .freeze import GridFrozen, piece_of, stages_of
+from .scatters import Helper, Part, plan_scatter
+from .sharing import can_overwrite, share
+from .stages import split
+
+
+@dataclass
+class GridLaunch(BaseLaunch):
+    work: tuple[Grid, ...]
+    aligned_slots: list[int]  # If any of these is not at a multiple of 16, other code is needed.
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        return kernel_for(self.recipes, self.work, True)
+
+    def call(self, addresses: list[int], scalars: list[Any]) -> Call:
+        """Return the call for the program's addresses, by slot, and its scalars."""
+        low_bits = 0
+        for slot in self.aligned_slots:
+            low_bits |= addresses[slot]
+        is_aligned = not low_bits % ACCESS_BYTES
+        kernel = self.kernel if is_aligned else kernel_for(self.recipes, self.work, False)
+        return Call(kernel, self.work, self.arguments(addresses, scalars))
+
+
+class GridPlan(BasePlan[GridLaunch]):
+    def __init__(self, key: Key) -> None:
+        super().__init__(key, _Planner(Program(key)))
+
+
+class _Planner(BasePlanner[GridLaunch]):
+    def add_all(self, groups: list[Group]) -> None:
+        for group in groups:
+            stage = express(group) if group.product is None else _product(group.product)
+            self.add(group, simplify(stage, group.unrolled, may_unroll=not group.scatters))
+
+    def add(self, group: Group, stage: Stage) -> None:
+        *earlier, last = split(stage, keeps_reductions=not group.scatters)
+        parts: list[Part] = [*map(share, earlier)]
+        parts += plan_scatter(last) if group.scatters else [share(last)]
+        final, stages = parts[-1], stages_of(parts)
+        assert not isinstance(final, Helper)
+
+        def is_safe(source: Memory, target: Memory) -> bool:
+            return can_overwrite(piece_of(final), source, target)
+
+        results, finished = self.place_results(group, stages[-1], is_safe)
+        allocations = self.temporaries(stage) + results
+        self.buffers.offer(finished)
+        frozen, names = GridFrozen(parts), names_in(group, None)
+        self.launches.append(
+            GridLaunch(
+                recipes=tuple(frozen.recipes),
+                work=tuple(frozen.grids),
+                aligned_slots=sorted(map(self.slot, frozen.aligned)),
+                **self.fields(frozen, stages, group.owners, finished, allocations, names),
+            )
+        )
+
+
+def _product(node: Node) -> Stage:
+    """Return a matrix product as a plain sum of products, for the types that cuBLAS lacks."""
+    (a, b), spec = node.operands, node.step.spec
+    assert isinstance(a, View) and isinstance(b, View)
+    space, working = Space([*spec.shape, a.spec.shape[-1]]), accumulator(spec.dtype)
+    *batch, rows, columns, depth = range(len(space.sizes))
+
+    def index(offset: int, strides: tuple[int, ...], *axes: int) -> Affine:
+        pairs = zip((*batch, *axes), strides, strict=True)
+        return Affine(offset).plus(0, [pair for pair in pairs if space.sizes[pair[0]] > 1])
+
+    factors = []
+    for view, axes in ((a, (rows, depth)), (b, (depth, columns))):
+        place = view.source, index(view.offset, view.spec.strides, *axes)
+        factors.append(space.cast(space.make("load", view.spec.dtype, (), place), working))
+    total = space.cast(space.reduce(SUM, depth, space.apply(MUL, *factors)), spec.dtype)
+    outer = tuple(axis for axis in range(depth) if space.sizes[axis] > 1)
+    result = Result(node, index(0, spec.strides, rows, columns), total, frozenset(outer))
+    return Stage(space, outer, (result,))
