@@ -73,6 +73,11 @@ class DType:
             raise RuntimeError(f"to_complex: {self} has no complex counterpart")
         return complex128 if self.to_real() is float64 else complex64
 
+    @property
+    def __numpy_dtype__(self) -> np.dtype[Any]:
+        """Let NumPy take this as a type, since Dask hands it each chunk's."""
+        return to_numpy(self)
+
     def __repr__(self) -> str:
         return f"torch.{self._name}"
 

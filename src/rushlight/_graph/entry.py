@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
+
 from .._core import dtypes, promotion
 from .._core.spec import Spec, spec_of
 from .base import Tensor
@@ -32,6 +34,7 @@ _PYTHON_TYPES = {
     float: dtypes.float64,
     complex: dtypes.complex128,
 }
+_OWN_DTYPES = (type(None), dtypes.DType)
 _NAMED_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, OverflowError)
 
 
@@ -49,9 +52,11 @@ def op(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returne
     body: Callable[..., Any] = function
 
     def with_keywords(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if keywords.issuperset(kwargs) and type(kwargs.get("dtype")) is not type:
+        if keywords.issuperset(kwargs) and type(kwargs.get("dtype")) in _OWN_DTYPES:
             return body(*args, **kwargs)
-        if "dtype" in kwargs:
+        if isinstance(kwargs.get("dtype"), np.dtype):  # Dask passes these to a chunk's methods.
+            kwargs["dtype"] = dtypes.from_numpy(kwargs["dtype"])
+        elif "dtype" in kwargs:
             kwargs["dtype"] = _PYTHON_TYPES.get(kwargs["dtype"], kwargs["dtype"])
         for old in spellings.keys() & kwargs.keys():
             if spellings[old] in kwargs:

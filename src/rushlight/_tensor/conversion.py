@@ -9,7 +9,7 @@ from .._ops.printing import text
 class ConversionMethods(TensorBase):
     __slots__ = ()
 
-    # NumPy's operators give way to the tensor's reflected ones.
+    # Where kinds of array meet, as among Dask's chunks, the result is a tensor.
     __array_priority__ = 1000
     __array__ = python.to_array
     __array_wrap__ = python.wrap_array

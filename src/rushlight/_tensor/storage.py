@@ -7,6 +7,8 @@ from .._ops.storage import pickling, rebinding, storages
 class StorageMethods(TensorBase):
     __slots__ = ()
 
+    __copy__ = pickling.shallow_copy
+    __deepcopy__ = pickling.deep_copy
     __getstate__ = pickling.extra_state
     __reduce__ = pickling.reduce_tensor
 

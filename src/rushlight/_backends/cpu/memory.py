@@ -61,6 +61,7 @@ class _Loan(weakref.ref[Array]):
 class BufferPool:
     def __init__(self) -> None:
         self.live_bytes = self.idle_bytes = 0
+        self.most_idle_bytes = MOST_IDLE_BYTES
         self._idle: dict[int, list[_Chunk]] = {}  # By size, least recently used first.
         self._returned: list[_Loan] = []
         # The callback can run on any thread at any moment, so it only leaves a note.
@@ -73,15 +74,12 @@ class BufferPool:
         if nbytes < SMALLEST_POOLED:
             array = np.empty(nbytes, _BYTE)
             return array, address_of(array)
-        while self._returned:
-            chunk = self._returned.pop().chunk
-            self.live_bytes -= chunk.size
-            self.idle_bytes += chunk.size
-            self._idle.setdefault(chunk.size, []).append(chunk)
+        if self._returned:
+            self._collect()
         size = nbytes + (-nbytes & ((1 << nbytes.bit_length() - 5) - 1))  # 16 classes to an octave.
         chunk = self._take(size) if size in self._idle else self._make(size)
-        if self.idle_bytes > MOST_IDLE_BYTES:
-            self._shrink_to(MOST_IDLE_BYTES)
+        if self.idle_bytes > self.most_idle_bytes:
+            self._shrink_to(self.most_idle_bytes)
         array = np.frombuffer(chunk.raw, _BYTE, nbytes, chunk.start)
         loan = self._loans[chunk] = _Loan(array, self._on_return)
         loan.chunk = chunk
@@ -89,6 +87,18 @@ class BufferPool:
         if self.live_bytes > counters.peak_bytes:
             counters.peak_bytes = self.live_bytes
         return array, chunk.address
+
+    def trim(self, idle_bytes: int) -> None:
+        """Give the system back all but this much of the memory that is not in use."""
+        self._collect()
+        self._shrink_to(idle_bytes)
+
+    def _collect(self) -> None:
+        while self._returned:
+            chunk = self._returned.pop().chunk
+            self.live_bytes -= chunk.size
+            self.idle_bytes += chunk.size
+            self._idle.setdefault(chunk.size, []).append(chunk)
 
     def _take(self, size: int) -> _Chunk:
         chunks = self._idle.pop(size)
@@ -114,7 +124,8 @@ class BufferPool:
         raise MemoryError(f"cannot allocate {size:,} bytes, with {self.live_bytes:,} in use")
 
 
-allocate_with_address = BufferPool().allocate
+buffer_pool = BufferPool()
+allocate_with_address = buffer_pool.allocate
 
 
 def allocate(nbytes: int) -> Array:

@@ -85,7 +85,10 @@ _is_named = _capsule_function("PyCapsule_IsValid", ctypes.c_int, ctypes.c_char_p
 _pointer_in = _capsule_function("PyCapsule_GetPointer", ctypes.c_void_p, ctypes.c_char_p)
 _rename = _capsule_function("PyCapsule_SetName", ctypes.c_int, ctypes.c_char_p)
 
-_NAMES = {_Legacy: b"dltensor", _Versioned: b"dltensor_versioned"}
+_NAMES: dict[type[_Legacy | _Versioned], bytes] = {
+    _Legacy: b"dltensor",
+    _Versioned: b"dltensor_versioned",
+}
 _USED_NAMES = {kind: b"used_" + name for kind, name in _NAMES.items()}
 # A capsule keeps only a pointer to its name, and may outlive this module.
 _capsule_function("Py_IncRef", None)(tuple(_USED_NAMES.values()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -104,6 +105,15 @@ def split(input: Tensor, items: Sequence[Any]) -> tuple[Tensor, list[Pick]]:
     return over(input._storage, spec_of(spec.dtype, shape, strides), offset), picks
 
 
+def _is_called_by_dask() -> bool:
+    """Dask picks from a chunk with the narrowest NumPy type, and its uint8 is not a mask."""
+    frame, package = sys._getframe(), "rushlight"
+    while package == "rushlight" and frame.f_back:
+        frame = frame.f_back
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+    return package == "dask"
+
+
 def _normalised(item: Any) -> Any:
     """Turn an unusual item into an integer, a bool, or an index tensor that has dimensions."""
     if isinstance(item, (bool, np.bool_)):
@@ -139,7 +149,7 @@ def _tensor_of(item: Any) -> Tensor:
         array = np.asarray(item)
     if array.dtype.kind not in "biuf":
         raise IndexError(f"an index list or array must hold integers or bools, not {array.dtype}")
-    if array.dtype.char in "?B":
+    if array.dtype.char == "?" or (array.dtype.char == "B" and not _is_called_by_dask()):
         return from_array(array)
     if array.dtype.kind == "u" and array.size and array.max() > int64._highest:
         raise IndexError(f"index {array.max()} does not fit in int64")

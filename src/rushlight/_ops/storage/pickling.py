@@ -1,21 +1,30 @@
 """How `pickle` and `copy` take a tensor apart and put it together.
 
-A tensor is its whole storage and a layout, so tensors that are pickled together still alias.
+A tensor is a storage and a layout, so tensors that are copied or pickled together still alias. The
+exception is a small view of a large storage, which is pickled with its own elements alone.
 """
 
 from __future__ import annotations
 
-from typing import Any
+import copy
+import operator
+from collections.abc import Callable
+from typing import Any, SupportsIndex
 
 from ..._core import dtypes
-from ..._graph import Tensor, over
+from ..._core.dtypes import float32, uint8
+from ..._graph import Tensor, clone, op, over, view
 from ..._graph.base import TensorBase
+from ..._kernel.quantized.schemes import BlockScheme
 from ..creation.classic import Subclass, as_subclass
 from ..creation.fills import strided_spec
+from ..quantized.packed import Quantized, packed_of
+from .contents import plain_fields
 from .rebinding import check_start
-from .storages import UntypedStorage, untyped
+from .storages import UntypedStorage, _rebuild_storage, untyped
 
 FORMAT = 1
+_ALWAYS_WHOLE_BYTES = 64 << 10
 
 
 def _rebuild_tensor(version: int, cls: type[Subclass], *fields: Any) -> Subclass:
@@ -36,16 +45,62 @@ def _rebuild_tensor(version: int, cls: type[Subclass], *fields: Any) -> Subclass
 _rebuild_tensor.__module__ = "rushlight"
 
 
+class _Span:
+    """The bytes from a view's lowest element to its highest. It unpickles as a storage."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        spec, itemsize = tensor._spec, tensor._spec.dtype.itemsize
+        nbytes = (spec.high - spec.low) * itemsize
+        self._raw = view(tensor, (nbytes,), None, spec.low * itemsize, uint8)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return _rebuild_storage, plain_fields(self._raw, operator.index(protocol))
+
+
+def _trimmed(tensor: Tensor, packed: Quantized) -> Tensor:
+    """Return a quantized view over just the blocks or rows that it spans."""
+    spec, scheme = tensor._spec, packed.scheme
+    if packed.given_scales is not None or spec.dtype is not float32 or not spec.numel:
+        return tensor
+    widths: tuple[int, ...]
+    if isinstance(scheme, BlockScheme):
+        group, widths = scheme.block, (scheme.block_bytes,)
+    else:
+        group, widths = packed.integers[0], (packed.integers[0], 1)
+    first, stop = (tensor._offset + spec.low) // group, -(-(tensor._offset + spec.high) // group)
+    parts = [part[first * n : stop * n] for part, n in zip(packed.parts, widths, strict=True)]
+    trimmed = packed.with_parts(tuple(parts), (stop - first) * group)
+    trimmed.integers = packed.integers and (group, stop - first)
+    return trimmed.tensor(spec, tensor._offset - first * group)
+
+
+@op
+def _fields(tensor: Tensor) -> tuple[Any, ...]:
+    spec, whole = tensor._spec, tensor._storage.value.nbytes
+    is_small = whole > max(_ALWAYS_WHOLE_BYTES, 2 * _bytes_needed(tensor))
+    if is_small and (packed := packed_of(tensor)) is not None:
+        tensor = _trimmed(tensor, packed)
+    elif is_small and 0 < spec.high - spec.low <= spec.numel:
+        return _Span(tensor), spec.dtype._name, spec.shape, spec.strides, -spec.low
+    elif is_small:
+        tensor = clone(tensor)
+    spec = tensor._spec
+    return untyped(tensor._storage), spec.dtype._name, spec.shape, spec.strides, tensor._offset
+
+
+def _bytes_needed(tensor: Tensor) -> int:
+    spec = tensor._spec
+    return min(spec.numel, spec.high - spec.low) * spec.dtype.itemsize
+
+
 def reduce_tensor(self: Tensor) -> tuple[Any, ...]:
-    """Take the tensor apart for `pickle` and `copy`.
+    """Take the tensor apart for `pickle`.
 
     >>> import pickle
     >>> pickle.loads(pickle.dumps(rushlight.arange(3)))
     tensor([0, 1, 2])
     """
-    spec = self._spec
-    fields = untyped(self._storage), spec.dtype._name, spec.shape, spec.strides, self._offset
-    return _rebuild_tensor, (FORMAT, type(self), *fields), self.__getstate__()
+    return _rebuild_tensor, (FORMAT, type(self), *_fields(self)), self.__getstate__()
 
 
 def extra_state(self: Tensor) -> Any:
@@ -61,3 +116,41 @@ def extra_state(self: Tensor) -> Any:
     attributes, slots = state
     added = {name: value for name, value in slots.items() if name not in TensorBase.__slots__}
     return (attributes, added) if added else attributes
+
+
+def _restore_state(twin: Tensor, state: Any) -> Tensor:
+    restore: Callable[[Any], None] | None = getattr(twin, "__setstate__", None)
+    if state is not None and restore is not None:
+        restore(state)
+        return twin
+    attributes, slots = state if isinstance(state, tuple) else (state, {})
+    vars(twin).update(attributes or {})
+    for name, value in slots.items():
+        setattr(twin, name, value)
+    return twin
+
+
+def shallow_copy(self: Tensor) -> Tensor:
+    """Return another tensor over the same storage, with the same attributes.
+
+    >>> import copy
+    >>> x = rushlight.zeros(2)
+    >>> copy.copy(x).is_set_to(x)
+    True
+    """
+    return _restore_state(as_subclass(self, type(self)), self.__getstate__())
+
+
+def deep_copy(self: Tensor, memo: dict[int, Any]) -> Tensor:
+    """Return the same view of a copy of the storage. Tensors that are copied together share it.
+
+    >>> import copy
+    >>> x = rushlight.zeros(2)
+    >>> whole, tail = copy.deepcopy([x, x[1:]])
+    >>> tail += 1
+    >>> whole, x
+    (tensor([0., 1.]), tensor([0., 0.]))
+    """
+    cell = copy.deepcopy(untyped(self._storage), memo)._storage
+    twin = memo[id(self)] = as_subclass(over(cell, self._spec, self._offset), type(self))
+    return _restore_state(twin, copy.deepcopy(self.__getstate__(), memo))

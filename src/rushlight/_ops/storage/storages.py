@@ -5,20 +5,21 @@ from __future__ import annotations
 import operator
 import weakref
 from collections.abc import Iterator
-from typing import Any, Self
-
-import numpy as np
+from typing import Any, Self, SupportsIndex
 
 from ..._core import dtypes
 from ..._core.device import Device, DeviceLike
 from ..._core.dtypes import DType, Scalar, uint8
 from ..._core.settings import settings
 from ..._core.spec import spec_of
-from ..._graph import Tensor, array_of, bytes_of, export_address, from_array, grow, op, over
+from ..._graph import Tensor, bytes_of, export_address, grow, op, over
 from ..._graph.state import lock
 from ..._graph.values import Storage
 from ..creation.data import tensor
 from ..creation.fills import empty
+from ..quantized.packed import packed_of
+from .contents import duplicate, fields_of, storage_from
+from .hosting import hosting
 
 
 def _new_storage(contents: Any, dtype: DType, device: DeviceLike) -> Storage:
@@ -161,13 +162,13 @@ class UntypedStorage(_Elements):
         >>> rushlight.UntypedStorage([1, 2]).clone().tolist()
         [1, 2]
         """
-        return untyped(self._flat.clone()._storage)
+        return untyped(duplicate(self._storage))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> UntypedStorage:
         return self.clone()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild_storage, (_bytes_in(self._storage),)
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return _rebuild_storage, fields_of(self._storage, operator.index(protocol))
 
     def __repr__(self) -> str:
         return self._text(f"UntypedStorage(device={self.device})")
@@ -250,15 +251,12 @@ def untyped(cell: Storage) -> UntypedStorage:
         return face
 
 
-@op
-def _bytes_in(cell: Storage) -> bytes:
-    return array_of(bytes_of(cell)).tobytes()
-
-
-@op
-def _rebuild_storage(contents: bytes) -> UntypedStorage:
+def _rebuild_storage(
+    contents: Any, device: str = "cpu", quantization: dict[str, Any] | None = None
+) -> UntypedStorage:
     """Unpickle a storage. Pickles name this as `rushlight._rebuild_storage`, for good."""
-    return untyped(from_array(np.frombuffer(contents, np.uint8))._storage)
+    hosting.notice_tensors()
+    return untyped(storage_from(contents, device, quantization))
 
 
 _rebuild_storage.__module__ = "rushlight"
@@ -270,6 +268,11 @@ def untyped_storage(self: Tensor) -> UntypedStorage:
     >>> rushlight.zeros(3)[1:].untyped_storage().nbytes()
     12
     """
+    if packed_of(self) is not None:
+        raise RuntimeError(
+            "a quantized tensor has no storage of its elements; use dequantize() for the values, "
+            "or int_repr() for the codes"
+        )
     return untyped(self._storage)
 
 
@@ -279,7 +282,7 @@ def storage(self: Tensor) -> TypedStorage:
     >>> rushlight.arange(4)[2:].storage()[0]
     0
     """
-    return TypedStorage(wrap_storage=untyped(self._storage), dtype=self._spec.dtype)
+    return TypedStorage(wrap_storage=untyped_storage(self), dtype=self._spec.dtype)
 
 
 def is_storage(obj: object) -> bool:
