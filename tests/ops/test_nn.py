@@ -321,3 +321,27 @@ def test_classes_can_be_unsigned():
     same(F.one_hot(unsigned), torch.nn.functional.one_hot(classes))
     expected = torch.nn.functional.cross_entropy(scores, classes)
     same(F.cross_entropy(from_torch(scores), unsigned), expected)
+
+
+@pytest.mark.parametrize(
+    ("input", "weight", "options"),
+    [
+        ((2, 70, 9, 23), (13, 70, 3, 3), {"padding": 1}),
+        ((1, 6, 31, 47), (10, 3, 5, 2), {"stride": 2, "groups": 2, "dilation": (1, 3)}),
+        ((3, 2, 1000), (5, 2, 7), {"stride": 5}),
+        ((1, 3, 4, 5, 9), (7, 3, 2, 2, 2), {}),
+    ],
+)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_convolution_reads_its_windows_in_place(input, weight, options, dtype):
+    x, w = (torch.randint(-9, 9, shape, dtype=dtype) for shape in (input, weight))
+    name = f"conv{len(input) - 2}d"
+    with rushlight.profile() as report:
+        both(
+            lambda lib, x, w: getattr(lib.nn.functional, name)(x, w, **options),
+            x,
+            w,
+            rtol=0,
+            atol=0,
+        )
+    assert "convolution" in str(report)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..builder import Builder, Pointer, Value, Variable, fma, minimum
 from ..casts import cast
-from .grid import Grid, Product, load_wide, products
+from .grid import Grid, load_wide, products
 from .pack import Panels, pack, packed_pitch
 from .problem import Problem, accumulator, ceil_div
 
@@ -65,10 +65,14 @@ def outer_products(k: Builder, grid: Grid, packing: Packing) -> None:
             ):
                 if packing.b and not packing.a:
                     _prefetch_next_strip(a, row, column // columns.tile)
-                sums = _multiply_tile(k, a, row, b, column, steps)
+                sums = multiply_tile(k, a, row, b, column, steps)
                 out = product.out + rows.tile_start(top + row) * rows.out
                 out += columns.tile_start(column) * columns.out
-                _deliver(k, product, sums, scratch + waiting.get(), out, start, start + steps)
+                carry_over(k, sums, scratch + waiting.get(), start, start + steps, depth.size)
+                with k.when((start + steps).eq(depth.size)):
+                    for line, total in enumerate(sums):
+                        target = out + rows.out * line
+                        target.store(cast(total.get(), out.dtype), stride=columns.out)
                 waiting.set(waiting.get() + rows.tile * columns.tile)
 
 
@@ -80,7 +84,7 @@ def _prefetch_next_strip(a: Panels, row: Value, tile: Value) -> None:
             (ahead + (tile * 2 + n) * (_CACHE_LINE // ahead.dtype.itemsize)).prefetch()
 
 
-def _multiply_tile(
+def multiply_tile(
     k: Builder, a: Panels, row: Value, b: Panels, column: Value, steps: Value
 ) -> list[Variable]:
     zero = k.const(0, accumulator(a.first.dtype), b.width)
@@ -96,24 +100,13 @@ def _multiply_tile(
     return sums
 
 
-def _deliver(
-    k: Builder,
-    product: Product,
-    sums: list[Variable],
-    waiting: Pointer,
-    out: Pointer,
-    start: Value,
-    stop: Value,
+def carry_over(
+    k: Builder, sums: list[Variable], waiting: Pointer, start: Value, stop: Value, depth: Value
 ) -> None:
-    """Add a slab's sums to those of the slabs before it, and write them out after the last."""
-    width = product.columns.tile
+    """Add a slab's sums to those of the slabs before it, and keep them if more are to come."""
     with k.when(start > 0):
         for line, total in enumerate(sums):
-            total.set(total.get() + (waiting + line * width).load(width))
-    with k.when(stop < product.depth.size):
+            total.set(total.get() + (waiting + line * total.lanes).load(total.lanes))
+    with k.when(stop < depth):
         for line, total in enumerate(sums):
-            (waiting + line * width).store(total.get())
-    with k.when(stop.eq(product.depth.size)):
-        for line, total in enumerate(sums):
-            target = out + product.rows.out * line
-            target.store(cast(total.get(), out.dtype), stride=product.columns.out)
+            (waiting + line * total.lanes).store(total.get())

@@ -5,10 +5,26 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
+from ..._backends.cpu import launch
 from ..._core import dtypes
 from ..._core.layout import Shape
 from ..._core.spec import spec_of
-from ..._graph import Tensor, assign, cast, empty, join_parts, op, parts, result_type
+from ..._graph import (
+    Tensor,
+    assign,
+    cast,
+    contiguous,
+    empty,
+    from_array,
+    join_parts,
+    op,
+    parts,
+    result_type,
+    run_routine,
+)
+from ..._kernel.matmul.convolution import plan_convolution
 from ..checks import check_choice
 from ..layouts import finish, is_channels_last
 from ..precision import widen
@@ -37,7 +53,37 @@ def _correlate(input: Tensor, weight: Tensor, windows: Sequence[Window], groups:
         factors = weight.view(groups, filters // groups, depth, *taps, *[1] * count)
         return total(patches * factors, tuple(range(3, 4 + count))).view(shape)
     matrices = weight.reshape(groups, filters // groups, -1)
+    if _suits_direct_kernel(matrices, patches):
+        return _multiply_windows(matrices, patches, shape)
     return _multiply_columns(matrices, patches, shape)
+
+
+def _suits_direct_kernel(matrices: Tensor, patches: Tensor) -> bool:
+    """Say whether the results' rows fill vectors well, and the windows are not columns already."""
+    spec = patches._spec
+    if (
+        spec.is_contiguous
+        or matrices.is_quantized
+        or not (spec.dtype.is_floating_point and patches.is_cpu)
+    ):
+        return False
+    length, lanes = spec.shape[-1], launch.target().lanes(spec.dtype)
+    return length >= lanes and -length % lanes <= length // 3
+
+
+def _multiply_windows(matrices: Tensor, patches: Tensor, shape: Shape) -> Tensor:
+    """Multiply each group's filters by its patches, which the kernel reads where they lie."""
+    (groups, filters, terms), spec, count = matrices._spec.shape, patches._spec, len(shape) - 2
+    batch, channels, *taps = spec.shape[:-count]
+    sizes, strides = (channels // groups, *taps), spec.strides[1:-count]
+    offsets = sum(np.ix_(*(np.arange(n) * step for n, step in zip(sizes, strides, strict=True))))
+    group_strides = (spec.strides[0], sizes[0] * strides[0], *spec.strides[-count:])
+    firsts = spec_of(spec.dtype, (batch, groups, *shape[2:]), group_strides)
+    result = empty(spec_of(spec.dtype, (batch, groups, filters, *shape[2:])))
+    routine = plan_convolution(launch.target(), firsts, result._spec, terms)
+    tensors = [patches, contiguous(matrices), from_array(offsets, dtypes.int64), result]
+    run_routine("convolution", routine, tensors)
+    return result.view(shape)
 
 
 def _multiply_columns(matrices: Tensor, patches: Tensor, shape: Shape) -> Tensor:
