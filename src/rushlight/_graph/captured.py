@@ -123,7 +123,7 @@ class Recording:
 
     def is_current(self) -> bool:
         """Say whether the outer storages still have the sizes that the kernels assume."""
-        return all([storage.value.nbytes == nbytes for storage, nbytes in self._sizes])
+        return all(storage.value.nbytes == nbytes for storage, nbytes in self._sizes)
 
     def replay(self, arguments: Sequence[Storage]) -> list[Tensor]:
         settle()

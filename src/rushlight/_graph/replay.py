@@ -27,7 +27,7 @@ _ALIGNMENT = 64
 class Replay:
     """Kernels whose arguments lie in one array, so that one assignment moves all their pointers.
 
-    `outer` buffers are given to each run, and `fresh` ones are made for it. The rest share an arena.
+    `outer` buffers are given to each run, and `fresh` ones are made for it. The rest are its own.
     """
 
     def __init__(

@@ -59,7 +59,8 @@ def combine(
     source._spec.broadcast_to(target._spec.shape)
     if not target._spec.numel:
         return
-    if not (dtype._is_half or mode == "mean" or (dtype.is_complex and mode == "prod")):
+    needs_workspace = dtype._is_half or mode == "mean" or (dtype.is_complex and mode == "prod")
+    if not (needs_workspace or (input.is_quantized and not include_self)):
         if not include_self:  # The first write must not change what the second one reads.
             offsets, source = _apart_from(input, offsets), _apart_from(input, source)
         _reduce(target, offsets, source, mode, include_self)
@@ -105,7 +106,7 @@ def _workspace(
     """
     spec, shape = input._spec, target._spec.shape
     wide, span = dtypes.widened(spec.dtype), spec.high - spec.low
-    if span <= _SORTING_COST * target._spec.numel:
+    if span <= _SORTING_COST * target._spec.numel and not input.is_quantized:
         work = copy(view(input, (span,), None, spec.low), spec_of(wide, (span,)))
         place = view(work, shape, target._spec.strides, target._offset - input._offset - spec.low)
 

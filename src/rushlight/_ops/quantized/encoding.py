@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..._core.dtypes import DType, float16, int8, uint8
-from ..._graph import Tensor, cast, make_ready
+from ..._graph import Tensor, cast, make_ready, positions
 from ..shaping import cat
 
 _JUST_UNDER_HALF = 0.5 - 2.0**-25  # Adding it and truncating rounds halves away from zero.
@@ -43,7 +43,8 @@ def _q8_0(blocks: Tensor) -> tuple[Tensor, ...]:
 
 
 def _q4_0(blocks: Tensor) -> tuple[Tensor, ...]:
-    peaks = blocks.gather(1, blocks.abs().argmax(1, keepdim=True))  # It keeps its sign.
+    is_peak = positions(blocks.size(1)) == blocks.abs().argmax(1, keepdim=True)
+    peaks = blocks.where(is_peak, 0).sum(1, keepdim=True)  # A gather would store the floats.
     scales = peaks / -8
     _check_scales("q4_0", peaks, stored := cast(scales, float16))
     codes = cast((blocks * _inverse(scales) + 8.5).clamp(max=15), uint8)

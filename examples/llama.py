@@ -1,0 +1,189 @@
+"""A Llama-style language model in plain tensor code, with float or quantized weights."""
+
+import json
+import math
+from pathlib import Path
+
+import rushlight as torch
+import rushlight.nn.functional as F
+
+SCHEMES = ("float", "q8_0", "q4_0")
+WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+)
+PROMPT_CHUNK = 256
+SMALLEST_CACHE = 64
+
+
+def read_json(path):
+    return json.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
+
+
+def find_model(name):
+    """Return a model's folder, downloading it from the Hugging Face hub unless it is one."""
+    if Path(name).is_dir():
+        return Path(name)
+    from huggingface_hub import snapshot_download
+
+    wanted = ["*.json", "*.jinja", "model*.safetensors"]
+    return Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns=["*/*"]))
+
+
+def rotary_frequencies(config, size):
+    rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
+    theta = rope.get("rope_theta", config.get("rope_theta", 10000))
+    frequencies = 1 / theta ** (torch.arange(0, size, 2) / size)
+    kind = rope.get("rope_type", rope.get("type", "default"))
+    if kind == "linear":
+        return frequencies / rope["factor"]
+    if kind == "llama3":  # Slow waves are stretched, fast ones are kept, and the rest blend.
+        turns = rope["original_max_position_embeddings"] * frequencies / (2 * math.pi)
+        low, high = rope["low_freq_factor"], rope["high_freq_factor"]
+        kept = ((turns - low) / (high - low)).clamp(0, 1)
+        return torch.lerp(frequencies / rope["factor"], frequencies, kept)
+    if kind != "default":
+        raise ValueError(f"the rotary scaling {kind!r} is not one of default, linear and llama3")
+    return frequencies
+
+
+def pack(weight, scheme):
+    if scheme == "float":
+        return weight.float()
+    return torch.quantize(weight, scheme if weight.shape[1] % 32 == 0 else "int8")
+
+
+def linear(x, weight, bias=None):
+    if weight.is_quantized:
+        return F.quantized_linear(x, weight, bias, activations="int8")
+    return F.linear(x, weight, bias)
+
+
+def rotate(x, cos, sin):
+    """Turn each pair of a head's first and second halves by its position's angle."""
+    halves = x.unflatten(-1, (2, -1))
+    return (halves * cos + halves.flip(-2) * sin).flatten(-2)
+
+
+class Layer:
+    def __init__(self, weights, prefix, scheme):
+        def projection(*names):
+            """Stack the projections that share an input, so that one kernel does them all."""
+            weight = torch.cat([weights.pop(f"{prefix}{name}.weight") for name in names])
+            if f"{prefix}{names[0]}.bias" not in weights:
+                return pack(weight, scheme), None
+            bias = torch.cat([weights.pop(f"{prefix}{name}.bias") for name in names])
+            return pack(weight, scheme), bias.float()
+
+        self.attention_norm = weights.pop(f"{prefix}input_layernorm.weight").float().clone()
+        self.mlp_norm = weights.pop(f"{prefix}post_attention_layernorm.weight").float().clone()
+        self.qkv = projection("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj")
+        self.output = projection("self_attn.o_proj")
+        self.gate_up = projection("mlp.gate_proj", "mlp.up_proj")
+        self.down = projection("mlp.down_proj")
+
+    def tensors(self):
+        projections = (*self.qkv, *self.output, *self.gate_up, *self.down)
+        return [self.attention_norm, self.mlp_norm, *(t for t in projections if t is not None)]
+
+
+class Llama:
+    """Remembers the tokens that it has been fed, as their keys and values."""
+
+    def __init__(self, folder, scheme="float"):
+        config = read_json(folder / "config.json")
+        path = next((folder / name for name in WEIGHT_FILES if (folder / name).exists()), None)
+        if not config or path is None:
+            raise ValueError(f"{folder} needs config.json and one of {', '.join(WEIGHT_FILES)}")
+        weights = dict(torch.load(path))
+        if "model.embed_tokens.weight" not in weights or config.get("hidden_act") != "silu":
+            raise ValueError(f"the model is a {config.get('model_type')}, and not Llama-style")
+        self.heads, self.eps = config["num_attention_heads"], config["rms_norm_eps"]
+        self.kv_heads = config.get("num_key_value_heads") or self.heads
+        self.head_size = config.get("head_dim") or config["hidden_size"] // self.heads
+        self.context = config["max_position_embeddings"]
+        if config.get("use_sliding_window", True):
+            self.context = min(self.context, config.get("sliding_window") or self.context)
+        self.frequencies = rotary_frequencies(config, self.head_size)
+        # As in llama.cpp, the vocabulary keeps eight bits, since the logits suffer most from four.
+        fine = "q8_0" if scheme == "q4_0" else scheme
+        self.embedding = pack(weights.pop("model.embed_tokens.weight"), fine)
+        head = weights.pop("lm_head.weight", None)
+        self.head = self.embedding if head is None else pack(head, fine)
+        self.norm = weights.pop("model.norm.weight").float().clone()
+        count = config["num_hidden_layers"]
+        self.layers = [Layer(weights, f"model.layers.{n}.", scheme) for n in range(count)]
+        if unknown := [name for name in weights if not name.endswith("inv_freq")]:
+            raise ValueError(f"the model is not Llama-style, since it has {unknown[0]}")
+        torch.evaluate(*self.tensors())  # Nothing then needs the file.
+        self.length = 0
+        self.cache = torch.zeros(count, 2, self.kv_heads, 0, self.head_size)
+
+    def tensors(self):
+        layers = (tensor for layer in self.layers for tensor in layer.tensors())
+        return list(dict.fromkeys([self.embedding, self.head, self.norm, *layers]))
+
+    def attend(self, qkv, cache, positions, rotation, is_visible):
+        count, groups = len(positions), self.kv_heads
+        heads = qkv.view(count, -1, self.head_size).transpose(0, 1)
+        queries, keys, values = heads.split([self.heads, groups, groups])
+        cache[0].index_copy_(1, positions, rotate(keys, *rotation))
+        cache[1].index_copy_(1, positions, values)
+        queries = rotate(queries, *rotation).reshape(groups, -1, self.head_size)
+        scores = (queries @ cache[0].mT).unflatten(1, (-1, count)) * self.head_size**-0.5
+        weights = scores.where(is_visible, -math.inf).softmax(-1).flatten(1, 2)
+        return (weights @ cache[1]).view(self.heads, count, -1).transpose(0, 1).flatten(1)
+
+    def hidden(self, tokens, positions, window):
+        """Return the last layer's output. The tokens look at the cache's first `window` places."""
+        angles = positions[:, None, None] * self.frequencies
+        rotation = angles.cos(), angles.sin() * torch.tensor([[-1.0], [1.0]])
+        is_visible = torch.arange(window) <= positions[:, None]
+        x = F.embedding(tokens, self.embedding)
+        width = x.shape[1:]
+        for layer, cache in zip(self.layers, self.cache[..., :window, :], strict=True):
+            qkv = linear(F.rms_norm(x, width, layer.attention_norm, self.eps), *layer.qkv)
+            x = x + linear(self.attend(qkv, cache, positions, rotation, is_visible), *layer.output)
+            both = linear(F.rms_norm(x, width, layer.mlp_norm, self.eps), *layer.gate_up)
+            gate, up = both.chunk(2, -1)
+            x = x + linear(F.silu(gate) * up, *layer.down)
+        return F.rms_norm(x, width, self.norm, self.eps)
+
+    def make_room(self, length):
+        """Double the cache if need be. One recording of a step serves until the next doubling."""
+        if length > self.context:
+            raise ValueError(f"{length} tokens are more than the model's limit of {self.context}")
+        room = self.cache.shape[-2]
+        if length > room:
+            window = max(SMALLEST_CACHE, 1 << (length - 1).bit_length())
+            self.cache = F.pad(self.cache, (0, 0, 0, window - room))
+            self.step = torch.capture(
+                lambda token, position: linear(self.hidden(token, position, window), self.head)
+            )
+
+    def feed(self, tokens, every=False):
+        """Take in a list of tokens. Return the logits after the last, or a row after each."""
+        self.make_room(self.length + len(tokens))
+        rows = []
+        for start in range(0, len(tokens), PROMPT_CHUNK):
+            chunk = torch.tensor(tokens[start : start + PROMPT_CHUNK])
+            positions = torch.arange(self.length, self.length + len(chunk))
+            self.length += len(chunk)
+            if len(tokens) == 1:
+                rows.append(self.step(chunk, positions))
+            else:
+                x = self.hidden(chunk, positions, self.length)
+                rows.append(linear(x if every else x[-1:], self.head))
+        return torch.cat(rows) if every else rows[-1][0]
+
+
+def perplexity(model, tokens, window=512):
+    """Return the mean surprise at each token after the first of its window, as a perplexity."""
+    total = count = 0
+    for start in range(0, len(tokens) - 1, window):
+        piece, model.length = tokens[start : start + window], 0
+        logits = model.feed(piece[:-1], every=True)
+        total += F.cross_entropy(logits, torch.tensor(piece[1:]), reduction="sum").item()
+        count += len(piece) - 1
+    return math.exp(total / count)
