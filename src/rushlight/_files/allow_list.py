@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import math
 import re
+import sys
 import types
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
@@ -29,6 +30,7 @@ FACTORIES = {f"builtins.{kind.__name__}": kind for kind in (list, dict, set, int
 PATHS = {"PosixPath": PosixPath, "PurePosixPath": PurePosixPath, "PureWindowsPath": PureWindowsPath}
 # Numbers and strings. Objects would be pointers, and records may hold objects.
 _NUMPY_CODE = re.compile(r"[biufc]\d{1,2}|[SU]\d{1,8}")
+_SWAPPED = ">" if sys.byteorder == "little" else "<"
 _OLDER_NAMES = {"__builtin__": "builtins", "numpy.core": "numpy._core", "pathlib._local": "pathlib"}
 
 
@@ -172,7 +174,7 @@ def _numpy_type(unpickler: Unpickler, code: Any, align: Any = False, copy: Any =
     try:
         if not _NUMPY_CODE.fullmatch(expect(code, str, "the code")):
             raise TypeError
-        dtype = np.dtype(code)
+        dtype: np.dtype[Any] = np.dtype(code)
     except TypeError:
         raise PickleError(f"only numbers and strings are allowed, not {brief(code)}") from None
 
@@ -180,7 +182,7 @@ def _numpy_type(unpickler: Unpickler, code: Any, align: Any = False, copy: Any =
         order = state[1] if type(state) is tuple and len(state) > 1 else None
         if expect(order, str, "a byte order") not in ("<", ">", "|", "="):
             raise PickleError(f"{brief(order)} is not a byte order")
-        return dtype.newbyteorder(order)
+        return dtype.newbyteorder("S") if order == _SWAPPED else dtype
 
     return Unfinished("numpy.dtype", finish)
 

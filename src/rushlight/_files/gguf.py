@@ -168,7 +168,7 @@ def _stored(name: str, tensor: Tensor, is_part: bool) -> tuple[int, Tensor]:
 
 
 def _encode_metadata(metadata: named.Metadata) -> list[bytes]:
-    pairs = []
+    pairs: list[bytes] = []
     for key, value in metadata.items():
         try:
             pairs += encode_string(key), encode_value(value)

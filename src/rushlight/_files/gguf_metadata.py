@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from .errors import MOST_HEADER_BYTES, MOST_NESTING, FileError, check_header_size, check_nesting
 from .source import Source
 
-_NUMBERS = dict(enumerate("BbHhIif?")) | {10: "Q", 11: "q", 12: "d"}
+_NUMBERS = dict(enumerate("BbHhIif?")) | {10: "u8", 11: "i8", 12: "f8"}
 _CODES = {np.dtype(letter).name: code for code, letter in _NUMBERS.items()}
 _STRING, _ARRAY = 8, 9
 _LENGTH = struct.Struct("<Q")
@@ -41,7 +41,7 @@ class Reader:
 
     def __init__(self, source: Source, position: int, order: str) -> None:
         self._source, self._data, self.position = source, source.memory.data, position
-        self._order = "<" if order == "little" else ">"
+        self._order: Literal["<", ">"] = "<" if order == "little" else ">"
 
     def check_room(self, nbytes: int, what: str) -> None:
         self._source.check_holds(self.position, nbytes, what)

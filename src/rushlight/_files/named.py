@@ -16,7 +16,7 @@ RECORD_KEY = "rushlight.record"
 VERSION = 1
 
 Metadata = dict[str, Any]
-_NUMBER_TYPES = {np.dtype(code).name: np.dtype(code) for code in "?bBhHiIqQfd"}
+_NUMBER_TYPES = frozenset(np.dtype(code).name for code in "?bBhHiIqQfd")
 
 
 class NamedTensors(dict[str, Any]):
@@ -79,10 +79,12 @@ def decode_value(value: Any, depth: int = 1) -> Any:
         return [decode_value(each, depth + 1) for each in value]
     try:
         ((name, numbers),) = value.items()
-        with np.errstate(over="raise"):
-            return np.array(numbers, _NUMBER_TYPES[name])[()]
-    except (AttributeError, ArithmeticError, KeyError, TypeError, ValueError):
-        raise FileError("a metadata value is not a string, a number or a list") from None
+        if name in _NUMBER_TYPES:
+            with np.errstate(over="raise"):
+                return np.array(numbers, name)[()]
+    except (AttributeError, ArithmeticError, TypeError, ValueError):
+        pass
+    raise FileError("a metadata value is not a string, a number or a list")
 
 
 def flatten(

@@ -78,7 +78,9 @@ def take_apart(tensor: Tensor, *, keeps_storage: bool = False) -> tuple[Descript
         skipped = first * scheme.block
     else:
         parts, skipped = _channel_parts(storage, start, stop)
-        description |= {"run": storage.integers[0], "axis": storage.axis}
+        is_per_tensor = storage.given_scales is not None and storage.axis is None
+        run = max(parts["codes"].numel(), 1) if is_per_tensor else storage.integers[0]
+        description |= {"run": run, "axis": storage.axis}
         if spec.is_contiguous and spec.numel == parts["codes"].numel():
             parts["codes"] = view(parts["codes"], spec.shape, None)
     offset = tensor._offset - skipped if spec.numel else 0
@@ -92,7 +94,7 @@ def _channel_parts(storage: packed.Quantized, start: int, stop: int) -> tuple[Pa
         first, last = (start // run, -(-stop // run)) if storage.numel else (0, channels)
         rows = {"codes": codes[first * run : last * run], "scales": storage.parts[1][first:last]}
         return rows, first * run
-    period = run * channels
+    period = 1 if storage.axis is None else run * channels
     start, stop = start // period * period, -(-stop // period) * period
     parameters = {"scales": storage.given_scales, "zero_points": storage.parts[2]}
     return {"codes": codes[start:stop], **parameters}, start

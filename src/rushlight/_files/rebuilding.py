@@ -88,7 +88,9 @@ class StorageId(NamedTuple):
 def parse_id(identifier: Any) -> StorageId:
     if not (type(identifier) is tuple and len(identifier) in (5, 6)):
         raise PickleError(f"a storage's id cannot be {brief(identifier)}")
-    words = [each.decode("latin-1") if type(each) is bytes else each for each in identifier]
+    words: list[Any] = [
+        each.decode("latin-1") if type(each) is bytes else each for each in identifier
+    ]
     label, kind, key, location, count = words[:5]
     if expect(label, str, "a persistent id's kind") != "storage":
         raise PickleError(f"the pickle holds a {brief(label)}, which is not on the allow-list")

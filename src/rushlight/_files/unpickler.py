@@ -163,7 +163,8 @@ class Unpickler:
             case "LIST":
                 return self._take_marked()
             case "DICT":
-                self.set_items(made := {}, self._take_marked())
+                made: dict[Any, Any] = {}
+                self.set_items(made, self._take_marked())
                 return made
             case "FROZENSET":
                 return frozenset(self.keys(self._take_marked()))
