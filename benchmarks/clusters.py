@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
-import dask
+import dask.array as da
 import numpy as np
 from distributed import Client
 from harness import median_seconds
@@ -21,20 +21,24 @@ import rushlight
 kmeans = SimpleNamespace(**runpy.run_path(Path(__file__).parents[1] / "examples/kmeans_dask.py"))
 
 
-def numpy_tally(path, start, centres):
-    """A product with the memberships is faster than `np.add.at`, or than a mask for each centre."""
-    chunk = np.load(path, mmap_mode="r")[start : start + kmeans.CHUNK_ROWS]
+def numpy_chunk(path, block_id=None):
+    start = block_id[0] * kmeans.CHUNK_ROWS
+    return np.asarray(np.load(path, mmap_mode="r")[start : start + kmeans.CHUNK_ROWS])
+
+
+def numpy_tally(chunk, centres):
+    """NumPy has no quick `index_add_`, so the sums are a product with the memberships."""
     labels = (np.square(centres).sum(1) / 2 - chunk @ centres.T).argmin(1)
     members = (labels == np.arange(len(centres))[:, None]).astype(chunk.dtype)
-    return members @ chunk, np.bincount(labels, minlength=len(centres))
+    counts = np.bincount(labels, minlength=len(centres)).astype(chunk.dtype)
+    return np.column_stack([members @ chunk, counts])
 
 
-def numpy_step(path, count, centres):
-    starts = range(0, count, kmeans.CHUNK_ROWS)
-    tasks = [dask.delayed(numpy_tally)(path, start, centres) for start in starts]
-    sums, counts = (sum(parts) for parts in zip(*dask.compute(*tasks), strict=True))
-    means = sums / counts.clip(1)[:, None].astype(sums.dtype)
-    return np.where(counts[:, None] > 0, means, centres)
+def numpy_step(points, centres):
+    shape = (kmeans.CLUSTERS, kmeans.FEATURES + 1)
+    tallies = points.map_blocks(partial(numpy_tally, centres=centres), chunks=shape, meta=centres)
+    sums, counts = np.hsplit(tallies.compute().reshape(-1, *shape).sum(0), [kmeans.FEATURES])
+    return np.where(counts > 0, sums / counts.clip(1), centres)
 
 
 def table(count=16_000_000, seconds=5.0):
@@ -47,7 +51,9 @@ def table(count=16_000_000, seconds=5.0):
         points = rushlight.interop.open_dask(path, chunks=(kmeans.CHUNK_ROWS, -1))
         centres = kmeans.first_centres(points)
         ours = partial(kmeans.step, points, centres)
-        theirs = partial(numpy_step, path, count, np.array(centres))
+        meta = np.empty((0, 0), points.dtype)
+        arrays = da.map_blocks(partial(numpy_chunk, path), chunks=points.chunks, meta=meta)
+        theirs = partial(numpy_step, arrays, np.array(centres))
         np.testing.assert_allclose(ours(), theirs(), rtol=1e-3, atol=1e-3)
         our_time, their_time = (median_seconds(call, seconds) for call in (ours, theirs))
     case = f"k-means step, {count:,} points of {kmeans.FEATURES}, {kmeans.CLUSTERS} centres"

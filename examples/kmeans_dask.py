@@ -5,9 +5,9 @@ python examples/kmeans_dask.py [--points N] [--memory-limit 256MiB]
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 
-import dask
 import numpy as np
 from dask.utils import format_bytes, parse_bytes
 from distributed import Client, LocalCluster
@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 import rushlight
 
 FEATURES, CLUSTERS, WORKERS = 16, 8, 2
-CHUNK_ROWS = 1 << 18
+CHUNK_ROWS = 1 << 19
 
 
 def write_points(path, count):
@@ -42,17 +42,18 @@ def first_centres(points):
 
 
 def tally(chunk, centres):
-    """Return the sum and the number of the points that are nearest to each centre."""
+    """Return a row for each centre: the sum of the points that are nearest, and their number."""
     labels = (centres.square().sum(1) / 2 - chunk @ centres.T).argmin(1)
     sums = rushlight.zeros_like(centres).index_add_(0, labels, chunk)
-    return sums, labels.bincount(minlength=len(centres))
+    return rushlight.column_stack([sums, labels.bincount(minlength=len(centres))])
 
 
 def step(points, centres):
     """Move each centre to the mean of its points. One that has none stays where it is."""
-    tasks = [dask.delayed(tally)(chunk, centres) for chunk in points.to_delayed().flat]
-    sums, counts = (sum(parts) for parts in zip(*dask.compute(*tasks), strict=True))
-    return rushlight.where(counts[:, None] > 0, sums / counts[:, None], centres)
+    shape = (CLUSTERS, FEATURES + 1)
+    tallies = points.map_blocks(partial(tally, centres=centres), chunks=shape, meta=centres)
+    sums, counts = tallies.compute().view(-1, *shape).sum(0).split(FEATURES, dim=1)
+    return rushlight.where(counts > 0, sums / counts, centres)
 
 
 def start_cluster(memory_limit):

@@ -171,7 +171,7 @@ def test_a_worker_that_imports_the_users_script_first_is_limited_too(tmp_path):
 
 def test_workers_in_the_users_own_process_leave_its_threads_alone(monkeypatch):
     monkeypatch.setattr(buffer_pool, "most_idle_bytes", buffer_pool.most_idle_bytes)
-    with cluster_of(2, 1, processes=False) as cluster, Client(cluster):
+    with cluster_of(2, 1, processes=False, protocol="tcp://") as cluster, Client(cluster):
         assert from_dask(to_dask(rushlight.arange(6), 2).sum()) == 15
     assert rushlight.get_num_threads() == CORES
 

@@ -141,6 +141,7 @@ def test_other_functions_give_what_they_give_for_arrays():
     assert type(np.unique(x)) is type(np.linalg.inv(x.diag())) is np.ndarray
     assert np.concatenate(collections.deque([x, x])).shape == (6,)
     assert type(np.ma.masked_less([1, 2, 3], 2) + x) is np.ma.MaskedArray
+    assert rushlight.from_numpy(np.stack([x, x])).shape == (2, 3)
     assert np.array([x, x]).shape == (2, 3)
     assert np.array([x[0], x[1]]).tolist() == [1, 2]
     np.testing.assert_allclose(x, [1, 2, 2])

@@ -20,6 +20,11 @@ _CORES = settings.threads
 _adapted: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
+def _instances(module: str, name: str) -> list[Any]:
+    """Return the objects of one of Dask's classes in this process, without importing it."""
+    return list(getattr(getattr(sys.modules.get(module), name, None), "_instances", ()))
+
+
 def _set_threads(count: int, *, replacing: int) -> None:
     """Change the thread count, unless the user has chosen one."""
     if settings.threads == replacing and not os.environ.get("RUSHLIGHT_NUM_THREADS", "").strip():
@@ -54,7 +59,7 @@ def _adapt_to(worker: Any) -> None:
     if limit := worker.memory_manager.memory_limit:
         buffer_pool.most_idle_bytes = min(buffer_pool.most_idle_bytes, int(limit * _IDLE_SHARE))
         worker.loop.add_callback(_watch_memory, worker)
-    if worker.address.startswith("inproc:"):  # It is some threads of the user's own process.
+    if _instances("distributed.scheduler", "Scheduler"):  # This is the user's own process.
         return
     hosting.copies_buffers = True
     _set_threads(1, replacing=_CORES)
@@ -64,8 +69,7 @@ def _adapt_to(worker: Any) -> None:
 
 def adapt_to_workers() -> None:
     """Fit in with each worker that has started in this process. Usually there is none."""
-    worker_class = getattr(sys.modules.get("distributed.worker"), "Worker", None)
-    for worker in list(getattr(worker_class, "_instances", ())):
+    for worker in _instances("distributed.worker", "Worker"):
         if worker not in _adapted and worker.status.name in ("running", "paused"):
             _adapted.add(worker)
             _adapt_to(worker)

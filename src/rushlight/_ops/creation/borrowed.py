@@ -57,7 +57,7 @@ def share_array(array: Array) -> Tensor:
 
 
 @op
-def from_numpy(ndarray: Array) -> Tensor:
+def from_numpy(ndarray: Array | Tensor) -> Tensor:
     """Return a tensor that shares an array's memory. A read-only array is copied, with a warning.
 
     >>> array = numpy.array([1, 2, 3])
@@ -66,6 +66,8 @@ def from_numpy(ndarray: Array) -> Tensor:
     >>> x
     tensor([9, 2, 3])
     """
+    if isinstance(ndarray, Tensor):  # As in `from_numpy(np.stack(tensors))`.
+        return ndarray.detach()
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"expected a NumPy array, but got {type(ndarray).__name__}")
     return share_array(ndarray)
