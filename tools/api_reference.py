@@ -27,6 +27,7 @@ FAMILIES = {
     "storage": "Storage",
     "controls": "Controls",
     "profiling": "Controls",
+    "capturing": "Controls",
     "printing": "Controls",
     "_stand_in": "Standing in for PyTorch",
 }
@@ -54,15 +55,10 @@ def is_documented(thing):
 def prose(text):
     """Return a paragraph with its `code` marked, and nothing else taken for markup."""
     pieces = " ".join(text.split()).split("`")
-    return (
-        "\\ ".join(
-            f"``{piece}``" if number % 2 else re.sub(r"([\\*|_])", r"\\\1", piece)
-            for number, piece in enumerate(pieces)
-            if piece
-        )
-        .replace("\\  ", " ")
-        .replace(" \\ ", " ")
-    )
+    pieces[::2] = [re.sub(r"([\\*|_])", r"\\\1", piece) for piece in pieces[::2]]
+    # An escaped space, which shows as nothing, lets code touch the word beside it.
+    pieces[1::2] = [f"\\ ``{piece}``\\ " for piece in pieces[1::2]]
+    return "".join(pieces).removesuffix("\\ ")
 
 
 def body(thing):
@@ -90,21 +86,24 @@ def signature(thing, is_method):
     return re.sub(r"=<[^>]*>+", "=...", str(inspect.Signature(bare)))
 
 
-def entry(names, thing, module):
-    """Return one description, under each of a thing's names. A method's name has a dot."""
-    kind = "class" if inspect.isclass(thing) else "function"
-    lines = [names[0] + signature(thing, "." in names[0]), *names[1:]]
-    if isinstance(thing, property):
-        kind = "attribute"
-    text = body(thing)
-    head = f".. py:{kind}:: " + "\n   ".join(lines)
-    blocks = [f"{head}\n   :module: {module}\n\n{textwrap.indent(text, '   ')}"]
+def entry(names, thing, module, is_member=False):
+    """Return one description, under each of a thing's names."""
+    is_method = is_member or "." in names[0]
+    kind = "class" if inspect.isclass(thing) else "method" if is_method else "function"
+    blocks = [body(thing)]
     if inspect.isclass(thing) and thing is not rushlight.Tensor:
-        blocks += [
-            entry([f"{names[0]}.{name}"], member, module)
-            for name, member in own_members(thing).items()
-        ]
-    return "\n\n".join(blocks)
+        members = own_members(thing).items()
+        blocks += [entry([name], each, module, is_member=True) for name, each in members]
+    lines = [names[0] + signature(thing, is_method), *names[1:], f":module: {module}", "", ""]
+    text = textwrap.indent("\n".join(lines) + "\n\n".join(blocks), "   ").lstrip()
+    return f".. py:{'attribute' if isinstance(thing, property) else kind}:: {text}"
+
+
+def family_of(thing):
+    if inspect.isclass(thing):  # Its own `__module__` may be the public one.
+        thing = next(filter(inspect.isfunction, vars(thing).values()), thing)
+    path = (getattr(function_of(thing), "__module__", None) or "").split(".")[1:3]
+    return next((FAMILIES[each] for each in path if each in FAMILIES), OTHERS)
 
 
 def own_members(cls):
@@ -129,6 +128,7 @@ def entries(members, module):
     for thing, own in names.items():  # Its own name leads, then its aliases.
         own.sort(key=lambda name: name.rpartition(".")[2] != getattr(thing, "__name__", ""))
     ordered = sorted(names, key=lambda thing: names[thing][0].rpartition(".")[2].lower())
+    ordered.sort(key=lambda thing: thing is not rushlight.Tensor)
     blocks = [entry(names[thing], thing, module) for thing in ordered]
     if others := [f"``{name}``" for name, thing in members.items() if not is_documented(thing)]:
         blocks.append(f".. rubric:: Constants and other names\n\n{', '.join(others)}")
@@ -149,8 +149,7 @@ def pages():
     methods = {f"Tensor.{name}": each for name, each in public_members(rushlight.Tensor).items()}
     families = {title: {} for title in [OTHERS, *FAMILIES.values()]}
     for name, thing in (public_members(rushlight) | methods).items():
-        path = (getattr(function_of(thing), "__module__", None) or "").split(".")[1:3]
-        families[next((FAMILIES[each] for each in path if each in FAMILIES), OTHERS)][name] = thing
+        families[OTHERS if thing is rushlight.Tensor else family_of(thing)][name] = thing
     by_family = {
         title.lower().replace(" ", "-"): [heading(title), *entries(members, "rushlight")]
         for title, members in families.items()
