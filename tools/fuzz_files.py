@@ -95,7 +95,8 @@ def seeds() -> list[bytes]:
     return [
         *[path.read_bytes() for path in sorted(GOLDEN.iterdir())],
         *[PICKLE + _pickle_of(thing) for thing in plain + tensors],
-        *[PICKLE + pickle.dumps(plain, protocol) for protocol in (0, 5)],
+        PICKLE + pickle.dumps(plain[:2], 0),
+        PICKLE + pickle.dumps(plain, 5),
         ARRAY + array,
         _zipped({"a.npy": array}, zipfile.ZIP_DEFLATED),
         prelude + _pickle_of(x) + storage,
@@ -180,7 +181,7 @@ def main() -> None:
     import rushlight
 
     with atheris.instrument_imports(include=["rushlight._files", "pickletools"]):
-        from rushlight._files import converting  # noqa: F401 (it imports every parser)
+        from rushlight._files import converting  # noqa: F401 (with `writing`, it imports every parser)
 
     def run(data: bytes) -> None:
         check(data)

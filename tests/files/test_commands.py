@@ -1,5 +1,6 @@
 """`rushlight inspect` and `rushlight convert`."""
 
+import argparse
 import itertools
 import sys
 
@@ -37,6 +38,15 @@ def test_inspect(capsys):
         "",
         "3 tensors, 1,281 elements, 2.9 kB",
     ]
+
+
+def test_inspect_shows_only_the_start_of_what_is_vast(capsys):
+    vast = ()
+    for _ in range(60):
+        vast = (vast, vast)
+    rushlight.save({"options": argparse.Namespace(rate=0.5, vast=vast)}, "a.pt")
+    main(["inspect", "a.pt"])
+    assert capsys.readouterr().out.startswith("options  {'rate': 0.5, 'vast': ((...), (...))}\n")
 
 
 @pytest.mark.parametrize(("first", "second"), list(itertools.product(NAMED, repeat=2)))

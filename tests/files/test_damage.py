@@ -72,6 +72,7 @@ CASES = [
     (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
     (b"<!DOCTYPE html><html>", "not a safetensors.*DOCTYPE"),
     (b"\x80\2K\1.", "a pickle, but not one of PyTorch's"),
+    (b"```json\n{}", "not a safetensors.*json"),
     (b'{"model_type": "llama"}', "no weight_map"),
     (b"\xff" * 8 + b"{}", "header needs 18,446,744,073,709,551,615 bytes"),
     (safetensors(b'{"a":' + b"[" * 100_000), "nested deeper"),

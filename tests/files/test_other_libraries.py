@@ -13,7 +13,7 @@ import torch
 import rushlight
 from rushlight._files.gguf import _UNSUPPORTED
 from rushlight._kernel.quantized.schemes import BLOCK_SCHEMES
-from support import from_torch, same
+from support import from_torch, run_python, same
 
 TYPES = "bool uint8 int8 uint16 int16 uint32 int32 uint64 int64 half bfloat16 float double cfloat"
 Kind = gguf.GGMLQuantizationType
@@ -29,6 +29,22 @@ def test_safetensors(tmp_path):
     with safetensors.safe_open(tmp_path / "b.safetensors", "pt") as file:
         assert file.metadata() == ours.metadata == {"format": "pt", "é": "ü"}
         same(list(ours.values()), [file.get_tensor(name) for name in ours], exact=True)
+
+
+def test_the_safetensors_library_works_on_the_stand_in(tmp_path):
+    theirs = {"a": torch.tensor([1.5, 2]).bfloat16(), "b": torch.arange(3)}
+    safetensors.torch.save_file(theirs, path := tmp_path / "a")
+    done = run_python(f"""
+        import rushlight
+        rushlight.install_as_torch()
+        from safetensors.torch import load_file, save_file
+        loaded = load_file({str(path)!r})
+        loaded["b"].add_(1)
+        save_file(loaded, {str(tmp_path / "b")!r})
+    """)
+    assert done.returncode == 0, done.stderr
+    again = safetensors.torch.load_file(tmp_path / "b")
+    assert (again["a"].tolist(), again["b"].tolist()) == ([1.5, 2], [1, 2, 3])
 
 
 def test_safetensors_of_unsupported_types_fail_by_name_when_used(tmp_path):

@@ -14,7 +14,7 @@ import torch
 
 import rushlight
 from rushlight._core import dtypes
-from rushlight._files import archive
+from rushlight._files import archive, errors
 from support import from_torch, run_python, same, their_dtype
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # PyTorch's deprecations.
@@ -289,6 +289,12 @@ def test_pickles_that_stay_on_the_list_do_no_harm_either(data, message):
         rushlight.load(with_pickle(data))
 
 
+def test_views_cannot_multiply_a_storage_without_bound():
+    z = torch.ones(1 << 17, dtype=torch.complex64)
+    with pytest.raises(RuntimeError, match="copies far more than the file's size"):
+        passed([z.conj() for _ in range(100)], torch, rushlight)
+
+
 def test_a_large_memo_index_allocates_nothing():
     assert rushlight.load(with_pickle(b"K\7r\xff\xff\xff\xff.")) == 7
 
@@ -331,6 +337,14 @@ def test_save_refuses_what_load_could_not_open(thing, message):
     with pytest.raises((TypeError, ValueError), match=message):
         rushlight.save(thing, file := io.BytesIO())
     assert file.getvalue() == b""
+
+
+def test_long_arrays_do_not_count_towards_the_pickles_limit(monkeypatch):
+    monkeypatch.setattr(errors, "MOST_HEADER_BYTES", 5000)
+    assert passed(np.ones(10_000), rushlight, rushlight).sum() == 10_000
+    for writer in (torch, rushlight):
+        with pytest.raises(ValueError, match=r"the pickle.* over the limit of 5,000"):
+            passed([0.5] * 1000, writer, rushlight)
 
 
 def test_the_deepest_nesting_that_is_saved_loads():

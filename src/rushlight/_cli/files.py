@@ -7,6 +7,7 @@ import contextlib
 import os
 import reprlib
 import sys
+import types
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,7 +20,19 @@ from .._ops.quantized.packed import unreadable_reason
 from .._tensor import Tensor
 
 _UNITS = ("B", "kB", "MB", "GB", "TB")
-_SHORT = reprlib.Repr()
+
+
+class _Short(reprlib.Repr):
+    def repr_instance(self, thing: Any, level: int) -> str:
+        """Bound the work on the containers that `reprlib` does not know, too."""
+        if isinstance(thing, argparse.Namespace | types.SimpleNamespace):
+            thing = vars(thing)
+        if isinstance(thing, dict):
+            return self.repr_dict(thing, level)
+        return str(thing) if isinstance(thing, np.number) else super().repr_instance(thing, level)
+
+
+_SHORT = _Short()
 _SHORT.maxstring = _SHORT.maxother = 60
 _SHORT.maxlevel = 2
 
@@ -53,8 +66,8 @@ def _printable(text: str) -> str:
 
 
 def _value(value: Any) -> str:
-    if isinstance(value, np.number | np.bool_) or type(value) is float:
-        return f"{value:.7g}" if isinstance(value, float) else str(value)
+    if type(value) is float:
+        return f"{value:.7g}"
     if isinstance(value, list) and len(value) > _SHORT.maxlist:
         return f"{_SHORT.repr(value)} ({len(value):,} items)"
     return " ".join(_SHORT.repr(value).split("\n"))
@@ -84,37 +97,44 @@ def _inspect(options: argparse.Namespace) -> None:
                 size = "unsupported" if nbytes is None else _size(nbytes)
                 rows.append((name, quantized.type_name(tensor), str(list(tensor.shape)), size))
                 elements, total = elements + tensor.numel(), total + (nbytes or 0)
-        _print_table([*rows])
+        _print_table(rows)
         count = len(rows) - 1
         print(f"{count:,} tensor{'s' * (count != 1)}, {elements:,} elements, {_size(total)}")
 
 
 class _Progress(Observer):
-    def __init__(self, bar: Any) -> None:
-        self._bar = bar
+    """Shows a bar once the total is known, so that an early error comes alone."""
+
+    def __init__(self, title: str, is_hidden: bool) -> None:
+        self._options = {"desc": title, "disable": is_hidden, "unit": "B", "unit_scale": True}
+        self._bar: Any = None
 
     def expect(self, nbytes: int) -> None:
-        self._bar.total = (self._bar.total or 0) + nbytes
+        from tqdm import tqdm
+
+        if self._bar is None:
+            self._bar = tqdm(total=nbytes, **self._options)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
 
     def advance(self, nbytes: int) -> None:
         self._bar.update(nbytes)
 
 
 def _convert(options: argparse.Namespace) -> None:
-    from tqdm import tqdm
-
     from .._files import converting
 
     def note(text: str) -> None:
-        tqdm.write(f"rushlight convert: {_printable(text)}", sys.stderr)
+        print(f"rushlight convert: {_printable(text)}", file=sys.stderr)
 
     with _reporting("convert"):
         conversion = converting.Conversion(options.input, note)
         if options.quantize:
             conversion.quantize(options.quantize)
-        title = os.path.basename(options.output)
-        with tqdm(desc=title, unit="B", unit_scale=True, delay=1e-3, disable=options.quiet) as bar:
-            conversion.write(options.output, options.max_shard_size, _Progress(bar))
+        with contextlib.closing(_Progress(os.path.basename(options.output), options.quiet)) as bar:
+            conversion.write(options.output, options.max_shard_size, bar)
 
 
 def add_commands(commands: Any) -> None:

@@ -43,9 +43,9 @@ def load(
     >>> rushlight.load(io.BytesIO(file.getvalue()))
     {'weight': tensor([1., 1.]), 'epoch': 3}
     """
-    from . import placement, pytorch, reading
+    from . import placement, reading
 
-    options = pytorch.Options(placement.Placement(map_location), encoding)
+    options = placement.Options(placement.Placement(map_location), encoding)
     return reading.load(_one_file("load", path, f), options, may_map=mmap is None or bool(mmap))
 
 

@@ -94,7 +94,8 @@ class Archive:
 
     def read(self, name: str) -> bytes:
         """Return all of a member that is not a tensor's data."""
-        check_header_size(self.members[name].file_size, f"member {brief(name)}")
+        if not self._is_stored(name):
+            check_header_size(self.members[name].file_size, f"the compressed {brief(name)}")
         return self.head(name, self.members[name].file_size)
 
     def elements(self, name: str, start: int, nbytes: int, dtype: DType, order: str) -> Tensor:

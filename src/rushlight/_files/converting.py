@@ -13,10 +13,10 @@ from .._core.dtypes import Array, float32, int8
 from .._graph import Tensor, array_of, op, view
 from .._kernel.quantized.schemes import BLOCK_SCHEMES
 from .._ops.quantized import packed, quantize
-from . import named, pytorch, quantized, reading, writing
+from . import named, quantized, reading, writing
 from .errors import FileError, check_nesting, naming
 from .mapping import FetchedValue, fetched_bytes
-from .placement import Placement
+from .placement import Options, Placement
 from .sink import Observer
 from .source import Source, from_path
 
@@ -30,7 +30,7 @@ def open_file(path: str) -> tuple[Source, Any]:
     """Read a file without decompressing or moving anything."""
     source = from_path(path)
     with naming(path):
-        return source, reading.read(source, pytorch.Options(Placement()))
+        return source, reading.read(source, Options(Placement()))
 
 
 def _members(thing: Any) -> list[tuple[Any, Any]] | None:

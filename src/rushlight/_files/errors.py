@@ -9,6 +9,8 @@ from collections.abc import Iterator
 
 MOST_HEADER_BYTES = 100_000_000
 MOST_NESTING = 100
+# In a pickle, a longer string counts as this many bytes, since NumPy's arrays are strings there.
+LONGEST_COUNTED = 1024
 
 
 class FileError(RuntimeError, ValueError):
@@ -43,6 +45,11 @@ def brief(thing: object) -> str:
 def check_header_size(nbytes: int, what: str = "the header") -> None:
     if nbytes > MOST_HEADER_BYTES:
         raise FileError(f"{what} has {nbytes:,} bytes, over the limit of {MOST_HEADER_BYTES:,}")
+
+
+def check_written_size(nbytes: int, what: str = "the header") -> None:
+    if nbytes > MOST_HEADER_BYTES:
+        raise ValueError(f"save: {what} would be over the limit of {MOST_HEADER_BYTES:,} bytes")
 
 
 def check_nesting(depth: int) -> None:

@@ -14,7 +14,7 @@ from .._graph import Tensor
 from .._kernel.quantized.schemes import BLOCK_SCHEMES
 from .._ops.quantized.packed import from_blocks
 from . import named, quantized
-from .errors import MOST_HEADER_BYTES, FileError, brief, naming
+from .errors import FileError, brief, check_written_size, naming
 from .gguf_metadata import Reader, encode_string, encode_value
 from .sink import Sink
 from .source import Source, checked_shape, shaped
@@ -194,8 +194,7 @@ def write(sink: Sink, tensors: Mapping[str, Tensor], metadata: named.Metadata) -
         header += encode_string(name), entry
         contents.append(stored)
         offset += stored.nbytes + -stored.nbytes % int(alignment)
-    if sum(map(len, header)) > MOST_HEADER_BYTES:
-        raise ValueError(f"save: the header would be over the limit of {MOST_HEADER_BYTES:,} bytes")
+    check_written_size(sum(map(len, header)))
     sink.observer.expect(sum(stored.nbytes for stored in contents))
     sink.write(b"".join(header))
     sink.pad_to(int(alignment))

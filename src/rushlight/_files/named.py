@@ -10,7 +10,15 @@ import numpy as np
 
 from .._graph import Tensor
 from . import quantized
-from .errors import MOST_NESTING, FileError, brief, check_header_size, check_nesting, naming
+from .errors import (
+    MOST_NESTING,
+    FileError,
+    brief,
+    check_header_size,
+    check_nesting,
+    check_written_size,
+    naming,
+)
 
 RECORD_KEY = "rushlight.record"
 VERSION = 1
@@ -111,7 +119,9 @@ def flatten(
         return plain, ""
     encoded = {key: encode_value(value) for key, value in metadata.items()}
     record = {"rushlight": VERSION, "quantized": described, "metadata": encoded}
-    return plain, json.dumps(record, separators=(",", ":"))
+    text = json.dumps(record, separators=(",", ":"))
+    check_written_size(len(text))
+    return plain, text
 
 
 def check_version(version: object) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import math
 import tokenize
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -21,7 +20,6 @@ from .quantized import unreadable
 from .sink import Sink
 from .source import Source, checked_shape
 
-MAGIC = b"\x93NUMPY"
 _MOST_HEADER_BYTES = 10_000  # NumPy's own limit.
 _LONGEST_START = _MOST_HEADER_BYTES + 12
 _RECORD_START = b'{"rushlight":'
@@ -36,6 +34,7 @@ _PARSING_ERRORS = (
     SyntaxError,
     TypeError,
     ValueError,
+    Warning,
     tokenize.TokenError,
 )
 
@@ -75,8 +74,7 @@ def _parse_header(start: bytes) -> _Header:
         if (length := int.from_bytes(start[8 : 8 + width], "little")) > _MOST_HEADER_BYTES:
             raise ValueError(f"it claims {length:,} bytes; the limit is {_MOST_HEADER_BYTES:,}")
         parse = npy_format.read_array_header_1_0 if width == 2 else npy_format.read_array_header_2_0
-        with warnings.catch_warnings(action="ignore"):  # About headers from Python 2.
-            shape, is_fortran, stored = parse(stream)
+        shape, is_fortran, stored = parse(stream)
     except _PARSING_ERRORS as error:
         raise FileError(f"the header is truncated or damaged: {str(error)[:200]}") from None
     return _Header(stream.tell(), checked_shape(shape), is_fortran, stored)

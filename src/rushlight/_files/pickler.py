@@ -20,7 +20,7 @@ from .._ops.creation.options import strided
 from .._ops.storage.storages import is_storage
 from .._stand_in.version import Version
 from . import allow_list
-from .errors import MOST_NESTING
+from .errors import LONGEST_COUNTED, MOST_NESTING, check_written_size
 from .named import NamedTensors
 from .rebuilding import CONSTANTS
 
@@ -53,6 +53,7 @@ class Pickler:
         self._output = bytearray(pickle.PROTO + b"\2")
         self._memo: dict[Any, tuple[int, Any]] = {}  # It keeps the objects, so ids stay theirs.
         self._path: list[Any] = []
+        self._uncounted = 0
 
     def reduce_tensor(self, tensor: Any) -> Call:
         raise NotImplementedError
@@ -62,6 +63,7 @@ class Pickler:
 
     def dumps(self, thing: Any) -> bytes:
         self._write(thing)
+        check_written_size(len(self._output) - self._uncounted, "the pickle")
         return bytes(self._output + pickle.STOP)
 
     def refuse(self, what: str, advice: str = f"save {_ALLOWED}") -> NoReturn:
@@ -89,6 +91,9 @@ class Pickler:
             output += pickle.LONG_BINGET + struct.pack("<I", self._memo[key][0])
         elif kind in (str, Version):
             data = thing.encode(errors="surrogatepass")
+            if len(data) >= 1 << 32:
+                raise ValueError("save: a pickle cannot hold 4 GB in one string or NumPy array")
+            self._uncounted += max(len(data) - LONGEST_COUNTED, 0)
             output += pickle.BINUNICODE + struct.pack("<I", len(data)) + data
             self._remember(key, thing)
         elif kind is Name:

@@ -1,9 +1,9 @@
-"""What `map_location` does."""
+"""The options of `load`, and what `map_location` does."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._core.device import Device
 from .._graph import Tensor, bytes_of, view
@@ -43,3 +43,8 @@ class Placement:
             return tensor.to(self.storage(nothing, "cpu").device)  # The rule is only asked where.
         spec, flat = tensor._spec, self.storage(bytes_of(tensor._storage), "cpu")
         return view(flat, spec.shape, spec.strides, tensor._offset, spec.dtype)
+
+
+class Options(NamedTuple):
+    place: Placement
+    encoding: str = "utf-8"  # Of the strings in a pickle from Python 2.

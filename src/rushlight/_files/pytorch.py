@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import io
 from collections import OrderedDict, deque
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._core import dtypes
 from .._core.dtypes import DType
 from .._graph import Tensor
 from . import allow_list, archive, named
-from .errors import MOST_HEADER_BYTES, FileError, PickleError, brief, check_nesting
-from .placement import Placement
+from .errors import FileError, PickleError, brief, check_nesting
+from .placement import Options
 from .rebuilding import StorageId, TorchUnpickler, parse_id
 from .reducing import TorchPickler
 from .sink import Sink
@@ -23,11 +23,6 @@ _FOLDER = "archive/"
 _COLLECTIONS = (list, tuple, set, frozenset, deque)
 _WITH_ATTRIBUTES = (Tensor, OrderedDict, *allow_list.NAMESPACES)
 _INSPECTED = (dict, Constructor, Unfinished, *_COLLECTIONS, *_WITH_ATTRIBUTES)
-
-
-class Options(NamedTuple):
-    place: Placement
-    encoding: str = "utf-8"  # Of the strings in a pickle from Python 2.
 
 
 def folder_in(contents: archive.Archive) -> str | None:
@@ -147,11 +142,6 @@ def write(sink: Sink, thing: Any, metadata: named.Metadata) -> None:
         raise TypeError(f"save: only a dict can have metadata, not a {type(thing).__name__}")
     pickler = TorchPickler()
     data, (_, record) = pickler.dumps(thing), named.flatten({}, metadata)
-    if max(len(data), len(record)) > MOST_HEADER_BYTES:
-        raise ValueError(
-            f"save: what is not in tensors would be over the limit of {MOST_HEADER_BYTES:,} bytes; "
-            "make tensors of large arrays and lists"
-        )
     sink.observer.expect(sum(tensor.nbytes for tensor in pickler.contents))
     with archive.writing(sink) as writer:
         writer.add(f"{_FOLDER}data.pkl", data)

@@ -141,7 +141,10 @@ def _from_channels(name: str, description: Description, parts: Parts) -> Tensor:
     run = checked_count(description.get("run"), "the run")
     codes = _part(parts, "codes", scheme.codes)
     if not scheme.has_zero_points:
-        return packed.from_codes(name, codes, _part(parts, "scales", float32), run=run)
+        scales = _part(parts, "scales", float32)
+        if not codes._spec.numel:  # Its rows are empty, however many there are.
+            return packed.from_codes(name, view(codes, (scales._spec.numel, 0), None), scales)
+        return packed.from_codes(name, codes, scales, run=run)
     scales, points = _part(parts, "scales", float64), _part(parts, "zero_points", int32)
     if axis is None and scales._spec.numel != 1:
         raise FileError(f"it has {scales._spec.numel} scales, but no axis")

@@ -21,12 +21,13 @@ from .._ops.storage.storages import TypedStorage, UntypedStorage, untyped
 from .._tensor import Tensor as PublicTensor
 from . import allow_list, named, quantized
 from .allow_list import allow, expect, set_attributes
-from .errors import FileError, PickleError, brief
+from .errors import PickleError, brief
 from .source import checked_count, checked_layout, checked_shape
 from .unpickler import Constructor, Unpickler
 
 # The first key of the `OrderedDict` that stands for a tensor whose scheme PyTorch lacks.
 QUANTIZED_KEY = "rushlight.quantized"
+_FREE_COPIES, _COPIES_PER_BYTE = 1 << 22, 4  # In elements.
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,7 @@ class TorchUnpickler(Unpickler):
         super().__init__(encoding)
         self.name, self._open_storage = name, open_storage
         self._storages: dict[str, tuple[int, Any]] = {}
+        self._spare_elements = _FREE_COPIES
         self.kinds: dict[Any, Any] = {}  # The element type that the file gives each storage.
 
     def find(self, name: str) -> Any:
@@ -123,6 +125,7 @@ class TorchUnpickler(Unpickler):
         if wanted.key not in self._storages:
             storage = untyped(self._open_storage(wanted)._storage)
             self._storages[wanted.key] = wanted.nbytes, storage
+            self._spare_elements += _COPIES_PER_BYTE * wanted.nbytes
             self.kinds[storage._storage] = wanted.kind
         nbytes, storage = self._storages[wanted.key]
         if nbytes != wanted.nbytes:
@@ -136,6 +139,12 @@ class TorchUnpickler(Unpickler):
             super().set_state(target, state)
         set_attributes(target, state)
 
+    def will_copy(self, elements: int) -> None:
+        """Keep many small instructions from each copying one large storage."""
+        self._spare_elements -= elements
+        if self._spare_elements < 0:
+            raise PickleError("the pickle copies far more than the file's size can account for")
+
     def unreadable(self, sizes: Any, kind: str) -> Tensor:
         return quantized.unreadable(checked_shape(sizes), kind, f"{self.name}: a tensor")
 
@@ -146,6 +155,8 @@ def _ordered_dict(unpickler: TorchUnpickler, pairs: Any = ()) -> Any:
     if QUANTIZED_KEY not in made:
         return made
     named.check_version(made[QUANTIZED_KEY])
+    if made.get("zero_points") is not None and isinstance(scales := made.get("scales"), Tensor):
+        unpickler.will_copy(scales._spec.numel)
     return quantized.put_together(made, made)
 
 
@@ -184,6 +195,7 @@ def _tensor_of_type(
         if expect(mark, str, "a mark") not in ("conj", "neg") or dtype is dtypes.bool_:
             raise PickleError(f"the mark {brief(mark)} is unknown")
         if expect(is_set, bool, "a mark"):
+            unpickler.will_copy(min(tensor._spec.numel, tensor._spec.high - tensor._spec.low))
             tensor = _marked(tensor, mark)
     return tensor
 
@@ -275,18 +287,16 @@ def _quantized_tensor(
         (scales, points, axis), stored = rest, codes
         if checked_count(axis, "the axis") >= len(spec.shape):
             raise PickleError(f"axis {axis} is out of range for shape {list(spec.shape)}")
-        if spec.numel > spec.high - spec.low:  # What is not contiguous is copied.
-            unpickler.spend(spec.numel)
+        unpickler.will_copy(spec.shape[axis] + (0 if spec.is_contiguous else spec.numel))
     else:
         raise PickleError("the parameters are neither per tensor nor per channel")
     given = (
         _vector(scales, dtypes.float64, "the scales"),
         _vector(points, dtypes.int64, "the zero points"),
     )
-    try:
-        made = from_codes(scheme.name, stored, *given, axis)
-    except ValueError as error:
-        raise FileError(str(error).partition(": ")[2]) from None
+    if {each._spec.shape for each in given} != {(1 if axis is None else spec.shape[axis],)}:
+        raise PickleError(f"the scales or the zero points do not suit shape {list(spec.shape)}")
+    made = from_codes(scheme.name, stored, *given, axis)
     return view(made, spec.shape, spec.strides, codes._offset) if axis is None else made
 
 

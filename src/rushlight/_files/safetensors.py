@@ -10,7 +10,7 @@ from typing import Any
 from .._core import dtypes
 from .._graph import Tensor
 from . import named
-from .errors import MOST_HEADER_BYTES, FileError, brief, check_header_size, naming
+from .errors import FileError, brief, check_header_size, check_written_size, naming
 from .quantized import unreadable
 from .sink import Sink
 from .source import Source, checked_count, checked_shape, shaped
@@ -116,8 +116,7 @@ def write(sink: Sink, tensors: Mapping[str, Tensor], metadata: named.Metadata) -
         position += tensor.nbytes
     text = json.dumps(header, separators=(",", ":"), ensure_ascii=False).encode()
     text += b" " * (-(8 + len(text)) % _ALIGNMENT)
-    if len(text) > MOST_HEADER_BYTES:
-        raise ValueError(f"save: the header would be over the limit of {MOST_HEADER_BYTES:,} bytes")
+    check_written_size(len(text))
     sink.observer.expect(position)
     sink.write(len(text).to_bytes(8, "little") + text)
     for name in order:

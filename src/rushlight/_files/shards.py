@@ -117,7 +117,8 @@ def write(
     groups = _grouped(tensors, most_bytes)
     names, old = _free_names(folder, stem, len(groups)), _old_shards(path, stem)
     shard_of = {name: shard for shard, group in zip(names, groups, strict=True) for name in group}
-    total = sum(tensor.nbytes for tensor in tensors.values())
+    total = sum(tensor.nbytes for tensor in named.flatten(tensors, {})[0].values())
+    observer.expect(total)
     index = {"metadata": {"total_size": total}, "weight_map": shard_of}
     written = []
     try:

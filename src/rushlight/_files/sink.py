@@ -17,7 +17,7 @@ class Observer:
     """Hears how a save is going."""
 
     def expect(self, nbytes: int) -> None:
-        """Note how many bytes of tensors there are in all."""
+        """Note how many bytes of tensors there are in all, and then in each shard."""
 
     def advance(self, nbytes: int) -> None:
         """Note that so many more have been written."""

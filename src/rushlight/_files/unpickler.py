@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import inspect
 import pickletools
-import warnings
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import IO, Any
 
-from .errors import FileError, PickleError, brief, check_header_size, check_nesting
+from .errors import LONGEST_COUNTED, FileError, PickleError, brief, check_header_size, check_nesting
 
 _LITERAL_NAMES = """
     INT BININT BININT1 BININT2 LONG LONG1 LONG4 FLOAT BINFLOAT UNICODE BINUNICODE BINUNICODE8
@@ -83,15 +82,15 @@ class Unpickler:
     def load(self, stream: IO[bytes]) -> Any:
         """Read one pickle, and leave the stream after it."""
         self._stack, self._marked, self._memo = [], [], {}
-        start = stream.tell()
-        with warnings.catch_warnings(action="ignore"):  # About escapes in protocol 0's strings.
-            for opcode, argument, position in _instructions(stream):
-                self._length = position - start
-                check_header_size(self._length, "the pickle")
-                if opcode.name in _LITERALS:
-                    self._stack.append(argument)
-                else:
-                    self._run(opcode.name, argument)
+        start, counted, self._length = stream.tell(), 0, 0
+        for opcode, argument, position in _instructions(stream):
+            counted += min(position - start - self._length, LONGEST_COUNTED)
+            self._length = position - start
+            check_header_size(counted, "the pickle, without its long strings,")
+            if opcode.name in _LITERALS:
+                self._stack.append(argument)
+            else:
+                self._run(opcode.name, argument)
         return self._take(1)[0]
 
     def _take(self, count: int) -> list[Any]:
