@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import operator
+import os
 import weakref
 from collections.abc import Iterator
 from typing import Any, Self, SupportsIndex
+
+import numpy as np
 
 from ..._core import dtypes
 from ..._core.device import Device, DeviceLike
@@ -13,8 +16,9 @@ from ..._core.dtypes import DType, Scalar, uint8
 from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._graph import Tensor, bytes_of, export_address, grow, op, over
+from ..._graph.base import holding
 from ..._graph.state import lock
-from ..._graph.values import Storage
+from ..._graph.values import Storage, ready_value
 from ..creation.data import tensor
 from ..creation.fills import empty
 from ..quantized.packed import packed_of
@@ -129,7 +133,9 @@ class _Elements:
         grow(self._storage, operator.index(size) * self._dtype.itemsize)
         return self
 
-    def __getitem__(self, index: int) -> Any:
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):  # Storages never overlap, so a part of one is a tensor.
+            return self._flat[index]
         return self._flat[operator.index(index)].item()
 
     def __setitem__(self, index: int | slice, value: Scalar) -> None:
@@ -155,6 +161,28 @@ class UntypedStorage(_Elements):
 
     def __new__(cls, contents: Any = 0, *, device: DeviceLike = None) -> UntypedStorage:
         return untyped(_new_storage(contents, uint8, device))
+
+    @staticmethod
+    def from_file(filename: Any, shared: bool = False, nbytes: int = 0) -> UntypedStorage:
+        """Return a copy of a file's first `nbytes` bytes. The safetensors library loads this way.
+
+        >>> rushlight.UntypedStorage.from_file(rushlight.__file__, nbytes=3).tolist()
+        [34, 34, 34]
+        """
+        if shared:
+            raise NotImplementedError("from_file: writes cannot be shared with the file")
+        if not 0 <= nbytes <= (size := os.path.getsize(filename)):
+            raise RuntimeError(f"from_file: {filename} has {size:,} bytes, and not {nbytes:,}")
+        memory = np.fromfile(filename, np.uint8, nbytes)
+        return untyped(holding(ready_value(memory), spec_of(uint8, memory.shape))._storage)
+
+    def untyped(self) -> Self:
+        """Return the storage itself.
+
+        >>> rushlight.UntypedStorage([1, 2]).untyped().tolist()
+        [1, 2]
+        """
+        return self
 
     def clone(self) -> UntypedStorage:
         """Return a copy.
