@@ -8,7 +8,7 @@ import os
 import reprlib
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -73,7 +73,7 @@ def _value(value: Any) -> str:
     return " ".join(_SHORT.repr(value).split("\n"))
 
 
-def _print_table(rows: list[tuple[str, ...]]) -> None:
+def _print_table(rows: Sequence[tuple[str, ...]]) -> None:
     rows = [tuple(map(_printable, row)) for row in rows]
     widths = [min(max(map(len, column)), 80) for column in zip(*rows, strict=True)]
     for row in rows:
