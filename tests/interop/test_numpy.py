@@ -195,6 +195,7 @@ def test_a_program_written_for_pytorch_gets_arrays_as_it_expects():
         for found in np.stack([x, x]), np.where(x, x, 0), np.zeros_like(x), np.squeeze(x):
             print(repr(found))
         print(torch.from_numpy(np.concatenate([x, x])), np.sqrt(x), np.sqrt(4) * x)
+        print(np.dtype("float32") == x.dtype)
     """
     stand_in = "\n        import rushlight; rushlight.install_as_torch()"
     ours, theirs = run_python(stand_in + program), run_python(program)

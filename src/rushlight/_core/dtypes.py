@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .expectations import is_pytorch_program
+
 Kind = Literal["bool", "unsigned", "signed", "float", "complex"]
 Scalar = bool | int | float | complex
 Array = np.ndarray[Any, np.dtype[Any]]
@@ -76,6 +78,8 @@ class DType:
     @property
     def __numpy_dtype__(self) -> np.dtype[Any]:
         """Let NumPy take this as a type, since Dask hands it each chunk's."""
+        if is_pytorch_program():  # Libraries tell a tensor by its type's being none of NumPy's.
+            raise AttributeError("__numpy_dtype__")
         return to_numpy(self)
 
     def __repr__(self) -> str:

@@ -118,4 +118,4 @@ def dask_token(self: Tensor) -> tuple[Any, ...]:
     hosting.notice_tensors()
     spec, packed = self._spec, packed_of(self)
     scheme = packed and packed.scheme.name
-    return type(self).__qualname__, repr(spec), str(spec.device), scheme, _digest(self)
+    return type(self).__qualname__, repr(spec), str(self.device), scheme, _digest(self)

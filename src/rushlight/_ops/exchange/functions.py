@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from ..._core.expectations import is_pytorch_program
 from ..._graph import Tensor, op
 from .. import elementwise, linalg, shaping
 from . import reductions
@@ -175,14 +175,6 @@ def _outline(thing: Any) -> Any:
     return np.broadcast_to(np.zeros((), numpy_dtype(thing)), thing._spec.shape)
 
 
-def _is_pytorch_program() -> bool:
-    """Say whether Rushlight stands in for `torch`, in a program that does not use Dask's arrays."""
-    stands_in = (
-        vars(sys.modules.get("torch") or sys).get("Tensor", object).__module__ == "rushlight"
-    )
-    return stands_in and "dask.array" not in sys.modules
-
-
 @op
 def _as_op(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tensor:
     options = {name: value for name, value in kwargs.items() if name != "out" or value is not None}
@@ -208,7 +200,7 @@ def array_function(
     undispatched = getattr(function, "_implementation", function)
     if function in _OF_LAYOUT_ALONE and not kwargs:
         return undispatched(*map(_outline, args))
-    if _is_pytorch_program():  # PyTorch lacks this protocol, so its programs expect arrays.
+    if is_pytorch_program():  # PyTorch lacks this protocol, so its programs expect arrays.
         return undispatched(*args, **kwargs)
     if function is np.empty_like and isinstance(kwargs.get("dtype"), list):
         # Dask's `argmax` tries this, and keeps its parts as tensors only if it is refused.
