@@ -1,6 +1,6 @@
 """Feeds damaged files to the parsers, which must answer with tensors or with a clear error.
 
-    python tools/fuzz_files.py -max_total_time=300     # needs atheris; takes libFuzzer's flags
+    python tools/fuzz_files.py                         # five minutes; takes libFuzzer's flags
     python tools/fuzz_files.py crash-1234              # runs one saved input again
 
 libFuzzer itself reports a hang, a crash or a huge allocation.
@@ -190,7 +190,8 @@ def main() -> None:
         chance = random.Random(seed)
         return mutate(data, chance)[:most] if chance.random() < 0.7 else atheris.Mutate(data, most)
 
-    flags = [sys.argv[0], "-timeout=20", "-rss_limit_mb=2048", "-max_len=8192", *sys.argv[1:]]
+    usual = ["-max_total_time=300", "-timeout=20", "-rss_limit_mb=2048", "-max_len=8192"]
+    flags = [sys.argv[0], *usual, *sys.argv[1:]]
     with tempfile.TemporaryDirectory(prefix=f"{rushlight.__name__}-fuzz-") as corpus:
         for number, seed in enumerate(seeds()):
             Path(corpus, str(number)).write_bytes(seed)
