@@ -110,7 +110,7 @@ def run(name, *operands, lanes=None):
     result = np.empty_like(padded[0], np.int32 if name == "frexp_exponent" else None)
     words = [len(result), *map(address_of, (result, *padded))]
     kernel = launch.kernel_for((elementwise, (name, dtypes, lanes)))
-    kernel.run(struct.pack(f"{len(words)}q", *words), [launch.Work(1)], name, 0)
+    kernel.run(struct.pack(f"{len(words)}q", *words), launch.ONE_TASK, name, 0)
     return result[:count]
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from .._core.settings import settings
 
 MOST_BYTES = 256 << 20
+_LARGEST_ENTRY = 32 << 20
 _TRIM_ONE_IN = 64
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -27,11 +28,16 @@ def _is_private(status: os.stat_result) -> bool:
     return not hasattr(os, "getuid") or (status.st_uid == os.getuid() and not status.st_mode & 0o22)
 
 
+def _open_for_reading(name: str, flags: int) -> int:
+    return os.open(name, flags | getattr(os, "O_NONBLOCK", 0))  # A pipe would wait for a writer.
+
+
 def load(key: str) -> bytes | None:
     path = settings.cache_dir / f"{key}.kernel"
     try:
-        with path.open("rb") as file:
-            if not _is_private(os.fstat(file.fileno())):
+        with open(path, "rb", opener=_open_for_reading) as file:
+            status = os.fstat(file.fileno())
+            if not (_is_private(status) and _DIGEST_BYTES < status.st_size <= _LARGEST_ENTRY):
                 return None
             checksum, code = file.read(_DIGEST_BYTES), file.read()
     except OSError:
@@ -45,25 +51,32 @@ def load(key: str) -> bytes | None:
 
 def save(key: str, code: bytes) -> None:
     folder = settings.cache_dir
-    unfinished = folder / f"{key}.{os.getpid()}.kernel"
+    # Containers that share a folder often have the same process id.
+    unfinished = folder / f"{key}.{os.urandom(8).hex()}.kernel"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(unfinished, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(unfinished, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(_checksum(key, code) + code)
         unfinished.replace(folder / f"{key}.kernel")
         # Choosing by key spreads the trimming over processes, however short-lived each one is.
         if int(key[:4], 16) % _TRIM_ONE_IN == 0:
             trim(folder)
     except OSError:
+        pass
+    finally:
         with contextlib.suppress(OSError):
             unfinished.unlink()
 
 
 def trim(folder: Path) -> None:
     """Remove the kernels that were used longest ago, until the rest fit."""
-    entries = [(path.stat(), path) for path in folder.glob("*.kernel")]
+    entries = []
+    for path in folder.glob("*.kernel"):
+        with contextlib.suppress(OSError):  # Another process may be trimming too.
+            entries.append((path.lstat(), path))
     total = 0
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
         total += status.st_size
         if total > MOST_BYTES:
-            path.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                path.unlink()

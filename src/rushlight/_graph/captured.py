@@ -6,6 +6,7 @@ import contextlib
 import gc
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from .._core.dtypes import uint8
@@ -125,15 +126,17 @@ class Recording:
         """Say whether the outer storages still have the sizes that the kernels assume."""
         return all(storage.value.nbytes == nbytes for storage, nbytes in self._sizes)
 
-    def replay(self, arguments: Sequence[Storage]) -> list[Tensor]:
-        settle()
-        try:
-            values: list[Value] = self._replay.run([*arguments, *self.storages])
-        finally:
-            self._replay.forget(len(arguments))
+    def _keep(self, arguments: Sequence[Storage], values: list[Value]) -> None:
         for owner, value in zip(self._changed, values, strict=False):
             target = bytes_of(arguments[owner] if isinstance(owner, int) else owner)
             assign(target, holding(value, spec_of(uint8, (value.nbytes,))), is_fresh=True)
+
+    def replay(self, arguments: Sequence[Storage]) -> list[Tensor]:
+        settle()
+        try:
+            values = self._replay.run([*arguments, *self.storages], partial(self._keep, arguments))
+        finally:
+            self._replay.forget(len(arguments))
         if state.has_chores:
             do_chores()
         return self._results(arguments, values)

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import ctypes
-import operator
-from collections import deque
-from collections.abc import Sequence
-from itertools import starmap
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._backends.cpu import launch, threads
+from .._backends.cpu import completion, jobs, launch, threads
 from .._backends.cpu.memory import address_of, allocate, allocate_with_address
 from .._core.dtypes import Array
 from .._core.settings import counters, settings
@@ -22,6 +21,7 @@ from .tape import Buffer, Check, Launched
 from .values import Storage, Value, ready_value
 
 _ALIGNMENT = 64
+_MOST_SHORT_RUNS = 8
 
 
 class Replay:
@@ -60,17 +60,24 @@ class Replay:
         self._places, self._owners, self._offsets = np.array(patches, np.int64).reshape(-1, 3).T
         self._values: list[Value | None] = [None] * len(outer)
         self._made_for: Any = None
+        self._in_use: list[Any] = []  # The memories, until the kernels have finished.
+        self._stop = ctypes.c_int64()
 
-    def run(self, storages: Sequence[Storage]) -> list[Value]:
-        """Run on a storage for each outer buffer, and return a value for each fresh one."""
+    def run(self, storages: Sequence[Storage], keep: Callable[[list[Value]], None]) -> list[Value]:
+        """Run on a storage for each outer buffer, and return a value for each fresh one.
+
+        `keep` gets those values too, and must be safe to repeat. Under interruption, either the
+        kernels and `keep` all run, or no outer storage changes.
+        """
         memories, bases, values = self._memories, self._bases, self._values
         for number, (storage, buffer) in enumerate(zip(storages, self._outer, strict=True)):
             if buffer.is_written:
                 make_exclusive(storage)
             if storage.value is not values[number]:
                 make_ready(bytes_of(storage))
-                value = values[number] = storage.value
+                value, values[number] = storage.value, None
                 memories[number], bases[number] = value.memory, address_of(value.memory)
+                values[number] = value
         made = [ready_value(*allocate_with_address(buffer.nbytes)) for buffer in self._fresh]
         for number, value in enumerate(made, len(storages)):
             memories[number], bases[number] = value.memory, value.address
@@ -78,7 +85,7 @@ class Replay:
             memories[number][:] = contents
         self._words[self._places] = bases[self._owners] + self._offsets
         try:
-            self._run_observed() if launch.observers else self._run_quickly()
+            self._run_kernels(partial(keep, made))
         finally:
             memories[len(storages) : len(storages) + len(made)] = [None] * len(made)
         return made
@@ -87,38 +94,74 @@ class Replay:
         """Let go of the first outer buffers' memory."""
         self._values[:count] = self._memories[:count] = [None] * count
 
-    def _run_quickly(self) -> None:
+    def _run_kernels(self, commit: Callable[[], None]) -> None:
         if self._made_for != (threads.pool(), settings.threads):
             self._prepare_calls()
         counters.kernels_run += len(self._launches)
-        deque(starmap(operator.call, self._calls), 0)
+        self._in_use[:] = self._memories
+        calls = self._observed_calls() if launch.observers else self._calls
+
+        def release_and_commit() -> None:
+            self._in_use.clear()
+            commit()
+
+        run = completion.Run(calls, release_and_commit, self)
+        if not self._is_long:
+            run.here()
+            return
+        self._stop.value = 0
+        try:
+            run.aside(None if any(buffer.is_written for buffer in self._outer) else self._stop)
+        except BaseException:
+            borrowed = [buffer.is_borrowed for buffer in self._numbers]
+            if any(borrowed) or any(value and value.is_shared for value in self._values):
+                completion.finish()  # Outside code would not know to wait.
+            raise
 
     def _prepare_calls(self) -> None:
-        needs = [launch.scratch_needed(each.work) for each in self._launches]
+        costs = [jobs.cost_of(each.work) + each.bytes_moved for each in self._launches]
+        # Many short kernels are spared a change of threads for longer than one is.
+        self._is_long = max([*costs, sum(costs) // _MOST_SHORT_RUNS]) >= completion.LONG
+        needs = [jobs.scratch_needed(each.work, settings.threads) for each in self._launches]
         self._scratch = allocate(max(needs, default=0))
-        self._calls: list[tuple[Any, ...]] = []
+        stop = self._stop if self._is_long else None
+        self._entry_calls: list[list[partial[None]]] = []
         starts = iter(self._starts.tolist())
         for entry in self._entries:
             if isinstance(entry, Check):
-                self._calls.append((self._check, entry))
-            else:
-                arguments = ctypes.c_char_p(address_of(self._words) + 8 * next(starts))
-                self._calls += entry.kernel.calls(arguments, entry.work, self._scratch)
+                number = self._numbers[entry.pointers[0][0]]
+                self._entry_calls.append([completion.Guard(_check, entry, self._in_use, number)])
+                continue
+            arguments = ctypes.c_void_p.from_param(address_of(self._words) + 8 * next(starts))
+            stages = entry.kernel.stages
+            calls = jobs.stage_calls(stages, entry.work, settings.threads, self._scratch, stop)
+            self._entry_calls.append(jobs.bound(calls, arguments))
+        self._calls = [call for calls in self._entry_calls for call in calls]
         self._made_for = threads.pool(), settings.threads
 
-    def _run_observed(self) -> None:
-        blocks = iter(np.split(self._words, self._starts[1:]))
-        for entry in self._entries:
-            if isinstance(entry, Check):
-                self._check(entry)
-            else:
-                arguments = next(blocks).tobytes()
-                entry.kernel.run(arguments, entry.work, entry.label, entry.bytes_moved)
+    def _observed_calls(self) -> list[partial[None]]:
+        """Return the calls with a look at the clock between kernels, and then the reports."""
+        times: list[float] = []
+        note_time = partial(_note_time, times)
+        observed: list[partial[None]] = []
+        for entry, calls in zip(self._entries, self._entry_calls, strict=True):
+            observed += calls if isinstance(entry, Check) else [note_time, *calls, note_time]
+        return [*observed, partial(_report, self._launches, times)]
 
-    def _check(self, check: Check) -> None:
-        ((buffer, offset),), spec = check.pointers, check.spec
-        memory = self._memories[self._numbers[buffer]]
-        check.verify(np.ndarray(spec.shape, spec.dtype._numpy, memory, offset, spec.byte_strides))
+
+def _note_time(times: list[float]) -> None:
+    times.append(time.perf_counter())
+
+
+def _report(launches: list[Launched], times: list[float]) -> None:
+    for each, started, ended in zip(launches, times[::2], times[1::2], strict=False):
+        for observe in launch.observers:
+            observe(launch.Event(each.label, started, ended - started, each.bytes_moved, 0.0))
+
+
+def _check(check: Check, memories: list[Any], number: int) -> None:
+    ((_, offset),), spec, memory = check.pointers, check.spec, memories[number]
+    check.verify(np.ndarray(spec.shape, spec.dtype._numpy, memory, offset, spec.byte_strides))
 
 
 def _is_static(buffer: Buffer, given: set[Buffer]) -> bool:

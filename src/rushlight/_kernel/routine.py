@@ -10,10 +10,14 @@ Recipe = tuple[Callable[..., None], tuple[Hashable, ...]]
 
 
 class Work(NamedTuple):
-    """How many tasks a stage has, and how many bytes of scratch memory each thread needs."""
+    """How many tasks a stage has, and how many bytes of scratch memory each thread needs.
+
+    `cost` is about instructions times elements. It may be left out if memory bounds the stage.
+    """
 
     tasks: int
     scratch_bytes: int = 0
+    cost: int = 0
 
 
 class Routine(NamedTuple):

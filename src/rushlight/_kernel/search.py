@@ -21,7 +21,7 @@ def plan_search(
     total = rows * count
     counter = int32 if rows * max(length, count) + _LANES <= int32._highest else int64
     recipe = _search, (dtype, result, counter, right, rows > 1)
-    work = Work(-(-total // _VALUES_PER_TASK))
+    work = Work(-(-total // _VALUES_PER_TASK), cost=4 * total * length.bit_length())
     return Routine((recipe,), (work,), (total, length, count, (length - 1).bit_length()))
 
 

@@ -11,6 +11,7 @@ from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
 from .._backends.cpu import launch
+from .._backends.cpu.completion import LONG
 from .._core.dtypes import DType, uint64
 from .._kernel.routine import Recipe, Work
 from .axes import simplify
@@ -20,10 +21,11 @@ from .freeze import Arguments, Frozen
 from .lanes import choose_lanes
 from .partition import Group, partition
 from .program import Key, Leaf, Node, Program
-from .stages import split
+from .stages import split, work_of
 from .steps import Write
 
 _FEWEST_COLUMNS = 8  # An epilogue's lanes run along the product's rows.
+_MOST_COST_PER_BYTE = 256
 
 Allocation = tuple[int, int, int | None]  # A slot, its bytes, and a slot whose memory it takes.
 
@@ -58,6 +60,7 @@ class BaseLaunch:
 @dataclass
 class Launch(BaseLaunch):
     work: tuple[Work, ...]
+    overwrites: bool  # Whether it writes over memory that was there before it.
 
     @cached_property
     def kernel(self) -> launch.Kernel:
@@ -67,7 +70,9 @@ class Launch(BaseLaunch):
         self, addresses: list[int], scalars: list[Any], commit: Callable[[], None] | None = None
     ) -> None:
         arguments = self.arguments(addresses, scalars)
-        self.kernel.run(arguments, self.work, self.summary, self.bytes_moved, commit)
+        self.kernel.run(
+            arguments, self.work, self.summary, self.bytes_moved, commit, self.overwrites
+        )
 
 
 AnyLaunch = TypeVar("AnyLaunch", bound=BaseLaunch)
@@ -110,6 +115,10 @@ class BasePlanner(ABC, Generic[AnyLaunch]):
         nodes, leaves = len(self.program.nodes), len(self.program.leaves)
         return {Node: 0, Leaf: nodes, Temporary: nodes + leaves}[type(memory)] + memory.number
 
+    def format_code(self, dtype: DType) -> str:
+        """Return how `struct` is to pack a scalar into its word."""
+        return "d" if dtype.is_floating_point else "Q" if dtype is uint64 else "q"
+
     def temporaries(self, stage: Stage) -> list[Allocation]:
         return [(self.slot(each), each.nbytes, None) for each in stage.space.temporaries]
 
@@ -148,7 +157,7 @@ class BasePlanner(ABC, Generic[AnyLaunch]):
         names: str,
     ) -> dict[str, Any]:
         """Return those of a launch's fields that do not depend on the processor."""
-        codes = "".join(_format_code(scalar.dtype) for scalar in frozen.scalars)
+        codes = "".join(self.format_code(scalar.dtype) for scalar in frozen.scalars)
         return {
             "slots": [self.slot(memory) for memory in frozen.memories],
             "scalars": [scalar.number for scalar in frozen.scalars],
@@ -191,7 +200,9 @@ class _Planner(BasePlanner[Launch]):
         if product is not None:
             self.buffers.offer([product])
             allocations.append(self.allocate(product))
-        is_safe = partial(reads_before_writing, stages[-1])
+        is_safe: Callable[[Memory, Memory], bool] = partial(reads_before_writing, stages[-1])
+        if _is_worth_dropping(stages, group):
+            is_safe = lambda source, target: False  # noqa: E731
         results, finished = self.place_results(group, stages[-1], is_safe)
         if product is not None:
             finished.append(product)
@@ -212,9 +223,21 @@ class _Planner(BasePlanner[Launch]):
         self.buffers.offer(node for node in finished if node is not product)
         fields = self.fields(frozen, stages, owners, finished, allocations, names)
         fields["bytes_moved"] += _product_bytes(product)
+        fields["overwrites"] = any(isinstance(node.step, Write) for node in owners) or any(
+            donor is not None
+            for _, _, donor in allocations
+            if product is None or donor != product.number
+        )
         self.launches.append(
             Launch(recipes=tuple(frozen.recipes), work=tuple(frozen.work), **fields)
         )
+
+
+def _is_worth_dropping(stages: list[Stage], group: Group) -> bool:
+    """Say whether a kernel should have fresh memory, so that Ctrl-C need not let it finish."""
+    cost = sum(work_of(stage.space, stage.exprs) for stage in stages)
+    nbytes = sum(node.step.spec.nbytes for node in group.owners)
+    return cost > max(8 * LONG, _MOST_COST_PER_BYTE * nbytes)
 
 
 def _can_follow(stage: Stage, group: Group, product: Node) -> bool:
@@ -233,10 +256,6 @@ def _can_follow(stage: Stage, group: Group, product: Node) -> bool:
             for load in loads
         )
     )
-
-
-def _format_code(dtype: DType) -> str:
-    return "d" if dtype.is_floating_point else "Q" if dtype is uint64 else "q"
 
 
 def _bytes_touched(stage: Stage) -> int:

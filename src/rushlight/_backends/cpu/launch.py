@@ -3,28 +3,23 @@
 from __future__ import annotations
 
 import ctypes
-import operator
 import sys
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import starmap
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..._core.dtypes import Array
 from ..._core.settings import counters, settings
 from ..._kernel.builder import Builder
 from ..._kernel.ir import Block, Target, listing
 from ..._kernel.routine import Recipe, Work
-from . import memory, threads
+from . import completion, jobs, memory
 from .machine import Machine, host
 from .render import render_module
 
 _MOST_KERNELS = 1024
 ONE_TASK = (Work(1),)
-
-_Stage = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 
 machine: Callable[[], Machine] = host
 
@@ -70,7 +65,7 @@ class Kernel:
         bodies = build(recipes, machine.target)
         source = render_module(bodies, machine)
         self._library = jit.Library(source, machine, [f"stage{n}" for n in range(len(bodies))])
-        self._stages = [(_Stage(address), address) for address in self._library.addresses]
+        self.stages = tuple(self._library.addresses)
         counters.kernels_compiled += self._library.was_compiled
         self._compile_seconds = time.perf_counter() - started
         if settings.debug:
@@ -81,23 +76,6 @@ class Kernel:
         if settings.debug >= 3:
             _report(jit.assembly(source, machine))
 
-    def calls(
-        self, arguments: Any, work: tuple[Work, ...], scratch: Array | None
-    ) -> list[tuple[Any, ...]]:
-        """Return the native calls that run the stages, each as a function and its arguments."""
-        start = 0 if scratch is None else (memory.address_of(scratch) + 63) & -64
-        calls: list[tuple[Any, ...]] = []
-        for (function, address), (tasks, scratch_bytes) in zip(self._stages, work, strict=True):
-            count = tasks if tasks < settings.threads else settings.threads
-            if count > 1:
-                pool = threads.pool()
-                pool.grow(count)
-                job = address, arguments, 0, tasks, start, scratch_bytes + -scratch_bytes % 128
-                calls.append((pool.launch, pool.address, *job, count))
-            else:
-                calls.append((function, arguments, 0, tasks, start))
-        return calls
-
     def run(
         self,
         arguments: bytes,
@@ -105,45 +83,64 @@ class Kernel:
         label: str,
         bytes_moved: int,
         commit: Callable[[], None] | None = None,
+        overwrites: bool = False,
+        held: object = None,
     ) -> None:
-        """Run every stage exactly once and then `commit`, even if Ctrl-C arrives meanwhile.
+        """Run the stages and then `commit`, which must be safe to repeat.
 
-        `commit` may be called again after an interruption, so it must be safe to repeat.
+        If the kernel `overwrites` what is still needed, that happens exactly once, whatever is
+        raised meanwhile. Otherwise it may be dropped. It can outlast the call, and then `commit`
+        and `held` must keep its memory alive.
         """
         counters.kernels_run += 1
-        compile_seconds, self._compile_seconds = self._compile_seconds, 0.0
-        if commit is None and work == ONE_TASK and not observers:
-            self._stages[0][0](arguments, 0, 1, None)
+        ready = jobs.ready_calls(self.stages, work, settings.threads)
+        if ready is None or observers or ready[2] + bytes_moved >= completion.LONG:
+            self._run_with_care(arguments, work, label, bytes_moved, commit, overwrites, held)
             return
-        nbytes = scratch_needed(work)
-        scratch = memory.allocate(nbytes) if nbytes else None
-        calls = self.calls(arguments, work, scratch)
-        started = time.perf_counter() if observers else 0.0
-        # The interpreter raises KeyboardInterrupt only between bytecodes. C code consumes this
-        # iterator, so a call is either made and gone from it, or not made and still in it.
-        remaining = starmap(operator.call, calls)
+        self._compile_seconds = 0.0
+        for function, rest in ready[0]:
+            function(arguments, *rest)
+        function, rest = ready[1]
+        if commit is None or not overwrites:
+            function(arguments, *rest)
+            if commit is not None:
+                commit()
+            return
+        remaining = starmap(function, ((arguments, *rest),))  # Only the last stage overwrites.
         try:
-            deque(remaining, 0)
-            if commit is not None:
-                commit()
-        except KeyboardInterrupt:
-            deque(remaining, 0)
-            if commit is not None:
-                commit()
+            next(remaining)
+            commit()
+        except BaseException:
+            completion.unfinished[completion.exhaust] = remaining, commit
+            completion.finish()
             raise
+
+    def _run_with_care(
+        self,
+        arguments: bytes,
+        work: tuple[Work, ...],
+        label: str,
+        bytes_moved: int,
+        commit: Callable[[], None] | None,
+        overwrites: bool,
+        held: object,
+    ) -> None:
+        compile_seconds, self._compile_seconds = self._compile_seconds, 0.0
+        is_long = jobs.cost_of(work) + bytes_moved >= completion.LONG
+        stop = ctypes.c_int64() if is_long and not overwrites else None
+        nbytes = jobs.scratch_needed(work, settings.threads)
+        scratch = memory.allocate(nbytes) if nbytes else None
+        calls = jobs.stage_calls(self.stages, work, settings.threads, scratch, stop)
+        run = completion.Run(jobs.bound(calls, arguments), commit, (self, scratch, held))
+        started = time.perf_counter()
+        if is_long:
+            run.aside(stop)
+        else:
+            run.here()
         for observe in observers:
             observe(
                 Event(label, started, time.perf_counter() - started, bytes_moved, compile_seconds)
             )
-
-
-def scratch_needed(work: tuple[Work, ...]) -> int:
-    """Return how many bytes of scratch memory serve all the threads of any one stage."""
-    most = 0
-    for tasks, scratch_bytes in work:
-        if scratch_bytes:
-            most = max(most, (scratch_bytes + 128) * min(tasks, settings.threads) + 64)
-    return most
 
 
 def _report(text: str) -> None:

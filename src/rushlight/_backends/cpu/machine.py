@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 from ..._kernel.ir import Target
+from .memory import require_room
+
+_LLVM_BYTES = 208 << 20  # Of address space, most of which is never read.
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class Machine:
 
 @cache
 def host() -> Machine:
+    if "llvmlite.binding" not in sys.modules:
+        require_room(_LLVM_BYTES, "load the compiler")
     import llvmlite.binding as llvm
 
     try:

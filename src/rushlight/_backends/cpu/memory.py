@@ -14,11 +14,13 @@ from typing import Any
 import numpy as np
 
 from ..._core.dtypes import Array
+from ..._core.resources import memory_ceiling
 from ..._core.settings import counters
 
 SMALLEST_POOLED = 64 << 10
 _SMALLEST_MAPPED = 1 << 20
 _HUGE_PAGE = 2 << 20
+_SMALLEST_CHECKED = 64 << 20  # Reading the system's limits costs little beside filling this.
 MOST_IDLE_BYTES = 1 << 30
 
 _BYTE = np.dtype(np.uint8)
@@ -74,31 +76,47 @@ class BufferPool:
         if nbytes < SMALLEST_POOLED:
             array = np.empty(nbytes, _BYTE)
             return array, address_of(array)
-        if self._returned:
-            self._collect()
         size = nbytes + (-nbytes & ((1 << nbytes.bit_length() - 5) - 1))  # 16 classes to an octave.
-        chunk = self._take(size) if size in self._idle else self._make(size)
-        if self.idle_bytes > self.most_idle_bytes:
-            self._shrink_to(self.most_idle_bytes)
-        array = np.frombuffer(chunk.raw, _BYTE, nbytes, chunk.start)
-        loan = self._loans[chunk] = _Loan(array, self._on_return)
-        loan.chunk = chunk
-        self.live_bytes += size
+        try:
+            if self._returned:
+                self._collect()
+            chunk = self._take(size) if size in self._idle else self._make(size)
+            if self.idle_bytes > self.most_idle_bytes:
+                self._shrink_to(self.most_idle_bytes)
+            array = np.frombuffer(chunk.raw, _BYTE, nbytes, chunk.start)
+            loan = _Loan(array, self._on_return)
+            loan.chunk = chunk
+            self._loans[chunk] = loan
+            self.live_bytes += size
+        except BaseException:
+            self._recount()
+            raise
         if self.live_bytes > counters.peak_bytes:
             counters.peak_bytes = self.live_bytes
         return array, chunk.address
 
     def trim(self, idle_bytes: int) -> None:
         """Give the system back all but this much of the memory that is not in use."""
-        self._collect()
-        self._shrink_to(idle_bytes)
+        try:
+            self._collect()
+            self._shrink_to(idle_bytes)
+        except BaseException:
+            self._recount()
+            raise
+
+    def _recount(self) -> None:
+        """Start again from the loans, since an interruption may have mislaid a chunk."""
+        self._idle, self.idle_bytes = {}, 0
+        self._loans = {chunk: loan for chunk, loan in self._loans.items() if loan() is not None}
+        self.live_bytes = sum([chunk.size for chunk in self._loans])
 
     def _collect(self) -> None:
         while self._returned:
-            chunk = self._returned.pop().chunk
-            self.live_bytes -= chunk.size
-            self.idle_bytes += chunk.size
-            self._idle.setdefault(chunk.size, []).append(chunk)
+            loan = self._returned.pop()
+            if (chunk := getattr(loan, "chunk", None)) and self._loans.get(chunk) is loan:
+                self.live_bytes -= chunk.size
+                self.idle_bytes += chunk.size
+                self._idle.setdefault(chunk.size, []).append(chunk)
 
     def _take(self, size: int) -> _Chunk:
         chunks = self._idle.pop(size)
@@ -113,6 +131,8 @@ class BufferPool:
             del self._loans[self._take(next(iter(self._idle)))]
 
     def _make(self, size: int) -> _Chunk:
+        if size >= _SMALLEST_CHECKED and size > (ceiling := memory_ceiling()):
+            raise MemoryError(f"cannot allocate {size:,} bytes, with a limit of {ceiling:,}")
         # Idle buffers may add a quarter, or a little, to the most that was ever in use.
         allowance = counters.peak_bytes + max(counters.peak_bytes // 4, 32 << 20)
         self._shrink_to(allowance - self.live_bytes - size)
@@ -130,3 +150,15 @@ allocate_with_address = buffer_pool.allocate
 
 def allocate(nbytes: int) -> Array:
     return allocate_with_address(nbytes)[0]
+
+
+def require_room(nbytes: int, purpose: str) -> None:
+    """Raise unless this much could be had now. LLVM ends the process if it runs out of memory."""
+    private: Any = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
+    for _ in range(2):
+        try:
+            mmap.mmap(-1, nbytes, **private).close()
+            return
+        except OSError:
+            buffer_pool.trim(0)
+    raise MemoryError(f"cannot allocate {nbytes:,} bytes to {purpose}")

@@ -4,13 +4,15 @@
 ; the same memory on every launch, and helps with the other shares when its own is done. A worker
 ; that arrives late finds the job closed, and nobody has waited for it.
 ;
-; The layout of %Pool and %Share is repeated in threads.py. Each row is a cache line.
+; These layouts are repeated in threads.py. Each row of %Pool and %Share is a cache line.
 
+; 0: stage, 1: scratch, 2: its size, 3: threads, 4: the flag that stops it, 5: tasks, 6: the pool
+%Job = type {ptr, ptr, i64, i64, ptr, i64, ptr}
 %Pool = type {
   i64, [7 x i64],                               ; 0: generation, which a launch advances
   i64, i64, [6 x i64],                          ; 2: whether the job is open, 3: workers in it
-  ptr, ptr, ptr, i64, i64, [3 x i64],           ; 5: stage, arguments, scratch, its size, threads
-  ptr, ptr, ptr, [5 x i64]                      ; 11: yield(), acquire(lock, 1), release(lock)
+  %Job, ptr,                                    ; 5: the job, 6: its argument block
+  ptr, ptr, ptr, [5 x i64]                      ; 7: yield(), acquire(lock, 1), release(lock)
 }
 %Share = type {
   i64, i64, [6 x i64],                          ; 0: next task, 1: end of the share
@@ -24,22 +26,24 @@ define internal ptr @share(ptr %pool, i64 %thread) {
 }
 
 define internal void @yield(ptr %pool) {
-  %field = getelementptr %Pool, ptr %pool, i64 0, i32 11
+  %field = getelementptr %Pool, ptr %pool, i64 0, i32 7
   %yield = load ptr, ptr %field
   call void %yield()
   ret void
 }
 
-; Runs tasks, from the thread's own share first, until none is left.
+; Runs tasks, from the thread's own share first, until none is left or the job is stopped.
 define internal void @work(ptr %pool, i64 %thread) {
 entry:
   %job = getelementptr %Pool, ptr %pool, i64 0, i32 5
-  %fields = load {ptr, ptr, ptr, i64, i64}, ptr %job
-  %stage = extractvalue {ptr, ptr, ptr, i64, i64} %fields, 0
-  %arguments = extractvalue {ptr, ptr, ptr, i64, i64} %fields, 1
-  %all_scratch = extractvalue {ptr, ptr, ptr, i64, i64} %fields, 2
-  %scratch_bytes = extractvalue {ptr, ptr, ptr, i64, i64} %fields, 3
-  %threads = extractvalue {ptr, ptr, ptr, i64, i64} %fields, 4
+  %fields = load %Job, ptr %job
+  %stage = extractvalue %Job %fields, 0
+  %all_scratch = extractvalue %Job %fields, 1
+  %scratch_bytes = extractvalue %Job %fields, 2
+  %threads = extractvalue %Job %fields, 3
+  %stop = extractvalue %Job %fields, 4
+  %arguments_field = getelementptr %Pool, ptr %pool, i64 0, i32 6
+  %arguments = load ptr, ptr %arguments_field
   %scratch_offset = mul i64 %scratch_bytes, %thread
   %scratch = getelementptr i8, ptr %all_scratch, i64 %scratch_offset
   %invited = icmp slt i64 %thread, %threads
@@ -55,7 +59,10 @@ next_share:
 claim:
   %task = atomicrmw add ptr %share, i64 1 monotonic
   %exists = icmp slt i64 %task, %end
-  br i1 %exists, label %run, label %exhausted
+  %stopped = load atomic i64, ptr %stop monotonic, align 8
+  %goes_on = icmp eq i64 %stopped, 0
+  %wanted = and i1 %exists, %goes_on
+  br i1 %wanted, label %run, label %exhausted
 run:
   %following = add i64 %task, 1
   call void %stage(ptr %arguments, i64 %task, i64 %following, ptr %scratch)
@@ -68,26 +75,24 @@ done:
   ret void
 }
 
-; Runs tasks first to last of a stage, and returns when all of them have finished.
-define void @launch(ptr %pool, ptr %stage, ptr %arguments, i64 %first, i64 %last, ptr %scratch,
-                    i64 %scratch_bytes, i64 %threads) {
+; Runs a job's tasks, and returns when all that started have finished.
+define void @launch(ptr %arguments, ptr %given) {
 entry:
+  %fields = load %Job, ptr %given, align 1
+  %threads = extractvalue %Job %fields, 3
+  %tasks = extractvalue %Job %fields, 5
+  %pool = extractvalue %Job %fields, 6
   %job = getelementptr %Pool, ptr %pool, i64 0, i32 5
-  %with_stage = insertvalue {ptr, ptr, ptr, i64, i64} poison, ptr %stage, 0
-  %with_arguments = insertvalue {ptr, ptr, ptr, i64, i64} %with_stage, ptr %arguments, 1
-  %with_scratch = insertvalue {ptr, ptr, ptr, i64, i64} %with_arguments, ptr %scratch, 2
-  %with_size = insertvalue {ptr, ptr, ptr, i64, i64} %with_scratch, i64 %scratch_bytes, 3
-  %fields = insertvalue {ptr, ptr, ptr, i64, i64} %with_size, i64 %threads, 4
-  store {ptr, ptr, ptr, i64, i64} %fields, ptr %job
-  %tasks = sub i64 %last, %first
+  %arguments_field = getelementptr %Pool, ptr %pool, i64 0, i32 6
+  store %Job %fields, ptr %job
+  store ptr %arguments, ptr %arguments_field
   br label %deal
 deal:
   %thread = phi i64 [0, %entry], [%dealt, %deal]
-  %start = phi i64 [%first, %entry], [%end, %deal]
+  %start = phi i64 [0, %entry], [%end, %deal]
   %dealt = add i64 %thread, 1
   %scaled = mul i64 %tasks, %dealt
-  %so_far = udiv i64 %scaled, %threads
-  %end = add i64 %first, %so_far
+  %end = udiv i64 %scaled, %threads
   %share = call ptr @share(ptr %pool, i64 %thread)
   %end_field = getelementptr %Share, ptr %share, i64 0, i32 1
   store i64 %start, ptr %share
@@ -99,7 +104,8 @@ open:
   %inside = getelementptr %Pool, ptr %pool, i64 0, i32 3
   store atomic i64 1, ptr %is_open seq_cst, align 8
   atomicrmw add ptr %pool, i64 1 seq_cst
-  br label %check
+  %is_alone = icmp eq i64 %threads, 1
+  br i1 %is_alone, label %help, label %check
 check:
   %worker = phi i64 [1, %open], [%next_worker, %checked]
   %its_share = call ptr @share(ptr %pool, i64 %worker)
@@ -110,7 +116,7 @@ check:
 wake:
   %lock_field = getelementptr %Share, ptr %its_share, i64 0, i32 4
   %lock = load ptr, ptr %lock_field
-  %release_field = getelementptr %Pool, ptr %pool, i64 0, i32 13
+  %release_field = getelementptr %Pool, ptr %pool, i64 0, i32 9
   %release = load ptr, ptr %release_field
   call void %release(ptr %lock)
   br label %checked
@@ -145,7 +151,7 @@ entry:
   %thread = load i64, ptr %thread_field
   %is_open = getelementptr %Pool, ptr %pool, i64 0, i32 2
   %inside = getelementptr %Pool, ptr %pool, i64 0, i32 3
-  %threads_field = getelementptr %Pool, ptr %pool, i64 0, i32 9
+  %threads_field = getelementptr %Pool, ptr %pool, i64 0, i32 5, i32 3
   br label %watch
 watch:
   %seen = phi i64 [0, %entry], [%generation, %leave], [%seen, %pause], [%seen, %sleep], [%seen, %rouse]
@@ -186,7 +192,7 @@ rouse:
   %unnoticed = icmp ne i64 %was_asleep, 0
   br i1 %unnoticed, label %watch, label %sleep
 sleep:
-  %acquire_field = getelementptr %Pool, ptr %pool, i64 0, i32 12
+  %acquire_field = getelementptr %Pool, ptr %pool, i64 0, i32 8
   %acquire = load ptr, ptr %acquire_field
   call i32 %acquire(ptr %lock, i32 1)
   br label %watch

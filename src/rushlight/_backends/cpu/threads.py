@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import struct
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -18,9 +19,14 @@ _POOL_WORDS, _POOL_FUNCTIONS = 32, 24
 _SHARE_WORDS, _SHARE_LOCK = 16, 9
 
 _POINTER, _INTEGER = ctypes.c_void_p, ctypes.c_int64
-_Launch = ctypes.CFUNCTYPE(
-    None, _POINTER, _POINTER, ctypes.c_char_p, _INTEGER, _INTEGER, _POINTER, _INTEGER, _INTEGER
-)
+_JOB = struct.Struct("=7Q")
+
+
+def native_function(address: int) -> Callable[..., None]:
+    """Return a function of bytes and ready-made ctypes parameters, which it does not convert."""
+    function: Any = ctypes.CFUNCTYPE(None)(address)
+    function.argtypes = None
+    return function  # type: ignore[no-any-return]
 
 
 def _python_function(name: str, result: Any, *parameters: Any) -> Any:
@@ -39,16 +45,18 @@ def _keep_forever(thing: object) -> None:
 
 class Pool:
     def __init__(self) -> None:
+        machine = host()
         from .jit import Library
 
         source = Path(__file__).with_name("pool.ll").read_text()
-        self._library = Library(source, host(), ["launch", "serve"])
-        self.launch: Callable[..., None] = _Launch(self._library.addresses[0])
+        self._library = Library(source, machine, ["launch", "serve"])
+        self.launch = native_function(self._library.addresses[0])
         words = _POOL_WORDS + MAX_THREADS * _SHARE_WORDS
         self._memory = ctypes.create_string_buffer(8 * words + 128)
         self.address = -(-ctypes.addressof(self._memory) // 128) * 128
         self._words = (_INTEGER * words).from_address(self.address)
         self._threads = 1
+        self._never = _INTEGER()
         if sys.platform == "win32":
             yield_thread = ctypes.windll.kernel32.SwitchToThread
         else:
@@ -58,12 +66,28 @@ class Pool:
         self._words[_POOL_FUNCTIONS : _POOL_FUNCTIONS + 3] = [_address(each) for each in functions]
         _keep_forever(self)
 
-    def grow(self, threads: int) -> None:
+    def job(
+        self,
+        stage: int,
+        scratch: int,
+        scratch_bytes: int,
+        threads: int,
+        stop: ctypes.c_int64 | None,
+        tasks: int,
+    ) -> bytes:
+        """Return the %Job to pass to `launch`, and start the workers that it needs."""
+        self._grow(threads)
+        flag = ctypes.addressof(self._never if stop is None else stop)
+        return _JOB.pack(stage, scratch, scratch_bytes, threads, flag, tasks, self.address)
+
+    def _grow(self, threads: int) -> None:
         """Start workers up to this count. If the system refuses, others take over their shares."""
         while self._threads < threads:
             number = self._threads
             self._threads += 1
             lock = _python_function("PyThread_allocate_lock", _POINTER)()
+            if not lock:
+                continue
             _python_function("PyThread_acquire_lock", ctypes.c_int, _POINTER, ctypes.c_int)(lock, 1)
             share = _POOL_WORDS + number * _SHARE_WORDS
             self._words[share + _SHARE_LOCK : share + _SHARE_LOCK + 3] = [

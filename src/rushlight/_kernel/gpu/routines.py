@@ -58,7 +58,7 @@ def task_per_thread(routine: Routine, tensors: int) -> GridRoutine:
     first = tensors + len(routine.temporaries) + len(routine.integers)
     recipes: list[Recipe] = []
     grids, integers, scratch = [], [*routine.integers], 1
-    for number, (recipe, (tasks, nbytes)) in enumerate(
+    for number, (recipe, (tasks, nbytes, _)) in enumerate(
         zip(routine.recipes, routine.work, strict=True)
     ):
         nbytes += -nbytes % 64

@@ -55,7 +55,8 @@ def plan_convolution(target: Target, windows: Spec, out: Spec, terms: int) -> Ro
         out.dtype, height, 1 + len(places), step if 0 < step <= _LONGEST_LITERAL_STEP else None
     )
     scratch_bytes = (slab + filters + height) * width * out.dtype.itemsize
-    return Routine(((convolve, (form,)),), (Work(groups * tasks, scratch_bytes),), tuple(integers))
+    work = Work(groups * tasks, scratch_bytes, out.numel * terms // 4)
+    return Routine(((convolve, (form,)),), (work,), tuple(integers))
 
 
 def _outer_strides(spec: Spec, first_place: int) -> tuple[int, ...]:

@@ -92,7 +92,16 @@ def _routine(
         grid, words = grid_of(stage.problem, addresses, first_word + len(integers))
         function, constants = stage.recipe
         recipes.append((function, (grid, *constants)))
-        work.append(Work(stage.problem.tasks, stage.scratch_bytes))
+        axes = (
+            *stage.problem.batch,
+            stage.problem.rows,
+            stage.problem.columns,
+            stage.problem.depth,
+        )
+        cost = math.prod(axis.size for axis in axes) // (
+            4 if stage.problem.dtype.is_floating_point else 1
+        )
+        work.append(Work(stage.problem.tasks, stage.scratch_bytes, cost))
         integers += [*words, *stage.integers]
     return Routine(tuple(recipes), tuple(work), tuple(integers), temporaries)
 

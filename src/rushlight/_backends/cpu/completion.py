@@ -1,0 +1,148 @@
+"""Lets Ctrl-C, or any other signal's exception, arrive while kernels run.
+
+The interpreter raises it only between bytecodes, so when C code consumes an iterator of native
+calls, each is either made and gone or not made and still there. Long work runs on a thread of its
+own while the caller waits. What an exception leaves behind is completed before the next op starts.
+"""
+
+from __future__ import annotations
+
+import _thread
+import contextlib
+import ctypes
+import operator
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+# In bytes moved plus instructions times elements. Less than this takes a fraction of a second.
+LONG = 1 << 29
+
+_WAIT_SECONDS = 0.05  # A signal that another thread receives does not end a wait.
+_WAITS_TO_START = 40
+
+# Functions and their arguments. Each may be interrupted in its turn, and must be safe to repeat.
+unfinished: dict[Callable[..., None], tuple[Any, ...]] = {}
+
+
+def finish() -> None:
+    """Complete all interrupted work. The caller holds the graph's lock."""
+    for complete, arguments in list(unfinished.items()):
+        complete(*arguments)
+        unfinished.pop(complete, None)
+
+
+def finish_before_fork() -> None:
+    """A child has none of the threads that the work needs, and a fork cannot be called off."""
+    while unfinished:
+        with contextlib.suppress(KeyboardInterrupt):
+            finish()
+
+
+def exhaust(remaining: Iterator[None], commit: Callable[[], None]) -> None:
+    deque(remaining, 0)
+    commit()
+
+
+class Guard(partial[None]):
+    """A Python call among native ones. It raises if those after it must not be made."""
+
+
+class Run:
+    """Makes each call once and then commits, however often it is interrupted.
+
+    `held` is whatever must stay alive while the calls run.
+    """
+
+    def __init__(
+        self, calls: list[partial[None]], commit: Callable[[], None] | None, held: object
+    ) -> None:
+        self._calls, self._remaining, self._commit, self._held = calls, iter(calls), commit, held
+        self._error: BaseException | None = None
+        self._stop: ctypes.c_int64 | None = None
+        self._is_here, self._is_done = True, False
+
+    def here(self) -> None:
+        """Run short work on this thread. An interruption is raised once it is complete."""
+        try:
+            self._complete()
+        except BaseException:
+            unfinished[self._complete] = ()
+            finish()
+            raise
+        if self._error is not None:
+            raise self._error
+
+    def aside(self, stop: ctypes.c_int64 | None) -> None:
+        """Wait while another thread runs long work. An interruption is raised at once.
+
+        The work then goes on, unless there is a `stop` flag for the calls to watch.
+        """
+        self._stop, self._is_here = stop, False
+        self._claim, self._busy = _thread.allocate_lock(), _thread.allocate_lock()
+        self._busy.acquire()
+        try:
+            unfinished[self._complete] = ()
+            self._complete()
+            unfinished.pop(self._complete, None)
+        except BaseException:
+            if stop is not None and not self._is_done:
+                stop.value = 1
+            raise
+        if self._error is not None:
+            raise self._error
+
+    def _complete(self) -> None:
+        if not self._is_here:
+            self._wait()
+        if not self._is_done:
+            try:
+                self._advance()
+            except Exception:
+                self._repeat_guard()  # It was a signal's exception, unless the guard fails again.
+                if self._error is None:
+                    raise
+            self._is_done = True
+        if self._commit is not None and self._error is None and not self._stop:
+            self._commit()
+
+    def _advance(self) -> None:
+        self._repeat_guard()
+        if self._error is None:
+            deque(map(operator.call, self._remaining), 0)
+
+    def _repeat_guard(self) -> None:
+        """If the latest call is a guard, it may have been cut short."""
+        made = len(self._calls) - operator.length_hint(self._remaining)
+        if made and isinstance(latest := self._calls[made - 1], Guard):
+            try:
+                latest()
+            except Exception as error:
+                self._error = error
+
+    def _wait(self) -> None:
+        waits = _WAITS_TO_START
+        if not self._claim.locked():
+            try:
+                _thread.start_new_thread(self._serve, ())
+            except (RuntimeError, MemoryError):
+                waits = 0
+        while not self._is_done:
+            if waits <= 0 and not self._claim.locked():  # The system has no thread to spare.
+                self._is_here = True
+                self._is_here = self._claim.acquire(blocking=False)
+                if self._is_here:
+                    return
+            self._busy.acquire(timeout=_WAIT_SECONDS)
+            waits -= 1
+
+    def _serve(self) -> None:
+        if self._claim.acquire(blocking=False):
+            try:
+                self._advance()
+            except BaseException as error:
+                self._error = error
+            finally:
+                self._is_done = True
+                self._busy.release()
