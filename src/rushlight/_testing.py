@@ -63,6 +63,7 @@ class _Comparison:
     equal_nan: bool
     check_dtype: bool
     check_stride: bool
+    check_device: bool
 
     def faults(self, actual: Any, expected: Any, path: str = "") -> Iterator[str]:
         """Yield a description of each pair of leaves, or of containers, that do not match."""
@@ -104,9 +105,10 @@ class _Comparison:
                 f"assert_close: cannot compare {classes[0].__name__} with {classes[1].__name__}; "
                 "give two tensors, arrays, numbers, sequences or mappings"
             )
-        attributes = [("shape", actual.shape, expected.shape)]
+        attributes: list[tuple[str, object, object]] = [("shape", actual.shape, expected.shape)]
         attributes += [("stride()", actual.stride(), expected.stride())] * self.check_stride
         attributes += [("dtype", actual.dtype, expected.dtype)] * self.check_dtype
+        attributes += [("device", actual.device, expected.device)] * self.check_device
         for name, found, wanted in attributes:
             if found != wanted:
                 return f"The values for attribute {name!r} do not match: {found} != {wanted}."
@@ -178,7 +180,9 @@ def assert_close(
     if (rtol is None) != (atol is None):
         raise ValueError(f"assert_close: give both rtol and atol or neither, not {rtol=}, {atol=}")
     tolerances = None if rtol is None or atol is None else (rtol, atol)
-    comparison = _Comparison(allow_subclasses, tolerances, equal_nan, check_dtype, check_stride)
+    comparison = _Comparison(
+        allow_subclasses, tolerances, equal_nan, check_dtype, check_stride, check_device
+    )
     fault = quietly(next, comparison.faults(actual, expected), None)
     if fault is not None:
         raise AssertionError(fault if msg is None else msg(fault) if callable(msg) else msg)

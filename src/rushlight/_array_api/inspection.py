@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from .._core import dtypes
-from .._core.device import CPU, Device, DeviceLike, available_device
+from .._core.device import CPU, Device, DeviceLike, available_device, defaults
 from .._core.dtypes import DType
 from .._core.settings import settings
-from .._stand_in.accelerators import device_count
+from .._ops.cuda.devices import device_count
 from .data_types import isdtype
 
 
@@ -24,7 +24,7 @@ class NamespaceInfo:
 
     def default_device(self) -> Device:
         """Return where new tensors live unless told otherwise."""
-        return CPU
+        return defaults.device
 
     def devices(self) -> tuple[Device, ...]:
         """Return every device that tensors can live on."""

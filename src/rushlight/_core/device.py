@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import re
+import threading
+from functools import cache
+
+from . import gpus
+from .settings import settings
 
 _TYPES = ("cpu", "cuda", "mps", "xpu", "meta")
 
 
 class Device:
-    """A kind of device and, optionally, its number.
+    """A kind of device and, optionally, its number. In `with device:`, factories use it.
 
     >>> rushlight.device("cuda:1").index
     1
@@ -35,6 +40,15 @@ class Device:
     def __hash__(self) -> int:
         return hash((self.type, self.index))
 
+    def __enter__(self) -> Device:
+        chosen = available_device(self)
+        defaults.outer.append(defaults.device)
+        defaults.device = chosen
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        defaults.device = defaults.outer.pop()
+
     def __str__(self) -> str:
         return self.type if self.index is None else f"{self.type}:{self.index}"
 
@@ -47,8 +61,34 @@ CPU = Device("cpu")
 DeviceLike = Device | str | int | None
 
 
+class _Defaults(threading.local):
+    """Where this thread's factories put new tensors, and where they did outside `with device:`."""
+
+    def __init__(self) -> None:
+        self.device = CPU
+        self.outer: list[Device] = []
+
+
+defaults = _Defaults()
+
+
+@cache
+def _gpu(index: int) -> Device:
+    return Device("cuda", index)
+
+
 def available_device(device: DeviceLike) -> Device:
-    """Return the device that a `device=` argument names, if tensors can live there."""
-    if device is None or device is CPU or Device(device).type == "cpu":
+    """Return the one object for the device that an argument names, if tensors can live there."""
+    if device is None or device is CPU or device == "cpu":
         return CPU
-    raise RuntimeError(f"device '{Device(device)}' is not available; tensors can live on 'cpu'")
+    wanted = device if isinstance(device, Device) else Device(device)
+    if wanted.type == "cpu":
+        return CPU
+    if wanted.type != "cuda":
+        raise RuntimeError(f"device '{wanted}' is not available; tensors can live on cpu or cuda")
+    count, reason = gpus.survey()
+    if (wanted.index or 0) >= count:
+        reason = reason or f"the GPUs are numbered from 0 to {count - 1}"
+        raise RuntimeError(f"device '{wanted}' is not available: {reason}")
+    settings.has_gpu = True
+    return _gpu(gpus.runtime().getDevice() if wanted.index is None else wanted.index)

@@ -56,11 +56,23 @@ def _cache_dir() -> Path:
 
 
 class Settings:
-    __slots__ = ("cache_dir", "debug", "default_dtype", "fuse", "listeners", "small", "threads")
+    __slots__ = (
+        "cache_dir",
+        "debug",
+        "default_dtype",
+        "fuse",
+        "has_gpu",
+        "listeners",
+        "small",
+        "small_on_host",
+        "threads",
+    )
 
     def __init__(self) -> None:
         self.fuse = bool(_whole_number("RUSHLIGHT_FUSE", 1, 0, 1))
-        self.small = _whole_number("RUSHLIGHT_SMALL", 16384, 0)
+        self.small = _whole_number("RUSHLIGHT_SMALL", 16384, 0)  # It is 0 while a GPU's op runs.
+        self.small_on_host = self.small  # For what is cached, and so serves every device.
+        self.has_gpu = False  # Whether one has been asked for. Until then, ops ignore devices.
         self.threads = _whole_number("RUSHLIGHT_NUM_THREADS", 0, 1, MAX_THREADS) or _usable_cores()
         self.debug = _whole_number("RUSHLIGHT_DEBUG", 0, 0, 3)
         self.cache_dir = _cache_dir()
@@ -71,6 +83,7 @@ class Settings:
         """Set some controls, and empty the caches whose entries were worked out under them."""
         for name, value in values.items():
             setattr(self, name, value)
+        self.small_on_host = values.get("small", self.small_on_host)
         for listener in self.listeners:
             listener()
 

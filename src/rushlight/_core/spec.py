@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 from . import layout
-from .device import CPU, Device
 from .dtypes import DType
 from .layout import Shape, Size, Strides
 
@@ -21,7 +20,6 @@ class Spec:
 
     __slots__ = (
         "byte_strides",
-        "device",
         "dtype",
         "high",
         "is_contiguous",
@@ -38,7 +36,6 @@ class Spec:
         shape = tuple(shape)
         _check_shape(shape)
         contiguous = layout.contiguous_strides(shape)
-        self.device: Device = CPU
         self.dtype = dtype
         self.shape = shape
         self.size = Size(shape)

@@ -14,9 +14,20 @@ from .elementwise import (
     result_type,
 )
 from .entry import in_place, op, operator, resize
-from .host import array_of, from_array, is_ready, make_ready, new_array, quietly, run_routine
+from .host import (
+    array_of,
+    delivered,
+    from_array,
+    is_ready,
+    make_ready,
+    new_array,
+    quietly,
+    run_routine,
+)
+from .places import device_of, is_on_gpu, mixes_devices, on
 from .sharing import borrow, export_address, export_array
 from .structured import defer_product, gather, join_parts, positions, reduce
+from .transfers import assign_across, moved
 from .writes import assemble, assign, check_distinct, grow, scatter
 
 __all__ = [
@@ -28,6 +39,7 @@ __all__ = [
     "as_pairs",
     "assemble",
     "assign",
+    "assign_across",
     "borrow",
     "broadcast",
     "bytes_of",
@@ -37,6 +49,8 @@ __all__ = [
     "contiguous",
     "copy",
     "defer_product",
+    "delivered",
+    "device_of",
     "empty",
     "export_address",
     "export_array",
@@ -45,10 +59,14 @@ __all__ = [
     "gather",
     "grow",
     "in_place",
+    "is_on_gpu",
     "is_ready",
     "join_parts",
     "make_ready",
+    "mixes_devices",
+    "moved",
     "new_array",
+    "on",
     "op",
     "operator",
     "over",

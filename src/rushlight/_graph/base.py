@@ -6,9 +6,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .._backends.cpu.memory import allocate_with_address
+from .._backends.cuda.memory import allocate as allocate_on_gpu
 from .._core.dtypes import DType, uint8
 from .._core.layout import Shape, Strides
 from .._core.spec import Spec, spec_of
+from .gpu_work import value_in
+from .state import state
 from .values import Storage, Value, ready_value
 
 
@@ -58,7 +61,14 @@ def holding(value: Value, spec: Spec, offset: int = 0) -> Tensor:
 
 
 def empty(spec: Spec) -> Tensor:
-    """Return an uninitialised tensor. Its strides must not be negative."""
+    """Return an uninitialised tensor on the op's device. Its strides must not be negative."""
+    nbytes = spec.high * spec.dtype.itemsize
+    if state.queue is None:
+        return holding(ready_value(*allocate_with_address(nbytes)), spec)
+    return holding(value_in(allocate_on_gpu(state.queue, nbytes)), spec)
+
+
+def empty_on_host(spec: Spec) -> Tensor:
     return holding(ready_value(*allocate_with_address(spec.high * spec.dtype.itemsize)), spec)
 
 

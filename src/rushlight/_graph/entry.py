@@ -9,9 +9,12 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from .._core import dtypes, promotion
+from .._core.device import CPU
+from .._core.settings import settings
 from .._core.spec import Spec, spec_of
 from .base import Tensor
 from .elementwise import OperandError
+from .placing import placer
 from .record import run_what_is_due
 from .state import lock, state
 from .writes import assign, check_distinct, grow, homes, is_fusing, settle
@@ -34,6 +37,7 @@ _PYTHON_TYPES = {
     float: dtypes.float64,
     complex: dtypes.complex128,
 }
+_HOST = (None, CPU, "cpu")
 _OWN_DTYPES = (type(None), dtypes.DType)
 _NAMED_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, OverflowError)
 
@@ -42,18 +46,25 @@ def op(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returne
     """Make a function a public op.
 
     The op holds the graph's lock, accepts NumPy's keyword spellings, and puts its name in front of
-    its errors. If it declares `out`, the entry point fills that from its result, which must then
-    be a new tensor, or a tuple of them; the function itself never sees `out`.
+    its errors. It runs on its tensors' device, or the one that `device=` names. If it declares
+    `out`, the entry point fills that from its result, which must then be a new tensor, or a tuple
+    of them; the function itself never sees `out`.
     """
     name, definition = function.__name__, _innermost(function).__code__
     known = definition.co_varnames[: definition.co_argcount + definition.co_kwonlyargcount]
     spellings = {old: new for old, new in _SPELLINGS.items() if new in known and old not in known}
-    keywords = frozenset(known) - {"out"}
+    keywords = frozenset(known) - {"out", "device"}
     body: Callable[..., Any] = function
 
-    def with_keywords(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def with_keywords(
+        args: tuple[Any, ...], kwargs: dict[str, Any], is_placed: bool = False
+    ) -> Any:
+        if settings.has_gpu and not is_placed:
+            return placed(args, kwargs)
         if keywords.issuperset(kwargs) and type(kwargs.get("dtype")) in _OWN_DTYPES:
             return body(*args, **kwargs)
+        if not is_placed and (kwargs.get("device") not in _HOST or kwargs.get("pin_memory")):
+            return placed(args, kwargs)
         if isinstance(kwargs.get("dtype"), np.dtype):  # Dask passes these to a chunk's methods.
             kwargs["dtype"] = dtypes.from_numpy(kwargs["dtype"])
         elif "dtype" in kwargs:
@@ -69,14 +80,16 @@ def op(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returne
             kwargs["dtype"] = out._spec.dtype
         return _fill_out(out, body(*args, **kwargs), (*args, *kwargs.values()))
 
+    placed = placer(function, definition, functools.partial(with_keywords, is_placed=True))
+
     @functools.wraps(function)
     def entry(*args: Any, **kwargs: Any) -> Any:
         with lock:
             if state.is_inside_op:
-                return with_keywords(args, kwargs) if kwargs else body(*args)
+                return with_keywords(args, kwargs) if kwargs or settings.has_gpu else body(*args)
             try:
                 state.is_inside_op = True
-                result = with_keywords(args, kwargs) if kwargs else body(*args)
+                result = with_keywords(args, kwargs) if kwargs or settings.has_gpu else body(*args)
             except _NAMED_ERRORS as error:
                 if len(error.args) == 1 and not str(error.args[0]).startswith(f"{name}:"):
                     error.args = (f"{name}: {error.args[0]}",)

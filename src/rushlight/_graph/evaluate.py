@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from .._backends.cpu.launch import observers
@@ -12,6 +12,7 @@ from .._core.settings import settings
 from .._schedule.plan import Plan
 from .._schedule.program import Key, Status
 from .._schedule.steps import Write
+from .gpu_work import allocate_on, grid_plan_for, run_planned
 from .state import state
 from .tape import Tape
 from .trace import Trace
@@ -33,6 +34,11 @@ def plan_for(key: tuple[Any, ...]) -> Plan:
 settings.listeners.append(plan_for.cache_clear)
 
 
+def plan_of(trace: Trace) -> Any:
+    """Return the plan for the device that a trace's steps were recorded on."""
+    return plan_for(trace.key) if trace.nodes[0].queue is None else grid_plan_for(trace.key)
+
+
 def evaluate(values: Sequence[Value], is_flush: bool = False) -> None:
     """Make these values ready."""
     if len(values) == 1:
@@ -40,8 +46,9 @@ def evaluate(values: Sequence[Value], is_flush: bool = False) -> None:
             run(trace_with_companions(values, is_flush))
         return
     while roots := [value for value in dict.fromkeys(values) if value.step is not None]:
-        run(trace_with_companions(roots[:_MOST_ROOTS], is_flush))
-        values = roots[_MOST_ROOTS:]
+        together = [root for root in roots[:_MOST_ROOTS] if root.queue is roots[0].queue]
+        run(trace_with_companions(together, is_flush))
+        values = roots
 
 
 def trace_with_companions(roots: Sequence[Value], is_flush: bool = False) -> Trace:
@@ -102,7 +109,14 @@ def run(trace: Trace) -> None:
         if (own := _own_part(tape, trace)) is None:
             return
         trace = own
-    plan, nodes = plan_for(trace.key), trace.nodes
+    nodes, allocate = trace.nodes, allocate_with_address
+    if (queue := nodes[0].queue) is None:
+        plan: Any = plan_for(trace.key)
+    else:
+        plan, allocate = grid_plan_for(trace.key), partial(allocate_on, queue)
+        # A write's target is the first pointer.
+        first = len(nodes) + isinstance(nodes[0].step, Write)
+        inputs = range(first, len(nodes) + len(trace.pointers))
     state.evaluations += 1
     for number in plan.unstored:
         nodes[number].status |= _COMPUTED_BEFORE
@@ -125,14 +139,17 @@ def run(trace: Trace) -> None:
     for launch in plan.launches:
         for slot, nbytes, donor in launch.allocations:
             if donor is None:
-                memories[slot], addresses[slot] = allocate_with_address(nbytes)
+                memories[slot], addresses[slot] = allocate(nbytes)
             else:
                 memories[slot], addresses[slot] = memories[donor], addresses[donor]
         if observers:
             state.origin = nodes[launch.owner].origin
         if tape is not None:
             tape.note_planned(launch, addresses, trace.scalars, memories)
-        launch.run(addresses, trace.scalars, commit)
+        if queue is None:
+            launch.run(addresses, trace.scalars, commit)
+        else:
+            run_planned(queue, launch, addresses, trace.scalars, memories, inputs, commit)
         state.origin = ""
         if launch is not plan.launches[-1]:
             for slot in launch.released:

@@ -11,7 +11,7 @@ from .._schedule.plan import BaseLaunch
 from .._schedule.program import Key, Leaf, Node, Program, ScalarOperand, View
 from .._schedule.steps import Decode, Product
 from .drawing import Box, Vertex, draw
-from .evaluate import plan_for, trace_with_companions
+from .evaluate import plan_of, trace_with_companions
 from .values import Value
 
 
@@ -39,7 +39,7 @@ def describe(roots: Sequence[Value]) -> str:
     if not roots:
         return "nothing is pending"
     trace = trace_with_companions(roots)
-    launches = plan_for(trace.key).launches
+    launches = plan_of(trace).launches
     lines = []
     for number, launch in enumerate(launches, 1):
         lines.append(f"kernel {number} of {len(launches)}: {launch.summary}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from .._backends.cpu.memory import address_of
 from .._core.spec import Spec
 from .._schedule.steps import Decode, Gather, Write
 from .base import Tensor, bytes_of
@@ -19,7 +18,7 @@ _MOST_READERS_TO_SPARE = 32  # Checking more on every write would cost more than
 
 
 def _span(value: Value, offset: int, spec: Spec) -> Span:
-    start, itemsize = address_of(value.memory) + offset, spec.dtype.itemsize
+    start, itemsize = value.start + offset, spec.dtype.itemsize
     return start + spec.low * itemsize, start + spec.high * itemsize
 
 
@@ -29,8 +28,7 @@ def _input_span(node: Value, number: int) -> Span:
     assert step is not None
     has_offsets = isinstance(step, Gather) or (isinstance(step, Write) and len(node.inputs) > 2)
     if (number == 0 and has_offsets) or isinstance(step, Decode):
-        start = address_of(value.memory)
-        return start, start + value.nbytes
+        return value.start, value.start + value.nbytes
     return _span(value, offset, [each for each in step.operands if isinstance(each, Spec)][number])
 
 

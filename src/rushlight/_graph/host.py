@@ -12,16 +12,20 @@ import numpy as np
 
 from .._backends.cpu import launch
 from .._backends.cpu.memory import SMALLEST_POOLED, address_of, allocate
+from .._backends.cuda.memory import claim, copy_bytes
 from .._core import dtypes
+from .._core.device import CPU
 from .._core.dtypes import Array, DType
-from .._core.settings import counters
+from .._core.settings import counters, settings
 from .._core.spec import Spec, spec_of
 from .._kernel.primitives import COPY
 from .._kernel.routine import Routine
 from .._schedule.steps import Map
-from .base import Tensor, empty, holding
+from .base import Tensor, empty, empty_on_host, holding
 from .evaluate import evaluate
+from .gpu_work import buffer_of, run_routine_on
 from .packed import unpacked
+from .places import common_queue, queue_for
 from .record import record
 from .state import state
 from .values import Value
@@ -63,7 +67,7 @@ def address(tensor: Tensor) -> int:
 def array_of(tensor: Tensor) -> Array:
     """Evaluate a tensor and return a NumPy view of it, to read before the current op ends.
 
-    A bfloat16 tensor gives its bits.
+    A bfloat16 tensor gives its bits. One on a GPU gives a read-only copy, after waiting for it.
     """
     value, spec = tensor._storage.value, tensor._spec
     if state.tape is not None and spec.numel:
@@ -72,6 +76,8 @@ def array_of(tensor: Tensor) -> Array:
         return value.memory
     if not spec.numel:
         return np.empty(spec.shape, spec.dtype._numpy)
+    if value.device is not CPU:
+        return _downloaded(tensor)
     if value.step is not None:
         if value.packed is not None:
             return _decoded_array(tensor)
@@ -85,6 +91,31 @@ def _densifier(spec: Spec) -> Map:
     return Map("copy", spec_of(spec.dtype, spec.shape), (spec,), 0, COPY, ((),))
 
 
+def _downloaded(tensor: Tensor) -> Array:
+    spec = tensor._spec
+    if spec.high - spec.low > spec.numel or tensor._storage.value.packed is not None:
+        tensor = record(_densifier(spec), [tensor]) if not spec.dtype.is_complex else tensor.clone()
+    make_ready(tensor)
+    value, spec = tensor._storage.value, tensor._spec
+    queue, before = queue_for(value.device), -spec.low * spec.dtype.itemsize
+    span = np.empty(spec.high - spec.low, spec.dtype._numpy)
+    claim(queue, [buffer_of(value)])
+    copy_bytes(queue, address_of(span), address(tensor) - before, span.nbytes)
+    queue.synchronize()
+    span.flags.writeable = False  # A write to this copy would be lost.
+    return np.ndarray(spec.shape, span.dtype, span, before, spec.byte_strides)
+
+
+def delivered(tensor: Tensor) -> Tensor:
+    """Return a tensor from `new_array`, now that it is filled, on the op's device."""
+    if (queue := state.queue) is None:
+        return tensor
+    result = empty(tensor._spec)
+    claim(queue, [], [buffer_of(result._storage.value)])
+    copy_bytes(queue, address(result), address(tensor), tensor._storage.value.nbytes)
+    return result
+
+
 def _decoded_array(tensor: Tensor) -> Array:
     spec = tensor._spec
     if spec.high - spec.low <= spec.numel:
@@ -96,9 +127,9 @@ def _decoded_array(tensor: Tensor) -> Array:
 
 
 def new_array(spec: Spec) -> tuple[Tensor, Array]:
-    """Return an uninitialised tensor, and an array through which to fill it."""
+    """Return an uninitialised tensor on the host, and an array through which to fill it."""
     if spec.nbytes >= SMALLEST_POOLED or not spec.is_contiguous:
-        tensor = empty(spec)
+        tensor = empty_on_host(spec)
         if state.tape is not None:
             state.tape.constants.add(tensor._storage.value)
         return tensor, array_of(tensor)
@@ -131,17 +162,21 @@ def from_array(
         array = array.view(np.uint16)
     tensor, target = new_array(spec_of(dtype, array.shape, strides))
     quietly(np.copyto, target, array, "unsafe")
-    return tensor
+    return tensor if state.queue is None else delivered(tensor)
 
 
 def run_routine(name: str, routine: Routine, tensors: Sequence[Tensor]) -> None:
     """Evaluate `tensors` and run a hand-written kernel on them. It may write only to new ones."""
     tensors = [*map(unpacked, tensors)]
     make_ready(*tensors)
+    moved = sum([tensor._spec.nbytes for tensor in tensors])
+    if settings.has_gpu and (queue := common_queue(tensors)) is not None:
+        values = [tensor._storage.value for tensor in tensors]
+        run_routine_on(queue, name, routine, values, [*map(address, tensors)], moved)
+        return
     temporaries = [allocate(nbytes) for nbytes in routine.temporaries]
     words = [*map(address, tensors), *map(address_of, temporaries)]
     arguments = struct.pack(f"={len(words)}Q{len(routine.integers)}q", *words, *routine.integers)
-    moved = sum([tensor._spec.nbytes for tensor in tensors])
     kernel = launch.kernel_for(*routine.recipes)
     if (tape := state.tape) is not None:
         memories = [tensor._storage.value.memory for tensor in tensors]

@@ -7,8 +7,10 @@ step that reads it gets a decoding step of its own, which fuses like a load.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import lru_cache
 
+from .._core.device import CPU, Device
 from .._core.dtypes import DType, float32, int64
 from .._core.spec import Spec, spec_of
 from .._kernel.primitives import Primitive
@@ -36,6 +38,7 @@ class Packed(ABC):
     parts: tuple[Tensor, ...]
     integers: tuple[int, ...]  # For a channel scheme, the run and the number of channels.
     numel: int
+    device: Device = CPU
 
     @abstractmethod
     def write(
@@ -47,10 +50,15 @@ class Packed(ABC):
     def copied(self, tensor: Tensor) -> Tensor:
         """Return a quantized copy of a dense view that has elements."""
 
+    @abstractmethod
+    def with_each_part(self, convert: Callable[[Tensor], Tensor]) -> Packed:
+        """Return the same elements, in what a function makes of each tensor that holds them."""
+
     def tensor(self, spec: Spec, offset: int = 0) -> Tensor:
         """Return a view of a new storage that holds these elements."""
         value = Value()
         value.step, value.packed, value.nbytes = _NEVER_RUN, self, self.numel * float32.itemsize
+        value.device = self.device
         return holding(value, spec, offset)
 
     def decoded(self, tensor: Tensor, *, is_whole: bool = False) -> Tensor:

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._backends.cpu.launch import observers
+from .._backends.cuda.queues import Queue
 from .._core.settings import settings
 from .._schedule.steps import Gather, Step
 from .base import Tensor, holding
 from .evaluate import evaluate
+from .places import common_queue
 from .state import calling_line, state
 from .values import Storage, Value, nearest_live, readers_of
 
@@ -27,6 +29,7 @@ _ref = weakref.ref
 
 def record(step: Step, operands: Sequence[Tensor], scalars: Sequence[Any] = ()) -> Tensor:
     """Return a tensor that holds `step`, pending, on the values that `operands` have now."""
+    queue = _prepare_queue(operands) if settings.has_gpu else None
     serial = earliest = state.serial = state.serial + 1
     count = 1
     for operand in operands:
@@ -57,6 +60,9 @@ def record(step: Step, operands: Sequence[Tensor], scalars: Sequence[Any] = ()) 
     if observers:
         node.origin = calling_line()
     reference = _ref(node)
+    if queue is not None:
+        node.queue, node.device = queue, queue.device
+        _enqueue(queue, reference)
     for operand in operands:
         value = operand._storage.value
         inputs.append((value, operand._offset and operand._offset * operand._spec.dtype.itemsize))
@@ -71,10 +77,37 @@ def record(step: Step, operands: Sequence[Tensor], scalars: Sequence[Any] = ()) 
             value.pending_readers()
     result = holding(node, step.spec)
     node.cell = _ref(result._storage)
-    if (count == 1 and step.size < settings.small) or not settings.fuse:
+    if (count == 1 and step.size < settings.small and queue is None) or not settings.fuse:
         state.due.append(reference)
         state.has_chores = True
     return result
+
+
+def _prepare_queue(operands: Sequence[Tensor]) -> Queue | None:
+    """Return a new step's queue. Operands pending on another are run there first."""
+    queue = common_queue(operands)
+    for operand in operands if queue is not None else ():
+        value = operand._storage.value
+        if value.queue is not queue and value.step is not None and value.packed is None:
+            evaluate([value])
+    return queue
+
+
+def _still_pending(queue: Queue) -> list[Value]:
+    found = [value for ref in queue.pending if (value := ref()) is not None and value.step]
+    queue.pending = list(map(_ref, found))
+    return found
+
+
+def _enqueue(queue: Queue, reference: weakref.ref[Value]) -> None:
+    queue.pending.append(reference)
+    if len(queue.pending) >= _FIRST_PRUNING and len(queue.pending).bit_count() == 1:
+        _still_pending(queue)
+
+
+def flush(queue: Queue) -> None:
+    """Launch all the work that was recorded for a stream, and that a tensor still needs."""
+    evaluate([value for value in _still_pending(queue) if value.is_live])
 
 
 def _decoding(step: Step, operands: Sequence[Tensor]) -> list[Tensor]:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -26,7 +26,9 @@ from .._kernel.primitives import COPY, Primitive
 from .._schedule.steps import Map
 from .base import Tensor, empty
 from .host import array_of, new_array, quiet_context, small_result
+from .places import is_on_gpu
 from .record import record
+from .state import state
 
 Runner = Callable[[Sequence[Any]], Tensor]
 Converter = Callable[[Any], Any] | None  # What makes a scalar an argument; None for a tensor.
@@ -39,7 +41,7 @@ def runner(primitive: Primitive, kinds: Sequence[Spec | type], common: DType, sp
     step = _step(primitive, kinds, common, spec)
     converters = [_converter(each) if isinstance(each, DType) else None for each in step.operands]
     deferred = _recorder(step, converters)
-    if spec.numel >= settings.small:
+    if spec.numel >= settings.small_on_host:
         return deferred
     return _through_numpy(spec, _numpy_form(step), converters, deferred)
 
@@ -93,12 +95,19 @@ def _recorder(step: Map, converters: list[Converter]) -> Runner:
     return run
 
 
+def _is_for_gpu(operands: Sequence[Any]) -> bool:
+    tensors = [operand for operand in operands if isinstance(operand, Tensor)]
+    return any(map(is_on_gpu, tensors)) if tensors else state.queue is not None
+
+
 def _through_numpy(
     spec: Spec, function: Callable[..., Any], converters: list[Converter], deferred: Runner
 ) -> Runner:
     numbered = list(enumerate(converters))
 
     def run(operands: Sequence[Any]) -> Tensor:
+        if settings.has_gpu and _is_for_gpu(operands):
+            return deferred(operands)
         call: list[Any] = [function]
         for number, convert in numbered:
             operand = operands[number]
@@ -187,7 +196,8 @@ def _compiled_form(
     primitive: Primitive, types: tuple[DType, ...], made: DType
 ) -> Callable[..., None]:
     """Return what stands in for a primitive's NumPy function: one flat kernel, for every shape."""
-    kernel = launch.kernel_for((build_flat, (primitive, types, made)))
+    # It is built on first use, since the runner may only ever see tensors on a GPU.
+    kernel = cache(partial(launch.kernel_for, (build_flat, (primitive, types, made))))
     pack = struct.Struct(f"={len(types) + 2}Q").pack
     numpy_types = [dtype._numpy for dtype in types]
 
@@ -206,7 +216,7 @@ def _compiled_form(
                 flat[-1][...] = array
             else:
                 flat.append(array)
-        kernel.run(
+        kernel().run(
             pack(out.size, *map(address_of, flat)), launch.ONE_TASK, primitive.name, out.nbytes
         )
 

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 from .values import Value
 
 if TYPE_CHECKING:
+    from .._backends.cuda.queues import Queue
+    from .._core.device import Device
     from .tape import Tape
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -26,6 +28,8 @@ if hasattr(os, "register_at_fork"):
 class State:
     def __init__(self) -> None:
         self.is_inside_op = False
+        self.device: Device | None = None  # The running op's, once a GPU has been asked for.
+        self.queue: Queue | None = None  # Its stream, if that device is a GPU.
         self.has_chores = False  # Whether there is anything to do when the public op ends.
         self.due: list[weakref.ref[Value]] = []  # To evaluate then, if a tensor holds them.
         self.exposed: weakref.WeakSet[Value] = weakref.WeakSet()  # Shared, with pending readers.

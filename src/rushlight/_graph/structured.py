@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._core import dtypes
+from .._core.device import CPU
 from .._core.dtypes import Array, DType, int64
 from .._core.settings import settings
 from .._core.spec import Spec, spec_of
@@ -67,13 +68,13 @@ def _reducer(
         result._spec = spec
         return result
 
-    if source.numel >= settings.small or not source.shape or dtype._is_half:
+    if source.numel >= settings.small_on_host or not source.shape or dtype._is_half:
         return later
     # NumPy adds rows one after another, so a long float32 sum needs a wider total.
     is_long_sum = reduction is reductions.SUM and dtype.is_floating_point and terms > SUM_BLOCK
 
     def now(tensor: Tensor) -> Tensor:
-        if tensor._storage.value.step is not None:
+        if (value := tensor._storage.value).step is not None or value.device is not CPU:
             return later(tensor)
         array, (result, out) = array_of(tensor), new_array(spec)
         if reduction.beats:

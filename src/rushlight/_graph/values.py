@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._backends.cpu.memory import address_of
+from .._core.device import CPU, Device
 from .._core.dtypes import Array
 from .._core.spec import Spec
 from .._schedule.steps import Step
 
 if TYPE_CHECKING:
+    from .._backends.cuda.queues import Queue
     from .packed import Packed
 
 
@@ -27,7 +29,8 @@ class Value:
     """
 
     nbytes: int
-    memory: Array  # C-contiguous. Only a ready value has it.
+    memory: Array  # C-contiguous. Only a ready value has it. On a GPU, it is a `Buffer`.
+    device: Device = CPU
     address = 0  # Of the memory, if it is known.
     whole: Spec | None = None  # If set, `memory` is private and already is this spec's array.
     cell: Callable[[], Storage | None] | None = None  # The storage that last held it, weakly.
@@ -38,6 +41,7 @@ class Value:
     packed: Packed | None = None  # If set, it has no memory and no tensor may evaluate it.
 
     step: Step | None = None
+    queue: Queue | None = None  # The stream that a step on a GPU was recorded for.
     inputs: Sequence[tuple[Value, int]] = ()  # Each with the byte offset of the view that is read.
     scalars: Sequence[Any] = ()
     status = 0
@@ -56,8 +60,13 @@ class Value:
     def is_shared(self) -> bool:
         return self.pin is not None and self.pin() is not None
 
+    @property
+    def start(self) -> int:
+        """The address of a ready value. CUDA keeps those of all devices apart."""
+        return self.address or address_of(self.memory)
+
     def overlaps(self, other: Value) -> bool:
-        start, other_start = address_of(self.memory), address_of(other.memory)
+        start, other_start = self.start, other.start
         return start < other_start + other.nbytes and other_start < start + self.nbytes
 
     def pending_readers(self) -> list[Value]:

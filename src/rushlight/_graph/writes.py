@@ -19,9 +19,10 @@ from .._schedule.program import Status
 from .._schedule.steps import Write
 from .base import Tensor, as_pairs, bytes_of, empty, holding, over, view
 from .elementwise import Operand, cast, clone, copy
-from .evaluate import evaluate, plan_for, run
+from .evaluate import evaluate, plan_of, run
 from .hazards import make_exclusive, reads_elsewhere_in_target
 from .host import array_of, is_ready, make_ready, quietly
+from .places import common_queue, device_of, on
 from .record import record
 from .state import state
 from .structured import MOST_PIECES, Region, assemble_few, element_offsets, paired_offsets
@@ -42,6 +43,9 @@ def assign(target: Tensor, source: Operand, *, is_fresh: bool = False) -> None:
 
     A fresh source is one that the caller has just made, and gives up.
     """
+    if settings.has_gpu and _is_elsewhere(target, source):
+        with on(device_of(target), target):
+            return assign(target, source, is_fresh=is_fresh)
     spec, storage = target._spec, target._storage
     if isinstance(source, Tensor):
         if source._spec is not spec:
@@ -74,6 +78,13 @@ def assign(target: Tensor, source: Operand, *, is_fresh: bool = False) -> None:
         shape = tuple([n if step else 1 for n, step in zip(spec.shape, spec.strides, strict=True)])
         target = view(target, shape, spec.strides)
     _write(target, source, None, None, is_fresh)
+
+
+def _is_elsewhere(target: Tensor, source: Operand) -> bool:
+    """Say whether a write is for another device than the op's. Its source must be there too."""
+    if isinstance(source, Tensor):
+        common_queue([target, source])
+    return device_of(target) is not state.device
 
 
 def scatter(
@@ -147,6 +158,9 @@ def _write(
     combine: Primitive | None,
     is_fresh: bool,
 ) -> None:
+    if settings.has_gpu and _is_elsewhere(target, source):
+        with on(device_of(target), target):
+            return _write(target, source, offsets, combine, is_fresh)
     spec = target._spec
     if (packed := target._storage.value.packed) is not None:
         packed.write(target, source, offsets, combine)
@@ -191,7 +205,7 @@ def _try_kernel(target: Tensor, sources: Sequence[Tensor], combine: Primitive | 
     step = _writer(target._spec, tuple([source._spec for source in sources]), combine)
     write = record(step, [target, *sources])._storage.value  # No tensor holds it, so it runs once.
     trace = Trace([write])
-    if reads_elsewhere_in_target(trace) or not plan_for(trace.key).write_is_safe:
+    if reads_elsewhere_in_target(trace) or not plan_of(trace).write_is_safe:
         return False
     run(trace)
     return True
@@ -225,7 +239,8 @@ def grow(storage: Storage, nbytes: int) -> None:
             f"cannot grow a storage of {storage.value.nbytes} bytes to {nbytes}, because outside "
             "code shares its memory; clone() the tensor first"
         )
-    old, grown = bytes_of(storage), empty(spec_of(uint8, (nbytes,)))
+    with on(storage.value.device):
+        old, grown = bytes_of(storage), empty(spec_of(uint8, (nbytes,)))
     make_ready(old)
     assign(view(grown, old._spec.shape, None), old)
     storage.point_at(grown._storage.value)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 from .._core import dtypes
+from .._core.device import DeviceLike
 from .._tensor import Tensor
 from .parameter import Parameter
 from .registry import Registry
@@ -129,7 +130,10 @@ class Module(Registry):
 
         def convert(tensor: Tensor) -> Tensor:
             is_inexact = tensor.dtype.is_floating_point or tensor.dtype.is_complex
-            moved = tensor.to(*args, **kwargs) if is_inexact else tensor.to(probe.device)
+            if is_inexact:
+                moved = tensor.to(*args, **kwargs)
+            else:  # If no device is named, it stays on its own.
+                moved = tensor.to(tensor.new_empty(0).to(*args, **kwargs).device)
             return moved.to(memory_format=memory_format) if tensor.ndim in (4, 5) else moved
 
         return self._apply(convert)
@@ -168,6 +172,14 @@ class Module(Registry):
         torch.bfloat16
         """
         return self._cast_floats(dtypes.bfloat16)
+
+    def cuda(self, device: DeviceLike = None) -> Self:
+        """Move the tensors to a GPU, by default the current one.
+
+        >>> if rushlight.cuda.is_available():
+        ...     assert rushlight.nn.Linear(2, 3).cuda().weight.is_cuda
+        """
+        return self._apply(lambda each: each.cuda(device))
 
     def cpu(self) -> Self:
         """Move the tensors to the processor's memory.

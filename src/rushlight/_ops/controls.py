@@ -9,7 +9,7 @@ from contextvars import ContextVar, Token
 from typing import Any, ParamSpec, TypeVar, overload
 
 from .._core.settings import MAX_THREADS, counters, settings
-from .._graph import Tensor, is_ready, make_ready, op
+from .._graph import Tensor, is_ready, make_ready, mixes_devices, op
 from .._graph.entry import do_chores
 from .._graph.explanation import describe
 from .._graph.state import lock, state
@@ -22,6 +22,7 @@ Returned = TypeVar("Returned")
 
 
 @op
+@mixes_devices
 def evaluate(*tensors: Tensor) -> None:
     """Run what is pending for these tensors. Only timing ever needs this.
 

@@ -53,7 +53,7 @@ class Attributes(TensorBase):
         >>> rushlight.zeros(2).device
         device(type='cpu')
         """
-        return self._spec.device
+        return self._storage.value.device
 
     @property
     def ndim(self) -> int:
@@ -164,7 +164,7 @@ class Attributes(TensorBase):
         >>> rushlight.zeros(2).is_cpu
         True
         """
-        return self._spec.device.type == "cpu"
+        return self._storage.value.device.type == "cpu"
 
     @property
     def is_cuda(self) -> bool:
@@ -173,7 +173,7 @@ class Attributes(TensorBase):
         >>> rushlight.zeros(2).is_cuda
         False
         """
-        return self._spec.device.type == "cuda"
+        return self._storage.value.device.type == "cuda"
 
     def get_device(self) -> int:
         """Return the device's number, or -1 for the CPU.
@@ -181,7 +181,7 @@ class Attributes(TensorBase):
         >>> rushlight.zeros(2).get_device()
         -1
         """
-        index = self._spec.device.index
+        index = self._storage.value.device.index
         return -1 if index is None else index
 
     @property

@@ -1,7 +1,16 @@
 """The methods that concern devices and streams."""
 
 from .._graph.base import TensorBase
+from .._ops.cuda import interface, memory, streams
 
 
 class CudaMethods(TensorBase):
     __slots__ = ()
+
+    __cuda_array_interface__ = property(interface.cuda_array_interface)
+
+    is_pinned = memory.is_pinned
+    pin_memory = memory.pin_memory
+    record_stream = streams.record_stream
+    set_stream = streams.bind_stream
+    stream = property(streams.bound_stream)

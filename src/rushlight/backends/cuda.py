@@ -1,8 +1,8 @@
-"""cuBLAS's switches, which have no effect on the CPU."""
+"""cuBLAS's switches, which have no effect: float32 products never use TF32."""
 
 from types import SimpleNamespace as _Switches
 
-from .._stand_in.accelerators import is_available as is_built
+from .._ops.cuda.devices import is_available as is_built
 
 __all__ = ["is_built", "matmul"]
 

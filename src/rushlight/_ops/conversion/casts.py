@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any, Protocol, Self, cast, overload
 
 from ... import _graph
-from ..._core.device import Device, DeviceLike, available_device
+from ..._core.device import CPU, Device, DeviceLike, available_device
 from ..._core.dtypes import DType
 from ..._core.settings import settings
-from ..._graph import Tensor, op
+from ..._graph import Tensor, device_of, mixes_devices, moved, on, op
 from ..._graph.base import TensorBase
 from ..creation.classic import TYPE_NAMES, TensorType
 from ..creation.options import (
@@ -20,6 +20,7 @@ from ..creation.options import (
 )
 from .formats import suggested_format
 
+_CUDA = "torch.cuda."
 _NAMED_TYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
 
 
@@ -64,6 +65,7 @@ def to(
     memory_format: MemoryFormat | None = None,
 ) -> Tensor: ...
 @op
+@mixes_devices
 def to(
     self: Tensor, *args: Any, memory_format: MemoryFormat | None = None, **kwargs: Any
 ) -> Tensor:
@@ -75,7 +77,7 @@ def to(
     if "other" in kwargs or "tensor" in kwargs:
         args = (kwargs.pop("other" if "other" in kwargs else "tensor"), *args)
     if args and isinstance(args[0], Tensor):
-        args = (args[0]._spec.device, args[0]._spec.dtype, *args[1:])
+        args = (args[0].device, args[0]._spec.dtype, *args[1:])
     elif args and isinstance(args[0], DType | type):
         args = (None, *args)
     return _to(self, memory_format, *args, **kwargs)
@@ -93,9 +95,17 @@ def _to(
     if device is not None:
         if not isinstance(device, Device | str | int):
             raise TypeError(f"expected a dtype, a device or a tensor, but got {device!r}")
-        available_device(device)
-    copy = copy or (dtype is not None and tensor._storage.value.packed is not None)
-    return _converted(tensor, as_dtype(dtype, tensor._spec.dtype), memory_format, copy)
+        device = available_device(device)
+    must_decode = dtype is not None and tensor._storage.value.packed is not None
+    dtype = as_dtype(dtype, tensor._spec.dtype)
+    if device is None or device is device_of(tensor):
+        return _converted(tensor, dtype, memory_format, copy or must_decode)
+    # A GPU does any conversion, since it is the faster and needs no LLVM.
+    if device is CPU:
+        with on(device_of(tensor)):
+            return moved(_converted(tensor, dtype, memory_format, must_decode), CPU, non_blocking)
+    with on(device):
+        return _converted(moved(tensor, device, non_blocking), dtype, memory_format, must_decode)
 
 
 @overload
@@ -108,7 +118,13 @@ def type_(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Tensor
     >>> rushlight.tensor([1.5]).type(rushlight.LongTensor).type()
     'torch.LongTensor'
     """
-    return TYPE_NAMES[self._spec.dtype] if dtype is None else to(self, dtype_of_class(dtype))
+    if dtype is None:
+        return TYPE_NAMES[self._spec.dtype].replace("torch.", _CUDA if self.is_cuda else "torch.")
+    if isinstance(dtype, str) and dtype.startswith(_CUDA):
+        wanted = dtype_of_class(dtype.replace(_CUDA, "torch."))
+        return to(self, self.device if self.is_cuda else "cuda", wanted, non_blocking)
+    is_for_host = isinstance(dtype, TensorType | str)  # A classic type names its device too.
+    return to(self, CPU if is_for_host else None, dtype_of_class(dtype), non_blocking)
 
 
 def dtype_of_class(kind: Any) -> DType:
@@ -125,13 +141,14 @@ def dtype_of_class(kind: Any) -> DType:
 
 
 @op
+@mixes_devices
 def type_as(self: Tensor, other: Tensor) -> Tensor:
-    """Return the tensor in another's type.
+    """Return the tensor in another's type, on that one's device.
 
     >>> rushlight.tensor([1, 2]).type_as(rushlight.zeros(1))
     tensor([1., 2.])
     """
-    return _graph.cast(self, other._spec.dtype)
+    return _graph.cast(moved(self, device_of(other)), other._spec.dtype)
 
 
 @op
@@ -141,7 +158,7 @@ def cpu(self: Tensor, memory_format: MemoryFormat | None = None) -> Tensor:
     >>> rushlight.zeros(2).cpu()
     tensor([0., 0.])
     """
-    return _converted(self, self._spec.dtype, memory_format)
+    return _to(self, memory_format, CPU)
 
 
 @op
@@ -151,16 +168,14 @@ def cuda(
     non_blocking: bool = False,
     memory_format: MemoryFormat | None = None,
 ) -> Tensor:
-    """Raise, since tensors cannot live on a GPU yet.
+    """Return the tensor on a GPU, by default the current one, or itself if it is there.
 
-    >>> rushlight.zeros(2).cuda()
-    Traceback (most recent call last):
-    RuntimeError: cuda: device 'cuda' is not available; tensors can live on 'cpu'
+    >>> if rushlight.cuda.is_available():
+    ...     assert rushlight.zeros(2).cuda().is_cuda
     """
     if device is not None and Device(device).type != "cuda":
         raise RuntimeError(f"expected a CUDA device, but got '{device}'")
-    available_device("cuda" if device is None else device)
-    return _converted(self, self._spec.dtype, memory_format)
+    return _to(self, memory_format, "cuda" if device is None else device, None, non_blocking)
 
 
 class _Caster(Protocol):

@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 from ..._core.dtypes import Scalar
-from ..._graph import Tensor, as_operand, assign, contiguous, copy, op, view
+from ..._graph import (
+    Tensor,
+    as_operand,
+    assign,
+    assign_across,
+    contiguous,
+    copy,
+    mixes_devices,
+    op,
+    view,
+)
 from ..creation.fills import check_fill
 from ..creation.options import spec_like
 
 
 @op
+@mixes_devices
 def copy_(
     self: Tensor,
     other: Tensor | Scalar,
@@ -34,7 +45,7 @@ def copy_(
                 "without broadcasting they must have as many"
             )
         source = view(contiguous(source), spec.shape, None)
-    assign(self, source)
+    assign_across(self, source, non_blocking)
     return self
 
 

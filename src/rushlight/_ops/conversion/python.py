@@ -44,7 +44,7 @@ def numpy(self: Tensor, *, force: bool = False) -> Array:
     >>> x
     tensor([9, 2])
     """
-    return export_array(self)
+    return export_array(self.cpu() if force else self)
 
 
 @op

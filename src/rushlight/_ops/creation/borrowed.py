@@ -122,9 +122,8 @@ def from_pointer(
     >>> rushlight.from_pointer(array.ctypes.data, (2,), (2,), dtype=rushlight.int64, owner=array)
     tensor([0, 2])
     """
-    available_device(device)
     spec, address = strided_spec(dtype, size, stride), operator.index(address)
     start, stop = (address + reach * dtype.itemsize for reach in (spec.low, spec.high))
     if spec.numel and not 0 < start < stop <= 1 << 63:
         raise ValueError(f"{address:#x} cannot be the address of a tensor of {spec}")
-    return borrow(address, spec, owner)
+    return borrow(address, spec, owner, available_device(device))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 import numpy as np
 
 from ..._core import dtypes, layout
-from ..._core.device import CPU, DeviceLike, available_device
+from ..._core.device import CPU, DeviceLike
 from ..._core.dtypes import DType
 from ..._core.settings import settings
 from ..._graph import Tensor, op, over
@@ -31,9 +31,8 @@ def new(self: Tensor, *arguments: Any, device: DeviceLike = None) -> Tensor:
 
 def _construct(dtype: DType, arguments: tuple[Any, ...], device: DeviceLike) -> Tensor:
     """Return a tensor for some sizes, some data, a storage, another tensor or nothing."""
-    available_device(device)
     if len(arguments) != 1 or isinstance(arguments[0], int | np.integer | layout.Size):
-        return empty(layout.integers(arguments or 0), dtype=dtype)
+        return empty(layout.integers(arguments or 0), dtype=dtype, device=device)
     (data,) = arguments
     if hasattr(data, "_elements"):  # A storage, whose class is built on the factories.
         data = data._elements(dtype)
@@ -43,7 +42,7 @@ def _construct(dtype: DType, arguments: tuple[Any, ...], device: DeviceLike) -> 
         return over(data._storage, data._spec, data._offset)
     if not hasattr(data, "__len__"):
         raise TypeError(f"expected sizes or a sequence of data, but got {type(data).__name__}")
-    return as_tensor(data, dtype)
+    return as_tensor(data, dtype, device)
 
 
 def as_subclass(self: Tensor, cls: type[Subclass]) -> Subclass:
@@ -76,10 +75,12 @@ class TensorType(type):
     is_cuda = is_sparse = False
 
     def __call__(cls, *arguments: Any, device: DeviceLike = None) -> Tensor:
-        return _construct(cls.dtype, arguments, device)
+        return _construct(cls.dtype, arguments, CPU if device is None else device)
 
     def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, Tensor) and instance._spec.dtype is cls.dtype
+        return (
+            isinstance(instance, Tensor) and instance._spec.dtype is cls.dtype and instance.is_cpu
+        )
 
 
 class _Typed(metaclass=TensorType):

@@ -7,10 +7,12 @@ from typing import Any, Unpack
 import numpy as np
 
 from ..._core import dtypes
-from ..._core.device import DeviceLike, available_device
+from ..._core.device import CPU, Device, DeviceLike, available_device
 from ..._core.dtypes import Array, DType
 from ..._core.settings import settings
-from ..._graph import Tensor, cast, clone, op
+from ..._graph import Tensor, cast, clone, device_of, mixes_devices, op
+from ..._graph.state import state
+from ..cuda.interface import from_cuda_array
 from .borrowed import array_in_buffer, copy_of_array, obstacle_to_sharing, share_array
 from .nested import from_nested
 from .options import Options, as_dtype, check_options
@@ -19,6 +21,17 @@ from .options import Options, as_dtype, check_options
 def _array_in(data: Any) -> Array | None:
     """Return the array that an object is or offers, if any."""
     return np.asarray(data) if hasattr(data, "__array__") else None
+
+
+def _is_foreign_cuda_array(data: Any) -> bool:
+    return not isinstance(data, Tensor) and hasattr(data, "__cuda_array_interface__")
+
+
+def _destination(data: Any, device: DeviceLike) -> Device:
+    """Return the device that is named, or else a tensor's own, or else the op's."""
+    if device is not None:
+        return available_device(device)
+    return device_of(data) if isinstance(data, Tensor) else state.device or CPU
 
 
 def _optional_dtype(dtype: Any) -> DType | None:
@@ -34,6 +47,7 @@ def _converted_array(array: Array, dtype: DType | None) -> Tensor:
 
 
 @op
+@mixes_devices
 def tensor(data: Any, dtype: DType | None = None, **options: Unpack[Options]) -> Tensor:
     """Return a copy of a number, nested sequences, an array or a tensor.
 
@@ -45,13 +59,17 @@ def tensor(data: Any, dtype: DType | None = None, **options: Unpack[Options]) ->
     """
     check_options(options)
     dtype = _optional_dtype(dtype)
+    if _is_foreign_cuda_array(data):
+        data = from_cuda_array(data)[0]
     if isinstance(data, Tensor):
-        return clone(data, dtype)
+        device = _destination(data, options.get("device"))
+        return clone(data, dtype) if device is device_of(data) else data.to(device, dtype)
     array = _array_in(data)
     return from_nested(data, dtype) if array is None else _converted_array(array, dtype)
 
 
 @op
+@mixes_devices
 def new_tensor(
     self: Tensor, data: Any, dtype: DType | None = None, **options: Unpack[Options]
 ) -> Tensor:
@@ -60,6 +78,8 @@ def new_tensor(
     >>> rushlight.zeros(1).new_tensor([1, 2])
     tensor([1., 2.])
     """
+    if isinstance(data, Tensor) or _is_foreign_cuda_array(data):
+        options["device"] = _destination(self, options.get("device"))
     return tensor(data, dtype or self._spec.dtype, **options)
 
 
@@ -69,6 +89,7 @@ def _can_share(array: Array, dtype: DType | None) -> bool:
 
 
 @op
+@mixes_devices
 def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
     """Return data as a tensor, sharing a tensor's or an array's memory where that is possible.
 
@@ -77,16 +98,23 @@ def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike = None) 
     >>> array
     array([9, 2])
     """
-    available_device(device)
     dtype = _optional_dtype(dtype)
+    if _is_foreign_cuda_array(data):
+        data = from_cuda_array(data)[0]
+    device = _destination(data, device)
     if isinstance(data, Tensor):
-        return cast(data, dtype or data._spec.dtype)
-    if isinstance(data, np.ndarray) and _can_share(data, dtype):
+        return (
+            cast(data, dtype or data._spec.dtype)
+            if device is device_of(data)
+            else data.to(device, dtype)
+        )
+    if device is CPU and isinstance(data, np.ndarray) and _can_share(data, dtype):
         return share_array(data)
-    return tensor(data, dtype)
+    return tensor(data, dtype, device=device)
 
 
 @op
+@mixes_devices
 def asarray(
     obj: Any,
     *,
@@ -102,18 +130,20 @@ def asarray(
     """
     check_options({"device": device, "requires_grad": bool(requires_grad)})
     dtype = _optional_dtype(dtype)
+    obj, is_shared = from_cuda_array(obj) if _is_foreign_cuda_array(obj) else (obj, True)
+    device = _destination(obj, device)
     if isinstance(obj, Tensor):
-        can_share = dtype in (None, obj._spec.dtype)
+        can_share = is_shared and dtype in (None, obj._spec.dtype) and device is device_of(obj)
     else:
         if _array_in(obj) is None and is_buffer(obj):
             obj = array_in_buffer(obj, dtype or settings.default_dtype)
-        can_share = isinstance(obj, np.ndarray) and _can_share(obj, dtype)
+        can_share = device is CPU and isinstance(obj, np.ndarray) and _can_share(obj, dtype)
     if copy is False and not can_share:
         raise ValueError(
             f"copy is False, but this {type(obj).__name__} cannot be shared: only a tensor or "
-            "writable memory of the requested type can"
+            "writable memory of the requested type and device can"
         )
-    return tensor(obj, dtype) if copy else as_tensor(obj, dtype)
+    return tensor(obj, dtype, device=device) if copy else as_tensor(obj, dtype, device)
 
 
 def is_buffer(thing: Any) -> bool:

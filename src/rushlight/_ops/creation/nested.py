@@ -12,7 +12,7 @@ from ..._core import dtypes, layout, promotion
 from ..._core.dtypes import Array, DType, float64, int64
 from ..._core.layout import Shape
 from ..._core.spec import spec_of
-from ..._graph import Tensor, cast, empty, new_array, quietly
+from ..._graph import Tensor, cast, delivered, empty, new_array, quietly
 from ..precision import values_of
 from ..scalars import as_number, check_fits
 
@@ -89,7 +89,7 @@ def _from_arrays(arrays: list[Array], shape: Shape, dtype: DType | None) -> Tens
     result, target = new_array(spec_of(own, shape))
     rows = target.view(dtypes.to_numpy(own)).reshape(len(arrays), *arrays[0].shape)
     np.stack(arrays, out=rows)
-    return cast(result, dtype or own)
+    return cast(delivered(result), dtype or own)
 
 
 def _widest(kinds: set[type]) -> type:
@@ -140,7 +140,7 @@ def _from_numbers(numbers: Any, widest: type, shape: Shape, dtype: DType) -> Ten
         if not dtype._is_integer:
             raise
         array.reshape(-1)[...] = _integers(numbers, dtype)
-    return result
+    return delivered(result)
 
 
 def _integers(numbers: Any, dtype: DType) -> list[int]:

@@ -91,8 +91,6 @@ def check_options(options: Options) -> None:
         refuse_autograd()
     if options.get("layout") not in (None, strided):
         raise TypeError(f"layout must be {strided}, not {options['layout']!r}")
-    if options.get("pin_memory"):
-        raise RuntimeError("pin_memory must be False, since pinned memory needs an accelerator")
 
 
 def as_dtype(dtype: Any, default: DType | None = None) -> DType:

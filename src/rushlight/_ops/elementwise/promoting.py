@@ -5,7 +5,7 @@ from __future__ import annotations
 from ... import _graph
 from ..._core import promotion
 from ..._core.dtypes import DType
-from ..._graph import Operand, op
+from ..._graph import Operand, mixes_devices, op
 
 __all__ = ["can_cast", "promote_types", "result_type"]
 
@@ -17,6 +17,7 @@ def _checked(dtype: DType) -> DType:
 
 
 @op
+@mixes_devices
 def result_type(tensor: Operand, other: Operand) -> DType:
     """Return the type that arithmetic on two tensors or numbers gives.
 

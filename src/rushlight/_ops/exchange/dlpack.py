@@ -7,8 +7,21 @@ from typing import Any
 import numpy as np
 
 from ..._backends.cpu.memory import SMALLEST_POOLED, address_of
+from ..._backends.cuda.queues import LEGACY_HANDLE, current_queue
 from ..._core.device import Device, DeviceLike, available_device
-from ..._graph import Tensor, array_of, borrow, bytes_of, clone, export_array, make_ready, op
+from ..._graph import (
+    Tensor,
+    array_of,
+    borrow,
+    bytes_of,
+    clone,
+    export_array,
+    host,
+    is_on_gpu,
+    make_ready,
+    op,
+)
+from ..._graph.sharing import export_loan
 from ..._graph.values import ready_value
 from ..._graph.writes import homes
 from ..creation.fills import strided_spec
@@ -31,8 +44,11 @@ def _align(tensor: Tensor) -> None:
         storage.point_at(ready_value(memory))
 
 
-def _share(tensor: Tensor) -> tuple[int, object]:
+def _share(tensor: Tensor, stream: int | None) -> tuple[int, object]:
     """Return the first element's address, and an owner. The memory is shared while that lives."""
+    if is_on_gpu(tensor):
+        loan = export_loan(tensor, None if stream == -1 else stream or LEGACY_HANDLE)
+        return host.address(tensor), loan
     _align(tensor)
     array = export_array(tensor)
     return address_of(array), array
@@ -40,8 +56,8 @@ def _share(tensor: Tensor) -> tuple[int, object]:
 
 def _obstacle_to_sharing(tensor: Tensor, device: Device) -> str | None:
     spec = tensor._spec
-    if capsules.device_code(device) != capsules.device_code(spec.device):
-        return f"it is on {spec.device}, not on {device}"
+    if capsules.device_code(device) != capsules.device_code(tensor.device):
+        return f"it is on {tensor.device}, not on {device}"
     if tensor.is_quantized:
         return "DLPack has no quantized types"
     # Nothing says who the consumer is, and PyTorch aborts the process on a negative stride.
@@ -53,6 +69,11 @@ def _obstacle_to_sharing(tensor: Tensor, device: Device) -> str | None:
 def _check_stream(stream: object, device: Device) -> None:
     if device.type == "cpu" and stream not in (None, -1):
         raise ValueError(f"stream must be None for memory on the CPU, not {stream!r}")
+    if stream is not None and (type(stream) is not int or stream == 0 or stream < -1):
+        raise ValueError(
+            f"stream must be None, -1, or a CUDA stream's handle, with 1 for the default stream, "
+            f"not {stream!r}"
+        )
 
 
 @op
@@ -73,7 +94,7 @@ def __dlpack__(
     >>> x
     tensor([9, 2])
     """
-    device = self._spec.device if dl_device is None else capsules.device_of_code(*dl_device)
+    device = self.device if dl_device is None else capsules.device_of_code(*dl_device)
     try:
         device = available_device(device)
     except RuntimeError as error:
@@ -85,7 +106,7 @@ def __dlpack__(
     is_copy = bool(copy or obstacle)
     tensor = clone(self.dequantize() if self.is_quantized else self).to(device) if is_copy else self
     spec = tensor._spec
-    address, owner = _share(tensor)
+    address, owner = _share(tensor, stream)
     strides = tuple(map(abs, spec.strides))  # Any that are still negative are never stepped along.
     memory = Memory(device, address, spec.dtype, spec.shape, strides, owner, is_copy=is_copy)
     is_versioned = max_version is not None and max_version[0] >= capsules.VERSION[0]
@@ -98,7 +119,7 @@ def __dlpack_device__(self: Tensor) -> tuple[int, int]:
     >>> rushlight.zeros(2).__dlpack_device__()
     (1, 0)
     """
-    return capsules.device_code(self._spec.device)
+    return capsules.device_code(self.device)
 
 
 def to_dlpack(tensor: Tensor) -> Any:
@@ -115,19 +136,23 @@ def to_dlpack(tensor: Tensor) -> Any:
 def _capsule_from(producer: Any, device: Device | None, copy: bool | None) -> object:
     """Ask for a capsule. Copies are made here, unless the producer must leave its device."""
     options: dict[str, Any] = {} if copy is not False else {"copy": False}
-    if device is not None and device.type == "cpu" and producer.__dlpack_device__()[0] != 1:
+    code, index = getattr(producer, "__dlpack_device__", lambda: (1, 0))()
+    ordering: dict[str, int] = {}
+    if device is not None and device.type == "cpu" and code != 1:
         options["dl_device"] = capsules.device_code(device)
+    elif code == capsules.device_code(Device("cuda"))[0]:
+        ordering["stream"] = current_queue(available_device(int(index))).handle
     try:
-        return producer.__dlpack__(max_version=capsules.VERSION, **options)
+        return producer.__dlpack__(max_version=capsules.VERSION, **options, **ordering)
     except TypeError:  # It predates DLPack 1.
-        return producer.__dlpack__()
+        return producer.__dlpack__(**ordering)
 
 
 @op
 def _tensor_over(memory: Memory, must_copy: bool) -> Tensor:
-    available_device(memory.device)
+    device = available_device(memory.device)
     spec = strided_spec(memory.dtype, memory.shape, memory.strides)
-    tensor = borrow(memory.address, spec, memory.owner)
+    tensor = borrow(memory.address, spec, memory.owner, device)
     if must_copy:
         tensor = clone(tensor)
         make_ready(tensor)  # Even inside `fuse`, so that the producer has its memory back now.
@@ -157,6 +182,6 @@ def from_dlpack(ext_tensor: Any, *, device: DeviceLike = None, copy: bool | None
                 "from_dlpack: copy is False, but the memory is read-only and tensors are writable"
             )
         tensor = _tensor_over(memory, bool(copy) or memory.is_read_only)
-    if copy is False and target is not None and target != tensor._spec.device:
+    if copy is False and target is not None and target != tensor.device:
         raise ValueError(f"from_dlpack: copy is False, but the memory is not on {target}")
     return tensor if target is None else tensor.to(target)

@@ -34,7 +34,7 @@ def dtype_of(operand: Any) -> Any:
 def in_dtype(operands: Sequence[Any], dtype: np.dtype[Any]) -> list[Tensor]:
     """Return plain operands as tensors of one type, on the device of the first tensor."""
     target = dtypes.from_numpy(dtype)
-    devices = [each._spec.device for each in operands if isinstance(each, Tensor)]
+    devices = [each.device for each in operands if isinstance(each, Tensor)]
 
     def convert(operand: Any) -> Tensor:
         if isinstance(operand, Tensor):

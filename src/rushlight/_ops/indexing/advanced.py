@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..._core import layout
 from ..._core.dtypes import int64
+from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
 from ..._graph import (
     Operand,
@@ -17,8 +18,12 @@ from ..._graph import (
     cast,
     check_distinct,
     copy,
+    device_of,
     empty,
     gather,
+    is_on_gpu,
+    mixes_devices,
+    moved,
     op,
     over,
     scatter,
@@ -123,9 +128,24 @@ def _permuted(tensor: Tensor, order: Sequence[int]) -> Tensor:
     return view(tensor, tuple([shape[d] for d in order]), tuple([strides[d] for d in order]))
 
 
+def beside(base: Tensor, picks: Sequence[Pick]) -> list[Pick]:
+    """Return the picks on the tensor's device. Indices may be there, or on the CPU."""
+    device = device_of(base)
+    for index, _, _ in picks:
+        if is_on_gpu(index) and device_of(index) is not device:
+            raise RuntimeError(
+                f"the indices are on {device_of(index)}, but must be on the CPU or on the same "
+                f"device as the tensor, which is on {device}"
+            )
+    return [(moved(index, device), start, dim) for index, start, dim in picks]
+
+
 @op
+@mixes_devices
 def getitem(base: Tensor, picks: Sequence[Pick]) -> Tensor:
     """Return a copy of what the picks choose."""
+    if settings.has_gpu:
+        picks = beside(base, picks)
     plain = [
         (i._spec, start, start + 1) for i, start, _ in picks if i._spec.dtype not in MASK_TYPES
     ]

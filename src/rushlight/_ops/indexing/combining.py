@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from ..._core import dtypes
+from ..._core.device import CPU
 from ..._core.dtypes import bool_, int64
 from ..._core.spec import spec_of
 from ..._graph import (
@@ -14,12 +15,18 @@ from ..._graph import (
     apply,
     array_of,
     assign,
+    assign_across,
+    bytes_of,
     cast,
     clone,
     copy,
     from_array,
     gather,
+    is_on_gpu,
     make_ready,
+    moved,
+    on,
+    over,
     quietly,
     scatter,
     view,
@@ -87,7 +94,13 @@ def _reduce(target: Tensor, offsets: Tensor, source: Tensor, mode: str, include_
     reduction, dtype = _REDUCTIONS[mode], target._spec.dtype
     if not include_self:
         scatter(target, offsets, from_array(reduction.identity(dtype), dtype))
-    if dtype.is_complex and mode == "prod":
+    if dtype.is_complex and mode == "prod" and is_on_gpu(target):
+        whole = moved(bytes_of(target._storage), CPU)
+        with on(CPU):
+            place = over(whole._storage, target._spec, target._offset)
+            _reduce(place, moved(offsets, CPU), moved(source, CPU), mode, True)
+        assign_across(bytes_of(target._storage), whole)
+    elif dtype.is_complex and mode == "prod":
         # A kernel combines each part alone. The target is a workspace, which nothing else reads.
         factors = np.broadcast_to(array_of(source), target._spec.shape)
         make_ready(target)
@@ -106,7 +119,8 @@ def _workspace(
     """
     spec, shape = input._spec, target._spec.shape
     wide, span = dtypes.widened(spec.dtype), spec.high - spec.low
-    if span <= _SORTING_COST * target._spec.numel and not input.is_quantized:
+    is_near = span <= _SORTING_COST * target._spec.numel or is_on_gpu(input)
+    if is_near and not input.is_quantized:
         work = copy(view(input, (span,), None, spec.low), spec_of(wide, (span,)))
         place = view(work, shape, target._spec.strides, target._offset - input._offset - spec.low)
 

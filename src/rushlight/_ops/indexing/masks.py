@@ -25,6 +25,7 @@ from ..._graph import (
     empty,
     from_array,
     gather,
+    is_on_gpu,
     op,
     run_routine,
     scatter,
@@ -60,11 +61,14 @@ def _compacted(mask: Tensor, source: Tensor | None) -> Tensor:
         mask = dense_copy(mask)  # Both passes must see the same mask, whatever other threads do.
     counts = empty(spec_of(int64, (compaction.chunks_in(length),)))
     run_routine("count", compaction.plan_count(length), [mask, counts])
-    ends = np.cumsum(array_of(counts))
-    result = empty(spec_of(dtype, (int(ends[-1]),)))
-    if ends[-1]:
+    if is_on_gpu(mask):
+        starts, total = counts.cumsum(0) - counts, int(counts.sum())
+    else:
+        ends = np.cumsum(array_of(counts))
+        starts, total = from_array(ends - array_of(counts)), int(ends[-1])
+    result = empty(spec_of(dtype, (total,)))
+    if total:
         routine = compaction.plan_compact(length, None if source is None else dtype.itemsize)
-        starts = from_array(ends - array_of(counts))
         values = result if source is None else source
         run_routine("compact", routine, [mask, starts, result, values])
     return result

@@ -22,12 +22,14 @@ from ..._graph import (
     empty,
     from_array,
     gather,
+    is_on_gpu,
     op,
     result_type,
     run_routine,
 )
 from ..._kernel.primitives import MINIMUM
 from ..._kernel.search import plan_search
+from ..cuda.sorting import sorted_on_gpu
 from ..shaping import stack
 from . import elements as element_ops
 from .offsets import anywhere, check_type, coordinates, flattened
@@ -160,7 +162,8 @@ def isin(
     if count == 1:
         nearest = anywhere(tests, ())
     else:
-        tests = from_array(np.sort(array_of(flattened(tests))))
+        tests = flattened(tests)
+        tests = sorted_on_gpu(tests) if is_on_gpu(tests) else from_array(np.sort(array_of(tests)))
         places = apply(MINIMUM, _search(tests, values, False, int64), count - 1)
         nearest = gather(anywhere(tests, shape), places)
     return contiguous(values.ne(nearest) if invert else values.eq(nearest))

@@ -7,6 +7,7 @@ from typing import overload
 
 import numpy as np
 
+from ... import _graph
 from ..._core import layout
 from ..._core.dtypes import Scalar, int32, int64
 from ..._core.spec import spec_of
@@ -18,6 +19,7 @@ from ..._graph import (
     clone,
     copy,
     from_array,
+    is_on_gpu,
     op,
     scatter,
     view,
@@ -36,6 +38,7 @@ from .offsets import (
     slices_at,
     with_dimension,
 )
+from .searching import searchsorted
 
 __all__ = [
     "index_add",
@@ -278,12 +281,21 @@ def _check_total(least: int, total: int, output_size: int | None) -> None:
         raise RuntimeError(f"output_size is {output_size}, but the repeats add up to {total}")
 
 
+def _check_fits_memory(total: float) -> None:
+    if total >= 2.0**62:
+        raise RuntimeError("the repeats add up to more elements than memory can hold")
+
+
 def _repeated_positions(repeats: Tensor, output_size: int | None) -> Tensor:
     dtype = repeats._spec.dtype
     if index_type(repeats) not in (int64, int32):
         raise NotImplementedError(f"repeats must be of type int64 or int32, not {dtype}")
+    if is_on_gpu(repeats) and repeats._spec.numel:
+        _check_fits_memory(float(repeats.double().sum()))
+        ends = repeats.long().reshape(-1).cumsum(0)
+        _check_total(int(repeats.min()), total := int(ends[-1]), output_size)
+        return searchsorted(ends, _graph.positions(total), right=True).to(dtype)
     counts = array_of(repeats)
-    if counts.sum(dtype=np.float64) >= 2.0**62:
-        raise RuntimeError("the repeats add up to more elements than memory can hold")
+    _check_fits_memory(counts.sum(dtype=np.float64))
     _check_total(int(counts.min(initial=0)), int(counts.sum()), output_size)
     return from_array(np.repeat(np.arange(counts.size), counts.astype(np.int64, copy=False)), dtype)

@@ -46,7 +46,7 @@ def read(base: Tensor, picks: Sequence[Pick], spec: Spec) -> Tensor | None:
 def write(base: Tensor, picks: Sequence[Pick], value: Operand) -> bool:
     """Try to write a number that fits, or a tensor, and say whether that is done."""
     spec = base._spec
-    if not (spec.numel and is_ready(base)):
+    if not (spec.numel and settings.small and is_ready(base)):
         return False
     if not isinstance(value, Tensor):
         if spec.dtype._is_half:  # The number would need rounding as a kernel rounds it.

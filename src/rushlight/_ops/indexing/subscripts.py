@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._core import dtypes
+from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._graph import (
     Operand,
@@ -16,7 +17,10 @@ from ..._graph import (
     assign,
     cast,
     clone,
+    device_of,
     from_array,
+    mixes_devices,
+    moved,
     op,
     over,
     view,
@@ -44,10 +48,14 @@ def getitem(input: Tensor, key: Any) -> Tensor:
 
 
 @op
+@mixes_devices
 def setitem(input: Tensor, key: Any, value: Any) -> None:
     """Do `input[key] = value`, for a number, or a tensor, array or list that broadcasts."""
     base, picks = split(input, key if type(key) is tuple else as_items(key))
     source = _source(value, base._spec.dtype)
+    if settings.has_gpu:
+        picks = advanced.beside(base, picks)
+        source = moved(source, device_of(base)) if isinstance(source, Tensor) else source
     if key is False or small.write(base, picks, source):
         return
     if picks:
@@ -101,6 +109,7 @@ def _as_slice(numbers: range) -> slice:
 
 
 @op
+@mixes_devices
 def index_put(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:
@@ -114,6 +123,7 @@ def index_put(
 
 
 @op
+@mixes_devices
 def index_put_(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:
@@ -125,6 +135,9 @@ def index_put_(
     for each in indices:
         check_index_type(each)
     base, picks = split(input, indices)
+    if settings.has_gpu:
+        picks = advanced.beside(base, picks)
+        values = values if values._spec.shape else moved(values, device_of(base))
     if picks:
         advanced.write(base, picks, values, accumulate)
     else:

@@ -9,8 +9,9 @@ import numpy as np
 from ..._core import dtypes
 from ..._core.dtypes import Array
 from ..._core.spec import spec_of
-from ..._graph import Tensor, array_of, copy, from_array, op
-from . import lapack
+from ..._graph import Tensor, array_of, copy, from_array, is_on_gpu, op
+from ..indexing.offsets import extremes
+from . import gpu_solvers, lapack
 from .lapack import column_major, dtype_of, for_each, routine, square_sizes_of, stack_of, statuses
 from .many_small import substitute
 from .triangular import system_batch
@@ -63,15 +64,17 @@ def lu_factor_ex(
     (batch, rows, columns), dtype = lapack.sizes_of(A), dtype_of(A)
     if not pivot:
         raise RuntimeError("pivot must be True, since LAPACK has no LU without pivoting")
-    getrf = routine("getrf", dtype)
 
     def factor(a: Array) -> tuple[Array, Array, int]:
-        packed, swaps, info = getrf(a, overwrite_a=True)
+        packed, swaps, info = routine("getrf", dtype)(a, overwrite_a=True)
         return packed, swaps + 1, info
 
     pivots = spec_of(dtypes.int32, (*batch, min(rows, columns)))
     specs = column_major(dtype, batch, rows, columns), pivots, statuses(batch)
-    result = LUFactorExResult(*for_each(factor, batch, [array_of(A)], specs))
+    factors = (
+        gpu_solvers.lu_factor(A) if is_on_gpu(A) else for_each(factor, batch, [array_of(A)], specs)
+    )
+    result = LUFactorExResult(*factors)
     if check_errors:
         lapack.check_nonsingular(result.info)
     return result
@@ -93,10 +96,9 @@ def _check_pivots(packed: Tensor, pivots: Tensor) -> None:
     spec, shape = pivots._spec, (*batch, min(rows, columns))
     if spec.dtype is not dtypes.int32 or spec.shape != shape:
         raise RuntimeError(f"pivots must be int32{list(shape)}, as from lu_factor, not {spec}")
-    swaps = array_of(pivots)
-    wrong = swaps[(swaps < 1) | (swaps > rows)]
-    if wrong.size:
-        raise RuntimeError(f"pivots must be from 1 to {rows}, but one is {wrong[0]}")
+    for swap in extremes(pivots) if spec.numel else ():
+        if not 1 <= swap <= rows:
+            raise RuntimeError(f"pivots must be from 1 to {rows}, but one is {swap}")
 
 
 def _row_order(pivots: Array, rows: int) -> Array:
@@ -128,12 +130,15 @@ def lu_unpack(
     permutation, lower, upper = (lapack.absent(dtype) for _ in range(3))
     if unpack_pivots:
         _check_pivots(LU_data, LU_pivots)
-        order = _row_order(array_of(LU_pivots), rows)
-        permutation = from_array(np.arange(rows)[:, None] == order[..., None, :], dtype)
+        if is_on_gpu(LU_pivots):
+            permutation = gpu_solvers.permutations(LU_pivots, rows, dtype)
+        else:
+            order = _row_order(array_of(LU_pivots), rows)
+            permutation = from_array(np.arange(rows)[:, None] == order[..., None, :], dtype)
     if unpack_data:
-        packed, size = array_of(LU_data), min(rows, columns)
-        lower = from_array(np.tril(packed[..., :size], -1) + np.eye(rows, size, dtype=bool))
-        upper = from_array(np.triu(packed[..., :size, :]))
+        size = min(rows, columns)
+        lower = LU_data[..., :size].tril(-1) + lapack.identities(spec_of(dtype, (rows, size)))
+        lower, upper = lower.contiguous(), LU_data[..., :size, :].triu().contiguous()
     return LUResult(permutation, lower, upper)
 
 
@@ -169,6 +174,8 @@ def lu_solve(
     if not left:
         return lu_solve(LU, pivots, B.mH, adjoint=not adjoint).adjoint()
     _check_pivots(LU, pivots)
+    if is_on_gpu(B):
+        return gpu_solvers.lu_solve(LU, pivots, B, batch, adjoint)
     getrs = routine("getrs", dtype)
 
     def solve_one(packed: Array, swaps: Array, b: Array) -> Any:
@@ -190,7 +197,7 @@ def holds_vectors(a: Tensor, b: Tensor) -> bool:
 
 def _solve_matrices(A: Tensor, B: Tensor) -> SolveResult:
     batch, dtype = system_batch(A, B), dtype_of(A)
-    if A._spec.shape[:-2] != batch or not B._spec.numel:
+    if A._spec.shape[:-2] != batch or not B._spec.numel or is_on_gpu(A):
         packed, pivots, info = lu_factor_ex(A)
         return SolveResult(lu_solve(packed, pivots, B), info)
     getrf, getrs = routine("getrf", dtype), routine("getrs", dtype)
@@ -252,7 +259,11 @@ def inv_ex(A: Tensor, *, check_errors: bool = False, out: Pair | None = None) ->
     tensor(2, dtype=torch.int32)
     """
     (_, size), dtype = square_sizes_of(A), dtype_of(A)
-    inverse, info = _solve_matrices(A, from_array(np.eye(size, dtype=dtype._numpy)))
+    if is_on_gpu(A):
+        identity = lapack.identities(spec_of(dtype, (size, size)))
+    else:
+        identity = from_array(np.eye(size, dtype=dtype._numpy))
+    inverse, info = _solve_matrices(A, identity)
     if check_errors:
         lapack.check_nonsingular(info)
     return InverseResult(inverse, info)
@@ -285,6 +296,8 @@ def det(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     tensor(-2.)
     """
     (batch, size), dtype = square_sizes_of(A), dtype_of(A)
+    if is_on_gpu(A):
+        return gpu_solvers.signed_diagonals(A).prod(-1)
     spec, getrf = spec_of(dtype, batch), routine("getrf", dtype)
     if not size:
         return copy(1, spec)
@@ -303,6 +316,9 @@ def slogdet(A: Tensor, *, out: Pair | None = None) -> SlogdetResult:
     (tensor(-1.), tensor(0.6931))
     """
     (batch, size), dtype = square_sizes_of(A), dtype_of(A)
+    if is_on_gpu(A):
+        factors = gpu_solvers.signed_diagonals(A)
+        return SlogdetResult(factors.sgn().prod(-1) + 0, factors.abs().log().sum(-1))
     specs, getrf = (spec_of(dtype, batch), spec_of(dtype.to_real(), batch)), routine("getrf", dtype)
     if not size:
         return SlogdetResult(copy(1, specs[0]), copy(0, specs[1]))

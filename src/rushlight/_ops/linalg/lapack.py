@@ -15,7 +15,18 @@ from ..._core import dtypes, layout
 from ..._core.dtypes import Array, DType
 from ..._core.layout import Shape
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, array_of, copy, empty, from_array, new_array, quietly, view
+from ..._graph import (
+    Tensor,
+    array_of,
+    copy,
+    delivered,
+    empty,
+    is_on_gpu,
+    new_array,
+    positions,
+    quietly,
+    view,
+)
 from .blas_threads import run_limited
 
 Solver = Callable[..., Sequence[Any]]
@@ -108,7 +119,8 @@ def absent(dtype: DType) -> Tensor:
 
 def identities(spec: Spec) -> Tensor:
     """Return a new tensor of identity matrices."""
-    return copy(from_array(np.eye(*spec.shape[-2:], dtype=bool)), spec)
+    rows, columns = spec.shape[-2:]
+    return copy(with_column(positions(rows)) == positions(columns), spec)
 
 
 def with_column(tensor: Tensor) -> Tensor:
@@ -142,15 +154,15 @@ def for_each(
     if not all(sizes):
         for target in targets:
             target[...] = 0
-        return list(tensors)
+        return list(map(delivered, tensors))
     if solve_all and count >= _MANY_MATRICES and max(sizes) <= count * _SMALL_MATRIX:
         results = quietly(solve_all, *operands)
         if not np.isnan(results[0]).any():
             for target, result in zip(targets, results, strict=True):
                 target[...] = result
-            return list(tensors)
+            return list(map(delivered, tensors))
     run_limited(lambda: quietly(_loop, solve, batch, operands, targets), max(sizes) // count)
-    return list(tensors)
+    return list(map(delivered, tensors))
 
 
 def _loop(solve: Solver, batch: Shape, operands: Sequence[Array], targets: Sequence[Array]) -> None:
@@ -170,7 +182,8 @@ def _raise_at_first(codes: Array, problem: str, error: type[RuntimeError]) -> No
 
 def check_status(info: Tensor, problem: str, error: type[RuntimeError] = LinAlgError) -> None:
     """Raise for the first matrix that failed. `problem` may have a place for LAPACK's code."""
-    _raise_at_first(array_of(info), problem, error)
+    if not is_on_gpu(info) or info.any():
+        _raise_at_first(array_of(info), problem, error)
 
 
 def check_nonsingular(info: Tensor) -> None:
@@ -181,8 +194,12 @@ def check_converged(info: Tensor) -> None:
     check_status(info, "is too ill-conditioned for the algorithm to converge")
 
 
-def check_finite(matrices: Array) -> None:
+def check_finite(matrices: Array | Tensor) -> None:
     """Keep infinities and NaNs from the iterative routines, which they can hang or crash."""
+    if isinstance(matrices, Tensor):
+        if matrices.isfinite().all():
+            return
+        matrices = array_of(matrices)
     is_finite = np.isfinite(matrices)
     if not is_finite.all():
         problem = "holds an infinity or a NaN, but every element must be finite"

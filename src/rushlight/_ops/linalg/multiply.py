@@ -19,6 +19,7 @@ from ..._graph import (
     copy,
     defer_product,
     empty,
+    is_on_gpu,
     join_parts,
     new_array,
     parts,
@@ -32,6 +33,7 @@ from ..._schedule.steps import Product
 from ..checks import check_same_dtype
 from ..precision import widen
 from ..totals import total
+from .gpu_products import gpu_product
 from .packed_products import packed_product
 
 _MOST_PLANS = 1 << 11
@@ -48,7 +50,7 @@ def product(a: Tensor, b: Tensor, *, is_wide: bool = False) -> Tensor:
     A wide product of a half type is left in float32.
     """
     is_packed = bool(a._storage.value.packed or b._storage.value.packed)
-    return _plan(a._spec, b._spec, is_wide, is_packed)(a, b)
+    return _plan(a._spec, b._spec, is_wide, is_packed, settings.has_gpu and is_on_gpu(a))(a, b)
 
 
 def check_factors(a: Spec, b: Spec) -> None:
@@ -63,7 +65,9 @@ def sum_of_products(a: Tensor, b: Tensor, dims: tuple[int, ...]) -> Tensor:
 
 
 @lru_cache(maxsize=_MOST_PLANS)
-def _plan(a: Spec, b: Spec, is_wide: bool, is_packed: bool) -> Callable[[Tensor, Tensor], Tensor]:
+def _plan(
+    a: Spec, b: Spec, is_wide: bool, is_packed: bool, is_gpu: bool
+) -> Callable[[Tensor, Tensor], Tensor]:
     if not (a.shape and b.shape):
         raise RuntimeError(
             f"both operands must be at least 1-d, but have shapes {list(a.shape)} and "
@@ -91,6 +95,8 @@ def _plan(a: Spec, b: Spec, is_wide: bool, is_packed: bool) -> Callable[[Tensor,
     )
     if is_packed and dtype is dtypes.float32:
         return partial(packed_product, matrices=matrices, spec=spec)
+    if is_gpu:
+        return partial(gpu_product, matrices=matrices, spec=spec)
     is_tiny = terms <= _MOST_TINY_TERMS and max(a.numel, b.numel) <= _MOST_TINY_ELEMENTS
     if is_tiny and settings.small and not dtype._is_half:
         return partial(_with_numpy, spec)

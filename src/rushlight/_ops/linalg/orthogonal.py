@@ -9,9 +9,9 @@ import numpy as np
 from ..._core import dtypes, layout
 from ..._core.dtypes import Array, DType
 from ..._core.spec import spec_of
-from ..._graph import Tensor, array_of, copy, op
+from ..._graph import Tensor, array_of, copy, is_on_gpu, op
 from ..checks import check_choice, check_same_dtype
-from . import lapack
+from . import gpu_solvers, lapack
 from .elimination import Pair, holds_vectors
 from .lapack import BLOCK, column_major, dtype_of, for_each, routine, sizes_of, stack_of, workspace
 from .many_small import expand_reflectors, find_reflectors
@@ -45,6 +45,8 @@ def geqrf(input: Tensor, *, out: Pair | None = None) -> GeqrfResult:
     tensor([1.6000])
     """
     (batch, rows, columns), dtype = sizes_of(input), dtype_of(input)
+    if is_on_gpu(input):
+        return GeqrfResult(*gpu_solvers.geqrf(input))
     factor = routine("geqrf", dtype)
     specs = column_major(dtype, batch, rows, columns), spec_of(dtype, (*batch, min(rows, columns)))
 
@@ -71,6 +73,8 @@ def _expand_reflectors(reflectors: Tensor, tau: Tensor, columns: int) -> Tensor:
     spec, orgqr = column_major(dtype, batch, rows, columns), routine("orgqr", dtype)
     if not tau._spec.numel:
         return lapack.identities(spec)
+    if is_on_gpu(tau):
+        return gpu_solvers.expand_reflectors(reflectors, tau, columns)
 
     def expand(a: Array, scales: Array) -> Any:
         if a.shape[1] < columns:
@@ -128,6 +132,8 @@ def ormqr(
     spec, multiply = column_major(dtype, batch, rows, columns), routine("ormqr", dtype)
     if not input2._spec.numel:
         return copy(input3, spec)
+    if is_on_gpu(input):
+        return gpu_solvers.ormqr(input, input2, input3, left, transpose)
     side = "L" if left else "R"
     form = ("C" if dtype.is_complex else "T") if transpose else "N"
     work = BLOCK * (max(rows, columns) + BLOCK + 1)

@@ -8,12 +8,13 @@ from ..._backends.cpu import launch
 from ..._core.dtypes import float32
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, contiguous, empty, over, run_routine
+from ..._graph import Tensor, contiguous, empty, is_on_gpu, over, run_routine
 from ..._graph.packed import Packed
 from ..._kernel.matmul import plan_matmul
 from ..._kernel.quantized.dots import plan_dots
 from ..._kernel.quantized.schemes import BlockScheme
 from ..._kernel.routine import Routine
+from .gpu_products import gpu_product
 
 _MOST_DOTTED_ROWS = 12  # With more rows of floats, it pays to decode the weights into panels.
 _DEEPEST_DOT = 1 << 16  # A longer sum needs blocks for its accuracy.
@@ -37,6 +38,9 @@ def packed_product(a: Tensor, b: Tensor, matrices: tuple[Spec, Spec], spec: Spec
         weights = _matrix(a, (rows, depth), left.strides[-2:])
         if depth <= _DEEPEST_DOT and has_whole_rows(weights):
             return dot_rows(_matrix(b, (1, depth), right.strides[:-3:-1]), weights, result)
+    if is_on_gpu(result):
+        del result
+        return gpu_product(a, b, matrices, spec)
     schemes = a_packed and a_packed.scheme, b_packed and b_packed.scheme
     whole = spec_of(float32, (*batch, rows, columns))
     routine = _plan_matmul(launch.target(), left, right, whole, schemes)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core import layout
 from ..._core.dtypes import Array
 from ..._core.spec import spec_of
-from ..._graph import Tensor, array_of, empty, from_array, op, quietly
-from . import lapack
+from ..._graph import Tensor, array_of, empty, from_array, is_on_gpu, op
+from ..checks import check_choice
+from . import gpu_solvers, lapack
 from .elimination import Pair, Triple
 from .lapack import column_major, dtype_of, for_each, routine, sizes_of, square_sizes_of, statuses
 from .multiply import product
@@ -34,8 +34,11 @@ def _finite_matrices(tensor: Tensor) -> list[Array]:
     return [array]
 
 
-def _refuse_driver(driver: str | None) -> None:
-    if driver is not None:
+def _check_driver(A: Tensor, driver: str | None) -> None:
+    """On a GPU, PyTorch's drivers are accepted, but CuPy chooses."""
+    if driver is not None and is_on_gpu(A):
+        check_choice("driver", driver, ("gesvd", "gesvdj", "gesvda"), RuntimeError)
+    elif driver is not None:
         raise RuntimeError(f"driver must be None on the CPU, not {driver!r}")
 
 
@@ -50,7 +53,7 @@ def svd(
     >>> rushlight.linalg.svd(rushlight.tensor([[0.0, 2.0], [-3.0, 0.0]])).S
     tensor([3., 2.])
     """
-    _refuse_driver(driver)
+    _check_driver(A, driver)
     (batch, rows, columns), dtype = sizes_of(A), dtype_of(A)
     size = min(rows, columns)
     left = column_major(dtype, batch, rows, rows if full_matrices else size)
@@ -58,6 +61,8 @@ def svd(
     values = spec_of(dtype.to_real(), (*batch, size))
     if not size:
         return SVDResult(lapack.identities(left), empty(values), lapack.identities(right))
+    if is_on_gpu(A) and A._spec.numel:
+        return SVDResult(*gpu_solvers.svd(A, full_matrices))
     gesdd = routine("gesdd", dtype)
     (work,) = lapack.workspace("gesdd", dtype, rows, columns, True, full_matrices)
     factor_all = lapack.loops.svd_f if full_matrices else lapack.loops.svd_s
@@ -79,8 +84,10 @@ def svdvals(A: Tensor, *, driver: str | None = None, out: Tensor | None = None) 
     >>> rushlight.linalg.svdvals(rushlight.tensor([[0.0, 2.0], [-3.0, 0.0]]))
     tensor([3., 2.])
     """
-    _refuse_driver(driver)
+    _check_driver(A, driver)
     (batch, rows, columns), dtype = sizes_of(A), dtype_of(A)
+    if is_on_gpu(A) and A._spec.numel:
+        return gpu_solvers.svdvals(A)
     gesdd = routine("gesdd", dtype)
 
     def measure(a: Array) -> tuple[Array, int]:
@@ -101,6 +108,9 @@ def hermitian_eigen(input: Tensor, triangle: str, has_vectors: bool) -> EigenRes
     (batch, size), dtype = square_sizes_of(input), dtype_of(input)
     if triangle not in ("L", "U", "l", "u"):
         raise RuntimeError(f"UPLO must be 'L' or 'U', not {triangle!r}")
+    if is_on_gpu(input) and input._spec.numel:
+        found = gpu_solvers.hermitian_eigen(input, triangle.upper() == "L", has_vectors)
+        return EigenResult(found[0], found[1] if has_vectors else lapack.absent(dtype))
     is_lower, matrices = triangle.upper() == "L", array_of(input)
     if not np.isfinite(matrices).all():
         lapack.check_finite(np.tril(matrices) if is_lower else np.triu(matrices))
@@ -199,28 +209,25 @@ def eigvals(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return general_eigen(input, False).eigenvalues
 
 
-def _tolerance(name: str, given: float | Tensor) -> Array:
+def _tolerance(name: str, given: float | Tensor) -> Tensor:
     if not isinstance(given, Tensor):
-        return np.array([float(given)])
+        return from_array([float(given)])
     if given.dtype.is_complex:
         raise RuntimeError(f"{name} must be real, not {given.dtype}")
-    return array_of(given.double())[..., None]
+    return given.double().unsqueeze(-1)
 
 
 def _are_significant(input: Tensor, values: Tensor, atol: Tolerance, rtol: Tolerance) -> Tensor:
     """Say which of a matrix's singular values or eigenvalues are not to be taken for zero."""
-    absolute = _tolerance("atol", 0.0 if atol is None else atol)
-    sizes = abs(array_of(values))
-    if not sizes.size:
-        return from_array(sizes > 0)
+    absolute, sizes = _tolerance("atol", 0.0 if atol is None else atol), values.abs()
+    if not sizes._spec.numel:
+        return sizes > 0
     if rtol is None:
-        usual = float(np.finfo(sizes.dtype).eps) * max(input._spec.shape[-2:])
-        relative = np.where(absolute > 0, 0.0, usual)
+        usual = float(np.finfo(sizes.dtype._numpy).eps) * max(input._spec.shape[-2:])
+        relative = (absolute > 0).logical_not().double() * usual
     else:
         relative = _tolerance("rtol", rtol)
-    largest = sizes.max(-1, keepdims=True)
-    layout.broadcast_shapes(absolute.shape, relative.shape, largest.shape)
-    return from_array(sizes > np.maximum(absolute, quietly(np.multiply, relative, largest)))
+    return (sizes > absolute.maximum(relative * sizes.amax(-1, True))).contiguous()
 
 
 @op

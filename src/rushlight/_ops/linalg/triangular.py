@@ -9,9 +9,9 @@ import numpy as np
 from ..._core import layout
 from ..._core.dtypes import Array
 from ..._core.layout import Shape
-from ..._graph import Tensor, array_of, op
+from ..._graph import Tensor, array_of, is_on_gpu, op
 from ..checks import check_same_dtype
-from . import lapack
+from . import gpu_solvers, lapack
 from .lapack import column_major, dtype_of, for_each, routine, square_sizes_of, stack_of, statuses
 from .many_small import substitute
 
@@ -54,6 +54,8 @@ def solve_triangular(
             [2.]])
     """
     batch, dtype = system_batch(input, B, left), dtype_of(input)
+    if is_on_gpu(B):
+        return gpu_solvers.solve_triangular(input, B, batch, upper, left, unitriangular)
     trsm = routine("trsm", dtype)
 
     def solve(a: Array, b: Array) -> list[Array]:
@@ -82,6 +84,15 @@ def cholesky_ex(
     >>> rushlight.linalg.cholesky_ex(rushlight.tensor([[1.0, 2.0], [2.0, 1.0]])).info
     tensor(2, dtype=torch.int32)
     """
+    square_sizes_of(input)
+    dtype_of(input)
+    triangle, info = (gpu_solvers.cholesky if is_on_gpu(input) else _cholesky)(input, upper)
+    if check_errors:
+        lapack.check_status(info, "is not positive definite, from its leading minor of order {}")
+    return CholeskyResult(triangle, info)
+
+
+def _cholesky(input: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
     (batch, size), dtype = square_sizes_of(input), dtype_of(input)
     potrf = routine("potrf", dtype)
 
@@ -95,9 +106,7 @@ def cholesky_ex(
     factor_all = lapack.loops.cholesky_up if upper else lapack.loops.cholesky_lo
     specs = column_major(dtype, batch, size, size), statuses(batch)
     triangle, info = for_each(factor, batch, [array_of(input)], specs, lambda a: (factor_all(a), 0))
-    if check_errors:
-        lapack.check_status(info, "is not positive definite, from its leading minor of order {}")
-    return CholeskyResult(triangle, info)
+    return triangle, info
 
 
 @op
@@ -135,6 +144,11 @@ def cholesky_inverse(input: Tensor, upper: bool = False, *, out: Tensor | None =
     tensor([[0.2500]])
     """
     (batch, size), dtype = square_sizes_of(input), dtype_of(input)
+    if is_on_gpu(input):
+        if size:
+            is_zero = input.diagonal(0, -2, -1) == 0
+            lapack.check_nonsingular((is_zero.byte().argmax(-1) + 1) * is_zero.any(-1))
+        return cholesky_solve(lapack.identities(column_major(dtype, (), size, size)), input, upper)
     potri = routine("potri", dtype)
     is_computed = np.tri(size, dtype=bool).T if upper else np.tri(size, dtype=bool)
 

@@ -11,6 +11,7 @@ from ..._graph import Tensor, op, view
 from ..conversion.python import item
 from ..precision import values_of
 from ..quantized import queries as quantized
+from ..quantized.packed import unreadable_reason
 from .numbers import ComplexStyle, Style
 from .options import options
 
@@ -78,10 +79,12 @@ def describe(self: Tensor, *, tensor_contents: str | None = None) -> str:
     """
     name = type(self).__name__
     text = "tensor(" if name == "Tensor" else f"{name}("
+    if reason := unreadable_reason(self):
+        return f"{text}<{reason}>, size={self._spec.shape})"
     indent = len(text)
     text += tensor_contents or (_elements(self, indent) if self._spec.numel else "[]")
     column = len(text) - text.rfind("\n") + 1
-    for remark in _remarks(self):
+    for remark in [f"device='{self.device}'"] * self.is_cuda + _remarks(self):
         if column + len(remark) + 2 > options.linewidth:
             text += ",\n" + " " * indent + remark
             column = indent + len(remark)

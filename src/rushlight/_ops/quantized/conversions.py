@@ -9,7 +9,7 @@ from typing import Any, overload
 
 from ..._core.dtypes import float32, float64, int64, uint8
 from ..._core.spec import spec_of
-from ..._graph import Tensor, cast, clone, copy, op, view
+from ..._graph import Tensor, cast, clone, copy, mixes_devices, op, view
 from ..._kernel.quantized.schemes import BLOCK_SCHEMES, CHANNEL_SCHEMES
 from ..indexing.offsets import extremes, padded
 from .encoding import ENCODERS, affine_codes
@@ -130,6 +130,7 @@ def dequantize(input: Tensor) -> Tensor: ...
 @overload
 def dequantize(input: Sequence[Tensor]) -> tuple[Tensor, ...]: ...
 @op
+@mixes_devices
 def dequantize(input: Any) -> Any:
     """Return a quantized tensor's values as a float32 copy, or a float tensor as it is.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from ..._core.dtypes import float32, float64, int32, uint8
 from ..._core.layout import Shape
@@ -37,6 +38,7 @@ class Quantized(Packed):
     ) -> None:
         make_ready(*parts)
         self.scheme, self.parts, self.numel, self.integers = scheme, parts, numel, integers
+        self.device = parts[0].device
 
     def write(
         self, target: Tensor, source: Tensor, offsets: Tensor | None, combine: Primitive | None
@@ -65,6 +67,11 @@ class Quantized(Packed):
         """Return the same kind of storage over other parts, such as copies of these."""
         made = Quantized(self.scheme, parts, self.numel if numel is None else numel, self.integers)
         made.given_scales, made.axis = self.given_scales, self.axis
+        return made
+
+    def with_each_part(self, convert: Callable[[Tensor], Tensor]) -> Quantized:
+        made = self.with_parts(tuple(map(convert, self.parts)))
+        made.given_scales = None if self.given_scales is None else convert(self.given_scales)
         return made
 
 

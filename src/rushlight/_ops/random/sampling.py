@@ -19,6 +19,7 @@ from ..._graph import (
     apply,
     assemble,
     copy,
+    empty,
     from_array,
     new_array,
     over,
@@ -27,6 +28,7 @@ from ..._graph import (
     run_routine,
     view,
 )
+from ..._graph.state import state
 from ..._kernel import distributions
 from ..._kernel.casts import cast_array
 from ..._kernel.distributions import Sampler
@@ -52,7 +54,9 @@ def float_bits(*numbers: float) -> tuple[int, ...]:
 
 
 def _sample_now(sampler: Sampler, spec: Spec, arguments: Sequence[int]) -> Tensor:
-    result = new_array(spec)[0]
+    result = new_array(spec)[0] if state.queue is None else empty(spec)
+    if not spec.numel:
+        return result
     recipe = distributions.fill, (sampler, spec.dtype, len(arguments) - 2)
     run_routine(sampler.name, Routine((recipe,), ONE_TASK, (spec.numel, *arguments)), [result])
     return result

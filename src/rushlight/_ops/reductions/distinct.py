@@ -9,7 +9,9 @@ import numpy as np
 from ..._core.dtypes import bool_, int64
 from ..._core.layout import wrap_dim
 from ..._core.spec import spec_of
-from ..._graph import Tensor, array_of, empty, from_array, op, scatter, view
+from ..._graph import Tensor, apply, array_of, empty, from_array, is_on_gpu, op, scatter, view
+from ..._kernel.order_keys import order_key
+from ..cuda.sorting import column_order_on_gpu
 from ..layouts import finish
 from ..precision import widen
 from ..shaping import cat
@@ -80,8 +82,11 @@ def unique(
     """
     items, origins = _items(input, dim), None
     if dim is not None:
-        columns = array_of(widen(items).unsqueeze(-1).flatten(1)).T
-        origins = from_array(np.lexsort(columns[::-1]), int64)
+        columns = widen(items).unsqueeze(-1).flatten(1).T[::-1]
+        if is_on_gpu(columns) and columns._spec.numel:
+            origins = column_order_on_gpu(apply(order_key(columns._spec.dtype, False), columns))
+        else:
+            origins = from_array(np.lexsort(array_of(columns)), int64)
         items = items.index_select(0, origins)
     elif return_inverse:
         origins = order(items)

@@ -23,12 +23,14 @@ from ..._graph import (
     copy,
     from_array,
     gather,
+    is_on_gpu,
     positions,
     reduce,
     view,
 )
 from ..._kernel.order_keys import order_key
 from ..._kernel.reductions import MIN
+from ..cuda.sorting import order_on_gpu, sorted_on_gpu
 from ..layouts import finish
 from ..precision import widen
 from ..shaping import cat
@@ -92,6 +94,8 @@ def _arrange(result: Tensor, ranks: Sequence[int] = ()) -> Tensor:
     """Do `arranged` in place, to a contiguous tensor that nothing else has read."""
     if not result._spec.numel:
         return result
+    if is_on_gpu(result):
+        return sorted_on_gpu(result)
     matrix = array_of(result).reshape(-1, result._spec.shape[-1])
     count = min(settings.threads, 2 * matrix.size // _FEWEST_THREADED) or 1
 
@@ -146,6 +150,8 @@ def order(rows: Tensor, descending: bool = False) -> Tensor:
             return from_array(array.argsort(kind="stable"), int64)
         backwards = array[..., ::-1].argsort(kind="stable")
         return from_array(array.shape[-1] - 1 - backwards[..., ::-1], int64)
+    if is_on_gpu(rows):
+        return order_on_gpu(_keys(rows, descending))
     narrow, is_exact = _narrowed(_keys(rows, descending))
     found = _arranged_positions(narrow)
     if is_exact:
@@ -159,7 +165,7 @@ def order(rows: Tensor, descending: bool = False) -> Tensor:
 
 def partial_order(rows: Tensor, rank: int, descending: bool = False) -> Tensor:
     """Return positions that agree with `order` at `rank`, and as sets on each side of it."""
-    if _is_small(rows):
+    if _is_small(rows) or is_on_gpu(rows):
         return order(rows, descending)
     keys = _keys(rows, descending)
     narrow, is_exact = _narrowed(keys)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..._core import layout
 from ..._core.layout import Shape, Size, integers
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, op, over
+from ..._graph import Tensor, mixes_devices, op, over
 from .common import Integers, remembered, replaced, spread_or_named
 from .reshaping import with_shape
 
@@ -46,6 +46,7 @@ def expand(input: Tensor, *sizes: Integers, size: Sequence[int] | None = None) -
 
 
 @op
+@mixes_devices
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
     """Expand to `other`'s shape.
 
@@ -73,6 +74,7 @@ def broadcast_shapes(*shapes: Integers) -> Size:
 
 
 @op
+@mixes_devices
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """Return each tensor expanded to the shape that they all broadcast to.
 

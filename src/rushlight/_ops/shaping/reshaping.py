@@ -10,7 +10,7 @@ from typing import Any, overload
 from ..._core.dtypes import DType
 from ..._core.layout import Shape, Strides, integers, wrap_dim, wrap_dims
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, contiguous, op, over
+from ..._graph import Tensor, contiguous, mixes_devices, op, over
 from ..checks import check_least_rank
 from ..creation.options import as_dtype
 from .common import Integers, remembered, replaced, spread_or_named
@@ -139,6 +139,7 @@ def view(
 
 
 @op
+@mixes_devices
 def view_as(input: Tensor, other: Tensor) -> Tensor:
     """Return a view with `other`'s shape.
 
@@ -159,6 +160,7 @@ def reshape(input: Tensor, *sizes: Integers, shape: Sequence[int] | None = None)
 
 
 @op
+@mixes_devices
 def reshape_as(input: Tensor, other: Tensor) -> Tensor:
     """Reshape to `other`'s shape.
 
@@ -304,6 +306,7 @@ def atleast_1d(tensor: Tensor, /) -> Tensor: ...  # type: ignore[overload-overla
 @overload
 def atleast_1d(*tensors: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]: ...
 @op
+@mixes_devices
 def atleast_1d(*tensors: Any) -> Any:
     """Return each tensor, as a 1-d view if it is 0-d.
 
@@ -318,6 +321,7 @@ def atleast_2d(tensor: Tensor, /) -> Tensor: ...  # type: ignore[overload-overla
 @overload
 def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]: ...
 @op
+@mixes_devices
 def atleast_2d(*tensors: Any) -> Any:
     """Return each tensor, as a view of one row if it has under two dimensions.
 
@@ -332,6 +336,7 @@ def atleast_3d(tensor: Tensor, /) -> Tensor: ...  # type: ignore[overload-overla
 @overload
 def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]: ...
 @op
+@mixes_devices
 def atleast_3d(*tensors: Any) -> Any:
     """Return each tensor with at least three dimensions. A matrix gains a last one.
 

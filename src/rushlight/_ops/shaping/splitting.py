@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._core.dtypes import int64, uint64
 from ..._core.layout import integers, wrap_dim
-from ..._graph import Tensor, array_of, op, over
+from ..._graph import Tensor, array_of, mixes_devices, op, over
 from ..checks import check_least_rank
 from .common import Integers
 from .windows import narrowed, slices_of
@@ -109,6 +109,7 @@ def _only(*spellings: Integers | Tensor | None) -> Any:
 
 
 @op
+@mixes_devices
 def tensor_split(
     input: Tensor,
     indices_or_sections: Integers | Tensor | None = None,

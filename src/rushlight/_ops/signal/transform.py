@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..._core import layout, promotion
+from ..._core import gpus, layout, promotion
 from ..._core.layout import Shape
 from ..._core.settings import counters, settings
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, array_of, cast, copy, empty
+from ..._graph import Tensor, array_of, cast, copy, empty, is_on_gpu, over
 from ..._graph.base import holding
+from ..._graph.library_calls import with_array
 from ..._graph.values import ready_value
 from ..shaping.common import Integers
 
@@ -21,6 +22,7 @@ Kind = Literal["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
 _FROM_REAL = ("rfft", "ihfft")
 _TO_REAL = ("irfft", "hfft")
 _NORMS = (None, "backward", "forward", "ortho")
+_OPPOSITE_NORMS = dict(zip(_NORMS, ("forward", "forward", "backward", "ortho"), strict=True))
 
 
 class _Plan(NamedTuple):
@@ -39,8 +41,6 @@ def along_one(kind: Kind, input: Tensor, n: int | None, dim: int, norm: str | No
 def along_many(
     kind: Kind, input: Tensor, s: Integers | None, dim: Integers | None, norm: str | None
 ) -> Tensor:
-    import scipy.fft
-
     if norm not in _NORMS:
         raise RuntimeError(f"norm must be 'backward', 'forward' or 'ortho', not {norm!r}")
     if not (input._spec.dtype.is_floating_point or input._spec.dtype.is_complex):
@@ -55,6 +55,10 @@ def along_many(
         return empty(result)
     if not axes:
         return copy(input, result)
+    if is_on_gpu(input):
+        return over(_with_cufft(kind, input.permute(order), lengths, axes, norm)._storage, result)
+    import scipy.fft
+
     source = array_of(input).transpose(order)
     if len(axes) == 1:  # The one-dimensional entry points cost less to call.
         array = getattr(scipy.fft, kind)(source, *lengths, *axes, norm, workers=settings.threads)
@@ -64,6 +68,29 @@ def along_many(
     # Nothing else holds SciPy's result, so the tensor takes it over without a copy.
     counters.bytes_allocated += array.nbytes
     return holding(ready_value(np.ascontiguousarray(array).reshape(-1).view(np.uint8)), result)
+
+
+def _with_cufft(
+    kind: Kind, input: Tensor, lengths: list[int], axes: list[int], norm: str | None
+) -> Tensor:
+    """Return a contiguous result. The real axis is done alone, which defines it for any input."""
+    fft = gpus.module("cupy.fft")
+    is_hermitian = kind in ("hfft", "ihfft")  # These are conjugates of the opposite transform.
+    norm = _OPPOSITE_NORMS[norm] if is_hermitian else norm
+
+    def transform(array: Any) -> list[Any]:
+        if kind in _FROM_REAL:
+            array = fft.rfft(array, lengths[-1], axes[-1], norm)
+        count = len(axes) - (kind in _FROM_REAL + _TO_REAL)
+        if count:
+            function = fft.ifftn if kind == "ifft" or kind in _TO_REAL else fft.fftn
+            array = function(array, lengths[:count], axes[:count], norm)
+        return [fft.irfft(array, lengths[-1], axes[-1], norm) if kind in _TO_REAL else array]
+
+    if not input._spec.numel:
+        input = copy(0, spec_of(input._spec.dtype, tuple([n or 1 for n in input._spec.shape])))
+    (result,) = with_array(transform, input.conj() if kind == "hfft" else input)
+    return result.conj().contiguous() if kind == "ihfft" else result
 
 
 @lru_cache(maxsize=1 << 10)

@@ -20,7 +20,7 @@ from .hosting import hosting
 @op
 def plain_fields(raw: Tensor, protocol: int) -> tuple[Any, str]:
     """Return a run of bytes and its device. From protocol 5 on, the bytes are not copied."""
-    device, raw = str(raw._spec.device), raw.cpu()
+    device, raw = str(raw.device), raw.cpu()
     if protocol >= 5:
         return pickle.PickleBuffer(export_array(raw)), device  # type: ignore[arg-type]
     return array_of(raw).tobytes(), device
@@ -36,7 +36,7 @@ def _quantized_fields(packed: Quantized) -> tuple[Tensor, str, dict[str, Any]]:
             "axis": packed.axis,
             "run": packed.integers[0],
         }
-    return codes, str(codes._spec.device), details
+    return codes, str(codes.device), details
 
 
 def fields_of(cell: Storage, protocol: int) -> tuple[Any, ...]:

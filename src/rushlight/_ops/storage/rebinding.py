@@ -6,7 +6,7 @@ import operator
 from collections.abc import Sequence
 
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, empty, grow, op, over, resize
+from ..._graph import Tensor, empty, grow, mixes_devices, op, over, resize
 from ..conversion.formats import suggested_format
 from ..creation.fills import Sizes, strided_spec
 from ..creation.options import MemoryFormat, preserve_format, shape_of, spec_in
@@ -65,6 +65,7 @@ def set_(
 
 
 @op
+@mixes_devices
 def is_set_to(self: Tensor, tensor: Tensor) -> bool:
     """Say whether two tensors have the same storage, offset, shape and strides.
 
@@ -98,6 +99,7 @@ def resize_(
 
 
 @op
+@mixes_devices
 def resize_as_(
     input: Tensor, the_template: Tensor, *, memory_format: MemoryFormat | None = None
 ) -> Tensor:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._core.device import CPU, Device, DeviceLike, available_device
+from ..._core.device import Device, DeviceLike, available_device, defaults
 from ..._core.dtypes import DType
 from ..._core.settings import settings
 from ..._graph import op
@@ -47,13 +47,13 @@ def get_default_device() -> Device:
     >>> rushlight.get_default_device()
     device(type='cpu')
     """
-    return CPU
+    return defaults.device
 
 
 @op
 def set_default_device(device: DeviceLike) -> None:
-    """Choose the device that new tensors live on. Only the CPU is available.
+    """Choose the device that new tensors live on. It holds for this thread.
 
     >>> rushlight.set_default_device("cpu")
     """
-    available_device(device)
+    defaults.device = available_device(device)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TypeGuard
 
 from ..._core import layout
-from ..._graph import Tensor, op
+from ..._graph import Tensor, mixes_devices, op
 
 
 def is_tensor(obj: object) -> TypeGuard[Tensor]:
@@ -58,6 +58,7 @@ def is_signed(input: Tensor) -> bool:
 
 
 @op
+@mixes_devices
 def is_same_size(input: Tensor, other: Tensor) -> bool:
     """Say whether two tensors have the same shape.
 

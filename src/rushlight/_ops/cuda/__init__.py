@@ -1,0 +1,1 @@
+"""GPUs, their memory and their streams."""
