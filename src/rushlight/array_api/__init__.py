@@ -150,7 +150,7 @@ from .._ops.elementwise import (
 )
 from .._ops.elementwise import bitwise_not as bitwise_invert
 from .._ops.exchange import from_dlpack
-from .._ops.shaping import moveaxis, tril, triu
+from .._ops.shaping import diag, moveaxis, tril, triu
 from . import fft, linalg
 
 __array_api_version__ = "2025.12"
@@ -199,6 +199,7 @@ __all__ = [
     "count_nonzero",
     "cumulative_prod",
     "cumulative_sum",
+    "diag",
     "diff",
     "divide",
     "e",

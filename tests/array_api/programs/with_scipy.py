@@ -1,6 +1,6 @@
 import numpy as np
 from comparison import compare
-from scipy import differentiate, fft, integrate, ndimage, signal, special, stats
+from scipy import differentiate, fft, integrate, interpolate, ndimage, signal, special, stats
 from scipy.cluster import hierarchy, vq
 from scipy.optimize import elementwise
 from scipy.spatial.transform import Rotation
@@ -19,6 +19,7 @@ CALLS = """
     signal.lfilter(line[:3], chances[:1, 0], line), signal.savgol_filter(line, 5, 2)
     vq.whiten(x), vq.vq(x, x[:4]), vq.kmeans2(x, x[:3], minit="matrix"), hierarchy.linkage(x)
     ndimage.gaussian_filter(x, 1.0), ndimage.zoom(x, 2)
+    interpolate.RBFInterpolator(x, chances[:, 0])(chances)
     integrate.trapezoid(x), integrate.cumulative_trapezoid(x)
     integrate.tanhsinh(lambda t: t**2, 0 * line, line).integral
     differentiate.derivative(lambda t: t**3, line).df
@@ -39,6 +40,7 @@ libraries = {
     "fft": fft,
     "hierarchy": hierarchy,
     "integrate": integrate,
+    "interpolate": interpolate,
     "ndimage": ndimage,
     "signal": signal,
     "special": special,
