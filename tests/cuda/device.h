@@ -48,6 +48,9 @@ template <class T> UNCHECKED inline T truncated(double x) {
 #define __double2ll_rz truncated<long long>
 #define __double2ull_rz truncated<unsigned long long>
 
+// Arithmetic on floats gives this NaN, whatever NaN went in.
+#define ROUNDED(x) ({ float result = (x); result == result ? result : __uint_as_float(0x7fffffff); })
+
 // Threads change only at barriers and shuffles, so plain updates are atomic.
 template <class T> inline T atomicAdd(T* place, T value) {
   T old = *place;

@@ -6,16 +6,21 @@ import importlib
 import sys
 from unittest import mock
 
+import numpy as np
+
+import rushlight
 from cuda.emulator import emulator
 from rushlight import _graph
 from rushlight._backends.cpu import launch
 from rushlight._backends.cpu.memory import address_of
 from rushlight._backends.cuda.kernel import routine_call
+from rushlight._backends.cuda.nvrtc import compile_cubin
 from rushlight._graph.packed import unpacked
 from rushlight._graph.trace import Trace
 from rushlight._kernel.gpu.routines import on_gpu
 from rushlight._kernel.gpu.threads import TARGET
 from rushlight._schedule.gpu.plan import GridPlan
+from rushlight._schedule.plan import Plan
 from support import changed, same, to_torch
 
 _evaluate = importlib.import_module("rushlight._graph.evaluate")
@@ -100,14 +105,42 @@ def agree(function, **closeness):
     """Assert that `function()` gives the CPU's tensors on the emulator. Return the `Runner`."""
 
     def results():
+        rushlight.manual_seed(0)
         found = function()
         found = list(found) if isinstance(found, tuple | list) else [found]
         _graph.make_ready(*found)
         return found
 
-    with changed(small=0):
+    def noting_sources(key):
+        sources.extend(each.kernel.source for each in GridPlan(key).launches)
+        return Plan(key)
+
+    sources = []
+    with mock.patch.object(_evaluate, "Plan", noting_sources), changed(small=0):
         expected = [to_torch(each) for each in results()]
+    emulator().compile(sources)  # One call of the compiler costs less than several.
     with emulated(small=0) as runner:
         same(results(), expected, **(closeness or {"exact": True}))
     assert runner.calls
     return runner
+
+
+def whole(*shape, dtype=rushlight.float32, low=-9, high=10, seed=0):
+    """Return a ready tensor of small whole numbers, whose sums are exact in any order."""
+    array = np.random.default_rng(seed).integers(low, high, shape)
+    if dtype is rushlight.bfloat16:
+        return _graph.from_array(
+            (array.astype(np.float32).view(np.uint32) >> 16).astype("u2"), dtype
+        )
+    return _graph.from_array(array, dtype)
+
+
+def normal(*shape, dtype=rushlight.float32, seed=0):
+    return _graph.from_array(np.random.default_rng(seed).standard_normal(shape), dtype)
+
+
+def assert_compiles(sources):
+    """Compile with NVRTC for an H100. Without CuPy this fails, since it must not go untested."""
+    for source in dict.fromkeys(sources):
+        assert "#include" not in source
+        assert compile_cubin(source, 90).startswith(b"\x7fELF")

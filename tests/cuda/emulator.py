@@ -29,6 +29,7 @@ _CHECKED = [
     "--param=asan-stack=0", "--param=asan-globals=0",
 ]  # fmt: skip
 _ENTRY = re.compile(r'extern "C" __global__ void __launch_bounds__\((\d+)\) (\w+)')
+_ARITHMETIC = re.compile(r"(float \w+ = )(\S+ [-+*/] \S+|(?:fma|sqrt|floor|ceil|trunc|rint)f\(.*);")
 _SHARED = """
 __shared__ char keeps_the_section __attribute__((used));
 extern __attribute__((visibility("hidden"))) char __start_shared_memory[], __stop_shared_memory[];
@@ -110,13 +111,13 @@ class Emulator:
 
 
 def _wrapped(number, source):
-    """Give a source its own namespace, and each of its entries a C function that takes a pointer."""
+    """Give a source its own namespace, and each entry a C function that takes a pointer."""
     calls = [
         f'extern "C" UNCHECKED void {name}_{number}(const Arguments* a) {{ {name}(*a); }}'
         for _, name in _ENTRY.findall(source)
     ]
     size = f'extern "C" {{ int bytes{number} = sizeof(Arguments); }}'
-    private = source.replace('extern "C"', "static")
+    private = _ARITHMETIC.sub(r"\1ROUNDED(\2);", source).replace('extern "C"', "static")
     return "\n".join([f"namespace source{number} {{", private, *calls, size, "}"])
 
 

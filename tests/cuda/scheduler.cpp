@@ -152,8 +152,13 @@ uint64_t emulated_shuffle(unsigned mask, uint64_t value, int member, int width) 
   return wait(IN_WARP, __builtin_return_address(0), mask, source, value);
 }
 
-float widen_half(uint16_t half) { return __builtin_bit_cast(_Float16, half); }
-uint16_t round_to_half(float single) { return __builtin_bit_cast(uint16_t, (_Float16)single); }
+float widen_half(uint16_t half) {
+  const float single = __builtin_bit_cast(_Float16, half);
+  return single == single ? single : __builtin_bit_cast(float, 0x7fffffff);
+}
+uint16_t round_to_half(float single) {
+  return single == single ? __builtin_bit_cast(uint16_t, (_Float16)single) : 0x7fff;
+}
 
 #define CHECKS(bytes)                                                        \
   void __asan_load##bytes##_noabort(uintptr_t start) { check(start, bytes); } \

@@ -24,9 +24,9 @@ class Known(Protocol):
 AnyScope = TypeVar("AnyScope", bound=Known)
 
 
-def identity_of(k: Builder, reduction: Reduction, types: Sequence[DType], lanes: int) -> State:
-    starts = (reduction.identity(types[0]), 0)
-    return tuple(k.const(*pair, lanes) for pair in zip(starts, types, strict=False))
+def identity_of(k: Builder, number: float, types: Sequence[DType], lanes: int) -> State:
+    """Return the state that has this value and, if there is a second type, position 0."""
+    return tuple(k.const(*pair, lanes) for pair in zip((number, 0), types, strict=False))
 
 
 class Accumulator:
@@ -35,7 +35,7 @@ class Accumulator:
     def __init__(
         self, k: Builder, reduction: Reduction, types: Sequence[DType], lanes: int
     ) -> None:
-        self.identity = identity_of(k, reduction, types, lanes)
+        self.identity = identity_of(k, reduction.identity(types[0]), types, lanes)
         self.reduction = reduction
         self._variables = [k.variable(start) for start in self.identity]
 

@@ -44,7 +44,7 @@ def simplify(
         stage = _unroll(stage, stage.outer[-1])
     for axis in dict.fromkeys(expr.attr[0] for expr in stage.reductions):
         if is_worth_unrolling(axis):
-            stage = _unroll_reductions(stage, axis)
+            stage = unroll_reductions(stage, axis)
     return stage
 
 
@@ -102,14 +102,14 @@ def _merge(stage: Stage, slow: int, fast: int) -> Stage:
 
 
 def _unroll(stage: Stage, axis: int) -> Stage:
-    stage = _unroll_reductions(stage, axis)
+    stage = unroll_reductions(stage, axis)
     if axis not in stage.outer:
         return stage
     copies = [_fix(stage, axis, position) for position in range(stage.space.sizes[axis])]
     return replace(copies[0], results=tuple(result for copy in copies for result in copy.results))
 
 
-def _unroll_reductions(stage: Stage, axis: int) -> Stage:
+def unroll_reductions(stage: Stage, axis: int) -> Stage:
     space = stage.space
 
     def rule(expr: Expr) -> Expr:

@@ -23,10 +23,10 @@ class Kernel:
     """CUDA C for one or more stages, which share their arguments and run in turn on one stream."""
 
     def __init__(
-        self, recipes: tuple[Recipe, ...], threads: tuple[int, ...], is_aligned: bool
+        self, recipes: tuple[Recipe, ...], threads: tuple[int, ...], misaligned: tuple[int, ...]
     ) -> None:
         bodies = build(recipes, TARGET)
-        self.source = render_module(bodies, threads, is_aligned)
+        self.source = render_module(bodies, threads, misaligned)
         self.entries = tuple(map(entry_name, range(len(bodies))))
         self.loaded: dict[Any, Any] = {}  # What a launcher made of it, for each device.
         if settings.debug >= 2:
@@ -53,9 +53,11 @@ class Call(NamedTuple):
 _cached_kernel = lru_cache(maxsize=_MOST_KERNELS)(Kernel)
 
 
-def kernel_for(recipes: tuple[Recipe, ...], grids: Sequence[Grid], is_aligned: bool) -> Kernel:
-    """With `is_aligned`, the kernel may assume that its addresses are multiples of 16."""
-    return _cached_kernel(recipes, tuple([grid.threads for grid in grids]), is_aligned)
+def kernel_for(
+    recipes: tuple[Recipe, ...], grids: Sequence[Grid], misaligned: tuple[int, ...] = ()
+) -> Kernel:
+    """`misaligned` has the words whose addresses are not as aligned as the recipes expect."""
+    return _cached_kernel(recipes, tuple([grid.threads for grid in grids]), misaligned)
 
 
 def routine_call(routine: GridRoutine, addresses: Sequence[int]) -> Call:
@@ -63,4 +65,4 @@ def routine_call(routine: GridRoutine, addresses: Sequence[int]) -> Call:
     leading = len(addresses) - routine.has_scratch
     words = *addresses[:leading], *routine.integers, *addresses[leading:]
     arguments = struct.pack(f"={len(words)}q", *words)
-    return Call(kernel_for(routine.recipes, routine.grids, False), routine.grids, arguments)
+    return Call(kernel_for(routine.recipes, routine.grids), routine.grids, arguments)

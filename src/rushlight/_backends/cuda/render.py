@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from ..._core.dtypes import DType, float16
@@ -13,8 +13,8 @@ from .text import from_bits, stored_type, to_bits, value_type
 
 _LONGEST_UNROLLED = 64  # Instructions.
 
-_PACKS = """\
-template <class T, int N, int ALIGN> struct alignas(ALIGN) Pack { T lane[N]; };
+_PACK = "template <class T, int N, int ALIGN> struct alignas(ALIGN) Pack { T lane[N]; };"
+_UNALIGNED = """\
 template <class T, int N, int ALIGN>
 __device__ __forceinline__ void load_unaligned(Pack<T, N, ALIGN>& pack, const T* place) {
   if ((u64)place % ALIGN == 0) {
@@ -45,12 +45,14 @@ def entry_name(stage: int) -> str:
     return f"stage{stage}"
 
 
-def render_module(bodies: Sequence[Block], threads: Sequence[int], is_aligned: bool) -> str:
+def render_module(
+    bodies: Sequence[Block], threads: Sequence[int], misaligned: Collection[int]
+) -> str:
     """Return a module with one kernel per body, each of which takes the argument block by value.
 
-    Unless `is_aligned`, every wide access checks its address first.
+    Accesses through the `misaligned` words go an element at a time.
     """
-    module = _Module(is_aligned)
+    module = _Module(misaligned)
     functions = []
     for number, (body, count) in enumerate(zip(bodies, threads, strict=True)):
         renderer = _Renderer(module)
@@ -58,14 +60,14 @@ def render_module(bodies: Sequence[Block], threads: Sequence[int], is_aligned: b
         head = f'extern "C" __global__ void __launch_bounds__({count}) {entry_name(number)}'
         functions.append("\n".join([f"{head}(const Arguments arguments) {{", *renderer.lines, "}"]))
     words = range(max(module.words, default=0) + 1)
-    fields = [f"  {module.words.get(word, 'i64')} word{word};" for word in words]
+    fields = [f"  alignas(8) {module.words.get(word, 'i64')} word{word};" for word in words]
     arguments = "\n".join(["struct Arguments {", *fields, "};"])
     return "\n\n".join([text.TYPES, *module.support, arguments, *functions]) + "\n"
 
 
 class _Module:
-    def __init__(self, is_aligned: bool) -> None:
-        self.is_aligned = is_aligned
+    def __init__(self, misaligned: Collection[int]) -> None:
+        self.misaligned = misaligned
         self.support: dict[str, None] = {}
         self.words: dict[int, str] = {}  # Declared as a pointer, a word is known to be global.
 
@@ -235,10 +237,13 @@ class _Renderer:
 
     def pack(self, step: Instruction, access: tuple[int, bool]) -> tuple[str, bool]:
         """Return the type that a wide access moves, and whether its address needs no check."""
-        self.module.support[_PACKS] = None
-        nbytes, is_aligned = access
-        kind = f"Pack<{stored_type(step.dtype)}, {step.lanes}, {nbytes}>"
-        return kind, is_aligned and self.module.is_aligned
+        (nbytes, is_aligned), base = access, step.args[0]
+        while base.op == "offset":
+            base = base.args[0]
+        if is_aligned and base.attr in self.module.misaligned:
+            nbytes = step.dtype.itemsize
+        self.module.support |= dict.fromkeys([_PACK] if is_aligned else [_PACK, _UNALIGNED])
+        return f"Pack<{stored_type(step.dtype)}, {step.lanes}, {nbytes}>", is_aligned
 
     def read(
         self, step: Instruction, access: tuple[int, bool], pointer: str, condition: str

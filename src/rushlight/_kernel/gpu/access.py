@@ -119,21 +119,22 @@ class Accessor:
         run = self.runs.get((self.numbers[id(term)], scope.lane_axis))
         if run is not None and scope.lanes > 1:
             return self.load_run(term, run, offsets, scope)
-        values = []
+        values, lanes = [], scope.lanes if scope.lane_axis in term.axes else 1
         for number, pack in enumerate(scope.packs):
-            further = [scope.lanes_of(each, number, scope.lanes) for each in offsets]
-            elements = _moved(self.each(index, pack, scope, scope.lanes, index_type), further)
-            values += [self.read(term, each, 1, pack.is_valid) for each in _scalars(elements)]
+            further = [scope.lanes_of(each, number, lanes) for each in offsets]
+            elements = _moved(self.each(index, pack, scope, lanes, index_type), further)
+            own = [self.read(term, each, 1, pack.is_valid) for each in _scalars(elements)]
+            values.append(join(own).splat(scope.lanes))
         return join(values)
 
     def load_run(self, term: Term, run: Run, offsets: list[Value], scope: Scope) -> Value:
         count, index = run.length * scope.lanes, self.nest.terms[run.leader].attr[1]
         if run.leader not in scope.runs:
-            starts = [self.first(index, pack, self.nest.index_type) for pack in scope.packs]
-            scope.runs[run.leader] = [
-                self.read(term, _moved(start, offsets), count, pack.is_valid, run.is_aligned)
-                for start, pack in zip(starts, scope.packs, strict=True)
-            ]
+            wholes = scope.runs[run.leader] = []
+            for number, pack in enumerate(scope.packs):
+                further = [scope.lanes_of(each, number, 1) for each in offsets]
+                start = _moved(self.first(index, pack, self.nest.index_type), further)
+                wholes.append(self.read(term, start, count, pack.is_valid, run.is_aligned))
         own = range(run.phase, count, run.length)
         return join([whole.shuffle(own) for whole in scope.runs[run.leader]])
 
@@ -156,7 +157,10 @@ class Accessor:
         lanes = scope.lanes if scope.lane_axis in self.nest.outer[: store.depth] else 1
         values = [scope.values[each] for each in store.values]
         offset = None if store.scatter is None else scope.values[store.scatter]
-        is_run = stride == len(values) and (offset is None or offset.lanes == 1)
+        is_steady = (
+            store.scatter is None or scope.lane_axis not in self.nest.terms[store.scatter].axes
+        )
+        is_run = stride == len(values) and is_steady
         is_aligned = number in self.nest.aligned_stores
         for n, (pack, condition) in enumerate(zip(scope.packs, conditions, strict=True)):
             own = [scope.lanes_of(value, n, lanes) for value in values]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
-from ..._core.dtypes import DType, int64
+from ..._core.dtypes import DType, bool_, float32, int64
 from ..builder import Builder, Operand, Value, minimum, where
 from ..nest import Term
 from ..reductions import State, total_type
-from ..terms import SUM_BLOCK, Accumulator, TermEmitter, identity_of
+from ..terms import SUM_BLOCK, Accumulator, TermEmitter
 from .access import Accessor, Pack, Scope, both
 from .nest import Digit, GridNest, divide
 from .threads import (
@@ -47,15 +49,8 @@ class ThreadEmitter(TermEmitter[Scope]):
         item = block_number(k).convert(self.index_type) * (nest.threads * sharing.packs)
         item += thread_number(k).convert(self.index_type)
         with k.when(item < items):
-            packs = [Pack(self.positions_of(item, nest.digits))]
-            for number in range(1, sharing.packs):
-                other = item + number * nest.threads
-                packs.append(Pack(self.positions_of(other, nest.digits), other < items))
-            if sharing.packs > 1:
-                varying = frozenset(nest.outer[: sharing.parallel])
-                self.outer_loops(Scope(packs, varying), sharing.parallel)
-            else:
-                self.one_pack(packs[0].positions)
+            numbers = [item + number * nest.threads for number in range(sharing.packs)]
+            self.own_items([Pack(self.positions_of(n, nest.digits), n < items) for n in numbers])
 
     def positions_of(self, item: Value, digits: Sequence[Digit]) -> dict[int, Value]:
         positions: dict[int, Value] = {}
@@ -64,29 +59,37 @@ class ThreadEmitter(TermEmitter[Scope]):
             positions[axis] = digit * scale + positions.get(axis, 0)
         return positions
 
-    def one_pack(self, positions: dict[int, Value]) -> None:
-        """Emit a whole pack at once, and one that passes the end of its axis a lane at a time."""
+    def own_items(self, packs: list[Pack]) -> None:
+        """Emit a lone thread's whole packs at once, and a partial one a lane at a time."""
         k, nest, parallel, lanes = self.k, self.nest, self.sharing.parallel, self.sharing.lanes
-        if not parallel:
-            self.outer_loops(Scope([Pack({})]), 0)
-            return
-        axis = nest.outer[parallel - 1]
-        whole = Scope([Pack(positions)], frozenset([axis]), axis, lanes)
+        axes, first = nest.outer[:parallel], packs[0].positions
+
+        def emit_whole(others: list[Pack]) -> None:
+            varying = frozenset(axes if others else axes[-1:])
+            scope = Scope([Pack(first), *others], varying, axes[-1] if axes else None, lanes)
+            self.outer_loops(scope, parallel)
+
         if not nest.has_tail:
-            self.outer_loops(whole, parallel)
+            emit_whole(packs[1:])
             return
-        start, size = positions[axis], self.size(axis).convert(self.index_type)
-        # Tiles pass the ends of both their axes.
-        tiled = {digit.axis for digit in nest.digits if isinstance(digit.radix, int)} - {axis}
-        exists = start < size
-        for other in tiled:
-            exists &= positions[other] < self.size(other).convert(self.index_type)
-        with k.when(exists & (start + lanes <= size)):
-            self.outer_loops(whole, parallel)
+        # Only tiles pass the end of another axis, and then each thread has one pack.
+        exists, axis = k.const(True, bool_), axes[-1]
+        for other in {d.axis for d in nest.digits if isinstance(d.radix, int)} - {axis}:
+            exists &= first[other] < self.size(other).convert(self.index_type)
+        rest = self.size(axis).convert(self.index_type) & -lanes
+        with k.when(exists & (first[axis] < rest)):
+            emit_whole([Pack(each.positions, each.positions[axis] < rest) for each in packs[1:]])
         if lanes > 1:
-            with k.when(exists & (start + lanes > size)):
-                for scope in self.serial(Scope([Pack(positions)]), axis, start, size):
+            has_rest = reduce(operator.or_, [each.positions[axis].eq(rest) for each in packs])
+            with k.when(exists & has_rest):
+                for scope in self.serial(Scope([Pack(first)]), axis, rest, self.size(axis)):
                     self.outer_loops(scope, parallel)
+
+    def plain(self, term: Term, scope: Scope) -> Value:
+        if term.op == "scalar" and term.dtype is float32:
+            # It arrives rounded, since a GPU converts doubles slowly.
+            return self.k.emit(Value, "argument", float32, 1, (), term.attr)
+        return super().plain(term, scope)
 
     def source(self, term: Term, inputs: list[Value], scope: Scope) -> Value:
         if term.op == "index":
@@ -144,7 +147,7 @@ class ThreadEmitter(TermEmitter[Scope]):
         self.serial_depth -= 1
 
     def spread(self, scope: Scope, axis: int, size: Value) -> Iterator[Scope]:
-        """Deal out an axis among the team, so that neighbouring threads touch neighbouring bytes."""
+        """Deal out an axis among the team, so that neighbours touch neighbouring bytes."""
         k, (_, team, packs, lanes, *_) = self.k, self.sharing
         member = member_number(k, team).convert(self.index_type)
 
@@ -168,8 +171,8 @@ class ThreadEmitter(TermEmitter[Scope]):
 
     def inner_loop(self, axis: int, numbers: list[int], scope: Scope) -> None:
         members, size = self.members_and_size(axis, numbers, scope)
-        reduce = self.reduce_in_team if self.is_spread(axis, scope) else self.reduce_alone
-        for number, state in zip(numbers, reduce(axis, members, scope, size), strict=True):
+        run = self.reduce_in_team if self.is_spread(axis, scope) else self.reduce_alone
+        for number, state in zip(numbers, run(axis, members, scope, size), strict=True):
             scope.values[number] = state[-1].convert(self.terms[number].dtype)
 
     def items(self, members: Members, scope: Scope) -> list[State]:
@@ -202,7 +205,7 @@ class ThreadEmitter(TermEmitter[Scope]):
             mask, states = inner.mask(), []
             assert mask is not None
             for reduction, item in zip(reductions, self.items(members, inner), strict=True):
-                identity = identity_of(self.k, reduction, [item[0].dtype], 1)[0]
+                identity = item[0].like(reduction.identity(item[0].dtype))
                 lanes = (where(mask, item[0], identity), *(n.splat(inner.width) for n in item[1:]))
                 states.append(reduction.fold(lanes, 1))
             _merge_into(totals, states)

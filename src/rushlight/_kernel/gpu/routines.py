@@ -58,10 +58,8 @@ def task_per_thread(routine: Routine, tensors: int) -> GridRoutine:
     first = tensors + len(routine.temporaries) + len(routine.integers)
     recipes: list[Recipe] = []
     grids, integers, scratch = [], [*routine.integers], 1
-    for number, (recipe, (tasks, nbytes, _)) in enumerate(
-        zip(routine.recipes, routine.work, strict=True)
-    ):
-        nbytes += -nbytes % 64
+    for number, (recipe, work) in enumerate(zip(routine.recipes, routine.work, strict=True)):
+        tasks, nbytes = work.tasks, work.scratch_bytes + -work.scratch_bytes % 64
         most = max(_MOST_SCRATCH_BYTES // (nbytes * WARP), 1) if nbytes else _MOST_WARPS
         warps = min(ceil_div(tasks, WARP), most)
         recipes.append((_run_tasks, (recipe, first + 3 * number, first + 3 * len(routine.work))))

@@ -2,11 +2,13 @@
 
 A warp takes each line, or a lone thread does if neighbouring lines are neighbours in memory. Too
 few lines are cut into chunks: one stage totals each chunk, one scans those totals, and the last
-starts each chunk from the total before it.
+adds to each chunk the total before it. With lone threads, a chunk then ends on exactly the next
+one's start, so a sum of positive terms never steps down, even with no digits to spare.
 """
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 from itertools import accumulate
 from typing import Literal, NamedTuple
@@ -16,7 +18,8 @@ from ..builder import Builder, Pointer, Value, minimum
 from ..casts import cast
 from ..matmul.problem import ceil_div
 from ..reductions import State
-from ..scan import SEQUENTIAL_BELOW, Scan
+from ..scan import CUMSUM, SEQUENTIAL_BELOW, Scan
+from ..terms import identity_of
 from .threads import (
     WARP,
     GridRoutine,
@@ -33,7 +36,7 @@ from .threads import (
 
 _ENOUGH_THREADS = 1 << 17
 _STEPS_PER_CHUNK = 4
-_MOST_LONE_CHUNKS = 1024  # A lone thread then scans their totals.
+_FEWEST_CHUNKS = 4  # Chunks read everything twice.
 
 Role = Literal["total", "carry", "finish"]
 
@@ -93,10 +96,7 @@ def _sweep(k: Builder, form: _Form, role: Role) -> None:
     outer, length, inner, chunk_length, chunks = (
         k.argument(1 + 2 * len(kinds) + n) for n in range(5)
     )
-    all_chunks, identity = (
-        chunks,
-        (k.const(scan.identity(kinds[0]), kinds[0]), k.const(0))[: len(kinds)],
-    )
+    all_chunks, identity = chunks, identity_of(k, scan.identity(kinds[0]), kinds, 1)
     if role == "carry":
         length, chunk_length, chunks = chunks, chunks, k.const(1)
     item, member = team_number(k, team, int64), member_number(k, team)
@@ -106,11 +106,11 @@ def _sweep(k: Builder, form: _Form, role: Role) -> None:
         start, stop = chunk * chunk_length, minimum((chunk + 1) * chunk_length, length)
         line = _Line(row * length * inner + column, inner, stop, lanes, form.is_contiguous)
         own_total = (row * all_chunks + chunk) * inner + column
-        before = identity
-        if role == "finish" and form.is_chunked:
+        before, has_earlier = identity, role == "finish" and form.is_chunked
+        if has_earlier:
             earlier = tuple(read(each + (own_total - inner), 1, chunk > 0) for each in totals)
             before = chosen(chunk > 0, earlier, identity)
-        running = [k.variable(each) for each in before]
+        running = [k.variable(each) for each in identity]
         with k.loop(start, stop, team * lanes) as step:
             position = step + member.convert(int64) * lanes
             if role == "carry":
@@ -122,6 +122,8 @@ def _sweep(k: Builder, form: _Form, role: Role) -> None:
             states = _scan_step(scan, tuple(each.get() for each in running), items, team)
             for variable, last in zip(running, states[-1], strict=True):
                 variable.set(last if team == 1 else exchange(last, team - 1, team))
+            if has_earlier:
+                states = [scan.combine(before, state) for state in states]
             for number, target in enumerate({"carry": totals, "finish": results}.get(role, [])):
                 line.write(target, position, [state[number] for state in states])
         if role == "total":
@@ -153,9 +155,10 @@ def plan_scan(
     team = WARP if may_regroup and inner < WARP and length >= WARP else 1
     lanes = 4 if team > 1 else 8
     step, chunks = team * lanes, 1
-    if may_regroup and length > 2 * _STEPS_PER_CHUNK * step:
+    if may_regroup or (scan is CUMSUM and length >= SEQUENTIAL_BELOW):
         chunks = min(_ENOUGH_THREADS // (outer * inner * team), length // (_STEPS_PER_CHUNK * step))
-        chunks = 1 if chunks < 4 else chunks if team > 1 else min(chunks, _MOST_LONE_CHUNKS)
+        chunks = min(chunks, 2 * math.isqrt(length * team))  # One team scans all their totals.
+        chunks = chunks if chunks >= _FEWEST_CHUNKS else 1
     chunk_length = ceil_div(length, chunks * step) * step
     chunks = ceil_div(length, chunk_length)
     form = _Form(scan, source, result, team, lanes, inner == 1, chunks > 1)

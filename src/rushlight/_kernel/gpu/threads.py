@@ -119,7 +119,8 @@ def read(
 ) -> Value:
     """Load consecutive elements in as few accesses as their address allows, or else give zeros.
 
-    `is_aligned` promises an address that suits the widest accesses if the kernel's arguments do.
+    `is_aligned` promises an address that suits the widest accesses, if the argument that it comes
+    from does.
     """
     k = pointer.builder
     args = pointer, _condition(k, condition)

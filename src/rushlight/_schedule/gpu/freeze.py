@@ -12,10 +12,11 @@ from ..._kernel.gpu.scatter import Lists, follow_lists
 from ..._kernel.gpu.threads import BLOCK, WARP, Grid, access_bytes, grid_for
 from ..._kernel.matmul.problem import ceil_div
 from ..._kernel.routine import Recipe
+from ..affine import Affine
 from ..expressions import Memory, Quantized, Stage
 from ..freeze import Arguments, TermFreezer, interleaved
 from .scatters import Follower, Helper, Part
-from .sharing import Piece, is_aligned, is_aligned_run, load_runs, transposed_axis
+from .sharing import Piece, is_aligned, load_runs, transposed_axis
 
 # Positions may pass their axis's end by a block's worth before they are found not to exist.
 _MOST_NARROW = (1 << 31) - (1 << 20)
@@ -36,7 +37,7 @@ class GridFrozen(Arguments):
         super().__init__(stages, stages[0].space.temporaries)
         self.recipes: list[Recipe] = []
         self.grids: list[Grid] = []
-        self.aligned: set[Memory] = set()  # Those whose addresses the code would like to trust.
+        self.alignments: dict[Memory, int] = {}  # The widest access that trusts each address.
         for part in parts:
             if isinstance(part, Helper):
                 first = min(self.word(integer).number for integer in part.integers)
@@ -122,28 +123,34 @@ class _Freezer(TermFreezer):
         for run in load_runs(self.stage, axis):
             (source, index), leader = run[0].attr, self.numbers[run[0]]
             is_plain = not (run[0].inputs or isinstance(source, Quantized))
-            is_sure = is_plain and is_aligned(
-                index, axis, self.most_per_access(len(run), run[0].dtype)
-            )
-            self.frozen.aligned.update([source] * is_sure)
+            is_sure = is_plain and self.trusts(source, index, [axis], len(run), run[0].dtype)
             for phase, load in enumerate(run):
                 own = Run(leader, len(run), phase, is_sure)
                 found.append((self.numbers[load], self.axes[axis], own))
         return found
 
-    def most_per_access(self, length: int, dtype: DType) -> int:
-        return access_bytes(length * self.sharing.lanes, dtype) // dtype.itemsize
-
     def aligned_stores(self, lane_axes: Sequence[int]) -> frozenset[int]:
-        numbers = set()
-        for number, run in enumerate(interleaved(self.stage)):
-            grain = self.most_per_access(len(run), run[0].value.dtype)
-            axes = [axis for axis in lane_axes if axis in run[0].axes]
-            is_sure = all(is_aligned_run(run, axis, grain) for axis in axes)
-            if axes and is_sure and run[0].scatter is None:
-                numbers.add(number)
-                self.frozen.aligned.add(run[0].target)
-        return frozenset(numbers)
+        return frozenset(
+            number
+            for number, (first, *others) in enumerate(interleaved(self.stage))
+            if first.scatter is None
+            and (axes := [axis for axis in lane_axes if axis in first.axes])
+            and self.trusts(first.target, first.index, axes, 1 + len(others), first.value.dtype)
+        )
+
+    def trusts(
+        self, memory: Memory, index: Affine, axes: list[int], length: int, dtype: DType
+    ) -> bool:
+        """Say whether a run's accesses are aligned if its memory is, and note that it should be."""
+        nbytes, alignments = (
+            access_bytes(length * self.sharing.lanes, dtype),
+            self.frozen.alignments,
+        )
+        grain = nbytes // dtype.itemsize
+        if all(index.stride(axis) == length and is_aligned(index, axis, grain) for axis in axes):
+            alignments[memory] = max(alignments.get(memory, 1), nbytes)
+            return True
+        return False
 
     def index_type(self, items: int) -> DType:
         indices = [expr.attr[1] for expr in self.exprs if expr.op == "load"]

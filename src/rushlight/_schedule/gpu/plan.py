@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from ..._backends.cuda.kernel import Call, Kernel, kernel_for
-from ..._kernel.gpu.threads import ACCESS_BYTES, Grid
+from ..._core.dtypes import DType, float32
+from ..._kernel.gpu.threads import Grid
 from ..._kernel.matmul.problem import accumulator
 from ..._kernel.primitives import MUL
 from ..._kernel.reductions import SUM
@@ -20,26 +22,30 @@ from ..program import Key, Node, Program, View
 from .freeze import GridFrozen, piece_of, stages_of
 from .scatters import Helper, Part, plan_scatter
 from .sharing import can_overwrite, share
-from .stages import split
+from .stages import hold_short_rows, split
 
 
 @dataclass
 class GridLaunch(BaseLaunch):
     work: tuple[Grid, ...]
-    aligned_slots: list[int]  # If any of these is not at a multiple of 16, other code is needed.
+    alignments: list[tuple[int, int, int]]  # A word, its slot, and the bytes of its accesses.
+    singles: list[int]  # The scalars that are passed as float32.
 
     @cached_property
     def kernel(self) -> Kernel:
-        return kernel_for(self.recipes, self.work, True)
+        return kernel_for(self.recipes, self.work)
 
     def call(self, addresses: list[int], scalars: list[Any]) -> Call:
         """Return the call for the program's addresses, by slot, and its scalars."""
-        low_bits = 0
-        for slot in self.aligned_slots:
-            low_bits |= addresses[slot]
-        is_aligned = not low_bits % ACCESS_BYTES
-        kernel = self.kernel if is_aligned else kernel_for(self.recipes, self.work, False)
-        return Call(kernel, self.work, self.arguments(addresses, scalars))
+        misaligned = [word for word, slot, nbytes in self.alignments if addresses[slot] % nbytes]
+        kernel = kernel_for(self.recipes, self.work, (*misaligned,)) if misaligned else self.kernel
+        try:
+            return Call(kernel, self.work, self.arguments(addresses, scalars))
+        except OverflowError:  # `struct` refuses to round a number to infinity.
+            scalars = scalars.copy()
+            for number in self.singles:
+                scalars[number] = ctypes.c_float(scalars[number]).value
+            return Call(kernel, self.work, self.arguments(addresses, scalars))
 
 
 class GridPlan(BasePlan[GridLaunch]):
@@ -51,7 +57,11 @@ class _Planner(BasePlanner[GridLaunch]):
     def add_all(self, groups: list[Group]) -> None:
         for group in groups:
             stage = express(group) if group.product is None else _product(group.product)
-            self.add(group, simplify(stage, group.unrolled, may_unroll=not group.scatters))
+            stage = simplify(stage, group.unrolled, may_unroll=not group.scatters)
+            self.add(group, hold_short_rows(stage))
+
+    def format_code(self, dtype: DType) -> str:
+        return "f4x" if dtype is float32 else super().format_code(dtype)
 
     def add(self, group: Group, stage: Stage) -> None:
         *earlier, last = split(stage, keeps_reductions=not group.scatters)
@@ -71,7 +81,11 @@ class _Planner(BasePlanner[GridLaunch]):
             GridLaunch(
                 recipes=tuple(frozen.recipes),
                 work=tuple(frozen.grids),
-                aligned_slots=sorted(map(self.slot, frozen.aligned)),
+                alignments=[
+                    (frozen.memories.index(memory), self.slot(memory), nbytes)
+                    for memory, nbytes in frozen.alignments.items()
+                ],
+                singles=[each.number for each in frozen.scalars if each.dtype is float32],
                 **self.fields(frozen, stages, group.owners, finished, allocations, names),
             )
         )

@@ -13,12 +13,12 @@ from ..affine import Affine
 from ..buffers import reads_before_writing
 from ..expressions import Expr, Memory, Quantized, Result, Stage, walk
 from ..freeze import interleaved
-from ..lanes import is_wide, load_penalty
+from ..lanes import load_penalty
 from ..partition import SHORT
-from ..stages import outermost_reductions
-from .stages import FEWEST_SHARED, major_reductions, nested_in, team_depth
+from .stages import FEWEST_SHARED, major_reductions, nested_in, suits_lone_threads, team_depth
 
 _LARGEST_TEAM = 1024
+_BYTES_IN_FLIGHT = 32  # That each thread must be waiting for, to keep fast memory busy.
 _MOST_VALUES = 32  # That a thread holds of one term.
 _MOST_UNROLLED_COST = 1600  # More would spill registers, and be slow to compile.
 
@@ -51,7 +51,7 @@ def load_runs(stage: Stage, axis: int) -> list[list[Expr]]:
     return runs
 
 
-def is_aligned_run(run: Sequence[Result], axis: int, lanes: int) -> bool:
+def _is_aligned_run(run: Sequence[Result], axis: int, lanes: int) -> bool:
     index = run[0].index
     return index.stride(axis) == len(run) and is_aligned(index, axis, lanes)
 
@@ -71,7 +71,7 @@ def _lanes(stage: Stage, axes: Collection[int], most: int) -> int:
     lanes = min(max(ACCESS_BYTES // max(sizes), min(ACCESS_BYTES // min(sizes), 4)), most)
     while lanes > 1:
         has_gain = stores or any(is_aligned(load.attr[1], axis, lanes) for load, axis in loads)
-        if has_gain and all(is_aligned_run(run, axis, lanes) for run, axis in stores):
+        if has_gain and all(_is_aligned_run(run, axis, lanes) for run, axis in stores):
             break
         lanes //= 2
     return lanes
@@ -98,8 +98,13 @@ def among_threads(stage: Stage, parallel: int) -> Piece:
     while parallel > 1 and stage.space.sizes[axis] < lanes:
         lanes //= 2
     has_loops = stage.reductions or parallel < len(stage.outer)
-    is_flat = lanes == 1 and not has_loops and transposed_axis(stage, parallel) is None
-    return Piece(stage, Sharing(parallel, packs=min(most, 4) if is_flat else 1, lanes=lanes))
+    is_ragged = parallel > 1 and stage.space.sizes[axis] % lanes
+    if has_loops or is_ragged or transposed_axis(stage, parallel) is not None:
+        return Piece(stage, Sharing(parallel, lanes=lanes))
+    loads = (e for e in stage.exprs if e.op == "load" and e.axes == set(stage.outer))
+    is_hungry = 0 < lanes * sum(load.dtype.itemsize for load in loads) < _BYTES_IN_FLIGHT
+    packs = 4 if lanes == 1 else 2 if is_hungry else 1
+    return Piece(stage, Sharing(parallel, packs=max(min(packs, most // lanes), 1), lanes=lanes))
 
 
 def _spread_axes(stage: Stage, reduction: Expr) -> set[int]:
@@ -107,7 +112,7 @@ def _spread_axes(stage: Stage, reduction: Expr) -> set[int]:
     sizes, own = stage.space.sizes, reduction.attr[0]
     inner = [each for each in nested_in(reduction) if sizes[each.attr[0]] >= FEWEST_SHARED]
     longest = max((sizes[each.attr[0]] for each in inner), default=0)
-    if not inner or is_wide(stage, own) or longest < min(WARP, sizes[own]):
+    if not inner or suits_lone_threads(stage, own) or longest < min(WARP, sizes[own]):
         return {own}
     return {axis for each in inner for axis in _spread_axes(stage, each)}
 
@@ -135,10 +140,9 @@ def _power_of_two(least: int) -> int:
 
 
 def share(stage: Stage) -> Piece:
-    if stage.is_partial:
-        depth = None if stage.wide else len(stage.outer)
-    else:
-        depth = team_depth(stage)
+    if stage.is_partial and not stage.wide:
+        return _among_teams(stage, len(stage.outer))
+    depth = None if stage.is_partial else team_depth(stage)
     return among_threads(stage, len(stage.outer)) if depth is None else _among_teams(stage, depth)
 
 
@@ -152,7 +156,7 @@ def can_overwrite(piece: Piece, source: Memory, target: Memory) -> bool:
     if not reads_before_writing(stage, source, target):
         return False
     results = [result for result in stage.results if result.target is target]
-    readers = [each for each in outermost_reductions(stage) if is_read_by(walk([each]))]
+    readers = [r for r in stage.reductions if r.axes <= set(stage.outer) and is_read_by(walk([r]))]
     return not is_read_by(stage.exprs) or (
         all(result.axes == set(stage.outer) for result in results)
         and all(reduction.axes == rows for reduction in readers)

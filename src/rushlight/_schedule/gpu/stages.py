@@ -12,8 +12,9 @@ from ..._kernel import reductions
 from ..._kernel.matmul.problem import ceil_div
 from ..._kernel.primitives import ADD, EXCEEDS
 from ..affine import Affine
+from ..axes import unroll_reductions
 from ..expressions import Expr, Result, Space, Stage, walk
-from ..lanes import is_wide
+from ..lanes import load_penalty, loads_of
 from ..stages import EXTREMES, inside, outermost_reductions, read_back, temporary
 
 FEWEST_SHARED = 8  # Positions of an axis that it is worth giving to a team.
@@ -25,6 +26,8 @@ _SHORTEST_CHUNK = 16
 _CHUNKED_TEAMS = 2048
 _CHUNK_GRAIN = 4096  # What a block reads in one step.
 _CACHED_POINTS = 1 << 19
+_LONGEST_HELD_ROW = 32
+_COSTLIEST_HELD_ROW = 256
 
 
 def nested_in(reduction: Expr) -> list[Expr]:
@@ -42,6 +45,35 @@ def major_reductions(stage: Stage) -> list[Expr]:
     return [r for r in outermost_reductions(stage) if _length(stage.space, r) >= FEWEST_SHARED]
 
 
+def hold_short_rows(stage: Stage) -> Stage:
+    """Unroll short loops whose operand an enclosing loop would load again and again.
+
+    The operand then stays in registers, as a point does while it is compared with many centres.
+    """
+    for outer in stage.reductions:
+        for inner in nested_in(outer):
+            size, body = stage.space.sizes[inner.attr[0]], inside(inner)
+            steady = [load for load in loads_of(inner) if outer.attr[0] not in load.axes]
+            if (
+                size <= _LONGEST_HELD_ROW
+                and size * sum(expr.cost for expr in body) <= _COSTLIEST_HELD_ROW
+                and not nested_in(inner)
+                and any(load.axes & outer.axes for load in steady)
+            ):
+                return hold_short_rows(unroll_reductions(stage, inner.attr[0]))
+    return stage
+
+
+def suits_lone_threads(stage: Stage, axis: int) -> bool:
+    """Say whether loads coalesce along `axis` at least as well as along the reductions in it."""
+    across = along = 0
+    for reduction in stage.reductions:
+        for load in loads_of(reduction) if axis in reduction.axes else ():
+            across += load_penalty(load, axis)
+            along += load_penalty(load, reduction.attr[0])
+    return across < along or (across == along and stage.space.sizes[axis] >= FEWEST_SHARED)
+
+
 def team_depth(stage: Stage) -> int | None:
     """Return how many outer axes make up the rows, if it is best to give a team to each row."""
     space, major = stage.space, major_reductions(stage)
@@ -52,7 +84,11 @@ def team_depth(stage: Stage) -> int | None:
     rows, length = space.points(stage.outer[:depth]), max(_length(space, r) for r in major)
     # With few columns, the time that a thread takes down one matters more than coalescing.
     is_small = rows < _ENOUGH_COLUMNS and rows * length <= _CACHED_POINTS and length >= 32
-    return depth if not depth or is_small or not is_wide(stage, stage.outer[depth - 1]) else None
+    return (
+        depth
+        if not depth or is_small or not suits_lone_threads(stage, stage.outer[depth - 1])
+        else None
+    )
 
 
 def _is_too_narrow(stage: Stage, reduction: Expr) -> bool:
@@ -159,8 +195,9 @@ def _runs(stage: Stage, wave: list[Expr]) -> tuple[int, int, Affine, Expr]:
     space = stage.space
     size, rows = space.sizes[wave[0].attr[0]], space.points(stage.outer)
     each = max(_length(space, reduction) for reduction in wave) // size
-    grain = max(_CHUNK_GRAIN >> (each - 1).bit_length(), _SHORTEST_CHUNK)
-    length = ceil_div(ceil_div(size, ceil_div(_CHUNKED_TEAMS, rows)), grain) * grain
+    grain = _CHUNK_GRAIN if each == 1 else _SHORTEST_CHUNK
+    teams = _CHUNKED_TEAMS * (1 if each == 1 else 8)  # A short inner loop has a small team.
+    length = ceil_div(ceil_div(size, ceil_div(teams, rows)), grain) * grain
     length = min(length, ceil_div(size, 2 * _SHORTEST_CHUNK) * _SHORTEST_CHUNK)
     chunk, step = space.axis(ceil_div(size, length)), space.axis(length)
     limit = space.make("index", int64, (), Affine(size, ((chunk, -length),)))
