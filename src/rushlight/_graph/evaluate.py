@@ -13,6 +13,7 @@ from .._schedule.plan import Plan
 from .._schedule.program import Key, Status
 from .._schedule.steps import Write
 from .gpu_work import allocate_on, grid_plan_for, run_planned
+from .shortcut import run_alone
 from .state import state
 from .tape import Tape
 from .trace import Trace
@@ -42,7 +43,11 @@ def plan_of(trace: Trace) -> Any:
 def evaluate(values: Sequence[Value], is_flush: bool = False) -> None:
     """Make these values ready."""
     if len(values) == 1:
-        if values[0].step is not None:
+        node = values[0]
+        if node.step is None:
+            return
+        is_alone = node.count == 1 and not (node.readers or node.queue or state.tape or observers)
+        if not (is_alone and run_alone(node)):
             run(trace_with_companions(values, is_flush))
         return
     while roots := [value for value in dict.fromkeys(values) if value.step is not None]:
