@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import threading
 from functools import cache
+from typing import Any
 
 from . import gpus
 from .settings import settings
@@ -37,6 +38,9 @@ class Device:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Device) and (self.type, self.index) == (other.type, other.index)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Device, (self.type, self.index)
+
     def __hash__(self) -> int:
         return hash((self.type, self.index))
 
@@ -57,6 +61,7 @@ class Device:
         return f"device(type={self.type!r}{index})"
 
 
+Device.__module__, Device.__qualname__ = "rushlight", "device"  # As pickles name it.
 CPU = Device("cpu")
 DeviceLike = Device | str | int | None
 

@@ -22,6 +22,7 @@ class DType:
     (2, True)
     """
 
+    __module__ = "rushlight"  # Pickles name a type there, as in `rushlight.float32`.
     __slots__ = (
         "_bits",
         "_highest",
@@ -85,8 +86,8 @@ class DType:
     def __repr__(self) -> str:
         return f"torch.{self._name}"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return named, (self._name,)
+    def __reduce__(self) -> str:
+        return self._name
 
 
 def named(name: str) -> DType:

@@ -20,6 +20,7 @@ class Size(tuple[int, ...]):
     torch.Size([3, 4])
     """
 
+    __module__ = "rushlight"
     __slots__ = ()
 
     def numel(self) -> int:

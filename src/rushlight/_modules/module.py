@@ -53,6 +53,13 @@ class Module(Registry):
     training: bool
     _shown: tuple[str, ...] = ()  # The attributes that `extra_repr` lists by default.
 
+    __module__ = "rushlight.nn"
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith(f"{__package__}."):
+            cls.__module__ = "rushlight.nn"  # Pickles name the layers there.
+
     def __init__(self) -> None:
         super().__init__()
         self.training = True

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from .._tensor import Tensor
-
-Restored = TypeVar("Restored", bound="Parameter")
 
 
 class Parameter(Tensor):
@@ -20,6 +18,7 @@ class Parameter(Tensor):
     tensor([1., 1.], requires_grad=True)
     """
 
+    __module__ = "rushlight.nn"
     _requires_grad = True
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
@@ -50,19 +49,12 @@ class Parameter(Tensor):
         self._requires_grad = requires_grad
         return self
 
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        return _restore, (type(self), self.detach(), vars(self))
-
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return _restore(type(self), self.clone(), copy.deepcopy(vars(self), memo))
+        twin: Self = self.clone().as_subclass(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
     def __repr__(self) -> str:  # type: ignore[override]
         text = repr(self.detach())
         label = ", requires_grad=True" * self._requires_grad
         return f"Parameter containing:\n{text[:-1]}{label})"
-
-
-def _restore(kind: type[Restored], data: Tensor, attributes: dict[str, Any]) -> Restored:
-    parameter = data.as_subclass(kind)
-    vars(parameter).update(attributes)
-    return parameter

@@ -14,10 +14,13 @@ from ..._core.spec import Spec, spec_of
 from ..._graph import Tensor
 
 
-class _Constant:
+class Constant:
     """One of a few named objects, which copying and pickling leave as it is."""
 
     __slots__ = ("_name",)
+
+    def __init_subclass__(cls) -> None:
+        cls.__module__ = "rushlight"  # Pickles name each object there.
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -29,7 +32,7 @@ class _Constant:
         return self._name
 
 
-class Layout(_Constant):
+class Layout(Constant):
     """How a tensor's elements are found. Every tensor is `strided`.
 
     >>> rushlight.zeros(2).layout
@@ -39,7 +42,7 @@ class Layout(_Constant):
     __slots__ = ()
 
 
-class MemoryFormat(_Constant):
+class MemoryFormat(Constant):
     """The order in which a tensor's dimensions lie in memory.
 
     >>> rushlight.empty(2, 3, 4, 5, memory_format=rushlight.channels_last).stride()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Self
+from ..creation.options import Constant
 
 __all__ = [
     "per_channel_affine",
@@ -15,38 +15,19 @@ __all__ = [
 ]
 
 
-class _Name:
-    __module__ = "rushlight"
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def __repr__(self) -> str:
-        return f"torch.{self._name}"
-
-    def __reduce__(self) -> str:
-        return self._name
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
-
-class QuantizedType(_Name):
+class QuantizedType(Constant):
     """The `dtype` of a tensor from `quantize_per_tensor` or `quantize_per_channel`."""
 
-    __module__ = "rushlight"
     itemsize = 1
     is_floating_point = is_complex = False
 
 
-class qscheme(_Name):
+class qscheme(Constant):
     """How a quantized tensor's elements share scales.
 
     >>> rushlight.per_tensor_affine
     torch.per_tensor_affine
     """
-
-    __module__ = "rushlight"
 
 
 qint8, quint8 = QuantizedType("qint8"), QuantizedType("quint8")
