@@ -1,11 +1,70 @@
+import contextlib
+from pathlib import Path
+
 import pytest
 import torch
 
 import rushlight
-from support import changed
+from support import changed, working_on
 
 # The oracle's spinning threads would fight those of the other test processes.
 torch.set_num_threads(1)
+
+
+_HOST_ONLY = Path(__file__).with_name("cuda") / "host_only.txt"
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device",
+        choices=["cpu", "cuda", "emulated", "routed"],
+        default="cpu",
+        help="where tests put their tensors; the last two are the simulations in tests/cuda",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    """On a GPU, leave out the tests of what only the CPU has, and the second run of each test."""
+    if config.getoption("device") == "cpu":
+        return
+    lines = _HOST_ONLY.read_text().splitlines()
+    names = {line for line in lines if line and not line.startswith("#")}
+
+    def is_left_out(item):
+        given = getattr(getattr(item, "callspec", None), "params", {})
+        is_repeat = given.get("either_path") == "kernels" or given.get("kernels") is True
+        return is_repeat or item.nodeid.removeprefix("tests/").partition("[")[0] in names
+
+    config.hook.pytest_deselected(items=[item for item in items if is_left_out(item)])
+    items[:] = [item for item in items if not is_left_out(item)]
+
+
+def _gpus(kind):
+    if kind == "cuda":
+        rushlight.empty(0, device="cuda")  # If there is none, this says why, and the test fails.
+        return contextlib.nullcontext()
+    from cuda.simulated import simulated_gpus
+
+    return simulated_gpus(kind)
+
+
+@pytest.fixture
+def gpu(request):
+    """Give a test a GPU: the kind that `--device` names, or else one with the CPU's kernels."""
+    kind = request.config.getoption("device")
+    with _gpus("routed" if kind == "cpu" else kind):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def on_chosen_device(request):
+    """Run an ordinary test body on the chosen device. Those in tests/cuda choose for themselves."""
+    kind = request.config.getoption("device")
+    if kind == "cpu" or request.path.parent.name == "cuda":
+        yield
+        return
+    with _gpus(kind), working_on("cuda"):
+        yield
 
 
 @pytest.fixture(autouse=True)

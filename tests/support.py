@@ -25,6 +25,10 @@ TOLERANCES = {
 }
 
 
+class Placement:
+    device = "cpu"  # Where `from_torch` puts tensors. `pytest --device` changes it.
+
+
 def our_dtype(dtype):
     return getattr(rushlight, str(dtype).removeprefix("torch."))
 
@@ -40,7 +44,7 @@ def from_torch(tensor, storages=None):
     key = tensor.untyped_storage().data_ptr()
     if key not in storages or not key:
         raw = torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
-        storages[key] = _graph.from_array(raw.numpy())._storage, raw
+        storages[key] = _graph.from_array(raw.numpy()).to(Placement.device)._storage, raw
     spec = spec_of(our_dtype(tensor.dtype), tuple(tensor.shape), tensor.stride())
     return _graph.over(storages[key][0], spec, tensor.storage_offset())
 
@@ -57,8 +61,8 @@ def convert(thing, storages):
         return from_torch(thing, storages)
     if isinstance(thing, torch.dtype | torch.memory_format | torch.layout):
         return our_dtype(thing)
-    if isinstance(thing, torch.device):
-        return str(thing)
+    if isinstance(thing, torch.device) or (isinstance(thing, str) and thing == "cpu"):
+        return str(thing).replace("cpu", Placement.device)
     if isinstance(thing, dict):
         return {key: convert(value, storages) for key, value in thing.items()}
     if isinstance(thing, list | tuple):
@@ -112,6 +116,17 @@ def changed(**controls):
         yield
     finally:
         settings.change(**before)
+
+
+@contextlib.contextmanager
+def working_on(device):
+    """Put both converted and new tensors on a device for a while."""
+    before, Placement.device = Placement.device, device
+    try:
+        with rushlight.device(device):
+            yield
+    finally:
+        Placement.device = before
 
 
 def run_python(source, **environment):

@@ -11,7 +11,7 @@ from .._core.dtypes import DType, uint8
 from .._core.layout import Shape, Strides
 from .._core.spec import Spec, spec_of
 from .gpu_work import value_in
-from .state import state
+from .state import lock, state
 from .values import Storage, Value, ready_value
 
 
@@ -65,7 +65,9 @@ def empty(spec: Spec) -> Tensor:
     nbytes = spec.high * spec.dtype.itemsize
     if state.queue is None:
         return holding(ready_value(*allocate_with_address(nbytes)), spec)
-    return holding(value_in(allocate_on_gpu(state.queue, nbytes)), spec)
+    with lock:  # Outside an op, the queue that was seen may have been another thread's.
+        queue = state.queue
+        return holding(value_in(allocate_on_gpu(queue, nbytes)), spec) if queue else empty(spec)
 
 
 def empty_on_host(spec: Spec) -> Tensor:

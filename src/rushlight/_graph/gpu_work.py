@@ -81,4 +81,4 @@ def run_routine_on(
     shaped = on_gpu(routine, len(values))
     temporaries = [allocate(queue, nbytes) for nbytes in shaped.temporaries]
     call = routine_call(shaped, [*addresses, *[each.address for each in temporaries]])
-    launch(queue, call, map(buffer_of, values), temporaries, name, bytes_moved)
+    launch(queue, call, [*map(buffer_of, values)], temporaries, name, bytes_moved)

@@ -27,7 +27,7 @@ from .gpu_work import buffer_of, run_routine_on
 from .packed import unpacked
 from .places import common_queue, queue_for
 from .record import record
-from .state import state
+from .state import lock, state
 from .values import Value
 
 Result = TypeVar("Result")
@@ -77,7 +77,8 @@ def array_of(tensor: Tensor) -> Array:
     if not spec.numel:
         return np.empty(spec.shape, spec.dtype._numpy)
     if value.device is not CPU:
-        return _downloaded(tensor)
+        with lock:
+            return _downloaded(tensor)
     if value.step is not None:
         if value.packed is not None:
             return _decoded_array(tensor)
@@ -108,11 +109,12 @@ def _downloaded(tensor: Tensor) -> Array:
 
 def delivered(tensor: Tensor) -> Tensor:
     """Return a tensor from `new_array`, now that it is filled, on the op's device."""
-    if (queue := state.queue) is None:
-        return tensor
-    result = empty(tensor._spec)
-    claim(queue, [], [buffer_of(result._storage.value)])
-    copy_bytes(queue, address(result), address(tensor), tensor._storage.value.nbytes)
+    with lock:  # Outside an op, `state` may be another thread's.
+        if (queue := state.queue) is None:
+            return tensor
+        result = empty(tensor._spec)
+        claim(queue, [], [buffer_of(result._storage.value)])
+        copy_bytes(queue, address(result), address(tensor), tensor._storage.value.nbytes)
     return result
 
 

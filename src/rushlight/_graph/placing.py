@@ -35,9 +35,11 @@ def placer(function: Callable[..., Any], definition: Any, call: Call) -> Call:
     name = function.__name__
     writes_first = name == "setitem" or (name.endswith("_") and not name.endswith("__"))
     may_mix = hasattr(function, "mixes_devices")
-    names = definition.co_varnames[: definition.co_argcount + definition.co_kwonlyargcount + 2]
-    takes_options = definition.co_flags & inspect.CO_VARKEYWORDS and "options" in names
-    is_factory = bool(takes_options or "device" in names)
+    named = definition.co_argcount + definition.co_kwonlyargcount
+    takes_options = definition.co_flags & inspect.CO_VARKEYWORDS and (
+        "options" in definition.co_varnames[named : named + 2]
+    )
+    is_factory = bool(takes_options or "device" in definition.co_varnames[:named])
 
     def place(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         given = (*args, *kwargs.values())

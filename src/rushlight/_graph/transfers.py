@@ -50,8 +50,8 @@ class PinnedValue(Value):
             queue.follow(mark.queue, mark.ticket)
         own, buffers = self.owner.ptr + offset, [buffer_of(other._storage.value)]
         memory.claim(queue, [] if is_upload else buffers, buffers if is_upload else [])
-        ends = (address(other), own) if is_upload else (own, address(other))
-        memory.copy_bytes(queue, *ends, other._spec.nbytes)
+        target, source = (address(other), own) if is_upload else (own, address(other))
+        memory.copy_bytes(queue, target, source, other._spec.nbytes)
         self.copies[queue] = queue.mark()
         memory.hold(self.owner, self.copies[queue])
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from itertools import starmap
 from typing import Any
 
@@ -32,8 +32,8 @@ def _functions(kernel: Kernel, device: Device) -> Any:
 def launch(
     queue: Queue,
     call: Call,
-    reads: Iterable[Buffer],
-    writes: Iterable[Buffer],
+    reads: Sequence[Buffer],
+    writes: Sequence[Buffer],
     label: str,
     bytes_moved: int,
     commit: Callable[[], None] = lambda: None,

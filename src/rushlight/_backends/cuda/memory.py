@@ -7,7 +7,7 @@ other stream has used is kept from the pool until that stream has passed an even
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -94,15 +94,15 @@ class Loan:
         self.buffer.is_stray = True  # The other stream may be gone, so no event can go there.
 
 
-def claim(queue: Queue, reads: Iterable[Buffer], writes: Iterable[Buffer] = ()) -> None:
+def claim(queue: Queue, reads: Sequence[Buffer], writes: Sequence[Buffer] = ()) -> None:
     """Put the next work on a queue after what it depends on. Allocate nothing in between."""
+    for buffer in (*reads, *writes):
+        if buffer.is_stray:
+            buffer.is_stray = False
+            synchronize_device(buffer.device)
     ticket = queue.next_ticket()
     for buffers, is_write in ((reads, False), (writes, True)):
         for buffer in buffers:
-            if buffer.is_stray:
-                buffer.is_stray = False
-                synchronize_device(buffer.device)
-                queue.finished = ticket - 1
             if is_write or buffer.is_new:
                 for user in buffer.users.items():
                     queue.follow(*user)
@@ -135,9 +135,8 @@ def pool() -> Any:
 def empty_pool(device: Device) -> None:
     """Give the driver back all the memory that no tensor is using."""
     collect()
-    for _, marks in _held:
-        for mark in marks:
-            mark.wait()
+    for mark in [mark for _, marks in _held for mark in marks]:
+        mark.wait()
     collect()
     with selected(device):
         pool().free_all_blocks()

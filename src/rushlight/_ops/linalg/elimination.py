@@ -96,7 +96,7 @@ def _check_pivots(packed: Tensor, pivots: Tensor) -> None:
     spec, shape = pivots._spec, (*batch, min(rows, columns))
     if spec.dtype is not dtypes.int32 or spec.shape != shape:
         raise RuntimeError(f"pivots must be int32{list(shape)}, as from lu_factor, not {spec}")
-    for swap in extremes(pivots) if spec.numel else ():
+    for swap in reversed(extremes(pivots)) if spec.numel else ():
         if not 1 <= swap <= rows:
             raise RuntimeError(f"pivots must be from 1 to {rows}, but one is {swap}")
 

@@ -136,7 +136,7 @@ def permutations(pivots: Tensor, rows: int, dtype: dtypes.DType) -> Tensor:
     swaps = copy(positions(rows) + 1, spec_of(dtypes.int32, (*batch, rows)))
     assign(swaps[..., :count], pivots)
     identity = identities(spec_of(dtype, (rows, rows)))
-    return lu_solve(identity, swaps, identity, tuple(batch), False).mT
+    return lu_solve(identity, swaps, identity, tuple(batch), False).transpose(-2, -1)
 
 
 def signed_diagonals(a: Tensor) -> Tensor:

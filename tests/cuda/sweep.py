@@ -1,0 +1,100 @@
+"""Runs OpInfo samples on a simulated GPU, and notes which ops use the host.
+
+python tests/cuda/sweep.py [--emulated] [--samples N] [NAME ...]
+"""
+
+import argparse
+import dataclasses
+import re
+import sys
+import warnings
+from pathlib import Path
+from unittest import mock
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from cuda.simulated import simulated_gpus
+from cuda.simulated_runtime import machine
+from opinfo import driver
+from rushlight._backends.cpu import launch
+from rushlight._graph.state import state
+from support import working_on
+
+LARGEST_ELEMENT = 16  # Reading one element at a time is only a synchronisation.
+_MOVERS = {"cpu", "to"}
+
+
+def listed_ops():
+    """Return the names in the manual's section on the ops that go through the host."""
+    page = (Path(__file__).parents[2] / "docs/gpu.md").read_text()
+    section = page.partition("## Ops that go through the host")[2].partition("\n## ")[0]
+    return set(re.findall(r"`([\w.]+)`", section))
+
+
+@dataclasses.dataclass
+class Outcome(driver.Outcome):
+    host_uses: list = dataclasses.field(default_factory=list)
+
+
+def _spread(cases, count):
+    cases = [case for case in cases if case.form != "error"]
+    return cases[:: max(len(cases) // count, 1) | 1][:count]
+
+
+def run_op(name, count):
+    """Run this many of an op's cases, spread over its types and forms, on the simulated GPUs."""
+    outcome, compare, run_kernel = Outcome(), driver.compare, launch.Kernel.run
+
+    def note_copy(nbytes):
+        if state.is_inside_op and nbytes > LARGEST_ELEMENT:
+            outcome.host_uses.append(f"{case} copies {nbytes} bytes to the host")
+
+    def note_kernel(*arguments):
+        if not machine.is_running:
+            outcome.host_uses.append(f"{case} runs a kernel on the CPU")
+        run_kernel(*arguments)
+
+    def compare_devices_too(case, sample, ours, theirs):
+        assert name in _MOVERS or all(t.is_cuda for t in driver.tensors_in(ours)), "on the CPU"
+        compare(case, sample, ours, theirs)
+
+    with (
+        warnings.catch_warnings(action="ignore"),
+        working_on("cuda"),
+        mock.patch.object(machine, "watchers", [note_copy]),
+        mock.patch.object(launch.Kernel, "run", note_kernel),
+        mock.patch.object(driver, "compare", compare_devices_too),
+    ):
+        cases = (c for info in driver.database()[name] for c in driver.cases(info, False, True))
+        for case in _spread(cases, count):
+            try:
+                outcome.passed += driver.run(case)
+            except Exception as error:
+                text = f"{type(error).__name__}: {' '.join(str(error).split())}"[:300]
+                if not any(
+                    n == name and applies(case, text) for n, _, applies in driver.EXCEPTIONS
+                ):
+                    outcome.failures.append(f"{case}\n      {text}")
+    return outcome
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--emulated", action="store_true", help="run the generated CUDA C")
+    parser.add_argument("--samples", type=int, default=1000)
+    options, passed, problems = parser.parse_args(), 0, 0
+    driver.torch.set_num_threads(1)
+    with simulated_gpus("emulated" if options.emulated else "routed"):
+        for name in options.names or driver.NAMES:
+            outcome = run_op(name, options.samples)
+            unlisted = [] if name in listed_ops() else outcome.host_uses
+            passed, problems = passed + outcome.passed, problems + len(outcome.failures + unlisted)
+            for problem in outcome.failures[:2] + unlisted[:1]:
+                print(problem, flush=True)
+    print(f"{passed} agree, {problems} problems")
+    return bool(problems)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
