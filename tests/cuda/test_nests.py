@@ -81,7 +81,9 @@ EXACT = {
     "columns": lambda: [whole(*shape).sum(0) for shape in ((20, 999), (600, 1000), (70_001, 8))],
     "extremes of columns": lambda: whole(6000, 100, high=99).max(0),
     "middle": lambda: whole(5, 300, 400, dtype=float16, low=-1, high=2).sum(1),
-    "channels": lambda: [whole(*shape).sum((0, 2)) for shape in ((9, 5, 300), (40, 3, 1000))],
+    "channels": lambda: [
+        whole(*shape).sum((0, 2)) for shape in ((9, 5, 300), (40, 3, 1000), (70, 90, 90))
+    ],
     "gaps": lambda: [whole(*shape)[:, 1:].sum() for shape in ((9, 9000), (9000, 10), (9000, 41))],
     "windows": lambda: functional.max_pool2d(whole(2, 3, 30, 30), 5, 2),
     "over a total": lambda: [(x := whole(count, low=1)) / x.sum() for count in (999, 50_000)],

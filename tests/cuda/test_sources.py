@@ -109,6 +109,14 @@ def test_any_shape_fills_the_card(rows):
         assert blocks >= 128 and blocks * threads >= 1 << 15
 
 
+@pytest.mark.parametrize(
+    "shape", [(16, 1000, 700), (50_257, 2, 100), (64, 64, 3136), (9, 5, 1 << 19)]
+)
+def test_nested_reductions_fill_the_card(shape):
+    (stages,) = grids(unwritten(*shape)[..., 1:].sum((0, 2)))
+    assert len(stages) <= 4 and stages[0].blocks >= 128
+
+
 def test_a_long_chain_compiles():
     x = y = unwritten(1 << 16)
     for step in range(20):

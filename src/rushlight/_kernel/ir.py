@@ -26,6 +26,7 @@ stored, selected and converted.
 | `when` | condition | the body |
 
 `count` is how many leading lanes a load or store touches; the constant `lanes` means all of them.
+`gpu/threads.py` lists the further instructions that only a GPU has.
 """
 
 from __future__ import annotations

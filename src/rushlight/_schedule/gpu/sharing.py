@@ -18,6 +18,7 @@ from ..partition import SHORT
 from .stages import FEWEST_SHARED, major_reductions, nested_in, suits_lone_threads, team_depth
 
 _LARGEST_TEAM = 1024
+_ENOUGH_THREADS = 1 << 16
 _BYTES_IN_FLIGHT = 32  # That each thread must be waiting for, to keep fast memory busy.
 _MOST_VALUES = 32  # That a thread holds of one term.
 _MOST_UNROLLED_COST = 1600  # More would spill registers, and be slow to compile.
@@ -127,6 +128,9 @@ def _among_teams(stage: Stage, depth: int) -> Piece:
     needed = _power_of_two(ceil_div(max(lengths), lanes))
     packs = max(min(most // lanes, 8 if lanes == 1 else 4), 1)
     team = max(needed // packs, min(needed, 8))
+    is_few = stage.space.points(stage.outer[:depth]) * team < _ENOUGH_THREADS
+    if is_few and any(map(nested_in, major_reductions(stage))):
+        team = max(team, min(needed, BLOCK // 2))  # An outer loop already gives each thread work.
     team = min(team, BLOCK if stage.is_partial else _LARGEST_TEAM)
     packs = min(packs, needed // team)
     limited = {each.attr[0] for each in major_reductions(stage) if stage.is_partial}

@@ -18,7 +18,7 @@ from ..lanes import load_penalty, loads_of
 from ..stages import EXTREMES, inside, outermost_reductions, read_back, temporary
 
 FEWEST_SHARED = 8  # Positions of an axis that it is worth giving to a team.
-ENOUGH_TEAMS = 256  # A large card has over a hundred processors.
+_ENOUGH_TEAMS = 256  # A large card has over a hundred processors.
 _ENOUGH_COLUMNS = 1 << 15
 _CHUNKED_COLUMNS = 1 << 18
 _LONGEST_LONE_ROW = 1 << 15  # One block takes about as long over it as another launch would.
@@ -97,8 +97,11 @@ def _is_too_narrow(stage: Stage, reduction: Expr) -> bool:
     rows, length = space.points(reduction.axes), _length(space, reduction)
     if depth is None:
         return rows < _CHUNKED_COLUMNS // 2 and length >= 4 * _SHORTEST_CHUNK
-    return (
-        rows < ENOUGH_TEAMS and max(length, space.points(stage.outer[depth:])) > _LONGEST_LONE_ROW
+    longest = max(space.sizes[each.attr[0]] for each in (reduction, *nested_in(reduction)))
+    has_small_teams = length > longest and rows * longest < _CHUNKED_COLUMNS // 2
+    is_long = max(length, space.points(stage.outer[depth:])) > _LONGEST_LONE_ROW
+    return (rows < _ENOUGH_TEAMS and is_long) or (
+        has_small_teams and rows * length > _CACHED_POINTS
     )
 
 
@@ -110,7 +113,11 @@ def _is_misplaced(stage: Stage, reduction: Expr) -> bool:
 def _first_wave(stage: Stage, wanted: list[Expr]) -> list[Expr]:
     """Return the reductions to do first, in one loop: these, or the ones that they wait for."""
     needed = set(walk(wanted))
-    waiting = [each for each in major_reductions(stage) if each in needed]
+    return _in_one_loop([each for each in major_reductions(stage) if each in needed])
+
+
+def _in_one_loop(waiting: list[Expr]) -> list[Expr]:
+    """Return the first of some reductions, and the others that can share its loop."""
     return [
         reduction
         for reduction in waiting
@@ -142,11 +149,11 @@ def _long_inner_reductions(stage: Stage, wave: list[Expr]) -> list[Expr]:
     """Return reductions inside others whose own axis is too short to cut into enough chunks."""
     space, first = stage.space, wave[0]
     axes = first.axes | {first.attr[0]}
-    enough = _CHUNKED_COLUMNS if team_depth(stage) is None else _CHUNKED_TEAMS
-    if space.points(axes) >= enough * _SHORTEST_CHUNK // 4:
+    enough = _CHUNKED_COLUMNS * 4 if team_depth(stage) is None else _CHUNKED_COLUMNS // 4
+    if space.points(axes) >= enough and space.sizes[first.attr[0]] >= 2 * _SHORTEST_CHUNK:
         return []
-    inner = (each for reduction in wave for each in nested_in(reduction) if each.axes <= axes)
-    return [each for each in inner if _length(space, each) >= FEWEST_SHARED][:1]
+    inner = [each for reduction in wave for each in nested_in(reduction) if each.axes <= axes]
+    return _in_one_loop([r for r in dict.fromkeys(inner) if _length(space, r) >= FEWEST_SHARED])
 
 
 def _hoisted(stage: Stage, wave: list[Expr]) -> tuple[list[Stage], Stage]:
