@@ -8,7 +8,7 @@ demo: $(VENV)/has-demo
 	$(BIN)/python examples/photo.py $(IMAGE)
 
 chat: $(VENV)/has-chat
-	$(BIN)/python examples/chat.py
+	$(BIN)/python examples/chat.py $(ARGS)
 
 test: $(VENV)/has-test
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
@@ -38,7 +38,7 @@ sweep: $(VENV)/has-test
 	$(BIN)/python tests/opinfo/driver.py --all --kernels
 
 bench: $(VENV)/has-bench
-	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/run.py --save
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -117,7 +117,9 @@ def table(times, unit):
             f"{float(f'{scale * seconds[n]:.3g}'):g}" if n in seconds else "" for n in libraries
         ]
         gains = [f"{g:.2f}x" if g >= 1 else f"**{g:.2f}x**" for g in speedups(seconds)]
-        rows.append([case, *cells, *gains[: len(ratios)]])
+        rows.append(
+            [case if "`" in case else case.replace("*", r"\*"), *cells, *gains[: len(ratios)]]
+        )
     columns = zip(*map(speedups, times.values()), strict=True)
     means = [f"{statistics.geometric_mean(column):.2f}x" for column in columns]
     rows.append(["geometric mean", *[""] * len(libraries), *means[: len(ratios)]])

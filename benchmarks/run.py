@@ -1,4 +1,4 @@
-"""Runs the benchmarks. A full run rewrites docs/figures.md and its chart; a partial one prints."""
+"""Runs the benchmarks. With --save, it rewrites their tables in docs/figures.md, and its chart."""
 
 import argparse
 import importlib
@@ -9,14 +9,19 @@ from pathlib import Path
 
 import harness
 
-import engine
-
 SUITES = {
     "chains": "Fused chains",
     "programs": "Whole programs",
     "single_ops": "Single ops",
     "products": "Matrix products",
     "small_ops": "Small tensors",
+}
+TABLES = {
+    "engine": "The engine",
+    "quantized": "Quantized matrix-vector products",
+    "language": "A language model",
+    "clusters": "Dask",
+    "growth": "Growth",
 }
 PEERS = ("torch.compile", "jax.jit", "NumPy", "numexpr")
 DOCS = Path(__file__).parents[1] / "docs"
@@ -27,6 +32,7 @@ def machine():
     import llvmlite.binding as llvm
 
     packages = ("torch", "jax", "numpy", "numexpr", "llvmlite")
+    packages += ("transformers", "llama-cpp-python", "dask")
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages)
     cores = f"{os.cpu_count()} cores of {llvm.get_host_cpu_name()}"
     return f"Measured on {cores}, with Python {platform.python_version()}, {versions}."
@@ -54,30 +60,43 @@ def draw(results, path):
     figure.savefig(path, dpi=110)
 
 
+def save(sections):
+    """Put these sections, by title, in the place of the page's own."""
+    method, _, measured = (DOCS / "figures.md").read_text().partition(MARK)
+    old = dict(part.strip().split("\n\n", 1) for part in measured.split("\n## ")[1:])
+    titles = [title for title in (SUITES | TABLES).values() if title in old | sections]
+    parts = [f"## {title}\n\n{(old | sections)[title]}" for title in titles]
+    chart = "![Each case's speed-up over its fastest peer](figures.png)"
+    (DOCS / "figures.md").write_text("\n\n".join([method + MARK, machine(), chart, *parts]) + "\n")
+
+
 def main():
+    titles = SUITES | TABLES
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}, engine")
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(titles)}")
     parser.add_argument("--only", default="", help="a pattern for the cases to run")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--seconds", type=float, default=0.1, help="for each case, in each round")
     parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--save", action="store_true", help="rewrite these suites' tables")
     options = parser.parse_args()
-    results, sections = {}, []
-    for name in options.suites or [*SUITES, "engine"]:
-        if name == "engine":
-            sections.append(f"## The engine\n\n{engine.table()}")
-        else:
-            suite = importlib.import_module(name).SUITE
-            results[name] = harness.compare(name, suite, options)
-            sections.append(f"## {SUITES[name]}\n\n{harness.table(results[name], suite.unit)}")
-        print(sections[-1], end="\n\n", flush=True)
-    if not (options.suites or options.only) and options.peers == PEERS:
-        draw(results, DOCS / "figures.png")
-        chart = "![Each case's speed-up over its fastest peer](figures.png)"
-        method = (DOCS / "figures.md").read_text().partition(MARK)[0]
-        (DOCS / "figures.md").write_text(
-            "\n\n".join([method + MARK, machine(), chart, *sections]) + "\n"
+    if unknown := set(options.suites) - titles.keys():
+        parser.error(f"{unknown.pop()!r} is not one of {', '.join(titles)}")
+    if options.save and (options.only or options.peers != PEERS):
+        parser.error("--save needs every case and every peer")
+    results = {}
+    for name in options.suites or titles:
+        module = importlib.import_module(name)
+        if name in SUITES:
+            results[name] = harness.compare(name, module.SUITE, options)
+        table = (
+            harness.table(results[name], module.SUITE.unit) if name in SUITES else module.table()
         )
+        print(f"## {titles[name]}\n\n{table}\n", flush=True)
+        if options.save:
+            save({titles[name]: table})
+    if options.save and results.keys() == SUITES.keys():
+        draw(results, DOCS / "figures.png")
 
 
 if __name__ == "__main__":
