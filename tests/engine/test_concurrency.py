@@ -87,3 +87,62 @@ def test_an_impossible_allocation_raises_and_the_process_goes_on():
         print(x.sum().item())
     """)
     assert done.stdout.startswith("cannot allocate") and done.stdout.endswith("100000.0\n")
+
+
+def test_eight_threads_read_one_pending_update():
+    x = rushlight.zeros(1_000_000)
+    for step in range(1, 20):
+        x.add_(1)
+        with ThreadPoolExecutor(8) as threads:
+            assert set(threads.map(lambda n: x[n].item(), range(8))) == {step}
+
+
+def test_forks_while_another_thread_keeps_compiling(tmp_path):
+    done = run_python(
+        """
+        import os, threading, warnings, rushlight
+        warnings.simplefilter("ignore", DeprecationWarning)
+        x = rushlight.arange(1_000_000)
+        def compile_many():
+            y = x
+            for _ in range(12):
+                (y := y ^ 1).max().item()
+        (compiling := threading.Thread(target=compile_many)).start()
+        for _ in range(4):
+            if os.fork() == 0:
+                os._exit(int((x * 3 - x).max().item() != 1_999_998))
+            print(os.wait()[1], flush=True)
+        compiling.join()
+        """,
+        RUSHLIGHT_NUM_THREADS="3",
+        RUSHLIGHT_CACHE_DIR=str(tmp_path),
+    )
+    assert done.stdout == "0\n" * 4, done.stderr
+
+
+def test_a_spawned_child_receives_a_pending_tensor():
+    done = run_python("""
+        import multiprocessing, operator, rushlight
+        pending = rushlight.arange(1_000_000) * 2
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            print(pool.apply(operator.methodcaller("max"), [pending]).item())
+    """)
+    assert done.stdout == "1999998\n", done.stderr
+
+
+def test_exit_while_a_daemon_thread_runs_kernels():
+    done = run_python(
+        """
+        import atexit, threading, rushlight
+        x, started = rushlight.ones(3_000_000), threading.Event()
+        def work():
+            while True:
+                (x * 2).sum().item()
+                started.set()
+        atexit.register(lambda: print((x * 3).max().item()))
+        threading.Thread(target=work, daemon=True).start()
+        started.wait()
+        """,
+        RUSHLIGHT_NUM_THREADS="3",
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, "3.0\n", "")

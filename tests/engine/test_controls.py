@@ -5,7 +5,6 @@ import os
 import pytest
 
 from rushlight._backends import disk_cache
-from rushlight._core.settings import _quota_cores
 from support import changed, run_python
 
 PROGRAM = """
@@ -89,11 +88,3 @@ def test_the_default_thread_count_honours_affinity():
         RUSHLIGHT_NUM_THREADS="",
     )
     assert done.stdout == "1\n"
-
-
-@pytest.mark.parametrize(
-    ("text", "cores"), [("150000 100000\n", 1.5), ("max 100000\n", float("inf"))]
-)
-def test_the_cgroup_quota_is_read(tmp_path, text, cores):
-    (tmp_path / "cpu.max").write_text(text)
-    assert _quota_cores(tmp_path) == cores

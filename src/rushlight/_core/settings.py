@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from . import dtypes
+from .resources import usable_cores
 
 MAX_THREADS = 256
 
@@ -24,33 +25,9 @@ def _whole_number(name: str, default: int, lowest: int, highest: int | None = No
     raise ValueError(f"{name} is {text!r}, but it must be a whole number {allowed}")
 
 
-def _quota_cores(root: Path = Path("/sys/fs/cgroup")) -> float:
-    """Return how many cores' worth of time the tightest enclosing cgroup allows."""
-    try:
-        own = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].partition("\n")[0]
-    except OSError:
-        own = ""
-    sources = [[root / group / "cpu.max"] for group in (Path(own), *Path(own).parents)]
-    sources.append([root / "cpu/cpu.cfs_quota_us", root / "cpu/cpu.cfs_period_us"])
-    cores = math.inf
-    for files in sources:
-        try:
-            quota, period = map(int, " ".join(file.read_text() for file in files).split())
-        except (OSError, ValueError):  # No such controller, or "max".
-            continue
-        if quota > 0:
-            cores = min(cores, quota / period)
-    return cores
-
-
-def _usable_cores() -> int:
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return math.ceil(min(allowed or 1, _quota_cores(), MAX_THREADS))
-
-
 def _cache_dir() -> Path:
     if chosen := os.environ.get("RUSHLIGHT_CACHE_DIR"):
-        return Path(os.path.expanduser(chosen))
+        return Path(os.path.expanduser(chosen)).absolute()
     usual = {"darwin": "~/Library/Caches", "win32": "~/AppData/Local"}.get(sys.platform, "~/.cache")
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual)) / "rushlight"
 
@@ -73,7 +50,8 @@ class Settings:
         self.small = _whole_number("RUSHLIGHT_SMALL", 16384, 0)  # It is 0 while a GPU's op runs.
         self.small_on_host = self.small  # For what is cached, and so serves every device.
         self.has_gpu = False  # Whether one has been asked for. Until then, ops ignore devices.
-        self.threads = _whole_number("RUSHLIGHT_NUM_THREADS", 0, 1, MAX_THREADS) or _usable_cores()
+        self.threads = _whole_number("RUSHLIGHT_NUM_THREADS", 0, 1, MAX_THREADS)
+        self.threads = self.threads or min(usable_cores(), MAX_THREADS)
         self.debug = _whole_number("RUSHLIGHT_DEBUG", 0, 0, 3)
         self.cache_dir = _cache_dir()
         self.default_dtype = dtypes.float32

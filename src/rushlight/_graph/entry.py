@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from traceback import clear_frames
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from .._backends.cpu.completion import finish, unfinished
 from .._core import dtypes, promotion
 from .._core.device import CPU
 from .._core.settings import settings
@@ -85,11 +87,14 @@ def op(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returne
     @functools.wraps(function)
     def entry(*args: Any, **kwargs: Any) -> Any:
         with lock:
+            if unfinished:
+                finish()
             if state.is_inside_op:
                 return with_keywords(args, kwargs) if kwargs or settings.has_gpu else body(*args)
             try:
                 state.is_inside_op = True
                 result = with_keywords(args, kwargs) if kwargs or settings.has_gpu else body(*args)
+                state.is_inside_op = False  # A tracer can raise as `finally` begins.
             except _NAMED_ERRORS as error:
                 if len(error.args) == 1 and not str(error.args[0]).startswith(f"{name}:"):
                     error.args = (f"{name}: {error.args[0]}",)
@@ -99,10 +104,18 @@ def op(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returne
                     raise
                 given = type(error.obj).__name__
                 raise TypeError(f"{name}: expected a tensor, but got {given}") from None
+            except BaseException as error:
+                # A kept traceback would hold the op's pending tensors, and so get them run.
+                clear_frames(error.__traceback__)
+                raise
             finally:
                 state.is_inside_op = False
             if state.has_chores:
-                do_chores()
+                try:
+                    do_chores()
+                except BaseException:
+                    del result
+                    raise
             return result
 
     return entry
@@ -121,11 +134,13 @@ def _is_argument(thing: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -
 def do_chores() -> None:
     """Run what may not stay pending once a public op, or a `fuse` block, has ended."""
     try:
+        if unfinished:
+            finish()
         state.is_inside_op = True
         if (homes or state.exposed) and not is_fusing.get():
             settle()
         run_what_is_due()
-        state.has_chores = bool(homes or state.exposed)
+        state.has_chores, state.is_inside_op = bool(homes or state.exposed), False
     finally:
         state.is_inside_op = False
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any
 
+from .._backends.cpu.completion import finish
 from .._backends.cpu.launch import observers
 from .._backends.cpu.memory import address_of, allocate_with_address
 from .._core.settings import settings
@@ -108,7 +109,7 @@ def _own_part(tape: Tape, trace: Trace) -> Trace | None:
     return Trace(roots, is_flush)
 
 
-def run(trace: Trace) -> None:
+def run(trace: Trace, is_write: bool = False) -> None:
     """Run a trace's plan, and let go of each buffer as soon as the last kernel has read it."""
     if (tape := state.tape) is not None:
         if (own := _own_part(tape, trace)) is None:
@@ -140,6 +141,8 @@ def run(trace: Trace) -> None:
             if (node := nodes[number]) is not None:
                 node.become_ready(memories[number], addresses[number])
                 nodes[number] = None
+        if is_write and launch is plan.launches[-1]:
+            state.writes += 1
 
     for launch in plan.launches:
         for slot, nbytes, donor in launch.allocations:
@@ -152,7 +155,12 @@ def run(trace: Trace) -> None:
         if tape is not None:
             tape.note_planned(launch, addresses, trace.scalars, memories)
         if queue is None:
-            launch.run(addresses, trace.scalars, commit)
+            try:
+                launch.run(addresses, trace.scalars, commit)
+            except BaseException:
+                if state.exposed:
+                    finish()  # Outside code would not know to wait for the kernel.
+                raise
         else:
             run_planned(queue, launch, addresses, trace.scalars, memories, inputs, commit)
         state.origin = ""

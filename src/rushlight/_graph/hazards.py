@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._core.device import CPU
 from .._core.spec import Spec
 from .._schedule.steps import Decode, Gather, Write
 from .base import Tensor, bytes_of
@@ -10,7 +11,7 @@ from .evaluate import evaluate
 from .host import make_ready
 from .state import state
 from .trace import Trace
-from .values import Storage, Value, nearest_live, readers_of
+from .values import Storage, Value, nearest_live, nothing, readers_of, ready_value
 
 Span = tuple[int, int]  # From one address to just before another.
 
@@ -62,6 +63,17 @@ def make_exclusive(storage: Storage, part: Tensor | None = None) -> None:
         twin = clone(bytes_of(storage))
         make_ready(twin)
         storage.point_at(twin._storage.value)
+
+
+def leave_copy_to_readers(value: Value) -> None:
+    """Let work that reads shared memory stay pending, for when running it has failed."""
+    readers = value.pending_readers()
+    if value.device is CPU and nearest_live(readers):
+        twin = ready_value(value.memory.copy())
+        twin.cell, twin.readers = nothing, [*value.readers]
+        for reader in readers:
+            reader.inputs = [(twin if old is value else old, at) for old, at in reader.inputs]
+        value.readers = ()
 
 
 def reads_elsewhere_in_target(trace: Trace) -> bool:

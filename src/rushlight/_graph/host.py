@@ -185,7 +185,8 @@ def run_routine(name: str, routine: Routine, tensors: Sequence[Tensor]) -> None:
         for tensor in tensors:
             tape.buffer_of(tensor._storage.value, tensor._storage)
         tape.note_launch(kernel, arguments, routine.work, name, moved, memories + temporaries)
-    kernel.run(arguments, routine.work, name, moved)
+    held = [tensor._storage.value.memory for tensor in tensors], temporaries
+    kernel.run(arguments, routine.work, name, moved, held=held)
 
 
 def is_capturing() -> bool:

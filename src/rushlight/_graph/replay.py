@@ -61,7 +61,8 @@ class Replay:
         self._values: list[Value | None] = [None] * len(outer)
         self._made_for: Any = None
         self._in_use: list[Any] = []  # The memories, until the kernels have finished.
-        self._stop = ctypes.c_int64()
+        self._stop: ctypes.c_int64 | None = None  # If set, an interrupted run is dropped.
+        self._kernels: list[launch.Kernel] = []
 
     def run(self, storages: Sequence[Storage], keep: Callable[[list[Value]], None]) -> list[Value]:
         """Run on a storage for each outer buffer, and return a value for each fresh one.
@@ -109,9 +110,10 @@ class Replay:
         if not self._is_long:
             run.here()
             return
-        self._stop.value = 0
+        if self._stop is not None:
+            self._stop.value = 0
         try:
-            run.aside(None if any(buffer.is_written for buffer in self._outer) else self._stop)
+            run.aside(self._stop)
         except BaseException:
             borrowed = [buffer.is_borrowed for buffer in self._numbers]
             if any(borrowed) or any(value and value.is_shared for value in self._values):
@@ -119,12 +121,15 @@ class Replay:
             raise
 
     def _prepare_calls(self) -> None:
+        self._made_for = None
         costs = [jobs.cost_of(each.work) + each.bytes_moved for each in self._launches]
         # Many short kernels are spared a change of threads for longer than one is.
         self._is_long = max([*costs, sum(costs) // _MOST_SHORT_RUNS]) >= completion.LONG
         needs = [jobs.scratch_needed(each.work, settings.threads) for each in self._launches]
         self._scratch = allocate(max(needs, default=0))
-        stop = self._stop if self._is_long else None
+        is_writing = any(buffer.is_written for buffer in self._outer)
+        stop = self._stop = ctypes.c_int64() if self._is_long and not is_writing else None
+        self._kernels = []
         self._entry_calls: list[list[partial[None]]] = []
         starts = iter(self._starts.tolist())
         for entry in self._entries:
@@ -133,8 +138,13 @@ class Replay:
                 self._entry_calls.append([completion.Guard(_check, entry, self._in_use, number)])
                 continue
             arguments = ctypes.c_void_p.from_param(address_of(self._words) + 8 * next(starts))
-            stages = entry.kernel.stages
-            calls = jobs.stage_calls(stages, entry.work, settings.threads, self._scratch, stop)
+            kernel = entry.kernel
+            if stop is not None:
+                kernel = kernel.stoppable(entry.work, entry.bytes_moved, stop)
+            self._kernels.append(kernel)
+            calls = jobs.stage_calls(
+                kernel.stages, entry.work, settings.threads, self._scratch, stop
+            )
             self._entry_calls.append(jobs.bound(calls, arguments))
         self._calls = [call for calls in self._entry_calls for call in calls]
         self._made_for = threads.pool(), settings.threads

@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import sys
 import threading
+import warnings
 import weakref
 from typing import TYPE_CHECKING, Any
 
+from .._backends.cpu.completion import finish_before_fork
 from .values import Value
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 lock: Any = threading.RLock()
 
 if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=finish_before_fork)  # These run in reverse order.
     os.register_at_fork(
         before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
     )
@@ -35,6 +38,7 @@ class State:
         self.exposed: weakref.WeakSet[Value] = weakref.WeakSet()  # Shared, with pending readers.
         self.serial = 0  # Counts recorded steps.
         self.evaluations = 0
+        self.writes = 0  # Rises when a kernel has written into a tensor.
         self.origin = ""  # The line that recorded the running kernel's result, if that is known.
         self.tape: Tape | None = None  # While `capture` records.
         self.watched: list[weakref.ref[Value]] = []  # Buffers that steps have read.
@@ -50,3 +54,11 @@ def calling_line() -> str:
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def warn(message: str) -> None:
+    """Warn at the nearest caller outside this package, however many calls lie between."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from .._backends.cpu.completion import LONG, finish, unfinished
 from .._core import layout
 from .._core.dtypes import uint8
 from .._core.settings import settings
@@ -20,7 +21,7 @@ from .._schedule.steps import Write
 from .base import Tensor, as_pairs, bytes_of, empty, holding, over, view
 from .elementwise import Operand, cast, clone, copy
 from .evaluate import evaluate, plan_of, run
-from .hazards import make_exclusive, reads_elsewhere_in_target
+from .hazards import leave_copy_to_readers, make_exclusive, reads_elsewhere_in_target
 from .host import array_of, is_ready, make_ready, quietly
 from .places import common_queue, device_of, on
 from .record import record
@@ -124,25 +125,47 @@ def _may_leave_home(storage: Storage) -> bool:
         return False
     if any(other is not value and other.overlaps(value) for other in shared_values):
         return False
-    homes[storage] = value
     state.has_chores = True
+    homes[storage] = value
     return True
 
 
 def settle() -> None:
     """Run all the pending work that reads or writes shared memory."""
     while homes:
-        storage, home = homes.popitem()
-        latest, storage.value = storage.value, home
-        if latest is not home:
-            dtype = uint8 if latest.step is None else latest.step.spec.dtype
-            flat = spec_of(dtype, (latest.nbytes // dtype.itemsize,))
-            source = holding(latest, flat)
-            source._storage.point_at(latest)
-            # With readers it must count as held, or one of them could take its memory.
-            _write(over(storage, flat), source, None, None, is_fresh=not latest.pending_readers())
-    evaluate(nearest_live(readers_of(state.exposed)))
+        storage, home = next(reversed(homes.items()))
+        if (latest := storage.value) is not home:
+            writes = state.writes
+            try:
+                _go_home(storage, home)
+            except BaseException:
+                unfinished[_stay_away] = storage, latest, writes
+                finish()
+                raise
+        del homes[storage]
+    try:
+        evaluate(nearest_live(readers_of(state.exposed)))
+    except BaseException:
+        for value in state.exposed:
+            leave_copy_to_readers(value)
+        raise
     state.exposed.clear()
+
+
+def _go_home(storage: Storage, home: Value) -> None:
+    latest, storage.value = storage.value, home
+    dtype = uint8 if latest.step is None else latest.step.spec.dtype
+    flat = spec_of(dtype, (latest.nbytes // dtype.itemsize,))
+    source = holding(latest, flat)
+    source._storage.point_at(latest)
+    # With readers it must count as held, or one of them could take its memory.
+    _write(over(storage, flat), source, None, None, is_fresh=not latest.pending_readers())
+
+
+def _stay_away(storage: Storage, latest: Value, writes: int) -> None:
+    """Undo an interrupted `_go_home`, unless its kernel ran. Any other copy may be repeated."""
+    if state.writes == writes:
+        storage.point_at(latest)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -207,8 +230,20 @@ def _try_kernel(target: Tensor, sources: Sequence[Tensor], combine: Primitive | 
     trace = Trace([write])
     if reads_elsewhere_in_target(trace) or not plan_of(trace).write_is_safe:
         return False
-    run(trace)
+    if target._storage.value.pin is not None and _is_lengthy(trace):
+        return False
+    run(trace, is_write=True)
     return True
+
+
+def _is_lengthy(trace: Trace) -> bool:
+    """Say whether a write's source takes far longer to compute than to copy.
+
+    Ctrl-C waits for a write into shared memory, so such a source is best computed beforehand.
+    """
+    write, *sources = trace.nodes
+    cost = sum([node.step.cost * node.step.spec.numel for node in sources])
+    return bool(cost > 8 * max(LONG, write.nbytes))
 
 
 def assemble(spec: Spec, pieces: Sequence[Tensor], regions: Sequence[Region]) -> Tensor:

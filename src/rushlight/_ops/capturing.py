@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any, ParamSpec, TypeVar
 
+from .._backends.cpu.completion import finish, unfinished
 from .._core.device import Device
 from .._core.dtypes import DType
 from .._core.settings import settings
@@ -168,6 +169,8 @@ def capture(function: Callable[Parameters, Returned]) -> Callable[Parameters, Re
     @functools.wraps(function)
     def replayed(*args: Any, **kwargs: Any) -> Any:
         with lock:
+            if unfinished:
+                finish()
             return captured(args, kwargs) if state.tape is None else function(*args, **kwargs)
 
     return replayed

@@ -17,7 +17,7 @@ from .expressions import Expr, Memory, Quantized, Result, Stage, memories_of, wa
 from .lanes import lane_counts, load_penalty
 from .partition import SHORT
 from .program import Node, ScalarOperand
-from .stages import COLUMN_TILE, LONGEST_TASK, TASK_WORK, work_of
+from .stages import COLUMN_TILE, TASK_WORK, work_of
 from .steps import Product
 
 _MOST_TASKS = 1024
@@ -196,7 +196,7 @@ class _Freezer(TermFreezer):
             stage.space.points(result.axes) for result in stage.results
         )
         tasks = 1 if work < 2 * TASK_WORK else min(_MOST_TASKS, work // TASK_WORK)
-        per_task = math.ceil(points / max(tasks, work // LONGEST_TASK))
+        per_task = math.ceil(points / tasks)
         has_loops = any(expr.op in LOOPS and tiled in expr.axes for expr in self.exprs)
         if tiled not in stage.wide and (has_loops or tiled != stage.outer[-1]):
             grain = 1

@@ -17,11 +17,9 @@ from .lanes import is_wide, loads_of
 from .partition import SHORT
 
 TASK_WORK = 1 << 17  # Instructions times elements that are worth handing to a thread.
-LONGEST_TASK = 1 << 28  # Work is dropped between tasks, so Ctrl-C waits for those that run.
 COLUMN_TILE = 2048
 _FEW_ROWS = 16
 _MOST_CHUNKS = 256
-_MOST_PARTIAL_RESULTS = 1 << 22
 _ROWS_PER_BLOCK = 8  # About as many streams as a prefetcher follows.
 EXTREMES = {reductions.ARGMAX: reductions.MAX, reductions.ARGMIN: reductions.MIN}
 
@@ -49,9 +47,7 @@ def _needs_chunks(stage: Stage, reduction: Expr) -> bool:
     if rows == 1 or _runs_down_columns(stage, reduction):
         return True
     body = walk([reduction], lambda expr: expr is reduction or not expr.axes <= reduction.axes)
-    return work_of(stage.space, body) > rows * (
-        16 * TASK_WORK if rows < _FEW_ROWS else LONGEST_TASK
-    )
+    return rows < _FEW_ROWS and work_of(stage.space, body) > 16 * TASK_WORK * rows
 
 
 def outermost_reductions(stage: Stage) -> list[Expr]:
@@ -115,14 +111,11 @@ def _chunked(stage: Stage, wave: list[Expr], rows: tuple[int, ...]) -> tuple[Sta
     """
     space, axis = stage.space, wave[0].attr[0]
     size, is_columns = space.sizes[axis], _runs_down_columns(stage, wave[0])
-    work, tiles = work_of(space, walk(wave)), space.points(rows)
-    chunks = min(_MOST_CHUNKS, work // TASK_WORK)
+    chunks = min(_MOST_CHUNKS, work_of(space, walk(wave)) // TASK_WORK)
     if is_columns:
         tiles = space.points(rows[:-1]) * math.ceil(space.sizes[rows[-1]] / COLUMN_TILE)
         chunks = min(chunks, size // 128, math.ceil(32 / tiles))
-    fewest = min(work // (LONGEST_TASK * tiles), _MOST_PARTIAL_RESULTS // space.points(rows))
-    chunks = max(chunks, fewest)
-    grain = 64 if size >= 64 * max(chunks, _MOST_CHUNKS) or is_columns else 1
+    grain = 64 if size >= 64 * _MOST_CHUNKS or is_columns else 1
     # A length of `SHORT` or less would become a literal, and so a kernel of its own.
     length = max(math.ceil(size / max(chunks, 1) / grain) * grain, SHORT + 1)
     chunk = space.axis(math.ceil(size / length))

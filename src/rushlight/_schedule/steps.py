@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .._core.dtypes import DType
+from .._core.resources import memory_ceiling
 from .._core.spec import Spec
 from .._kernel.primitives import Primitive
 from .._kernel.quantized.schemes import Scheme
 from .._kernel.reductions import Reduction
 from .._kernel.routine import Routine
+
+_LARGEST_MADE = 1 << 40  # In bytes, by a step with no tensor operands.
+_LARGEST_RESULT = 1 << 56
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,14 @@ class Step:
     spec: Spec
     operands: tuple[Spec | DType, ...]
     cost: int  # Vector instructions for each element of the result.
+
+    def __post_init__(self) -> None:
+        """Refuse a result that could not exist, and that would take hours to read if it fused."""
+        nbytes = self.spec.nbytes
+        if nbytes >= _LARGEST_MADE:
+            is_made = not any(isinstance(each, Spec) for each in self.operands)
+            if nbytes >= _LARGEST_RESULT or (is_made and nbytes > memory_ceiling()):
+                raise MemoryError(f"cannot allocate {nbytes:,} bytes for {self.spec}")
 
     @cached_property
     def size(self) -> int:

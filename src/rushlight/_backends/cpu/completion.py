@@ -10,17 +10,25 @@ from __future__ import annotations
 import _thread
 import contextlib
 import ctypes
+import gc
 import operator
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
+
+from .memory import has_room
+
+Result = TypeVar("Result")
 
 # In bytes moved plus instructions times elements. Less than this takes a fraction of a second.
 LONG = 1 << 29
 
 _WAIT_SECONDS = 0.05  # A signal that another thread receives does not end a wait.
 _WAITS_TO_START = 40
+_THREAD_BYTES = 384 << 20  # Address space for its stack and its own heap, beside LLVM.
 
 # Functions and their arguments. Each may be interrupted in its turn, and must be safe to repeat.
 unfinished: dict[Callable[..., None], tuple[Any, ...]] = {}
@@ -79,6 +87,10 @@ class Run:
 
         The work then goes on, unless there is a `stop` flag for the calls to watch.
         """
+        if threading.get_ident() != threading.main_thread().ident or sys.is_finalizing():
+            self.here()  # Signals reach only the main thread.
+            return
+        gc.collect(0)  # Or the other thread might run a finalizer that needs the graph's lock.
         self._stop, self._is_here = stop, False
         self._claim, self._busy = _thread.allocate_lock(), _thread.allocate_lock()
         self._busy.acquire()
@@ -100,7 +112,7 @@ class Run:
             try:
                 self._advance()
             except Exception:
-                self._repeat_guard()  # It was a signal's exception, unless the guard fails again.
+                self._repeat_guard()  # It was not a guard's own exception, unless it fails again.
                 if self._error is None:
                     raise
             self._is_done = True
@@ -146,3 +158,29 @@ class Run:
             finally:
                 self._is_done = True
                 self._busy.release()
+
+
+def sheltered(function: Callable[[], Result]) -> Result:
+    """Call brief code where no signal can reach it, and raise any interruption afterwards.
+
+    llvmlite needs this: interrupted at the wrong line, it keeps its lock or frees memory twice.
+    """
+    results: list[Result] = []
+
+    def call() -> None:
+        was_collecting = gc.isenabled()
+        try:
+            gc.disable()
+            results.append(function())
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    if not has_room(_THREAD_BYTES):
+        return function()
+    try:
+        Run([partial(call)], None, None).aside(None)
+    except BaseException:
+        finish()
+        raise
+    return results[0]

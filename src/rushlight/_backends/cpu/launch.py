@@ -19,6 +19,7 @@ from .machine import Machine, host
 from .render import render_module
 
 _MOST_KERNELS = 1024
+_LONGEST_TASK = 1 << 28
 ONE_TASK = (Work(1),)
 
 machine: Callable[[], Machine] = host
@@ -56,16 +57,25 @@ def build(recipes: Sequence[Recipe], target: Target) -> list[Block]:
 
 
 class Kernel:
-    """Machine code for one or more stages, which share their arguments and run in turn."""
+    """Machine code for one or more stages, which share their arguments and run in turn.
 
-    def __init__(self, recipes: tuple[Recipe, ...], machine: Machine) -> None:
+    Given `stop`, it returns from the middle of a task once that is set.
+    """
+
+    def __init__(
+        self, recipes: tuple[Recipe, ...], machine: Machine, stop: ctypes.c_int64 | None = None
+    ) -> None:
         from . import jit  # Loading LLVM takes a while, and small programs never need it.
 
         started = time.perf_counter()
         bodies = build(recipes, machine.target)
-        source = render_module(bodies, machine)
-        self._library = jit.Library(source, machine, [f"stage{n}" for n in range(len(bodies))])
-        self.stages = tuple(self._library.addresses)
+        source = render_module(bodies, machine, can_stop=stop is not None)
+        symbols = [f"stage{n}" for n in range(len(bodies))] + ["stop"] * (stop is not None)
+        self._library = jit.Library(source, machine, symbols)
+        self._recipes, self._machine = recipes, machine
+        self.stages = tuple(self._library.addresses[: len(bodies)])
+        if stop is not None:
+            ctypes.c_void_p.from_address(self._library.addresses[-1]).value = ctypes.addressof(stop)
         counters.kernels_compiled += self._library.was_compiled
         self._compile_seconds = time.perf_counter() - started
         if settings.debug:
@@ -75,6 +85,12 @@ class Kernel:
             _report("\n".join(f"stage {n}\n{listing(body)}" for n, body in enumerate(bodies)))
         if settings.debug >= 3:
             _report(jit.assembly(source, machine))
+
+    def stoppable(self, work: tuple[Work, ...], bytes_moved: int, stop: ctypes.c_int64) -> Kernel:
+        """Return this kernel if stopping between its tasks is soon enough, or else a twin."""
+        if all((each.cost or bytes_moved) <= _LONGEST_TASK * each.tasks for each in work):
+            return self
+        return Kernel(self._recipes, self._machine, stop)
 
     def run(
         self,
@@ -130,8 +146,9 @@ class Kernel:
         stop = ctypes.c_int64() if is_long and not overwrites else None
         nbytes = jobs.scratch_needed(work, settings.threads)
         scratch = memory.allocate(nbytes) if nbytes else None
-        calls = jobs.stage_calls(self.stages, work, settings.threads, scratch, stop)
-        run = completion.Run(jobs.bound(calls, arguments), commit, (self, scratch, held))
+        kernel = self if stop is None else self.stoppable(work, bytes_moved, stop)
+        calls = jobs.stage_calls(kernel.stages, work, settings.threads, scratch, stop)
+        run = completion.Run(jobs.bound(calls, arguments), commit, (kernel, scratch, held))
         started = time.perf_counter()
         if is_long:
             run.aside(stop)

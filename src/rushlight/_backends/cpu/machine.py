@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from ..._kernel.ir import Target
+from .completion import sheltered
 from .memory import require_room
 
 _LLVM_BYTES = 208 << 20  # Of address space, most of which is never read.
@@ -52,6 +53,10 @@ class Machine:
 def host() -> Machine:
     if "llvmlite.binding" not in sys.modules:
         require_room(_LLVM_BYTES, "load the compiler")
+    return sheltered(_ask_llvm)
+
+
+def _ask_llvm() -> Machine:
     import llvmlite.binding as llvm
 
     try:

@@ -139,6 +139,8 @@ class BufferPool:
         for _ in range(2):
             try:
                 return _Chunk(size)
+            except TimeoutError:  # From a signal's handler, though it is an `OSError`.
+                raise
             except (MemoryError, OSError, OverflowError):
                 self._shrink_to(0)
         raise MemoryError(f"cannot allocate {size:,} bytes, with {self.live_bytes:,} in use")
@@ -152,13 +154,21 @@ def allocate(nbytes: int) -> Array:
     return allocate_with_address(nbytes)[0]
 
 
-def require_room(nbytes: int, purpose: str) -> None:
-    """Raise unless this much could be had now. LLVM ends the process if it runs out of memory."""
+def has_room(nbytes: int) -> bool:
+    """Say whether the system would grant this much more memory now."""
     private: Any = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
-    for _ in range(2):
-        try:
-            mmap.mmap(-1, nbytes, **private).close()
-            return
-        except OSError:
-            buffer_pool.trim(0)
-    raise MemoryError(f"cannot allocate {nbytes:,} bytes to {purpose}")
+    try:
+        mmap.mmap(-1, nbytes, **private).close()
+    except OSError as error:
+        if error.errno is None:  # A signal's handler raised it, as a `TimeoutError`.
+            raise
+        return False
+    return True
+
+
+def require_room(nbytes: int, purpose: str) -> None:
+    """Raise unless there is room. LLVM would end the process if it ran out of memory."""
+    if not has_room(nbytes):
+        buffer_pool.trim(0)
+        if not has_room(nbytes):
+            raise MemoryError(f"cannot allocate {nbytes:,} bytes to {purpose}")

@@ -19,13 +19,18 @@ _FLOAT_INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "fma": "fma", "copysign": "c
 _PARAMETERS = {"first_task": "%first_task", "last_task": "%last_task", "scratch": "%scratch"}
 
 
-def render_module(bodies: Sequence[Block], machine: Machine) -> str:
-    """Return a module with one function per body, named `stage0`, `stage1` and so on."""
-    support: dict[str, str] = {}
+def render_module(bodies: Sequence[Block], machine: Machine, can_stop: bool = False) -> str:
+    """Return a module with one function per body, named `stage0`, `stage1` and so on.
+
+    If it `can_stop`, every loop watches the flag that the global `stop` points at.
+    """
+    support = {"stop": "@stop = global ptr null"} if can_stop else {}
     functions = []
     for number, body in enumerate(bodies):
         function = Function(machine, support)
-        _Renderer(function).block(body)
+        _Renderer(function, can_stop).block(body)
+        if can_stop:
+            function.lines += "br label %stopped", "stopped:"
         functions.append(
             f"define void @stage{number}(ptr %arguments, i64 %first_task, i64 %last_task, "
             "ptr %scratch) #0 {\nentry:\n" + "\n".join(function.lines) + "\nret void\n}"
@@ -42,8 +47,8 @@ def _type(value: Instruction) -> str:
 
 
 class _Renderer:
-    def __init__(self, function: Function) -> None:
-        self.out = function
+    def __init__(self, function: Function, can_stop: bool) -> None:
+        self.out, self.can_stop = function, can_stop
         self.names: dict[Instruction, str] = {}
         self.variables: dict[Any, str] = {}
         self.label = "entry"
@@ -101,6 +106,8 @@ class _Renderer:
         self.names[counter] = out.fresh("%i")
         carried = {variable: out.fresh("%c") for variable in before}
         self.variables.update(carried)
+        if self.can_stop:
+            self.return_if_stopped()
         self.block(step.attr)
         following = out.emit(f"add i64 {self.names[counter]}, {stride}")
         # This costs nothing, but hides the counter from LLVM's strength reduction, which would take
@@ -115,6 +122,13 @@ class _Renderer:
             phis[name] = self.phi(variable, (before[variable], entry), last)
         out.lines[header] = "\n".join(f"{name} = {phi}" for name, phi in phis.items())
         self.join(after, before, entry)
+
+    def return_if_stopped(self) -> None:
+        out, onward = self.out, self.out.fresh("onward")
+        flag = out.emit(f"load volatile i64, ptr {out.emit('load ptr, ptr @stop')}")
+        is_set = out.emit(f"icmp ne i64 {flag}, 0")
+        out.lines.append(f"br i1 {is_set}, label %stopped, label %{onward}")
+        self.start(onward)
 
     def when(self, step: Instruction) -> None:
         out, before, entry = self.out, self.changed_in(step.attr), self.label

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import reduce
 from itertools import chain
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from ..._core import dtypes, layout, promotion
 from ..._core.dtypes import Array, DType, float64, int64
 from ..._core.layout import Shape
+from ..._core.resources import memory_ceiling
 from ..._core.spec import spec_of
 from ..._graph import Tensor, cast, delivered, empty, new_array, quietly
 from ..precision import values_of
@@ -18,13 +20,14 @@ from ..scalars import as_number, check_fits
 
 _PLAIN_NUMBERS = frozenset((bool, int, float, complex))
 _PLAIN_SEQUENCES = frozenset((list, tuple, range))
+_MANY, _POINTER_BYTES = 1 << 24, 8  # Lists that hold one list many times can promise any number.
 
 
 def from_nested(data: Any, dtype: DType | None) -> Tensor:
     """Return a tensor of a number, or of nested sequences of numbers, arrays and 0-d tensors."""
     if isinstance(data, str | bytes):
         raise TypeError(f"the data must be numbers, not {type(data).__name__}")
-    shape = _leading_shape(data)
+    shape = leading_shape(data)
     level = [data]
     for dim, size in enumerate(shape):
         kinds = set(map(type, level))
@@ -54,8 +57,8 @@ def _is_sequence(thing: Any) -> bool:
     return is_indexable and not isinstance(thing, str | bytes | dict)
 
 
-def _leading_shape(data: Any) -> Shape:
-    """Return the shape that the first element at each depth implies."""
+def leading_shape(data: Any) -> Shape:
+    """Return the shape that the first element at each depth implies, if it could exist."""
     shape: list[int] = []
     while type(data) not in _PLAIN_NUMBERS:
         if type(data) not in _PLAIN_SEQUENCES:
@@ -69,6 +72,8 @@ def _leading_shape(data: Any) -> Shape:
         if not shape[-1]:
             break
         data = next(iter(data))
+    if (count := math.prod(shape)) > _MANY and count * _POINTER_BYTES > memory_ceiling():
+        raise MemoryError(f"cannot allocate room for the {count:,} numbers in the data")
     return tuple(shape)
 
 

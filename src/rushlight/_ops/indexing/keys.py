@@ -13,6 +13,7 @@ from ..._core import layout
 from ..._core.dtypes import Array, DType, bool_, int32, int64, uint8, uint32, uint64
 from ..._core.spec import spec_of
 from ..._graph import Tensor, array_of, from_array, over
+from ..creation.nested import leading_shape
 
 # An index tensor or a mask, the view's dimension where it starts, and that dimension's own number.
 Pick = tuple[Tensor, int, int]
@@ -64,6 +65,8 @@ def split(input: Tensor, items: Sequence[Any]) -> tuple[Tensor, list[Pick]]:
                 picks.append((from_array([item]), len(shape), dim))
             shape += (1,)
             strides += (sizes[dim] * steps[dim] if dim < rank else 1,)
+            if len(shape) > layout.MAX_RANK:
+                raise IndexError(f"the result has more than {layout.MAX_RANK} dimensions")
         elif item is ...:
             end = dim + max(rank - _dims_used(items), 0)
             shape += sizes[dim:end]
@@ -146,6 +149,7 @@ def _tensor_of(item: Any) -> Tensor:
     if isinstance(item, range):
         array = np.arange(item.start, item.stop, item.step)
     else:
+        leading_shape(item)  # NumPy would follow a list that holds itself for ever.
         array = np.asarray(item)
     if array.dtype.kind not in "biuf":
         raise IndexError(f"an index list or array must hold integers or bools, not {array.dtype}")

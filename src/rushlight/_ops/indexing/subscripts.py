@@ -26,6 +26,7 @@ from ..._graph import (
     view,
 )
 from ..checks import check_same_dtype
+from ..creation.nested import leading_shape
 from ..scalars import fill_value
 from . import advanced, small
 from .keys import as_items, check_index_type, split
@@ -69,6 +70,7 @@ def _source(value: Any, dtype: dtypes.DType) -> Operand:
     if not isinstance(value, Tensor):
         if not isinstance(value, (list, tuple, range, np.ndarray)):
             return fill_value(value, dtypes.widened(dtype))
+        leading_shape(value)  # NumPy would follow a list that holds itself for ever.
         value = cast(from_array(value), dtype)
     spec, count = value._spec, 0
     while spec.shape[count : count + 1] == (1,):

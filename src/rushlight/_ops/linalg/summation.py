@@ -17,6 +17,9 @@ from .multiply import check_factors, product, sum_of_products
 
 # A letter's label is its place in this string. An ellipsis's dimensions count up to -1.
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
+_MOST_OPERANDS = 1024
+_MOST_COMPARED = 32  # Choosing among all the factors would take cubic time.
+
 Labels = tuple[int, ...]
 
 
@@ -115,7 +118,8 @@ def _greedy_pairs(
         return first.isdisjoint(second), math.prod(sizes[label] for label in first | second)
 
     while len(factors) > 1:
-        first, second = min(itertools.combinations(range(len(factors)), 2), key=cost)
+        candidates = range(min(len(factors), _MOST_COMPARED))
+        first, second = min(itertools.combinations(candidates, 2), key=cost)
         joined = factors.pop(second) | factors.pop(first)
         factors.insert(first, joined & set(output).union(*factors))
         pairs.append((first, second))
@@ -124,6 +128,8 @@ def _greedy_pairs(
 
 @lru_cache(maxsize=1 << 10)
 def _plan(equation: str, shapes: tuple[Shape, ...]) -> _Plan:
+    if len(shapes) > _MOST_OPERANDS:
+        raise RuntimeError(f"{len(shapes)} operands are more than the limit of {_MOST_OPERANDS}")
     left, arrow, right = equation.replace(" ", "").partition("->")
     terms = left.split(",")
     if len(terms) != len(shapes):

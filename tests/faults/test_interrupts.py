@@ -1,0 +1,240 @@
+"""An exception at any point of a program leaves each tensor whole and the library usable."""
+
+import dis
+import functools
+import itertools
+import os
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import rushlight
+from rushlight._backends.cpu import completion
+from rushlight._backends.cpu.memory import buffer_pool
+from rushlight._graph.state import lock, state
+from support import changed, run_python
+
+SIZE = 20_000
+PACKAGE = os.path.dirname(rushlight.__file__)
+START = np.arange(SIZE, dtype=np.float32) % 50
+
+
+@functools.cache
+def out_of_reach(code):
+    """Return the places that the interpreter leaves unprotected, since no signal arrives there.
+
+    They are the start of a `try`, and the steps from a block's end to its lock's release.
+    """
+    steps = dis.Bytecode(code)
+    places = {step.offset for step in steps if step.opname == "NOP"}
+    if "lock" in code.co_names:
+        guarded = {at for entry in steps.exception_entries for at in range(entry.start, entry.end)}
+        places |= {step.offset for step in steps} - guarded
+    return places
+
+
+class Interrupter:
+    """Raises at the given step of the package's code. The interpreter then stops tracing."""
+
+    def __init__(self, step, event):
+        self.left, self.event = step, event
+
+    def __call__(self, frame, event, argument):
+        name = frame.f_code.co_filename
+        if not name.startswith(PACKAGE):
+            return None
+        frame.f_trace_opcodes = self.event == "opcode"
+        if event == self.event and frame.f_lasti not in out_of_reach(frame.f_code):
+            self.left -= 1
+            if self.left < 0:
+                raise KeyboardInterrupt
+        return self
+
+
+def is_interrupted(action, step, event):
+    outer = sys.gettrace()
+    sys.settrace(Interrupter(step, event))
+    try:
+        action()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(outer)
+    return False
+
+
+def holds(tensor, *choices):
+    array = np.array(tensor.clone())
+    return any(np.array_equal(array, choice) for choice in choices)
+
+
+def pending_update():
+    x = rushlight.tensor(START)
+    x.mul_(2).add_(1)
+    yield lambda: rushlight.evaluate(x)
+    assert holds(x, START * 2 + 1)
+
+
+def update_with_a_reduction_and_an_earlier_reader():
+    x = rushlight.tensor(START)
+    earlier = x + 3
+    x.sub_(x.max())
+    yield lambda: rushlight.evaluate(earlier, x)
+    assert holds(x, START - 49) and holds(earlier, START + 3)
+
+
+def partial_write():
+    x = rushlight.tensor(START)
+    earlier = x * 2
+    yield lambda: x[1:].add_(1)
+    assert holds(x, START, np.r_[0, START[1:] + 1]) and holds(earlier, START * 2)
+
+
+def product_added_in_place():
+    a, x = rushlight.tensor(START.reshape(200, 100)), rushlight.tensor(np.ones((200, 200), "f"))
+    x += a @ a.T
+    yield lambda: rushlight.evaluate(x)
+    assert holds(x, START.reshape(200, 100) @ START.reshape(200, 100).T + 1)
+
+
+def scan():
+    x = rushlight.tensor(START).add_(1)
+    yield lambda: x.cumsum(0)
+    assert holds(x.cumsum(0), (START + 1).cumsum())
+
+
+def shared_write():
+    array = START.copy()
+    x = rushlight.from_numpy(array)
+    yield lambda: x.add_(1)
+    seen = array.copy()
+    assert holds(x, START, START + 1) and holds(x, seen)
+
+
+def end_of_a_fuse_block():
+    array = START.copy()
+    x = rushlight.from_numpy(array)
+    with rushlight.fuse():
+        earlier = x * 2
+        x.add_(1)
+        yield lambda: rushlight.from_numpy(START[:1])  # This settles, as the block's end does.
+    assert np.array_equal(array, START + 1) and holds(earlier, START * 2) and holds(x, array)
+
+
+def export():
+    x = rushlight.tensor(START).add_(1)
+    earlier = x * 2
+    yield x.numpy
+    x.numpy()[:] = 0
+    assert holds(earlier, START * 2 + 2) and holds(x, START * 0)
+
+
+model = SimpleNamespace(total=rushlight.zeros(SIZE), counts=rushlight.zeros(8))
+
+
+@rushlight.capture
+def captured_step(x, place):
+    model.total.add_(x)
+    model.counts[:4].add_(1)
+    return x[place]
+
+
+def replay():
+    x, place = rushlight.tensor(START), rushlight.tensor([3])
+    model.total.zero_(), model.counts.zero_()
+    rushlight.evaluate(model.total, model.counts)
+    yield lambda: captured_step(x, place)
+    steps = model.counts[0].item()
+    assert steps in (0, 1) and holds(model.total, START * steps)
+    assert captured_step(x, place).item() == 3
+
+
+PROGRAMS = [
+    pending_update,
+    update_with_a_reduction_and_an_earlier_reader,
+    partial_write,
+    product_added_in_place,
+    scan,
+    shared_write,
+    end_of_a_fuse_block,
+    export,
+    replay,
+]
+
+
+def interrupt_everywhere(program, event):
+    for _ in range(2):  # Fill the caches, so that each run takes the same steps.
+        for action in program():
+            action()
+    for step in itertools.count():
+        for action in program():
+            was_interrupted = is_interrupted(action, step, event)
+            assert not (lock._is_owned() or state.is_inside_op), step
+        assert not completion.unfinished
+        if not was_interrupted:
+            break
+    assert step > 20
+    buffer_pool.trim(0)
+    assert buffer_pool.idle_bytes == 0
+    assert buffer_pool.live_bytes == sum(chunk.size for chunk in buffer_pool._loans)
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_an_interrupt_at_every_line(program):
+    interrupt_everywhere(program, "line")
+
+
+@pytest.mark.parametrize("program", [pending_update, shared_write])
+def test_an_interrupt_at_every_bytecode(program):
+    interrupt_everywhere(program, "opcode")
+
+
+@pytest.mark.parametrize("program", [pending_update, scan, end_of_a_fuse_block, replay])
+def test_an_interrupt_at_every_line_when_all_kernels_count_as_long(program, monkeypatch):
+    monkeypatch.setattr(completion, "LONG", 0)
+    with changed(threads=1):
+        interrupt_everywhere(program, "line")
+
+
+def test_a_replay_never_skips_an_interrupted_check():
+    x, place = rushlight.tensor(START), rushlight.tensor([3])
+    captured_step(x, place)
+    place.fill_(2**40)
+    with pytest.raises(IndexError):
+        for step in itertools.count():
+            assert is_interrupted(lambda: captured_step(x, place), step, "line")
+
+
+def test_signals_while_compiling(tmp_path):
+    done = run_python(
+        """
+        import gc, random, signal, threading, rushlight
+        class Alarm(Exception): pass
+        def ring(*ignored): raise Alarm
+        signal.signal(signal.SIGALRM, ring)
+        x = rushlight.arange(20_000)
+        (x + 0).sum().item()
+        interrupted = 0
+        for length in range(1, 9):
+            y = x
+            for _ in range(length):
+                y = y + 1
+            for attempt in range(1, 10_000):
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 2e-3 * attempt))
+                    rushlight.evaluate(y)
+                    signal.setitimer(signal.ITIMER_REAL, 0)
+                    break
+                except Alarm:
+                    interrupted += 1
+            assert y.tolist() == list(range(length, 20_000 + length))
+        gc.collect()
+        other = threading.Thread(target=lambda: print((x * x).max().item(), interrupted > 8))
+        other.start()
+        other.join()
+        """,
+        RUSHLIGHT_CACHE_DIR=str(tmp_path),
+    )
+    assert done.stdout == f"{19_999**2} True\n", done.stderr

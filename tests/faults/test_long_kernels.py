@@ -1,0 +1,138 @@
+"""Long kernels give way to a signal. The endless ones would outlast the child's time limit."""
+
+import textwrap
+
+import pytest
+
+from support import run_python
+
+PRELUDE = """
+import os, signal, threading, time, numpy, rushlight
+from rushlight._backends.cpu import completion
+
+def interrupt(action):
+    '''Send Ctrl-C once the long kernel has started, and see that it arrives.'''
+    def send():
+        # Compiling runs aside too, but holds no memory.
+        while not any(each.__self__._held for each in list(completion.unfinished)):
+            time.sleep(0.001)
+        time.sleep(0.01)
+        os.kill(os.getpid(), signal.SIGINT)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=send, daemon=True).start()
+    try:
+        action()
+    except KeyboardInterrupt as error:
+        interrupt.kept = error  # As an interactive prompt does.
+    else:
+        raise AssertionError("it was not interrupted")
+
+def heavy(x):
+    for _ in range(24):
+        x = (x * 7 + 3) % 1_000_003
+    return x
+
+line = rushlight.rand(2**22)
+rushlight.evaluate(line)
+"""
+
+
+def run(source, threads="2"):
+    done = run_python(PRELUDE + textwrap.dedent(source), RUSHLIGHT_NUM_THREADS=threads)
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_endless_work_is_dropped(threads):
+    source = """
+        target, array = rushlight.zeros(4), numpy.zeros(4, "float32")
+        shared = rushlight.from_numpy(array)
+        pairs = lambda: (line[:, None] - line).abs()
+        for action in [
+            lambda: line[:1].expand(2**60).sum().item(),
+            lambda: pairs().sum().item(),
+            lambda: pairs().sum(0)[0].item(),
+            lambda: pairs().argmin(1)[0].item(),
+            lambda: line[:64, None].expand(64, 2**42).sum(1)[0].item(),
+            lambda: line[:64].expand(2**42, 64).sum(0)[0].item(),
+            lambda: (line + 1).add_(pairs().sum(1))[0].item(),
+            lambda: target[1:].copy_(pairs().sum()),
+            lambda: shared.add_(pairs().sum()),
+            lambda: shared.expand(2**44, 4).sum(),
+            lambda: line[:8192, None].expand(8192, 2**16) @ line[:8192].expand(2**16, 8192),
+        ]:
+            interrupt(lambda: rushlight.evaluate(action()))
+            assert (target + shared).sum().item() == 0
+    """
+    run(source, threads)
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_a_write_happens_once_and_a_dropped_result_can_be_read(threads):
+    source = """
+        size = 2**21
+        expected = heavy(numpy.arange(size))
+        def numbers():
+            rushlight.evaluate(x := rushlight.arange(size))
+            return x
+        completion.LONG = 2**20
+
+        x = numbers()
+        fresh = heavy(x)
+        interrupt(lambda: rushlight.evaluate(fresh))
+        assert (fresh.numpy() == expected).all()
+
+        x.copy_(heavy(x))
+        before = rushlight.stats()["bytes_allocated"]
+        interrupt(lambda: rushlight.evaluate(x))
+        assert completion.unfinished
+        assert (x.numpy() == expected).all()
+        assert rushlight.stats()["bytes_allocated"] == before
+
+        x, y, once = numbers(), numbers(), expected + numpy.arange(size)
+        interrupt(lambda: x[1:].add_(heavy(y[1:])))
+        if os.fork() == 0:
+            os._exit(int((x.numpy()[1:] != once[1:]).any()))
+        assert os.wait()[1] == 0 and (x.numpy()[1:] == once[1:]).all()
+
+        x = rushlight.from_numpy(array := numpy.arange(size))
+        interrupt(lambda: x.add_(heavy(y)))
+        assert (array == once).all()
+
+        x = numbers()
+        step = rushlight.capture(lambda: x[1:].add_(heavy(y[1:]))[:1])
+        step()
+        interrupt(step)
+        assert (x.numpy()[1:] == (once + expected)[1:]).all()
+
+        pure = rushlight.capture(heavy)
+        pure(y)
+        interrupt(lambda: pure(y))
+        assert (pure(y).numpy() == expected).all()
+    """
+    run(source, threads)
+
+
+def test_a_reader_of_shared_memory_keeps_its_operand_when_a_fuse_block_is_interrupted():
+    run("""
+        completion.LONG = 2**20
+        x = rushlight.from_numpy(array := numpy.arange(2**21))
+        def block():
+            global y
+            with rushlight.fuse():
+                y = heavy(x)
+        interrupt(block)
+        array[:] = 0
+        assert (y.numpy() == heavy(numpy.arange(2**21))).all()
+    """)
+
+
+def test_exit_while_an_interrupted_write_goes_on():
+    source = """
+        x = rushlight.arange(2**23)
+        rushlight.evaluate(x)
+        interrupt(lambda: x[1:].add_(heavy(rushlight.arange(1, 2**23))))
+        print("leaving")
+    """
+    assert run(source) == "leaving\n"
