@@ -80,3 +80,13 @@ def test_quantized_rows_of_any_length(activations):
     with emulated(small=0) as runner:
         same(quantized_linear(x, q, activations=activations), expected, rtol=0, atol=1e-4)
     assert_compiles(runner.sources)
+
+
+def test_a_deferred_product_becomes_a_plain_nest():
+    runner = agree(lambda: whole(2, 40, 9, dtype=int32) @ whole(9, 64, dtype=int32, seed=1))
+    assert [launch.summary for launch in runner.launches] == ["matmul -> int32[2, 40, 64]"]
+
+
+def test_a_thick_quantized_product_runs_as_it_is():
+    q = rushlight.quantize(normal(24, 64), "q4_0")
+    assert_compiles(agree(lambda: normal(20, 64) @ q.T, rtol=0, atol=1e-4).sources)
