@@ -34,7 +34,7 @@ from ..._graph import (
 from ..._graph.structured import element_numbers, element_offsets
 from ..._kernel import reductions
 from ..._kernel.primitives import MAXIMUM
-from .offsets import anywhere, may_alias
+from .offsets import anywhere, may_alias, storage_positions
 
 _REDUCTIONS = {
     "sum": reductions.SUM,
@@ -119,8 +119,7 @@ def _workspace(
     """
     spec, shape = input._spec, target._spec.shape
     wide, span = dtypes.widened(spec.dtype), spec.high - spec.low
-    is_near = span <= _SORTING_COST * target._spec.numel or is_on_gpu(input)
-    if is_near and not input.is_quantized:
+    if span <= _SORTING_COST * target._spec.numel and not input.is_quantized:
         work = copy(view(input, (span,), None, spec.low), spec_of(wide, (span,)))
         place = view(work, shape, target._spec.strides, target._offset - input._offset - spec.low)
 
@@ -128,12 +127,16 @@ def _workspace(
             assign(input, view(result, spec.shape, spec.strides, -spec.low))
 
         return work, place, offsets, write_all
-    touched = np.broadcast_to(element_numbers(target, offsets) - input._offset, shape)
-    distinct, slots = np.unique(touched, return_inverse=True)
-    home, home_offsets = anywhere(input, distinct.shape), from_array(distinct, int64)
+    if is_on_gpu(input):
+        touched = (storage_positions(target, offsets) - input._offset).expand(shape)
+        home_offsets, slots = touched.unique(return_inverse=True)
+    else:
+        numbers = np.broadcast_to(element_numbers(target, offsets) - input._offset, shape)
+        home_offsets, slots = map(from_array, np.unique(numbers, return_inverse=True))
+    home = anywhere(input, home_offsets._spec.shape)
     work = cast(gather(home, home_offsets), wide)
 
     def write_touched(result: Tensor) -> None:
         scatter(home, home_offsets, result)
 
-    return work, anywhere(work, shape), from_array(slots.reshape(shape), int64), write_touched
+    return work, anywhere(work, shape), view(slots, shape, None), write_touched

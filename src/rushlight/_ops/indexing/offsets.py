@@ -20,6 +20,7 @@ from ..._graph import (
     is_ready,
     make_ready,
     new_array,
+    positions,
     reduce,
     view,
 )
@@ -175,6 +176,16 @@ def padded(tensor: Tensor, count: int) -> Tensor:
     if not count:
         return tensor
     return view(tensor, tensor._spec.shape + (1,) * count, tensor._spec.strides + (1,) * count)
+
+
+def storage_positions(target: Tensor, offsets: Tensor | None) -> Tensor:
+    """Return which of its storage's elements each of a view's is, after any offsets."""
+    spec = target._spec
+    numbers = copy(target._offset, spec_of(int64, ()))
+    for dim, (size, stride) in enumerate(zip(spec.shape, spec.strides, strict=True)):
+        if stride:
+            numbers = numbers + padded(positions(size) * stride, len(spec.shape) - dim - 1)
+    return numbers if offsets is None else numbers + offsets
 
 
 def read_slices(tensor: Tensor, dim: int, index: Tensor) -> Tensor:

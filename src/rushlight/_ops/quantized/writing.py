@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._core.dtypes import bool_, float32, int64
+from ..._core.dtypes import bool_, float32
 from ..._core.spec import spec_of
 from ..._graph import (
     Tensor,
@@ -19,7 +19,7 @@ from ..._graph.packed import Packed
 from ..._kernel.primitives import Primitive
 from ..._kernel.quantized.schemes import BlockScheme, ChannelScheme
 from ..indexing import searchsorted
-from ..indexing.offsets import anywhere, extremes, padded
+from ..indexing.offsets import anywhere, extremes, padded, storage_positions
 from .encoding import ENCODERS, affine_codes
 
 
@@ -42,7 +42,7 @@ def write_elements(
         floats = clone(blocks[chosen])
         assign(over(floats._storage, spec, target._offset - first * size), source)
     else:
-        elements = _element_numbers(target, offsets)
+        elements = storage_positions(target, offsets)
         owners = elements // size
         chosen = _distinct(owners)
         floats = blocks[chosen]
@@ -66,15 +66,6 @@ def _block_size(packed: Packed) -> int:
             f"{', '.join(ENCODERS)}"
         )
     return scheme.block
-
-
-def _element_numbers(target: Tensor, offsets: Tensor | None) -> Tensor:
-    spec = target._spec
-    numbers = copy(target._offset, spec_of(int64, ()))
-    for dim, (size, stride) in enumerate(zip(spec.shape, spec.strides, strict=True)):
-        if stride:
-            numbers = numbers + padded(positions(size) * stride, len(spec.shape) - dim - 1)
-    return numbers if offsets is None else numbers + offsets
 
 
 def _distinct(numbers: Tensor) -> Tensor:
