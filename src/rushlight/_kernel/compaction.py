@@ -8,12 +8,12 @@ from .builder import Builder, Value, minimum
 from .reductions import SUM
 from .routine import Routine, Work
 
-_CHUNK = 1 << 14  # A count fits in 16 bits, and what is kept fits in the second-level cache.
+CHUNK = 1 << 14  # A count fits in 16 bits, and what is kept fits in the second-level cache.
 _GROUP = 16  # Elements that are skipped together if none is selected.
 
 
 def chunks_in(length: int) -> int:
-    return -(-length // _CHUNK)
+    return -(-length // CHUNK)
 
 
 def plan_count(length: int) -> Routine:
@@ -27,7 +27,7 @@ def plan_compact(length: int, itemsize: int | None) -> Routine:
     With no `itemsize`, `out` gets the selected positions, and `source` is not read.
     """
     dtype = int64 if itemsize is None else dtypes.integer(8 * itemsize)
-    work = Work(chunks_in(length), (_CHUNK + 1) * dtype.itemsize)
+    work = Work(chunks_in(length), (CHUNK + 1) * dtype.itemsize)
     return Routine(((_compact, (dtype, itemsize is None)),), (work,), (length,))
 
 
@@ -35,9 +35,9 @@ def _count(k: Builder) -> None:
     mask, counts, length = k.pointer(0, bool_), k.pointer(1, int64), k.argument(2)
     lanes = k.target.lanes(uint16)
     with k.tasks() as chunk:
-        start = chunk * _CHUNK
+        start = chunk * CHUNK
         totals = k.variable(k.const(0, uint16, lanes))
-        for position, _, count in k.vector_loop(start, minimum(start + _CHUNK, length), lanes):
+        for position, _, count in k.vector_loop(start, minimum(start + CHUNK, length), lanes):
             totals.set(totals.get() + (mask + position).load(lanes, count).convert(uint16))
         (counts + chunk).store(SUM.fold((totals.get(),), 1)[0].convert(int64))
 
@@ -54,8 +54,8 @@ def _compact(k: Builder, dtype: DType, keeps_positions: bool) -> None:
         return end + (mask + position).load().convert(int64)
 
     with k.tasks() as chunk:
-        start = chunk * _CHUNK
-        stop = minimum(start + _CHUNK, length)
+        start = chunk * CHUNK
+        stop = minimum(start + CHUNK, length)
         kept = k.variable(k.const(0))
         with k.loop(start, stop & -_GROUP, _GROUP) as group:
             is_wanted = (mask + group).load(_GROUP).any()

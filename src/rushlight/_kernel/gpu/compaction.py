@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._core.dtypes import DType, bool_, int32, int64
 from ..builder import Builder, Value, where
-from ..compaction import _CHUNK, chunks_in
+from ..compaction import CHUNK, chunks_in
 from ..reductions import SUM
 from .threads import (
     BLOCK,
@@ -25,7 +25,7 @@ from .threads import (
 )
 
 _WARPS = BLOCK // WARP
-_SHARE = _CHUNK // _WARPS  # Consecutive elements that one warp takes.
+_SHARE = CHUNK // _WARPS  # Consecutive elements that one warp takes.
 _LANES = 16
 
 
@@ -40,7 +40,7 @@ def plan_compact(length: int, dtype: DType, keeps_positions: bool) -> GridRoutin
 
 def _warp_start(k: Builder) -> Value:
     warp = thread_number(k) >> (WARP.bit_length() - 1)
-    return block_number(k).convert(int64) * _CHUNK + (warp * _SHARE).convert(int64)
+    return block_number(k).convert(int64) * CHUNK + (warp * _SHARE).convert(int64)
 
 
 def _selected(k: Builder, length: Value) -> Value:

@@ -9,9 +9,9 @@ from __future__ import annotations
 from functools import reduce
 
 from ..._core.dtypes import float32, int32, int64
-from ..builder import Builder, Value, apply, fma, maximum, minimum, where
+from ..builder import Builder, Value, apply, fma, minimum
 from ..matmul.problem import ceil_div
-from ..quantized.dots import GROUP, Words
+from ..quantized.dots import GROUP, Words, whole_steps
 from ..quantized.loads import DecodingPointer
 from ..quantized.schemes import BlockScheme, Codes
 from ..reductions import MAX, SUM
@@ -57,9 +57,7 @@ def _round_activations(k: Builder, words: Words) -> None:
         row, position = item // _padded(depth), item % _padded(depth)
         x = read(k.pointer(0, float32) + row * x_stride + position, 1, position < depth)
         scale = merge_in_warp(MAX, (abs(x),), GROUP)[0] / 127.0
-        steps = x / scale
-        steps = where(steps.eq(steps), minimum(maximum(steps, -127.0), 127.0), 0.0)
-        write(k.pointer(words.activations, float32) + item, apply("rint", steps) * scale)
+        write(k.pointer(words.activations, float32) + item, whole_steps(x, scale) * scale)
 
 
 def _dot_rows(k: Builder, words: Words, height: int) -> None:

@@ -11,7 +11,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from ..._core.dtypes import DType, float32, int8, int16, int32, uint8
-from ..builder import Builder, Pointer, Value, Variable, fma, maximum, minimum, where
+from ..builder import Builder, Pointer, Value, Variable, apply, fma, maximum, minimum, where
 from ..reductions import MAX, SUM
 from ..routine import Recipe, Routine, Work
 from .loads import DecodingPointer, Source, joined, source_at
@@ -87,6 +87,12 @@ def _activations(k: Builder, words: Words) -> tuple[Pointer, Pointer, Pointer]:
     return k.pointer(first, int8), k.pointer(first + 1, int32), k.pointer(first + 2, float32)
 
 
+def whole_steps(x: Value, scale: Value) -> Value:
+    """Return `x / scale` rounded to an int8 code. NaN gives 0; the scale then carries it."""
+    steps = x / scale
+    return apply("rint", where(steps.eq(steps), minimum(maximum(steps, -127.0), 127.0), 0.0))
+
+
 def quantize_activations(k: Builder, words: Words) -> None:
     rows, x_stride, _, _, depth, _ = words.integers(k)
     codes, sums, scales = _activations(k, words)
@@ -99,9 +105,7 @@ def quantize_activations(k: Builder, words: Words) -> None:
             place = k.pointer(0, float32) + row * x_stride + start
             x = place.load(GROUP, minimum(depth - start, GROUP))
             scale = MAX.fold((abs(x),), 1)[0] / 127.0
-            steps = x / scale
-            steps = where(steps.eq(steps), minimum(maximum(steps, -127.0), 127.0), 0.0)
-            rounded = k.emit(Value, "rint", float32, GROUP, (steps,)).convert(int32).convert(int8)
+            rounded = whole_steps(x, scale).convert(int32).convert(int8)
             (codes + group * GROUP).store(rounded)
             (sums + group * _GROUP_LANES).store(byte_dot(k.const(1, uint8, GROUP), rounded))
             (scales + group).store(scale)

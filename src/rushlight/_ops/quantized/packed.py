@@ -15,7 +15,6 @@ from ..._kernel.quantized.schemes import (
     BLOCK_SCHEMES,
     CHANNEL_SCHEMES,
     BlockScheme,
-    ChannelScheme,
     Scheme,
 )
 from .writing import write_elements
@@ -45,23 +44,25 @@ class Quantized(Packed):
     ) -> None:
         write_elements(self, target, source, offsets, combine)
 
-    def copied(self, tensor: Tensor) -> Tensor:
-        """Return a copy of a dense view, which takes just the blocks or the rows that it covers."""
+    def trimmed(self, tensor: Tensor, *, copies: bool = False) -> Tensor:
+        """Return a float32 view with elements, over just the blocks or the rows that it spans."""
         spec, offset = tensor._spec, tensor._offset
-        if isinstance(self.scheme, ChannelScheme) and self.scheme.has_zero_points:
-            size = math.prod(self.integers)  # Each such stretch starts with the first channel.
-            count = 1  # The scales and zero points are needed whole.
+        if isinstance(self.scheme, BlockScheme):
+            size, count = self.scheme.block, 1
+        elif self.scheme.has_zero_points:  # Each stretch needs all the scales and zero points.
+            size, count = math.prod(self.integers), 1
         else:
-            size = self.scheme.block if isinstance(self.scheme, BlockScheme) else self.integers[0]
-            count = len(self.parts)
-        first, stop = offset // size, -(-(offset + spec.numel) // size)
-        cut = [
-            part.view(self.numel // size, -1)[first:stop].view(-1) for part in self.parts[:count]
-        ]
-        twin = self.with_parts((*map(clone, cut), *self.parts[count:]), (stop - first) * size)
+            size, count = self.integers[0], 2
+        first, stop = (offset + spec.low) // size, -(-(offset + spec.high) // size)
+        cut = [p.view(self.numel // size, -1)[first:stop].view(-1) for p in self.parts[:count]]
+        parts = *(map(clone, cut) if copies else cut), *self.parts[count:]
+        twin = self.with_parts(parts, (stop - first) * size)
         if count > 1:
             twin.integers = size, stop - first
         return twin.tensor(spec, offset - first * size)
+
+    def copied(self, tensor: Tensor) -> Tensor:
+        return self.trimmed(tensor, copies=True)
 
     def with_parts(self, parts: tuple[Tensor, ...], numel: int | None = None) -> Quantized:
         """Return the same kind of storage over other parts, such as copies of these."""

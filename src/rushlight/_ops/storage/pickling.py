@@ -15,10 +15,9 @@ from ..._core import dtypes
 from ..._core.dtypes import float32, uint8
 from ..._graph import Tensor, clone, op, over, view
 from ..._graph.base import TensorBase
-from ..._kernel.quantized.schemes import BlockScheme
 from ..creation.classic import Subclass, as_subclass
 from ..creation.fills import strided_spec
-from ..quantized.packed import Quantized, packed_of
+from ..quantized.packed import packed_of
 from .contents import plain_fields
 from .rebinding import check_start
 from .storages import UntypedStorage, _rebuild_storage, untyped
@@ -57,29 +56,12 @@ class _Span:
         return _rebuild_storage, plain_fields(self._raw, operator.index(protocol))
 
 
-def _trimmed(tensor: Tensor, packed: Quantized) -> Tensor:
-    """Return a quantized view over just the blocks or rows that it spans."""
-    spec, scheme = tensor._spec, packed.scheme
-    if packed.given_scales is not None or spec.dtype is not float32 or not spec.numel:
-        return tensor
-    widths: tuple[int, ...]
-    if isinstance(scheme, BlockScheme):
-        group, widths = scheme.block, (scheme.block_bytes,)
-    else:
-        group, widths = packed.integers[0], (packed.integers[0], 1)
-    first, stop = (tensor._offset + spec.low) // group, -(-(tensor._offset + spec.high) // group)
-    parts = [part[first * n : stop * n] for part, n in zip(packed.parts, widths, strict=True)]
-    trimmed = packed.with_parts(tuple(parts), (stop - first) * group)
-    trimmed.integers = packed.integers and (group, stop - first)
-    return trimmed.tensor(spec, tensor._offset - first * group)
-
-
 @op
 def _fields(tensor: Tensor) -> tuple[Any, ...]:
     spec, whole = tensor._spec, tensor._storage.value.nbytes
     is_small = whole > max(_ALWAYS_WHOLE_BYTES, 2 * _bytes_needed(tensor))
     if is_small and (packed := packed_of(tensor)) is not None:
-        tensor = _trimmed(tensor, packed)
+        tensor = packed.trimmed(tensor) if spec.dtype is float32 and spec.numel else tensor
     elif is_small and 0 < spec.high - spec.low <= spec.numel:
         return _Span(tensor), spec.dtype._name, spec.shape, spec.strides, -spec.low
     elif is_small:
