@@ -14,7 +14,7 @@ def interrupt(action):
     '''Send Ctrl-C once the long kernel has started, and see that it arrives.'''
     def send():
         # Compiling runs aside too, but holds no memory.
-        while not any(each.__self__._held for each in list(completion.unfinished)):
+        while not any(each.__self__._held is not None for each in list(completion.unfinished)):
             time.sleep(0.001)
         time.sleep(0.01)
         os.kill(os.getpid(), signal.SIGINT)
@@ -125,6 +125,14 @@ def test_a_reader_of_shared_memory_keeps_its_operand_when_a_fuse_block_is_interr
         interrupt(block)
         array[:] = 0
         assert (y.numpy() == heavy(numpy.arange(2**21))).all()
+    """)
+
+
+def test_a_long_sort():
+    run("""
+        rushlight.evaluate(x := rushlight.rand(2**24))
+        interrupt(lambda: x.sort())
+        assert completion.unfinished and x.median().item() == numpy.sort(x.numpy())[2**23 - 1]
     """)
 
 

@@ -51,7 +51,7 @@ def test_pending_work_outlasts_a_failed_allocation():
             assert fails(lambda: rushlight.evaluate(earlier))
             assert fails(lambda: x.cumsum(0))
             assert fails(lambda: shared * 2)
-            assert (x[:100_000] * 3).sum().item() == 600_000
+            assert (shared[:100_000] * 3).sum().item() == 300_000
         assert (earlier.min().item(), x.min().item(), x.max().item()) == (2, 2, 2)
     """)
 
@@ -96,6 +96,7 @@ def test_threads_that_cannot_start_leave_their_work_to_the_caller():
         with room_for(64):
             rushlight.set_num_threads(16)
             assert (x % 7).sum().item() == expected and long() == 2**12 - 1
+            assert (-x[:2**19]).sort().indices[0].item() == 2**19 - 1
     """
     run(source, RUSHLIGHT_NUM_THREADS="1")
 

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
+from ..._backends.cpu.completion import Run
 from ..._core.dtypes import Array, int32, int64
 from ..._core.layout import wrap_dim
 from ..._core.settings import settings
@@ -38,6 +40,7 @@ from .common import check_ordered
 from .extremes import extreme_numbers
 
 _FEWEST_THREADED = 1 << 17  # Elements. Starting threads takes about as long as sorting 20,000.
+_FEWEST_LONG = 1 << 23  # From here on, Ctrl-C should not have to wait.
 _PACKED_BITS = 62  # Of an int64. One more is for the rounding of keys that lose their low bits.
 _SMALLEST_GROUP = 8
 
@@ -66,10 +69,14 @@ def _in_threads(function: Callable[[Array], None], pieces: Sequence[Array]) -> N
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(len(pieces) - 1) as executor:
-        others = executor.map(function, pieces[1:])
-        function(pieces[0])
-        list(others)
+    try:
+        with ThreadPoolExecutor(len(pieces) - 1) as executor:
+            others = executor.map(function, pieces[1:])
+            function(pieces[0])
+            list(others)
+    except RuntimeError:  # A thread could not start. Arranging a piece again does no harm.
+        for piece in pieces:
+            function(piece)
 
 
 def _halved(row: Array, count: int) -> list[Array]:
@@ -103,13 +110,19 @@ def _arrange(result: Tensor, ranks: Sequence[int] = ()) -> Tensor:
         for start, rank in zip((0, *ranks), ranks, strict=False):
             piece[:, start:].partition(rank - start)
 
-    if count == 1:
-        pieces = [matrix]
-    elif len(matrix) > 1 or ranks:
-        pieces = np.array_split(matrix, min(count, len(matrix)))
+    def arrange() -> None:
+        if count == 1:
+            pieces = [matrix]
+        elif len(matrix) > 1 or ranks:
+            pieces = np.array_split(matrix, min(count, len(matrix)))
+        else:
+            pieces = _halved(matrix[0], count)
+        _in_threads(partition if ranks else np.ndarray.sort, pieces)
+
+    if matrix.size < _FEWEST_LONG:
+        arrange()
     else:
-        pieces = _halved(matrix[0], count)
-    _in_threads(partition if ranks else np.ndarray.sort, pieces)
+        Run([partial(arrange)], None, matrix).aside(None)
     return result
 
 
