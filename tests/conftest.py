@@ -33,7 +33,8 @@ def pytest_collection_modifyitems(config, items):
     def is_left_out(item):
         given = getattr(getattr(item, "callspec", None), "params", {})
         is_repeat = given.get("either_path") == "kernels" or given.get("kernels") is True
-        return is_repeat or item.nodeid.removeprefix("tests/").partition("[")[0] in names
+        name = item.nodeid.removeprefix("tests/").partition("[")[0]
+        return is_repeat or name in names or name.partition("::")[0] in names
 
     config.hook.pytest_deselected(items=[item for item in items if is_left_out(item)])
     items[:] = [item for item in items if not is_left_out(item)]

@@ -22,7 +22,7 @@ def seeded():
 
 
 def values(tensor):
-    return tensor.double().numpy().ravel()
+    return tensor.double().numpy(force=True).ravel()
 
 
 def check_counts(samples, distribution):
@@ -124,17 +124,17 @@ def test_poisson_lanes_keep_their_own_rates():
 
 
 def test_complex_samples_have_independent_parts():
-    normal = rushlight.randn(COUNT, dtype=rushlight.complex64).numpy()
+    normal = rushlight.randn(COUNT, dtype=rushlight.complex64).numpy(force=True)
     assert stats.kstest(abs(normal) ** 2, "expon").pvalue > UNLIKELY
     assert stats.kstest(np.angle(normal), stats.uniform(-np.pi, 2 * np.pi).cdf).pvalue > UNLIKELY
-    uniform = rushlight.rand(COUNT, dtype=rushlight.complex128).numpy()
+    uniform = rushlight.rand(COUNT, dtype=rushlight.complex128).numpy(force=True)
     assert stats.kstest(uniform.real + uniform.imag, stats.triang(0.5, 0, 2).cdf).pvalue > UNLIKELY
 
 
 def test_every_permutation_is_equally_likely():
     counts = collections.Counter(tuple(rushlight.randperm(4).tolist()) for _ in range(6000))
     assert len(counts) == 24 and stats.chisquare(list(counts.values())).pvalue > UNLIKELY
-    order = rushlight.randperm(COUNT).numpy()
+    order = rushlight.randperm(COUNT).numpy(force=True)
     assert (np.sort(order) == np.arange(COUNT)).all()
     assert stats.pearsonr(order, np.arange(COUNT)).pvalue > UNLIKELY
 
@@ -142,9 +142,9 @@ def test_every_permutation_is_equally_likely():
 def test_multinomial():
     weights = rushlight.tensor([1.0, 0.0, 2.0, 5.0])
     chances = np.array([1, 2, 5]) / 8
-    pairs = weights.expand(40_000, 4).multinomial(2).numpy()
-    singles = weights.expand(40_000, 4).multinomial(1).numpy()
-    for draws in (weights.multinomial(40_000, True).numpy(), singles[:, 0], pairs[:, 0]):
+    pairs = weights.expand(40_000, 4).multinomial(2).numpy(force=True)
+    singles = weights.expand(40_000, 4).multinomial(1).numpy(force=True)
+    for draws in (weights.multinomial(40_000, True).numpy(force=True), singles[:, 0], pairs[:, 0]):
         counts = np.bincount(draws)
         assert counts[1] == 0
         assert stats.chisquare(counts[[0, 2, 3]], chances * 40_000).pvalue > UNLIKELY
@@ -179,7 +179,7 @@ def draws(count):
         rushlight.poisson(rushlight.arange(count) % 30.0),
         rushlight.rand(3),
     ]
-    return [tensor.numpy().tobytes() for tensor in reversed(tensors)]
+    return [tensor.numpy(force=True).tobytes() for tensor in reversed(tensors)]
 
 
 @pytest.mark.parametrize("count", [3, 70_001])

@@ -16,7 +16,7 @@ WRITES = {
     "overlap": (lambda x: x[1:].copy_(x[:-1] / 2), [slice(1, None)]),
     "mask": (lambda x: x[3].masked_fill_(x[3] > 0, 0.0), [3]),
     "index": (lambda x: x.__setitem__((ROWS, 70), 0.5), [(1, slice(64, 96)), (5, slice(64, 96))]),
-    "index_add": (lambda x: x.index_add_(0, ROWS, rushlight.full((3, 96), 0.1)), [1, 5]),
+    "index_add": (lambda x: x.index_add_(0, ROWS.to(x.device), x.new_full((3, 96), 0.1)), [1, 5]),
     "out": (lambda x: rushlight.sin(x[0], out=x[4]), [4]),
 }
 

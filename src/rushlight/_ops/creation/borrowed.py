@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ from ..._core.device import DeviceLike, available_device
 from ..._core.dtypes import Array, DType
 from ..._core.spec import spec_of
 from ..._graph import Tensor, borrow, from_array, op
+from ..._graph.state import warn
 from .fills import strided_spec
 from .options import check_options
 
@@ -47,10 +47,7 @@ def share_array(array: Array) -> Tensor:
     if obstacle := obstacle_to_sharing(array):
         raise ValueError(f"{obstacle}; tensor(array) makes a copy instead")
     if not array.flags.writeable:
-        warnings.warn(
-            "the memory is not writable and tensors always are, so the tensor is a copy of it",
-            stacklevel=4,
-        )
+        warn("the memory is not writable and tensors always are, so the tensor is a copy of it")
         return copy_of_array(array)
     strides = tuple([stride // dtype.itemsize for stride in array.strides])
     return borrow(address_of(array), spec_of(dtype, array.shape, strides), array)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable
 
 from ..._core import layout
 from ..._core.dtypes import DType
 from ..._graph import Tensor, apply, cast, op
+from ..._graph.state import warn
 from ..._kernel import arithmetic, maths
 from ..._kernel.builder import Value, fma, minimum, where
 from ..._kernel.primitives import FLOATS, Primitive
@@ -258,7 +258,7 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
 def _softmax_dim(input: Tensor, dim: int | None) -> int:
     if dim is not None:
         return dim
-    warnings.warn("leaving out the softmax's dimension is deprecated; pass dim", stacklevel=4)
+    warn("leaving out the softmax's dimension is deprecated; pass dim")
     return 0 if input.ndim in (0, 1, 3) else 1
 
 

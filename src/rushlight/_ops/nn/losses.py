@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 
 from ..._core import dtypes, promotion
 from ..._core.dtypes import DType
 from ..._graph import Tensor, cast, op, result_type
+from ..._graph.state import warn
 from ..checks import check_choice, check_floating
 from ..indexing.keys import index_type
 from ..precision import widen
@@ -20,9 +20,7 @@ from .layers import check_classes
 def reduction_named(name: str, size_average: bool | None = None, reduce: bool | None = None) -> str:
     if size_average is not None or reduce is not None:
         name = "none" if reduce is False else "sum" if size_average is False else "mean"
-        warnings.warn(
-            f"size_average and reduce are deprecated; pass reduction={name!r}", stacklevel=4
-        )
+        warn(f"size_average and reduce are deprecated; pass reduction={name!r}")
     check_choice("reduction", name, ("mean", "sum", "none"))
     return name
 
@@ -36,10 +34,9 @@ def _reduced(losses: Tensor, reduction: str, dtype: DType, weights: Tensor | Non
 
 def _difference(input: Tensor, target: Tensor, weight: Tensor | None) -> tuple[Tensor, DType]:
     if input._spec.shape != target._spec.shape:
-        warnings.warn(
+        warn(
             f"the input has shape {list(input.shape)} and the target {list(target.shape)}, so they "
-            "are broadcast, which is likely to be a mistake",
-            stacklevel=4,
+            "are broadcast, which is likely to be a mistake"
         )
     if weight is not None and weight._spec.shape != input._spec.shape:
         raise ValueError(
