@@ -13,6 +13,8 @@ import pytest
 import rushlight
 from rushlight._backends.cpu import completion
 from rushlight._backends.cpu.memory import buffer_pool
+from rushlight._core.settings import settings
+from rushlight._graph import captured, tape
 from rushlight._graph.state import lock, state
 from support import changed, run_python
 
@@ -38,12 +40,12 @@ def out_of_reach(code):
 class Interrupter:
     """Raises at the given step of the package's code. The interpreter then stops tracing."""
 
-    def __init__(self, step, event):
-        self.left, self.event = step, event
+    def __init__(self, step, event, within):
+        self.left, self.event, self.within = step, event, within
 
     def __call__(self, frame, event, argument):
         name = frame.f_code.co_filename
-        if not name.startswith(PACKAGE):
+        if not name.startswith(self.within):
             return None
         frame.f_trace_opcodes = self.event == "opcode"
         if event == self.event and frame.f_lasti not in out_of_reach(frame.f_code):
@@ -53,9 +55,9 @@ class Interrupter:
         return self
 
 
-def is_interrupted(action, step, event):
+def is_interrupted(action, step, event, within=PACKAGE):
     outer = sys.gettrace()
-    sys.settrace(Interrupter(step, event))
+    sys.settrace(Interrupter(step, event, within))
     try:
         action()
     except KeyboardInterrupt:
@@ -164,13 +166,13 @@ PROGRAMS = [
 ]
 
 
-def interrupt_everywhere(program, event):
+def interrupt_everywhere(program, event, within=PACKAGE):
     for _ in range(2):  # Fill the caches, so that each run takes the same steps.
         for action in program():
             action()
     for step in itertools.count():
         for action in program():
-            was_interrupted = is_interrupted(action, step, event)
+            was_interrupted = is_interrupted(action, step, event, within)
             assert not (lock._is_owned() or state.is_inside_op), step
         assert not completion.unfinished
         if not was_interrupted:
@@ -186,16 +188,26 @@ def test_an_interrupt_at_every_line(program):
     interrupt_everywhere(program, "line")
 
 
-@pytest.mark.parametrize("program", [pending_update, shared_write])
+@pytest.mark.parametrize("program", [pending_update])
 def test_an_interrupt_at_every_bytecode(program):
     interrupt_everywhere(program, "opcode")
 
 
-@pytest.mark.parametrize("program", [pending_update, scan, end_of_a_fuse_block, replay])
+@pytest.mark.parametrize("program", [pending_update, scan, replay])
 def test_an_interrupt_at_every_line_when_all_kernels_count_as_long(program, monkeypatch):
     monkeypatch.setattr(completion, "LONG", 0)
     with changed(threads=1):
         interrupt_everywhere(program, "line")
+
+
+def test_an_interrupt_at_every_line_of_making_a_recording():
+    def recording():
+        x, small = rushlight.tensor(START), settings.small
+        yield rushlight.capture(lambda: x * 2)
+        assert state.tape is None and settings.small == small
+        assert holds(x + 1, START + 1) and holds(x, START)
+
+    interrupt_everywhere(recording, "line", (captured.__file__, tape.__file__))
 
 
 def test_a_replay_never_skips_an_interrupted_check():

@@ -128,6 +128,27 @@ def test_a_reader_of_shared_memory_keeps_its_operand_when_a_fuse_block_is_interr
     """)
 
 
+def test_exit_while_an_interrupted_compile_goes_on(tmp_path):
+    source = """
+        from rushlight._backends.cpu import jit
+        from rushlight._core.settings import settings
+        settings.cache_dir = settings.cache_dir.joinpath(FOLDER)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        compile_, noticed = jit.object_code, threading.Event()
+        def interrupted(*arguments):
+            os.kill(os.getpid(), signal.SIGINT)
+            noticed.wait()
+            return compile_(*arguments)
+        jit.object_code = interrupted
+        try:
+            rushlight.evaluate(line.sin().erf())
+        except KeyboardInterrupt:
+            noticed.set()
+    """
+    run(source.replace("FOLDER", repr(str(tmp_path))))
+    assert len([*tmp_path.iterdir()]) == 1
+
+
 def test_a_long_sort():
     run("""
         rushlight.evaluate(x := rushlight.rand(2**24))

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -32,20 +31,19 @@ class Returned(NamedTuple):
     offset: int
 
 
-@contextlib.contextmanager
-def _taping() -> Iterator[Tape]:
+def _start_taping(tape: Tape) -> None:
     """Send all work through kernels, and note them down."""
-    settle()
-    tape, small, token = Tape(state.serial), settings.small, is_fusing.set(False)
-    try:
-        settings.change(small=0)
-        state.tape, base.birth_listener = tape, tape.note_birth
-        yield tape
-    finally:
-        state.tape = base.birth_listener = None
-        tape.let_go()
-        is_fusing.reset(token)
-        settings.change(small=small)
+    is_fusing.set(False)
+    settings.change(small=0)
+    state.tape, base.birth_listener = tape, tape.note_birth
+
+
+def _stop_taping(tape: Tape, small: int, was_fusing: bool) -> None:
+    """Unlike a context manager's exit, this can be repeated if it is interrupted."""
+    state.tape = base.birth_listener = None
+    tape.let_go()
+    is_fusing.set(was_fusing)
+    settings.change(small=small)
 
 
 class Recording:
@@ -56,7 +54,10 @@ class Recording:
 
     def __init__(self, call: Callable[[], list[Tensor]], arguments: Sequence[Storage]) -> None:
         numbers = {storage: number for number, storage in enumerate(arguments)}
-        with _taping() as tape:
+        settle()
+        tape, before = Tape(state.serial), (settings.small, is_fusing.get())
+        try:
+            _start_taping(tape)
             inputs = [tape.buffer_of(storage.value, storage) for storage in arguments]
             results = call()
             changed = list(tape.overwritten)
@@ -66,6 +67,10 @@ class Recording:
             if any(storage.value.packed or storage.value.is_shared for storage in made):
                 refuse("returns a new tensor that is quantized or shares memory")
             fresh = [tape.buffer_of(storage.value) for storage in (*changed, *made)]
+            _stop_taping(tape, *before)
+        except BaseException:
+            _stop_taping(tape, *before)
+            raise
         self._changed = [numbers.get(storage, storage) for storage in changed]
         self._returned = [
             Returned(len(changed) + made.index(t._storage), True, t._spec, t._offset)

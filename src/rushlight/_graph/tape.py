@@ -99,6 +99,7 @@ class Tape:
             buffer.storage = weakref.ref(storage)
             self.outer.append(buffer)
         holder = Storage()  # While something seems to hold the value, no result takes its memory.
+        holder.value = value
         self._held.append((holder, value.cell))
         holder.point_at(value)
         return buffer

@@ -8,6 +8,7 @@ own while the caller waits. What an exception leaves behind is completed before 
 from __future__ import annotations
 
 import _thread
+import atexit
 import contextlib
 import ctypes
 import gc
@@ -74,9 +75,9 @@ class Run:
     def here(self) -> None:
         """Run short work on this thread. An interruption is raised once it is complete."""
         try:
-            self._complete()
+            self.complete()
         except BaseException:
-            unfinished[self._complete] = ()
+            unfinished[self.complete] = ()
             finish()
             raise
         if self._error is not None:
@@ -95,9 +96,9 @@ class Run:
         self._claim, self._busy = _thread.allocate_lock(), _thread.allocate_lock()
         self._busy.acquire()
         try:
-            unfinished[self._complete] = ()
-            self._complete()
-            unfinished.pop(self._complete, None)
+            unfinished[self.complete] = ()
+            self.complete()
+            unfinished.pop(self.complete, None)
         except BaseException:
             if stop is not None and not self._is_done:
                 stop.value = 1
@@ -105,7 +106,8 @@ class Run:
         if self._error is not None:
             raise self._error
 
-    def _complete(self) -> None:
+    def complete(self) -> None:
+        """Do whatever is left."""
         if not self._is_here:
             self._wait()
         if not self._is_done:
@@ -161,7 +163,7 @@ class Run:
 
 
 def sheltered(function: Callable[[], Result]) -> Result:
-    """Call brief code where no signal can reach it, and raise any interruption afterwards.
+    """Call a function where no signal can reach it. If the wait is interrupted, it goes on.
 
     llvmlite needs this: interrupted at the wrong line, it keeps its lock or frees memory twice.
     """
@@ -178,9 +180,10 @@ def sheltered(function: Callable[[], Result]) -> Result:
 
     if not has_room(_THREAD_BYTES):
         return function()
+    run = Run([partial(call)], None, None)
     try:
-        Run([partial(call)], None, None).aside(None)
+        run.aside(None)
     except BaseException:
-        finish()
+        atexit.register(run.complete)  # LLVM must not be at work while the process takes it apart.
         raise
     return results[0]
