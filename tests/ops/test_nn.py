@@ -157,6 +157,10 @@ def test_pad(mode):
     agree("pad", torch.randn(1, 2, 61, 117), (3, 5, -2, 7), mode)
 
 
+def test_circular_padding_takes_no_channels():
+    agree("pad", torch.zeros(1, 0, 6), (1, 1), "circular")
+
+
 def test_fold_and_unfold():
     agree("unfold", whole(2, 3, 31, 37), (3, 2), dilation=(1, 2), padding=1, stride=2)
     agree("fold", whole(2, 18, 16 * 19), (31, 37), (3, 2), dilation=(1, 2), padding=1, stride=2)

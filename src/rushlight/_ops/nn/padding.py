@@ -151,6 +151,7 @@ def pad(
             f"{mode} padding covers the 1 to 3 dimensions after the channels and an optional "
             f"batch, but pad is {list(amounts)} and the input has shape {list(input.shape)}"
         )
-    check_filled(input, count + 1)
+    if mode != "circular":
+        check_filled(input, count + 1)
     keeps_format = mode != "circular" and input.ndim == count + 2
     return _pad_from_input(input, margins, mode, keeps_format and is_channels_last(input._spec))
