@@ -1,8 +1,8 @@
 import pytest
 
 from cuda.emulated import emulated
-from engine.programs import LARGE_SIZES, SMALL_SIZES, run_program
 from rushlight._schedule.gpu import scatters, sharing, stages
+from soak.exact_programs import LARGE_SIZES, SMALL_SIZES, run_program
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -1,13 +1,11 @@
-"""Seeded random programs of views, ops, writes, exports and reads, run under both libraries.
+"""Random programs that run just once, in whatever stands in for the CPU, such as the GPU emulator.
 
 A program is grown one line at a time under PyTorch, which says whether the line is valid. Its ops
 are exact ones, so Rushlight must give the same bits. (Which zero is the extreme of 0.0 and -0.0 is
 not defined, so extremes have 0 added.)
 """
 
-import contextlib
 import random
-import re
 
 import numpy as np
 import torch
@@ -166,14 +164,14 @@ def distinct(tensor):
     return offsets.unique().numel() == tensor.numel()
 
 
-def run_program(seed, sizes, most_elements, length=40, *, fusing=False):
+def run_program(seed, sizes, most_elements, length=40):
     """Run one program under both libraries, and raise with its text if they differ.
 
     PyTorch refuses overlapping operands, so it alone copies them; Rushlight must act as if it did.
     """
     writer = Writer(seed, sizes, most_elements)
     theirs, ours = writer.scope, {"lib": rushlight, "np": np, "copied": lambda tensor: tensor}
-    lines, block = [], contextlib.ExitStack()
+    lines = []
 
     def check(name):
         same(ours[name], theirs[name], exact=True)
@@ -186,25 +184,18 @@ def run_program(seed, sizes, most_elements, length=40, *, fusing=False):
             except (RuntimeError, IndexError, TypeError, ValueError):
                 continue
             lines.append(line)
-            if fusing and re.search(r"\ba\d", line):  # Outside code must wait for the block's end.
-                block.close()
-                exec(line, ours)
-                block.enter_context(rushlight.fuse())
-            else:
-                exec(line, ours)
+            exec(line, ours)
             if line.startswith("# read"):
                 check(line.split()[-1])
             for name in writer.names():
                 if theirs[name].numel() > 4 * most_elements or not theirs[name].numel():
                     lines.append(f"del {name}")
                     del theirs[name], ours[name]
-        block.close()
         for name in writer.random.sample(writer.names(), len(writer.names())):
             lines.append(f"# read {name}")
             check(name)
         for name in writer.names(np.ndarray):
             np.testing.assert_array_equal(ours[name], theirs[name])
     except Exception as error:
-        block.close()
         error.add_note(f"seed {seed}:\n" + "\n".join(lines))
         raise

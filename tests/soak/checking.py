@@ -1,0 +1,218 @@
+"""Runs a program twice, and raises `Fault` if anything is wrong.
+
+First it runs with fusion off, line by line beside PyTorch. After each line PyTorch's tensors take
+our values, so that roundings never add up. Then it runs deferred, and must give the same bits.
+"""
+
+import contextlib
+import functools
+import importlib
+import re
+import warnings
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+import torch
+
+import rushlight
+from rushlight._core.settings import settings
+from soak.comparing import disagreement, is_moderate, slack_for
+from soak.guards import allocator
+from soak.scopes import elements, our_scope, their_scope, their_tensor
+from support import changed
+
+REFUSALS = (
+    ArithmeticError, AssertionError, BufferError, IndexError, NameError, RuntimeError, TypeError,
+    ValueError,
+)  # fmt: skip
+_NAME = re.compile(r"\b[tar]\d+\b")
+# With these, moderate programs meet the chunks, tiles and bounds that only huge ones would.
+_LOW_LIMITS = {
+    "_schedule.stages": {"TASK_WORK": 32},
+    "_schedule.freeze": {"TASK_WORK": 32},
+    "_graph.record": {"MOST_PENDING_STEPS": 8, "MOST_HELD_BYTES": 16 << 10},
+}
+
+
+class Fault(Exception):
+    """Its first argument is the kind of fault, which shrinking keeps."""
+
+
+class Controls(NamedTuple):
+    small: int = 16384
+    threads: int = 1
+    fusing: bool = False  # Inside `rushlight.fuse`.
+    low_limits: bool = False
+    guard_at_end: bool = True
+
+
+class Line(NamedTuple):
+    text: str
+    code: object
+    closeness: str
+    made: str | None  # The name that it assigns, if that is all that it does.
+    operands: tuple[str, ...]
+
+
+@functools.lru_cache(maxsize=1 << 10)
+def _parse(text):
+    statement, _, closeness = text.partition("  # ")
+    made = re.fullmatch(r"([tr]\d+) = (?!f\d)(.*)", statement)
+    # In `a1 = ...; t2 = lib.from_numpy(a1)`, neither name has to exist beforehand.
+    new = re.findall(r"(?:^|; )(\w+) = (?!\1\b)", statement) if not made else []
+    named = _NAME.findall(made[2] if made else statement)
+    operands = tuple(dict.fromkeys(name for name in named if name not in new))
+    code = compile(statement, "<program>", "exec")
+    return Line(text, code, closeness or "exact", made and made[1], operands)
+
+
+def _variables(scope):
+    return [name for name in scope if name[1:].isdigit() and name[0] in "tar"]
+
+
+def _steps_agree(ours, theirs):
+    steps = zip(ours.shape, ours.stride(), theirs.stride(), strict=True)
+    return not ours.numel() or all(size == 1 or first == second for size, first, second in steps)
+
+
+def _execute(line, scope, how):
+    try:
+        exec(line.code, scope)
+    except Exception as error:
+        raise Fault(f"{type(error).__name__} {how}", line.text, str(error)) from error
+
+
+class Lockstep:
+    """Runs lines under both libraries. It keeps the valid ones, and what each `read` saw."""
+
+    def __init__(self):
+        self.theirs, self.ours = their_scope(), our_scope(captures=False)
+        self.lines, self.seen, self.slacks = [], [], {}
+        self.ours["read"] = lambda thing: self.seen.append(elements(thing).copy())
+
+    def run(self, line):
+        if not all(name in self.theirs for name in line.operands):
+            return
+        if line.text.startswith(("del ", "read(", "evaluate(")):
+            exec(line.code, self.theirs)
+            _execute(line, self.ours, "with fusion off")
+            self.lines.append(line)
+            return
+        closeness, slack = self._closeness(line)
+        if closeness is None:
+            return
+        decodes = any(getattr(self.ours[name], "is_quantized", False) for name in line.operands)
+        try:
+            exec(line.code, self.theirs)
+        except REFUSALS as error:
+            if line.made and "not implemented for 'UInt" in str(error):
+                self._run_alone(line)
+            return
+        _execute(line, self.ours, "with fusion off")
+        self.lines.append(line)
+        if line.closeness == "summed":
+            self.slacks[line.made] = slack
+        if line.made and decodes:
+            self._follow_decoding(line.made)
+        for name in [line.made] if line.made else _variables(self.theirs):
+            self._compare(name, line, closeness, slack)
+
+    def _closeness(self, line):
+        if line.closeness in ("exact", "equal", "unchecked"):
+            return line.closeness, 0
+        operands = [elements(self.theirs[name]) for name in line.operands]
+        is_complex = any(each.dtype.kind == "c" for each in operands)
+        if line.closeness != "close" or is_complex:
+            finite = is_complex or line.closeness == "near"
+            if not all(is_moderate(each, finite=finite) for each in operands):
+                return (None if line.closeness == "summed" else "unchecked"), 0
+        return line.closeness, slack_for(line.closeness, operands)
+
+    def _run_alone(self, line):
+        """PyTorch lacks most ops on wide unsigned types, so only our two runs can be compared."""
+        with contextlib.suppress(RuntimeError, IndexError, ValueError):
+            exec(line.code, self.ours)
+            self.lines.append(line)
+            self._restride(line.made, their_tensor(elements(self.ours[line.made])))
+
+    def _follow_decoding(self, name):
+        """Only views and some clones stay quantized, where PyTorch's floats may be shared."""
+        ours, theirs, twins = self.ours[name], self.theirs[name], self.theirs["twins"]
+        if ours.is_quantized and not twins.has(theirs):
+            twins.add(theirs)
+        elif twins.has(theirs) and not ours.is_quantized:
+            self._restride(name, theirs)
+
+    def _restride(self, name, values):
+        ours = self.ours[name]
+        self.theirs[name] = torch.empty_strided(ours.shape, ours.stride(), dtype=values.dtype)
+        elements(self.theirs[name])[...] = elements(values)
+
+    def _compare(self, name, line, closeness, slack):
+        ours, theirs = self.ours[name], self.theirs[name]
+        actual, expected = elements(ours), elements(theirs)
+        if found := disagreement(actual, expected, closeness, slack):
+            raise Fault("differs from PyTorch", line.text, f"{name}: {found}")
+        if name[0] == "t" and ours.stride() != theirs.stride() and not _steps_agree(ours, theirs):
+            strides = f"{ours.stride()} should be {theirs.stride()} for {tuple(ours.shape)}"
+            raise Fault("strides differ from PyTorch's", line.text, f"{name}: {strides}")
+        if closeness != "exact":
+            expected[...] = actual
+
+
+@contextlib.contextmanager
+def _applied(controls):
+    with contextlib.ExitStack() as stack:
+        for module, limits in _LOW_LIMITS.items() if controls.low_limits else ():
+            module = importlib.import_module(f"rushlight.{module}")
+            stack.enter_context(mock.patch.multiple(module, **limits))
+        if controls.low_limits or (controls.small, controls.threads) != (
+            settings.small,
+            settings.threads,
+        ):
+            stack.enter_context(changed(small=controls.small, threads=controls.threads))
+        yield
+
+
+def _run_deferred(eager, fusing):
+    scope, seen, read = our_scope(captures=True), iter(eager.seen), []
+    scope["read"] = read.append
+    with contextlib.ExitStack() as block:
+        for line in eager.lines:
+            if not fusing or re.match(r"a\d+\[|read\(a|.*tensor\(a", line.text):
+                block.close()  # Outside code must wait for the block's end.
+            else:
+                block.enter_context(rushlight.fuse())
+            try:
+                _execute(line, scope, "when deferred")
+            except Fault as fault:
+                if "both as an argument and in another way" in fault.args[-1]:
+                    return  # A documented refusal of `capture`.
+                raise
+            if read:
+                (name,) = line.operands
+                closeness = "summed" if name[0] == "r" else "exact"
+                actual, slack = elements(read.pop()), eager.slacks.get(name, 0)
+                if found := disagreement(actual, next(seen), closeness, slack):
+                    raise Fault("differs from fusion off", line.text, found)
+                del actual
+
+
+def check(text, **controls):
+    """Check a program, leaving out the lines that PyTorch refuses. Return the lines that ran."""
+    controls, eager = Controls(**controls), Lockstep()
+    allocator.at_end = controls.guard_at_end
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        rushlight.manual_seed(0)
+        # No cache depends on this setting, and `changed` would empty them all.
+        was_fusing, settings.fuse = settings.fuse, False
+        try:
+            for line in text.strip().splitlines():
+                eager.run(_parse(line))
+        finally:
+            settings.fuse = was_fusing
+        rushlight.manual_seed(0)
+        with _applied(controls):
+            _run_deferred(eager, controls.fusing)
+    return [line.text for line in eager.lines]

@@ -1,0 +1,88 @@
+"""Puts every buffer beside a page that cannot be touched, so that a stray access ends the process.
+
+A buffer seldom fills its pages, so each program chooses whether buffers touch the guard before them
+or the one after. Memory is poisoned while it is free, which shows a read of bytes never written.
+"""
+
+import contextlib
+import ctypes
+import math
+import mmap
+import sys
+import weakref
+from collections import defaultdict
+from unittest import mock
+
+import numpy as np
+
+from rushlight._backends.cpu import memory
+
+POISON = 0x7B  # Huge in every float type.
+_NO_ACCESS = 0
+_protect = ctypes.CDLL(None, use_errno=True).mprotect
+_protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+
+
+class Allocator:
+    def __init__(self):
+        self.at_end = True
+        self._idle = defaultdict(list)  # By size, because system calls cost more than a program.
+        self._loans = {}
+
+    def _lend(self, shape, dtype, nbytes):
+        size = max(1 << (nbytes - 1).bit_length(), mmap.PAGESIZE)
+        pages, first = self._idle[size].pop() if self._idle[size] else _guarded_pages(size)
+        start = mmap.PAGESIZE + (size - nbytes if self.at_end else 0)
+        array = np.ndarray(shape, dtype, pages, start)
+        loan = weakref.ref(array, self._take_back)
+        self._loans[id(loan)] = loan, size, (pages, first), first + start, nbytes
+        return array, first + start
+
+    def allocate(self, nbytes):
+        return self._lend(nbytes, np.uint8, nbytes)
+
+    def empty(self, shape, dtype=float):
+        dtype = np.dtype(dtype)
+        count = math.prod(shape) if isinstance(shape, tuple | list) else shape
+        return self._lend(shape, dtype, int(count) * dtype.itemsize)[0]
+
+    def _take_back(self, loan):
+        _, size, region, address, nbytes = self._loans.pop(id(loan))
+        ctypes.memset(address, POISON, nbytes)
+        self._idle[size].append(region)
+
+
+def _guarded_pages(size):
+    pages = mmap.mmap(-1, size + 2 * mmap.PAGESIZE, flags=mmap.MAP_PRIVATE)
+    first = memory.address_of(np.frombuffer(pages, np.uint8))
+    ctypes.memset(first + mmap.PAGESIZE, POISON, size)
+    for guard in (first, first + mmap.PAGESIZE + size):
+        if _protect(guard, mmap.PAGESIZE, _NO_ACCESS):
+            raise OSError(ctypes.get_errno(), "cannot protect a guard page")
+    return pages, first
+
+
+allocator = Allocator()
+
+
+class _GuardedNumPy:
+    """NumPy as the package sees it. Small results, which kernels may read, come from `empty`."""
+
+    empty = staticmethod(allocator.empty)
+
+    def __getattr__(self, name):
+        return vars(self).setdefault(name, getattr(np, name))
+
+
+@contextlib.contextmanager
+def guarded():
+    """Guard the package's buffers for a while: inputs, results, temporaries and scratch."""
+    usual = {"allocate_with_address": memory.allocate_with_address, "np": np}
+    replacements = {"allocate_with_address": allocator.allocate, "np": _GuardedNumPy()}
+    modules = [module for name, module in sys.modules.items() if name.startswith("rushlight._")]
+    with contextlib.ExitStack() as stack:
+        for module in modules:
+            for name, replacement in replacements.items():
+                if vars(module).get(name) is usual[name]:
+                    stack.enter_context(mock.patch.object(module, name, replacement))
+        yield

@@ -1,0 +1,142 @@
+"""Turns a seed into a program.
+
+Compiling costs far more than running, so neighbouring seeds form a family. They share their lines,
+and so most of their kernels, and differ in sizes, data, guards, and when each name is dropped.
+"""
+
+import functools
+import random
+import re
+from typing import NamedTuple
+
+from quantized.samples import READ_ONLY, WRITABLE
+from soak.writer import DTYPES, Writer
+
+BLOCK = 100  # Every this many seeds have the same mix of kinds.
+
+# A family keeps each size within one range, since kernels differ between the ranges.
+_UNROLLED = [[1], [2], [3], [4]]
+_SHORT = [5, 6, 7, 8, 9, 12, 15, 16]
+_MEDIUM = [17, 18, 19, 20]
+_LONG = [21, 23, 24, 25, 31, 32, 33, 40, 47, 48, 49, 63, 64, 65]
+_VERY_LONG = [127, 128, 129, 255, 256, 257, 511, 600, 1023, 1024, 1025]
+_THRESHOLDS = [2047, 2049, 4095, 4096, 4097, 16383, 16384, 16385]
+_TINY_SIZES = [[0, 1, 1, 2, 2, 3, 3, 4, 5], [1, 2, 3, 4, 5, 6, 8], [0, 1, 2, 3, 4, 6, 7, 8, 9, 17]]
+
+_EVERYTHING = {
+    "source": 4, "view": 14, "arithmetic": 10, "elementwise": 18, "move": 10, "reduction": 9,
+    "product": 3, "ending": 4, "overwrite": 16, "loop": 1, "share": 5, "read": 3, "drop": 3,
+    "outside_write": 12,
+}  # fmt: skip
+_THEMES = [
+    _EVERYTHING,
+    {"source": 1, "view": 3, "arithmetic": 8, "reduction": 3, "overwrite": 3, "move": 2, "read": 1},
+    {"view": 3, "arithmetic": 6, "overwrite": 6, "share": 6, "outside_write": 6, "read": 1},
+    {"source": 1, "view": 2, "arithmetic": 4, "overwrite": 3, "loop": 2, "move": 1, "read": 1},
+    {"source": 1, "view": 2, "arithmetic": 3, "overwrite": 3, "capture": 9, "share": 1, "read": 1},
+    {"source": 1, "view": 3, "arithmetic": 5, "product": 3, "reduction": 2, "ending": 1},
+]
+_ALIASING = {"square": 10, "square_write": 7, "read": 1}
+_CHAIN = {"view": 4, "arithmetic": 8, "elementwise": 5, "move": 2, "reduction": 3, "overwrite": 2}
+
+
+class Kind(NamedTuple):
+    name: str
+    seeds: int  # In each block.
+    family: int  # How many programs share their lines.
+    lines: int
+    themes: list
+
+
+KINDS = [
+    Kind("small", 66, 11, 10, [_EVERYTHING]),
+    Kind("aliasing", 12, 2, 9, [_ALIASING, _ALIASING | {"share": 6, "outside_write": 4}]),
+    Kind("kernels", 16, 16, 11, _THEMES),
+    Kind("quantized", 3, 3, 6, _THEMES),
+    Kind("chains", 2, 2, 16, [_CHAIN]),
+    Kind("large", 1, 1, 6, _THEMES),
+]
+_PLACES = [(kind, place) for kind in KINDS for place in range(kind.seeds)]
+
+
+class Program(NamedTuple):
+    lines: list
+    controls: dict
+
+
+def kind_of(seed):
+    return _PLACES[seed % BLOCK][0]
+
+
+def _ranges(kind, choose, scheme):
+    """Return the sizes that `A`, `B` and `C` may have in a family."""
+    if kind.name == "small":
+        return _TINY_SIZES
+    if kind.name == "aliasing":
+        return [[1], _LONG[:7], _LONG[:7]]
+    if kind.name == "large":
+        return choose([
+            [[1, 2, 3], _VERY_LONG[:6], _VERY_LONG[:6]], [[1, 2], [1, 2, 3, 5], _THRESHOLDS],
+            [[1], _THRESHOLDS, [2, 3, 4, 7, 9]], [[2, 3, 5], _LONG, _VERY_LONG],
+        ])  # fmt: skip
+    ranges = [choose([*_UNROLLED, _SHORT]), choose([*_UNROLLED, *[_SHORT] * 3, _MEDIUM, _LONG])]
+    if scheme:
+        return [*ranges, [256, 512] if "_k" in scheme else [32, 64, 96]]
+    last = choose([choose(_UNROLLED), _SHORT, _MEDIUM, _LONG, _LONG])
+    return [*ranges, ranges[1] if choose([True, False, False, False]) else last]
+
+
+@functools.lru_cache(maxsize=4)
+def _family(first_seed):
+    kind, chance = kind_of(first_seed), random.Random(f"family {first_seed}")
+    scheme = chance.choice(WRITABLE * 2 + READ_ONLY) if kind.name == "quantized" else None
+    ranges = _ranges(kind, chance.choice, scheme)
+    sizes = {name: max(chance.choice(each), 1) for name, each in zip("ABC", ranges, strict=True)}
+    is_plain = kind.name in ("aliasing", "quantized")
+    dtypes = ["float32"] if is_plain else chance.choices(DTYPES, k=chance.choice([1, 1, 2, 3]))
+    lines = Writer(chance, sizes, chance.choice(kind.themes), dtypes, scheme).write(kind.lines)
+    if chance.random() < 0.15:  # PyTorch has too few ops on these types to write with them.
+        signed = chance.choice(["int16", "int32", "int64"])
+        lines = [line.replace(f"lib.{signed}", f"lib.u{signed}") for line in lines]
+    controls = {"fusing": chance.random() < 0.4}
+    if kind.name == "large":
+        controls |= {"threads": 3, "low_limits": chance.random() < 0.3}
+    elif kind.name != "small":
+        controls["small"] = chance.choice([0, 0, 2, 8, 30])
+        if chance.random() < 0.25 and kind.name != "aliasing":
+            controls |= {"threads": chance.choice([1, 1, 3]), "low_limits": True}
+    return lines, ranges, sizes, controls
+
+
+def _with_endings(lines, chance):
+    """Drop some names after their last use, and read the others at the end."""
+    uses = {}
+    for number, line in enumerate(lines):
+        for name in re.findall(r"\b[tar]\d+\b", line):
+            uses.setdefault(name, []).append(number)
+    share = chance.choice([0.3, 0.8, 1])
+    dropped = [name for name, at in uses.items() if at[0] < at[-1] and chance.random() < share]
+    written = re.findall(r"writable\((t\d+)", "".join(lines))
+    dropped = [name for name in dropped if name not in written or chance.random() < 0.3]
+    result = []
+    for number, line in enumerate(lines):
+        result += [line, *(f"del {name}" for name in dropped if uses[name][-1] == number)]
+    kept = [name for name in reversed(uses) if name not in dropped]
+    if chance.random() < 0.3:
+        chance.shuffle(kept)
+    return result + [f"read({name})" for name in kept]
+
+
+def program_for(seed):
+    kind, place = _PLACES[seed % BLOCK]
+    first_seed, chance = seed - place % kind.family, random.Random(seed)
+    lines, ranges, sizes, controls = _family(first_seed)
+    if seed != first_seed:
+        is_square = sizes["B"] == sizes["C"]
+        sizes = {name: chance.choice(each) for name, each in zip("ABC", ranges, strict=True)}
+        sizes["B"] = sizes["C"] if is_square else sizes["B"]
+    # Liveness decides kernels too, so a family has only a few patterns of it.
+    pattern = seed if kind.name in ("small", "aliasing") else first_seed + place % 3
+    header = f"A, B, C, S = {sizes['A']}, {sizes['B']}, {sizes['C']}, {chance.randrange(1000)}"
+    lines = [header, *_with_endings(lines, random.Random(f"endings {pattern}"))]
+    return Program(lines, controls | {"guard_at_end": chance.random() < 0.7})

@@ -1,0 +1,215 @@
+"""The names that a program can use, as each library means them."""
+
+import functools
+import math
+import pickle
+from types import SimpleNamespace
+
+import ml_dtypes
+import numpy as np
+import torch
+
+import rushlight
+from quantized.samples import HALVES
+from rushlight import _graph
+from rushlight._kernel.quantized.schemes import BLOCK_SCHEMES
+from rushlight._ops.quantized.packed import from_blocks
+from soak.guards import allocator
+
+_POOL = 1 << 16
+_SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0, 0.5, 1e-40, 6e-8, 3e38, -65504.0, 1e19]
+
+
+class Unsuitable(ValueError):
+    """The two libraries are not meant to agree on this line."""
+
+
+def name_of(dtype):
+    return str(dtype).removeprefix("torch.")
+
+
+def numpy_type(dtype):
+    return np.dtype(ml_dtypes.bfloat16 if name_of(dtype) == "bfloat16" else name_of(dtype))
+
+
+@functools.cache
+def _pool(dtype, flavour):
+    """Return small whole numbers, any numbers, or those with a few or many extreme ones."""
+    random, kind = np.random.default_rng(flavour), numpy_type(dtype)
+    numbers = random.integers(-9, 10, _POOL)
+    if kind.kind == "b":
+        return numbers > [0, -9, 8, 3][flavour]
+    if kind.kind == "c":
+        parts = np.roll(_pool("float32", flavour % 3), 1).astype(np.finfo(kind).dtype)
+        return parts.view(kind)
+    if kind.kind in "iu":
+        limits = np.iinfo(kind)
+        special = np.array([limits.min, limits.min + 1, limits.max, limits.max // 2 + 1, 0], kind)
+        numbers = numbers * 11 + 3 if flavour == 1 else numbers
+    else:
+        special = np.array(_SPECIAL)
+        numbers = random.standard_normal(_POOL) * 3 if flavour else numbers
+    with np.errstate(over="ignore"):
+        numbers, special = numbers.astype(kind), special.astype(kind)
+    is_special = random.random(_POOL) < [0, 0, 0.01, 0.25][flavour]
+    return np.where(is_special, random.choice(special, _POOL), numbers)
+
+
+def _draw(pool, shape, seed):
+    start, count = seed * 7919 % (len(pool) // 2), math.prod(shape)
+    rest = pool[start:]
+    return (rest[:count] if count <= len(rest) else np.resize(rest, count)).reshape(shape)
+
+
+@functools.cache
+def _naturals():
+    return np.random.default_rng(0).integers(0, 1 << 30, _POOL)
+
+
+def _numbers(dtype, shape, seed):
+    return _draw(_pool(dtype, seed % 4), shape, seed)
+
+
+def _array(dtype, shape, seed):
+    array = allocator.empty(tuple(shape), numpy_type(dtype))
+    array[...] = _numbers(dtype, shape, seed)
+    return array
+
+
+def elements(thing):
+    """Return a NumPy view of an array or of either library's tensor, without sharing ours."""
+    if isinstance(thing, rushlight.Tensor):
+        array = _graph.array_of(thing)
+        return array.view(ml_dtypes.bfloat16) if thing.dtype is rushlight.bfloat16 else array
+    if not isinstance(thing, torch.Tensor):
+        return np.asarray(thing)
+    if thing.dtype is torch.bfloat16:
+        return thing.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+    return thing.numpy()
+
+
+def their_tensor(array):
+    if array.dtype == ml_dtypes.bfloat16:
+        return torch.from_numpy(array.view(np.int16).copy()).view(torch.bfloat16)
+    return torch.from_numpy(array.copy())
+
+
+def _quantized(scheme, shape, seed):
+    if scheme in HALVES:
+        layout = BLOCK_SCHEMES[scheme]
+        count = math.prod(shape) // layout.block
+        blocks = _draw(_naturals(), (count, layout.block_bytes), seed).astype(np.uint8)
+        for at in HALVES[scheme]:
+            scales = _draw(_pool("float16", 1), (count, 1), seed + at) / layout.block
+            blocks[:, at : at + 2] = scales.view(np.uint8)
+        return from_blocks(scheme, rushlight.tensor(blocks), shape)
+    floats = rushlight.tensor(_draw(_pool("float32", 1), shape, seed))
+    if scheme == "qint8":
+        return rushlight.quantize_per_tensor(floats, 0.07, -3, rushlight.qint8)
+    if scheme == "quint8":
+        points = rushlight.tensor(_draw(_naturals(), shape[:1], seed) % 50 + 100)
+        return rushlight.quantize_per_channel(floats, points / 2048, points, 0, rushlight.quint8)
+    return rushlight.quantize(floats, scheme)
+
+
+def _whole(tensor):
+    """Return small whole numbers, whose sums and products are the same in any order."""
+    if tensor.is_floating_point() or tensor.is_quantized:
+        return tensor.nan_to_num().clamp(-4, 4).round()
+    return tensor
+
+
+def _filled(filters):
+    """With no input channels, PyTorch's convolutions give no output channels."""
+    if not filters.numel():
+        raise Unsuitable
+    return filters
+
+
+def _shared_names(lib, tensor):
+    def indices(bound, shape, seed):
+        if not bound:
+            raise Unsuitable
+        return tensor(_draw(_naturals(), shape, seed) % bound)
+
+    return {
+        "lib": lib,
+        "np": np,
+        "read": _unchanged,
+        "F": lib.nn.functional,
+        "array": _array,
+        "data": lambda dtype, shape, seed: tensor(_numbers(dtype, shape, seed)),
+        "filled": _filled,
+        "indices": indices,
+        "shuffled": lambda count, seed: tensor(_draw(_naturals(), (count,), seed).argsort()),
+        "whole": _whole,
+    }
+
+
+def _unchanged(thing):
+    return thing
+
+
+def _reversed_view(tensor, dim):
+    return tensor[(slice(None),) * dim + (slice(None, None, -1),)]
+
+
+def our_scope(*, captures):
+    return _shared_names(rushlight, rushlight.tensor) | {
+        "backwards": _reversed_view,
+        "captured": rushlight.capture if captures else _unchanged,
+        "copied": _unchanged,
+        "evaluate": rushlight.evaluate,
+        "pickled": lambda tensor: pickle.loads(pickle.dumps(tensor)),
+        "quantized": _quantized,
+        "writable": lambda tensor, rounds=False: tensor,
+        "write_backwards": lambda target, dim, source: _reversed_view(target, dim).copy_(source),
+    }
+
+
+def _flipped(tensor, dim):
+    if not tensor.ndim:
+        raise Unsuitable
+    return tensor.flip(dim)
+
+
+def overlaps_itself(tensor):
+    reach = 0
+    for step, size in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
+        if size > 1 and step <= reach:
+            return True
+        reach += (size - 1) * step
+    return False
+
+
+def their_scope():
+    """PyTorch refuses operands that overlap the output, so it alone copies them.
+
+    A quantized tensor is floats to it, in a storage that `twins` lists.
+    """
+    twins = SimpleNamespace(storages={})
+
+    def add(tensor):
+        twins.storages[tensor.untyped_storage()._cdata] = tensor
+        return tensor
+
+    def writable(tensor, rounds=False):
+        if overlaps_itself(tensor) or twins.has(tensor) != rounds:
+            raise Unsuitable
+        return tensor
+
+    twins.add = add
+    twins.has = lambda tensor: tensor.untyped_storage()._cdata in twins.storages
+    return _shared_names(torch, their_tensor) | {
+        "backwards": _flipped,
+        "captured": _unchanged,
+        "copied": torch.clone,
+        "evaluate": lambda *tensors: None,
+        "pickled": torch.clone,
+        "quantized": lambda scheme, shape, seed: add(torch.zeros(shape)),
+        "twins": twins,
+        "writable": writable,
+        "write_backwards": lambda target, dim, source: target.copy_(
+            _flipped(source.expand_as(target), dim)
+        ),
+    }

@@ -1,0 +1,114 @@
+"""A slice of the soak, and checks that the soak notices each kind of fault."""
+
+import ctypes
+import signal
+from pathlib import Path
+
+import pytest
+
+import rushlight
+from rushlight._backends.cpu.memory import address_of
+from rushlight._schedule import buffers, plan
+from soak import isolation, scopes
+from soak.checking import Fault, check
+from soak.guards import guarded
+from soak.isolation import failure_in_child, failure_of
+from soak.programs import BLOCK, Program, program_for
+from soak.shrinking import reproduction, shrink
+from support import changed, run_python
+
+TESTS = str(Path(__file__).parents[1])
+# The sum is given the memory of `t1`, which it reads in another order.
+TRANSPOSED_SUM = """
+A, B, C, S = 3, 40, 40, 1
+t1 = data(lib.float32, (B, B), S)
+t2 = data(lib.int32, (A, C), S)
+t3 = t2 * 2
+t4 = t1.detach(); del t1
+t4 = t4 + t4.mT
+read(t3)
+read(t4)
+"""
+
+
+@pytest.fixture(autouse=True)
+def as_in_the_soak():
+    with changed(threads=1), guarded():
+        yield
+
+
+@pytest.mark.parametrize("start", range(0, 16 * BLOCK, BLOCK))
+def test_programs(start):
+    for seed in range(start, start + BLOCK):
+        program = program_for(seed)
+        try:
+            check("\n".join(program.lines), **program.controls)
+        except Fault as fault:
+            fault.add_note(f"seed {seed}:\n{reproduction(program)}")
+            raise
+
+
+def test_a_buffer_reused_too_soon_is_found_and_shrunk(monkeypatch):
+    program = Program(TRANSPOSED_SUM.strip().splitlines(), {"small": 0, "threads": 1})
+    assert failure_of(program) is None
+    for module in (buffers, plan):
+        monkeypatch.setattr(module, "reads_before_writing", lambda *arguments: True)
+    assert failure_of(program)[0] == "differs from fusion off"
+    short = shrink(program, failure_of)
+    assert short.lines[1:] == [program.lines[1], "t1 = t1 + t1.mT", "read(t1)"]
+    with pytest.raises(Fault):
+        exec(reproduction(short), {})
+
+
+@pytest.mark.parametrize(
+    ("line", "wrong"),
+    [
+        ("t2 = t1.abs()", lambda x: rushlight.abs(x) + 1e-6),
+        ("t2 = t1.exp()  # close", lambda x: rushlight.exp(x) * 1.000002),
+        ("t2 = t1.clone()", lambda x: rushlight.clone(x.mT.contiguous().mT)),
+        ("t2 = t1.clone()\nt2.zero_()", lambda x: x),
+    ],
+)
+def test_a_difference_from_pytorch_is_found(line, wrong, monkeypatch):
+    text = f"t1 = data(lib.float32, (3, 5), 1)\n{line}"
+    assert check(text) == text.splitlines()
+    monkeypatch.setattr(rushlight.Tensor, line[8:].partition("(")[0], wrong)
+    with pytest.raises(Fault, match="from PyTorch"):
+        check(text)
+
+
+@pytest.mark.parametrize(("at_end", "shift"), [(True, 1), (False, -1)])
+@pytest.mark.parametrize("size", [7, 100_001])
+def test_a_read_one_element_outside_is_a_crash(at_end, shift, size, monkeypatch):
+    def stray(tensor):
+        signal.signal(signal.SIGSEGV, signal.SIG_DFL)  # Or pytest would print the child's stack.
+        first = address_of(scopes.elements(tensor)) + shift
+        ctypes.memmove(ctypes.create_string_buffer(size), first, size)
+
+    monkeypatch.setattr(rushlight.Tensor, "neg", stray)
+    lines = [f"t1 = data(lib.uint8, ({size},), 0) + 1", "t1.neg()"]
+    assert failure_in_child(Program(lines, {"guard_at_end": at_end})) == ("crash with SIGSEGV",)
+
+
+def test_a_hang_is_reported(monkeypatch):
+    monkeypatch.setattr(isolation, "MOST_PROCESSOR_SECONDS", 0.1)
+    assert failure_in_child(Program(["while True: pass"], {})) == ("hang",)
+
+
+def test_the_command_outlives_a_crash():
+    source = """
+    import os, runpy, sys
+    from soak import isolation, programs
+
+    def check(text, **controls):
+        if text == "\\n".join(programs.program_for(3).lines):
+            os.abort()
+
+    isolation.check = check
+    sys.argv = ["soak", "--start", "1", "--stop", "9", "--jobs", "2"]
+    runpy.run_module("soak", run_name="__main__")
+    """
+    done = run_python(source, PYTHONPATH=TESTS)
+    assert done.returncode == 1
+    assert "seed 3: crash with SIGABRT" in done.stdout
+    assert "1 of 8 programs failed" in done.stdout
