@@ -5,6 +5,7 @@ for, the latest work runs first. The pool reuses memory at once and fills it wit
 wait, or a buffer that is freed early, gives a wrong answer.
 """
 
+import bisect
 import collections
 import ctypes
 import itertools
@@ -21,6 +22,24 @@ JUNK = 0xA5
 _POLLS_BEFORE_PROGRESS = 200
 
 
+class Regions:
+    """Runs of memory, each with the number of a device."""
+
+    def __init__(self):
+        self._runs = []
+
+    def add(self, block, device):
+        bisect.insort(self._runs, (block.ctypes.data, block.size, device))
+
+    def remove(self, block):
+        del self._runs[bisect.bisect(self._runs, (block.ctypes.data,))]
+
+    def find(self, address):
+        """Return the start, size and device of the run that has an address, or None."""
+        count = bisect.bisect(self._runs, (address + 1,))
+        return self._runs[count - 1] if count and address < sum(self._runs[count - 1][:2]) else None
+
+
 class _Current(threading.local):
     def __init__(self):
         self.device, self.entered = 0, []
@@ -34,15 +53,10 @@ class Machine:
         self.clock, self.lock, self.is_running = itertools.count(3), threading.RLock(), False
         self.watchers = []  # Each hears the size of every copy to the host.
         self.unbuilt = []  # Sources that have been loaded since the last launch ran.
-        self.host_kernels, self.device_regions, self.pinned_regions = {}, {}, {}
+        self.host_kernels, self.device_regions, self.pinned_regions = {}, Regions(), Regions()
 
 
 machine, current = Machine(), _Current()
-
-
-def _region_of(regions, address):
-    found = (about for start, about in list(regions.items()) if start <= address < start + about[0])
-    return regions.get(address) or next(found, None)
 
 
 class Point:
@@ -181,7 +195,7 @@ class Runtime:
         return (1 << 30) - pool.total_bytes(), 1 << 30
 
     def pointerGetAttributes(ptr):
-        return SimpleNamespace(type=2, device=_region_of(machine.device_regions, ptr)[1])
+        return SimpleNamespace(type=2, device=machine.device_regions.find(ptr)[2])
 
     def deviceSynchronize():
         lines = [line for line in machine.busy if line.device == current.device]
@@ -198,15 +212,15 @@ class Runtime:
 
     def memcpyAsync(dst, src, size, kind, stream):
         line = line_of(stream)
-        to_device, from_device = (_region_of(machine.device_regions, each) for each in (dst, src))
+        to_device, from_device = (machine.device_regions.find(each) for each in (dst, src))
         assert kind == 4 and (to_device or from_device)
         if not to_device:
             for watcher in machine.watchers:
                 watcher(size)
-        if not (from_device or _region_of(machine.pinned_regions, src)):
+        if not (from_device or machine.pinned_regions.find(src)):
             src = ctypes.string_at(src, size)  # Pageable memory is read at once.
         line.put(lambda: ctypes.memmove(dst, src, size))
-        if not (to_device or _region_of(machine.pinned_regions, dst)):
+        if not (to_device or machine.pinned_regions.find(dst)):
             Point(line).reach()
 
 
@@ -246,7 +260,7 @@ class MemoryPool:
                 raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes.")
             idle.append(emulator().allocate(size))
             self._totals[current.device] += size
-            machine.device_regions[idle[0].ctypes.data] = size, current.device
+            machine.device_regions.add(idle[0], current.device)
         block = idle.pop()
         line.put(lambda: block.fill(JUNK))
         return _lent(block, idle)
@@ -255,7 +269,7 @@ class MemoryPool:
         Runtime.deviceSynchronize()  # As `cudaFree` does.
         for (line, size), idle in list(self._idle.items()):
             while idle and line.device == current.device:
-                del machine.device_regions[idle.pop().ctypes.data]
+                machine.device_regions.remove(idle.pop())
                 self._totals[current.device] -= size
 
     def total_bytes(self):
@@ -271,9 +285,11 @@ _idle_pinned = collections.defaultdict(list)
 
 def alloc_pinned_memory(size):
     idle = _idle_pinned[size]
-    block = idle.pop() if idle else np.empty(size, np.uint8)
+    if not idle:
+        idle.append(np.empty(size, np.uint8))
+        machine.pinned_regions.add(idle[0], 0)
+    block = idle.pop()
     block.fill(JUNK)
-    machine.pinned_regions[block.ctypes.data] = (size,)
     return _lent(block, idle)
 
 
