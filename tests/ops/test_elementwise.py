@@ -345,3 +345,9 @@ def test_operators_with_other_classes():
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_the_angles_of_complex_numbers_are_contiguous():
+    x = torch.randn(3, 4, dtype=torch.complex64).T
+    for each in (x, x.real):
+        assert both(lambda lib, a: a.angle(), each).stride() == each.angle().stride()

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._core import dtypes
 from ..._core.promotion import Promotion
-from ..._graph import Operand, Tensor, apply, op
+from ..._graph import Operand, Tensor, apply, contiguous, op
 from ..._kernel import builder
 from ..._kernel.builder import Value, where
 from ..._kernel.maths.common import has_sign
@@ -153,7 +153,8 @@ def angle(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     >>> rushlight.tensor([1j, -1]).angle()
     tensor([1.5708, 3.1416])
     """
-    return on_tensors(ANGLE, input)
+    angles = on_tensors(ANGLE, input)
+    return contiguous(angles) if dtype_of(input).is_complex else angles  # As in PyTorch.
 
 
 @op
