@@ -103,11 +103,16 @@ class Lockstep:
         if closeness is None:
             return
         decodes = any(getattr(self.ours[name], "is_quantized", False) for name in line.operands)
+        before = None if line.made else self.theirs.copy()
         try:
             exec(line.code, self.theirs)
         except REFUSALS as error:
             if line.made and "not implemented for 'UInt" in str(error):
                 self._run_alone(line)
+            elif before:  # Part of the line may have run.
+                self.theirs = before
+                for name in _variables(before):
+                    elements(before[name])[...] = elements(self.ours[name])
             return
         _execute(line, self.ours, "with fusion off")
         self.lines.append(line)

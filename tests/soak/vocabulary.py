@@ -184,11 +184,11 @@ F.avg_pool2d(whole({x})[None], 2).contiguous() + 0
 ENDINGS = _by_kind("""
 # fc summed
 {x}.sum({dims}) ; {x}.mean({dims}, {keep}) ; {x}.cumsum({d}) ; {x} - {x}.mean({d}, True)
-{x} @ {weights} ; {x} @ {weights}[:, 0] ; {weights}.T @ {x}.mT ; {x}.norm(dim={d})
+{x} @ {fractions} ; {x} @ {fractions}[:, 0] ; {fractions}.T @ {x}.mT ; {x}.norm(dim={d})
 # f summed
 {x}.sum() ; {x}.nansum({d}) ; {x}.nanmean({d}) ; {x}.std({d}, correction=0) ; {x}.norm(1, {d})
 {x}.softmax({d}) ; {x}.float().log_softmax({d}) ; {x}.float().logsumexp({dims})
-{x}.logcumsumexp({d}) ; F.linear({weights}.T, {x}.flatten(0, -2))
+{x}.logcumsumexp({d}) ; F.linear({fractions}.T, {x}.flatten(0, -2))
 F.rms_norm({x}, {x}.shape[-1:], eps=1.0) ; F.layer_norm({x}, {x}.shape[-1:], eps=1.0)
 F.cross_entropy({x}.float(), indices({x}.size(1), {x}[:, 0].shape, {seed}))
 F.normalize({x}.float(), dim={d}) ; F.adaptive_avg_pool1d({x}, {k}) ; {x}.tanh().var({dims})
@@ -255,10 +255,10 @@ QUANTIZED_WRITES = _by_kind("""
 
 LOOPS = _by_kind("""
 # if exact
-{x} = {x} * {s} + {alike} ; {x}, {twin} = {twin} + {x}, {x} - 1 ; {x} = {x}.roll(1, {d}) - {x}
-{x}, {twin} = {twin}, {x} * {twin} ; {x} = {x} - ({x}.amax({d}, True) + 0) + {alike}
+{x} = {x} * {s} + {alike} ; {x}, {real} = {real} + {x}, {x} - 1 ; {x} = {x}.roll(1, {d}) - {x}
+{x}, {real} = {real}, {x} * {real} ; {x} = {x} - ({x}.amax({d}, True) + 0) + {alike}
 {w}.add_(copied({y})).mul_({s}) ; {w}[turn % {x}.size(0)] += {x}[0] * 2
-writable({twin}).add_(copied({w}.add_(1))) ; {x} = {x} + data(lib.{dtype}, {x}.shape, turn)
+writable({real}).add_(copied({w}.add_(1))) ; {x} = {x} + data(lib.{dtype}, {x}.shape, turn)
 {x} = lib.cat([{x}[1:], {x}[:1] + 1]) ; evaluate({w}.sub_({alike} * 2))
 """)
 

@@ -83,6 +83,10 @@ class Fields(dict):
         scope, shape = self.writer.scope, self.tensor.shape
         return self.random.choice([n for n in self.writer.names() if scope[n].shape == shape])
 
+    def _real(self):
+        name = self._twin()
+        return self["x"] if self.writer.scope[name].is_complex() else name
+
     def _converted(self, name):
         dtype = self.writer.scope[name].dtype
         if dtype is self.tensor.dtype:
@@ -141,6 +145,10 @@ class Fields(dict):
 
     def _weights(self):
         return "data(lib.{dtype}, ({x}.size(-1), {n}), 4 * S)".format_map(self)
+
+    def _fractions(self):
+        """Return weights that keep a product's terms about as large as the other operand."""
+        return f"({self['weights']} / 8)"
 
     def _filters(self):
         return "filled(data(lib.{dtype}, ({n}, {x}.size(-3), {k}, 3), 4 * S))".format_map(self)
