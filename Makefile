@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo chat test clusters packaging lint docs fuzz sweep bench
+.PHONY: demo chat test clusters packaging lint docs fuzz soak sweep bench
 
 demo: $(VENV)/has-demo
 	$(BIN)/python examples/photo.py $(IMAGE)
@@ -32,6 +32,9 @@ docs: $(VENV)/has-docs
 
 fuzz: $(VENV)/has-fuzz
 	$(BIN)/python tools/fuzz_files.py
+
+soak: $(VENV)/has-test
+	PYTHONPATH=tests $(BIN)/python -m soak
 
 sweep: $(VENV)/has-test
 	$(BIN)/python tests/opinfo/driver.py --all

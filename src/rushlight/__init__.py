@@ -24,6 +24,7 @@ from . import testing as testing
 from . import types as types
 from . import utils as utils
 from ._array_api.einops_backend import watch_for_einops as _watch_for_einops
+from ._backends.cuda.memory import OutOfMemoryError as OutOfMemoryError
 from ._core.layout import Size as Size
 from ._dtype_names import *
 from ._files import *

@@ -162,7 +162,7 @@ def matrix_transpose(x: Tensor, /) -> Tensor:
     torch.Size([2, 4, 3])
     """
     check_least_rank(x, 2)
-    return x.mT
+    return x.transpose(-2, -1)
 
 
 @op

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, ParamSpec, TypeVar
 
@@ -25,6 +26,10 @@ _PLAIN = (type(None), bool, int, float, complex, str, bytes, DType, Device)
 _clone, _assign, _make_ready = op(clone), op(assign), op(make_ready)
 
 
+def _is_hashed_by_identity(thing: Any) -> bool:
+    return inspect.getattr_static(thing, "__hash__") is object.__hash__
+
+
 def _flatten(thing: Any, tensors: list[Tensor], verb: str) -> Any:
     """Move the tensors to a list, and return the rest in a form that can be hashed."""
     if isinstance(thing, Tensor):
@@ -36,7 +41,7 @@ def _flatten(thing: Any, tensors: list[Tensor], verb: str) -> Any:
         return type(thing), tuple([(k, _flatten(v, tensors, verb)) for k, v in thing.items()])
     if isinstance(thing, _PLAIN):
         return None, (thing, repr(thing))  # The text tells 1 from 1.0, and 0.0 from -0.0.
-    if verb == "takes" and type(thing).__hash__ is object.__hash__:
+    if verb == "takes" and _is_hashed_by_identity(thing):
         return None, (thing, None)  # Such as `self`.
     refuse(
         f"{verb} a {type(thing).__name__}; use tensors, numbers and strings, and tuples, lists and "
@@ -109,8 +114,8 @@ class _Captured:
         _make_ready(*stand_ins)
         if recording is None:
             rest = iter(stand_ins)
-            inputs = _rebuild(outline, (t if _is_quantized(t) else next(rest) for t in given))
-            recording, returned = self.record(key, *inputs, stand_ins)
+            args, kwargs = _rebuild(outline, (t if _is_quantized(t) else next(rest) for t in given))
+            recording, returned = self.record(key, args, kwargs, stand_ins)
             results, recording.first_results = recording.first_results, []
             _check_apart(recording, arguments)
         else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
@@ -51,7 +51,7 @@ class BaseLaunch:
     def donors(self) -> list[int]:
         return [donor for _, _, donor in self.allocations if donor is not None]
 
-    def arguments(self, addresses: list[int], scalars: list[Any]) -> bytes:
+    def arguments(self, addresses: list[int], scalars: Sequence[Any]) -> bytes:
         """Return the argument block for the program's addresses, by slot, and its scalars."""
         words = [*map(addresses.__getitem__, self.slots), *map(scalars.__getitem__, self.scalars)]
         return self.packer.pack(*words) + self.integers

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from .._core.device import DeviceLike
 from .._graph.base import Tensor, TensorBase
@@ -35,4 +35,4 @@ class StandardMethods(TensorBase):
         """
         if stream is not None:
             raise ValueError(f"to_device: stream must be None, not {stream!r}")
-        return to(self, device=device)  # type: ignore[arg-type]
+        return to(cast("Tensor", self), device=device)

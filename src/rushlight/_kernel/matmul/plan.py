@@ -66,7 +66,9 @@ def plan_matmul(
     tensors = 3 + sum(scheme.parts for scheme in schemes if scheme)
     factors, address, word = [], 3, tensors + is_split
     for number, scheme in enumerate(schemes):
-        factors.append(Address(number, a.dtype, scheme and source_at(scheme, address, word)))
+        factors.append(
+            Address(number, a.dtype, source_at(scheme, address, word) if scheme else None)
+        )
         if scheme:
             address, word = address + scheme.parts, word + scheme.integers
     (left, right), result = factors[::-1] if is_turned else factors, Address(2, out.dtype)

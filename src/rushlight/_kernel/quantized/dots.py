@@ -212,8 +212,8 @@ def _add_floats(
             sums[0].set(fma(partial, pieces[0].scale, sums[0].get()))
             continue
         for number, piece in enumerate(pieces):
-            for total, x in zip(sums, xs, strict=True):
-                total.set(fma(piece.values(), x[number], total.get()))
+            for total, row in zip(sums, xs, strict=True):
+                total.set(fma(piece.values(), row[number], total.get()))
 
 
 def _add_integers(
