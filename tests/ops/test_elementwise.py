@@ -347,7 +347,18 @@ def test_errors(call, error, message):
         call()
 
 
-def test_the_angles_of_complex_numbers_are_contiguous():
-    x = torch.randn(3, 4, dtype=torch.complex64).T
-    for each in (x, x.real):
-        assert both(lambda lib, a: a.angle(), each).stride() == each.angle().stride()
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda lib, a: a.angle(),
+        lambda lib, a: 2**a,
+        lambda lib, a: lib.float_power(2, a),
+        lambda lib, a: a[0, 0] ** a,
+        lambda lib, a: a[0, 0].ldexp(a),
+        lambda lib, a: a.ldexp(a),
+    ],
+)
+@pytest.mark.parametrize("dtype", [torch.int32, torch.float32, torch.complex64])
+def test_results_that_may_not_follow_their_operands_strides(function, dtype):
+    x = torch.arange(1, 7).view(2, 3).to(dtype).T
+    assert both(function, x).stride() == function(torch, x).stride()

@@ -9,7 +9,7 @@ import numpy as np
 from ..._core import dtypes
 from ..._core.dtypes import Array, Scalar
 from ..._core.promotion import Promotion
-from ..._graph import Operand, Tensor, apply, as_operand, cast, op, result_type
+from ..._graph import Operand, Tensor, apply, as_operand, cast, contiguous, op, result_type
 from ..._kernel import builder, maths
 from ..._kernel.builder import Value, where
 from ..._kernel.primitives import FLOATS, INTEGERS, NUMBERS, Primitive
@@ -86,9 +86,9 @@ _SHORTCUTS: dict[Scalar, Primitive] = {
 def _power(input: Operand, exponent: Operand) -> Tensor:
     base, exponent = as_operand(input), as_operand(exponent)
     if isinstance(exponent, Tensor):
-        return apply(
-            INTEGER_POW if result_type(base, exponent)._is_integer else POW, base, exponent
-        )
+        primitive = INTEGER_POW if result_type(base, exponent)._is_integer else POW
+        powers = apply(primitive, base, exponent)
+        return powers if isinstance(base, Tensor) else contiguous(powers)  # As in PyTorch.
     if not isinstance(base, Tensor):
         raise TypeError("the base or the exponent must be a tensor, but both are numbers")
     dtype = base._spec.dtype

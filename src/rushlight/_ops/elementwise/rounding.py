@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._core import dtypes, promotion
 from ..._core.dtypes import DType
-from ..._graph import Tensor, apply, cast, op, result_type
+from ..._graph import Tensor, apply, cast, contiguous, op, result_type
 from ..._kernel import builder, casts, maths
 from ..._kernel.builder import Value, where
 from ..._kernel.maths.common import clamp, copysign
@@ -162,6 +162,8 @@ def ldexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """
     own, others = promotion.floating(dtype_of(input)), promotion.floating(dtype_of(other))
     dtype = promotion.floating(result_type(input, other))
+    if not others.is_complex:
+        other = contiguous(other)  # So that the result has PyTorch's strides.
     if others is not other._spec.dtype and not own.is_complex:
         return cast(apply(LDEXP, widen(cast(input, own)), other), dtype)
     scale = apply(POW, 2.0, widen(cast(other, others)))
