@@ -29,6 +29,7 @@ LONG = 1 << 29
 
 _WAIT_SECONDS = 0.05  # A signal that another thread receives does not end a wait.
 _WAITS_TO_START = 40
+_SPARE_OBJECTS = 64
 _THREAD_BYTES = 384 << 20  # Address space for its stack and its own heap, beside LLVM.
 
 # Functions and their arguments. Each may be interrupted in its turn, and must be safe to repeat.
@@ -91,7 +92,9 @@ class Run:
         if threading.get_ident() != threading.main_thread().ident or sys.is_finalizing():
             self.here()  # Signals reach only the main thread.
             return
-        gc.collect(0)  # Or the other thread might run a finalizer that needs the graph's lock.
+        # A collection that is nearly due happens here, since a finalizer may need the graph's lock.
+        # Calling `gc.collect(0)` instead would keep the older generations from ever being due.
+        [set[None]() for _ in range(_SPARE_OBJECTS)]
         self._stop, self._is_here = stop, False
         self._claim, self._busy = _thread.allocate_lock(), _thread.allocate_lock()
         self._busy.acquire()
