@@ -435,3 +435,17 @@ def test_grad_modes_follow_torch():
         return seen
 
     assert observe(rushlight) == observe(torch)
+
+
+@pytest.mark.parametrize("small", [0, 100])
+def test_whole_ranges_are_exact_to_the_ends_of_64_bits(small):
+    with changed(small=small):
+        for bounds, dtype in [
+            ((-(2**63), 2**63, 2**62), rushlight.int64),
+            ((0, 5, 2**70), rushlight.int64),
+            ((2**63, 2**63 + 3), rushlight.uint64),
+        ]:
+            assert rushlight.arange(*bounds, dtype=dtype).tolist() == list(range(*bounds))
+        assert rushlight.range(0, 2**60 - 1, 2**59, dtype=rushlight.int64).tolist() == [0, 2**59]
+        with pytest.raises(RuntimeError, match="without overflow"):
+            rushlight.arange(2**63 - 2, 2**63 + 3)

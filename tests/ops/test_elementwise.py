@@ -362,3 +362,33 @@ def test_errors(call, error, message):
 def test_results_that_may_not_follow_their_operands_strides(function, dtype):
     x = torch.arange(1, 7).view(2, 3).to(dtype).T
     assert both(function, x).stride() == function(torch, x).stride()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, number: x.clamp(max=number),
+        lambda x, number: x.clamp(number, 5),
+        lambda x, number: x.where(x > 1, number),
+    ],
+)
+@pytest.mark.parametrize("kind", [int, np.int64, np.uint16])
+def test_a_chosen_number_must_fit_whatever_its_class(call, kind):
+    x = rushlight.tensor([1, 200], dtype=rushlight.uint8)
+    with pytest.raises(RuntimeError, match="300 cannot be converted"):
+        call(x, kind(300))
+    assert call(x, kind(3)).equal(call(x, 3))
+
+
+def test_promotion_questions_take_python_types():
+    assert rushlight.promote_types(int, float) is rushlight.float64
+    assert not rushlight.can_cast(float, int)
+    with pytest.raises(TypeError, match="None"):
+        rushlight.promote_types(None, int)
+
+
+def test_callbacks_name_themselves_in_errors():
+    with pytest.raises(TypeError, match=r"^apply_: "):
+        rushlight.ones(2).apply_(lambda x: None)
+    with pytest.raises(TypeError, match=r"^map_: expected a tensor"):
+        rushlight.ones(2).map_(1, max)

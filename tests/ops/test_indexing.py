@@ -433,3 +433,10 @@ def test_a_huge_unsigned_index_does_not_count_from_the_end(size):
         rushlight.ones(3)[index]
     with pytest.raises(IndexError, match=str(2**64 - 1)):
         rushlight.ones(3)[index] = 0
+
+
+def test_errors_name_a_second_ellipsis_and_a_fractional_fill():
+    with pytest.raises(IndexError, match="only one"):
+        rushlight.zeros(2, 2)[..., ..., 0]
+    with pytest.raises(TypeError, match="integer"):
+        rushlight.zeros(2).nonzero_static(size=1, fill_value=1.5)

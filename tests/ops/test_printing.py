@@ -107,3 +107,10 @@ def test_format():
     assert f"{x[0]:6.2f} {x[0]} {x} {x.long()[0]:03d}" == "  2.50 2.5 tensor([2.5000]) 002"
     with pytest.raises(TypeError):
         format(x, ".2f")
+
+
+@pytest.mark.parametrize("options", [{"precision": 2.5}, {"edgeitems": 1.0}, {"linewidth": "80"}])
+def test_a_bad_option_is_refused_before_it_breaks_printing(options):
+    with pytest.raises(TypeError, match=next(iter(options))):
+        rushlight.set_printoptions(**options)
+    assert repr(rushlight.tensor([0.5])) == "tensor([0.5000])"

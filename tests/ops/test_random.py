@@ -262,3 +262,11 @@ def test_a_failed_call_changes_nothing(call, message):
     with pytest.raises(RuntimeError, match=message):
         call(x)
     assert not x.any() and rushlight.get_rng_state().equal(state)
+
+
+def test_an_argument_of_the_wrong_class_is_a_type_error():
+    for fill in (rushlight.ones(2).normal_, rushlight.ones(2).cauchy_):
+        with pytest.raises(TypeError, match="must be real numbers"):
+            fill(1j)
+    with pytest.raises(TypeError, match="dtype must be"):
+        rushlight.randperm(2, dtype="int64")

@@ -282,3 +282,12 @@ def test_fill_diagonal(shape, wrap):
 @pytest.mark.parametrize("kind", [int, float, complex])
 def test_view_takes_a_python_type(kind):
     both(lambda library, x: x.view(kind), torch.arange(4.0, dtype=torch.float64))
+
+
+def test_a_reversed_channels_last_view_keeps_its_format():
+    x = rushlight.zeros(2, 3, 4, 5).contiguous(memory_format=rushlight.channels_last)
+    for use in (
+        lambda y: rushlight.cat([y, y]),
+        lambda y: rushlight.nn.functional.max_pool2d(y, 2),
+    ):
+        assert use(x[..., ::-1]).stride() == use(x.flip(-1)).stride()

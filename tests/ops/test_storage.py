@@ -191,3 +191,9 @@ def test_the_first_pickle_format_still_loads():
     written = pickle.dumps(rushlight.zeros(1), 0)
     assert b"crushlight\n_rebuild_tensor\n" in written
     assert b"rushlight._" not in written
+
+
+def test_storages_check_their_arguments():
+    assert rushlight.TypedStorage(2, dtype=float).size() == 2
+    with pytest.raises(TypeError, match="expected a storage"):
+        rushlight.ones(2).storage().copy_(rushlight.ones(2))

@@ -16,9 +16,10 @@ def is_channels_last(spec: Spec) -> bool:
         return False
     reach = 0
     for dim in (1, *range(len(shape) - 1, 1, -1), 0):
-        if strides[dim] < reach or (dim == 0 and reach == strides[1]):
+        step = abs(strides[dim])  # A reversed view counts as the copy that `flip` makes.
+        if step < reach or (dim == 0 and reach == abs(strides[1])):
             return False
-        reach = strides[dim] * shape[dim]
+        reach = step * shape[dim]
     return True
 
 
@@ -33,5 +34,4 @@ def with_spec(result: Tensor, spec: Spec) -> Tensor:
 def finish(result: Tensor, dtype: DType, channels_last: bool = False) -> Tensor:
     """Give a new tensor its final type and memory format, which is contiguous by default."""
     shape = result._spec.shape
-    spec = spec_of(dtype, shape, layout.channels_last_strides(shape) if channels_last else None)
-    return result if result._spec is spec else copy(result, spec)
+    return with_spec(result, spec_of(dtype, shape, format_strides(shape, channels_last)))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from .._core.dtypes import Array, DType, bfloat16, float16, float32, float64
-from .._graph import Tensor, array_of, cast
+from .._graph import Tensor, array_of, cast, quietly
 from .._kernel.casts import cast_array
 
 # The largest finite value of each float type.
@@ -13,6 +15,15 @@ LARGEST = {
     float32: (2 - 2.0**-23) * 2.0**127,
     float64: (2 - 2.0**-52) * 2.0**1023,
 }
+SIGNIFICANT_BITS = {float16: 11, bfloat16: 8, float32: 24, float64: 53}
+
+
+def rounded(number: float, dtype: DType) -> float:
+    """Return the number that a float type holds in place of this one."""
+    if dtype is float64:
+        return float(number)
+    held = quietly(cast_array, np.array([float(number)]), float64, dtype)
+    return float(cast_array(held, dtype, float64)[0])
 
 
 def widen(input: Tensor, dtype: DType | None = None) -> Tensor:

@@ -279,9 +279,6 @@ class ElementwiseMethods(TensorBase):
     map_ = callbacks.map_
     map2_ = callbacks.map2_
 
-    # This makes NumPy leave `array + tensor` to the reflected operators.
-    __array_priority__ = 1000
-
     __add__ = operator(add)
     __radd__ = reflected(add)
     __iadd__ = operator(add_)

@@ -24,9 +24,8 @@ from ..._graph import (
     quietly,
     view,
 )
-from ..._kernel.casts import cast_array
 from ..._kernel.primitives import WHERE
-from ..precision import LARGEST
+from ..precision import LARGEST, rounded
 from ..scalars import as_number, check_fits
 from .fills import filled
 from .options import Options, as_dtype, check_options
@@ -40,12 +39,21 @@ def _counting(count: int, dtype: DType) -> Tensor:
     return cast(positions(count, int32 if is_narrow else int64), dtype)
 
 
+def _in_64_bits(start: int, step: int, count: int, dtype: DType) -> tuple[int, int]:
+    """Check that 64 bits hold every number, and return a start and a step that give them."""
+    for number in (start, start + step * max(count - 1, 0)):
+        check_fits(number, dtype if dtype is dtypes.uint64 else int64)
+    return dtypes.wrap(start, int64), dtypes.wrap(step, int64)
+
+
 def _progression(start: Any, step: Any, count: int, dtype: DType) -> Tensor:
     """Return `start + step * position`, worked out in a wider type."""
     if dtype is dtypes.bool_ or dtype.is_complex:
         raise NotImplementedError(f"{dtype} is not supported; use an integer or float type")
     if dtype._is_integer:
         start, step, working = int(start), int(step), int64
+        if abs(start) + abs(step) * (count + 1) > int64._highest:
+            start, step = _in_64_bits(start, step, count, dtype)
     else:
         working = float32 if dtype._is_half else float64
     if count < settings.small and not dtype._is_half:
@@ -144,7 +152,8 @@ def range(
     _check_progression(*numbers)
     first, last, stride = map(int, numbers) if dtype._is_integer else numbers
     _check_progression(first, last, stride)
-    return _progression(first, stride, int((last - first) / stride) + 1, dtype)
+    steps = (last - first) // stride if dtype._is_integer else int((last - first) / stride)
+    return _progression(first, stride, steps + 1, dtype)
 
 
 def _ends(start: Any, end: Any, steps: int, dtype: DType | None) -> tuple[Any, Any, DType]:
@@ -166,12 +175,7 @@ def _ends(start: Any, end: Any, steps: int, dtype: DType | None) -> tuple[Any, A
 
 def _rounded(number: Any, dtype: DType) -> Any:
     """Return the number that a real type holds in place of this one."""
-    if dtype._is_integer:
-        return int(number)
-    if dtype is float64:
-        return float(number)
-    held = quietly(cast_array, np.array(number, np.float64), float64, dtype)
-    return float(cast_array(held, dtype, float64))
+    return int(number) if dtype._is_integer else rounded(number, dtype)
 
 
 def _evenly_spaced(start: Any, end: Any, steps: int, precision: DType) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache, wraps
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from ..precision import widen
 from .common import dtype_of
 
 
-@op
 def _read(target: Tensor, *others: Tensor) -> list[list[Any]]:
     check_distinct(target)
     for other in others:
@@ -23,7 +23,6 @@ def _read(target: Tensor, *others: Tensor) -> list[list[Any]]:
     return [array_of(column).ravel().tolist() for column in columns]
 
 
-@op
 def _write(target: Tensor, numbers: list[Any]) -> None:
     dtype = dtypes.widened(target._spec.dtype)
     if dtype._is_integer:
@@ -34,9 +33,18 @@ def _write(target: Tensor, numbers: list[Any]) -> None:
     assign(target, from_array(np.array(numbers, dtype._numpy).reshape(target._spec.shape)))
 
 
-def _overwrite(function: Callable[..., Any], target: Tensor, *others: Tensor) -> Tensor:
+@cache
+def _as_op(step: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """Make a step an op whose errors carry the name that the user called."""
+    renamed = wraps(step)(lambda *arguments: step(*arguments))
+    renamed.__name__ = name
+    return op(renamed)
+
+
+def _overwrite(name: str, function: Callable[..., Any], target: Tensor, *others: Tensor) -> Tensor:
     # The function runs between two ops rather than inside one, so it is ordinary user code.
-    _write(target, [function(*row) for row in zip(*_read(target, *others), strict=True)])
+    rows = zip(*_as_op(_read, name)(target, *others), strict=True)
+    _as_op(_write, name)(target, [function(*row) for row in rows])
     return target
 
 
@@ -46,7 +54,7 @@ def apply_(input: Tensor, callable: Callable[[Any], Any]) -> Tensor:
     >>> rushlight.tensor([1, 2]).apply_(lambda x: x * 10)
     tensor([10, 20])
     """
-    return _overwrite(callable, input)
+    return _overwrite("apply_", callable, input)
 
 
 def map_(input: Tensor, other: Tensor, callable: Callable[[Any, Any], Any]) -> Tensor:
@@ -55,7 +63,7 @@ def map_(input: Tensor, other: Tensor, callable: Callable[[Any, Any], Any]) -> T
     >>> rushlight.tensor([1, 5]).map_(rushlight.tensor([3, 4]), max)
     tensor([3, 5])
     """
-    return _overwrite(callable, input, other)
+    return _overwrite("map_", callable, input, other)
 
 
 def map2_(input: Tensor, x: Tensor, y: Tensor, callable: Callable[[Any, Any, Any], Any]) -> Tensor:
@@ -65,4 +73,4 @@ def map2_(input: Tensor, x: Tensor, y: Tensor, callable: Callable[[Any, Any, Any
     >>> t.map2_(t + 1, t + 2, lambda a, b, c: a * b * c)
     tensor([ 6, 24])
     """
-    return _overwrite(callable, input, x, y)
+    return _overwrite("map2_", callable, input, x, y)

@@ -13,12 +13,11 @@ import numpy as np
 from ..._core import dtypes, promotion
 from ..._core.dtypes import DType, bool_
 from ..._core.promotion import Promotion
-from ..._graph import Operand, Tensor, apply, as_operand, cast, op, parts, quietly
+from ..._graph import Operand, Tensor, apply, as_operand, cast, op, parts
 from ..._kernel.builder import Value
-from ..._kernel.casts import cast_array
 from ..._kernel.primitives import Primitive
 from ..checks import check_same_dtype
-from ..precision import LARGEST
+from ..precision import LARGEST, rounded
 from .common import OVERFLOWING, all_true, constant_like, dtype_of, on_tensors
 
 __all__ = [
@@ -75,12 +74,7 @@ def _open_range(dtype: DType) -> tuple[float, float]:
 
 
 _RANGES = {dtype: _open_range(dtype) for dtype in dtypes.BY_NAME.values()}
-
-
-@lru_cache(maxsize=256)
-def _rounded(number: float, half: DType) -> float:
-    narrow = quietly(cast_array, np.array([float(number)]), dtypes.float64, half)
-    return float(cast_array(narrow, half, dtypes.float64)[0])
+_rounded = lru_cache(maxsize=256)(rounded)
 
 
 def _compare(primitive: Primitive, input: Tensor, other: Any) -> Tensor:

@@ -202,9 +202,7 @@ def true_divide(input: Operand, other: Operand, *, out: Tensor | None = None) ->
 
 @op
 def floor_divide(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
-    """Return `input
-
-    other`, which rounds down.
+    """Return `input // other`, which rounds down.
 
     >>> rushlight.tensor([7, -7]).floor_divide(2)
     tensor([ 3, -4])

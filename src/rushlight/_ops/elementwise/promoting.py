@@ -6,14 +6,15 @@ from ... import _graph
 from ..._core import promotion
 from ..._core.dtypes import DType
 from ..._graph import Operand, mixes_devices, op
+from ..creation.options import as_dtype
 
 __all__ = ["can_cast", "promote_types", "result_type"]
 
 
-def _checked(dtype: DType) -> DType:
-    if not isinstance(dtype, DType):
-        raise TypeError(f"expected a dtype such as rushlight.float32, but got {dtype!r}")
-    return dtype
+def _checked(dtype: object) -> DType:
+    if dtype is None:  # Elsewhere that stands for the default.
+        raise TypeError("expected a dtype such as rushlight.float32, but got None")
+    return as_dtype(dtype)
 
 
 @op

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._core import dtypes
 from ..._core.dtypes import Array
-from ..._graph import Operand, Tensor, apply, op
+from ..._graph import Operand, Tensor, apply, as_operand, op
 from ..._kernel import arithmetic, builder
 from ..._kernel.builder import Value
 from ..._kernel.primitives import FLOATS, MAXIMUM, MINIMUM, NUMBERS, WHERE, Primitive
@@ -37,6 +37,7 @@ __all__ = [
     "where",
 ]
 
+_REAL_NUMBERS = (int, float, np.integer, np.floating)
 _larger: Any = MAXIMUM.numpy
 _smaller: Any = MINIMUM.numpy
 
@@ -94,8 +95,8 @@ def where(
         raise RuntimeError(f"the condition must be a bool tensor, but it is {dtype}")
     result = apply(WHERE, condition, input, other)
     for choice in (input, other):
-        if type(choice) in (int, float):
-            check_operand_fits("the number", choice, dtypes.widened(result._spec.dtype))
+        if isinstance(choice, _REAL_NUMBERS):
+            check_operand_fits("the number", as_operand(choice), dtypes.widened(result._spec.dtype))
     return result
 
 
@@ -160,8 +161,8 @@ def _limit(input: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
     else:
         raise RuntimeError("at least one of `min` and `max` must not be None")
     for bound in (low, high):
-        if type(bound) in (int, float):
-            check_operand_fits("the bound", bound, result._spec.dtype)
+        if isinstance(bound, _REAL_NUMBERS):
+            check_operand_fits("the bound", as_operand(bound), result._spec.dtype)
     return result
 
 

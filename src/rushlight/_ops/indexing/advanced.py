@@ -38,9 +38,8 @@ from .keys import MASK_TYPES, Pick
 from .masks import replaced_where, selected, true_positions
 from .offsets import added, checked, flat_offsets, padded, read_slices, scaled, unexpanded
 
-_Claim = tuple[
-    Spec, int, int
-]  # Indices, and the first and past-the-last dimensions they stand for.
+# Indices, and the first and past-the-last dimensions they stand for.
+_Claim = tuple[Spec, int, int]
 
 
 class _Placement(NamedTuple):

@@ -185,4 +185,6 @@ def _dims_used(items: Sequence[Any]) -> int:
 
 
 def _too_many(items: Sequence[Any], rank: int) -> IndexError:
+    if sum(item is ... for item in items) > 1:
+        return IndexError("the first ... took every spare dimension, so an index can have only one")
     return IndexError(f"too many indices for tensor of dimension {rank}: got {_dims_used(items)}")

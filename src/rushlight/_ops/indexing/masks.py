@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -223,7 +224,7 @@ def nonzero_static(
     tensor([[ 1],
             [-1]])
     """
-    result = copy(fill_value, spec_of(int64, (size, len(input._spec.shape))))
+    result = copy(operator.index(fill_value), spec_of(int64, (size, len(input._spec.shape))))
     found = argwhere(input)[:size]
     assign(result[: found._spec.shape[0]], found)
     return result

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
 
 
 @dataclass
@@ -45,14 +47,18 @@ def set_printoptions(
     """
     if profile is not None and profile not in _PROFILES:
         raise ValueError(f"set_printoptions: profile {profile!r} is not one of {list(_PROFILES)}")
-    chosen = {
+    chosen: dict[str, Any] = {
         "precision": precision,
         "threshold": threshold,
         "edgeitems": edgeitems,
         "linewidth": linewidth,
     }
     given = {name: value for name, value in chosen.items() if value is not None}
-    for name in ("precision", "edgeitems"):
-        if given.get(name, 0) < 0:
-            raise ValueError(f"set_printoptions: {name} must not be negative, not {given[name]}")
+    for name, value in given.items():  # A bad value would otherwise break every later `print`.
+        is_count = name in ("precision", "edgeitems")
+        if not isinstance(value, Integral if is_count else Real):
+            wanted = "an integer" if is_count else "a number"
+            raise TypeError(f"set_printoptions: {name} must be {wanted}, not {value!r}")
+        if is_count and value < 0:
+            raise ValueError(f"set_printoptions: {name} must not be negative, not {value}")
     vars(options).update(vars(_PROFILES[profile]) if profile else {}, **given, sci_mode=sci_mode)

@@ -13,7 +13,7 @@ from ..._core.spec import spec_of
 from ..._graph import Tensor, cast, empty, op, run_routine
 from ..._kernel import distributions
 from ..._kernel.routine import Routine
-from ..creation.options import MemoryFormat, Options, check_options, shape_of, spec_like
+from ..creation.options import MemoryFormat, Options, as_dtype, check_options, shape_of, spec_like
 from . import sampling
 from .generator import Generator
 
@@ -186,7 +186,7 @@ def randperm(
     tensor([0, 1, 2, 3])
     """
     check_options(options)
-    count, dtype = index(n), dtype or int64
+    count, dtype = index(n), as_dtype(dtype, int64)
     if not 0 <= count <= (most := sampling.last_countable(dtype) + 1):
         raise RuntimeError(f"n must be from 0 to {most} for {dtype}, but is {count}")
     spec = spec_of(int64, (count,))

@@ -35,12 +35,11 @@ from ..._kernel.distributions import Sampler
 from ..._kernel.primitives import ADD
 from ..._kernel.routine import Routine, Work
 from ..checks import check_floating, check_real
-from ..precision import LARGEST
+from ..precision import LARGEST, SIGNIFICANT_BITS
 from .generator import Generator, reserve
 
 ONE_TASK = (Work(1),)
 _SMALL_WORKS_PER_PLAN = 8  # What one thread samples in the time that deferring would take.
-_PRECISION = {dtypes.bfloat16: 8, dtypes.float16: 11, dtypes.float32: 24, dtypes.float64: 53}
 
 
 def check_all(rule: str, values: Tensor, is_valid: Tensor) -> None:
@@ -50,7 +49,10 @@ def check_all(rule: str, values: Tensor, is_valid: Tensor) -> None:
 
 def float_bits(*numbers: float) -> tuple[int, ...]:
     """Return floats as a sampler takes them. As floats, they would promote its counter."""
-    return struct.unpack(f"{len(numbers)}q", struct.pack(f"{len(numbers)}d", *numbers))
+    try:
+        return struct.unpack(f"{len(numbers)}q", struct.pack(f"{len(numbers)}d", *numbers))
+    except struct.error:
+        raise TypeError(f"the parameters must be real numbers, but are {numbers}") from None
 
 
 def _sample_now(sampler: Sampler, spec: Spec, arguments: Sequence[int]) -> Tensor:
@@ -154,12 +156,12 @@ def successes(spec: Spec, p: float | Tensor, generator: Generator | None) -> Ten
 def last_countable(dtype: DType) -> int:
     """Return how far a type can count from 0 without skipping a number."""
     check_real(dtype)
-    return 1 << _PRECISION[dtype] if dtype.is_floating_point else int(dtype._highest)
+    return 1 << SIGNIFICANT_BITS[dtype] if dtype.is_floating_point else int(dtype._highest)
 
 
 def _exact_below(number: int, dtype: DType) -> int:
     """Round down to what a float type can hold, so that no sample is rounded out of its range."""
-    lost = max(abs(number).bit_length() - _PRECISION[dtype], 0)
+    lost = max(abs(number).bit_length() - SIGNIFICANT_BITS[dtype], 0)
     return number >> lost << lost
 
 

@@ -9,7 +9,6 @@ from operator import index
 
 import numpy as np
 
-from ..._core import layout
 from ..._core.dtypes import Array
 from ..._core.layout import wrap_dim
 from ..._core.promotion import promote_types
@@ -17,6 +16,7 @@ from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
 from ..._graph import Tensor, array_of, assemble, cast, is_ready, make_ready, new_array, op
 from ..._graph.structured import MOST_PIECES
+from ..layouts import format_strides, is_channels_last
 from .common import remembered, replaced
 from .expanding import meshgrid
 from .reshaping import atleast_1d, atleast_2d, atleast_3d, unsqueeze, with_shape
@@ -46,19 +46,6 @@ def _listed(tensors: Sequence[Tensor], error: type[Exception] = RuntimeError) ->
     return tensors
 
 
-def _looks_channels_last(spec: Spec) -> bool:
-    """Say whether the strides grow in channels-last order. In doubt they do not, as in PyTorch."""
-    rank, strides = len(spec.shape), [abs(stride) for stride in spec.strides]
-    if rank not in (4, 5) or not (spec.numel and strides[1]):
-        return False
-    reach = 0
-    for dim in (1, *range(rank - 1, 1, -1)):
-        if strides[dim] < reach:
-            return False
-        reach = strides[dim] * spec.shape[dim]
-    return strides[0] >= reach != strides[1]
-
-
 @remembered
 def _agreement(specs: tuple[Spec, ...], dim: int) -> tuple[Spec, int, bool]:
     """Check distinct specs. Return one of the result's type, `dim` and if it is channels-last."""
@@ -72,7 +59,7 @@ def _agreement(specs: tuple[Spec, ...], dim: int) -> tuple[Spec, int, bool]:
             raise RuntimeError(
                 f"shapes {list(first)} and {list(shape)} must match, except in dimension {dim}"
             )
-    return spec_of(dtype, first), dim, all(map(_looks_channels_last, specs))
+    return spec_of(dtype, first), dim, all(map(is_channels_last, specs))
 
 
 def _suits_numpy(pieces: Sequence[Tensor], numel: int) -> bool:
@@ -89,11 +76,11 @@ def _arrays(pieces: Sequence[Tensor]) -> list[Array]:
 
 def _join(tensors: Sequence[Tensor], dim: int) -> Tensor:
     distinct = tuple({tensor._spec: None for tensor in tensors})
-    example, dim, is_channels_last = _agreement(distinct, dim)
+    example, dim, channels_last = _agreement(distinct, dim)
     pieces = [tensor for tensor in tensors if tensor._spec.shape != _LEGACY_EMPTY]
     lengths = [piece._spec.shape[dim] for piece in pieces]
     dtype, shape = example.dtype, replaced(example.shape, dim, sum(lengths))
-    spec = spec_of(dtype, shape, layout.channels_last_strides(shape) if is_channels_last else None)
+    spec = spec_of(dtype, shape, format_strides(shape, channels_last))
     if _suits_numpy(pieces, spec.numel):
         if len(distinct) > 1:
             pieces = [cast(piece, dtype) for piece in pieces]

@@ -18,6 +18,7 @@ from ..._graph import Tensor, apply, assign, cast, copy, from_array, op, positio
 from ..._kernel.primitives import WHERE
 from ..checks import check_least_rank
 from ..creation.options import Options, check_options
+from ..layouts import with_spec
 from .reshaping import atleast_2d, with_shape
 from .windows import diagonal, narrow
 
@@ -104,8 +105,7 @@ def _triangle(input: Tensor, diagonal: int, k: int | None, *, is_lower: bool) ->
         edges = view(positions(height, counter) + offset, (height, 1), None)
         columns = positions(width, counter)
         mask = columns <= edges if is_lower else columns >= edges
-    kept = apply(WHERE, mask, input, False)
-    return kept if kept._spec is result else copy(kept, result)
+    return with_spec(apply(WHERE, mask, input, False), result)
 
 
 @op

@@ -13,7 +13,6 @@ import numpy as np
 from ..._core import dtypes
 from ..._core.device import Device, DeviceLike
 from ..._core.dtypes import DType, Scalar, uint8
-from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._graph import Tensor, bytes_of, export_address, grow, op, over
 from ..._graph.base import holding
@@ -21,6 +20,7 @@ from ..._graph.state import lock
 from ..._graph.values import Storage, ready_value
 from ..creation.data import tensor
 from ..creation.fills import empty
+from ..creation.options import as_dtype
 from ..quantized.packed import packed_of
 from .contents import duplicate, fields_of, storage_from
 from .hosting import hosting
@@ -115,6 +115,8 @@ class _Elements:
         >>> rushlight.zeros(2).storage().copy_(rushlight.arange(2).storage()).tolist()
         [0.0, 1.0]
         """
+        if not isinstance(source, _Elements):
+            raise TypeError(f"copy_: expected a storage, but got {type(source).__name__}")
         self._flat.copy_(source._flat, broadcast=False)
         return self
 
@@ -222,7 +224,7 @@ class TypedStorage(_Elements):
         dtype: DType | None = None,
         device: DeviceLike = None,
     ) -> None:
-        self._dtype = dtype or settings.default_dtype
+        self._dtype = as_dtype(dtype)
         if wrap_storage is None:
             self._storage = _new_storage(contents, self._dtype, device)
         else:

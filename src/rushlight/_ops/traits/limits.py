@@ -5,12 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..._core import dtypes
 from ..._core.settings import settings
 from ..creation.options import as_dtype
-from ..precision import LARGEST
-
-_FRACTION_BITS = {dtypes.float16: 10, dtypes.bfloat16: 7, dtypes.float32: 23, dtypes.float64: 52}
+from ..precision import LARGEST, SIGNIFICANT_BITS
 
 
 class _Limits:
@@ -43,7 +40,7 @@ class finfo(_Limits):
             raise TypeError(f"finfo: {dtype} is not a floating-point type; see iinfo for integers")
         self.dtype = dtype._name
         self.bits = dtype._bits
-        self.eps = math.ldexp(1, -_FRACTION_BITS[dtype])
+        self.eps = math.ldexp(1, 1 - SIGNIFICANT_BITS[dtype])
         self.max = LARGEST[dtype]
         self.min = -self.max
         self.smallest_normal = self.tiny = math.ldexp(1, 2 - math.frexp(self.max)[1])
