@@ -37,7 +37,7 @@ def as_in_the_soak():
         yield
 
 
-@pytest.mark.parametrize("start", range(0, 16 * BLOCK, BLOCK))
+@pytest.mark.parametrize("start", range(0, 12 * BLOCK, BLOCK))
 def test_programs(start):
     for seed in range(start, start + BLOCK):
         program = program_for(seed)

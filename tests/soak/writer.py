@@ -4,6 +4,8 @@ Lines name the sizes `A`, `B` and `C`, and the data's seed `S`, so one text serv
 Tensors are `t1`, `t2` and so on, arrays `a1`, functions `f1`, and results that nothing uses `r1`.
 """
 
+import warnings
+
 import numpy as np
 import torch
 
@@ -176,7 +178,8 @@ class Writer:
             return
         before = self.scope.copy()
         try:
-            exec(line, self.scope)
+            with warnings.catch_warnings(action="ignore"):
+                exec(line, self.scope)
         except REFUSALS:
             self.scope.update(before)
             return
