@@ -70,3 +70,10 @@ def test_dead_readers_are_forgotten():
     for _ in range(5000):
         weights * 2
     assert len(weights._storage.value.readers) < 100
+
+
+def test_a_transforms_result_counts_for_as_long_as_it_is_held():
+    start = "x = rushlight.ones(1, 1024, dtype=rushlight.complex64).expand(128, 1024)\n"
+    kept = peak_bytes_of(start + "rows = [rushlight.fft.fft(x)[0] for _ in range(8)]")
+    dropped = peak_bytes_of(start + "for _ in range(8): rushlight.fft.fft(x)")
+    assert (kept // MEGABYTE, dropped // MEGABYTE) == (8, 1)

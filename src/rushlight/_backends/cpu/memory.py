@@ -53,6 +53,15 @@ class _Chunk:
         self.address = first + self.start
 
 
+class _Adopted(_Chunk):
+    """Stands for memory that another library made, which is counted but never reused."""
+
+    __slots__ = ()
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+
 class _Loan(weakref.ref[Array]):
     """Watches the array through which a chunk is in use."""
 
@@ -95,6 +104,24 @@ class BufferPool:
             counters.peak_bytes = self.live_bytes
         return array, chunk.address
 
+    def adopt(self, array: Array) -> None:
+        """Count another library's new array as a buffer, until it and its views are gone."""
+        counters.bytes_allocated += array.nbytes
+        if array.nbytes < SMALLEST_POOLED:
+            return
+        try:
+            self._collect()
+            # A view keeps only the owner of the memory alive, not the array that it was taken from.
+            owner = array.base if isinstance(array.base, np.ndarray) else array
+            loan = _Loan(owner, self._on_return)
+            loan.chunk = chunk = _Adopted(array.nbytes)
+            self._loans[chunk] = loan
+            self.live_bytes += chunk.size
+        except BaseException:
+            self._recount()
+            raise
+        counters.peak_bytes = max(counters.peak_bytes, self.live_bytes)
+
     def trim(self, idle_bytes: int) -> None:
         """Give the system back all but this much of the memory that is not in use."""
         try:
@@ -115,6 +142,9 @@ class BufferPool:
             loan = self._returned.pop()
             if (chunk := getattr(loan, "chunk", None)) and self._loans.get(chunk) is loan:
                 self.live_bytes -= chunk.size
+                if type(chunk) is _Adopted:
+                    del self._loans[chunk]
+                    continue
                 self.idle_bytes += chunk.size
                 self._idle.setdefault(chunk.size, []).append(chunk)
 

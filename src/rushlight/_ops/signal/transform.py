@@ -7,9 +7,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from ..._backends.cpu.memory import buffer_pool
 from ..._core import gpus, layout, promotion
 from ..._core.layout import Shape
-from ..._core.settings import counters, settings
+from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
 from ..._graph import Tensor, array_of, cast, copy, empty, is_on_gpu, over
 from ..._graph.base import holding
@@ -66,8 +67,8 @@ def along_many(
         function = getattr(scipy.fft, f"{kind}n")
         array = function(source, lengths, axes, norm, workers=settings.threads)
     # Nothing else holds SciPy's result, so the tensor takes it over without a copy.
-    counters.bytes_allocated += array.nbytes
-    return holding(ready_value(np.ascontiguousarray(array).reshape(-1).view(np.uint8)), result)
+    buffer_pool.adopt(array := np.ascontiguousarray(array))
+    return holding(ready_value(array.reshape(-1).view(np.uint8)), result)
 
 
 def _with_cufft(
