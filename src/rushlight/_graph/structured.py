@@ -15,8 +15,8 @@ from .._core.settings import settings
 from .._core.spec import Spec, spec_of
 from .._kernel import reductions
 from .._kernel.casts import cast_array
-from .._kernel.loops import SUM_BLOCK
 from .._kernel.reductions import Reduction
+from .._kernel.terms import SUM_BLOCK
 from .._schedule.steps import Assemble, Gather, Positions, Product, Reduce
 from .base import Tensor, as_pairs, empty, over, view
 from .host import array_of, from_array, is_ready, make_ready, new_array, quiet_context, quietly

@@ -12,8 +12,7 @@ from .casts import cast
 from .nest import LOOPS, Index, Nest, Store, Term
 from .quantized.loads import DecodingPointer, Source
 from .reductions import State, total_type
-from .terms import SUM_BLOCK as SUM_BLOCK
-from .terms import Accumulator, TermEmitter
+from .terms import SUM_BLOCK, Accumulator, TermEmitter
 
 Range = tuple[Value, Value]
 Place = TypeVar("Place", Pointer, DecodingPointer)

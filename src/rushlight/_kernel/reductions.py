@@ -29,14 +29,14 @@ class Reduction:
         """Take in an item that comes after all those in `state`."""
         if self.beats is None:
             return (self.combine.emit(item[0], state[0]),)
-        return _choose(self.beats.emit(item[0], state[0]), item, state)
+        return choose(self.beats.emit(item[0], state[0]), item, state)
 
     def merge(self, first: State, second: State) -> State:
         if self.beats is None:
             return self.step(first, second)
         is_no_worse = ~self.beats.emit(first[0], second[0])
         wins = self.beats.emit(second[0], first[0]) | (is_no_worse & (second[1] < first[1]))
-        return _choose(wins, second, first)
+        return choose(wins, second, first)
 
     def fold(self, state: State, lanes: int) -> State:
         """Merge a state's lanes pairwise until this many are left."""
@@ -52,7 +52,7 @@ class Reduction:
         return self.name
 
 
-def _choose(condition: Value, chosen: State, otherwise: State) -> State:
+def choose(condition: Value, chosen: State, otherwise: State) -> State:
     return tuple(where(condition, a, b) for a, b in zip(chosen, otherwise, strict=True))
 
 

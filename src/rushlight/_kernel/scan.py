@@ -20,8 +20,9 @@ from . import arithmetic, maths
 from .builder import Builder, Value, Variable, minimum, where
 from .casts import cast
 from .matmul.problem import ceil_div, floor_power_of_two
-from .reductions import MAX, MIN, State
+from .reductions import MAX, MIN, State, choose
 from .routine import Routine, Work
+from .terms import identity_of
 
 SEQUENTIAL_BELOW = 4096  # Fewer elements than this are combined strictly in order.
 _LANES = 8
@@ -51,7 +52,7 @@ class Scan:
 def _keep_unless(matches: Callable[[Value, Value], Value]) -> Callable[[State, State], State]:
     def combine(earlier: State, later: State) -> State:
         wins = matches(later[0], earlier[0]) | later[0].ne(later[0])
-        return tuple(where(wins, new, old) for new, old in zip(later, earlier, strict=True))
+        return choose(wins, later, earlier)
 
     return combine
 
@@ -125,8 +126,7 @@ class _Sweep:
         return chunk * self.chunk, minimum((chunk + 1) * self.chunk, self.length)
 
     def identity(self, lanes: int) -> State:
-        numbers = (self.form.scan.identity(self.kinds[0]), 0)
-        return tuple(self.k.const(numbers[n], kind, lanes) for n, kind in enumerate(self.kinds))
+        return identity_of(self.k, self.form.scan.identity(self.kinds[0]), self.kinds, lanes)
 
     def start(self, first_total: Value, chunk: Value, lanes: int) -> list[Variable]:
         """Return the state at the start of a chunk, given where its line's totals begin."""

@@ -17,13 +17,12 @@ from ..._core.dtypes import DType, int64
 from ..builder import Builder, Pointer, Value, minimum
 from ..casts import cast
 from ..matmul.problem import ceil_div
-from ..reductions import State
+from ..reductions import State, choose
 from ..scan import CUMSUM, SEQUENTIAL_BELOW, Scan
 from ..terms import identity_of
 from .threads import (
     WARP,
     GridRoutine,
-    chosen,
     exchange,
     grid_for,
     join,
@@ -109,7 +108,7 @@ def _sweep(k: Builder, form: _Form, role: Role) -> None:
         before, has_earlier = identity, role == "finish" and form.is_chunked
         if has_earlier:
             earlier = tuple(read(each + (own_total - inner), 1, chunk > 0) for each in totals)
-            before = chosen(chunk > 0, earlier, identity)
+            before = choose(chunk > 0, earlier, identity)
         running = [k.variable(each) for each in identity]
         with k.loop(start, stop, team * lanes) as step:
             position = step + member.convert(int64) * lanes
@@ -141,7 +140,7 @@ def _scan_step(scan: Scan, before: State, items: list[State], team: int) -> list
     member, own = member_number(before[0].builder, team), list(accumulate(items, scan.combine))
     total = scan_in_warp(scan.combine, own[-1])
     earlier = tuple(exchange(each, member - 1, team) for each in total)
-    before = chosen(member > 0, scan.combine(before, earlier), before)
+    before = choose(member > 0, scan.combine(before, earlier), before)
     return [scan.combine(before, state) for state in own]
 
 

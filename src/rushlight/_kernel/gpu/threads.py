@@ -23,9 +23,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..._core.dtypes import DType, bool_, int32
-from ..builder import Builder, Pointer, Value, where
+from ..builder import Builder, Pointer, Value
 from ..ir import Target
-from ..reductions import SUM, Reduction, State
+from ..reductions import SUM, Reduction, State, choose
 from ..routine import Recipe
 
 WARP = 32
@@ -150,16 +150,12 @@ def leave(condition: Value) -> None:
     condition.builder.emit(Value, "leave", bool_, 1, (condition,), pinned=True)
 
 
-def chosen(condition: Value, state: State, otherwise: State) -> State:
-    return tuple(where(condition, a, b) for a, b in zip(state, otherwise, strict=True))
-
-
 def scan_in_warp(combine: Callable[[State, State], State], state: State) -> State:
     """Combine each thread's state with those of all the earlier threads in its warp."""
     member = member_number(state[0].builder, WARP)
     for distance in (1 << power for power in range(WARP.bit_length() - 1)):
         earlier = tuple(exchange(each, member - distance, WARP) for each in state)
-        state = chosen(member >= distance, combine(earlier, state), state)
+        state = choose(member >= distance, combine(earlier, state), state)
     return state
 
 

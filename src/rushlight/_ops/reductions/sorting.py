@@ -139,13 +139,13 @@ def kthvalue(
     return KthValue(*_chosen(input, _at_rank(rows, rank), dim, keepdim))
 
 
-def count_nans(input: Tensor) -> int:
+def _count_nans(input: Tensor) -> int:
     return int((input != input).sum()) if input._spec.dtype.is_floating_point else 0
 
 
 def _median_of_all(input: Tensor, *, skips_nan: bool) -> Tensor:
     check_ordered(input)
-    spec, nans = input._spec, count_nans(input)
+    spec, nans = input._spec, _count_nans(input)
     if nans == spec.numel or (nans and not skips_nan):
         nothing = math.nan if spec.dtype.is_floating_point else spec.dtype._lowest
         return copy(nothing, spec_of(spec.dtype, ()))
@@ -176,7 +176,7 @@ def median(
         return _median_of_all(input, skips_nan=False)
     rows = _rows_to_choose_from(input, dim)
     found = _at_rank(rows, (rows._spec.shape[-1] - 1) // 2)
-    if count_nans(rows):
+    if _count_nans(rows):
         found = apply(WHERE, rows.isnan().any(-1, True), rows.argmax(-1, True), found)
     return Median(*_chosen(input, found, dim, keepdim))
 
@@ -203,7 +203,7 @@ def nanmedian(
     if dim is None:
         return _median_of_all(input, skips_nan=True)
     rows = _rows_to_choose_from(input, dim)
-    if count_nans(rows):
+    if _count_nans(rows):
         ranks = ((rows == rows).sum(-1, True) - 1).clamp(min=0) >> 1
         found = take(order(rows), ranks)
     else:
