@@ -200,3 +200,31 @@ def test_output_padding_of_a_transposed_convolution():
     ours.load_state_dict(convert(theirs.state_dict(), {}))
     x = torch.arange(24.0).view(1, 2, 3, 4)
     same(ours(from_torch(x)), theirs(x).detach())
+
+
+def test_output_size_of_a_transposed_convolution():
+    ours, theirs = (each.ConvTranspose2d(2, 3, 3, (2, 3), 1, 1) for each in (nn, torch.nn))
+    ours.load_state_dict(convert(theirs.state_dict(), {}))
+    assert repr(ours) == repr(theirs)
+    x = torch.arange(24.0).view(1, 2, 3, 4)
+    for size in (5, 12), (1, 3, 6, 10):
+        same(ours(from_torch(x), output_size=size), theirs(x, output_size=size).detach())
+    for size, problem in ((7, 10), "from 5 to 6"), ((5,), "2 or 4 sizes"):
+        with pytest.raises(ValueError, match=problem):
+            ours(from_torch(x), size)
+
+
+def test_a_pretrained_embedding_takes_all_the_settings():
+    ours, theirs = (
+        lib.nn.Embedding.from_pretrained(lib.eye(3), scale_grad_by_freq=True, sparse=True)
+        for lib in (rushlight, torch)
+    )
+    assert repr(ours) == repr(theirs)
+
+
+def test_a_failed_assignment_of_state_changes_nothing():
+    layer = nn.Linear(2, 1)
+    weight, state = layer.weight, {"weight": rushlight.ones(1, 2), "bias": rushlight.tensor([1])}
+    with pytest.raises(RuntimeError, match="'bias' has type"):
+        layer.load_state_dict(state, assign=True)
+    assert layer.weight is weight

@@ -180,6 +180,24 @@ class ModuleDict(Module):
         for key, module in dict(modules).items():
             self[key] = module
 
+    def pop(self, key: str) -> Any:
+        """Remove and return the module with a name.
+
+        >>> rushlight.nn.ModuleDict({"act": rushlight.nn.ReLU()}).pop("act")
+        ReLU()
+        """
+        return self._modules.pop(key)
+
+    def clear(self) -> None:
+        """Remove all the modules.
+
+        >>> modules = rushlight.nn.ModuleDict({"act": rushlight.nn.ReLU()})
+        >>> modules.clear()
+        >>> len(modules)
+        0
+        """
+        self._modules.clear()
+
     def keys(self) -> KeysView[str]:
         """Return the names.
 

@@ -28,11 +28,17 @@ class IncompatibleKeys(NamedTuple):
         )
 
 
-def _mismatch(key: str, own: Tensor, given: object) -> str | None:
+def _is_inexact(tensor: Tensor) -> bool:
+    return tensor.dtype.is_floating_point or tensor.dtype.is_complex
+
+
+def _mismatch(key: str, own: Tensor, given: object, assign: bool) -> str | None:
     if not isinstance(given, Tensor):
         return f"{key!r} is a {type(given).__name__}, but it must be a tensor"
     if given.shape != own.shape and (own.ndim or given.shape != (1,)):
         return f"{key!r} has shape {list(given.shape)}, but the module's has {list(own.shape)}"
+    if assign and own.requires_grad and not _is_inexact(given):
+        return f"{key!r} has type {given.dtype}, so its parameter needs requires_grad=False"
     return None
 
 
@@ -132,12 +138,11 @@ class Module(Registry):
         torch.float64
         """
         probe = Tensor().to(*args, **kwargs)
-        if not (probe.dtype.is_floating_point or probe.dtype.is_complex):
+        if not _is_inexact(probe):
             raise TypeError(f"to: the type is {probe.dtype}, but must be floating-point or complex")
 
         def convert(tensor: Tensor) -> Tensor:
-            is_inexact = tensor.dtype.is_floating_point or tensor.dtype.is_complex
-            if is_inexact:
+            if _is_inexact(tensor):
                 moved = tensor.to(*args, **kwargs)
             else:  # If no device is named, it stays on its own.
                 moved = tensor.to(tensor.new_empty(0).to(*args, **kwargs).device)
@@ -244,7 +249,7 @@ class Module(Registry):
         absent = [key for key in own if key not in state_dict]
         missing = [key for key in absent if own[key][1] != "num_batches_tracked"]
         unexpected = [key for key in state_dict if key not in own]
-        problems = [_mismatch(key, own[key][2], state_dict[key]) for key in found]
+        problems = [_mismatch(key, own[key][2], state_dict[key], assign) for key in found]
         for label, keys in ("Missing", missing), ("Unexpected", unexpected):
             if strict and keys:
                 problems.append(f"{label} keys: {', '.join(map(repr, keys))}")

@@ -55,6 +55,51 @@ class AvgPool2d(_AvgPool):
         return self._pool(pooling.avg_pool2d, input, self.divisor_override)
 
 
+class MaxPool2d(Module):
+    """Applies `functional.max_pool2d`.
+
+    >>> rushlight.nn.MaxPool2d(2)(rushlight.arange(4.0).view(1, 2, 2))
+    tensor([[[3.]]])
+    """
+
+    _shown = ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__()
+        self.kernel_size, self.stride = kernel_size, kernel_size if stride is None else stride
+        self.padding, self.dilation = padding, dilation
+        self.return_indices, self.ceil_mode = return_indices, ceil_mode
+
+    def forward(self, input: Tensor) -> pooling.Maxima:
+        window = self.kernel_size, self.stride, self.padding, self.dilation
+        return pooling.max_pool2d(input, *window, self.ceil_mode, self.return_indices)
+
+
+class AdaptiveAvgPool2d(Module):
+    """Applies `functional.adaptive_avg_pool2d`.
+
+    >>> rushlight.nn.AdaptiveAvgPool2d(1)(rushlight.arange(4.0).view(1, 2, 2))
+    tensor([[[1.5000]]])
+    """
+
+    _shown = ("output_size",)
+
+    def __init__(self, output_size: pooling.OutputSize) -> None:
+        super().__init__()
+        self.output_size = output_size
+
+    def forward(self, input: Tensor) -> Tensor:
+        return pooling.adaptive_avg_pool2d(input, self.output_size)
+
+
 class Upsample(Module):
     """Applies `functional.interpolate`.
 

@@ -1,11 +1,10 @@
-"""Layers that have settings but no tensors."""
+"""Activations, and the other simple layers that have settings but no tensors."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from .._ops.nn import activations, pooling
-from .._ops.nn.common import Sizes
+from .._ops.nn import activations
 from .._tensor import Tensor
 from .module import Module
 
@@ -161,51 +160,6 @@ class Flatten(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         return input.flatten(self.start_dim, self.end_dim)
-
-
-class MaxPool2d(Module):
-    """Applies `functional.max_pool2d`.
-
-    >>> rushlight.nn.MaxPool2d(2)(rushlight.arange(4.0).view(1, 2, 2))
-    tensor([[[3.]]])
-    """
-
-    _shown = ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
-
-    def __init__(
-        self,
-        kernel_size: Sizes,
-        stride: Sizes | None = None,
-        padding: Sizes = 0,
-        dilation: Sizes = 1,
-        return_indices: bool = False,
-        ceil_mode: bool = False,
-    ) -> None:
-        super().__init__()
-        self.kernel_size, self.stride = kernel_size, kernel_size if stride is None else stride
-        self.padding, self.dilation = padding, dilation
-        self.return_indices, self.ceil_mode = return_indices, ceil_mode
-
-    def forward(self, input: Tensor) -> pooling.Maxima:
-        window = self.kernel_size, self.stride, self.padding, self.dilation
-        return pooling.max_pool2d(input, *window, self.ceil_mode, self.return_indices)
-
-
-class AdaptiveAvgPool2d(Module):
-    """Applies `functional.adaptive_avg_pool2d`.
-
-    >>> rushlight.nn.AdaptiveAvgPool2d(1)(rushlight.arange(4.0).view(1, 2, 2))
-    tensor([[[1.5000]]])
-    """
-
-    _shown = ("output_size",)
-
-    def __init__(self, output_size: pooling.OutputSize) -> None:
-        super().__init__()
-        self.output_size = output_size
-
-    def forward(self, input: Tensor) -> Tensor:
-        return pooling.adaptive_avg_pool2d(input, self.output_size)
 
 
 class Softplus(Module):

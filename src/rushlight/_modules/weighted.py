@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Self
 
 from .._core.device import DeviceLike
@@ -11,7 +11,8 @@ from .._core.dtypes import DType
 from .._ops.checks import check_choice
 from .._ops.creation import empty
 from .._ops.nn import convolution, layers, padding
-from .._ops.nn.common import Sizes, per_axis
+from .._ops.nn.common import Sizes, check_spatial, per_axis
+from .._ops.nn.windows import windows_of
 from .._tensor import Tensor
 from .initializers import fans
 from .module import Module
@@ -115,6 +116,8 @@ class Embedding(Weighted):
         padding_idx: int | None = None,
         max_norm: float | None = None,
         norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
     ) -> Self:
         """Return a layer whose weight is a view of this matrix.
 
@@ -122,7 +125,8 @@ class Embedding(Weighted):
         tensor([0., 1.])
         """
         rows, width = embeddings.shape
-        return cls(rows, width, padding_idx, max_norm, norm_type, False, False, embeddings, freeze)
+        settings = padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
+        return cls(rows, width, *settings, embeddings, freeze)
 
     def reset_parameters(self) -> None:
         self.weight.normal_()
@@ -134,17 +138,20 @@ class Embedding(Weighted):
 
     def extra_repr(self) -> str:
         changed = _changed(self, padding_idx=None, max_norm=None, norm_type=2.0)
+        changed += _changed(self, scale_grad_by_freq=False, sparse=False)
         return f"{self.num_embeddings}, {self.embedding_dim}{changed}"
 
 
 def _changed(module: Module, **defaults: object) -> str:
-    settings = {name: getattr(module, name) for name in defaults}
+    """List those of these settings that the module has, where they are not the default."""
+    settings = {name: getattr(module, name, default) for name, default in defaults.items()}
     return "".join(f", {name}={own}" for name, own in settings.items() if own != defaults[name])
 
 
 class _Convolution(Weighted):
     _count: int  # Of spatial dimensions.
     _function: Callable[..., Tensor]
+    padding: tuple[int, ...] | str
 
     def __init__(
         self,
@@ -201,10 +208,12 @@ class _Convolution(Weighted):
         return self._conv_forward(input, self.weight, self.bias)
 
     def extra_repr(self) -> str:
+        zeros = (0,) * self._count
         return (
             f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, "
             f"stride={self.stride}"
-            + _changed(self, padding=(0,) * self._count, dilation=(1,) * self._count, groups=1)
+            + _changed(self, padding=zeros, dilation=(1,) * self._count)
+            + _changed(self, output_padding=zeros, groups=1)
             + ", bias=False" * (self.bias is None)
             + _changed(self, padding_mode="zeros")
         )
@@ -244,6 +253,8 @@ class Conv3d(_Convolution):
 
 
 class _TransposedConvolution(_Convolution):
+    padding: tuple[int, ...]
+
     def __init__(
         self,
         in_channels: int,
@@ -267,8 +278,31 @@ class _TransposedConvolution(_Convolution):
     def _weight_channels(self) -> tuple[int, int]:
         return self.in_channels, self.out_channels // self.groups
 
-    def forward(self, input: Tensor) -> Tensor:
-        settings = self.stride, self.padding, self.output_padding, self.groups, self.dilation
+    def _padding_to(self, input: Tensor, output_size: Sequence[int]) -> tuple[int, ...]:
+        """Return the output padding that gives these sizes, which may be the whole shape."""
+        count = self._count
+        check_spatial(input, count)
+        if len(output_size) not in (count, input.ndim):
+            raise ValueError(
+                f"output_size is {list(output_size)}, but must have {count} or {input.ndim} sizes"
+            )
+        windows = windows_of(count, self.kernel_size, self.stride, self.padding, self.dilation)
+        extras = []
+        for window, old, new in zip(
+            windows, input.shape[-count:], output_size[-count:], strict=True
+        ):
+            least = window.reach(old) - 2 * window.before
+            if not least <= new < least + window.stride:
+                raise ValueError(
+                    f"output_size asks for {new}, but an input of size {old} gives from {least} to "
+                    f"{least + window.stride - 1}"
+                )
+            extras.append(new - least)
+        return tuple(extras)
+
+    def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        extra = self.output_padding if output_size is None else self._padding_to(input, output_size)
+        settings = self.stride, self.padding, extra, self.groups, self.dilation
         return self._function(input, self.weight, self.bias, *settings)
 
 

@@ -6,8 +6,10 @@ from .._modules.module import Module
 from .._modules.norms import BatchNorm1d, BatchNorm2d, GroupNorm, LayerNorm, RMSNorm
 from .._modules.parameter import Parameter
 from .._modules.spatial import (
+    AdaptiveAvgPool2d,
     AvgPool1d,
     AvgPool2d,
+    MaxPool2d,
     PixelShuffle,
     ReflectionPad2d,
     ReplicationPad2d,
@@ -17,12 +19,10 @@ from .._modules.spatial import (
 from .._modules.stateless import (
     ELU,
     GELU,
-    AdaptiveAvgPool2d,
     Dropout,
     Flatten,
     Identity,
     LeakyReLU,
-    MaxPool2d,
     ReLU,
     ReLU6,
     Sigmoid,
