@@ -284,3 +284,14 @@ def test_eigh_ignores_nan_in_the_other_triangle():
 def test_errors_name_the_bad_value(call, message):
     with pytest.raises(RuntimeError, match=message):
         call(rushlight.eye(3))
+
+
+@pytest.mark.parametrize("order", ["fro", "nuc", 1, 2])
+def test_every_matrix_norm_takes_dtype_alike(order):
+    x = normal(3, 3, dtype=torch.complex64)
+    ours = linalg.matrix_norm(
+        from_torch(x), order, out=rushlight.empty((), dtype=rushlight.float64)
+    )
+    same(ours, torch.linalg.matrix_norm(x, order, dtype=torch.complex128))
+    with pytest.raises(RuntimeError, match="no narrower"):
+        linalg.matrix_norm(from_torch(normal(3, 3)), order, dtype=rushlight.float32)

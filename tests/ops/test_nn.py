@@ -349,3 +349,30 @@ def test_convolution_reads_its_windows_in_place(input, weight, options, dtype):
             atol=0,
         )
     assert "convolution" in str(report)
+
+
+def test_normalize_fills_an_out_that_is_given_by_position():
+    x, out = torch.randn(2, 3), rushlight.zeros(2, 3)
+    assert F.normalize(from_torch(x), 2.0, 1, 1e-12, out) is out
+    same(out, torch.nn.functional.normalize(x))
+
+
+@pytest.mark.parametrize("name", ["l1_loss", "mse_loss", "huber_loss"])
+def test_a_weight_takes_part_in_the_type_of_a_loss(name):
+    x, target, weight = whole(5), whole(5), torch.rand(5, dtype=torch.float64)
+    agree(name, x, target, weight=weight)
+    if name == "l1_loss":
+        agree(name, x.long(), target.long(), weight=weight)
+
+
+def test_operands_that_do_not_suit_the_input_are_refused():
+    x = rushlight.ones(3)
+    for name in "weight", "pos_weight":
+        with pytest.raises(RuntimeError, match=r"enlarge it to \[3, 3\]"):
+            F.binary_cross_entropy_with_logits(x, x, **{name: x[:, None]})
+    with pytest.raises(RuntimeError, match=r"weight has type torch\.int32"):
+        F.layer_norm(x.half(), (3,), x.int())
+    with pytest.raises(IndexError, match="enable_gqa needs"):
+        F.scaled_dot_product_attention(x[None], x[None], x[None], enable_gqa=True)
+    with pytest.raises(NotImplementedError, match="the input is 1-d"):
+        F.interpolate(x, size=2)

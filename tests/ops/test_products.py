@@ -202,3 +202,12 @@ def test_errors_name_the_bad_value_and_change_nothing(call, error, message):
     with pytest.raises(error, match=message):
         call(x)
     same(x, whole(2, 3))
+
+
+def test_tensordot_fills_an_out_that_is_given_by_position():
+    def filled(lib, a, b):
+        out = lib.zeros(2, 4)
+        assert lib.tensordot(a, b, 1, out) is out
+        return out
+
+    both(filled, whole(2, 3), whole(3, 4))

@@ -40,6 +40,8 @@ def tensordot(
     >>> rushlight.tensordot(rushlight.ones(2, 3, 4), rushlight.ones(4, 3), ([1, 2], [1, 0]))
     tensor([12., 12.])
     """
+    if out is not None:  # It came by position, and `op` fills only a keyword.
+        return tensordot(a, b, dims, out=out)
     check_factors(a._spec, b._spec)
     dtype, (a_given, b_given) = a.dtype, _dimension_lists(dims, a.ndim, b.ndim)
     a_dims, b_dims = layout.wrap_dims(a_given, a.ndim), layout.wrap_dims(b_given, b.ndim)

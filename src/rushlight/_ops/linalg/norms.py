@@ -11,7 +11,7 @@ from ..._core.spec import spec_of
 from ..._graph import Tensor, cast, contiguous, copy, op
 from ..checks import check_choice, check_inexact, check_same_dtype
 from ..precision import widen
-from ..reductions.norms import vector_norm
+from ..reductions.norms import vector_norm, working_dtype
 from . import lapack
 from .elimination import inv_ex
 from .multiply import product, sum_of_products
@@ -61,9 +61,7 @@ def matrix_norm(
         return vector_norm(input, 2, dims, keepdim, dtype=dtype)
     matrices = input.movedim(dims, (-2, -1))
     if isinstance(ord, str) or abs(ord) == 2:
-        if dtype is not None and dtype.is_complex == input.dtype.is_complex:
-            matrices = cast(matrices, dtype)
-        values = svdvals(matrices)
+        values = svdvals(cast(matrices, working_dtype(input.dtype, dtype)))
         result = values.sum(-1) if isinstance(ord, str) else _extreme(values, ord)
     else:
         result = _extreme(vector_norm(matrices, 1, -2 if abs(ord) == 1 else -1, dtype=dtype), ord)

@@ -97,6 +97,8 @@ def _check(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> No
 
 def _shared_heads(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
     """Return the key and the value with one number of heads, which divides the query's."""
+    if min(query.ndim, key.ndim, value.ndim) < 3:
+        raise IndexError("enable_gqa needs a query, key and value of (..., heads, length, width)")
     heads, key_heads, value_heads = (each.size(-3) for each in (query, key, value))
     if not (key_heads and value_heads) or heads % key_heads or heads % value_heads:
         raise RuntimeError(

@@ -33,6 +33,7 @@ def _reduced(losses: Tensor, reduction: str, dtype: DType, weights: Tensor | Non
 
 
 def _difference(input: Tensor, target: Tensor, weight: Tensor | None) -> tuple[Tensor, DType]:
+    """Return the widened difference, and the type of a loss that is made from it."""
     if input._spec.shape != target._spec.shape:
         warn(
             f"the input has shape {list(input.shape)} and the target {list(target.shape)}, so they "
@@ -43,7 +44,8 @@ def _difference(input: Tensor, target: Tensor, weight: Tensor | None) -> tuple[T
             f"the weight has shape {list(weight.shape)}, but it must be {list(input.shape)}"
         )
     dtype = result_type(input, target)
-    return widen(cast(input, dtype)) - widen(cast(target, dtype)), dtype
+    difference = widen(cast(input, dtype)) - widen(cast(target, dtype))
+    return difference, dtype if weight is None else promotion.promote_types(dtype, weight.dtype)
 
 
 def _weighted(losses: Tensor, weight: Tensor | None) -> Tensor:
@@ -191,8 +193,13 @@ def binary_cross_entropy_with_logits(
     _check_same_shape(input, target)
     dtype, logits, q = check_floating(target._spec.dtype), widen(input), widen(target)
     emphasis = None if pos_weight is None else (widen(pos_weight) - 1) * q + 1
-    losses = (1 - q) * logits - _weighted(logsigmoid(logits), emphasis)
-    return _reduced(_weighted(losses, weight), reduction, dtype)
+    losses = _weighted((1 - q) * logits - _weighted(logsigmoid(logits), emphasis), weight)
+    if losses._spec.shape != input._spec.shape:
+        raise RuntimeError(
+            f"weight and pos_weight must broadcast to the input's shape {list(input.shape)}, but "
+            f"they enlarge it to {list(losses.shape)}"
+        )
+    return _reduced(losses, reduction, dtype)
 
 
 def _class_dim(input: Tensor, weight: Tensor | None) -> int:

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ..._core import layout
+from ..._core import dtypes, layout
 from ..._graph import Tensor, assign, cast, clone, op, result_type
 from ..checks import check_floating
 from ..layouts import finish
@@ -40,7 +40,7 @@ def _check_parameters(input: Tensor, shape: layout.Shape, **parameters: Tensor |
         own = parameter._spec
         if own.shape != shape:
             raise RuntimeError(f"{name} has shape {list(own.shape)}, but it must be {list(shape)}")
-        if own.dtype is not dtype and not (dtype._is_half and own.dtype.itemsize == 4):
+        if own.dtype is not dtype and not (dtype._is_half and own.dtype is dtypes.float32):
             raise RuntimeError(f"{name} has type {own.dtype}, but the input has type {dtype}")
 
 
@@ -223,7 +223,6 @@ def normalize(
     p: float = 2.0,
     dim: Sizes = 1,
     eps: float = 1e-12,
-    *,
     out: Tensor | None = None,
 ) -> Tensor:
     """Divide by the `p`-norm along a dimension, or by `eps` if that is larger.
@@ -231,6 +230,8 @@ def normalize(
     >>> rushlight.nn.functional.normalize(rushlight.tensor([[3.0, 4.0]]))
     tensor([[0.6000, 0.8000]])
     """
+    if out is not None:  # It came by position, and `op` fills only a keyword.
+        return normalize(input, p, dim, eps, out=out)
     return input / input.norm(p, dim, True).clamp(min=eps)
 
 

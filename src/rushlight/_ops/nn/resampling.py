@@ -198,7 +198,7 @@ def interpolate(
     tensor([[[0., 1., 3., 4.]]])
     """
     check_choice("mode", mode, _MODES, NotImplementedError)
-    old, count = input._spec.shape[2:], input.ndim - 2
+    old, count = input._spec.shape[2:], max(input.ndim - 2, 0)
     if align_corners is not None and mode not in _SPATIAL_DIMS:
         raise ValueError(f"align_corners applies to {', '.join(_SPATIAL_DIMS)}, but not to {mode}")
     if (size is None) == (scale_factor is None):

@@ -19,7 +19,8 @@ from .common import Dims, reduced_dims, reduced_shape, squared_magnitude
 _RENORM_MARGIN = 1e-7  # PyTorch's, which keeps a scaled slice just inside the limit.
 
 
-def _working_dtype(own: DType, dtype: DType | None) -> DType:
+def working_dtype(own: DType, dtype: DType | None) -> DType:
+    """Return the type in which to measure an input, given a norm's `dtype` argument."""
     check_inexact(own)
     if dtype is None:
         return own
@@ -66,7 +67,7 @@ def vector_norm(
     """
     if isinstance(ord, complex):
         raise RuntimeError(f"the order must be a real number, but it is {ord}")
-    dtype = _working_dtype(input._spec.dtype, dtype)
+    dtype = working_dtype(input._spec.dtype, dtype)
     order, dims = float(ord), reduced_dims(input, dim)
     if (order < 0 or order == math.inf) and not reduced_count(input, dims):
         raise RuntimeError(
@@ -100,7 +101,7 @@ def norm(
     dims = reduced_dims(input, dim)
     if len(dims) != 2:
         raise RuntimeError(f"the nuclear norm needs 2 dimensions, but got {list(dims)}")
-    matrices = cast(input, _working_dtype(input._spec.dtype, dtype)).movedim(dims, (-2, -1))
+    matrices = cast(input, working_dtype(input._spec.dtype, dtype)).movedim(dims, (-2, -1))
     singular_values = matrices.svd(compute_uv=False)[1]
     return singular_values.sum(-1).view(reduced_shape(input, dims, keepdim))
 
