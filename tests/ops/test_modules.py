@@ -228,3 +228,8 @@ def test_a_failed_assignment_of_state_changes_nothing():
     with pytest.raises(RuntimeError, match="'bias' has type"):
         layer.load_state_dict(state, assign=True)
     assert layer.weight is weight
+
+
+def test_a_truncated_normal_refuses_a_far_tail():
+    with pytest.raises(ValueError, match="too far into the tail"):
+        rushlight.nn.init.trunc_normal_(rushlight.empty(3), a=9, b=10)

@@ -111,6 +111,7 @@ float64 = DType("float64", "float")
 complex64 = DType("complex64", "complex")
 complex128 = DType("complex128", "complex")
 
+FROM_PYTHON = {bool: bool_, int: int64, float: float64, complex: complex128}
 _FROM_NUMPY = {dtype._numpy: dtype for dtype in BY_NAME.values() if dtype is not bfloat16}
 
 

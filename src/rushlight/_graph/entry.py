@@ -33,12 +33,6 @@ _SPELLINGS = {
     "x1": "input",
     "x2": "other",
 }
-_PYTHON_TYPES = {
-    bool: dtypes.bool_,
-    int: dtypes.int64,
-    float: dtypes.float64,
-    complex: dtypes.complex128,
-}
 _HOST = (None, CPU, "cpu")
 _OWN_DTYPES = (type(None), dtypes.DType)
 _NAMED_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, OverflowError)
@@ -70,7 +64,7 @@ def op(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returne
         if isinstance(kwargs.get("dtype"), np.dtype):  # Dask passes these to a chunk's methods.
             kwargs["dtype"] = dtypes.from_numpy(kwargs["dtype"])
         elif "dtype" in kwargs:
-            kwargs["dtype"] = _PYTHON_TYPES.get(kwargs["dtype"], kwargs["dtype"])
+            kwargs["dtype"] = dtypes.FROM_PYTHON.get(kwargs["dtype"], kwargs["dtype"])
         for old in spellings.keys() & kwargs.keys():
             if spellings[old] in kwargs:
                 raise TypeError(f"got both {old!r} and {spellings[old]!r}, which mean the same")
@@ -219,14 +213,12 @@ def in_place(function: Callable[Parameters, Tensor]) -> Callable[Parameters, Ten
     return op(overwrite)
 
 
-def operator(
-    function: Callable[[Any, Any], Tensor], *, reflected: bool = False
-) -> Callable[[Tensor, Any], Tensor]:
+def operator(function: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
     """Derive a Python operator, which leaves an operand of an unknown class to that class."""
 
     def method(self: Tensor, other: Any) -> Tensor:
         try:
-            return function(other, self) if reflected else function(self, other)
+            return function(self, other)
         except OperandError:
             return NotImplemented  # type: ignore[no-any-return]
 

@@ -115,6 +115,8 @@ def trunc_normal_(
     """
     spread = std * math.sqrt(2)
     low, high = (math.erf((bound - mean) / spread) for bound in (a, b))
+    if a < b and max(low, -high) > 1 - 1e-10:
+        raise ValueError(f"trunc_normal_: {a} to {b} is too far into the tail to sample accurately")
     # A narrower type would draw an end of the range often enough to leave outliers.
     levels = tensor.double().new_empty(tensor.shape).uniform_(low, high, generator=generator)
     return tensor.copy_((levels.erfinv() * spread + mean).clamp(a, b))

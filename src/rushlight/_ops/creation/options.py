@@ -59,12 +59,6 @@ channels_last = MemoryFormat("channels_last")
 channels_last_3d = MemoryFormat("channels_last_3d")
 
 FORMAT_RANKS = {channels_last: 4, channels_last_3d: 5}
-_PYTHON_TYPES = {
-    bool: dtypes.bool_,
-    int: dtypes.int64,
-    float: dtypes.float64,
-    complex: dtypes.complex128,
-}
 
 
 class Options(TypedDict, total=False):
@@ -102,8 +96,8 @@ def as_dtype(dtype: Any, default: DType | None = None) -> DType:
         return dtype
     if dtype is None:
         return default or settings.default_dtype
-    if isinstance(dtype, type) and dtype in _PYTHON_TYPES:
-        return _PYTHON_TYPES[dtype]
+    if isinstance(dtype, type) and dtype in dtypes.FROM_PYTHON:
+        return dtypes.FROM_PYTHON[dtype]
     raise TypeError(f"dtype must be a dtype such as rushlight.float32, not {dtype!r}")
 
 

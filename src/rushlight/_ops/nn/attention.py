@@ -7,11 +7,11 @@ import math
 from ..._core import dtypes, layout
 from ..._core.spec import spec_of
 from ..._graph import Tensor, apply, assign, broadcast, empty, op, positions, reduce
-from ..._kernel import maths, reductions
-from ..._kernel.primitives import FLOATS, Primitive
+from ..._kernel import reductions
 from ..checks import check_floating
 from ..layouts import with_spec
 from ..precision import widen
+from ..reductions.exponentials import EXP_NONPOSITIVE
 from ..totals import total
 from .activations import dropout
 from .common import blocks, check_operand_dtypes
@@ -19,8 +19,6 @@ from .common import blocks, check_operand_dtypes
 _BLOCK_SCORES = 1 << 20
 _FEWEST_QUERIES = 64
 _MOST_CAUSAL_QUERIES = 128  # A shorter block skips more of the keys that come after it.
-
-_DECAY = Primitive("exp", maths.exp_nonpositive, kinds=FLOATS, cost=14)
 
 
 def _attend(
@@ -32,7 +30,7 @@ def _attend(
         scores = scores.where(mask, -math.inf) if is_boolean else scores + mask
     last = (scores.ndim - 1,)
     highest = reduce(reductions.MAX, scores, last, True)
-    weights = apply(_DECAY, scores - highest.where(highest != -math.inf, 0))
+    weights = apply(EXP_NONPOSITIVE, scores - highest.where(highest != -math.inf, 0))
     # A row's largest weight is 1, unless the row is wholly masked, and then they are all 0.
     weights = weights * total(weights, last, True).clamp(min=1).reciprocal()
     return dropout(weights, dropout_p) @ value
