@@ -1,5 +1,7 @@
 """A captured function does what the function does, or is refused."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 
@@ -168,3 +170,41 @@ def test_overlapping_writes_are_refused():
     with pytest.raises(RuntimeError, match="both as an argument and in another way"):
         add(x[1:3], x[:2])
     assert x.tolist() == [2, 2, 1, 1]
+
+
+@pytest.mark.parametrize("is_quantized", [False, True])
+def test_a_named_tensor_that_gets_other_data_is_followed(is_quantized):
+    weight, other, seen = rushlight.full((2, 32), 127.0), rushlight.ones(1), []
+    weight = rushlight.quantize(weight, "q8_0") if is_quantized else weight
+    product = capture(lambda x: seen.append(1) or weight @ x)
+    view, x = capture(lambda: weight[0]), rushlight.ones(32)
+    assert product(x).tolist() == [4064, 4064] and view()[0] == 127
+    weight.data *= 2
+    other.data = rushlight.zeros(1)
+    assert product(x).tolist() == [8128, 8128] and len(seen) == 1
+    weight.data = rushlight.ones(2, 32)
+    assert product(x).tolist() == [32, 32] and view()[0] == 1
+    weight.set_(rushlight.zeros(1, 32))
+    assert product(x).tolist() == product(x).tolist() == [0] and len(seen) == 3
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda given: given[0].t_(),
+        lambda given: given[0].resize_(2),
+        lambda given: given[0].set_(given[0] + 1),
+        lambda given: given.append(given[0] * 2),
+        lambda given: given[1].update(steps=1),
+    ],
+)
+def test_changes_that_the_caller_would_not_see_are_refused(function):
+    with pytest.raises(RuntimeError, match="changes a list or a dict that it is given, or an arg"):
+        capture(function)([rushlight.ones(2, 3), {"steps": 0}])
+
+
+def test_numpys_numbers_are_plain_values_and_a_defaultdict_is_not():
+    scaled, x = capture(lambda x, factor: x * factor), rushlight.ones(1)
+    assert [scaled(x, n).item() for n in np.array([2, 3, 2])] == [2, 3, 2]
+    with pytest.raises(RuntimeError, match="takes a defaultdict"):
+        scaled(x, defaultdict(list))

@@ -95,6 +95,8 @@ class Recording:
         self.written = self.touched.intersection([*written, *changed])
         self._sizes = [(s, s.value.nbytes) for s in self.touched]
         self._replay = Replay(tape.entries, inputs + outer, fresh)
+        self._is_outdated = False
+        state.recordings.add(weakref.ref(self, state.recordings.discard))
 
     def _find_flaw(self, tape: Tape) -> None:
         if tape.new_storages:
@@ -127,9 +129,18 @@ class Recording:
             )
         return results
 
+    def note_leaving(self, storage: Storage) -> None:
+        """Hear that a tensor has left a storage. It may be one that the function names."""
+        parts = vars(storage.value.packed).get("parts", ()) if storage.value.packed else ()
+        left = {storage, *(part._storage for part in parts)}  # An unreadable tensor has no parts.
+        if left & self.touched or any(each.owner is storage for each in self._returned):
+            self._is_outdated = True
+
     def is_current(self) -> bool:
-        """Say whether the outer storages still have the sizes that the kernels assume."""
-        return all(storage.value.nbytes == nbytes for storage, nbytes in self._sizes)
+        """Say whether the outer storages still have their tensors, and the sizes that they had."""
+        return not self._is_outdated and all(
+            storage.value.nbytes == nbytes for storage, nbytes in self._sizes
+        )
 
     def _keep(self, arguments: Sequence[Storage], values: list[Value]) -> None:
         for owner, value in zip(self._changed, values, strict=False):

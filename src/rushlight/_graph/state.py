@@ -15,6 +15,7 @@ from .values import Value
 if TYPE_CHECKING:
     from .._backends.cuda.queues import Queue
     from .._core.device import Device
+    from .captured import Recording
     from .tape import Tape
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -41,6 +42,7 @@ class State:
         self.writes = 0  # Rises when a kernel has written into a tensor.
         self.origin = ""  # The line that recorded the running kernel's result, if that is known.
         self.tape: Tape | None = None  # While `capture` records.
+        self.recordings: set[weakref.ref[Recording]] = set()  # Those that it has made.
         self.watched: list[weakref.ref[Value]] = []  # Buffers that steps have read.
         self.charged = 0  # Bytes added to them since the last sweep.
 

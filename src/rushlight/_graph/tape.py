@@ -122,7 +122,8 @@ class Tape:
         if value not in self.constants or (buffer is not None and buffer.is_written):
             refuse(
                 "reads a tensor's elements into Python, as item(), if, print and numpy() do, and "
-                "so do ops that run on NumPy or whose result's shape depends on the data"
+                "so do quantizing and ops that run on NumPy or whose result's shape depends on the "
+                "data"
             )
 
     def note_planned(

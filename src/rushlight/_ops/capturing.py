@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import functools
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
 
 from .._backends.cpu.completion import finish, unfinished
 from .._core.device import Device
@@ -22,7 +25,7 @@ Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
 
 _MOST_RECORDINGS = 64
-_PLAIN = (type(None), bool, int, float, complex, str, bytes, DType, Device)
+_PLAIN = (type(None), bool, int, float, complex, str, bytes, DType, Device, np.number, np.bool_)
 _clone, _assign, _make_ready = op(clone), op(assign), op(make_ready)
 
 
@@ -37,7 +40,7 @@ def _flatten(thing: Any, tensors: list[Tensor], verb: str) -> Any:
         return Tensor, None
     if isinstance(thing, tuple | list):
         return type(thing), tuple([_flatten(each, tensors, verb) for each in thing])
-    if isinstance(thing, dict):
+    if isinstance(thing, dict) and not isinstance(thing, defaultdict):
         return type(thing), tuple([(k, _flatten(v, tensors, verb)) for k, v in thing.items()])
     if isinstance(thing, _PLAIN):
         return None, (thing, repr(thing))  # The text tells 1 from 1.0, and 0.0 from -0.0.
@@ -59,6 +62,13 @@ def _rebuild(outline: Any, tensors: Iterator[Tensor]) -> Any:
         return kind({key: _rebuild(value, tensors) for key, value in contents})
     members = [_rebuild(each, tensors) for each in contents]
     return kind._make(members) if hasattr(kind, "_make") else kind(members)
+
+
+def _snapshot(arguments: Any) -> Any:
+    """Return what differs if a container gets other members, or a tensor becomes another view."""
+    tensors: list[Tensor] = []
+    outline = _flatten(arguments, tensors, "takes")
+    return outline, [(t._storage, t._spec, t._offset) for t in tensors]
 
 
 def _is_quantized(tensor: Tensor) -> bool:
@@ -141,7 +151,13 @@ class _Captured:
 
         def call() -> list[Tensor]:
             results: list[Tensor] = []
+            before = _snapshot((args, kwargs))
             outlines.append(_flatten(self.function(*args, **kwargs), results, "returns"))
+            if _snapshot((args, kwargs)) != before:
+                refuse(
+                    "changes a list or a dict that it is given, or an argument's shape or storage; "
+                    "return the new value instead"
+                )
             return results
 
         recording = Recording(call, [tensor._storage for tensor in stand_ins])

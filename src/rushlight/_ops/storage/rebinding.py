@@ -7,14 +7,24 @@ from collections.abc import Sequence
 
 from ..._core.spec import Spec, spec_of
 from ..._graph import Tensor, empty, grow, mixes_devices, op, over, resize
+from ..._graph.state import state
 from ..conversion.formats import suggested_format
 from ..creation.fills import Sizes, strided_spec
 from ..creation.options import MemoryFormat, preserve_format, shape_of, spec_in
 from .storages import TypedStorage, UntypedStorage
 
 
+def _is_same_view(first: Tensor, second: Tensor) -> bool:
+    own, other = ((t._storage, t._offset, t._spec.shape, t._spec.strides) for t in (first, second))
+    return own == other
+
+
 def rebind(tensor: Tensor, source: Tensor) -> Tensor:
     """Make a tensor the same view of the same storage as another."""
+    if state.recordings and not _is_same_view(tensor, source):
+        for reference in tuple(state.recordings):
+            if (recording := reference()) is not None:
+                recording.note_leaving(tensor._storage)
     tensor._storage, tensor._spec, tensor._offset = source._storage, source._spec, source._offset
     return tensor
 
@@ -73,8 +83,7 @@ def is_set_to(self: Tensor, tensor: Tensor) -> bool:
     >>> x.is_set_to(x[:]), x.is_set_to(x.clone())
     (True, False)
     """
-    own, other = ((t._storage, t._offset, t._spec.shape, t._spec.strides) for t in (self, tensor))
-    return own == other
+    return _is_same_view(self, tensor)
 
 
 @op
