@@ -88,6 +88,7 @@ CALLS = """
     np.where(x > 1, x, 0.5); np.where(x, 1, 2); np.clip(x, 1, 2.5); np.clip(x, None, 2)
     np.dot(x, x[0].T); np.dot(x, 2.0 * np.ones(())); np.tensordot(x, x, ([0, 1], [0, 1]))
     np.einsum("ijk,ijk->i", x, x); np.zeros_like(x); np.ones_like(x, float, shape=3)
+    np.dot(x, 300); np.einsum("ijk,->ijk", x, 2.5); np.tensordot(x, 2, 0); np.tensordot(x, x, 1)
     np.full_like(x, 2.5); np.astype(x, "int16"); np.ones((4, 3)) @ x; np.ones(2) + x
 """
 CALLS = [call.strip() for line in CALLS.strip().splitlines() for call in line.split(";")]
@@ -109,6 +110,8 @@ def test_functions_run_as_ops_with_numpys_meaning(call):
         *("np.median(x, 0)", "np.add.outer(x, x)", "np.add.accumulate(x)", "np.cbrt(x)"),
         *("np.floor_divide(x, 0)", "np.asarray([1, 2], like=x)", "np.sum(x > 1, dtype=bool)"),
         *("np.divmod(x, 4)[1]", "np.where(x)[0]", "np.mean(x, dtype=int)", "scipy.special.erf(x)"),
+        *("np.dot(x, x[:1])", "np.dot(x[:, :1], x)", "np.tensordot(x, x[:1], (0, 0))"),
+        *("np.hstack([x, x[0, :0]])", "np.broadcast_to(x, (-1, 3))", "np.full_like(x, 300, 'u1')"),
     ],
 )
 def test_the_unusual_goes_through_numpy(call):

@@ -13,7 +13,7 @@ from ..._graph import Tensor, op
 from .. import elementwise, linalg, shaping
 from . import reductions
 from .arrays import dtype_from, numpy_dtype
-from .operands import promoted
+from .operands import WEAK_SCALARS, promoted
 from .through_numpy import REFUSALS, NoMapping, call_numpy
 
 
@@ -48,13 +48,23 @@ def _flip(m: Tensor, axis: Any = None) -> Tensor:
     return m[tuple([slice(None, None, -1 if each in chosen else 1) for each in range(m.ndim)])]
 
 
-def _concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Tensor:
-    pieces = promoted(*arrays)
-    if axis is None:
-        return shaping.cat([piece.reshape(-1) for piece in pieces])
-    if len({piece.ndim for piece in pieces}) > 1:  # `cat` would skip an empty vector.
+def _broadcast_to(array: Tensor, shape: Any) -> Tensor:
+    if -1 in _sizes(shape):  # `expand` would keep that size.
         raise NoMapping
-    return shaping.cat(pieces, axis)
+    return array.expand(_sizes(shape))
+
+
+def _of_one_rank(arrays: Sequence[Any]) -> list[Tensor]:
+    pieces = promoted(*arrays)
+    if len({max(piece.ndim, 1) for piece in pieces}) > 1:  # `cat` would skip an empty vector.
+        raise NoMapping
+    return pieces
+
+
+def _concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Tensor:
+    if axis is None:
+        return shaping.cat([piece.reshape(-1) for piece in promoted(*arrays)])
+    return shaping.cat(_of_one_rank(arrays), axis)
 
 
 def _where(condition: Any, x: Any, y: Any) -> Tensor:
@@ -72,21 +82,30 @@ def _round(a: Tensor, decimals: int = 0) -> Tensor:
     return a.round(decimals=decimals)
 
 
+def _factors(*operands: Any) -> list[Tensor]:
+    """Promote as NumPy's products do, where a Python number counts as much as an array."""
+    return promoted(*[np.asarray(x) if type(x) in WEAK_SCALARS else x for x in operands])
+
+
 def _dot(a: Any, b: Any) -> Tensor:
-    left, right = promoted(a, b)
+    left, right = _factors(a, b)
     if not (left.ndim and right.ndim):
         return left * right
-    return linalg.tensordot(left, right, ([left.ndim - 1], [max(right.ndim - 2, 0)]))
+    return _tensordot(left, right, (-1, max(right.ndim - 2, 0)))
 
 
 def _tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
-    dims = [list(_sizes(each)) for each in axes] if np.iterable(axes) else axes
-    left, right = promoted(a, b)
-    return linalg.tensordot(left, right, dims)
+    left, right = _factors(a, b)
+    if not np.iterable(axes):
+        axes = range(-axes, 0), range(axes)
+    own, others = (list(_sizes(each)) for each in axes)
+    if [left.shape[each] for each in own] != [right.shape[each] for each in others]:
+        raise NoMapping  # The op would broadcast a size of 1.
+    return linalg.tensordot(left, right, (own, others))
 
 
 def _einsum(subscripts: str, *operands: Any, optimize: Any = False, dtype: Any = None) -> Tensor:
-    tensors = promoted(*operands)
+    tensors = _factors(*operands)
     own = tensors[0]._spec.dtype
     if not isinstance(subscripts, str) or (dtype is not None and dtype_from(dtype) is not own):
         raise NoMapping
@@ -96,15 +115,13 @@ def _einsum(subscripts: str, *operands: Any, optimize: Any = False, dtype: Any =
 def _full_like(a: Tensor, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Tensor:
     wanted = a._spec.dtype if dtype is None else dtype_from(dtype)
     sizes = a.shape if shape is None else _sizes(shape)
+    if type(fill_value) is int and wanted._is_integer:
+        fill_value = wanted._numpy.type(fill_value)  # It raises where a cast would wrap.
     return a.new_empty(sizes, dtype=wanted).copy_(promoted(fill_value)[0])
 
 
 def _filled_like(number: int) -> Callable[..., Tensor]:
     return lambda a, dtype=None, *, shape=None: _full_like(a, number, dtype, shape=shape)
-
-
-def _joining(join: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    return lambda tup: join(promoted(*tup))
 
 
 def _of_a_tensor(mapped: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -121,7 +138,7 @@ def _of_a_tensor(mapped: Callable[..., Tensor]) -> Callable[..., Tensor]:
 _OF_ONE_TENSOR: dict[Callable[..., Any], Callable[..., Tensor]] = {
     np.around: _round,
     np.astype: lambda x, dtype, *, copy=True: x.astype(dtype, copy=copy),
-    np.broadcast_to: lambda array, shape: array.expand(_sizes(shape)),
+    np.broadcast_to: _broadcast_to,
     np.copy: lambda a: a.clone(),
     np.diagonal: lambda a, offset=0, axis1=0, axis2=1: a.diagonal(offset, axis1, axis2),
     np.empty_like: _filled_like(0),
@@ -147,10 +164,10 @@ _MAPPED: dict[Callable[..., Any], Callable[..., Tensor]] = {
     np.concatenate: _concatenate,
     np.dot: _dot,
     np.einsum: _einsum,
-    np.hstack: _joining(shaping.hstack),
+    np.hstack: lambda tup: shaping.hstack(_of_one_rank(tup)),
     np.stack: lambda arrays, axis=0: shaping.stack(promoted(*arrays), axis),
     np.tensordot: _tensordot,
-    np.vstack: _joining(shaping.vstack),
+    np.vstack: lambda tup: shaping.vstack(promoted(*tup)),
     np.where: _where,
 }
 # NumPy computes these, but they too give tensors, so that a Dask array's chunks stay tensors.
