@@ -115,6 +115,12 @@ def test_errors_name_the_cause(values, scheme, message):
         rushlight.quantize(rushlight.tensor(values), scheme)
 
 
+def test_int8_keeps_the_largest_floats_finite():
+    largest = rushlight.finfo(rushlight.float32).max
+    x = rushlight.tensor([[largest, 0.0], [0.0, -largest]])
+    rushlight.testing.assert_close(rushlight.quantize(x, "int8").dequantize(), x)
+
+
 @pytest.mark.parametrize("copies", [1, 20_001])
 def test_quantizing_saturates(copies):
     x = rushlight.tensor([1e12, math.inf, -1e12, 1.0]).repeat(copies)
@@ -149,6 +155,9 @@ def test_a_views_channels():
     view = q[2:7:2].T
     assert view.q_per_channel_axis() == 1
     assert view.q_per_channel_scales().equal(q.q_per_channel_scales()[2:7:2])
+    assert q[2:3].T.q_per_channel_axis() == 1 and len(q[2:3].T.q_per_channel_scales()) == 1
+    with pytest.raises(RuntimeError, match=r"no codes when it is viewed as torch\.int16"):
+        q.view(rushlight.int16).int_repr()
     with pytest.raises(RuntimeError, match="no one dimension"):
         q.view(-1).q_per_channel_scales()
     with pytest.raises(RuntimeError, match="zero point 300 is outside"):

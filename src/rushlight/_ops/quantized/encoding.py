@@ -9,6 +9,7 @@ from ..._graph import Tensor, cast, make_ready, positions
 from ..shaping import cat
 
 _JUST_UNDER_HALF = 0.5 - 2.0**-25  # Adding it and truncating rounds halves away from zero.
+_LARGEST_SCALE = float.fromhex("0x1.020406p121")  # Any larger float32 overflows times 127.
 
 
 def _check_scales(scheme: str, peaks: Tensor, scales: Tensor) -> None:
@@ -53,8 +54,8 @@ def _q4_0(blocks: Tensor) -> tuple[Tensor, ...]:
 
 def _int8(rows: Tensor) -> tuple[Tensor, ...]:
     peaks = rows.abs().amax(1, keepdim=True)
-    scales = peaks / 127
-    _check_scales("int8", peaks, scales)
+    scales = (peaks / 127).clamp(max=_LARGEST_SCALE)
+    _check_scales("int8", peaks, peaks)  # The scales are finite if these are.
     return cast((rows / scales.where(scales > 0, 1)).round().clamp(-127, 127), int8), scales
 
 

@@ -90,6 +90,8 @@ def int_repr(input: Tensor) -> Tensor:
     tensor([  32, -127], dtype=torch.int8)
     """
     packed, spec = _quantized(input), input._spec
+    if spec.dtype is not float32:
+        raise RuntimeError(f"a quantized tensor has no codes when it is viewed as {spec.dtype}")
     layout, codes = packed.scheme, packed.parts[0]
     if isinstance(layout, BlockScheme):
         if layout.name not in ("q8_0", "q4_0"):
@@ -149,8 +151,13 @@ def _channels(tensor: Tensor) -> tuple[int, int, int]:
         raise RuntimeError(
             f"no one dimension of this view of shape {list(spec.shape)} has channels"
         )
-    axis, step = found.strides[0] if found.strides else (min(usual, len(spec.shape) - 1), 0)
-    return axis, found.offset, step
+    if found.strides:
+        ((axis, step),) = found.strides
+        return axis, found.offset, step
+    # It has one channel, so any dimension would serve. Prefer one that is cut down to that channel.
+    cut = [dim for dim, size in enumerate(spec.shape) if size == 1 and spec.strides[dim] == run]
+    axis = min(usual, len(spec.shape) - 1)
+    return cut[0] if cut and spec.shape[axis] > 1 else axis, found.offset, 0
 
 
 def _of_view(tensor: Tensor, parameters: Tensor) -> Tensor:
