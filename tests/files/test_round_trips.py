@@ -251,3 +251,17 @@ def test_quantized_tensors_are_never_lost_silently(tmp_path):
         rushlight.save(q, tmp_path / "a.npy")
     with pytest.raises(ValueError, match=r"needs the name 'q\.scales'"):
         rushlight.save({"q": q, "q.scales": ONE}, tmp_path / "a.safetensors")
+
+
+def test_an_open_file_at_its_end_and_bare_contents_get_advice():
+    rushlight.save(ONE, file := io.BytesIO())
+    with pytest.raises(RuntimeError, match=r"<BytesIO>: the file is at its end.*seek\(0\)"):
+        rushlight.load(file)
+    with pytest.raises(ValueError, match=r"load: these bytes are not a path.*BytesIO"):
+        rushlight.load(file.getvalue())
+
+
+def test_naming_the_format_still_gives_shards(tmp_path):
+    path = tmp_path / "a.safetensors.index.json"
+    rushlight.save({"a": ONE, "b": ONE}, path, format="safetensors", max_shard_size=ONE.nbytes)
+    assert len(list(tmp_path.iterdir())) == 3 and list(rushlight.load(path)) == ["a", "b"]

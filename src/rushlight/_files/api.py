@@ -18,6 +18,8 @@ def _one_file(function: str, path: File | None, alias: File | None) -> Any:
         return file
     if not isinstance(file, str | bytes | os.PathLike):
         raise TypeError(f"{function}: expected a path or an open file, not {type(file).__name__}")
+    if isinstance(file, bytes) and b"\0" in file:
+        raise ValueError(f"{function}: these bytes are not a path; put contents in an io.BytesIO")
     return os.fsdecode(file)
 
 

@@ -150,8 +150,17 @@ def from_file_object(file: Any) -> Source:
         contents += piece
     path = path_of(file)
     source = Source(path or f"<{type(file).__name__}>", np.frombuffer(contents, np.uint8))
+    if not contents and (position := _position_in(file)):
+        raise FileError(f"{source.name}: the file is at its end, byte {position:,}; seek(0) first")
     source.path = path
     return source
+
+
+def _position_in(file: Any) -> int:
+    try:
+        return int(file.tell())
+    except (AttributeError, OSError):  # A pipe has none.
+        return 0
 
 
 def path_of(file: Any) -> str | None:

@@ -87,6 +87,8 @@ def save(
     if format not in (None, *FORMATS):
         raise ValueError(f"save: the format {format!r} is not one of {', '.join(FORMATS)}")
     chosen, metadata = format or format_for(name), _checked_metadata(thing, metadata)
+    if chosen == "safetensors" and not is_open and format_for(name) == SHARDED:
+        chosen = SHARDED
     if (chosen == SHARDED and is_open) or (chosen != SHARDED and shard_bytes is not None):
         raise ValueError(f"save: shards need a path that ends in .safetensors{shards.SUFFIX}")
     if chosen == SHARDED:
