@@ -10,6 +10,7 @@ from ..._core.layout import wrap_dim
 from ..._graph import Tensor, cast, clone, op, result_type
 from ..precision import widen
 from ..shaping import cat
+from .sums import total_dtype
 
 
 def _axis(input: Tensor, dim: int) -> int:
