@@ -152,6 +152,7 @@ def test_pytorchs_schemes(name, point):
 
 def test_a_views_channels():
     q, _ = sample("qint8", 8, 5)
+    assert q.to(q.dtype) is q
     view = q[2:7:2].T
     assert view.q_per_channel_axis() == 1
     assert view.q_per_channel_scales().equal(q.q_per_channel_scales()[2:7:2])

@@ -143,7 +143,13 @@ def _shared_names(lib, tensor):
         "indices": indices,
         "shuffled": lambda count, seed: tensor(_draw(_naturals(), (count,), seed).argsort()),
         "whole": _whole,
+        "tame": _tame,
+        "regular": lambda tensor: _tame(tensor)[..., :3, :3] + 4 * lib.eye(3),
     }
+
+
+def _tame(tensor):
+    return tensor.nan_to_num().float().tanh()
 
 
 def _unchanged(thing):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import weakref
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -19,6 +20,9 @@ from .memory import require_room
 
 # A linker leaks about 10 KB for each library that is dropped, until it is dropped itself.
 _LIBRARIES_PER_LINKER = 256
+# JITLink keeps a library in one piece. The older linker maps its code and its constants apart, and
+# ends the process if they land over 2 GB from each other.
+_HAS_JIT_LINK = sys.platform != "win32"
 _LEAST_ROOM, _ROOM_PER_CHARACTER = 16 << 20, 256
 
 if hasattr(os, "register_at_fork"):
@@ -91,7 +95,7 @@ class Library:
             tracker, _linker = self._resources.pop(self._dropped.pop())
             tracker.close()
         if Library._linked % _LIBRARIES_PER_LINKER == 0:
-            Library._linker = llvm.create_lljit_compiler()
+            Library._linker = llvm.create_lljit_compiler(use_jit_link=_HAS_JIT_LINK)
         Library._linked += 1
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for symbol in symbols:

@@ -18,6 +18,7 @@ from ..creation.options import (
     preserve_format,
     spec_like,
 )
+from ..quantized.names import QuantizedType
 from .formats import suggested_format
 
 _CUDA = "torch.cuda."
@@ -78,7 +79,7 @@ def to(
         args = (kwargs.pop("other" if "other" in kwargs else "tensor"), *args)
     if args and isinstance(args[0], Tensor):
         args = (args[0].device, args[0]._spec.dtype, *args[1:])
-    elif args and isinstance(args[0], DType | type):
+    elif args and isinstance(args[0], DType | QuantizedType | type):
         args = (None, *args)
     return _to(self, memory_format, *args, **kwargs)
 
@@ -96,6 +97,8 @@ def _to(
         if not isinstance(device, Device | str | int):
             raise TypeError(f"expected a dtype, a device or a tensor, but got {device!r}")
         device = available_device(device)
+    if isinstance(dtype, QuantizedType) and dtype._name == tensor.scheme:
+        dtype = None
     must_decode = dtype is not None and tensor._storage.value.packed is not None
     dtype = as_dtype(dtype, tensor._spec.dtype)
     if device is None or device is device_of(tensor):
