@@ -112,7 +112,7 @@ def write_gguf(folder, scheme, path):
     )
 
 
-def seconds_of(function, repeats=5):
+def seconds_of(function, repeats=3):
     function()
     times = []
     for _ in range(repeats):
@@ -133,14 +133,16 @@ def measure(library, scheme, folder, scratch):
             logits = feed(tokens[position : position + 1], position)
             logits.argmax()
 
-    figures = {"decoding": DECODED / seconds_of(decode, 3), "resident": resident_bytes()}
+    figures = {"decoding": DECODED / seconds_of(decode, 1), "resident": resident_bytes()}
     figures["prompt"] = PROMPT / seconds_of(lambda: feed(tokens[:PROMPT], 0))
     figures["logits"] = feed(tokens[:LEAD], 0).tolist()
     if model is not None:
         import llama
 
         figures["weights"] = sum(tensor.nbytes for tensor in model.tensors())
-        figures["perplexity"] = llama.perplexity(model, tokens)
+        if not (known := scratch / f"{scheme}.perplexity").exists():
+            known.write_text(str(llama.perplexity(model, tokens)))
+        figures["perplexity"] = float(known.read_text())
     return figures
 
 

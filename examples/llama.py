@@ -13,6 +13,7 @@ WEIGHT_FILES = (
     "model.safetensors.index.json",
     "pytorch_model.bin",
 )
+FEW_ROWS = 16
 PROMPT_CHUNK = 256
 SMALLEST_CACHE = 64
 
@@ -55,7 +56,8 @@ def pack(weight, scheme):
 
 
 def linear(x, weight, bias=None):
-    if weight.is_quantized:
+    """Integer products win on a few rows. Many repay decoding the weights a panel at a time."""
+    if weight.is_quantized and len(x) <= FEW_ROWS:
         return F.quantized_linear(x, weight, bias, activations="int8")
     return F.linear(x, weight, bias)
 

@@ -46,11 +46,13 @@ class _Chunk:
             self.raw = bytearray(size + alignment)
         else:
             self.raw = mmap.mmap(-1, size + alignment, flags=mmap.MAP_PRIVATE)
-            with contextlib.suppress(AttributeError, OSError):
-                self.raw.madvise(mmap.MADV_HUGEPAGE)
         first = address_of(np.frombuffer(self.raw, _BYTE))
         self.start = -first % alignment
         self.address = first + self.start
+        # Only whole huge pages, or the last one would add up to 2 MB that nothing uses.
+        if size >= _HUGE_PAGE:
+            with contextlib.suppress(AttributeError, OSError):
+                self.raw.madvise(mmap.MADV_HUGEPAGE, self.start, size & -_HUGE_PAGE)
 
 
 class _Adopted(_Chunk):

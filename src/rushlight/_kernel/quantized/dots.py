@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from ..._core.dtypes import DType, float32, int8, int16, int32, uint8
+from ..._core.dtypes import DType, float16, float32, int8, int16, int32, uint8
 from ..builder import Builder, Pointer, Value, Variable, apply, fma, maximum, minimum, where
 from ..reductions import MAX, SUM
 from ..routine import Recipe, Routine, Work
@@ -187,6 +187,13 @@ def _prefetch(row: _Row, block: Value, width: int) -> None:
         (row.bytes + block * step + (_BYTES_AHEAD + offset)).prefetch()
 
 
+def _spread(scale: Value, lanes: int) -> Value:
+    """Return a scale in every lane. A float16 is spread as it loads, which saves an instruction."""
+    if scale.op == "convert" and scale.args[0].dtype is float16:
+        return cast(Value, scale.args[0]).splat(lanes).convert(float32)
+    return scale.splat(lanes)
+
+
 def _run_of(scheme: Scheme) -> int:
     return scheme.run if isinstance(scheme, BlockScheme) else GROUP
 
@@ -209,7 +216,7 @@ def _add_floats(
             partial = pieces[0].centred() * xs[0][0]
             for piece, x in zip(pieces[1:], xs[0][1:], strict=True):
                 partial = fma(piece.centred(), x, partial)
-            sums[0].set(fma(partial, pieces[0].scale, sums[0].get()))
+            sums[0].set(fma(partial, _spread(pieces[0].scale, lanes), sums[0].get()))
             continue
         for number, piece in enumerate(pieces):
             for total, row in zip(sums, xs, strict=True):
@@ -237,6 +244,7 @@ def _add_integers(
             integers = joined([piece.integers for piece in pieces])
             if not scheme.has_one_scale_in_32:
                 scale = joined([piece.scale.splat(run // 4) for piece in pieces])
+            scale = _spread(scale, _GROUP_LANES)
             dots = byte_dot(integers if scheme.has_signed_codes else integers.convert(uint8), x)
             if isinstance(zero, Value) or zero:
                 dots -= x_sums * zero
