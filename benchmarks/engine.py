@@ -17,12 +17,16 @@ print((0.5 * x * (1 + torch.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))).su
 """
 
 
-def compiling():
+def compile_times():
     with tempfile.TemporaryDirectory() as cache:
         _, log = in_own_process(
             "chains", OURS, "", 0, RUSHLIGHT_CACHE_DIR=cache, RUSHLIGHT_DEBUG="1"
         )
-    times = [float(each) for each in re.findall(r"compiled a kernel in ([\d.]+) ms", log)]
+    return [float(each) for each in re.findall(r"compiled a kernel in ([\d.]+) ms", log)]
+
+
+def compiling():
+    times = [*map(min, compile_times(), compile_times())]
     figure = f"median {statistics.median(times):.1f} ms, longest {max(times):.0f} ms"
     return f"compiling each of the chains' {len(times)} kernels", figure
 
@@ -68,8 +72,9 @@ def alternation():
     a, x = rushlight.rand(512, 512), rushlight.rand(2**21)
     rushlight.evaluate(a, x)
     steps = (lambda: a @ a, lambda: (x * x + 1).tanh())
-    apart = sum(map(seconds_of, steps))
-    together = seconds_of(lambda: [step() for step in steps][-1])
+    calls = (*steps, lambda: [step() for step in steps][-1])
+    *each, together = map(min, *([seconds_of(call) for call in calls] for _ in range(2)))
+    apart = sum(each)
     return (
         "a matrix product and a fused kernel in turn",
         f"{together / apart:.0%} of their separate times",

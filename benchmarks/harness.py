@@ -24,6 +24,7 @@ class Suite:
     calls: Callable
     unit: str = "ms"
     rtol: float = 1e-4
+    splits: int = 1  # Of each round, for a quick suite, so that the libraries alternate more.
 
 
 def median_seconds(call, budget):
@@ -86,10 +87,11 @@ def compare(name, suite, options):
     """Return {case: {library: seconds}}: for each, the lowest of its rounds' medians."""
     libraries = [each for each in suite.libraries if each in (OURS, REFERENCE, *options.peers)]
     runs = {library: [] for library in libraries}
-    for number in range(options.rounds):
+    for number in range(options.rounds * suite.splits):
         for library, rounds in runs.items():
             print(f"{name}, round {number + 1}: {library}", file=sys.stderr)
-            rounds.append(in_own_process(name, library, options.only, options.seconds)[0])
+            seconds = options.seconds / suite.splits
+            rounds.append(in_own_process(name, library, options.only, seconds)[0])
     times = {}
     for case, (_, expected) in runs[REFERENCE][0].items():
         times[case] = {}

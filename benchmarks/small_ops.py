@@ -20,4 +20,4 @@ CASES = [(f"`{spelling}`", TINY, spelling, None) for spelling in SPELLINGS] + [
     for n in (1000, 16000, 17000, 100000)
 ]
 
-SUITE = Suite(("Rushlight", "PyTorch"), calls_from(CASES), unit="us")
+SUITE = Suite(("Rushlight", "PyTorch"), calls_from(CASES), unit="us", splits=4)

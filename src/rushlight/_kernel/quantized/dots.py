@@ -169,7 +169,7 @@ def dot_rows(k: Builder, words: Words, height: int, width: int) -> None:
             blocks = depth >> (size.bit_length() - 1)
             with k.loop(0, blocks) as block:
                 if height == 1:
-                    _prefetch(lines[0], block, width)
+                    _prefetch(lines[0], block, blocks, width)
                 add_block(block, None)
             if not isinstance(scheme, BlockScheme):
                 with k.when(blocks * size < depth):
@@ -180,11 +180,12 @@ def dot_rows(k: Builder, words: Words, height: int, width: int) -> None:
                     place.store(SUM.fold((total.get(),), 1)[0])
 
 
-def _prefetch(row: _Row, block: Value, width: int) -> None:
-    """Run through the coming rows in memory order, which the tile's own reads do not follow."""
+def _prefetch(row: _Row, block: Value, blocks: Value, width: int) -> None:
+    """Run through the next tile's rows in memory order, which its own reads do not follow."""
     step = row.block_bytes * width
+    ahead = row.bytes + maximum(blocks * step, _BYTES_AHEAD)
     for offset in range(0, step, _CACHE_LINE):
-        (row.bytes + block * step + (_BYTES_AHEAD + offset)).prefetch()
+        (ahead + block * step + offset).prefetch()
 
 
 def _spread(scale: Value, lanes: int) -> Value:
