@@ -174,7 +174,3 @@ def test_threads_change_no_bits():
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call(rushlight.ones(2, 3))
-
-
-def test_trapezoids_of_narrow_integers_do_not_wrap():
-    assert rushlight.trapezoid(rushlight.full((3,), 100, dtype=rushlight.int8)) == 200

@@ -10,7 +10,6 @@ from ..._core.layout import wrap_dim
 from ..._graph import Tensor, cast, clone, op, result_type
 from ..precision import widen
 from ..shaping import cat
-from .sums import total_dtype
 
 
 def _axis(input: Tensor, dim: int) -> int:
@@ -67,7 +66,7 @@ def _trapezoids(
     shape = y._spec.shape
     dim = _axis(y, dim) - len(shape)
     dtype = promotion.floating(y._spec.dtype if x is None else result_type(y, x))
-    left, right = _neighbours(widen(y, total_dtype(y, None)), dim)
+    left, right = _neighbours(widen(y), dim)
     if x is None:
         return (left + right) * ((1 if dx is None else dx) / 2), dim, dtype
     if len(x._spec.shape) == 1:
