@@ -180,13 +180,12 @@ def run_routine(name: str, routine: Routine, tensors: Sequence[Tensor]) -> None:
     words = [*map(address, tensors), *map(address_of, temporaries)]
     arguments = struct.pack(f"={len(words)}Q{len(routine.integers)}q", *words, *routine.integers)
     kernel = launch.kernel_for(*routine.recipes)
+    memories = [tensor._storage.value.memory for tensor in tensors] + temporaries
     if (tape := state.tape) is not None:
-        memories = [tensor._storage.value.memory for tensor in tensors]
         for tensor in tensors:
             tape.buffer_of(tensor._storage.value, tensor._storage)
-        tape.note_launch(kernel, arguments, routine.work, name, moved, memories + temporaries)
-    held = [tensor._storage.value.memory for tensor in tensors], temporaries
-    kernel.run(arguments, routine.work, name, moved, held=held)
+        tape.note_launch(kernel, arguments, routine.work, name, moved, memories)
+    kernel.run(arguments, routine.work, name, moved, held=memories)
 
 
 def is_capturing() -> bool:

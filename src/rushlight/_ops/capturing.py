@@ -71,10 +71,6 @@ def _snapshot(arguments: Any) -> Any:
     return outline, [(t._storage, t._spec, t._offset) for t in tensors]
 
 
-def _is_quantized(tensor: Tensor) -> bool:
-    return tensor._storage.value.packed is not None
-
-
 def _is_whole(tensor: Tensor) -> bool:
     spec, value = tensor._spec, tensor._storage.value
     return spec.is_dense and spec.nbytes == value.nbytes and not value.is_shared
@@ -112,19 +108,19 @@ class _Captured:
         given: list[Tensor] = []
         outline = _flatten((args, kwargs), given, "takes")
         # A quantized argument is fixed in the recording, as if the function had named it.
-        kinds = [(t._spec, t._storage, t._offset) if _is_quantized(t) else t._spec for t in given]
+        kinds = [(t._spec, t._storage, t._offset) if t.is_quantized else t._spec for t in given]
         key = outline, tuple(kinds), settings.default_dtype
         recording, returned = self.recordings.get(key, (None, None))
         if recording is not None and not recording.is_current():
             recording = None
-        arguments = [tensor for tensor in given if not _is_quantized(tensor)]
+        arguments = [tensor for tensor in given if not tensor.is_quantized]
         _make_ready(*arguments)
         # A recording gets copies, so that it can tell an argument from a tensor that it names.
         stand_ins = [t if recording and _is_whole(t) else _clone(t) for t in arguments]
         _make_ready(*stand_ins)
         if recording is None:
             rest = iter(stand_ins)
-            args, kwargs = _rebuild(outline, (t if _is_quantized(t) else next(rest) for t in given))
+            args, kwargs = _rebuild(outline, (t if t.is_quantized else next(rest) for t in given))
             recording, returned = self.record(key, args, kwargs, stand_ins)
             results, recording.first_results = recording.first_results, []
             _check_apart(recording, arguments)

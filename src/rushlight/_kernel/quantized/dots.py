@@ -12,6 +12,7 @@ from typing import NamedTuple, cast
 
 from ..._core.dtypes import DType, float16, float32, int8, int16, int32, uint8
 from ..builder import Builder, Pointer, Value, Variable, apply, fma, maximum, minimum, where
+from ..matmul.problem import ceil_div
 from ..reductions import MAX, SUM
 from ..routine import Recipe, Routine, Work
 from .loads import DecodingPointer, Source, joined, source_at
@@ -51,20 +52,20 @@ def plan_dots(
     is_int8: bool,
 ) -> Routine:
     """The caller puts the integers of the weights' `Source` in front of the routine's own."""
-    groups = rows * -(-depth // GROUP)
+    groups = rows * ceil_div(depth, GROUP)
     temporaries = (groups * GROUP, groups * GROUP, groups * float32.itemsize) if is_int8 else ()
     weights = source_at(scheme, 2, 2 + scheme.parts + len(temporaries))
     words = Words(weights, 2 + scheme.parts if is_int8 else None, weights.integers[-1] + 1)
     height = min(rows, 4)
     width = 4 if height == 1 else 2
-    per_task = -(-max(_TASK_BYTES // depth, 1) // width) * width
+    per_task = ceil_div(max(_TASK_BYTES // depth, 1), width) * width
     if rows * outputs * depth < _SMALLEST_SHARED:
         per_task = outputs
     recipes: list[Recipe] = [(dot_rows, (words, height, width))]
-    work = [Work(-(-outputs // per_task))]
+    work = [Work(ceil_div(outputs, per_task))]
     if is_int8:
         recipes.insert(0, (quantize_activations, (words,)))
-        work.insert(0, Work(-(-groups // _GROUPS_PER_TASK)))
+        work.insert(0, Work(ceil_div(groups, _GROUPS_PER_TASK)))
     integers = rows, x_stride, outputs, stride, depth, per_task
     return Routine(tuple(recipes), tuple(work), integers, temporaries)
 

@@ -51,7 +51,7 @@ def duplicate(cell: Storage) -> Storage:
     raw = bytes_of(cell)
     if (packed := packed_of(raw)) is None:
         return clone(raw)._storage
-    return packed.with_parts(tuple(map(clone, packed.parts))).tensor(raw._spec)._storage
+    return packed.with_each_part(clone).tensor(raw._spec)._storage
 
 
 def _holders(view: memoryview) -> int:
