@@ -449,3 +449,9 @@ def test_whole_ranges_are_exact_to_the_ends_of_64_bits(small):
         assert rushlight.range(0, 2**60 - 1, 2**59, dtype=rushlight.int64).tolist() == [0, 2**59]
         with pytest.raises(RuntimeError, match="without overflow"):
             rushlight.arange(2**63 - 2, 2**63 + 3)
+
+
+@pytest.mark.parametrize("ends", [(-1, 5), (5, -1), (-3, -200)])
+def test_a_negative_end_of_an_unsigned_linspace_wraps_first(ends):
+    for steps in 1, 3, 40:
+        both(lambda lib, steps=steps: lib.linspace(*ends, steps, dtype=lib.uint8))

@@ -376,3 +376,30 @@ def test_operands_that_do_not_suit_the_input_are_refused():
         F.scaled_dot_product_attention(x[None], x[None], x[None], enable_gqa=True)
     with pytest.raises(NotImplementedError, match="the input is 1-d"):
         F.interpolate(x, size=2)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "nearest"])
+@pytest.mark.parametrize("padding_mode", ["border", "reflection"])
+@pytest.mark.parametrize("count", [1, 20_000])
+def test_grid_sample_takes_nan_as_the_first_element(mode, padding_mode, count):
+    points = torch.tensor([[math.nan, 0.3], [0.3, math.nan], [math.nan, math.nan], [math.inf, 0.3]])
+    both(
+        lambda lib, *operands: lib.nn.functional.grid_sample(*operands, mode, padding_mode, True),
+        torch.randn(1, 2, 3, 4),
+        points.repeat(1, count, 1, 1),
+    )
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+def test_losses_over_no_classes(reduction):
+    ignored = torch.tensor([-100, -100])
+    for name, target in [
+        ("cross_entropy", torch.zeros(2, 0)),
+        ("cross_entropy", ignored),
+        ("nll_loss", ignored),
+    ]:
+        ours = getattr(F, name)(rushlight.zeros(2, 0), from_torch(target), reduction=reduction)
+        theirs = getattr(torch.nn.functional, name)(torch.zeros(2, 0), target, reduction=reduction)
+        same(ours, theirs)
+    with pytest.raises(IndexError, match="target 0 is out of range"):
+        F.cross_entropy(rushlight.zeros(2, 0), rushlight.tensor([-100, 0]), reduction=reduction)

@@ -174,3 +174,17 @@ def test_threads_change_no_bits():
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call(rushlight.ones(2, 3))
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.uint8, torch.int16])
+@pytest.mark.parametrize("length", [1, 2, 50])
+def test_trapezoid_wraps_integers_where_pytorch_does(dtype, length):
+    y = (torch.arange(3 * length).view(3, length) % 30 + 90).to(dtype)
+    both(lambda lib, y: (lib.trapezoid(y), lib.trapezoid(y, dx=0.5, dim=0)), y)
+    both(lambda lib, y: (lib.trapezoid(y, y[0]), lib.cumulative_trapezoid(y)), y)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("value", [0.0, 1e7, 2.0**24, 1e8, -1e20, 3e38])
+def test_histc_of_identical_values(dtype, value):
+    both(lambda lib, x: x.histc(4), torch.full((3,), value, dtype=dtype))

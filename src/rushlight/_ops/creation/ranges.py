@@ -175,7 +175,7 @@ def _ends(start: Any, end: Any, steps: int, dtype: DType | None) -> tuple[Any, A
 
 def _rounded(number: Any, dtype: DType) -> Any:
     """Return the number that a real type holds in place of this one."""
-    return int(number) if dtype._is_integer else rounded(number, dtype)
+    return dtypes.wrap(int(number), dtype) if dtype._is_integer else rounded(number, dtype)
 
 
 def _evenly_spaced(start: Any, end: Any, steps: int, precision: DType) -> Tensor:
@@ -256,7 +256,9 @@ def logspace(
     if dtype.is_complex:
         return cast(float(base) ** _spaced_complex(first, last, steps, complex128), dtype)
     if steps > 1:
-        first, last = _rounded(first, dtype), _rounded(last, dtype)
+        first, last = (
+            int(each) if dtype._is_integer else rounded(each, dtype) for each in (first, last)
+        )
     return cast(float(base) ** _evenly_spaced(first, last, steps, float64), dtype)
 
 

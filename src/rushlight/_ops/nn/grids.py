@@ -31,7 +31,7 @@ def _confined(position: Tensor, size: int, padding_mode: str, align_corners: boo
     if padding_mode == "reflection" and span:
         within = (position - low).abs().fmod(2 * span)
         position = within.minimum(2 * span - within) + low
-    return position.clamp(0, size - 1)
+    return position.where(position > 0, 0).clamp(max=size - 1)  # NaN goes to the first element.
 
 
 def _taps(

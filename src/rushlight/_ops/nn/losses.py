@@ -227,6 +227,10 @@ def _pick_targets(
         raise RuntimeError(f"the target has type {target.dtype}, but it must be int64 or uint8")
     classes = cast(target, dtypes.int64).view(shape).unsqueeze(dim)
     counts = classes != ignore_index
+    if not input.size(dim):  # There is no class 0 for an ignored target to read.
+        check_classes("target", classes[counts], 0, IndexError)
+        nothing = widen(input.new_zeros(classes.shape))
+        return nothing, nothing, counts
     classes = classes.where(counts, 0)
     check_classes("target", classes, input.size(dim), IndexError)
     scores = widen(input.gather(dim, classes))
@@ -257,6 +261,8 @@ def nll_loss(
 
 def _surprise(logits: Tensor, dim: int) -> Callable[[Tensor], Tensor]:
     """Return `-log_softmax` as a function of some of the logits, so the rest are never stored."""
+    if not logits.size(dim):
+        return lambda chosen: chosen
     highest = logits.amax(dim, True)
     log_total = total((logits - highest).exp(), (dim,), True).log()
     return lambda chosen: log_total - (chosen - highest)
@@ -284,7 +290,7 @@ def cross_entropy(
     if label_smoothing > 1:
         raise RuntimeError(f"label_smoothing is {label_smoothing}, but it must be at most 1")
     dtype, logits, smoothing = input._spec.dtype, widen(input), max(label_smoothing, 0.0)
-    surprise, share = _surprise(logits, dim), smoothing / input.size(dim)
+    surprise, share = _surprise(logits, dim), smoothing / max(input.size(dim), 1)
     by_class = None if weight is None else along(weight, dim, input.ndim)
     if target._spec.shape == input._spec.shape:
         if not target._spec.dtype.is_floating_point or ignore_index >= 0:
@@ -294,6 +300,8 @@ def cross_entropy(
             )
         mixed = widen(target) * (1 - smoothing) + share
         losses = total(_weighted(surprise(logits) * mixed, by_class), (dim,))
+        if reduction == "mean" and not input._spec.numel:
+            losses = losses.new_empty(0)  # A mean over no classes is NaN too.
         return _reduced(losses, reduction, promotion.promote_types(dtype, target.dtype))
     scores, weights, counts = _pick_targets(input, dim, target, weight, ignore_index)
     losses = surprise(scores) * weights

@@ -61,6 +61,8 @@ def _trapezoids(
     """Return the widened areas, their dimension counted from the back, and the result's type."""
     if x is not None and dx is not None:
         raise TypeError("got both `x` and `dx`, but only one is allowed")
+    if isinstance(dx, complex):
+        raise RuntimeError(f"dx is {dx}, but it must be real")
     if y._spec.dtype is bool_ or (x is not None and x._spec.dtype is bool_):
         raise RuntimeError(f"{bool_} is not supported; the type must be a kind of number")
     shape = y._spec.shape
@@ -91,6 +93,10 @@ def trapezoid(
     tensor(10.)
     """
     areas, dim, dtype = _trapezoids(y, x, dx, dim)
+    if x is None and y._spec.dtype._is_integer and y._spec.shape[dim]:
+        # As in PyTorch, the whole is summed in int64, and only the sum of the two ends can wrap.
+        ends = y.select(dim, 0) + y.select(dim, -1)
+        return (y.sum(dim) - ends * 0.5) * (1 if dx is None else dx)
     return cast(areas.sum(dim), dtype if y._spec.shape[dim] else y._spec.dtype)
 
 

@@ -6,13 +6,14 @@ import math
 import operator
 from collections.abc import Sequence
 
-from ..._core.dtypes import float32, float64, int32, int64
+from ..._core.dtypes import DType, float32, float64, int32, int64
 from ..._core.spec import spec_of
 from ..._graph import Tensor, apply, cast, copy, from_array, op, scatter, view
 from ..._kernel.primitives import ADD, WHERE
 from ..checks import check_floating
 from ..creation import linspace
 from ..indexing import searchsorted
+from ..precision import LARGEST
 from .common import NEARLY_LARGEST
 from .extremes import extreme_numbers
 from .ordering import take
@@ -66,8 +67,8 @@ def _bin_count(bins: int) -> int:
     return operator.index(bins)
 
 
-def _limits(input: Tensor, given: Sequence[float] | None, margin: float) -> tuple[float, float]:
-    """Return the range given, or else the data's. A range of no width gains a margin each way."""
+def _limits(input: Tensor, given: Sequence[float] | None) -> tuple[float, float]:
+    """Return the range given, or else the data's."""
     if given is None:
         given = extreme_numbers(input) if input._spec.numel else (0, 1)
     if len(given) != 2:
@@ -75,7 +76,14 @@ def _limits(input: Tensor, given: Sequence[float] | None, margin: float) -> tupl
     low, high = map(float, given)
     if not (math.isfinite(low) and math.isfinite(high) and low <= high):
         raise RuntimeError(f"the range is [{low}, {high}], but it must be finite and ascending")
-    return (low, high) if low < high else (low - margin, high + margin)
+    return low, high
+
+
+def _around(number: float, dtype: DType) -> tuple[float, float]:
+    """Return finite ends that are 1 either side of a number, or as near as the type allows."""
+    centre, largest = cast(from_array(number, float64), dtype), LARGEST[dtype]
+    below, above = (centre.nextafter(centre.new_tensor(end)).item() for end in (-largest, largest))
+    return min(number - 1, below.real), max(number + 1, above.real)
 
 
 def _even_bins(input: Tensor, count: int, low: float, high: float) -> Tensor:
@@ -107,7 +115,9 @@ def histc(
     tensor([0., 2., 1., 0.])
     """
     check_floating(input._spec.dtype)
-    count, (low, high) = _bin_count(bins), _limits(input, None if min == max else (min, max), 1)
+    count, (low, high) = _bin_count(bins), _limits(input, None if min == max else (min, max))
+    if low == high:
+        low, high = _around(low, input.dtype)
     ends = cast(from_array([low, high], float64), input.dtype)
     return _tally_within(input, _even_bins(input, count, low, high), ends, count, None)
 
@@ -152,7 +162,9 @@ def histogram(
         count = edges.shape[0] - 1
         found = searchsorted(edges, values, right=True) - 1
     else:
-        count, (low, high) = _bin_count(bins), _limits(input, range, 0.5)
+        count, (low, high) = _bin_count(bins), _limits(input, range)
+        if low == high:
+            low, high = low - 0.5, high + 0.5
         edges = linspace(low, high, count + 1, dtype=input.dtype)
         guess = _even_bins(values, count, low, high)  # Rounding may leave it one bin out.
         found = guess + (values >= take(edges[1:], guess)) - (values < take(edges, guess)).long()
