@@ -7,7 +7,7 @@ from .._tensor import Tensor
 from .module import Module
 
 
-class Loss(Module):
+class _Loss(Module):
     """A module with a `reduction`: "mean", "sum" or "none"."""
 
     def __init__(
@@ -17,7 +17,7 @@ class Loss(Module):
         self.reduction = losses.reduction_named(reduction, size_average, reduce)
 
 
-class L1Loss(Loss):
+class L1Loss(_Loss):
     """Applies `functional.l1_loss`.
 
     >>> rushlight.nn.L1Loss()(rushlight.tensor([1.0, -3.0]), rushlight.zeros(2))
@@ -28,7 +28,7 @@ class L1Loss(Loss):
         return losses.l1_loss(input, target, reduction=self.reduction)
 
 
-class MSELoss(Loss):
+class MSELoss(_Loss):
     """Applies `functional.mse_loss`.
 
     >>> rushlight.nn.MSELoss()(rushlight.tensor([1.0, -3.0]), rushlight.zeros(2))
@@ -39,7 +39,7 @@ class MSELoss(Loss):
         return losses.mse_loss(input, target, reduction=self.reduction)
 
 
-class CrossEntropyLoss(Loss):
+class CrossEntropyLoss(_Loss):
     """Applies `functional.cross_entropy`.
 
     >>> rushlight.nn.CrossEntropyLoss()(rushlight.zeros(1, 2), rushlight.tensor([0]))

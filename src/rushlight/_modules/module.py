@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from .._core import dtypes
 from .._core.device import DeviceLike
+from .._ops.naming import adopt_methods
 from .._tensor import Tensor
 from .parameter import Parameter
 from .registry import Registry
@@ -65,6 +66,8 @@ class Module(Registry):
         super().__init_subclass__(**options)
         if cls.__module__.startswith(f"{__package__}."):
             cls.__module__ = "rushlight.nn"  # Pickles name the layers there.
+            if not cls.__name__.startswith("_"):
+                adopt_methods(cls, *[base for base in cls.__mro__ if base.__name__.startswith("_")])
 
     def __init__(self) -> None:
         super().__init__()
@@ -284,3 +287,6 @@ class Module(Registry):
             return f"{type(self).__name__}({''.join(settings)})"
         body = "\n".join(["", *settings, *children]).replace("\n", "\n  ")
         return f"{type(self).__name__}({body}\n)"
+
+
+adopt_methods(Module, Registry)

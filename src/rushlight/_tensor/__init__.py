@@ -1,6 +1,7 @@
 """The `Tensor` class. Each base lists the methods of one family of ops."""
 
 from .._graph.base import register
+from .._ops.naming import adopt_methods
 from .attributes import Attributes
 from .conversion import ConversionMethods
 from .creation import CreationMethods
@@ -49,4 +50,5 @@ class Tensor(
     __hash__ = object.__hash__
 
 
+adopt_methods(Tensor, Attributes, CreationMethods, StandardMethods)
 register(Tensor)

@@ -18,6 +18,7 @@ from ..creation.options import (
     preserve_format,
     spec_like,
 )
+from ..naming import method_named
 from ..quantized.names import QuantizedType
 from .formats import suggested_format
 
@@ -84,6 +85,7 @@ def to(
     return _to(self, memory_format, *args, **kwargs)
 
 
+@method_named("to")
 def _to(
     tensor: Tensor,
     memory_format: MemoryFormat | None,
@@ -115,6 +117,7 @@ def _to(
 def type_(self: Tensor, dtype: None = None, non_blocking: bool = False) -> str: ...
 @overload
 def type_(self: Tensor, dtype: DType | str | type, non_blocking: bool = False) -> Tensor: ...
+@method_named("type")
 def type_(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Tensor | str:
     """Return the classic name of the tensor's type, or convert to a dtype, class or such a name.
 

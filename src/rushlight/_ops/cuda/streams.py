@@ -17,6 +17,7 @@ from ..._graph.places import bound_queues
 from ..._graph.record import flush
 from ..._graph.state import lock
 from ..._graph.writes import homes, settle
+from ..naming import method_named
 from .devices import gpu_named
 
 
@@ -292,6 +293,7 @@ def _checked_queue(tensor: Tensor, stream: Stream) -> Queue:
 
 
 @op
+@method_named("set_stream")
 def bind_stream(self: Tensor, stream: Stream | None) -> Tensor:
     """Run later writes to the tensor and its views on a stream, whichever is current.
 

@@ -12,6 +12,7 @@ from ..._graph import Operand, Tensor, apply, as_operand, op
 from ..._kernel import arithmetic, builder
 from ..._kernel.builder import Value
 from ..._kernel.primitives import FLOATS, MAXIMUM, MINIMUM, NUMBERS, WHERE, Primitive
+from ..naming import method_named
 from ..precision import LARGEST
 from .common import (
     check_operand_fits,
@@ -100,6 +101,7 @@ def where(
     return result
 
 
+@method_named("where")
 def where_method(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
     """Return this tensor where the condition holds and `other` elsewhere.
 

@@ -12,6 +12,7 @@ from ..._kernel.primitives import WHERE
 from ..._kernel.reductions import PROD, SUM
 from ..checks import check_inexact
 from ..layouts import finish
+from ..naming import method_named
 from ..precision import widen
 from ..totals import average, total
 from .common import Dims, reduced_dims, reduced_shape
@@ -171,6 +172,7 @@ def trace(input: Tensor) -> Tensor:
     return sum(view(input, (min(spec.shape),), (spec.strides[0] + spec.strides[1],)))
 
 
+@method_named("reduce")
 def fold(input: Tensor, dim: int, function: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
     """Fold the slices along `dim`, left to right, with a function of two tensors.
 

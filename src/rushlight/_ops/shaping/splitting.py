@@ -11,6 +11,7 @@ from ..._core.dtypes import int64, uint64
 from ..._core.layout import integers, wrap_dim
 from ..._graph import Tensor, array_of, mixes_devices, op, over
 from ..checks import check_least_rank
+from ..naming import method_named
 from .common import Integers
 from .windows import narrowed, slices_of
 
@@ -78,6 +79,7 @@ def split(tensor: Tensor, split_size_or_sections: Integers, dim: int = 0) -> tup
     return _between(tensor, dim, [*range(0, size or 1, step or 1), size])
 
 
+@method_named("split")
 def split_method(input: Tensor, split_size: Integers, dim: int = 0) -> tuple[Tensor, ...]:
     """Do `rushlight.split`, whose second parameter has another name.
 

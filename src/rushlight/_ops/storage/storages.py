@@ -21,6 +21,7 @@ from ..._graph.values import Storage, ready_value
 from ..creation.data import tensor
 from ..creation.fills import empty
 from ..creation.options import as_dtype
+from ..naming import adopt_methods
 from ..quantized.packed import packed_of
 from .contents import duplicate, fields_of, storage_from
 from .hosting import hosting
@@ -38,6 +39,9 @@ class _Elements:
 
     _storage: Storage
     _dtype: DType
+
+    def __init_subclass__(cls) -> None:
+        adopt_methods(cls, _Elements)
 
     def _elements(self, dtype: DType) -> Tensor:
         """Return a 1-d tensor over the whole storage."""

@@ -13,6 +13,7 @@ from typing import Any, NoReturn, Self, TypeVar, overload
 
 from ..._graph import Tensor, op, over
 from ..creation.options import refuse_autograd
+from ..naming import adopt_methods
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -39,6 +40,9 @@ class _Mode:
         return self(mode) if callable(mode) else self
 
     _mode: bool
+
+    def __init_subclass__(cls) -> None:
+        adopt_methods(cls, _Mode)
 
     def _switch(self) -> None:
         raise NotImplementedError

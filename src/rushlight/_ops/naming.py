@@ -1,0 +1,46 @@
+"""Public names for functions that are defined under private ones.
+
+Python's own errors about a call's arguments quote the function's `__qualname__`.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def method_named(name: str) -> Callable[[Function], Function]:
+    """Name a function after the method of `Tensor` that it is."""
+
+    def rename(function: Function) -> Function:
+        function.__name__, function.__qualname__ = name, f"Tensor.{name}"
+        function.__module__ = "rushlight"
+        return function
+
+    return rename
+
+
+def adopt_methods(cls: type, *private_bases: type) -> None:
+    """Give a public class its own copy of each method that it inherits from these bases."""
+    for base in private_bases:
+        for name, member in vars(base).items():
+            function = member.__func__ if name == "__new__" else member
+            if not isinstance(function, FunctionType) or getattr(cls, name) is not function:
+                continue
+            if function.__qualname__.startswith(f"{base.__name__}."):
+                setattr(cls, name, _copy_for(cls, name, function))
+            if hasattr(function, "__wrapped__"):  # An op's arguments are checked by its body.
+                function.__wrapped__.__qualname__ = name
+
+
+def _copy_for(cls: type, name: str, function: FunctionType) -> FunctionType:
+    twin = FunctionType(
+        function.__code__, function.__globals__, name, function.__defaults__, function.__closure__
+    )
+    functools.update_wrapper(twin, function, ("__doc__", "__annotations__", "__kwdefaults__"))
+    twin.__module__, twin.__qualname__ = cls.__module__, f"{cls.__name__}.{name}"
+    return twin
