@@ -1,5 +1,6 @@
 """Long kernels give way to a signal. The endless ones would outlast the child's time limit."""
 
+import signal
 import textwrap
 
 import pytest
@@ -14,10 +15,13 @@ def interrupt(action):
     '''Send Ctrl-C once the long kernel has started, and see that it arrives.'''
     def send():
         # Compiling runs aside too, but holds no memory.
-        while not any(each.__self__._held is not None for each in list(completion.unfinished)):
+        while len(completion.dropped) <= dropped and not any(
+            each.__self__._held is not None for each in list(completion.unfinished)
+        ):
             time.sleep(0.001)
         time.sleep(0.01)
         os.kill(os.getpid(), signal.SIGINT)
+    dropped = len(completion.dropped)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=send, daemon=True).start()
     try:
@@ -153,8 +157,37 @@ def test_a_long_sort():
     run("""
         rushlight.evaluate(x := rushlight.rand(2**24))
         interrupt(lambda: x.sort())
-        assert completion.unfinished and x.median().item() == numpy.sort(x.numpy())[2**23 - 1]
+        assert completion.dropped and x.median().item() == numpy.sort(x.numpy())[2**23 - 1]
     """)
+
+
+def test_library_calls_are_dropped_and_can_be_made_again():
+    run("""
+        rushlight.evaluate(a := rushlight.rand(1200, 1200, dtype=rushlight.float64))
+        many, signal_ = line[: 2**20].view(-1, 4, 4), line[: 2**21 - 9].double()
+        for action, check in [
+            (lambda: rushlight.linalg.svdvals(a), lambda s: (s.norm(), a.norm())),
+            (lambda: rushlight.linalg.svdvals(many), lambda s: (s.norm(), many.norm())),
+            (lambda: rushlight.fft.fft(signal_), lambda f: (f[0].real, signal_.sum())),
+        ]:
+            interrupt(action)
+            assert completion.dropped
+            rushlight.testing.assert_close(*check(action()))
+        if os.fork() == 0:
+            os._exit(len(completion.dropped))
+        assert os.wait()[1] == 0
+        interrupt(lambda: rushlight.linalg.svdvals(a))
+    """)
+
+
+def test_a_script_dies_of_ctrl_c_without_finishing_its_decomposition():
+    source = """
+        interrupt(lambda: rushlight.linalg.eig(rushlight.rand(12_000, 12_000)))
+        assert (line + 1).min() >= 1
+        raise interrupt.kept
+    """
+    done = run_python(PRELUDE + textwrap.dedent(source))
+    assert done.returncode == -signal.SIGINT, done.stderr
 
 
 def test_exit_while_an_interrupted_write_goes_on():

@@ -33,21 +33,33 @@ _SPARE_OBJECTS = 64
 _THREAD_BYTES = 384 << 20  # Address space for its stack and its own heap, beside LLVM.
 
 # Functions and their arguments. Each may be interrupted in its turn, and must be safe to repeat.
-unfinished: dict[Callable[..., None], tuple[Any, ...]] = {}
+Ledger = dict[Callable[..., None], tuple[Any, ...]]
+unfinished: Ledger = {}
+dropped: Ledger = {}  # Library calls that nothing needs any more, but that cannot be stopped.
 
 
-def finish() -> None:
+def finish(ledger: Ledger = unfinished) -> None:
     """Complete all interrupted work. The caller holds the graph's lock."""
-    for complete, arguments in list(unfinished.items()):
+    for complete, arguments in list(ledger.items()):
         complete(*arguments)
-        unfinished.pop(complete, None)
+        ledger.pop(complete, None)
 
 
 def finish_before_fork() -> None:
     """A child has none of the threads that the work needs, and a fork cannot be called off."""
-    while unfinished:
+    while ledger := unfinished or dropped:
         with contextlib.suppress(KeyboardInterrupt):
-            finish()
+            finish(ledger)
+
+
+@atexit.register
+def _finish_before_exit() -> None:
+    """A library must not be at work while the process takes it apart.
+
+    A script that dies of Ctrl-C need not wait, since Python then ends it with the signal itself.
+    """
+    if type(getattr(sys, "last_value", None)) is not KeyboardInterrupt or hasattr(sys, "ps1"):
+        finish(dropped)
 
 
 def exhaust(remaining: Iterator[None], commit: Callable[[], None]) -> None:
@@ -84,7 +96,7 @@ class Run:
         if self._error is not None:
             raise self._error
 
-    def aside(self, stop: ctypes.c_int64 | None) -> None:
+    def aside(self, stop: ctypes.c_int64 | None, ledger: Ledger = unfinished) -> None:
         """Wait while another thread runs long work. An interruption is raised at once.
 
         The work then goes on, unless there is a `stop` flag for the calls to watch.
@@ -99,9 +111,9 @@ class Run:
         self._claim, self._busy = _thread.allocate_lock(), _thread.allocate_lock()
         self._busy.acquire()
         try:
-            unfinished[self.complete] = ()
+            ledger[self.complete] = ()
             self.complete()
-            unfinished.pop(self.complete, None)
+            ledger.pop(self.complete, None)
         except BaseException:
             if stop is not None and not self._is_done:
                 stop.value = 1
@@ -163,6 +175,32 @@ class Run:
             finally:
                 self._is_done = True
                 self._busy.release()
+
+
+def droppable(function: Callable[[], Result], held: object = None) -> Result:
+    """Make a long library call, which must release the interpreter's lock and use no tensor.
+
+    If the wait is interrupted, the call goes on for nobody, and later ops do not wait for it.
+    """
+    results: list[Result] = []
+
+    def call() -> None:
+        try:
+            results.append(function())
+        finally:
+            dropped.pop(run.complete, None)
+
+    if not has_room(_THREAD_BYTES):
+        return function()
+    run, was_collecting = Run([partial(call)], None, held), gc.isenabled()
+    try:
+        gc.disable()  # A finalizer on that thread might need the lock that this one holds.
+        run.aside(None, dropped)
+        del run  # The cycle would keep the call's arrays until the next collection.
+    finally:
+        if was_collecting:
+            gc.enable()
+    return results[0]
 
 
 def sheltered(function: Callable[[], Result]) -> Result:

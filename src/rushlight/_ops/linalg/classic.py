@@ -10,7 +10,7 @@ from ..._core import dtypes
 from ..._core.dtypes import Array
 from ..._core.spec import spec_of
 from ..._graph import Tensor, array_of, as_pairs, op
-from . import elimination, lapack, older, orthogonal, spectral, triangular
+from . import elimination, lapack, older, orthogonal, routines, spectral, triangular
 from .elimination import Pair
 from .older import TriangularSolveResult
 from .spectral import EigenResult
@@ -112,9 +112,9 @@ def pstrf(
     lapack.check_finite(matrices := array_of(A))
 
     def factor(a: Array) -> tuple[Array, Array]:
-        packed, order, rank, _ = lapack.routine("pstrf", dtype)(a, tol, not upper, overwrite_a=True)
-        packed[rank:, rank:] = 0  # LAPACK leaves unfinished work there.
-        return np.triu(packed) if upper else np.tril(packed), order - 1
+        order, rank = routines.pstrf(a, upper, tol)
+        a[rank:, rank:] = 0  # LAPACK leaves unfinished work there.
+        return np.triu(a) if upper else np.tril(a), order - 1
 
     specs = lapack.column_major(dtype, batch, size, size), spec_of(dtypes.int32, (*batch, size))
     return PstrfResult(*lapack.for_each(factor, batch, [matrices], specs))

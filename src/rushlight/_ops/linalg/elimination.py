@@ -11,8 +11,8 @@ from ..._core.dtypes import Array
 from ..._core.spec import spec_of
 from ..._graph import Tensor, array_of, copy, from_array, is_on_gpu, op
 from ..indexing.offsets import extremes
-from . import gpu_solvers, lapack
-from .lapack import column_major, dtype_of, for_each, routine, square_sizes_of, stack_of, statuses
+from . import gpu_solvers, lapack, routines
+from .lapack import column_major, dtype_of, for_each, square_sizes_of, stack_of, statuses
 from .many_small import substitute
 from .triangular import system_batch
 
@@ -66,8 +66,7 @@ def lu_factor_ex(
         raise RuntimeError("pivot must be True, since LAPACK has no LU without pivoting")
 
     def factor(a: Array) -> tuple[Array, Array, int]:
-        packed, swaps, info = routine("getrf", dtype)(a, overwrite_a=True)
-        return packed, swaps + 1, info
+        return a, *routines.getrf(a)
 
     pivots = spec_of(dtypes.int32, (*batch, min(rows, columns)))
     specs = column_major(dtype, batch, rows, columns), pivots, statuses(batch)
@@ -176,10 +175,9 @@ def lu_solve(
     _check_pivots(LU, pivots)
     if is_on_gpu(B):
         return gpu_solvers.lu_solve(LU, pivots, B, batch, adjoint)
-    getrs = routine("getrs", dtype)
 
     def solve_one(packed: Array, swaps: Array, b: Array) -> Any:
-        return getrs(packed, swaps - 1, b, trans=2 if adjoint else 0, overwrite_b=True)[:1]
+        return [routines.getrs(packed, swaps, b, adjoint)]
 
     def solve_all(packed: Array, swaps: Array, b: Array) -> list[Array]:
         b = np.take_along_axis(b, _row_order(swaps, b.shape[-2])[..., None], -2)
@@ -200,11 +198,10 @@ def _solve_matrices(A: Tensor, B: Tensor) -> SolveResult:
     if A._spec.shape[:-2] != batch or not B._spec.numel or is_on_gpu(A):
         packed, pivots, info = lu_factor_ex(A)
         return SolveResult(lu_solve(packed, pivots, B), info)
-    getrf, getrs = routine("getrf", dtype), routine("getrs", dtype)
 
     def solve_one(a: Array, b: Array) -> tuple[Array, int]:
-        packed, swaps, info = getrf(a, overwrite_a=True)
-        return getrs(packed, swaps, b, overwrite_b=True)[0], info
+        swaps, info = routines.getrf(a)
+        return routines.getrs(a, swaps, b), info
 
     def solve_all(a: Array, b: Array) -> tuple[Array, int]:
         return lapack.loops.solve(a, b), 0
@@ -280,11 +277,11 @@ def inv(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     return inv_ex(A, check_errors=True).inverse
 
 
-def _signed_diagonal(getrf: Any, a: Array) -> Array:
+def _signed_diagonal(a: Array) -> Array:
     """Return numbers whose product is the determinant."""
-    packed, swaps, _ = getrf(a, overwrite_a=True)
-    diagonal: Array = packed.diagonal()
-    is_swapped: Array = swaps != np.arange(len(a))
+    swaps, _ = routines.getrf(a)
+    diagonal: Array = a.diagonal()
+    is_swapped: Array = swaps != np.arange(1, len(a) + 1)
     return np.where(is_swapped, -diagonal, diagonal)
 
 
@@ -298,12 +295,12 @@ def det(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     (batch, size), dtype = square_sizes_of(A), dtype_of(A)
     if is_on_gpu(A):
         return gpu_solvers.signed_diagonals(A).prod(-1)
-    spec, getrf = spec_of(dtype, batch), routine("getrf", dtype)
+    spec = spec_of(dtype, batch)
     if not size:
         return copy(1, spec)
 
     def measure(a: Array) -> list[Any]:
-        return [_signed_diagonal(getrf, a).prod()]
+        return [_signed_diagonal(a).prod()]
 
     return for_each(measure, batch, [array_of(A)], [spec], lambda a: [lapack.loops.det(a)])[0]
 
@@ -319,12 +316,12 @@ def slogdet(A: Tensor, *, out: Pair | None = None) -> SlogdetResult:
     if is_on_gpu(A):
         factors = gpu_solvers.signed_diagonals(A)
         return SlogdetResult(factors.sgn().prod(-1) + 0, factors.abs().log().sum(-1))
-    specs, getrf = (spec_of(dtype, batch), spec_of(dtype.to_real(), batch)), routine("getrf", dtype)
+    specs = spec_of(dtype, batch), spec_of(dtype.to_real(), batch)
     if not size:
         return SlogdetResult(copy(1, specs[0]), copy(0, specs[1]))
 
     def measure(a: Array) -> tuple[Any, Any]:
-        diagonal = _signed_diagonal(getrf, a)
+        diagonal = _signed_diagonal(a)
         signs = np.sign(diagonal) if dtype.is_complex else 1.0 * (diagonal > 0) - (diagonal < 0)
         return signs.prod() + 0, np.log(abs(diagonal), dtype=np.float64).sum()
 

@@ -6,11 +6,12 @@ import importlib
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..._backends.cpu.completion import droppable
 from ..._core import dtypes, layout
 from ..._core.dtypes import Array, DType
 from ..._core.layout import Shape
@@ -31,16 +32,12 @@ from .blas_threads import run_limited
 
 Solver = Callable[..., Sequence[Any]]
 
-BLOCK = 64  # Workspace for this many columns lets a routine use its blocked algorithm.
 _MANY_MATRICES = 16
 _SMALL_MATRIX = 16 * 16
-_PREFIXES = {
-    dtypes.float32: "s",
-    dtypes.float64: "d",
-    dtypes.complex64: "c",
-    dtypes.complex128: "z",
-}
-_COMPLEX_NAMES = {"orgqr": "ungqr", "ormqr": "unmqr", "syevd": "heevd"}
+_FEWEST_LONG = (
+    1 << 17
+)  # Elements in a batch of those. From here on, Ctrl-C should not have to wait.
+_DTYPES = (dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128)
 
 # NumPy's loops over LAPACK. Its public functions would compute float32 in float64.
 loops: Any = importlib.import_module("numpy.linalg._umath_linalg")
@@ -57,23 +54,6 @@ class LinAlgError(RuntimeError):
     """
 
     __module__ = "rushlight.linalg"
-
-
-@cache
-def routine(name: str, dtype: DType) -> Any:
-    """Return a LAPACK or BLAS routine, given the name of its real form without the prefix."""
-    from scipy.linalg import blas, lapack
-
-    name = _PREFIXES[dtype] + (_COMPLEX_NAMES.get(name, name) if dtype.is_complex else name)
-    return getattr(lapack, name, None) or getattr(blas, name)
-
-
-@lru_cache(maxsize=256)
-def workspace(name: str, dtype: DType, *arguments: float) -> list[int]:
-    """Return the sizes of the work arrays that a routine would like."""
-    *sizes, _ = routine(f"{name}_lwork", dtype)(*arguments)
-    # LAPACK answers in the routine's own precision, which may have rounded the size down.
-    return [max(math.ceil(size.real * (1 + 2**-22)), 1) for size in sizes]
 
 
 def sizes_of(tensor: Tensor, name: str = "the input") -> tuple[Shape, int, int]:
@@ -94,7 +74,7 @@ def square_sizes_of(tensor: Tensor, name: str = "the input") -> tuple[Shape, int
 def dtype_of(tensor: Tensor) -> DType:
     """Return a tensor's type, which must be one of LAPACK's."""
     dtype = tensor._spec.dtype
-    if dtype not in _PREFIXES:
+    if dtype not in _DTYPES:
         raise NotImplementedError(
             f"{dtype} is not supported; the allowed types are float32, float64, complex64 and "
             "complex128"
@@ -156,7 +136,8 @@ def for_each(
             target[...] = 0
         return list(map(delivered, tensors))
     if solve_all and count >= _MANY_MATRICES and max(sizes) <= count * _SMALL_MATRIX:
-        results = quietly(solve_all, *operands)
+        work = partial(quietly, solve_all, *operands)
+        results = work() if max(sizes) < _FEWEST_LONG else droppable(work)
         if not np.isnan(results[0]).any():
             for target, result in zip(targets, results, strict=True):
                 target[...] = result

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core import dtypes, layout
-from ..._core.dtypes import Array, DType
+from ..._core.dtypes import Array
 from ..._core.spec import spec_of
 from ..._graph import Tensor, array_of, copy, is_on_gpu, op
 from ..checks import check_choice, check_same_dtype
-from . import gpu_solvers, lapack
+from . import gpu_solvers, lapack, routines
 from .elimination import Pair, holds_vectors
-from .lapack import BLOCK, column_major, dtype_of, for_each, routine, sizes_of, stack_of, workspace
+from .lapack import column_major, dtype_of, for_each, sizes_of, stack_of
 from .many_small import expand_reflectors, find_reflectors
 
 _MODES = ("reduced", "complete", "r")
@@ -47,13 +47,8 @@ def geqrf(input: Tensor, *, out: Pair | None = None) -> GeqrfResult:
     (batch, rows, columns), dtype = sizes_of(input), dtype_of(input)
     if is_on_gpu(input):
         return GeqrfResult(*gpu_solvers.geqrf(input))
-    factor = routine("geqrf", dtype)
     specs = column_major(dtype, batch, rows, columns), spec_of(dtype, (*batch, min(rows, columns)))
-
-    def factor_one(a: Array) -> Any:
-        return factor(a, BLOCK * columns, overwrite_a=True)[:2]
-
-    return GeqrfResult(*for_each(factor_one, batch, [array_of(input)], specs, find_reflectors))
+    return GeqrfResult(*for_each(routines.geqrf, batch, [array_of(input)], specs, find_reflectors))
 
 
 def _check_scales(reflectors: Tensor, tau: Tensor) -> None:
@@ -67,19 +62,27 @@ def _check_scales(reflectors: Tensor, tau: Tensor) -> None:
         )
 
 
+def _at_least(matrix: Array, rows: int, columns: int) -> Array:
+    """Pad a column-major matrix with zeros, if it is smaller than this."""
+    own_rows, own_columns = matrix.shape
+    if own_rows >= rows and own_columns >= columns:
+        return matrix
+    padded = np.zeros((max(rows, own_rows), max(columns, own_columns)), matrix.dtype, "F")
+    padded[:own_rows, :own_columns] = matrix
+    return padded
+
+
 def _expand_reflectors(reflectors: Tensor, tau: Tensor, columns: int) -> Tensor:
     """Return this many columns of the reflectors' product."""
     (batch, rows, _), dtype = sizes_of(reflectors), dtype_of(reflectors)
-    spec, orgqr = column_major(dtype, batch, rows, columns), routine("orgqr", dtype)
+    spec = column_major(dtype, batch, rows, columns)
     if not tau._spec.numel:
         return lapack.identities(spec)
     if is_on_gpu(tau):
         return gpu_solvers.expand_reflectors(reflectors, tau, columns)
 
-    def expand(a: Array, scales: Array) -> Any:
-        if a.shape[1] < columns:
-            a = np.pad(a, ((0, 0), (0, columns - a.shape[1])))
-        return orgqr(a[:, :columns], scales, BLOCK * columns, overwrite_a=True)[:1]
+    def expand(a: Array, scales: Array) -> list[Array]:
+        return [routines.orgqr(_at_least(a, rows, columns)[:, :columns], scales)]
 
     def expand_all(a: Array, scales: Array) -> list[Array]:
         return [expand_reflectors(a, scales, columns)]
@@ -129,17 +132,14 @@ def ormqr(
             f"the other matrix must have the batch shape {list(batch)} and {size} "
             f"{'rows' if left else 'columns'}, but has shape {list(input3.shape)}"
         )
-    spec, multiply = column_major(dtype, batch, rows, columns), routine("ormqr", dtype)
+    spec = column_major(dtype, batch, rows, columns)
     if not input2._spec.numel:
         return copy(input3, spec)
     if is_on_gpu(input):
         return gpu_solvers.ormqr(input, input2, input3, left, transpose)
-    side = "L" if left else "R"
-    form = ("C" if dtype.is_complex else "T") if transpose else "N"
-    work = BLOCK * (max(rows, columns) + BLOCK + 1)
 
-    def multiply_one(a: Array, scales: Array, c: Array) -> Any:
-        return multiply(side, form, a[:, : len(scales)], scales, c, work, overwrite_c=True)[:1]
+    def multiply_one(a: Array, scales: Array, c: Array) -> list[Array]:
+        return [routines.ormqr(a, scales, c, left, transpose)]
 
     operands = array_of(input), array_of(input2), array_of(input3)
     return for_each(multiply_one, batch, operands, [spec])[0]
@@ -173,24 +173,9 @@ class Fit(NamedTuple):
     info: Any
 
 
-def _fit_one(driver: str, dtype: DType, rcond: float, a: Array, b: Array) -> Fit:
-    (rows, columns), count = a.shape, b.shape[1]
-    solve = routine(driver, dtype)
-    if rows < columns:
-        b = np.pad(b, ((0, columns - rows), (0, 0)))
-    if driver == "gels":
-        (work,) = workspace(driver, dtype, rows, columns, count)
-        factors, x, info = solve(a, b, lwork=work, overwrite_a=True)
-        return Fit(x, factors, 0, 0, info)
-    sizes = workspace(driver, dtype, rows, columns, count, rcond)
-    if driver == "gelsy":
-        _, x, _, rank, info = solve(a, b, np.zeros(columns, np.int32), rcond, *sizes, True)
-        return Fit(x, 0, rank, 0, info)
-    if driver == "gelsd":
-        x, values, rank, info = solve(a, b, *sizes, rcond, True)
-    else:
-        _, x, values, rank, _, info = solve(a, b, rcond, *sizes, True)
-    return Fit(x, 0, rank, values, info)
+def _fit_one(driver: str, cutoff: float, a: Array, b: Array) -> Fit:
+    b = _at_least(b, a.shape[1], 0)
+    return Fit(b, a if driver == "gels" else 0, *routines.least_squares(driver, a, b, cutoff))
 
 
 def fit(A: Tensor, B: Tensor, driver: str, rcond: float | None = None) -> Fit:
@@ -213,9 +198,7 @@ def fit(A: Tensor, B: Tensor, driver: str, rcond: float | None = None) -> Fit:
         lapack.statuses(batch),
     )
     operands = stack_of(A, batch), stack_of(B, batch)
-    found = Fit(
-        *for_each(lambda a, b: _fit_one(driver, dtype, cutoff, a, b), batch, operands, specs)
-    )
+    found = Fit(*for_each(lambda a, b: _fit_one(driver, cutoff, a, b), batch, operands, specs))
     if driver == "gels":
         lapack.check_status(found.info, "does not have full rank, which the driver gels needs")
     lapack.check_converged(found.info)

@@ -10,9 +10,9 @@ from ..._core.dtypes import Array
 from ..._core.spec import spec_of
 from ..._graph import Tensor, array_of, empty, from_array, is_on_gpu, op
 from ..checks import check_choice
-from . import gpu_solvers, lapack
+from . import gpu_solvers, lapack, routines
 from .elimination import Pair, Triple
-from .lapack import column_major, dtype_of, for_each, routine, sizes_of, square_sizes_of, statuses
+from .lapack import column_major, dtype_of, for_each, sizes_of, square_sizes_of, statuses
 from .multiply import product
 
 Tolerance = float | Tensor | None
@@ -63,11 +63,9 @@ def svd(
         return SVDResult(lapack.identities(left), empty(values), lapack.identities(right))
     if is_on_gpu(A) and A._spec.numel:
         return SVDResult(*gpu_solvers.svd(A, full_matrices))
-    gesdd = routine("gesdd", dtype)
-    (work,) = lapack.workspace("gesdd", dtype, rows, columns, True, full_matrices)
     factor_all = lapack.loops.svd_f if full_matrices else lapack.loops.svd_s
     *factors, info = for_each(
-        lambda a: gesdd(a, True, full_matrices, work, overwrite_a=True),
+        lambda a: routines.gesdd(a, True, full_matrices),
         batch,
         _finite_matrices(A),
         (left, values, right, statuses(batch)),
@@ -88,11 +86,9 @@ def svdvals(A: Tensor, *, driver: str | None = None, out: Tensor | None = None) 
     (batch, rows, columns), dtype = sizes_of(A), dtype_of(A)
     if is_on_gpu(A) and A._spec.numel:
         return gpu_solvers.svdvals(A)
-    gesdd = routine("gesdd", dtype)
 
     def measure(a: Array) -> tuple[Array, int]:
-        (work,) = lapack.workspace("gesdd", dtype, rows, columns, False, False)
-        _, values, _, info = gesdd(a, False, False, work, overwrite_a=True)
+        _, values, _, info = routines.gesdd(a, False)
         return values, info
 
     specs = spec_of(dtype.to_real(), (*batch, min(rows, columns))), statuses(batch)
@@ -114,15 +110,13 @@ def hermitian_eigen(input: Tensor, triangle: str, has_vectors: bool) -> EigenRes
     is_lower, matrices = triangle.upper() == "L", array_of(input)
     if not np.isfinite(matrices).all():
         lapack.check_finite(np.tril(matrices) if is_lower else np.triu(matrices))
-    syevd = routine("syevd", dtype)
-    work = 2 * size * size * has_vectors + (lapack.BLOCK + 6) * size + 1
     loop = getattr(
         lapack.loops, f"eig{'' if has_vectors else 'vals'}h_{'lo' if is_lower else 'up'}"
     )
 
     def decompose(a: Array) -> tuple[Array, Any, int]:
-        values, vectors, info = syevd(a, has_vectors, is_lower, work, overwrite_a=True)
-        return values, vectors if has_vectors else 0, info
+        values, info = routines.syevd(a, has_vectors, not is_lower)
+        return values, a if has_vectors else 0, info
 
     def decompose_all(a: Array) -> tuple[Any, ...]:
         return (*loop(a), 0) if has_vectors else (loop(a), 0, 0)
@@ -165,20 +159,14 @@ def general_eigen(input: Tensor, has_vectors: bool) -> EigenResult:
     For a real matrix, two conjugate vectors are stored as the first one's two parts.
     """
     (batch, size), dtype = square_sizes_of(input), dtype_of(input)
-    geev = routine("geev", dtype)
-
-    def decompose(a: Array) -> tuple[Array, Any, int]:
-        (work,) = lapack.workspace("geev", dtype, size, False, has_vectors)
-        *parts, _, vectors, info = geev(a, False, has_vectors, max(work, 4 * size), True)
-        values = parts[0] if dtype.is_complex else parts[0] + 1j * parts[1]
-        return values, vectors if has_vectors else 0, info
-
     specs = (
         spec_of(dtype.to_complex(), (*batch, size)),
         column_major(dtype, batch, size, size * has_vectors),
         statuses(batch),
     )
-    values, vectors, info = for_each(decompose, batch, _finite_matrices(input), specs)
+    values, vectors, info = for_each(
+        lambda a: routines.geev(a, has_vectors), batch, _finite_matrices(input), specs
+    )
     lapack.check_converged(info)
     return EigenResult(values, vectors if has_vectors else lapack.absent(dtype))
 

@@ -11,8 +11,8 @@ from ..._core.dtypes import Array
 from ..._core.layout import Shape
 from ..._graph import Tensor, array_of, is_on_gpu, op
 from ..checks import check_same_dtype
-from . import gpu_solvers, lapack
-from .lapack import column_major, dtype_of, for_each, routine, square_sizes_of, stack_of, statuses
+from . import gpu_solvers, lapack, routines
+from .lapack import column_major, dtype_of, for_each, square_sizes_of, stack_of, statuses
 from .many_small import substitute
 
 
@@ -56,10 +56,9 @@ def solve_triangular(
     batch, dtype = system_batch(input, B, left), dtype_of(input)
     if is_on_gpu(B):
         return gpu_solvers.solve_triangular(input, B, batch, upper, left, unitriangular)
-    trsm = routine("trsm", dtype)
 
     def solve(a: Array, b: Array) -> list[Array]:
-        return [trsm(1, a, b, side=not left, lower=not upper, diag=unitriangular, overwrite_b=True)]
+        return [routines.trsm(a, b, left, upper, unitriangular)]
 
     def solve_all(a: Array, b: Array) -> list[Array]:
         if left:
@@ -92,15 +91,22 @@ def cholesky_ex(
     return CholeskyResult(triangle, info)
 
 
+def _triangle_mask(size: int, upper: bool) -> Array:
+    """Say which elements are in a triangle, in column-major order like LAPACK's matrices."""
+    return (np.tri(size, dtype=bool) if upper else ~np.tri(size, k=-1, dtype=bool)).T
+
+
 def _cholesky(input: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
     (batch, size), dtype = square_sizes_of(input), dtype_of(input)
-    potrf = routine("potrf", dtype)
+
+    is_computed = _triangle_mask(size, upper)
 
     def factor(a: Array) -> tuple[Array, Any]:
-        triangle, info = potrf(a, lower=not upper, overwrite_a=True)
+        info = routines.potrf(a, upper)
+        triangle = np.where(is_computed, a, 0)
         # Some LAPACKs take NaN for a positive pivot. It reaches every later one.
         if not info and np.isnan(triangle[-1, -1]):
-            info = np.isnan(triangle.diagonal()).argmax() + 1
+            info = int(np.isnan(triangle.diagonal()).argmax()) + 1
         return triangle, info
 
     factor_all = lapack.loops.cholesky_up if upper else lapack.loops.cholesky_lo
@@ -149,12 +155,11 @@ def cholesky_inverse(input: Tensor, upper: bool = False, *, out: Tensor | None =
             is_zero = input.diagonal(0, -2, -1) == 0
             lapack.check_nonsingular((is_zero.byte().argmax(-1) + 1) * is_zero.any(-1))
         return cholesky_solve(lapack.identities(column_major(dtype, (), size, size)), input, upper)
-    potri = routine("potri", dtype)
-    is_computed = np.tri(size, dtype=bool).T if upper else np.tri(size, dtype=bool)
+    is_computed = _triangle_mask(size, upper)
 
     def invert(a: Array) -> tuple[Array, int]:
-        half, info = potri(a, lower=not upper, overwrite_c=True)
-        return np.where(is_computed, half, half.T.conj()), info
+        info = routines.potri(a, upper)
+        return np.where(is_computed, a, a.T.conj()), info
 
     def invert_all(a: Array) -> tuple[Array, int]:
         identities = np.broadcast_to(np.eye(size, dtype=a.dtype), a.shape)

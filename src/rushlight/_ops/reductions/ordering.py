@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from ..._backends.cpu.completion import Run
+from ..._backends.cpu.completion import droppable
 from ..._core.dtypes import Array, int32, int64
 from ..._core.layout import wrap_dim
 from ..._core.settings import settings
@@ -122,7 +122,7 @@ def _arrange(result: Tensor, ranks: Sequence[int] = ()) -> Tensor:
     if matrix.size < _FEWEST_LONG:
         arrange()
     else:
-        Run([partial(arrange)], None, matrix).aside(None)
+        droppable(arrange)
     return result
 
 
@@ -173,7 +173,9 @@ def order(rows: Tensor, descending: bool = False) -> Tensor:
     keys = _keys(take(rows, found), descending)
     if not (keys[..., 1:] < keys[..., :-1]).any():
         return found
-    return take(found, from_array(array_of(keys).argsort(kind="stable"), int64))
+    merge = partial(array_of(keys).argsort, kind="stable")
+    is_long = keys._spec.numel >= _FEWEST_LONG // 8
+    return take(found, from_array(droppable(merge) if is_long else merge(), int64))
 
 
 def partial_order(rows: Tensor, rank: int, descending: bool = False) -> Tensor:

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from functools import lru_cache, partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..._backends.cpu.completion import droppable
 from ..._backends.cpu.memory import buffer_pool
-from ..._core import gpus, layout, promotion
+from ..._core import layout, promotion
 from ..._core.layout import Shape
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
 from ..._graph import Tensor, array_of, cast, copy, empty, is_on_gpu, over
 from ..._graph.base import holding
-from ..._graph.library_calls import with_array
 from ..._graph.values import ready_value
+from ..cuda.fourier import transform_on_gpu
 from ..shaping.common import Integers
 
 Kind = Literal["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
 
+_FEWEST_LONG = 1 << 20  # Elements. From here on, Ctrl-C should not have to wait.
 _FROM_REAL = ("rfft", "ihfft")
 _TO_REAL = ("irfft", "hfft")
 _NORMS = (None, "backward", "forward", "ortho")
-_OPPOSITE_NORMS = dict(zip(_NORMS, ("forward", "forward", "backward", "ortho"), strict=True))
 
 
 class _Plan(NamedTuple):
@@ -57,41 +58,22 @@ def along_many(
     if not axes:
         return copy(input, result)
     if is_on_gpu(input):
-        return over(_with_cufft(kind, input.permute(order), lengths, axes, norm)._storage, result)
+        return over(
+            transform_on_gpu(kind, input.permute(order), lengths, axes, norm)._storage, result
+        )
     import scipy.fft
 
     source = array_of(input).transpose(order)
+    arguments: tuple[object, ...]
     if len(axes) == 1:  # The one-dimensional entry points cost less to call.
-        array = getattr(scipy.fft, kind)(source, *lengths, *axes, norm, workers=settings.threads)
+        function, arguments = getattr(scipy.fft, kind), (*lengths, *axes)
     else:
-        function = getattr(scipy.fft, f"{kind}n")
-        array = function(source, lengths, axes, norm, workers=settings.threads)
+        function, arguments = getattr(scipy.fft, f"{kind}n"), (lengths, axes)
+    transform = partial(function, source, *arguments, norm, workers=settings.threads)
+    array = droppable(transform) if result.numel >= _FEWEST_LONG else transform()
     # Nothing else holds SciPy's result, so the tensor takes it over without a copy.
     buffer_pool.adopt(array := np.ascontiguousarray(array))
     return holding(ready_value(array.reshape(-1).view(np.uint8)), result)
-
-
-def _with_cufft(
-    kind: Kind, input: Tensor, lengths: list[int], axes: list[int], norm: str | None
-) -> Tensor:
-    """Return a contiguous result. The real axis is done alone, which defines it for any input."""
-    fft = gpus.module("cupy.fft")
-    is_hermitian = kind in ("hfft", "ihfft")  # These are conjugates of the opposite transform.
-    norm = _OPPOSITE_NORMS[norm] if is_hermitian else norm
-
-    def transform(array: Any) -> list[Any]:
-        if kind in _FROM_REAL:
-            array = fft.rfft(array, lengths[-1], axes[-1], norm)
-        count = len(axes) - (kind in _FROM_REAL + _TO_REAL)
-        if count:
-            function = fft.ifftn if kind == "ifft" or kind in _TO_REAL else fft.fftn
-            array = function(array, lengths[:count], axes[:count], norm)
-        return [fft.irfft(array, lengths[-1], axes[-1], norm) if kind in _TO_REAL else array]
-
-    if not input._spec.numel:
-        input = copy(0, spec_of(input._spec.dtype, tuple([n or 1 for n in input._spec.shape])))
-    (result,) = with_array(transform, input.conj() if kind == "hfft" else input)
-    return result.conj().contiguous() if kind == "ihfft" else result
 
 
 @lru_cache(maxsize=1 << 10)
