@@ -1,5 +1,7 @@
 """Eager meaning where memory is shared with outside code."""
 
+import contextlib
+import contextvars
 import ctypes
 import threading
 
@@ -157,3 +159,22 @@ def test_a_reader_does_not_take_what_has_yet_to_be_written_back(size, is_read_ea
         y = x * 10
     assert (array == 3).all()
     assert is_all(y, 30)
+
+
+def test_fuse_entered_by_hand_and_seen_from_a_copied_context():
+    array = np.zeros(100_000, np.float32)
+    x = rushlight.from_numpy(array)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(rushlight.fuse())
+        x.add_(1)
+        assert array[0] == 0
+    block = rushlight.fuse()
+    block.__enter__()
+    x.add_(1)
+    assert array[0] == 1
+    block.__exit__(None, None, None)
+    assert array[0] == 2
+    with block:
+        task = contextvars.copy_context()  # As a new asyncio task gets.
+    task.run(x.add_, 1)
+    assert array[0] == 3

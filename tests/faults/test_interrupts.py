@@ -14,8 +14,9 @@ import rushlight
 from rushlight._backends.cpu import completion
 from rushlight._backends.cpu.memory import buffer_pool
 from rushlight._core.settings import settings
-from rushlight._graph import captured, tape
+from rushlight._graph import captured, fusing, tape
 from rushlight._graph.state import lock, state
+from rushlight._ops import controls
 from support import changed, run_python
 
 SIZE = 20_000
@@ -208,6 +209,31 @@ def test_an_interrupt_at_every_line_of_making_a_recording():
         assert holds(x + 1, START + 1) and holds(x, START)
 
     interrupt_everywhere(recording, "line", (captured.__file__, tape.__file__))
+
+
+@pytest.mark.parametrize("is_decorator", [False, True])
+def test_an_interrupt_never_leaves_fusing_on(is_decorator):
+    array, kept = np.zeros(SIZE, np.float32), []
+    x = rushlight.from_numpy(array)
+
+    def block():
+        try:
+            if is_decorator:
+                rushlight.fuse(x.zero_)()
+            else:
+                with rushlight.fuse(), rushlight.fuse():
+                    x.zero_()
+        except KeyboardInterrupt as error:
+            kept.append(error)  # As an interactive prompt does.
+            raise
+
+    for step in itertools.count(1):
+        was_interrupted = is_interrupted(block, step, "line", (controls.__file__, fusing.__file__))
+        x.fill_(step)
+        assert array[0] == step
+        if not was_interrupted:
+            break
+    assert step > 10
 
 
 def test_a_replay_never_skips_an_interrupted_check():

@@ -19,7 +19,7 @@ from .replay import Replay
 from .state import state
 from .tape import Tape, refuse
 from .values import Storage, Value
-from .writes import assign, is_fusing, settle
+from .writes import assign, settle
 
 
 class Returned(NamedTuple):
@@ -33,16 +33,14 @@ class Returned(NamedTuple):
 
 def _start_taping(tape: Tape) -> None:
     """Send all work through kernels, and note them down."""
-    is_fusing.set(False)
     settings.change(small=0)
     state.tape, base.birth_listener = tape, tape.note_birth
 
 
-def _stop_taping(tape: Tape, small: int, was_fusing: bool) -> None:
+def _stop_taping(tape: Tape, small: int) -> None:
     """Unlike a context manager's exit, this can be repeated if it is interrupted."""
     state.tape = base.birth_listener = None
     tape.let_go()
-    is_fusing.set(was_fusing)
     settings.change(small=small)
 
 
@@ -55,7 +53,7 @@ class Recording:
     def __init__(self, call: Callable[[], list[Tensor]], arguments: Sequence[Storage]) -> None:
         numbers = {storage: number for number, storage in enumerate(arguments)}
         settle()
-        tape, before = Tape(state.serial), (settings.small, is_fusing.get())
+        tape, small = Tape(state.serial), settings.small
         try:
             _start_taping(tape)
             inputs = [tape.buffer_of(storage.value, storage) for storage in arguments]
@@ -67,9 +65,9 @@ class Recording:
             if any(storage.value.packed or storage.value.is_shared for storage in made):
                 refuse("returns a new tensor that is quantized or shares memory")
             fresh = [tape.buffer_of(storage.value) for storage in (*changed, *made)]
-            _stop_taping(tape, *before)
+            _stop_taping(tape, small)
         except BaseException:
-            _stop_taping(tape, *before)
+            _stop_taping(tape, small)
             raise
         self._changed = [numbers.get(storage, storage) for storage in changed]
         self._returned = [

@@ -16,10 +16,11 @@ from .._core.settings import settings
 from .._core.spec import Spec, spec_of
 from .base import Tensor
 from .elementwise import OperandError
+from .fusing import is_fusing
 from .placing import placer
 from .record import run_what_is_due
 from .state import lock, state
-from .writes import assign, check_distinct, grow, homes, is_fusing, settle
+from .writes import assign, check_distinct, grow, homes, settle
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
@@ -131,7 +132,7 @@ def do_chores() -> None:
         if unfinished:
             finish()
         state.is_inside_op = True
-        if (homes or state.exposed) and not is_fusing.get():
+        if (homes or state.exposed) and not is_fusing():
             settle()
         run_what_is_due()
         state.has_chores, state.is_inside_op = bool(homes or state.exposed), False

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextvars
 import weakref
 from collections.abc import Sequence
 from functools import lru_cache
@@ -21,6 +20,7 @@ from .._schedule.steps import Write
 from .base import Tensor, as_pairs, bytes_of, empty, holding, over, view
 from .elementwise import Operand, cast, clone, copy
 from .evaluate import evaluate, plan_of, run
+from .fusing import is_fusing
 from .hazards import leave_copy_to_readers, make_exclusive, reads_elsewhere_in_target
 from .host import array_of, is_ready, make_ready, quietly
 from .places import common_queue, device_of, on
@@ -31,7 +31,6 @@ from .tape import refuse
 from .trace import Trace
 from .values import Storage, Value, nearest_live, nothing, readers_of
 
-is_fusing = contextvars.ContextVar("is_fusing", default=False)
 shared_values: weakref.WeakSet[Value] = weakref.WeakSet()
 # Inside `fuse`, a shared storage may point at a pending value. This is the memory it must go to.
 homes: dict[Storage, Value] = {}
@@ -121,7 +120,7 @@ def _may_leave_home(storage: Storage) -> bool:
     value = storage.value
     if not value.is_shared:
         return True
-    if not (is_fusing.get() and settings.fuse) or len(shared_values) > _MOST_SHARED_TO_SEARCH:
+    if not (is_fusing() and settings.fuse) or len(shared_values) > _MOST_SHARED_TO_SEARCH:
         return False
     if any(other is not value and other.overlaps(value) for other in shared_values):
         return False

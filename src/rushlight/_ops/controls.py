@@ -5,15 +5,14 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable
-from contextvars import ContextVar, Token
 from typing import Any, ParamSpec, TypeVar, overload
 
 from .._core.settings import MAX_THREADS, counters, settings
 from .._graph import Tensor, is_ready, make_ready, mixes_devices, op
 from .._graph.entry import do_chores
 from .._graph.explanation import describe
+from .._graph.fusing import BlockExit, close_block, open_block
 from .._graph.state import lock, state
-from .._graph.writes import is_fusing
 
 __all__ = ["evaluate", "explain", "fuse", "get_num_threads", "set_num_threads", "stats"]
 
@@ -50,21 +49,20 @@ def explain(tensor: Tensor) -> str:
     return describe([] if is_ready(tensor) else [tensor._storage.value])
 
 
+def _leave(*error: object) -> None:
+    close_block()
+    with lock:
+        if not state.is_inside_op:
+            do_chores()
+
+
 class _FuseBlock:
     """A context manager and decorator that can be entered again, from any thread."""
 
-    _outer: ContextVar[tuple[Token[bool], ...]] = ContextVar("outer", default=())
+    __exit__ = BlockExit(_leave)
 
     def __enter__(self) -> None:
-        self._outer.set((*self._outer.get(), is_fusing.set(True)))
-
-    def __exit__(self, *error: object) -> None:
-        *rest, token = self._outer.get()
-        self._outer.set(tuple(rest))
-        is_fusing.reset(token)
-        with lock:
-            if not state.is_inside_op:
-                do_chores()
+        open_block()
 
     def __call__(self, function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
         @functools.wraps(function)
