@@ -177,26 +177,27 @@ class Run:
                 self._busy.release()
 
 
-def droppable(function: Callable[[], Result], held: object = None) -> Result:
-    """Make a long library call, which must release the interpreter's lock and use no tensor.
+def droppable(function: Callable[[], Result], *, is_long: bool, held: object = None) -> Result:
+    """Make a library call, which must release the interpreter's lock and use no tensor.
 
-    If the wait is interrupted, the call goes on for nobody, and later ops do not wait for it.
+    If the wait for a long one is interrupted, it goes on for nobody, and later ops do not wait.
     """
+    if not (is_long and has_room(_THREAD_BYTES)):
+        return function()
     results: list[Result] = []
+    runs: list[Run] = []
 
     def call() -> None:
         try:
             results.append(function())
         finally:
-            dropped.pop(run.complete, None)
+            dropped.pop(runs.pop().complete, None)  # A cycle would keep the call's arrays.
 
-    if not has_room(_THREAD_BYTES):
-        return function()
     run, was_collecting = Run([partial(call)], None, held), gc.isenabled()
+    runs.append(run)
     try:
         gc.disable()  # A finalizer on that thread might need the lock that this one holds.
         run.aside(None, dropped)
-        del run  # The cycle would keep the call's arrays until the next collection.
     finally:
         if was_collecting:
             gc.enable()

@@ -9,6 +9,7 @@ import numpy as np
 from ..._core import dtypes
 from ..._core.device import CPU
 from ..._core.dtypes import bool_, int64
+from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._graph import (
     Tensor,
@@ -43,6 +44,7 @@ _REDUCTIONS = {
     "amax": reductions.MAX,
     "amin": reductions.MIN,
 }
+_FACTORS_BETWEEN_SIGNALS = 1 << 20
 _SORTING_COST = 64  # Of finding one distinct offset, in elements copied.
 
 
@@ -105,7 +107,10 @@ def _reduce(target: Tensor, offsets: Tensor, source: Tensor, mode: str, include_
         factors = np.broadcast_to(array_of(source), target._spec.shape)
         make_ready(target)
         elements, chosen = element_offsets(target, offsets)
-        quietly(np.multiply.at, elements, np.broadcast_to(chosen, factors.shape), factors)
+        chosen = np.broadcast_to(chosen, factors.shape)
+        for start in range(0, factors.size, _FACTORS_BETWEEN_SIGNALS):
+            part = slice(start, start + _FACTORS_BETWEEN_SIGNALS)
+            quietly(np.multiply.at, elements, chosen.flat[part], factors.flat[part])
     else:
         scatter(target, offsets, source, reduction.combine)
 
@@ -127,7 +132,7 @@ def _workspace(
             assign(input, view(result, spec.shape, spec.strides, -spec.low))
 
         return work, place, offsets, write_all
-    if is_on_gpu(input):
+    if target._spec.numel >= settings.small:
         touched = (storage_positions(target, offsets) - input._offset).expand(shape)
         home_offsets, slots = touched.unique(return_inverse=True)
     else:

@@ -117,10 +117,8 @@ def _call(name: str, arguments: Sequence[Any]) -> int:
             elements, side = elements + each.size, max(side, min(each.shape))
     info, function = np.zeros(1, integer()), _function(name)
     pointers.append(_pointer(address_of(info)))  # BLAS has no such argument, and ignores it.
-    if elements * side < _LONG:
-        function(*pointers)
-    else:
-        droppable(partial(function, *pointers), held=(arguments, info))
+    is_long = elements * side >= _LONG
+    droppable(partial(function, *pointers), is_long=is_long, held=(arguments, info))
     if (code := info.item()) < 0:
         raise RuntimeError(f"LAPACK's {name} refused its argument {-code}")
     return code  # type: ignore[no-any-return]

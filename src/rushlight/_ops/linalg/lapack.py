@@ -34,9 +34,7 @@ Solver = Callable[..., Sequence[Any]]
 
 _MANY_MATRICES = 16
 _SMALL_MATRIX = 16 * 16
-_FEWEST_LONG = (
-    1 << 17
-)  # Elements in a batch of those. From here on, Ctrl-C should not have to wait.
+_FEWEST_LONG = 1 << 17  # Elements in a batch. From here on, Ctrl-C should not have to wait.
 _DTYPES = (dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128)
 
 # NumPy's loops over LAPACK. Its public functions would compute float32 in float64.
@@ -137,7 +135,7 @@ def for_each(
         return list(map(delivered, tensors))
     if solve_all and count >= _MANY_MATRICES and max(sizes) <= count * _SMALL_MATRIX:
         work = partial(quietly, solve_all, *operands)
-        results = work() if max(sizes) < _FEWEST_LONG else droppable(work)
+        results = droppable(work, is_long=max(sizes) >= _FEWEST_LONG)
         if not np.isnan(results[0]).any():
             for target, result in zip(targets, results, strict=True):
                 target[...] = result

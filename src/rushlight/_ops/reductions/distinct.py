@@ -4,19 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from ..._core.dtypes import bool_, int64
 from ..._core.layout import wrap_dim
 from ..._core.spec import spec_of
-from ..._graph import Tensor, apply, array_of, empty, from_array, is_on_gpu, op, scatter, view
-from ..._kernel.order_keys import order_key
-from ..cuda.sorting import column_order_on_gpu
+from ..._graph import Tensor, empty, from_array, op, scatter, view
 from ..layouts import finish
 from ..precision import widen
 from ..shaping import cat
 from .common import check_ordered
-from .ordering import arranged, order, take
+from .ordering import arranged, column_order, order, take
 
 
 def _items(input: Tensor, dim: int | None) -> Tensor:
@@ -82,11 +78,7 @@ def unique(
     """
     items, origins = _items(input, dim), None
     if dim is not None:
-        columns = widen(items).unsqueeze(-1).flatten(1).T[::-1]
-        if is_on_gpu(columns) and columns._spec.numel:
-            origins = column_order_on_gpu(apply(order_key(columns._spec.dtype, False), columns))
-        else:
-            origins = from_array(np.lexsort(array_of(columns)), int64)
+        origins = column_order(widen(items).unsqueeze(-1).flatten(1).T[::-1])
         items = items.index_select(0, origins)
     elif return_inverse:
         origins = order(items)

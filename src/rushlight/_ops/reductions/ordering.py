@@ -32,7 +32,7 @@ from ..._graph import (
 )
 from ..._kernel.order_keys import order_key
 from ..._kernel.reductions import MIN
-from ..cuda.sorting import order_on_gpu, sorted_on_gpu
+from ..cuda.sorting import column_order_on_gpu, order_on_gpu, sorted_on_gpu
 from ..layouts import finish
 from ..precision import widen
 from ..shaping import cat
@@ -41,6 +41,7 @@ from .extremes import extreme_numbers
 
 _FEWEST_THREADED = 1 << 17  # Elements. Starting threads takes about as long as sorting 20,000.
 _FEWEST_LONG = 1 << 23  # From here on, Ctrl-C should not have to wait.
+_MERGING_COST = 16  # How much slower a stable sort is.
 _PACKED_BITS = 62  # Of an int64. One more is for the rounding of keys that lose their low bits.
 _SMALLEST_GROUP = 8
 
@@ -119,10 +120,7 @@ def _arrange(result: Tensor, ranks: Sequence[int] = ()) -> Tensor:
             pieces = _halved(matrix[0], count)
         _in_threads(partition if ranks else np.ndarray.sort, pieces)
 
-    if matrix.size < _FEWEST_LONG:
-        arrange()
-    else:
-        droppable(arrange)
+    droppable(arrange, is_long=matrix.size >= _FEWEST_LONG)
     return result
 
 
@@ -173,9 +171,19 @@ def order(rows: Tensor, descending: bool = False) -> Tensor:
     keys = _keys(take(rows, found), descending)
     if not (keys[..., 1:] < keys[..., :-1]).any():
         return found
-    merge = partial(array_of(keys).argsort, kind="stable")
-    is_long = keys._spec.numel >= _FEWEST_LONG // 8
-    return take(found, from_array(droppable(merge) if is_long else merge(), int64))
+    return take(found, _by_merging(partial(np.argsort, kind="stable"), keys))
+
+
+def column_order(keys: Tensor) -> Tensor:
+    """Return the positions that sort a matrix's columns, in which the last row counts most."""
+    if is_on_gpu(keys) and keys._spec.numel:
+        return column_order_on_gpu(_keys(keys, False))
+    return _by_merging(np.lexsort, keys)
+
+
+def _by_merging(find_order: Callable[[Array], Array], keys: Tensor) -> Tensor:
+    is_long = keys._spec.numel * _MERGING_COST >= _FEWEST_LONG
+    return from_array(droppable(partial(find_order, array_of(keys)), is_long=is_long), int64)
 
 
 def partial_order(rows: Tensor, rank: int, descending: bool = False) -> Tensor:

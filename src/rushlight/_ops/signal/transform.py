@@ -70,7 +70,7 @@ def along_many(
     else:
         function, arguments = getattr(scipy.fft, f"{kind}n"), (lengths, axes)
     transform = partial(function, source, *arguments, norm, workers=settings.threads)
-    array = droppable(transform) if result.numel >= _FEWEST_LONG else transform()
+    array = droppable(transform, is_long=result.numel >= _FEWEST_LONG)
     # Nothing else holds SciPy's result, so the tensor takes it over without a copy.
     buffer_pool.adopt(array := np.ascontiguousarray(array))
     return holding(ready_value(array.reshape(-1).view(np.uint8)), result)
