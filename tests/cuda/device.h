@@ -62,6 +62,11 @@ template <class T> inline T atomicMax(T* place, T value) {
   *place = old < value ? value : old;
   return old;
 }
+template <class T> inline T atomicExch(T* place, T value) {
+  T old = *place;
+  *place = value;
+  return old;
+}
 template <class T> inline T atomicCAS(T* place, T expected, T value) {
   T old = *place;
   *place = old == expected ? value : old;

@@ -48,13 +48,19 @@ def test_long_sums_of_doubles_never_step_down():
     assert (totals[1:] >= totals[:-1]).all()
 
 
+@pytest.mark.parametrize("count", [0, 1, 2, 3, 20_001])
+def test_a_shuffle_in_parallel_gives_the_cpus_permutation(count):
+    runner = agree(lambda: [rushlight.randperm(count) for _ in range(8 if count < 9 else 1)])
+    assert runner.calls[-1].grids[-1].blocks == count // 256 + 1
+
+
 def test_running_log_sums():
     assert_compiles(agree(lambda: normal(9001).logcumsumexp(0), rtol=1e-6, atol=1e-6).sources)
 
 
 @pytest.mark.parametrize("name", ["a long scan", "selections", "searches"])
 def test_any_routine_runs_with_a_task_to_a_thread(name, monkeypatch):
-    monkeypatch.setattr(routines, "_SHAPED", {})
+    monkeypatch.setattr(routines, "_PLANNERS", {})
     assert_compiles(agree(EXACT[name]).sources)
 
 

@@ -18,7 +18,7 @@ def chunks_in(length: int) -> int:
 
 def plan_count(length: int) -> Routine:
     """Plan for (mask, counts), where `counts` gets an int64 for each chunk."""
-    return Routine(((_count, ()),), (Work(chunks_in(length)),), (length,))
+    return Routine(((count_chunks, ()),), (Work(chunks_in(length)),), (length,))
 
 
 def plan_compact(length: int, itemsize: int | None) -> Routine:
@@ -28,10 +28,10 @@ def plan_compact(length: int, itemsize: int | None) -> Routine:
     """
     dtype = int64 if itemsize is None else dtypes.integer(8 * itemsize)
     work = Work(chunks_in(length), (CHUNK + 1) * dtype.itemsize)
-    return Routine(((_compact, (dtype, itemsize is None)),), (work,), (length,))
+    return Routine(((compact_chunks, (dtype, itemsize is None)),), (work,), (length,))
 
 
-def _count(k: Builder) -> None:
+def count_chunks(k: Builder) -> None:
     mask, counts, length = k.pointer(0, bool_), k.pointer(1, int64), k.argument(2)
     lanes = k.target.lanes(uint16)
     with k.tasks() as chunk:
@@ -42,7 +42,7 @@ def _count(k: Builder) -> None:
         (counts + chunk).store(SUM.fold((totals.get(),), 1)[0].convert(int64))
 
 
-def _compact(k: Builder, dtype: DType, keeps_positions: bool) -> None:
+def compact_chunks(k: Builder, dtype: DType, keeps_positions: bool) -> None:
     mask, starts, length = k.pointer(0, bool_), k.pointer(1, int64), k.argument(4)
     out, source = k.pointer(2, dtype), k.pointer(3, dtype)
     # Each element is stored, and only a selected one moves the end on, so nothing branches on the

@@ -177,12 +177,17 @@ INTEGERS = {
 }
 
 
+def shuffle_partner(position: Value) -> Value:
+    """Return the place, up to its own, that `shuffle` swaps a position with."""
+    bits = (position.builder.pointer(1, uint64) + position).load()
+    return _scaled((bits & WORD, bits >> 32), position)
+
+
 def shuffle(k: Builder) -> None:
     """Write a permutation by Fisher and Yates's method, given target, bits and length."""
-    target, source = k.pointer(0, int64), k.pointer(1, uint64)
+    target = k.pointer(0, int64)
     with k.loop(0, k.argument(2)) as position:
-        bits = (source + position).load()
-        chosen = target + _scaled((bits & WORD, bits >> 32), position)
+        chosen = target + shuffle_partner(position)
         (target + position).store(chosen.load())
         chosen.store(position)
 

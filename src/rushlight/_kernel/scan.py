@@ -87,7 +87,7 @@ CUMMIN = Scan("cummin", _keep_unless(Value.__le__), MIN.identity, _never, has_po
 LOGCUMSUMEXP = Scan("logcumsumexp", _add_exponentials, lambda dtype: -math.inf)
 
 
-class _Form(NamedTuple):
+class Form(NamedTuple):
     """The constants that specialise a kernel."""
 
     scan: Scan
@@ -100,7 +100,7 @@ class _Form(NamedTuple):
 class _Sweep:
     """Builds one stage: that which writes the results, or else that which totals the chunks."""
 
-    def __init__(self, k: Builder, form: _Form, is_final: bool) -> None:
+    def __init__(self, k: Builder, form: Form, is_final: bool) -> None:
         self.k, self.form, self.is_final = k, form, is_final
         self.combine = form.scan.combine
         extra = (int64,) if form.scan.has_positions else ()
@@ -168,7 +168,7 @@ def _set(variables: list[Variable], state: State) -> None:
         variable.set(value)
 
 
-def _along(k: Builder, form: _Form, is_final: bool) -> None:
+def sweep_along(k: Builder, form: Form, is_final: bool) -> None:
     sweep = _Sweep(k, form, is_final)
     with sweep.pieces() as (line, chunk, _):
         running = sweep.start(line * sweep.chunks, chunk, 1)
@@ -182,7 +182,7 @@ def _along(k: Builder, form: _Form, is_final: bool) -> None:
             sweep.write(line * sweep.chunks + chunk, _get(running))
 
 
-def _across(k: Builder, form: _Form, is_final: bool) -> None:
+def sweep_across(k: Builder, form: Form, is_final: bool) -> None:
     sweep, lanes = _Sweep(k, form, is_final), form.lanes
     scratch = [
         (k.scratch(int64) + number * _WIDEST_BLOCK).cast(kind)
@@ -233,11 +233,11 @@ def plan_scan(
     tasks = ceil_div(outer, lines_per_task) * chunks * blocks
     members = 1 + scan.has_positions
     if inner > 1:
-        stage, lanes = _across, min(floor_power_of_two(inner), _LANES)
+        stage, lanes = sweep_across, min(floor_power_of_two(inner), _LANES)
         work = Work(tasks, members * _WIDEST_BLOCK * int64.itemsize)
     else:
-        stage, lanes, work = _along, _LANES if may_regroup else 1, Work(tasks)
-    form = _Form(scan, source, result, lanes, chunks > 1)
+        stage, lanes, work = sweep_along, _LANES if may_regroup else 1, Work(tasks)
+    form = Form(scan, source, result, lanes, chunks > 1)
     stages = (False, True) if form.is_chunked else (True,)
     totals = outer * chunks * inner if form.is_chunked else 1
     return Routine(

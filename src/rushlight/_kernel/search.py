@@ -20,35 +20,42 @@ def plan_search(
     """
     total = rows * count
     counter = int32 if rows * max(length, count) + _LANES <= int32._highest else int64
-    recipe = _search, (dtype, result, counter, right, rows > 1)
+    recipe = search, (dtype, result, counter, right, rows > 1)
     work = Work(-(-total // _VALUES_PER_TASK), cost=4 * total * length.bit_length())
     return Routine((recipe,), (work,), (total, length, count, (length - 1).bit_length()))
 
 
-def _search(
+def search(
     k: Builder, dtype: DType, result: DType, counter: DType, right: bool, has_rows: bool
 ) -> None:
-    sequences, values, out = k.pointer(0, dtype), k.pointer(1, dtype), k.pointer(2, result)
-    total, length, per_row = k.argument(3), k.argument(4, counter), k.argument(5, counter)
-    halvings = k.argument(6)
-
-    def goes_after(value: Value, place: Value, count: Value | None) -> Value:
-        element = sequences.gather(place, count)
-        return ~exceeds(element, value) if right else exceeds(value, element)
-
+    total = k.argument(3)
     with k.tasks() as task:
         start = task * _VALUES_PER_TASK
         stop = minimum(start + _VALUES_PER_TASK, total)
         for position, lanes, count in k.vector_loop(start, stop, _LANES):
-            value, first = (values + position).load(lanes, count), k.const(0, counter, lanes)
+            value = (k.pointer(1, dtype) + position).load(lanes, count)
+            first = k.const(0, counter, lanes)
             if has_rows:
                 numbers = position.convert(counter) + k.iota(lanes, counter)
-                first = truncated_quotient(numbers, per_row.splat(lanes)) * length
-            low, remaining = k.variable(first), k.variable(length)
-            with k.loop(0, halvings):
-                half = remaining.get() >> 1
-                middle = low.get() + half
-                low.set(where(goes_after(value, middle, count), middle, low.get()))
-                remaining.set(remaining.get() - half)
-            found = low.get() - first + goes_after(value, low.get(), count).convert(counter)
-            (out + position).store(found.convert(result), count)
+                row = truncated_quotient(numbers, k.argument(5, counter).splat(lanes))
+                first = row * k.argument(4, counter)
+            found = place_in_row(value, first, right, count)
+            (k.pointer(2, result) + position).store(found.convert(result), count)
+
+
+def place_in_row(value: Value, first: Value, right: bool, count: Value | None = None) -> Value:
+    """Return where each lane's value goes, in the sequence that starts at element `first`."""
+    k = value.builder
+    sequences, length = k.pointer(0, value.dtype), k.argument(4, first.dtype)
+
+    def goes_after(place: Value) -> Value:
+        element = sequences.gather(place, count)
+        return ~exceeds(element, value) if right else exceeds(value, element)
+
+    low, remaining = k.variable(first), k.variable(length)
+    with k.loop(0, k.argument(6)):
+        half = remaining.get() >> 1
+        middle = low.get() + half
+        low.set(where(goes_after(middle), middle, low.get()))
+        remaining.set(remaining.get() - half)
+    return low.get() - first + goes_after(low.get()).convert(first.dtype)

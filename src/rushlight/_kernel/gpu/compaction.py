@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from ..._core.dtypes import DType, bool_, int32, int64
 from ..builder import Builder, Value, where
-from ..compaction import CHUNK, chunks_in
+from ..compaction import CHUNK
 from ..reductions import SUM
+from ..routine import Routine
 from .threads import (
     BLOCK,
     WARP,
@@ -21,6 +22,7 @@ from .threads import (
     scan_in_warp,
     shared,
     thread_number,
+    warp_number,
     write,
 )
 
@@ -29,18 +31,17 @@ _SHARE = CHUNK // _WARPS  # Consecutive elements that one warp takes.
 _LANES = 16
 
 
-def plan_count(length: int) -> GridRoutine:
-    return GridRoutine(((_count, ()),), (Grid(chunks_in(length)),), (length,))
+def plan_count(routine: Routine) -> GridRoutine:
+    return GridRoutine(((_count, ()),), (Grid(routine.work[0].tasks),), routine.integers)
 
 
-def plan_compact(length: int, dtype: DType, keeps_positions: bool) -> GridRoutine:
-    recipe = _compact, (dtype, keeps_positions)
-    return GridRoutine((recipe,), (Grid(chunks_in(length)),), (length,))
+def plan_compact(routine: Routine) -> GridRoutine:
+    ((_, constants),) = routine.recipes
+    return GridRoutine(((_compact, constants),), (Grid(routine.work[0].tasks),), routine.integers)
 
 
 def _warp_start(k: Builder) -> Value:
-    warp = thread_number(k) >> (WARP.bit_length() - 1)
-    return block_number(k).convert(int64) * CHUNK + (warp * _SHARE).convert(int64)
+    return block_number(k).convert(int64) * CHUNK + (warp_number(k) * _SHARE).convert(int64)
 
 
 def _selected(k: Builder, length: Value) -> Value:
@@ -63,7 +64,7 @@ def _count(k: Builder) -> None:
 
 def _compact(k: Builder, dtype: DType, keeps_positions: bool) -> None:
     length, member = k.argument(4), member_number(k, WARP)
-    warp, counts = thread_number(k) >> (WARP.bit_length() - 1), shared(k, int32, _WARPS)
+    warp, counts = warp_number(k), shared(k, int32, _WARPS)
     (count,) = merge_in_warp(SUM, (_selected(k, length),), WARP)
     write(counts + warp, count, member.eq(0))
     barrier(k, BLOCK)

@@ -6,10 +6,8 @@ the same steps but stays float32, which a GPU multiplies as fast as it can decod
 
 from __future__ import annotations
 
-from functools import reduce
-
 from ..._core.dtypes import float32, int32, int64
-from ..builder import Builder, Value, apply, fma, minimum
+from ..builder import Builder, Value, fma, minimum
 from ..matmul.problem import ceil_div
 from ..quantized.dots import GROUP, Words, whole_steps
 from ..quantized.loads import DecodingPointer
@@ -31,7 +29,9 @@ _LANES = 8  # Consecutive weights that a thread decodes at each step.
 _TALLEST = 4  # Rows of `x` that share each decoded weight.
 
 
-def plan_dots(routine: Routine, words: Words) -> GridRoutine:
+def plan_dots(routine: Routine) -> GridRoutine:
+    words = routine.recipes[-1][1][0]
+    assert isinstance(words, Words)
     rows, _, outputs, _, depth, _ = routine.integers[-6:]
     height = min(rows, _TALLEST)
     recipes: list[Recipe] = [(_dot_rows, (words, height))]
@@ -77,12 +77,8 @@ def _dot_rows(k: Builder, words: Words, height: int) -> None:
         def add_products(position: Value, lanes: int) -> None:
             weights = _codes(row, position, lanes, channel).values()
             for total, number in zip(totals, xs, strict=True):
-                factors = weights, read(x + number * x_stride + position, lanes)
-                pairs = [[each.shuffle([lane]) for each in factors] for lane in range(lanes)]
-                partial = reduce(
-                    lambda sum, ab: fma(ab[0], ab[1], sum), pairs[1:], apply("mul", *pairs[0])
-                )
-                total.set(total.get() + partial)
+                activations = read(x + number * x_stride + position, lanes)
+                total.set(total.get() + _dot(weights, activations))
 
         with k.loop(member * _LANES, depth & -_LANES, WARP * _LANES) as position:
             add_products(position, _LANES)
@@ -92,6 +88,13 @@ def _dot_rows(k: Builder, words: Words, height: int) -> None:
         for number, total in zip(xs, totals, strict=True):
             (whole,) = merge_in_warp(SUM, (total.get(),), WARP)
             write(k.pointer(1, float32) + number * outputs + column, whole, member.eq(0))
+
+
+def _dot(a: Value, b: Value) -> Value:
+    total = a.shuffle([0]) * b.shuffle([0])
+    for lane in range(1, a.lanes):
+        total = fma(a.shuffle([lane]), b.shuffle([lane]), total)
+    return total
 
 
 def _codes(

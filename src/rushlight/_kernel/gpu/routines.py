@@ -3,54 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from ..._core.dtypes import int64, uint8
-from .. import compaction as cpu_compaction
-from .. import scan as cpu_scan
-from .. import search as cpu_search
+from .. import compaction, distributions, scan, search
 from ..builder import Builder
 from ..matmul.problem import ceil_div
-from ..quantized import dots as cpu_dots
+from ..quantized import dots
 from ..routine import Recipe, Routine
-from . import compaction, dots, scan, search
-from .threads import WARP, Grid, GridRoutine, grid_for, team_number
+from .compaction import plan_compact, plan_count
+from .dots import plan_dots
+from .scan import plan_scan
+from .search import plan_search
+from .shuffle import plan_shuffle
+from .threads import WARP, Grid, GridRoutine, team_number
 
 _MOST_SCRATCH_BYTES = 64 << 20
 _MOST_WARPS = 1 << 12
 
+# What plans a routine again for a GPU, by the function that builds its last stage for the CPU.
+_PLANNERS: dict[Callable[..., None], Callable[[Routine], GridRoutine]] = {
+    compaction.count_chunks: plan_count,
+    compaction.compact_chunks: plan_compact,
+    distributions.shuffle: plan_shuffle,
+    dots.dot_rows: plan_dots,
+    scan.sweep_across: plan_scan,
+    scan.sweep_along: plan_scan,
+    search.search: plan_search,
+}
+
 
 def on_gpu(routine: Routine, tensors: int) -> GridRoutine:
     """Return what does the same to the same tensors, of which there are this many."""
-    function, constants = routine.recipes[-1]
-    if (shaped := _SHAPED.get(function.__module__)) is not None:
-        return shaped(routine, *constants)
+    last_stage, _ = routine.recipes[-1]
+    if (planner := _PLANNERS.get(last_stage)) is not None:
+        return planner(routine)
     return task_per_thread(routine, tensors)
-
-
-def _scan(routine: Routine, form: Any, is_final: bool) -> GridRoutine:
-    return scan.plan_scan(form.scan, form.source, form.result, *routine.integers[:3])
-
-
-def _compaction(routine: Routine, *constants: Any) -> GridRoutine:
-    plan: Callable[..., GridRoutine] = (
-        compaction.plan_compact if constants else compaction.plan_count
-    )
-    return plan(*routine.integers, *constants)
-
-
-def _search(routine: Routine, *constants: Any) -> GridRoutine:
-    dtype, result, _, right, has_rows = constants
-    recipe = search.search, (dtype, result, right, has_rows)
-    return GridRoutine((recipe,), (grid_for(routine.integers[0]),), routine.integers)
-
-
-_SHAPED: dict[str, Callable[..., GridRoutine]] = {
-    cpu_scan.__name__: _scan,
-    cpu_compaction.__name__: _compaction,
-    cpu_search.__name__: _search,
-    cpu_dots.__name__: lambda routine, words, *tile: dots.plan_dots(routine, words),
-}
 
 
 def task_per_thread(routine: Routine, tensors: int) -> GridRoutine:

@@ -18,7 +18,8 @@ from ..builder import Builder, Pointer, Value, minimum
 from ..casts import cast
 from ..matmul.problem import ceil_div
 from ..reductions import State, choose
-from ..scan import CUMSUM, SEQUENTIAL_BELOW, Scan
+from ..routine import Routine
+from ..scan import CUMSUM, SEQUENTIAL_BELOW, Form, Scan
 from ..terms import identity_of
 from .threads import (
     WARP,
@@ -40,7 +41,7 @@ _FEWEST_CHUNKS = 4  # Chunks read everything twice.
 Role = Literal["total", "carry", "finish"]
 
 
-class _Form(NamedTuple):
+class _GridForm(NamedTuple):
     scan: Scan
     source: DType
     result: DType
@@ -86,7 +87,7 @@ class _Line(NamedTuple):
                 write(place + self.stride * lane, value, position + lane < self.stop)
 
 
-def _sweep(k: Builder, form: _Form, role: Role) -> None:
+def _sweep(k: Builder, form: _GridForm, role: Role) -> None:
     scan, team, lanes = form.scan, form.team, form.lanes
     extra = (int64,) if scan.has_positions else ()
     kinds = (scan.accumulator(form.result), *extra)
@@ -145,10 +146,10 @@ def _scan_step(scan: Scan, before: State, items: list[State], team: int) -> list
 
 
 @lru_cache(maxsize=1 << 10)
-def plan_scan(
-    scan: Scan, source: DType, result: DType, outer: int, length: int, inner: int
-) -> GridRoutine:
-    """Plan as the CPU's `plan_scan` does."""
+def plan_scan(routine: Routine) -> GridRoutine:
+    given, (outer, length, inner, *_) = routine.recipes[-1][1][0], routine.integers
+    assert isinstance(given, Form)
+    scan, source, result = given.scan, given.source, given.result
     is_large = outer * length * inner >= SEQUENTIAL_BELOW
     may_regroup = scan.has_positions or (scan.may_regroup(result) and is_large)
     team = WARP if may_regroup and inner < WARP and length >= WARP else 1
@@ -160,7 +161,7 @@ def plan_scan(
         chunks = chunks if chunks >= _FEWEST_CHUNKS else 1
     chunk_length = ceil_div(length, chunks * step) * step
     chunks = ceil_div(length, chunk_length)
-    form = _Form(scan, source, result, team, lanes, inner == 1, chunks > 1)
+    form = _GridForm(scan, source, result, team, lanes, inner == 1, chunks > 1)
     roles = ("total", "carry", "finish") if form.is_chunked else ("finish",)
     threads = outer * inner * team
     return GridRoutine(

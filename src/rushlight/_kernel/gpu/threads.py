@@ -13,7 +13,7 @@ and either part of one warp or a whole block.
 | `join` | values, whose lanes to put end to end | |
 | `read` | pointer, condition | the bytes of each access, and whether it is surely aligned |
 | `write` | pointer, condition, value | the same |
-| `atomic` | pointer, operands | `Add`, `Max` or `CAS` |
+| `atomic` | pointer, operands | `Add`, `Max`, `Exch` or `CAS` |
 | `leave` | the condition on which to end the innermost loop | |
 """
 
@@ -25,6 +25,7 @@ from typing import NamedTuple
 from ..._core.dtypes import DType, bool_, int32
 from ..builder import Builder, Pointer, Value
 from ..ir import Target
+from ..matmul.problem import ceil_div
 from ..reductions import SUM, Reduction, State, choose
 from ..routine import Recipe
 
@@ -48,7 +49,7 @@ class Grid(NamedTuple):
 
 def grid_for(threads: int) -> Grid:
     """Return a grid with at least this many threads."""
-    return Grid(-(-threads // BLOCK))
+    return Grid(ceil_div(threads, BLOCK))
 
 
 class GridRoutine(NamedTuple):
@@ -64,6 +65,11 @@ class GridRoutine(NamedTuple):
 def thread_number(k: Builder) -> Value:
     """Return this thread's number in its block."""
     return k.emit(Value, "thread", int32, 1)
+
+
+def warp_number(k: Builder) -> Value:
+    """Return the number of this thread's warp in its block."""
+    return thread_number(k) >> (WARP.bit_length() - 1)
 
 
 def block_number(k: Builder) -> Value:
@@ -180,7 +186,7 @@ def merge_in_team(states: Sequence[tuple[Reduction, State]], team: int) -> list[
     places = [[shared(k, each.dtype, warps) for each in state] for state in merged]
     for own, state in zip(places, merged, strict=True):
         for place, value in zip(own, state, strict=True):
-            write(place + (thread_number(k) >> (WARP.bit_length() - 1)), value, is_first)
+            write(place + warp_number(k), value, is_first)
     barrier(k, team)
     warp = member_number(k, warps)
     return [
