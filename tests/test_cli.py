@@ -33,7 +33,7 @@ def test_info(tmp_path):
     assert re.fullmatch(r"\S+, with (128|256|512)-bit vectors", rows["CPU"])
     assert re.search("sse|avx|neon|not reported", rows["CPU features"])
     assert (rows["threads"], rows["devices"]) == ("3", "cpu")
-    assert (rows["cache"], rows["cache size"]) == (str(cache), "0 kernels, 0.0 KB")
+    assert (rows["cache"], rows["cache size"]) == (str(cache), "0 kernels, 0 B")
     assert not cache.exists()
 
 
@@ -42,7 +42,7 @@ def test_clearing_removes_kernels_and_nothing_else(tmp_path, capsys):
     kernels = list(tmp_path.iterdir())
     size = sum(path.stat().st_size for path in kernels)
     amount = info(tmp_path)["cache size"]
-    assert kernels and re.fullmatch(rf"{len(kernels)} kernels?, {size / 1e3:.1f} KB", amount)
+    assert kernels and re.fullmatch(rf"{len(kernels)} kernels?, {size / 1e3:.1f} kB", amount)
     (tmp_path / "folder").mkdir()
     others = [tmp_path / name for name in ("notes.txt", "my.kernel", f"folder/{kernels[0].name}")]
     for path in others:

@@ -161,8 +161,8 @@ def _check_bounds(tensor: Any) -> None:
 def check(data: bytes) -> bool:
     """Say whether the input loads. Any error but one that names the file is a fault."""
     import rushlight
-    from rushlight._files.converting import entries
     from rushlight._files.errors import FileError
+    from rushlight._files.listing import entries
 
     try:
         found = entries(rushlight.load(io.BytesIO(_as_file(data))), "<BytesIO>")

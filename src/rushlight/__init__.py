@@ -1,12 +1,12 @@
 """PyTorch's tensor API, compiled into fused, vectorised, threaded kernels."""
 
+import typing as _typing
 from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
 from . import amp as amp
-from . import array_api as array_api
 from . import autograd as autograd
 from . import backends as backends
 from . import compiler as compiler
@@ -24,10 +24,12 @@ from . import testing as testing
 from . import types as types
 from . import utils as utils
 from ._array_api.einops_backend import watch_for_einops as _watch_for_einops
+from ._array_api.on_demand import offer_array_api as _offer_array_api
 from ._backends.cuda.memory import OutOfMemoryError as OutOfMemoryError
 from ._core.layout import Size as Size
 from ._dtype_names import *
 from ._files import *
+from ._files.api import _rebuild_named_tensors as _rebuild_named_tensors
 from ._ops.capturing import *
 from ._ops.controls import *
 from ._ops.conversion import *
@@ -55,7 +57,11 @@ from ._stand_in.missing import explain_missing_names_everywhere as _explain_miss
 from ._stand_in.mixed_precision import *
 from ._tensor import Tensor as Tensor
 
+if _typing.TYPE_CHECKING:
+    from . import array_api as array_api
+
 __version__ = "0.1.0"
 
 _explain_missing_names()
+_offer_array_api()
 _watch_for_einops()

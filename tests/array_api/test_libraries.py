@@ -72,3 +72,12 @@ def test_array_api_compat_and_einops_layers_take_their_pytorch_paths():
         torch.testing.assert_close(result, (x.T @ mix.weight).sum(0))
     """)
     assert done.returncode == 0, done.stderr
+
+
+def test_the_namespace_is_imported_when_it_is_first_named():
+    done = run_python("""
+        import sys, rushlight
+        print("array_api" in dir(rushlight), "rushlight._array_api.data_types" in sys.modules)
+        print(rushlight.array_api.ones(1), hasattr(rushlight, "array_apis"))
+    """)
+    assert done.stdout == "True False\ntensor([1.]) False\n", done.stderr

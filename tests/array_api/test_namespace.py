@@ -206,6 +206,8 @@ def test_call(call):
         ("take(picks, picks + 1)", IndexError, "take: "),
         ("cumulative_sum(x)", ValueError, "axis must be given"),
         ("vecdot(x, x[..., :1])", ValueError, "equally long"),
+        ("tensordot(ones((2, 1)), ones((3, 2)), axes=1)", ValueError, r"not \[1\] and \[3\]"),
+        ("tensordot(ones((2, 3)), ones(1), axes=((1,), (0,)))", ValueError, "equal sizes"),
         ("isdtype(int8, 'integer')", ValueError, "'integral'"),
         ("sum([1, 2])", TypeError, "sum: expected a tensor"),
         ("x.__array_namespace__(api_version='2019.12')", ValueError, "2025.12"),

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 
 import rushlight
 from rushlight._cli import main
@@ -38,6 +39,22 @@ def test_inspect(capsys):
         "",
         "3 tensors, 1,281 elements, 2.9 kB",
     ]
+
+
+def test_inspect_tells_the_scheme_int8_from_the_type(capsys):
+    x = rushlight.ones(1, 999_990)
+    rushlight.save({"q": rushlight.quantize(x, "int8"), "p": x.char()}, "a.pt")
+    main(["inspect", "a.pt"])
+    assert capsys.readouterr().out.splitlines()[1:3] == [
+        "q     quantized int8  [1, 999990]  1.0 MB",
+        "p     int8            [1, 999990]  1.0 MB",
+    ]
+
+
+def test_inspect_describes_numpys_arrays(capsys):
+    rushlight.save({"mean": np.ones((2, 3))}, "a.pt")
+    main(["inspect", "a.pt"])
+    assert capsys.readouterr().out.startswith("mean  ndarray of float64, shape [2, 3]\n")
 
 
 def test_inspect_shows_only_the_start_of_what_is_vast(capsys):
@@ -99,6 +116,7 @@ def test_a_checkpoint_is_flattened_and_what_is_left_out_is_named(capsys):
         ("inspect absent", "rushlight inspect: absent: No such file"),
         ("inspect text", "rushlight inspect: text: it is not a safetensors"),
         ("inspect loop.pt", "nested deeper than the limit"),
+        ("convert sparse.pt b.pt", "lacks 'sparse', the type of tensor 'model.w'"),
         ("convert a.pt b.npy", "it has 2 tensors, and .npy holds one"),
         ("convert a.pt b.gguf", "GGUF cannot hold 'mask'"),
         ("convert a.pt b.npz --quantize q8_0", "tensor 'w' cannot be quantized"),
@@ -106,6 +124,7 @@ def test_a_checkpoint_is_flattened_and_what_is_left_out_is_named(capsys):
 )
 def test_errors_are_one_line(words, message, tmp_path):
     (tmp_path / "text").write_text("These are only words.")
+    torch.save({"model": {"w": torch.eye(2).to_sparse()}}, "sparse.pt")
     (loop := []).append(loop)
     rushlight.save(loop, "loop.pt")
     rushlight.save({"w": rushlight.ones(1, 32) / 0, "mask": rushlight.ones(1).bool()}, "a.pt")

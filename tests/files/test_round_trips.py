@@ -1,8 +1,10 @@
 """Every format gives back what it was given."""
 
+import copy
 import gzip
 import io
 import math
+import pickle
 import tempfile
 
 import numpy as np
@@ -227,6 +229,15 @@ ONE = rushlight.ones(32)
         (ONE, "a.safetensors", {}, "holds a dict from names to tensors, not a Tensor"),
         ({"a": {"b": ONE}}, "a.gguf", {}, r"obj\['a'\] is a dict, but .gguf needs a tensor"),
         ({1: ONE}, "a.npz", {}, "needs strings as names"),
+        ({"\udc80": ONE}, "a.safetensors", {}, "cannot hold the name .* lone surrogate"),
+        ({"\udc80": ONE}, "a.safetensors.index.json", {}, "cannot hold the name"),
+        ({"\udc80": ONE}, "a.npz", {}, "cannot hold the name"),
+        ({"\ud800": ONE}, "a.gguf", {}, "cannot hold the name"),
+        ({"a": ONE}, "c:a.safetensors.index.json", {}, "cannot list a shard called"),
+        ({"a": np.array(["b"])}, "a.npz", {}, r"obj\['a'\] is of NumPy's type <U1"),
+        ({"a": torch.ones(1)}, "a.npz", {}, "is a torch.Tensor, .* rushlight.from_dlpack"),
+        ({"a": torch.ones(1)}, "a.pt", {}, "is a torch.Tensor, .* rushlight.from_dlpack"),
+        (np.ma.ones(1), "a.pt", {}, r"save numpy.asarray\(it\)"),
         ({"a": ONE}, "a.npy", {}, "obj is a dict"),
         ({"__metadata__": ONE}, "a.safetensors", {}, "keeps the name"),
         (ONE, "a.npy", {"metadata": {"a": "b"}}, "cannot hold metadata"),
@@ -265,3 +276,39 @@ def test_naming_the_format_still_gives_shards(tmp_path):
     path = tmp_path / "a.safetensors.index.json"
     rushlight.save({"a": ONE, "b": ONE}, path, format="safetensors", max_shard_size=ONE.nbytes)
     assert len(list(tmp_path.iterdir())) == 3 and list(rushlight.load(path)) == ["a", "b"]
+
+
+@pytest.mark.parametrize("extension", ["pt", "safetensors", "npz", "gguf"])
+def test_text_that_is_not_unicode_survives_where_it_can(extension, tmp_path):
+    name, metadata = "\udc80" if extension in ("pt", "gguf") else "a", {"\udc81": "", "b": "\udc82"}
+    rushlight.save({name: ONE}, path := tmp_path / f"a.{extension}", metadata=metadata)
+    assert (list(rushlight.load(path)), rushlight.load(path).metadata) == ([name], metadata)
+
+
+def test_shards_may_have_any_kind_of_space_in_their_names(tmp_path):
+    rushlight.save({"a": ONE}, path := tmp_path / "my\u3000model.safetensors.index.json")
+    assert rushlight.load(path)["a"].equal(ONE)
+
+
+def test_named_tensors_are_pickled_and_copied_with_their_metadata(tmp_path):
+    rushlight.save({"a": ONE}, path := tmp_path / "a.npz", metadata={"layers": 2})
+    loaded = rushlight.load(path)
+    stream = pickle.dumps(loaded)
+    assert b"rushlight._" not in stream
+    for twin in (pickle.loads(stream), copy.deepcopy(loaded), copy.copy(loaded)):
+        assert (type(twin), twin.metadata) == (type(loaded), {"layers": 2}) and twin["a"].equal(ONE)
+
+
+def test_a_gzipped_file_gets_advice_that_works(tmp_path):
+    with gzip.open(path := tmp_path / "a.pt.gz", "wb") as file:
+        rushlight.save(ONE, file)
+    with pytest.raises(ValueError, match=r"load gzip.open\(path\)"):
+        rushlight.load(path)
+    with gzip.open(path) as file:
+        assert rushlight.load(file).equal(ONE)
+
+
+@pytest.mark.parametrize("extension", ["pt", "safetensors", "npz", "gguf"])
+def test_a_half_in_the_metadata_becomes_a_float(extension, tmp_path):
+    rushlight.save({}, path := tmp_path / f"a.{extension}", metadata={"rate": np.float16(0.5)})
+    assert rushlight.load(path).metadata == {"rate": 0.5}

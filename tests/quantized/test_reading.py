@@ -9,7 +9,8 @@ import torch
 
 import rushlight
 from quantized.samples import SCHEMES, ggml_type, sample
-from rushlight._ops.quantized.packed import packed_of, unreadable
+from rushlight._files.quantized import unreadable
+from rushlight._ops.quantized.packed import packed_of
 from support import counting, from_torch, same
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*quantize.*deprecated")
@@ -36,6 +37,15 @@ def test_views_stay_quantized_and_decode_to_the_bit(scheme):
         same(shown.dequantize(), view(values), exact=True)
     same(q[::-1, ::-1] * 1, values.flip(0, 1), exact=True)
     same(q.view(rushlight.int16)[1, 3:9], values.view(torch.int16)[1, 3:9])
+
+
+@pytest.mark.parametrize("scheme", ["int8", "q4_0", "q6_k"])
+def test_rows_that_each_start_elsewhere_in_a_block(scheme):
+    q, values = (each.as_strided((30, 64), (67, 1), 17) for each in sample(scheme, 4, 768))
+    x = torch.randn(3, 64)
+    same(q.amax(1), values.amax(1), exact=True)
+    same(q[rushlight.tensor([29, 0])], values[[29, 0]], exact=True)
+    same(rushlight.nn.functional.linear(from_torch(x), q), x @ values.T)
 
 
 @pytest.mark.parametrize("scheme", ["int8", "q8_0", "q4_0", "q6_k"])
@@ -180,8 +190,25 @@ def test_conversions():
 
 
 def test_an_unreadable_tensor_fails_only_when_used():
-    q = unreadable((4, 2), "IQ1_S is not supported")
+    q = unreadable((4, 2), "IQ1_S", "a tensor")
     assert q[1:].T.shape == (2, 3)
     for use in (q.sum, q.tolist, q.zero_, q.clone, lambda: q @ q.T):
         with pytest.raises(NotImplementedError, match="IQ1_S"):
             use()
+
+
+@pytest.mark.parametrize("name", ["qint8", "quint8"])
+def test_the_limits_of_pytorchs_types(name):
+    ours, theirs = (library.iinfo(getattr(library, name)) for library in (rushlight, torch))
+    assert (ours.min, ours.max, ours.bits, ours.dtype) == (theirs.min, theirs.max, 8, name)
+
+
+def test_a_list_is_quantized_with_a_scale_for_each_tensor():
+    x, scales, points = torch.randn(3, 4), torch.tensor([0.1, 0.02]), torch.tensor([1, -3])
+    theirs = torch.quantize_per_tensor([x, x[0]], scales, points, torch.qint8)
+    x, scales, points = map(from_torch, (x, scales, points))
+    ours = rushlight.quantize_per_tensor([x, x[0]], scales, points, rushlight.qint8)
+    same(rushlight.dequantize(ours), torch.dequantize(theirs), exact=True)
+    assert [q.q_zero_point() for q in ours] == [1, -3]
+    with pytest.raises(IndexError, match="3 tensors need as many scales and zero points, not 2"):
+        rushlight.quantize_per_tensor([x] * 3, scales, points, rushlight.qint8)

@@ -13,7 +13,6 @@ from functools import cache
 from .._core.dtypes import Array
 from .._graph import Tensor
 from .._ops import creation, linalg, shaping
-from . import reductions
 
 
 class _Backend:
@@ -40,7 +39,7 @@ class _Backend:
         return x.permute(axes)
 
     def reduce(self, x: Tensor, operation: str, axes: Sequence[int]) -> Tensor:
-        result: Tensor = getattr(reductions, operation)(x, axis=axes)
+        result: Tensor = getattr(x.__array_namespace__(), operation)(x, axis=axes)
         # As with PyTorch, small unsigned integers add up to int64.
         is_widened = result.dtype is not x.dtype and operation in ("sum", "prod")
         return result.long() if is_widened else result

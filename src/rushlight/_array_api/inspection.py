@@ -5,6 +5,7 @@ from __future__ import annotations
 from .._core import dtypes
 from .._core.device import CPU, Device, DeviceLike, available_device, defaults
 from .._core.dtypes import DType
+from .._core.layout import MAX_RANK
 from .._core.settings import settings
 from .._ops.cuda.devices import device_count
 from .data_types import isdtype
@@ -20,7 +21,7 @@ class NamespaceInfo:
 
     def capabilities(self) -> dict[str, bool | int]:
         """Return which of the standard's optional features work."""
-        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 64}
+        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": MAX_RANK}
 
     def default_device(self) -> Device:
         """Return where new tensors live unless told otherwise."""

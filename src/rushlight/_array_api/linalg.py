@@ -10,6 +10,7 @@ from .._ops import linalg, shaping
 from .._ops.linalg import contractions, elimination, norms
 from .._ops.reductions.norms import vector_norm as norm_over
 from . import reductions
+from .creation import as_tuple
 from .data_types import inexact, promoted_tensors
 from .manipulation import Axes
 
@@ -33,7 +34,12 @@ def tensordot(x1: Tensor, x2: Tensor, /, *, axes: int | Sequence[Sequence[int]] 
     >>> xp.tensordot(xp.ones((2, 3)), xp.ones((3, 4)), axes=1).shape
     torch.Size([2, 4])
     """
-    return linalg.tensordot(*promoted_tensors(x1, x2), axes)
+    x1, x2 = promoted_tensors(x1, x2)
+    own, others = axes if isinstance(axes, Sequence) else (range(-axes, 0), range(axes))
+    sizes = [x1.size(each) for each in as_tuple(own)], [x2.size(each) for each in as_tuple(others)]
+    if sizes[0] != sizes[1]:  # The op would broadcast a size of 1.
+        raise ValueError(f"the summed axes must have equal sizes, not {sizes[0]} and {sizes[1]}")
+    return linalg.tensordot(x1, x2, axes)
 
 
 def _vectors_last(x1: Tensor, x2: Tensor, axis: int) -> tuple[Tensor, Tensor]:

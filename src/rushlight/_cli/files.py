@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from .._core import dtypes
 from .._files import named, quantized
 from .._files.sink import Observer
 from .._ops.quantized.encoding import ENCODERS
 from .._ops.quantized.packed import unreadable_reason
 from .._tensor import Tensor
-
-_UNITS = ("B", "kB", "MB", "GB", "TB")
+from .amounts import counted, in_units
 
 
 class _Short(reprlib.Repr):
@@ -27,6 +27,8 @@ class _Short(reprlib.Repr):
         """Bound the work on the containers that `reprlib` does not know, too."""
         if isinstance(thing, argparse.Namespace | types.SimpleNamespace):
             thing = vars(thing)
+        if isinstance(thing, np.ndarray | Tensor):
+            return f"{type(thing).__name__} of {thing.dtype}, shape {list(thing.shape)}"
         if isinstance(thing, dict):
             return self.repr_dict(thing, level)
         return str(thing) if isinstance(thing, np.number) else super().repr_instance(thing, level)
@@ -55,11 +57,6 @@ def _reporting(command: str) -> Iterator[None]:
         sys.exit(f"rushlight {command}: {str(error).removeprefix('save: ')}")
 
 
-def _size(nbytes: int) -> str:
-    power = min((len(str(nbytes)) - 1) // 3, len(_UNITS) - 1)
-    return f"{nbytes / 1000**power:.{1 if power else 0}f} {_UNITS[power]}"
-
-
 def _printable(text: str) -> str:
     """Keep a file's names from steering the terminal."""
     return text if text.isprintable() else ascii(text)
@@ -73,6 +70,11 @@ def _value(value: Any) -> str:
     return " ".join(_SHORT.repr(value).split("\n"))
 
 
+def _type_of(tensor: Tensor) -> str:
+    name = quantized.type_name(tensor)
+    return f"quantized {name}" if tensor.is_quantized and name in dtypes.BY_NAME else name
+
+
 def _print_table(rows: Sequence[tuple[str, ...]]) -> None:
     rows = [tuple(map(_printable, row)) for row in rows]
     widths = [min(max(map(len, column)), 80) for column in zip(*rows, strict=True)]
@@ -83,23 +85,23 @@ def _print_table(rows: Sequence[tuple[str, ...]]) -> None:
 
 
 def _inspect(options: argparse.Namespace) -> None:
-    from .._files import converting
+    from .._files import listing
 
     with _reporting("inspect"):
-        _, found = converting.open_file(options.file)
-        entries = converting.entries(found, options.file)
+        _, found = listing.open_file(options.file)
+        entries = listing.entries(found, options.file)
         others = [entry for entry in entries if not isinstance(entry[1], Tensor)]
         _print_table([(k, _value(v)) for k, v in (*named.metadata_of(found).items(), *others)])
         rows, elements, total = [("name", "type", "shape", "size")], 0, 0
         for name, tensor in entries:
             if isinstance(tensor, Tensor):
                 nbytes = None if unreadable_reason(tensor) else tensor.nbytes
-                size = "unsupported" if nbytes is None else _size(nbytes)
-                rows.append((name, quantized.type_name(tensor), str(list(tensor.shape)), size))
+                size = "unsupported" if nbytes is None else in_units(nbytes)
+                rows.append((name, _type_of(tensor), str(list(tensor.shape)), size))
                 elements, total = elements + tensor.numel(), total + (nbytes or 0)
         _print_table(rows)
-        count = len(rows) - 1
-        print(f"{count:,} tensor{'s' * (count != 1)}, {elements:,} elements, {_size(total)}")
+        counts = counted(len(rows) - 1, "tensor"), counted(elements, "element")
+        print(*counts, in_units(total), sep=", ")
 
 
 class _Progress(Observer):

@@ -14,6 +14,7 @@ from typing import Any
 from .. import __version__, cuda
 from .._backends.cpu.machine import host
 from .._core.settings import settings
+from .amounts import counted, in_units
 
 _LIBRARIES = ("numpy", "llvmlite", "scipy", "ml_dtypes")
 _OPTIONAL_LIBRARIES = ("cupy-cuda12x", "cupy-cuda13x", "cupy", "dask", "pyspark")
@@ -33,9 +34,7 @@ def _cached_kernels() -> dict[Path, int]:
 
 
 def _amount(kernels: dict[Path, int]) -> str:
-    size = sum(kernels.values())
-    text = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.1f} KB"
-    return f"{len(kernels):,} kernel{'s' * (len(kernels) != 1)}, {text}"
+    return f"{counted(len(kernels), 'kernel')}, {in_units(sum(kernels.values()))}"
 
 
 def _versions() -> dict[str, str]:

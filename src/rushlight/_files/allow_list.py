@@ -19,7 +19,7 @@ import numpy as np
 
 from .._core.dtypes import Array
 from .errors import PickleError, brief
-from .source import checked_count, checked_shape
+from .shapes import checked_count, checked_shape
 from .unpickler import Constructor, Unfinished, Unpickler
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -23,6 +23,16 @@ def _one_file(function: str, path: File | None, alias: File | None) -> Any:
     return os.fsdecode(file)
 
 
+def _rebuild_named_tensors() -> Any:
+    """Unpickle what `load` gives. Pickles name this as `rushlight._rebuild_named_tensors`."""
+    from .named import NamedTensors
+
+    return NamedTensors()
+
+
+_rebuild_named_tensors.__module__ = "rushlight"
+
+
 def load(
     path: File | None = None,
     map_location: Any = None,

@@ -1,10 +1,9 @@
-"""Lists a file's tensors, and converts a file while holding one tensor at a time."""
+"""Converts a file while holding one tensor at a time."""
 
 from __future__ import annotations
 
 import math
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,61 +12,15 @@ from .._core.dtypes import Array, float32, int8
 from .._graph import Tensor, array_of, op, view
 from .._kernel.quantized.schemes import BLOCK_SCHEMES
 from .._ops.quantized import packed, quantize
-from . import named, quantized, reading, writing
-from .errors import FileError, check_nesting, naming
+from . import named, quantized, writing
+from .errors import FileError, brief
+from .listing import entries, members_of, open_file
 from .mapping import FetchedValue, fetched_bytes
-from .placement import Options, Placement
 from .sink import Observer
-from .source import Source, from_path
+from .source import Source
 
-_MOST_MEMBERS = 1_000_000
 _PIECE = 1 << 20  # In elements.
-_CONTAINERS = (dict, list, tuple)
 _FILE_TYPES = {"q4_0": 2, "q8_0": 7}  # What llama.cpp calls a file that is mostly of one scheme.
-
-
-def open_file(path: str) -> tuple[Source, Any]:
-    """Read a file without decompressing or moving anything."""
-    source = from_path(path)
-    with naming(path):
-        return source, reading.read(source, Options(Placement()))
-
-
-def _members(thing: Any) -> list[tuple[Any, Any]] | None:
-    """Return a container's keys and members, unless it is only a list of numbers or the like."""
-    if isinstance(thing, dict):
-        return list(thing.items())
-    is_nested = isinstance(thing, list | tuple) and any(
-        isinstance(member, (Tensor, np.ndarray, *_CONTAINERS)) for member in thing
-    )
-    return list(enumerate(thing)) if is_nested else None
-
-
-class _Walk:
-    """Counts its steps, because a small pickle can name one container very many times."""
-
-    def __init__(self) -> None:
-        self._steps = 0
-
-    def leaves(self, thing: Any, keys: tuple[Any, ...] = ()) -> Iterator[tuple[str, Any]]:
-        """Yield what containers hold, named by the keys that lead there."""
-        check_nesting(len(keys) + 1)
-        for key, member in _members(thing) or ():
-            self._steps += 1 + (len(member) >> 4 if isinstance(member, _CONTAINERS) else 0)
-            if self._steps > _MOST_MEMBERS:
-                raise FileError(f"it has more than the limit of {_MOST_MEMBERS:,} entries")
-            if _members(member) is None:
-                yield ".".join(map(str, (*keys, key))), member
-            else:
-                yield from self.leaves(member, (*keys, key))
-
-
-def entries(found: Any, path: str) -> list[tuple[str, Any]]:
-    """Return everything in a file, with a name each. A bare tensor gets the file's."""
-    if _members(found) is None:
-        return [(os.path.splitext(os.path.basename(path))[0], found)]
-    with naming(path):
-        return list(_Walk().leaves(found))
 
 
 def _forget(tensor: Tensor) -> None:
@@ -120,6 +73,10 @@ class Conversion(Observer):
         self._path, self._note, self._progress = path, note, Observer()
         self._source, self._found = open_file(path)
         self._metadata = named.metadata_of(self._found)
+        for name, thing in entries(self._found, path):
+            if isinstance(thing, Tensor) and packed.unreadable_reason(thing):
+                kind = brief(quantized.type_name(thing))
+                raise FileError(f"{path}: Rushlight lacks {kind}, the type of tensor {brief(name)}")
 
     def expect(self, nbytes: int) -> None:
         self._progress.expect(nbytes)
@@ -140,18 +97,20 @@ class Conversion(Observer):
         def replaced(thing: Any) -> Any:
             if isinstance(thing, Tensor):  # Tied weights stay tied.
                 key = thing._storage, thing._offset, thing._spec
-                return done.get(key) if key in done else done.setdefault(key, quantized_one(thing))
+                if key not in done:
+                    done[key] = quantized_one(thing)
+                return done[key]
             if isinstance(thing, dict | list):
-                for key, member in _members(thing) or ():
+                for key, member in members_of(thing) or ():
                     thing[key] = replaced(member)
-            elif type(thing) is tuple:
-                return tuple(map(replaced, thing))
+            elif isinstance(thing, tuple):
+                return tuple.__new__(type(thing), map(replaced, thing))
             return thing
 
         def quantized_one(tensor: Tensor) -> Tensor:
             spec, name = quantized.savable(tensor)._spec, names.get(id(tensor), "")
             is_matrix = spec.dtype.is_floating_point and len(spec.shape) > 1 and spec.numel
-            if not is_matrix or (tensor.is_quantized and quantized.type_name(tensor) == scheme):
+            if not is_matrix or tensor.scheme == scheme:
                 return tensor
             if spec.shape[-1] % block:
                 self._note(f"{name} stays as it is: {block} does not divide its row length")

@@ -11,6 +11,7 @@ MOST_HEADER_BYTES = 100_000_000
 MOST_NESTING = 100
 # In a pickle, a longer string counts as this many bytes, since NumPy's arrays are strings there.
 LONGEST_COUNTED = 1024
+FOREIGN_ADVICE = "convert another library's array with rushlight.from_dlpack"
 
 
 class FileError(RuntimeError, ValueError):
@@ -40,6 +41,13 @@ def brief(thing: object) -> str:
     if thing is None or isinstance(thing, int | float | bytes):
         return reprlib.repr(thing)
     return f"a {type(thing).__name__}"
+
+
+def class_of(thing: object) -> str:
+    """Name a thing's class, with its module if another library could have one of that name."""
+    kind = type(thing)
+    is_known = kind.__module__.partition(".")[0] in ("builtins", "rushlight")
+    return kind.__qualname__ if is_known else f"{kind.__module__}.{kind.__qualname__}"
 
 
 def check_header_size(nbytes: int, what: str = "the header") -> None:

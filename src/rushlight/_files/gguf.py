@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from .._core import dtypes, layout
-from .._graph import Tensor
+from .._graph import Tensor, view
 from .._kernel.quantized.schemes import BLOCK_SCHEMES
 from .._ops.quantized.packed import from_blocks
 from . import named, quantized
 from .errors import FileError, brief, check_written_size, naming
 from .gguf_metadata import Reader, encode_string, encode_value
+from .shapes import check_rank, checked_shape
 from .sink import Sink
-from .source import Source, checked_shape, shaped
+from .source import Source
 
-MAGIC = b"GGUF"
+_MAGIC = b"GGUF"
 _VERSION = 3
 _ALIGNMENT_KEY, _USUAL_ALIGNMENT, _LARGEST_ALIGNMENT = "general.alignment", 32, 1 << 24
 _SMALLEST_PAIR, _SMALLEST_ENTRY = 13, 24  # In bytes.
@@ -73,7 +74,7 @@ def _is_alignment(number: object) -> bool:
 
 
 def read(source: Source) -> named.NamedTensors:
-    version = source.read(len(MAGIC), 4, "the version")
+    version = source.read(len(_MAGIC), 4, "the version")
     order: Any = "big" if version[:2] == bytes(2) else "little"
     if (number := int.from_bytes(version, order)) not in (2, 3):
         raise FileError(f"GGUF version {number} is not supported; versions 2 and 3 are")
@@ -118,8 +119,7 @@ def _read_table(reader: Reader, count: int, what: str, read_one: Any) -> dict[st
 
 def _read_entry(reader: Reader) -> tuple[layout.Shape, int, int]:
     (rank,) = reader.numbers("I")
-    if rank > layout.MAX_RANK:
-        raise FileError(f"{rank:,} dimensions are more than the limit of {layout.MAX_RANK}")
+    check_rank(rank)
     *sizes, code, offset = reader.numbers(f"{rank}QIQ")
     return checked_shape(sizes[::-1]), code, offset
 
@@ -144,7 +144,7 @@ def _tensor(
 ) -> Tensor:
     if kind in dtypes.BY_NAME:
         dtype = dtypes.named(kind)
-        return shaped(source.elements(span.start, len(span), dtype, order), dtype, shape)
+        return view(source.elements(span.start, len(span), dtype, order), shape, None, 0, dtype)
     if kind in BLOCK_SCHEMES and order == "little":
         # The scales in a block are halves, so it is aligned as they are.
         return from_blocks(kind, source.elements(span.start, len(span), dtypes.float16), shape)
@@ -184,7 +184,7 @@ def write(sink: Sink, tensors: Mapping[str, Tensor], metadata: named.Metadata) -
     alignment = metadata.get(_ALIGNMENT_KEY, _USUAL_ALIGNMENT)
     if not _is_alignment(alignment):
         raise ValueError(f"save: {_ALIGNMENT_KEY} is {alignment!r}, not a power of two up to 2**24")
-    header = [MAGIC, struct.pack("<IQQ", _VERSION, len(plain), len(metadata))]
+    header = [_MAGIC, struct.pack("<IQQ", _VERSION, len(plain), len(metadata))]
     header += _encode_metadata(metadata)
     contents, offset = [], 0
     for name, tensor in plain.items():

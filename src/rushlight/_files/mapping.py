@@ -59,7 +59,7 @@ def fetch_now(tensor: Tensor) -> Array:
         return tensor._storage.value.memory
 
 
-class Mapping:
+class FileMapping:
     """A copy-on-write mapping of a whole file, which lasts as long as any array over it."""
 
     def __init__(self, descriptor: int, name: str) -> None:
@@ -110,7 +110,7 @@ class Mapping:
         self.values.clear()
 
 
-_mappings: weakref.WeakSet[Mapping] = weakref.WeakSet()
+_mappings: weakref.WeakSet[FileMapping] = weakref.WeakSet()
 
 
 def detach_from(descriptor: int) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._graph import Tensor
 from . import quantized
+from .api import _rebuild_named_tensors
 from .errors import (
     MOST_NESTING,
     FileError,
@@ -37,9 +38,22 @@ class NamedTensors(dict[str, Any]):
     def copy(self) -> NamedTensors:
         return NamedTensors(self, self.metadata)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild_named_tensors, (), vars(self), None, iter(self.items())
+
 
 def metadata_of(thing: Any) -> Metadata:
     return dict(thing.metadata) if isinstance(thing, NamedTensors) else {}
+
+
+def is_text(value: object, errors: str = "strict") -> bool:
+    """Say whether a value is a string that UTF-8 can spell. One from a GGUF file may not be."""
+    if not isinstance(value, str):
+        return False
+    try:
+        return value.encode(errors=errors).decode(errors=errors) == value
+    except UnicodeEncodeError:
+        return False
 
 
 def parse_json(text: bytes | str, what: str) -> dict[str, Any]:
@@ -70,6 +84,8 @@ def encode_value(value: Any, depth: int = 1) -> Any:
         raise ValueError(f"save: the metadata is nested deeper than the limit of {MOST_NESTING}")
     if isinstance(value, np.generic | np.ndarray) and value.dtype.name in _NUMBER_TYPES:
         return {value.dtype.name: value.tolist()}
+    if isinstance(value, np.float16):  # As in GGUF, which has no such type.
+        return float(value)
     if isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple):

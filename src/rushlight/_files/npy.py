@@ -17,8 +17,9 @@ from .._graph import Tensor, view
 from . import archive, named
 from .errors import FileError, brief, naming
 from .quantized import unreadable
+from .shapes import checked_shape
 from .sink import Sink
-from .source import Source, checked_shape
+from .source import Source
 
 _MOST_HEADER_BYTES = 10_000  # NumPy's own limit.
 _LONGEST_START = _MOST_HEADER_BYTES + 12

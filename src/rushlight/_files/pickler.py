@@ -19,10 +19,10 @@ from .._graph import Tensor
 from .._ops.creation.options import strided
 from .._ops.storage.storages import is_storage
 from .._stand_in.version import Version
-from . import allow_list
-from .errors import LONGEST_COUNTED, MOST_NESTING, check_written_size
+from . import allow_list, named_tuples
+from .errors import FOREIGN_ADVICE, LONGEST_COUNTED, MOST_NESTING, check_written_size
 from .named import NamedTensors
-from .rebuilding import CONSTANTS
+from .torch_names import CONSTANTS
 
 _SINGLETONS = {None: pickle.NONE, True: pickle.NEWTRUE, False: pickle.NEWFALSE}
 _CONSTANT_TYPES = {type(constant) for constant in CONSTANTS.values()}
@@ -123,15 +123,18 @@ class Pickler:
             self._write(member)
         self._output += pickle.TUPLE
 
+    def _write_members(self, members: Iterable[Any], ending: bytes) -> None:
+        self._output += pickle.MARK
+        for number, member in enumerate(members):
+            self._write_member(number, member)
+        self._output += ending
+
     def _write_container(self, thing: Any) -> None:
         kind, output, state = type(thing), self._output, None
         if kind is tuple:
-            output += pickle.MARK
-            for number, member in enumerate(thing):
-                self._write_member(number, member)
-            if id(thing) in self._memo:
-                self.refuse("a tuple that holds itself", "use a list")
-            output += pickle.TUPLE
+            self._write_members(thing, pickle.TUPLE)
+        elif isinstance(thing, tuple) and kind not in (Call, Size):
+            self._write_named_tuple(thing)
         elif kind is list:
             output += pickle.EMPTY_LIST
         elif kind in (dict, NamedTensors):
@@ -141,12 +144,11 @@ class Pickler:
             self._write(Name(function))
             self._write_tuple(arguments)
             output += pickle.REDUCE
+        if id(thing) in self._memo:  # It is made from its members, so they cannot wait for it.
+            self.refuse(f"a {kind.__qualname__} that holds itself", "break the cycle")
         self._remember(id(thing), thing)
         if kind in (list, deque):
-            output += pickle.MARK
-            for number, member in enumerate(thing):
-                self._write_member(number, member)
-            output += pickle.APPENDS
+            self._write_members(thing, pickle.APPENDS)
         elif isinstance(thing, dict):
             output += pickle.MARK
             for key, member in thing.items():
@@ -156,6 +158,23 @@ class Pickler:
         if state:
             self._write(state)
             output += pickle.BUILD
+
+    def _write_named_tuple(self, thing: tuple[Any, ...]) -> None:
+        kind = type(thing)
+        name = f"{kind.__module__}.{kind.__qualname__}"
+        if kind in named_tuples.RESULT_NAMES:
+            self._write(Call(named_tuples.RESULT_NAMES[kind], (tuple(thing), {})))
+        elif named_tuples.is_ours(kind):  # PyTorch has no such result.
+            self._write_members(thing, pickle.TUPLE)
+        elif named_tuples.record_class(name) is kind:
+            self._write(Name(name))
+            self._write_members(thing, pickle.TUPLE + pickle.NEWOBJ)
+        else:
+            self.refuse(
+                f"a {kind.__qualname__}",
+                "save tuple(it), or a named tuple that has no methods and is defined at the top "
+                "of a module",
+            )
 
     def checked_attributes(self, thing: Any, found: dict[str, Any]) -> dict[str, Any]:
         for name in found:
@@ -209,9 +228,13 @@ class Pickler:
             return Call("torch.serialization._get_layout", (repr(thing),))
         if hasattr(thing, "state_dict") and not isinstance(thing, type):
             self.refuse(f"a {kind.__qualname__}", "save its state_dict()")
-        if isinstance(thing, tuple | list | dict):
-            base = next(base for base in (tuple, list, dict) if isinstance(thing, base))
-            self.refuse(f"a {kind.__qualname__}", f"save {base.__name__}(it)")
+        if isinstance(thing, np.ndarray):
+            self.refuse(f"a {name}", "save numpy.asarray(it)")
+        if hasattr(kind, "__dlpack__"):
+            self.refuse(f"a {name}", FOREIGN_ADVICE)
+        for base in (list, dict):
+            if isinstance(thing, base):
+                self.refuse(f"a {kind.__qualname__}", f"save {base.__name__}(it)")
         self.refuse(f"a {name}")
 
     def _reduce_numpy(self, thing: Any) -> Call:

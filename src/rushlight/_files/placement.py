@@ -9,6 +9,7 @@ from .._core.device import Device
 from .._graph import Tensor, bytes_of, view
 from .._ops.quantized.packed import packed_of, unreadable_reason
 from .._ops.storage.storages import is_storage, untyped
+from .errors import class_of
 
 
 class Placement:
@@ -20,7 +21,7 @@ class Placement:
         if not (isinstance(map_location, Device | Mapping | None) or callable(map_location)):
             raise TypeError(
                 "load: map_location must be a device, a string, a dict or a function, not "
-                f"{type(map_location).__name__}"
+                f"{class_of(map_location)}"
             )
         self._rule = map_location
 

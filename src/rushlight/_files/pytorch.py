@@ -12,10 +12,11 @@ from .._graph import Tensor
 from . import allow_list, archive, named
 from .errors import FileError, PickleError, brief, check_nesting
 from .placement import Options
-from .rebuilding import StorageId, TorchUnpickler, parse_id
+from .rebuilding import TorchUnpickler
 from .reducing import TorchPickler
 from .sink import Sink
 from .source import Source
+from .torch_names import StorageId, parse_id
 from .unpickler import Constructor, Unfinished, Unpickler
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C

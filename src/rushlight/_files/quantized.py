@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from .._core.dtypes import DType, float32, float64, int8, int32, uint8
 from .._core.layout import Shape
+from .._core.spec import spec_of
 from .._graph import Tensor, view
 from .._kernel.quantized.schemes import BLOCK_SCHEMES, CHANNEL_SCHEMES, BlockScheme
 from .._ops.quantized import packed
 from .errors import FileError, brief
-from .source import checked_count, checked_layout
+from .shapes import checked_count, checked_layout
 
 Description = dict[str, Any]
 Parts = dict[str, Tensor]
@@ -19,16 +21,15 @@ Parts = dict[str, Tensor]
 def unreadable(shape: Shape, kind: str, what: str) -> Tensor:
     """Return a tensor that can be listed, and that names its type when it is used."""
     message = f"{what} is of type {brief(kind)}, which Rushlight does not support"
-    tensor = packed.unreadable(shape, message)
-    vars(packed.packed_of(tensor))["kind"] = kind
-    return tensor
+    return packed.Unreadable(math.prod(shape), kind, message).tensor(spec_of(float32, shape))
 
 
 def type_name(tensor: Tensor) -> str:
+    """Name a tensor's scheme or, if it has none, its type."""
     storage = packed.packed_of(tensor)
     if storage is None:
         return tensor._spec.dtype._name
-    return str(vars(storage).get("kind") or storage.scheme.name)
+    return storage.type_name if isinstance(storage, packed.Unreadable) else storage.scheme.name
 
 
 def savable(tensor: Tensor) -> Tensor:

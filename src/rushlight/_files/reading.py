@@ -41,6 +41,8 @@ def _why_unknown(start: bytes) -> str:
         return "the file is empty"
     if start.startswith(b"version https://git-lfs"):
         return "it is a Git LFS pointer, not the data; `git lfs pull` fetches that"
+    if start.startswith(b"\x1f\x8b"):
+        return "it is compressed with gzip; unpack it, or load gzip.open(path)"
     if start[257:262] == b"ustar":
         return "it is a tar archive, as PyTorch wrote before 0.1.10; that format is not supported"
     cause = "it is truncated, or it is not" if len(start) < 16 else "it is not"

@@ -1,11 +1,10 @@
-"""The names of PyTorch's that a pickle may use, and the tensors that they build."""
+"""The functions of PyTorch's that a pickle may call, and the tensors that they build."""
 
 from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._core import dtypes
 from .._core.device import Device
@@ -19,90 +18,22 @@ from .._ops.quantized import names
 from .._ops.quantized.packed import from_codes
 from .._ops.storage.storages import TypedStorage, UntypedStorage, untyped
 from .._tensor import Tensor as PublicTensor
-from . import allow_list, named, quantized
+from . import allow_list, named, named_tuples, quantized
 from .allow_list import allow, expect, set_attributes
 from .errors import PickleError, brief
-from .source import checked_count, checked_layout, checked_shape
+from .shapes import checked_count, checked_layout, checked_shape
+from .torch_names import (
+    CONSTANTS,
+    PARAMETER,
+    QUANTIZED_KEY,
+    TENSOR,
+    ForeignType,
+    StorageId,
+    parse_id,
+)
 from .unpickler import Constructor, Unpickler
 
-# The first key of the `OrderedDict` that stands for a tensor whose scheme PyTorch lacks.
-QUANTIZED_KEY = "rushlight.quantized"
 _FREE_COPIES, _COPIES_PER_BYTE = 1 << 22, 4  # In elements.
-
-
-@dataclass(frozen=True)
-class ForeignType:
-    """A type of PyTorch's that Rushlight lacks."""
-
-    _name: str
-    itemsize: int = 1
-
-    def __repr__(self) -> str:
-        return f"torch.{self._name}"
-
-
-_FOREIGN_NAMES = """
-    float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu float4_e2m1fn_x2
-    bits1x8 bits2x4 bits4x2 bits8 quint4x2 quint2x4 per_channel_affine_float_qparams
-"""
-_FOREIGN = [
-    *map(ForeignType, _FOREIGN_NAMES.split()),
-    *[ForeignType(f"{sign}int{bits}") for sign in ("", "u") for bits in range(1, 8)],
-    *[ForeignType(*each) for each in (("bits16", 2), ("complex32", 4), ("qint32", 4))],
-]
-_OURS = [
-    *dtypes.BY_NAME.values(),
-    *names.QUANTIZED_TYPES.values(),
-    *[thing for thing in vars(names).values() if isinstance(thing, names.qscheme)],
-    options.contiguous_format,
-    options.preserve_format,
-    *options.FORMAT_RANKS,
-]
-CONSTANTS: dict[str, Any] = {repr(thing): thing for thing in (*_OURS, *_FOREIGN)}
-
-_CLASSIC_NAMES = """
-    Bool:bool Byte:uint8 Char:int8 Short:int16 Int:int32 Long:int64 Half:float16 BFloat16:bfloat16
-    Float:float32 Double:float64 ComplexFloat:complex64 ComplexDouble:complex128 QInt8:qint8
-    QUInt8:quint8 QInt32:qint32 QUInt4x2:quint4x2 QUInt2x4:quint2x4
-"""
-STORAGE_CLASSES = {
-    CONSTANTS[f"torch.{name}"]: f"torch.{prefix}Storage"
-    for prefix, name in (pair.split(":") for pair in _CLASSIC_NAMES.split())
-}
-UNTYPED_STORAGE = "torch.storage.UntypedStorage"
-_STORED_TYPES = {name: kind for kind, name in STORAGE_CLASSES.items()} | {
-    UNTYPED_STORAGE: dtypes.uint8
-}
-_TENSOR, _PARAMETER = "torch.Tensor", "torch.nn.parameter.Parameter"
-for _name in (*_STORED_TYPES, _TENSOR, _PARAMETER):
-    allow_list.ALLOWED[_name] = Constructor(_name)
-
-
-class StorageId(NamedTuple):
-    key: str
-    kind: Any  # The elements' type.
-    location: str
-    nbytes: int
-    is_untyped: bool
-
-
-def parse_id(identifier: Any) -> StorageId:
-    if not (type(identifier) is tuple and len(identifier) in (5, 6)):
-        raise PickleError(f"a storage's id cannot be {brief(identifier)}")
-    words: list[Any] = [
-        each.decode("latin-1") if type(each) is bytes else each for each in identifier
-    ]
-    label, kind, key, location, count = words[:5]
-    if expect(label, str, "a persistent id's kind") != "storage":
-        raise PickleError(f"the pickle holds a {brief(label)}, which is not on the allow-list")
-    if expect(kind, Constructor, "a storage's class").name not in _STORED_TYPES:
-        raise PickleError(f"a storage's class cannot be {kind.name}")
-    if len(words) == 6 and words[5] is not None:
-        raise PickleError("views of storages, from before PyTorch 0.4, are not supported")
-    stored = _STORED_TYPES[kind.name]
-    nbytes = checked_count(count, "a storage's size") * stored.itemsize
-    key, location = expect(key, str, "a storage's key"), expect(location, str, "a device")
-    return StorageId(key, stored, location, nbytes, kind.name == UNTYPED_STORAGE)
 
 
 class TorchUnpickler(Unpickler):
@@ -118,7 +49,7 @@ class TorchUnpickler(Unpickler):
     def find(self, name: str) -> Any:
         name = allow_list.current_name(name).replace("torch.cuda.", "torch.")
         found = allow_list.ALLOWED.get(name) or CONSTANTS.get(name)
-        return super().find(name) if found is None else found
+        return found or named_tuples.record_constructor(name) or super().find(name)
 
     def persistent(self, identifier: Any) -> Any:
         wanted = parse_id(identifier)
@@ -238,12 +169,12 @@ def _parameter(
 def _with_attributes(
     unpickler: TorchUnpickler, function: Any, kind: Any, arguments: Any, state: Any
 ) -> Tensor:
-    if expect(kind, Constructor, "the class").name not in (_TENSOR, _PARAMETER):
+    if expect(kind, Constructor, "the class").name not in (TENSOR, PARAMETER):
         raise PickleError(f"the class cannot be {kind.name}")
     if expect(function, Constructor, "the function").make is _with_attributes:
         raise PickleError("it cannot call itself")
     made = expect(unpickler.call(function, arguments), Tensor, "the tensor")
-    tensor: Tensor = made.as_subclass(PublicTensor if kind.name == _TENSOR else Parameter)
+    tensor: Tensor = made.as_subclass(PublicTensor if kind.name == TENSOR else Parameter)
     set_attributes(tensor, state)
     return tensor
 

@@ -12,7 +12,7 @@ from .._ops.storage.storages import TypedStorage
 from .._tensor import Tensor as PublicTensor
 from . import named, quantized
 from .pickler import Call, Name, Persistent, Pickler
-from .rebuilding import QUANTIZED_KEY, STORAGE_CLASSES, UNTYPED_STORAGE
+from .torch_names import QUANTIZED_KEY, STORAGE_CLASSES, TENSOR, UNTYPED_STORAGE
 
 
 def _no_hooks() -> Call:
@@ -72,7 +72,7 @@ class TorchPickler(Pickler):
         call = self._reduce_quantized(bare) if bare.is_quantized else self._reduce_plain(bare)
         if not attributes:
             return call
-        wrapped = Name(call.function), Name("torch.Tensor"), call.arguments, attributes
+        wrapped = Name(call.function), Name(TENSOR), call.arguments, attributes
         return Call("torch._tensor._rebuild_from_type_v2", wrapped)
 
     def _reduce_plain(self, tensor: Tensor) -> Call:

@@ -8,12 +8,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._core import dtypes
-from .._graph import Tensor
+from .._graph import Tensor, view
 from . import named
 from .errors import FileError, brief, check_header_size, check_written_size, naming
 from .quantized import unreadable
+from .shapes import checked_count, checked_shape
 from .sink import Sink
-from .source import Source, checked_count, checked_shape, shaped
+from .source import Source
 
 _TYPES = {
     "BOOL": dtypes.bool_,
@@ -77,7 +78,7 @@ def _tensor(source: Source, name: str, entry: dict[str, Any], start: int, nbytes
             f"shape {list(shape)} of {kind} takes {needed:,} bytes, but its data_offsets "
             f"span {nbytes:,}"
         )
-    return shaped(source.elements(start, nbytes, dtype), dtype, shape)
+    return view(source.elements(start, nbytes, dtype), shape, None, 0, dtype)
 
 
 def _check_tiled(spans: list[tuple[int, int, str]], size: int) -> None:
@@ -92,7 +93,7 @@ def _check_tiled(spans: list[tuple[int, int, str]], size: int) -> None:
 
 
 def write(sink: Sink, tensors: Mapping[str, Tensor], metadata: named.Metadata) -> None:
-    strings = {key: value for key, value in metadata.items() if _is_text(value)}
+    strings = {k: v for k, v in metadata.items() if named.is_text(k) and named.is_text(v)}
     plain, record = named.flatten(tensors, {k: v for k, v in metadata.items() if k not in strings})
     if record:
         strings[named.RECORD_KEY] = record
@@ -121,8 +122,3 @@ def write(sink: Sink, tensors: Mapping[str, Tensor], metadata: named.Metadata) -
     sink.write(len(text).to_bytes(8, "little") + text)
     for name in order:
         sink.write_tensor(plain[name])
-
-
-def _is_text(value: object) -> bool:
-    """Say whether a value is a string that UTF-8 can spell. One from a GGUF file may not be."""
-    return isinstance(value, str) and value.encode(errors="replace").decode() == value

@@ -29,11 +29,10 @@ def _weight_map(source: Source) -> dict[str, str]:
     return shard_of
 
 
-def _check_inside(shard: str) -> None:
+def _is_inside(shard: str) -> bool:
     """Judge the name alone, since a model hub's cache makes each shard a link to elsewhere."""
     path = PureWindowsPath(shard)  # It knows both kinds of separator.
-    if path.anchor or ".." in path.parts or not path.parts or not shard.isprintable():
-        raise FileError(f"the shard {brief(shard)} is not a file within the index's folder")
+    return bool(path.parts) and not (path.anchor or ".." in path.parts or min(shard) < " ")
 
 
 def read(source: Source, read_shard: Callable[[Source], Any]) -> named.NamedTensors:
@@ -42,7 +41,8 @@ def read(source: Source, read_shard: Callable[[Source], Any]) -> named.NamedTens
         raise FileError("an index names files beside it, so it must be loaded by its path")
     shards, tensors = {}, named.NamedTensors()
     for shard in dict.fromkeys(shard_of.values()):
-        _check_inside(shard)
+        if not _is_inside(shard):
+            raise FileError(f"the shard {brief(shard)} is not a file within the index's folder")
         path = os.path.join(os.path.dirname(source.path), shard)
         if not os.path.isfile(path):
             raise FileNotFoundError(f"{source.name}: the shard {brief(shard)} is missing")
@@ -116,6 +116,8 @@ def write(
     stem = re.sub(r"(\.safetensors)?(\.index\.json)?$", "", stem, count=1, flags=re.IGNORECASE)
     groups = _grouped(tensors, most_bytes)
     names, old = _free_names(folder, stem, len(groups)), _old_shards(path, stem)
+    if not _is_inside(names[0]):
+        raise ValueError(f"save: an index cannot list a shard called {names[0]!r}; rename the file")
     shard_of = {name: shard for shard, group in zip(names, groups, strict=True) for name in group}
     total = sum(tensor.nbytes for tensor in named.flatten(tensors, {})[0].values())
     observer.expect(total)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import math
 import os
 import stat
 import sys
@@ -13,11 +12,11 @@ from typing import IO, Any
 import numpy as np
 
 from .._backends.cpu.memory import address_of
-from .._core import dtypes, layout
+from .._core import dtypes
 from .._core.dtypes import Array, DType
-from .._graph import Tensor, view
-from .errors import FileError, brief
-from .mapping import Mapping, fetched_bytes
+from .._graph import Tensor
+from .errors import FileError
+from .mapping import FileMapping, fetched_bytes
 
 # A smaller file is read in about a millisecond, and is then safe from whatever happens to it.
 SMALLEST_MAPPED = 4 << 20
@@ -27,7 +26,7 @@ _PIECE = 1 << 20
 class Source:
     """A file's bytes, in private memory. No two tensors may be made over the same ones."""
 
-    def __init__(self, name: str, memory: Array, mapping: Mapping | None = None) -> None:
+    def __init__(self, name: str, memory: Array, mapping: FileMapping | None = None) -> None:
         self.name, self.memory, self.mapping = name, memory, mapping
         self.size = memory.size
         self.path: str | None = None
@@ -134,7 +133,7 @@ def from_path(path: str, may_map: bool = True) -> Source:
 def _from_regular_file(file: io.FileIO, path: str, size: int, may_map: bool) -> Source:
     if may_map and size >= SMALLEST_MAPPED:
         try:
-            mapping = Mapping(file.fileno(), path)
+            mapping = FileMapping(file.fileno(), path)
             return Source(path, np.asarray(mapping), mapping)
         except OSError:
             pass  # Some file systems cannot map.
@@ -166,46 +165,3 @@ def _position_in(file: Any) -> int:
 def path_of(file: Any) -> str | None:
     name = getattr(file, "name", None)
     return os.fsdecode(name) if isinstance(name, str | bytes | os.PathLike) else None
-
-
-def checked_count(number: object, what: str) -> int:
-    if type(number) is not int or not 0 <= number < 1 << 63:
-        raise FileError(f"{what} is {brief(number)}, not a whole number from 0 to 2**63 - 1")
-    return number
-
-
-def checked_shape(sizes: object) -> layout.Shape:
-    if not isinstance(sizes, tuple | list):
-        raise FileError(f"the shape is {brief(sizes)}, not a list of sizes")
-    if len(sizes) > layout.MAX_RANK:
-        raise FileError(f"{len(sizes):,} dimensions are more than the limit of {layout.MAX_RANK}")
-    shape = tuple([checked_count(size, "a size in the shape") for size in sizes])
-    # NumPy counts the bytes, and leaves the zeros out as it does.
-    if math.prod([size for size in shape if size]) >= 1 << 59:
-        raise FileError(f"shape {list(shape)} has more elements than any file can hold")
-    return shape
-
-
-def checked_layout(
-    sizes: object, steps: object, offset: object, count: int
-) -> tuple[layout.Shape, layout.Strides, int]:
-    """Return a shape, strides and an offset that stay within `count` elements."""
-    shape, start = checked_shape(sizes), checked_count(offset, "the offset")
-    steps = layout.contiguous_strides(shape) if steps is None else steps
-    if not (
-        isinstance(steps, tuple | list)
-        and len(steps) == len(shape)
-        and all(type(step) is int and abs(step) < 1 << 59 for step in steps)
-    ):
-        raise FileError(f"the strides do not fit shape {list(shape)}")
-    low, high = layout.extent(shape, tuple(steps))
-    if high and not 0 <= start + low < start + high <= count:
-        raise FileError(
-            f"a tensor of shape {list(shape)}, strides {list(steps)} and offset {start} reaches "
-            f"outside its storage, which has {count:,} elements"
-        )
-    return shape, tuple(steps), start if high else min(start, count)
-
-
-def shaped(flat: Tensor, dtype: DType, shape: layout.Shape) -> Tensor:
-    return view(flat, shape, None, 0, dtype)

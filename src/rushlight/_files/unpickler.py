@@ -11,7 +11,6 @@ import pickletools
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import IO, Any
 
 from .errors import LONGEST_COUNTED, FileError, PickleError, brief, check_header_size, check_nesting
@@ -45,11 +44,6 @@ class Unfinished:
         self.name, self.finish, self.finished = name, finish, self
 
 
-@cache
-def _signature(function: Callable[..., Any]) -> inspect.Signature:
-    return inspect.signature(function)
-
-
 def _instructions(stream: IO[bytes]) -> Iterator[tuple[Any, Any, Any]]:
     try:
         yield from pickletools.genops(stream)
@@ -70,7 +64,7 @@ class Unpickler:
     def find(self, name: str) -> Any:
         raise PickleError(
             f"the pickle asks for {brief(name)}, which is not on the allow-list; Rushlight never "
-            "runs a file's code, whatever weights_only says"
+            "runs a file's code, whatever weights_only says (of a model, save the state_dict())"
         )
 
     def persistent(self, identifier: Any) -> Any:
@@ -239,7 +233,7 @@ class Unpickler:
             raise PickleError(f"{function.name}: {error}") from None
         except TypeError:
             try:
-                _signature(function.make).bind(self, *arguments)
+                inspect.signature(function.make).bind(self, *arguments)
             except TypeError:
                 raise PickleError(f"{function.name}: it got {len(arguments)} arguments") from None
             raise

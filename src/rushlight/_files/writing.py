@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from .._core import dtypes
 from .._graph import Tensor
 from .._ops.creation.borrowed import copy_of_array
 from . import atomic, gguf, mapping, named, npy, pytorch, quantized, safetensors, shards
+from .errors import FOREIGN_ADVICE, class_of
 from .sink import Observer, Sink
 from .source import path_of
 
@@ -32,11 +34,14 @@ def format_for(name: str) -> str:
 
 def _tensor(thing: Any, what: str, format: str) -> Tensor:
     if isinstance(thing, np.ndarray | np.generic):
+        if thing.dtype.name not in dtypes.BY_NAME:
+            raise TypeError(f"save: {what} is of NumPy's type {thing.dtype}, which no tensor has")
         return copy_of_array(np.asarray(thing))
     if not isinstance(thing, Tensor):
+        advice = "PyTorch's format, .pt, holds containers and numbers too"
         raise TypeError(
-            f"save: {what} is a {type(thing).__name__}, but {format} needs a tensor there; "
-            "PyTorch's format, .pt, holds containers and numbers too"
+            f"save: {what} is a {class_of(thing)}, but {format} needs a tensor there; "
+            f"{FOREIGN_ADVICE if hasattr(thing, '__dlpack__') else advice}"
         )
     return quantized.savable(thing)
 
@@ -44,11 +49,16 @@ def _tensor(thing: Any, what: str, format: str) -> Tensor:
 def _named(thing: Any, format: str) -> dict[str, Tensor]:
     if not isinstance(thing, Mapping):
         raise TypeError(
-            f"save: {format} holds a dict from names to tensors, not a {type(thing).__name__}"
+            f"save: {format} holds a dict from names to tensors, not a {class_of(thing)}"
         )
     for name in thing:
         if not isinstance(name, str):
             raise TypeError(f"save: {format} needs strings as names, not {name!r}")
+        # GGUF's names are any bytes, and those that are not UTF-8 load as surrogates.
+        if not named.is_text(name, "surrogateescape" if format == ".gguf" else "strict"):
+            raise ValueError(
+                f"save: {format} cannot hold the name {name!r}, which has a lone surrogate; .pt can"
+            )
     return {name: _tensor(member, f"obj[{name!r}]", format) for name, member in thing.items()}
 
 
@@ -93,9 +103,11 @@ def save(
         raise ValueError(f"save: shards need a path that ends in .safetensors{shards.SUFFIX}")
     if chosen == SHARDED:
         most = USUAL_SHARD_BYTES if shard_bytes is None else shard_bytes
-        if not (isinstance(most, int | float) and most > 0):
+        if not (isinstance(most, int | float | np.integer) and most > 0):
             raise ValueError(f"save: max_shard_size must be a number of bytes, not {most!r}")
-        shards.write(name, _named(thing, ".safetensors"), metadata, most, overwrite, observer)
+        shards.write(
+            name, _named(thing, ".safetensors"), metadata, float(most), overwrite, observer
+        )
         return
     write = _writer(thing, chosen, metadata)
     if not is_open:

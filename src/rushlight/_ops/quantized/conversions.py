@@ -11,6 +11,7 @@ from ..._core.dtypes import float32, float64, int64, uint8
 from ..._core.spec import spec_of
 from ..._graph import Tensor, cast, clone, copy, mixes_devices, op, view
 from ..._kernel.quantized.schemes import BLOCK_SCHEMES, CHANNEL_SCHEMES
+from ..checks import check_rank
 from ..indexing.offsets import extremes, padded
 from .encoding import ENCODERS, affine_codes
 from .names import QuantizedType
@@ -82,16 +83,33 @@ def _affine(input: Tensor, scales: Tensor, points: Tensor, axis: int | None, dty
     return from_codes(dtype._name, encoded, clone(scales), clone(points), axis)
 
 
-@op
+@overload
 def quantize_per_tensor(
     input: Tensor, scale: float | Tensor, zero_point: int | Tensor, dtype: QuantizedType
-) -> Tensor:
+) -> Tensor: ...
+@overload
+def quantize_per_tensor(
+    input: Sequence[Tensor], scale: Tensor, zero_point: Tensor, dtype: QuantizedType
+) -> tuple[Tensor, ...]: ...
+@op
+def quantize_per_tensor(input: Any, scale: Any, zero_point: Any, dtype: QuantizedType) -> Any:
     """Return a tensor of codes `round(input / scale) + zero_point`, which saturate.
+
+    A list of tensors takes a vector of scales and one of zero points, and gives a tuple.
 
     >>> q = rushlight.quantize_per_tensor(rushlight.tensor([0.3, 99.0]), 0.25, 0, rushlight.qint8)
     >>> q.int_repr(), q + 1
     (tensor([  1, 127], dtype=torch.int8), tensor([ 1.2500, 32.7500]))
     """
+    if isinstance(input, tuple | list):
+        check_rank("scale", scale, 1)
+        check_rank("zero_point", zero_point, 1)
+        if (given := min(len(scale), len(zero_point))) < len(input):
+            raise IndexError(
+                f"{len(input)} tensors need as many scales and zero points, not {given}"
+            )
+        triples = zip(input, scale, zero_point, strict=False)
+        return tuple([quantize_per_tensor(*triple, dtype) for triple in triples])
     scales = copy(float(scale), spec_of(float64, (1,)))
     points = copy(operator.index(zero_point), spec_of(int64, (1,)))
     return _affine(input, scales, points, None, dtype)

@@ -76,9 +76,11 @@ class Quantized(Packed):
         return made
 
 
-class _Unreadable(Quantized):
-    def __init__(self, numel: int, message: str) -> None:
-        self.numel, self.message = numel, message
+class Unreadable(Quantized):
+    """Stands for elements of a type that Rushlight lacks. Any use raises the message."""
+
+    def __init__(self, numel: int, type_name: str, message: str) -> None:
+        self.numel, self.type_name, self.message = numel, type_name, message
 
     def __getattr__(self, name: str) -> None:
         if name in ("scheme", "parts", "integers"):
@@ -94,14 +96,9 @@ def packed_of(tensor: Tensor) -> Quantized | None:
     return tensor._storage.value.packed  # type: ignore[return-value]
 
 
-def unreadable(shape: Shape, message: str) -> Tensor:
-    """Return a tensor with a shape, whose every other use raises `NotImplementedError(message)`."""
-    return _Unreadable(math.prod(shape), message).tensor(spec_of(float32, tuple(shape)))
-
-
 def unreadable_reason(tensor: Tensor) -> str | None:
     packed = packed_of(tensor)
-    return packed.message if isinstance(packed, _Unreadable) else None
+    return packed.message if isinstance(packed, Unreadable) else None
 
 
 def _flat(tensor: Tensor) -> Tensor:

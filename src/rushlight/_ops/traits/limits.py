@@ -6,8 +6,10 @@ import math
 from typing import Any
 
 from ..._core.settings import settings
+from ..._kernel.quantized.schemes import CHANNEL_SCHEMES
 from ..creation.options import as_dtype
 from ..precision import LARGEST, SIGNIFICANT_BITS
+from ..quantized.names import QuantizedType
 
 
 class _Limits:
@@ -48,7 +50,7 @@ class finfo(_Limits):
 
 
 class iinfo(_Limits):
-    """The limits of an integer type.
+    """The limits of an integer type, or of the codes of `qint8` or `quint8`.
 
     >>> rushlight.iinfo(rushlight.int8)
     iinfo(min=-128, max=127, dtype=int8)
@@ -57,9 +59,10 @@ class iinfo(_Limits):
     _shown = ("min", "max")
 
     def __init__(self, type: Any) -> None:
-        dtype = as_dtype(type)
+        is_quantized = isinstance(type, QuantizedType)
+        dtype = CHANNEL_SCHEMES[type._name].codes if is_quantized else as_dtype(type)
         if not dtype._is_integer:
             raise TypeError(f"iinfo: {dtype} is not an integer type; see finfo for floats")
-        self.dtype = dtype._name
+        self.dtype = type._name if is_quantized else dtype._name
         self.bits = dtype._bits
         self.min, self.max = int(dtype._lowest), int(dtype._highest)
