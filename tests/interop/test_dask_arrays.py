@@ -29,6 +29,7 @@ EXPRESSIONS = """
     np.concatenate([x, da.ones((1, 8))]); da.broadcast_to(x, (2, 10, 8)); da.flip(x, 1)
     x @ x.T; x.T @ x[:, 0]; x @ np.ones((8, 2)); x.dot(x.T); da.tensordot(x, x, ((0,), (0,)))
     da.einsum("ij,kj->ik", x, x); x.map_overlap(lambda block: block * 2, 1, boundary="reflect")
+    x.vindex[[0, 9, 4], [7, 1, 1]]; x.vindex[:, [[5, 0], [2, 2]]]; x[..., None].vindex[[1], :, [0]]
 """
 EXPRESSIONS = [
     each.strip() for line in EXPRESSIONS.strip().splitlines() for each in line.split(";")
@@ -53,6 +54,23 @@ def test_chunks_stay_tensors_and_agree_with_numpy_chunks(expression, dtype):
     assert isinstance(ours.dtype, np.dtype)
     assert ours.dtype == theirs.dtype
     np.testing.assert_allclose(found.numpy(), expected, rtol=2e-6, atol=1e-6, strict=True)
+
+
+ASSIGNMENTS = """
+    x[2:7, ::2] = 5; x[3, 4] = -1; x[[8, 0]] = np.arange(8); x[::-1, 0] = x[:, 1] * 2; x[x > 3] = 0
+    x[x[:, 0] > 2] = 9; x[1] = rushlight.arange(8) if is_ours else np.arange(8); x[...] = x[0]
+"""
+
+
+@pytest.mark.parametrize("statement", ASSIGNMENTS.strip().replace("\n", ";").split(";"))
+def test_assignment_agrees_with_numpy_chunks(statement):
+    data = (np.arange(80, dtype="float32") * 3 % 7).reshape(10, 8)
+    ours, theirs = to_dask(rushlight.tensor(data), (4, 3)).persist(), da.from_array(data, (4, 3))
+    before = ours + 0
+    for x in (ours, theirs):
+        exec(statement.strip(), globals(), {"x": x, "is_ours": x is ours})
+    np.testing.assert_array_equal(ours.compute().numpy(), theirs.compute(), strict=True)
+    assert from_dask(before).tolist() == data.tolist()
 
 
 def test_a_chunks_chain_is_one_kernel():

@@ -1,7 +1,8 @@
 """Makes tensors a chunk type of Dask's arrays.
 
 Dask reaches a chunk through NumPy's protocols, but also takes its `dtype`, its `size` and its
-operators to be NumPy's. It has no table for those, so they are wrapped here, for tensors alone.
+operators to be NumPy's, and calls its `copy` and `transpose`. It has no table for those, so they
+are wrapped here, for tensors alone.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ import numpy as np
 
 from .._core import dtypes
 from .._core.extras import require
+from .._ops.creation import tensor as new_tensor
 from .._ops.exchange.through_numpy import call_numpy
 from .._ops.exchange.ufuncs import run_ufunc
 from .._ops.storage.hosting import hosting
@@ -101,6 +103,49 @@ def _without_size(reduction: Callable[..., Any]) -> Callable[..., Any]:
     return wrapped
 
 
+def _chunk_as_array(chunk: Any) -> Any:
+    return chunk.cpu().numpy() if isinstance(chunk, Tensor) else chunk
+
+
+def _with_array_chunks(operand: Any) -> Any:
+    """Return a Dask array, a tensor or an index, with NumPy's arrays in place of any tensors."""
+    if isinstance(operand, tuple):
+        return tuple(map(_with_array_chunks, operand))
+    if isinstance(operand, Tensor) or not _has_tensors(operand):
+        return _chunk_as_array(operand)
+    return operand.map_blocks(_chunk_as_array, meta=np.empty((0,) * operand.ndim, operand.dtype))
+
+
+def _with_chunks_like(array: Any, model: Any) -> Any:
+    convert = functools.partial(new_tensor, device=model._meta.device)
+    return array.map_blocks(convert, meta=model._meta.new_empty((0,) * array.ndim))
+
+
+def _picking_in_numpy(pick: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    @functools.wraps(pick)
+    def wrapped(array: Any, index: Any) -> Any:
+        if not _has_tensors(array):
+            return pick(array, index)
+        return _with_chunks_like(pick(*_with_array_chunks((array, index))), array)
+
+    return wrapped
+
+
+def _assigning_in_numpy(assign: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(assign)
+    def wrapped(array: Any, index: Any, value: Any) -> None:
+        is_mask = isinstance(index, type(array)) and (index.dtype, index.ndim) == (bool, array.ndim)
+        if is_mask or not _has_tensors(array):  # Dask turns the first into `where`, which fuses.
+            assign(array, index, value)
+            return
+        changed = _with_array_chunks(array)
+        assign(changed, *_with_array_chunks((index, value)))
+        result = _with_chunks_like(changed, array)
+        array.dask, array._name, array._chunks = result.dask, result.name, result.chunks
+
+    return wrapped
+
+
 def _as_numpy_dtype(dtype_of: Any) -> property:
     def dtype(array: Any) -> Any:
         found = dtype_of.__get__(array)
@@ -115,6 +160,8 @@ def dask_array() -> Any:
     module = require("dask.array", "dask")
     module.register_chunk_type(Tensor)
     module.Array.dtype = _as_numpy_dtype(module.Array.dtype)
+    module.Array._vindex = _picking_in_numpy(module.Array._vindex)
+    module.Array.__setitem__ = _assigning_in_numpy(module.Array.__setitem__)
     module.core.elemwise = _with_numpy_promotion(module.core.elemwise)
     module.reductions.reduction = _without_size(module.reductions.reduction)
     return module
