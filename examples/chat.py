@@ -26,7 +26,9 @@ def read_template(folder):
     """Return a function from messages to the text that the model continues, or None."""
     settings, file = read_json(folder / "tokenizer_config.json"), folder / "chat_template.jinja"
     source = file.read_text(encoding="utf-8") if file.exists() else settings.get("chat_template")
-    if not isinstance(source, str):
+    if isinstance(source, list):  # Some models have others too, such as for calling tools.
+        source = {each["name"]: each["template"] for each in source}.get("default")
+    if source is None:
         return None
 
     def refuse(message):
@@ -65,6 +67,8 @@ class Conversation:
         else:
             text = self.template(self.messages)
             tokens = self.tokenizer.encode(text, add_special_tokens=False).ids
+        if not tokens:
+            raise ValueError("the prompt is empty")
         known = 0
         while (
             known < min(len(self.tokens), len(tokens) - 1) and self.tokens[known] == tokens[known]
@@ -76,11 +80,8 @@ class Conversation:
     def reply(self, prompt, most_tokens, temperature):
         """Yield the answer, one token's text at a time."""
         self.messages.append({"role": "user", "content": prompt})
-        logits, stream, answer = (
-            self.feed_conversation(),
-            DecodeStream(skip_special_tokens=True),
-            "",
-        )
+        logits = self.feed_conversation()
+        stream, answer = DecodeStream(skip_special_tokens=True), ""
         for _ in range(min(most_tokens, self.model.context - len(self.tokens))):
             token = sample(logits, temperature)
             if token in self.endings:

@@ -12,6 +12,7 @@ WEIGHT_FILES = (
     "model.safetensors",
     "model.safetensors.index.json",
     "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
 )
 FEW_ROWS = 16
 PROMPT_CHUNK = 256
@@ -28,8 +29,12 @@ def find_model(name):
         return Path(name)
     from huggingface_hub import snapshot_download
 
-    wanted = ["*.json", "*.jinja", "model*.safetensors"]
-    return Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns=["*/*"]))
+    for weights in ("model*.safetensors", "pytorch_model*.bin"):  # Many models have both.
+        wanted = ["*.json", "*.jinja", weights]
+        folder = Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns=["*/*"]))
+        if any(folder.glob(weights)):
+            break
+    return folder
 
 
 def rotary_frequencies(config, size):

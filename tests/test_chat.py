@@ -1,5 +1,6 @@
 """The language model gives the logits that transformers gives, and chats."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -51,6 +52,29 @@ def test_another_kind_of_model_is_refused(tmp_path):
     tiny_model(tmp_path, "qwen3")
     with pytest.raises(ValueError, match=r"not Llama-style, since it has .*_norm"):
         llama.Llama(tmp_path)
+
+
+def test_a_template_may_be_one_of_several(tmp_path):
+    templates = [{"name": "tools", "template": "?"}, {"name": "default", "template": "{{ 1 + 1 }}"}]
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"chat_template": templates}))
+    assert chat.read_template(tmp_path)([]) == "2"
+
+
+def test_a_hub_model_with_only_pytorchs_shards(tmp_path, monkeypatch):
+    weights = (reference := tiny_model(tmp_path, "llama")).state_dict()
+    for path in tmp_path.glob("*.safetensors*"):
+        path.unlink()
+
+    def download(name, allow_patterns, ignore_patterns):
+        index = {"weight_map": dict.fromkeys(weights, shard := "pytorch_model-00001-of-00001.bin")}
+        (tmp_path / "pytorch_model.bin.index.json").write_text(json.dumps(index))
+        if any(map(Path(shard).match, allow_patterns)):
+            torch.save(weights, tmp_path / shard)
+        return tmp_path
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    model = llama.Llama(llama.find_model("an/example"))
+    same(model.feed([1, 2]), reference(torch.tensor([[1, 2]])).logits[0, -1])
 
 
 def test_the_real_model():
