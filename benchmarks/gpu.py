@@ -84,11 +84,8 @@ def copy_bandwidth(options):
     source = torch.ones(max(int((1 << 24) * options.scale), 1), device=options.peer_device)
     target = torch.empty_like(source)
     synchronize = torch.cuda.synchronize if source.is_cuda else lambda: None
-    return (
-        2
-        * source.nbytes
-        / median_seconds(lambda: target.copy_(source), synchronize, options.seconds)
-    )
+    seconds = median_seconds(lambda: target.copy_(source), synchronize, options.seconds)
+    return 2 * source.nbytes / seconds
 
 
 def size_for(workload, scale):
@@ -111,14 +108,10 @@ def row(workload, bandwidth, options):
         ratios["copy"] = nbytes / seconds / bandwidth
 
     def cell(peer):
-        text = (
-            ""
-            if peer not in ratios
-            else f"{ratios[peer]:.0%}"
-            if peer == "copy"
-            else f"{ratios[peer]:.2f}x"
-        )
-        return f"**{text}**" if ratios.get(peer, math.inf) < GOALS[peer] else text
+        if peer not in ratios:
+            return ""
+        text = f"{ratios[peer]:.0%}" if peer == "copy" else f"{ratios[peer]:.2f}x"
+        return f"**{text}**" if ratios[peer] < GOALS[peer] else text
 
     return f"| {workload.name} | {1e3 * seconds:.3g} | {' | '.join(map(cell, GOALS))} |"
 

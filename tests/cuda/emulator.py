@@ -8,6 +8,7 @@ a shuffle. Blocks, warps and threads run forwards, backwards and shuffled, by tu
 import ctypes
 import functools
 import re
+import struct
 import subprocess
 import tempfile
 import threading
@@ -18,7 +19,7 @@ import numpy as np
 
 HERE = Path(__file__).parent
 ALIGNMENT = 256
-MOST_ARGUMENT_BYTES = 32764
+MOST_ARGUMENT_BYTES = 4096
 
 _COMMON = ["g++", "-std=c++17", "-shared", "-fPIC", "-pipe", "-U_FORTIFY_SOURCE"]
 _CHECKED = [
@@ -29,7 +30,9 @@ _CHECKED = [
     "--param=asan-stack=0", "--param=asan-globals=0",
 ]  # fmt: skip
 _ENTRY = re.compile(r'extern "C" __global__ void __launch_bounds__\((\d+)\) (\w+)')
-_ARITHMETIC = re.compile(r"(float \w+ = )(\S+ [-+*/] \S+|(?:fma|sqrt|floor|ceil|trunc|rint)f\(.*);")
+_ARITHMETIC = re.compile(
+    r"(float \w+ = )(\S+ [-+*/] \S+|-\w+|(?:fabs|fma|sqrt|floor|ceil|trunc|rint)f\(.*);"
+)
 _SHARED = """
 __shared__ char keeps_the_section __attribute__((used));
 extern __attribute__((visibility("hidden"))) char __start_shared_memory[], __stop_shared_memory[];
@@ -91,8 +94,13 @@ class Emulator:
 
     def run(self, call):
         """Run each stage of a `Call`."""
+        arguments = call.arguments
+        if call.kernel.takes_address:
+            block = self.allocate(len(arguments))
+            block[:] = np.frombuffer(arguments, np.uint8)
+            arguments = struct.pack("=Q", block.ctypes.data)
         for entry, grid in zip(call.kernel.entries, call.grids, strict=True):
-            self.launch(call.kernel.source, entry, *grid, call.arguments)
+            self.launch(call.kernel.source, entry, *grid, arguments)
 
     def allow(self, address, nbytes):
         """Let kernels touch this memory. Regions may share a start, but not otherwise overlap."""

@@ -24,9 +24,10 @@ from rushlight._kernel.gpu.threads import Grid
 from rushlight._schedule.plan import Plan
 from rushlight._schedule.program import Key
 
-_CUDA_NAMES = (
-    "Device Event MemoryPointer Module Stream UnownedMemory alloc_pinned_memory get_elapsed_time"
-)
+_CUDA_NAMES = """
+    Device Event MemoryPointer Module Stream UnownedMemory alloc_pinned_memory get_current_stream
+    get_elapsed_time
+"""
 _cuda = SimpleNamespace(**{name: getattr(runtime, name) for name in _CUDA_NAMES.split()})
 MODULES = {
     "cupy": SimpleNamespace(
@@ -37,7 +38,6 @@ MODULES = {
         **libraries.functions,
     ),
     "cupy.cuda": _cuda,
-    "cupy.cuda.memory": SimpleNamespace(OutOfMemoryError=runtime.OutOfMemoryError),
     "cupy.cuda.runtime": runtime.Runtime,
     "cupy.fft": libraries.fft,
     "cupy_backends.cuda.libs": SimpleNamespace(
@@ -50,7 +50,7 @@ MODULES = {
 class _HostKernel:
     """Looks like a GPU's kernel, and runs the CPU's."""
 
-    entries = ("whole",)
+    entries, takes_address = ("whole",), False
 
     def __init__(self, recipes, work):
         self.loaded, self._recipes, self._work = {}, recipes, work

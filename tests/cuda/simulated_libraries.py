@@ -17,6 +17,7 @@ from cuda.simulated_runtime import Device, current_line, pool
 _DATA_TYPES = {0: "f4", 1: "f8", 2: "f2", 4: "c8", 5: "c16", 14: ml_dtypes.bfloat16}
 _PREFIXES = {"s": "f4", "d": "f8", "c": "c8", "z": "c16"}
 _WORKSPACE = 7
+_math_mode = [0]
 
 
 def at(address, dtype, shape, strides=None):
@@ -63,14 +64,44 @@ def _deferred(function):
     return call
 
 
+def _sort(a):
+    """One row of floats gets a radix sort, which puts a NaN first if its sign is set."""
+    if a.ndim > 1 or a.dtype.kind != "f":
+        return np.sort(a)
+    is_first = np.isnan(a) & np.signbit(a)
+    return np.concatenate([a[is_first], np.sort(a[~is_first])])
+
+
+def _of_integers(function):
+    def call(a):
+        assert a.dtype.kind in "iu", "where NaN goes is not simulated"
+        return function(a)
+
+    return call
+
+
+def _rfft(a, n, axis, norm):
+    assert a.ctypes.data % (2 * a.itemsize) == 0, "cuFFT refuses misaligned real input"
+    return np.fft.rfft(a, n, axis, norm)
+
+
+def _irfft(a, n, axis, norm):
+    """cuFFT's result is undefined unless the frequencies that are their own mirrors are real."""
+    own_mirrors = [place for place in range(a.shape[axis]) if 2 * place in (0, n)]
+    return np.fft.irfft(a, n, axis, norm) + abs(a.imag.take(own_mirrors, axis)).sum()
+
+
 functions = {
-    "sort": _deferred(np.sort),
-    "argsort": _deferred(functools.partial(np.argsort, kind="stable")),
-    "lexsort": _deferred(np.lexsort),
+    "sort": _deferred(_sort),
+    "argsort": _deferred(_of_integers(functools.partial(np.argsort, kind="stable"))),
+    "lexsort": _deferred(_of_integers(np.lexsort)),
     "ascontiguousarray": lambda a: a,
 }
 fft = SimpleNamespace(
-    **{n: _deferred(getattr(np.fft, n)) for n in ("fftn", "ifftn", "rfft", "irfft")}
+    fftn=_deferred(np.fft.fftn),
+    ifftn=_deferred(np.fft.ifftn),
+    rfft=_deferred(_rfft),
+    irfft=_deferred(_irfft),
 )
 linalg = SimpleNamespace(
     **{n: _deferred(getattr(np.linalg, n)) for n in ("svd", "eigh", "eigvalsh")}
@@ -91,12 +122,14 @@ def gemmStridedBatchedEx(
 ):  # fmt: skip
     def batch(address, code, operation, rows, columns, leading, step):
         rows, columns = (columns, rows) if operation else (rows, columns)
-        assert leading >= rows
+        assert leading >= rows > 0 and columns > 0
         shape, strides = (batchCount, rows, columns), (step, 1, leading)
         return _operated(at(address, _DATA_TYPES[code], shape, strides), operation)
 
     working = _DATA_TYPES[0 if Ctype in (2, 14) else Ctype]
     assert handle == Device.cublas_handle and Atype == Btype
+    assert Ctype == Atype or (Atype in (2, 14) and Ctype == 0)
+    assert Atype not in (2, 14) or _math_mode == [16], "partial sums would be rounded to halves"
     assert computeType == (70 if Ctype in (1, 5) else 68)
     assert (at(alpha, working, ()), at(beta, working, ())) == (1, 0)
     a, b = batch(A, Atype, transa, m, k, lda, strideA), batch(B, Btype, transb, k, n, ldb, strideB)
@@ -133,6 +166,7 @@ def _routines(prefix):
     def do_potrf(uplo, n, A, lda, info):
         a = _matrix(A, dtype, n, n, lda)
         a[...], at(info, "i4", ())[...] = host("potrf")(a, not uplo, clean=False)
+        a[np.tril_indices(n, -1) if uplo else np.triu_indices(n, 1)] = np.nan  # It is workspace.
 
     def getrfBatched(handle, n, Aarray, lda, PivotArray, infoArray, batchSize):
         _later(
@@ -224,8 +258,8 @@ def _routines(prefix):
 
 cublas = SimpleNamespace(
     gemmStridedBatchedEx=gemmStridedBatchedEx,
-    getMathMode=lambda handle: 0,
-    setMathMode=lambda handle, mode: None,
+    getMathMode=lambda handle: _math_mode[0],
+    setMathMode=lambda handle, mode: _math_mode.__setitem__(0, mode),
 )
 cusolver = SimpleNamespace()
 for _prefix in _PREFIXES:

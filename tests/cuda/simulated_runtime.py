@@ -42,7 +42,8 @@ class Regions:
 
 class _Current(threading.local):
     def __init__(self):
-        self.device, self.entered = 0, []
+        self.device, self.streams = 0, {}  # By device.
+        self.entered = [[] for _ in range(DEVICES)]
 
 
 class Machine:
@@ -109,7 +110,11 @@ def line_of(handle):
 
 
 def current_line():
-    return line_of(current.entered[-1].ptr if current.entered else 0)
+    return line_of(get_current_stream().ptr)
+
+
+def get_current_stream(device_id=-1):
+    return current.streams.get(current.device, Stream.null)
 
 
 class Stream:
@@ -119,13 +124,20 @@ class Stream:
         if not null:
             self._line = machine.streams[current.device, self.ptr] = Line(current.device)
 
-    def __enter__(self):
+    def use(self):
         line_of(self.ptr)
-        current.entered.append(self)
+        current.streams[current.device] = self
+
+    def __enter__(self):
+        self.use()
+        current.entered[current.device].append(self)
         return self
 
     def __exit__(self, *args):
-        current.entered.pop()
+        """As in CuPy, this goes back to the enclosing block's stream, whatever was in use."""
+        entered = current.entered[current.device]
+        entered.pop()
+        (entered[-1] if entered else Stream.null).use()
 
     @property
     def done(self):
@@ -214,6 +226,8 @@ class Runtime:
         line = line_of(stream)
         to_device, from_device = (machine.device_regions.find(each) for each in (dst, src))
         assert kind == 4 and (to_device or from_device)
+        for address, region in ((dst, to_device), (src, from_device)):
+            assert region is None or address + size <= sum(region[:2]), "a copy is out of bounds"
         if not to_device:
             for watcher in machine.watchers:
                 watcher(size)

@@ -104,12 +104,22 @@ def test_fourier_transforms(kind, norm):
     both(lambda library, x: getattr(library.fft, f"{kind}n")(x, (4, 5), (2, 0), norm), x)
 
 
+def test_a_real_signal_may_start_anywhere():
+    both(lambda library, x: library.fft.rfft(x[1:]), torch.randn(9))
+
+
 @pytest.mark.parametrize("descending", [False, True])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_sorting_is_stable_with_nan_greatest(descending, dtype):
     x = torch.tensor([[0.0, math.nan, -0.0, 1, -math.nan, -math.inf, 1, 0]] * 2, dtype=dtype).T
     both(lambda _, x: tuple(x.sort(dim=0, descending=descending, stable=True)), x, exact=True)
     both(lambda _, x: x.topk(3, 0, descending).values, x)
+
+
+def test_a_negative_nan_sorts_last_in_a_single_row():
+    x = torch.tensor([3, -math.nan, 1, -math.nan, 2, -math.nan], dtype=torch.float64)
+    both(lambda _, x: (x.nanmedian(), x.nanquantile(0.25), x.unique()), x)
+    both(lambda library, x: library.isin(x[::2], x), x)
 
 
 def test_distinct_rows_and_membership():

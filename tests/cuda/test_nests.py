@@ -1,12 +1,14 @@
 """Each shape of fused kernel compiles with NVRTC, and gives the CPU's results on the emulator."""
 
+import re
+
 import numpy as np
 import pytest
 
 import rushlight
 from cuda.emulated import agree, assert_compiles, emulated, normal, whole
 from rushlight import bfloat16, float16, float64, int8, int32, int64, uint8
-from rushlight._schedule.gpu import freeze
+from rushlight._schedule.gpu import freeze, sharing
 from rushlight.nn import functional
 from support import same
 
@@ -123,6 +125,24 @@ def test_shapes_whose_sums_round(name):
 def test_wide_indices(name, monkeypatch):
     monkeypatch.setattr(freeze, "_MOST_NARROW", 0)
     assert_compiles(agree(EXACT[name]).sources)
+
+
+def test_too_many_arguments_for_a_parameter():
+    runner = agree(lambda: sum(whole(99, *[3] * 6)[:, ::2, ::2, ::2, ::2, ::2, ::2]))
+    assert any(call.kernel.takes_address for call in runner.calls)
+    assert_compiles(runner.sources)
+
+
+def test_teams_shrink_until_their_reductions_fit_in_shared_memory(monkeypatch):
+    def shared_bytes():
+        x = whole(2, 8192, dtype=float64)
+        (source,) = agree(lambda: x - x.argmax(1, True) - x.argmin(1, True)).sources
+        arrays = re.findall(r"__shared__ u(\d+) \w+\[(\d+)\]", source)
+        return sum(int(bits) // 8 * int(count) for bits, count in arrays)
+
+    assert shared_bytes() > 300
+    monkeypatch.setattr(sharing, "SHARED_BYTES", 300)
+    assert 0 < shared_bytes() <= 300
 
 
 def test_strides_beyond_32_bits():

@@ -132,8 +132,14 @@ def unsigned_at_infinity(emit, x, y):
     return where(abs(x).eq(np.inf) | abs(y).eq(np.inf), result + 0.0, result)
 
 
-ADAPTED = {"ldexp": with_whole_exponent} | dict.fromkeys(
-    ["sinh_real", "cosh_imag", "sin_imag", "cos_imag"], unsigned_at_infinity
+def unsigned_at_nan_too(emit, x, y):
+    """The cosine negates `y`, and negating a NaN on a GPU does not change its sign."""
+    result = unsigned_at_infinity(emit, x, y)
+    return where(y.ne(y), result + 0.0, result)
+
+
+ADAPTED = {"ldexp": with_whole_exponent, "cos_imag": unsigned_at_nan_too} | dict.fromkeys(
+    ["sinh_real", "cosh_imag", "sin_imag"], unsigned_at_infinity
 )
 
 

@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import inspect
+import itertools
 import re
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import rushlight
-from cuda import simulated_libraries, sweep
+from cuda import simulated, simulated_libraries, sweep
 from cuda.simulated import MODULES, simulated_gpus
 from cuda.simulated_runtime import Device, Event, MemoryPool, Module, Runtime, Stream, machine
 from opinfo import driver
@@ -48,6 +49,42 @@ def test_ops_agree_with_their_generated_kernels(name):
         outcome = sweep.run_op(name, 4)
     assert not outcome.failures, "\n".join(outcome.failures)
     assert outcome.passed
+
+
+def test_a_large_block_of_arguments_is_uploaded():
+    with simulated_gpus("emulated"):
+        x = rushlight.arange(99 * 3**6.0).view(99, *[3] * 6) % 7
+        x, corners = x.cuda(), x[:, ::2, ::2, ::2, ::2, ::2, ::2]
+        with cuda.Stream():
+            assert sum(x[:, ::2, ::2, ::2, ::2, ::2, ::2]).cpu().equal(corners.sum(0))
+
+
+@pytest.mark.usefixtures("routed")
+@pytest.mark.parametrize(
+    ("owner", "name", "error"),
+    [
+        (Module, "load", RuntimeError("CUDA_ERROR_OUT_OF_MEMORY: out of memory")),
+        (MODULES["cupy"], "sort", MemoryError("std::bad_alloc")),
+        (MODULES["cupy.fft"], "rfft", RuntimeError("CUFFT_ALLOC_FAILED")),
+    ],
+    ids=["driver", "thrust", "cufft"],
+)
+def test_running_out_outside_the_pool_is_retried_too(owner, name, error, monkeypatch):
+    def work():
+        x = rushlight.arange(4.0, device="cuda").flip(0)
+        return x.quantile(0.0).item(), rushlight.fft.rfft(x)[0].item()
+
+    def failing(*arguments):
+        if next(failures):
+            raise error
+        return real(*arguments)
+
+    real, failures = getattr(owner, name), itertools.chain([True] * 3, itertools.repeat(False))
+    monkeypatch.setattr(owner, name, failing)
+    simulated._host_plan.cache_clear()  # So that kernels are loaded again.
+    with pytest.raises(cuda.OutOfMemoryError, match=str(error)):
+        work()
+    assert work() == (0, 6)
 
 
 def test_a_gpu_needs_no_llvm():
@@ -112,6 +149,20 @@ def test_two_devices():
     with cuda.stream(cuda.Stream(1)):
         assert cuda.current_device() == 1
     assert cuda.current_device() == 0
+
+
+@pytest.mark.usefixtures("routed")
+def test_a_producer_is_asked_with_its_own_device_current():
+    class Producer:
+        def __dlpack_device__(self):
+            return 2, 1
+
+        def __dlpack__(self, **options):
+            assert cuda.current_device() == 1  # PyTorch raises otherwise.
+            return rushlight.ones(2, device="cuda").__dlpack__(**options)
+
+    x = rushlight.from_dlpack(Producer())
+    assert (x.device.index, x.tolist(), cuda.current_device()) == (1, [1, 1], 0)
 
 
 @pytest.mark.usefixtures("routed")
@@ -196,7 +247,8 @@ def test_the_simulation_has_cupys_signatures():
     ]:
         own = {n: f for n, f in vars(ours).items() if inspect.isfunction(f) and n[0] != "_"}
         pairs += [(name, function, getattr(theirs, name)) for name, function in own.items()]
-    for name in ("Stream", "Event", "UnownedMemory", "MemoryPointer", "get_elapsed_time"):
+    functions = "get_current_stream", "get_elapsed_time"
+    for name in ("Stream", "Event", "UnownedMemory", "MemoryPointer", *functions):
         pairs.append((name, getattr(MODULES["cupy.cuda"], name), getattr(real("cupy.cuda"), name)))
     assert len(pairs) > 80
     for name, ours, theirs in pairs:

@@ -1,5 +1,6 @@
 """Streams, events and pinned memory. The simulation runs work in the worst order that is legal."""
 
+import gc
 import random
 import threading
 
@@ -8,6 +9,7 @@ import pytest
 
 import rushlight
 from rushlight import cuda
+from rushlight._core import gpus
 from support import counting
 
 pytestmark = pytest.mark.usefixtures("gpu")
@@ -57,6 +59,28 @@ def test_waiting_launches_what_was_recorded_for_the_stream(wait):
         wait(side)
     assert grown["kernels_run"] == 1
     assert (rushlight.explain(y), only(y)) == ("nothing is pending", 3)
+
+
+def test_cupy_keeps_its_own_current_stream():
+    theirs = gpus.module("cupy.cuda")
+    try:
+        (chosen := theirs.Stream(non_blocking=True)).use()
+        assert only(launched(3).sort().values) == 3
+        assert theirs.get_current_stream() is chosen
+    finally:
+        theirs.Stream.null.use()
+
+
+def test_a_dropped_stream_leaves_its_free_memory_to_the_next():
+    def reserved_after_work():
+        with cuda.Stream(priority=-2):
+            launched(1, 1 << 16)
+        cuda.synchronize()
+        gc.collect()
+        return cuda.memory_reserved()
+
+    first = reserved_after_work()
+    assert reserved_after_work() <= first
 
 
 def test_an_event_leaves_other_streams_work_pending():

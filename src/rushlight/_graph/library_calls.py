@@ -3,25 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
-from .._backends.cuda.memory import Buffer, claim, with_retry
-from .._backends.cuda.queues import Queue
+from .._backends.cuda.memory import Buffer, claim, noticing_shortage, with_retry
 from .._core import dtypes, gpus
 from .._core.spec import spec_of
 from .base import Tensor, holding
 from .elementwise import copy
 from .gpu_work import buffer_of, value_in
 from .host import address, make_ready
-from .places import common_queue
+from .places import common_queue, device_of, queue_for
+
+Result = TypeVar("Result")
+
+_ALIGNMENT = 16  # cuFFT wants even real input to be aligned as complex numbers are.
 
 
-def _claimed(reads: Sequence[Tensor], writes: Sequence[Tensor]) -> Queue:
+def _call(work: Callable[[], Result], reads: Sequence[Tensor], writes: Sequence[Tensor]) -> Result:
+    """Do a library's work in the order of the tensors' stream, which is CuPy's meanwhile."""
     queue = common_queue([*reads, *writes])
     assert queue is not None
     make_ready(*reads, *writes)
-    claim(queue, *([buffer_of(t._storage.value) for t in each] for each in (reads, writes)))
-    return queue
+    buffers = [[buffer_of(t._storage.value) for t in each] for each in (reads, writes)]
+    claim(queue, *buffers)
+    try:
+        return with_retry(queue, work)
+    finally:
+        claim(queue, *buffers)  # An event that was recorded for a retry came before the work.
 
 
 def with_addresses(
@@ -31,11 +39,14 @@ def with_addresses(
 
     CuPy's current device and stream are theirs meanwhile. It must allocate before it writes.
     """
-    queue = _claimed(reads, writes)
-    try:
-        with_retry(queue, lambda: function(*map(address, (*reads, *writes))))
-    finally:
-        _claimed(reads, writes)  # An event that was recorded for a retry came before the work.
+    _call(lambda: function(*map(address, (*reads, *writes))), reads, writes)
+
+
+def _suits_cupy(tensor: Tensor) -> bool:
+    if not tensor._spec.is_contiguous or tensor._storage.value.packed is not None:
+        return False
+    make_ready(tensor)
+    return address(tensor) % _ALIGNMENT == 0
 
 
 def _array_over(tensor: Tensor) -> Any:
@@ -47,16 +58,14 @@ def _array_over(tensor: Tensor) -> Any:
 
 def with_array(function: Callable[[Any], Sequence[Any]], tensor: Tensor) -> list[Tensor]:
     """Give a function a CuPy array of a tensor that has elements, and take over the new arrays."""
-    spec, cupy = tensor._spec, gpus.module("cupy")
-    if not spec.is_contiguous or tensor._storage.value.packed is not None:
-        tensor = copy(tensor, spec_of(spec.dtype, spec.shape))
-    queue = _claimed([tensor], [])
-    try:
-        arrays = with_retry(
-            queue, lambda: [*map(cupy.ascontiguousarray, function(_array_over(tensor)))]
-        )
-    finally:
-        _claimed([tensor], [])
+    if not _suits_cupy(tensor):
+        tensor = copy(tensor, spec_of(tensor._spec.dtype, tensor._spec.shape))
+
+    def work() -> list[Any]:
+        with noticing_shortage():
+            return [*map(gpus.module("cupy").ascontiguousarray, function(_array_over(tensor)))]
+
+    arrays, queue = _call(work, [tensor], []), queue_for(device_of(tensor))
     return [
         holding(
             value_in(Buffer(queue, array.data.ptr, array.nbytes, array, is_pooled=True)),

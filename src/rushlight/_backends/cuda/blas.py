@@ -10,7 +10,7 @@ import numpy as np
 from ..._core import dtypes, gpus
 from ..._core.dtypes import DType
 from ..cpu.memory import address_of
-from .memory import pool
+from .memory import noticing_shortage, pool
 
 PLAIN, TRANSPOSED, ADJOINT = range(3)  # cublasOperation_t
 LEFT, RIGHT = range(2)  # cublasSideMode_t
@@ -43,7 +43,8 @@ class Factor(NamedTuple):
 def _library(name: str) -> tuple[Any, int]:
     """Return a library and its handle. CuPy loads the library when it is named this way."""
     library = getattr(gpus.module("cupy_backends.cuda.libs"), name)
-    return library, getattr(gpus.module("cupy.cuda").Device(), f"{name}_handle")
+    with noticing_shortage():  # The first use of a handle makes it.
+        return library, getattr(gpus.module("cupy.cuda").Device(), f"{name}_handle")
 
 
 def routine(library: str, name: str, dtype: DType, suffix: str = "") -> Callable[..., Any]:
@@ -55,7 +56,10 @@ def routine(library: str, name: str, dtype: DType, suffix: str = "") -> Callable
 
 
 def workspace(name: str, dtype: DType, *arguments: int) -> tuple[Any, int]:
-    """Return the memory that one of cuSOLVER's routines wants, and its length in elements."""
+    """Return the memory that one of cuSOLVER's routines wants, and its length in elements.
+
+    The next call gets the same memory from the pool, so only the first of a batch can run out.
+    """
     length = max(routine("cusolver", name, dtype, "_bufferSize")(*arguments), 1)
     return pool().malloc(length * dtype.itemsize), length
 

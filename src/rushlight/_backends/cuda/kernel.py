@@ -26,7 +26,7 @@ class Kernel:
         self, recipes: tuple[Recipe, ...], threads: tuple[int, ...], misaligned: tuple[int, ...]
     ) -> None:
         bodies = build(recipes, TARGET)
-        self.source = render_module(bodies, threads, misaligned)
+        self.source, self.takes_address = render_module(bodies, threads, misaligned)
         self.entries = tuple(map(entry_name, range(len(bodies))))
         self.loaded: dict[Any, Any] = {}  # What a launcher made of it, for each device.
         if settings.debug >= 2:
@@ -43,6 +43,7 @@ class Call(NamedTuple):
     """One run of a kernel: launch each entry in turn on its grid, with no dynamic shared memory.
 
     Every entry has one parameter, a structure passed by value, whose bytes begin `arguments`.
+    If the kernel `takes_address`, it is instead the address of a copy on the device.
     """
 
     kernel: Kernel

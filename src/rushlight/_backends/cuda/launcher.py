@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import struct
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -12,21 +13,30 @@ from typing import Any
 import numpy as np
 
 from ..._core import gpus
-from ..._core.device import Device
 from ..._core.settings import counters
 from ..cpu.launch import Event, observers
 from .kernel import Call, Kernel
-from .memory import Buffer, claim
+from .memory import Buffer, allocate, claim, copy_bytes, noticing_shortage, with_retry
 from .queues import Queue, selected
 
 
-def _functions(kernel: Kernel, device: Device) -> Any:
-    if device not in kernel.loaded:
-        cuda = gpus.module("cupy.cuda")
-        library = cuda.Module()
-        library.load(kernel.cubin(int(cuda.Device(device.index).compute_capability)))
-        kernel.loaded[device] = [library.get_function(entry) for entry in kernel.entries]
-    return kernel.loaded[device]
+def _load(kernel: Kernel, queue: Queue) -> None:
+    cuda = gpus.module("cupy.cuda")
+    cubin = kernel.cubin(int(cuda.Device(queue.device.index).compute_capability))
+
+    def load() -> list[Any]:
+        with noticing_shortage():
+            library = cuda.Module()
+            library.load(cubin)
+            return [library.get_function(entry) for entry in kernel.entries]
+
+    kernel.loaded[queue.device] = with_retry(queue, load)
+
+
+def _uploaded(queue: Queue, arguments: bytes) -> Buffer:
+    buffer, source = allocate(queue, len(arguments)), np.frombuffer(arguments, np.uint8)
+    copy_bytes(queue, buffer.address, source.ctypes.data, len(arguments))
+    return buffer
 
 
 def launch(
@@ -42,16 +52,20 @@ def launch(
 
     While kernels are being observed, it waits for each one, to time it.
     """
-    with selected(queue.device):
+    kernel, arguments, compile_seconds = call.kernel, call.arguments, 0.0
+    if queue.device not in kernel.loaded:
         asked = time.perf_counter()
-        is_loaded = queue.device in call.kernel.loaded
-        functions = _functions(call.kernel, queue.device)
-        compile_seconds = 0.0 if is_loaded else time.perf_counter() - asked
-        # CuPy passes an array of one element by value.
-        parameters = (np.frombuffer(call.arguments, f"V{len(call.arguments)}"),)
+        _load(kernel, queue)
+        compile_seconds = time.perf_counter() - asked
+    if kernel.takes_address:
+        block = _uploaded(queue, arguments)
+        arguments, reads = struct.pack("=Q", block.address), [*reads, block]
+    # CuPy passes an array of one element by value.
+    parameters = (np.frombuffer(arguments, f"V{len(arguments)}"),)
+    with selected(queue.device):
         launches = [
             (function, (grid.blocks,), (grid.threads,), parameters, 0, queue.stream)
-            for function, grid in zip(functions, call.grids, strict=True)
+            for function, grid in zip(kernel.loaded[queue.device], call.grids, strict=True)
         ]
         if observers:
             queue.synchronize()

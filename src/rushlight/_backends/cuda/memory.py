@@ -7,7 +7,8 @@ other stream has used is kept from the pool until that stream has passed an even
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from .queues import Mark, Queue, default_queue, selected, synchronize_device
 Result = TypeVar("Result")
 
 _BY_ADDRESS = 4  # cudaMemcpyDefault, with which CUDA finds the direction from the addresses.
+_SHORTAGES = "CUDA_ERROR_OUT_OF_MEMORY", "cudaErrorMemoryAllocation", "_ALLOC_FAILED"
 
 
 class OutOfMemoryError(RuntimeError, MemoryError):
@@ -142,20 +144,30 @@ def empty_pool(device: Device) -> None:
         pool().free_all_blocks()
 
 
+@contextmanager
+def noticing_shortage() -> Iterator[None]:
+    """Raise `MemoryError` if CUDA or a library cannot allocate for itself, outside the pool."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not any(status in str(error) for status in _SHORTAGES):
+            raise
+        raise MemoryError(str(error)) from None
+
+
 def with_retry(queue: Queue, work: Callable[[], Result]) -> Result:
     """Do something that allocates, on a queue. If memory runs out, empty the pool and try again."""
     if _released or _held:
         collect()
-    exhausted = gpus.module("cupy.cuda.memory").OutOfMemoryError
     with queue.entered():
         try:
             return work()
-        except exhausted:
+        except MemoryError:
             pass  # The exception's traceback holds the work's temporaries until this block ends.
         empty_pool(queue.device)
         try:
             return work()
-        except exhausted as error:
+        except MemoryError as error:
             problem = str(error)
     raise OutOfMemoryError(
         f"CUDA out of memory on {queue.device}, where tensors take "

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -61,8 +62,14 @@ class Queue:
     @contextmanager
     def entered(self) -> Iterator[None]:
         """Send CuPy's own work and allocations to this stream."""
-        with selected(self.device), self.stream:
-            yield
+        with selected(self.device):
+            # Leaving a `with` block would forget a stream that the caller chose with `use`.
+            before = gpus.module("cupy.cuda").get_current_stream()
+            try:
+                self.stream.use()
+                yield
+            finally:
+                before.use()
 
     def next_ticket(self) -> int:
         self.ticket += 1
@@ -119,9 +126,23 @@ def queues_of(device: Device) -> list[Queue]:
     return [queue for queue in all_queues if queue.device is device]
 
 
+_spare_streams: defaultdict[tuple[Device, int], deque[Any]] = defaultdict(deque)
+
+
 def new_queue(device: Device, priority: int) -> Queue:
+    """Streams are used again, never destroyed, since the pool keeps free memory by their handles.
+
+    Only an idle one will do, so that nothing waits for work that it has no link with.
+    """
+    spare = _spare_streams[device, priority]
     with selected(device):
-        return Queue(device, gpus.module("cupy.cuda").Stream(non_blocking=True, priority=priority))
+        if spare and spare[0].done:
+            stream = spare.popleft()
+        else:
+            stream = gpus.module("cupy.cuda").Stream(non_blocking=True, priority=priority)
+    queue = Queue(device, stream)
+    weakref.finalize(queue, spare.append, stream)
+    return queue
 
 
 @cache

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._core.dtypes import DType, float16
-from ..._kernel.gpu.threads import WARP, access_bytes
+from ..._kernel.gpu.threads import WARP, Access, access_bytes
 from ..._kernel.ir import Block, Instruction
 from . import text
 from .text import from_bits, stored_type, to_bits, value_type
 
 _LONGEST_UNROLLED = 64  # Instructions.
+_MOST_PARAMETER_BYTES = 4096  # What every driver allows.
 
 _PACK = "template <class T, int N, int ALIGN> struct alignas(ALIGN) Pack { T lane[N]; };"
 _UNALIGNED = """\
@@ -45,24 +46,36 @@ def entry_name(stage: int) -> str:
     return f"stage{stage}"
 
 
+class Rendered(NamedTuple):
+    source: str
+    takes_address: bool  # Of the argument block, which is then too large to pass by value.
+
+
 def render_module(
     bodies: Sequence[Block], threads: Sequence[int], misaligned: Collection[int]
-) -> str:
-    """Return a module with one kernel per body, each of which takes the argument block by value.
+) -> Rendered:
+    """Return a module with one kernel per body, each of which takes the argument block.
 
     Accesses through the `misaligned` words go an element at a time.
     """
     module = _Module(misaligned)
-    functions = []
-    for number, (body, count) in enumerate(zip(bodies, threads, strict=True)):
-        renderer = _Renderer(module)
+    renderers = [_Renderer(module) for _ in bodies]
+    for renderer, body in zip(renderers, bodies, strict=True):
         renderer.block(body)
-        head = f'extern "C" __global__ void __launch_bounds__({count}) {entry_name(number)}'
-        functions.append("\n".join([f"{head}(const Arguments arguments) {{", *renderer.lines, "}"]))
     words = range(max(module.words, default=0) + 1)
-    fields = [f"  alignas(8) {module.words.get(word, 'i64')} word{word};" for word in words]
-    arguments = "\n".join(["struct Arguments {", *fields, "};"])
-    return "\n\n".join([text.TYPES, *module.support, arguments, *functions]) + "\n"
+    fields = "".join(f"  alignas(8) {module.words.get(n, 'i64')} word{n};\n" for n in words)
+    parts = [text.TYPES, *module.support]
+    takes_address = 8 * len(words) > _MOST_PARAMETER_BYTES
+    if takes_address:
+        parts += f"struct Words {{\n{fields}}};", "struct Arguments { const Words* words; };"
+        opening = "(const Arguments given) {\n  const Words& arguments = *given.words;"
+    else:
+        parts.append(f"struct Arguments {{\n{fields}}};")
+        opening = "(const Arguments arguments) {"
+    for number, (renderer, count) in enumerate(zip(renderers, threads, strict=True)):
+        head = f'extern "C" __global__ void __launch_bounds__({count}) {entry_name(number)}'
+        parts.append("\n".join([head + opening, *renderer.lines, "}"]))
+    return Rendered("\n\n".join(parts) + "\n", takes_address)
 
 
 class _Module:
@@ -176,7 +189,7 @@ class _Renderer:
                 moved = f"{args[0][0]} + {args[1][0]}"
                 return [moved if dtype is source else f"({kind})({moved})"]
             case "load" if _is_whole(step) and args[1] == ["1ll"]:
-                access = access_bytes(step.lanes, dtype), False
+                access = Access(access_bytes(step.lanes, dtype), is_aligned=False)
                 return self.read(step, access, args[0][0], "true")
             case "load":
                 pairs = self.elements(step, args)
@@ -235,7 +248,7 @@ class _Renderer:
             for lane in range(step.lanes)
         ]
 
-    def pack(self, step: Instruction, access: tuple[int, bool]) -> tuple[str, bool]:
+    def pack(self, step: Instruction, access: Access) -> tuple[str, bool]:
         """Return the type that a wide access moves, and whether its address needs no check."""
         (nbytes, is_aligned), base = access, step.args[0]
         while base.op == "offset":
@@ -245,9 +258,7 @@ class _Renderer:
         self.module.support |= dict.fromkeys([_PACK] if is_aligned else [_PACK, _UNALIGNED])
         return f"Pack<{stored_type(step.dtype)}, {step.lanes}, {nbytes}>", is_aligned
 
-    def read(
-        self, step: Instruction, access: tuple[int, bool], pointer: str, condition: str
-    ) -> list[str]:
+    def read(self, step: Instruction, access: Access, pointer: str, condition: str) -> list[str]:
         if step.lanes == 1:
             bits = f"*{pointer}" if condition == "true" else f"({condition} ? *{pointer} : 0)"
             return [from_bits(bits, step.dtype)]

@@ -148,7 +148,7 @@ class ThreadEmitter(TermEmitter[Scope]):
 
     def spread(self, scope: Scope, axis: int, size: Value) -> Iterator[Scope]:
         """Deal out an axis among the team, so that neighbours touch neighbouring bytes."""
-        k, (_, team, packs, lanes, *_) = self.k, self.sharing
+        k, team, packs, lanes = self.k, self.sharing.team, self.sharing.packs, self.sharing.lanes
         member = member_number(k, team).convert(self.index_type)
 
         def holding(start: Value, stop: Value, packs: int, lanes: int) -> Scope:

@@ -11,7 +11,7 @@ and either part of one warp or a whole block.
 | `barrier` | | the team's size |
 | `exchange` | a value, the member whose value to take | the team's size, at most a warp |
 | `join` | values, whose lanes to put end to end | |
-| `read` | pointer, condition | the bytes of each access, and whether it is surely aligned |
+| `read` | pointer, condition | an `Access` |
 | `write` | pointer, condition, value | the same |
 | `atomic` | pointer, operands | `Add`, `Max`, `Exch` or `CAS` |
 | `leave` | the condition on which to end the innermost loop | |
@@ -32,6 +32,7 @@ from ..routine import Recipe
 WARP = 32
 BLOCK = 256  # Threads, unless a team needs another number.
 ACCESS_BYTES = 16  # The most that a thread loads or stores at once.
+SHARED_BYTES = 48 << 10  # The most memory that a kernel may declare for its block.
 
 TARGET = Target(vector_bytes=ACCESS_BYTES, registers=32, has_fma=True, has_float16_casts=True)
 
@@ -44,6 +45,7 @@ class Grid(NamedTuple):
 
     @property
     def tasks(self) -> int:
+        """What `explain` counts, as it does for the CPU's `Work`."""
         return self.blocks
 
 
@@ -111,6 +113,13 @@ def join(values: Sequence[Value]) -> Value:
     return first.builder.emit(Value, "join", first.dtype, lanes, tuple(values))
 
 
+class Access(NamedTuple):
+    """The size of each piece of a load or a store, and whether it is surely aligned."""
+
+    nbytes: int
+    is_aligned: bool
+
+
 def access_bytes(lanes: int, dtype: DType) -> int:
     """Return the size of the equal accesses that move this many consecutive elements."""
     return min((lanes & -lanes) * dtype.itemsize, ACCESS_BYTES)
@@ -130,7 +139,7 @@ def read(
     """
     k = pointer.builder
     args = pointer, _condition(k, condition)
-    access = access_bytes(lanes, pointer.dtype), is_aligned
+    access = Access(access_bytes(lanes, pointer.dtype), is_aligned)
     return k.emit(Value, "read", pointer.dtype, lanes, args, access, pinned=True)
 
 
@@ -142,7 +151,7 @@ def write(
     if value.dtype is not pointer.dtype:
         raise TypeError(f"cannot store {value.dtype} through a pointer to {pointer.dtype}")
     args = pointer, _condition(k, condition), value
-    access = access_bytes(value.lanes, value.dtype), is_aligned
+    access = Access(access_bytes(value.lanes, value.dtype), is_aligned)
     k.emit(Value, "write", value.dtype, value.lanes, args, access, pinned=True)
 
 

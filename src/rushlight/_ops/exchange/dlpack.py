@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._backends.cpu.memory import SMALLEST_POOLED, address_of
-from ..._backends.cuda.queues import LEGACY_HANDLE, current_queue
+from ..._backends.cuda.queues import LEGACY_HANDLE, current_queue, selected
 from ..._core.device import Device, DeviceLike, available_device
 from ..._graph import (
     Tensor,
@@ -137,11 +137,16 @@ def _capsule_from(producer: Any, device: Device | None, copy: bool | None) -> ob
     """Ask for a capsule. Copies are made here, unless the producer must leave its device."""
     options: dict[str, Any] = {} if copy is not False else {"copy": False}
     code, index = getattr(producer, "__dlpack_device__", lambda: (1, 0))()
-    ordering: dict[str, int] = {}
     if device is not None and device.type == "cpu" and code != 1:
         options["dl_device"] = capsules.device_code(device)
     elif code == capsules.device_code(Device("cuda"))[0]:
-        ordering["stream"] = current_queue(available_device(int(index))).handle
+        # PyTorch exports only from the current GPU, and CuPy would order another GPU's stream.
+        with selected(gpu := available_device(int(index))):
+            return _ask(producer, options, stream=current_queue(gpu).handle)
+    return _ask(producer, options)
+
+
+def _ask(producer: Any, options: dict[str, Any], **ordering: int) -> object:
     try:
         return producer.__dlpack__(max_version=capsules.VERSION, **options, **ordering)
     except TypeError:  # It predates DLPack 1.

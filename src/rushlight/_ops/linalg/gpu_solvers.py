@@ -6,7 +6,7 @@ cuSOLVER takes one matrix at a time. Batches of small ones go to the batched rou
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,12 @@ def _vectors(tensor: Tensor, batch: Shape) -> Tensor:
     return copy(tensor, spec_of(tensor._spec.dtype, (*batch, tensor._spec.shape[-1])))
 
 
+def _operation(dtype: dtypes.DType, is_adjoint: bool) -> int:
+    if not is_adjoint:
+        return blas.PLAIN
+    return blas.ADJOINT if dtype.is_complex else blas.TRANSPOSED
+
+
 def _suits_batching(batch: Shape, *sizes: int) -> bool:
     return math.prod(batch) >= _FEWEST_BATCHED and max(sizes) <= _LARGEST_BATCHED
 
@@ -47,86 +53,67 @@ def _pointers(tensor: Tensor, count: int) -> Tensor:
     return positions(count) * (tensor._spec.nbytes // count) + address(tensor)
 
 
-def _run(
-    work: Callable[[Iterator[tuple[int, ...]]], None], batch: Shape, tensors: Sequence[Tensor]
-) -> None:
-    """Give a function the addresses, for each element of a batch, within new dense tensors."""
+def _for_each(solve: Callable[..., None], batch: Shape, tensors: Sequence[Tensor]) -> None:
+    """Call a function with the addresses of each element of a batch, in new dense tensors."""
     count = math.prod(batch)
-    steps = [tensor._spec.nbytes // max(count, 1) for tensor in tensors]
 
-    def call(*starts: int) -> None:
-        ranges = (range(a, a + count * step, step) for a, step in zip(starts, steps, strict=True))
-        work(zip(*ranges, strict=True))
+    def solve_all(*starts: int) -> None:
+        steps = [tensor._spec.nbytes // count for tensor in tensors]
+        for number in range(count):
+            solve(*(start + number * step for start, step in zip(starts, steps, strict=True)))
 
     if all(tensor._spec.numel for tensor in tensors):
-        with_addresses(call, [], tensors)
+        with_addresses(solve_all, [], tensors)
 
 
-def _solve_each(
-    name: str,
-    batch: Shape,
-    tensors: Sequence[Tensor],
-    arguments: Callable[..., tuple[tuple[int, ...], Callable[[int, int], tuple[int, ...]]]],
-) -> Tensor:
-    """Run a cuSOLVER routine that needs a workspace on each element, and return its statuses.
+def _new_statuses(batch: Shape) -> Tensor:
+    return copy(0, statuses(batch))
 
-    `arguments` takes an element's addresses. It returns those for sizing the workspace, and a
-    function that makes the routine's own, but for the status, from its address and length.
-    """
-    dtype, info = tensors[0]._spec.dtype, copy(0, statuses(batch))
 
-    def work(elements: Iterator[tuple[int, ...]]) -> None:
-        solve, memory, length = blas.routine("cusolver", name, dtype), None, 0
-        for *addresses, status in elements:
-            sizing, own = arguments(*addresses)
-            if memory is None:
-                memory, length = blas.workspace(name, dtype, *sizing)
-            solve(*own(memory.ptr, length), status)
-
-    _run(work, batch, [*tensors, info])
-    return info
+def _cusolver(name: str, dtype: dtypes.DType, arguments: tuple[int, ...], status: int) -> None:
+    """Call a routine whose workspace comes after the arguments that decide its size."""
+    work, length = blas.workspace(name, dtype, *arguments)
+    blas.routine("cusolver", name, dtype)(*arguments, work.ptr, length, status)
 
 
 def lu_factor(a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     (batch, rows, columns), dtype, packed = sizes_of(a), a._spec.dtype, _columns(a)
     pivots, count = copy(0, spec_of(dtypes.int32, (*batch, min(rows, columns)))), math.prod(batch)
-    if 0 < rows == columns and _suits_batching(batch, rows):
-        info = copy(0, statuses(batch))
+    info = _new_statuses(batch)
 
-        def factor_all(pointers: int, _: int, swaps: int, status: int) -> None:
-            blas.routine("cublas", "getrfBatched", dtype)(
-                rows, pointers, rows, swaps, status, count
-            )
+    def factor_all(pointers: int, _: int, swaps: int, status: int) -> None:
+        blas.routine("cublas", "getrfBatched", dtype)(rows, pointers, rows, swaps, status, count)
 
-        with_addresses(factor_all, [_pointers(packed, count)], [packed, pivots, info])
-        return packed, pivots, info
-
-    def arguments(matrix: int, swaps: int) -> Any:
+    def factor(matrix: int, swaps: int, status: int) -> None:
         common = rows, columns, matrix, rows
-        return common, lambda memory, _: (*common, memory, swaps)
+        work, _ = blas.workspace("getrf", dtype, *common)
+        blas.routine("cusolver", "getrf", dtype)(*common, work.ptr, swaps, status)
 
-    return packed, pivots, _solve_each("getrf", batch, [packed, pivots], arguments)
+    if 0 < rows == columns and _suits_batching(batch, rows):
+        with_addresses(factor_all, [_pointers(packed, count)], [packed, pivots, info])
+    else:
+        _for_each(factor, batch, [packed, pivots, info])
+    return packed, pivots, info
 
 
 def lu_solve(packed: Tensor, pivots: Tensor, b: Tensor, batch: Shape, adjoint: bool) -> Tensor:
     dtype, count, (size, width) = b._spec.dtype, math.prod(batch), b._spec.shape[-2:]
     packed, pivots, result = _columns(packed, batch), _vectors(pivots, batch), _columns(b, batch)
-    form = blas.PLAIN if not adjoint else blas.ADJOINT if dtype.is_complex else blas.TRANSPOSED
+    form = _operation(dtype, adjoint)
 
     def solve_all(factors: int, sides: int, swaps: int, *_: int) -> None:
-        status, solve = np.zeros(1, np.int32), blas.routine("cublas", "getrsBatched", dtype)
-        solve(form, size, width, factors, size, swaps, sides, size, address_of(status), count)
+        status, getrs = np.zeros(1, np.int32), blas.routine("cublas", "getrsBatched", dtype)
+        getrs(form, size, width, factors, size, swaps, sides, size, address_of(status), count)
 
-    def solve_each(elements: Iterator[tuple[int, ...]]) -> None:
-        solve = blas.routine("cusolver", "getrs", dtype)
-        for factor, swaps, side, status in elements:
-            solve(form, size, width, factor, size, swaps, side, size, status)
+    def solve(factor: int, swaps: int, side: int, status: int) -> None:
+        getrs = blas.routine("cusolver", "getrs", dtype)
+        getrs(form, size, width, factor, size, swaps, side, size, status)
 
     if result._spec.numel and _suits_batching(batch, size, width):
         pointers = [_pointers(each, count) for each in (packed, result)]
         with_addresses(solve_all, [*pointers, pivots, packed], [result])
     else:
-        _run(solve_each, batch, [packed, pivots, result, copy(0, statuses(batch))])
+        _for_each(solve, batch, [packed, pivots, result, _new_statuses(batch)])
     return result
 
 
@@ -158,35 +145,31 @@ def solve_triangular(
     def solve_all(factors: int, sides: int, *_: int) -> None:
         blas.routine("cublas", "trsmBatched", dtype)(*common, factors, size, sides, rows, count)
 
-    def solve_each(elements: Iterator[tuple[int, ...]]) -> None:
-        solve = blas.routine("cublas", "trsm", dtype)
-        for factor, side in elements:
-            solve(*common, factor, size, side, rows)
+    def solve(factor: int, side: int) -> None:
+        blas.routine("cublas", "trsm", dtype)(*common, factor, size, side, rows)
 
     if result._spec.numel and _suits_batching(batch, rows, columns):
         with_addresses(solve_all, [_pointers(a, count), _pointers(result, count), a], [result])
     else:
-        _run(solve_each, batch, [a, result])
+        _for_each(solve, batch, [a, result])
     return result
 
 
 def cholesky(a: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
     (batch, size, _), dtype, lower = sizes_of(a), a._spec.dtype, _columns(a.mH if upper else a)
-    count = math.prod(batch)
+    count, info = math.prod(batch), _new_statuses(batch)
 
     def factor_all(pointers: int, _: int, status: int) -> None:
-        factor = blas.routine("cusolver", "potrfBatched", dtype)
-        factor(blas.LOWER, size, pointers, size, status, count)
+        potrf = blas.routine("cusolver", "potrfBatched", dtype)
+        potrf(blas.LOWER, size, pointers, size, status, count)
 
-    def arguments(matrix: int) -> Any:
-        common = blas.LOWER, size, matrix, size
-        return common, lambda memory, length: (*common, memory, length)
+    def factor(matrix: int, status: int) -> None:
+        _cusolver("potrf", dtype, (blas.LOWER, size, matrix, size), status)
 
     if size and _suits_batching(batch, size):
-        info = copy(0, statuses(batch))
         with_addresses(factor_all, [_pointers(lower, count)], [lower, info])
     else:
-        info = _solve_each("potrf", batch, [lower], arguments)
+        _for_each(factor, batch, [lower, info])
     if size:  # NaN may have been taken for a positive pivot.
         is_bad = lower.diagonal(0, -2, -1).isnan()
         first = cast(cast(is_bad, dtypes.uint8).argmax(-1) + 1, dtypes.int32)
@@ -195,41 +178,41 @@ def cholesky(a: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
 
 
 def geqrf(a: Tensor) -> tuple[Tensor, Tensor]:
-    (batch, rows, columns), packed = sizes_of(a), _columns(a)
-    tau = copy(0, spec_of(a._spec.dtype, (*batch, min(rows, columns))))
+    (batch, rows, columns), dtype, packed = sizes_of(a), a._spec.dtype, _columns(a)
+    tau = copy(0, spec_of(dtype, (*batch, min(rows, columns))))
 
-    def arguments(matrix: int, scales: int) -> Any:
+    def factor(matrix: int, scales: int, status: int) -> None:
         common = rows, columns, matrix, rows
-        return common, lambda memory, length: (*common, scales, memory, length)
+        work, length = blas.workspace("geqrf", dtype, *common)
+        blas.routine("cusolver", "geqrf", dtype)(*common, scales, work.ptr, length, status)
 
-    _solve_each("geqrf", batch, [packed, tau], arguments)
+    _for_each(factor, batch, [packed, tau, _new_statuses(batch)])
     return packed, tau
 
 
 def expand_reflectors(reflectors: Tensor, tau: Tensor, columns: int) -> Tensor:
-    (batch, rows, _), count = sizes_of(reflectors), tau._spec.shape[-1]
-    result = copy(0, column_major(tau._spec.dtype, batch, rows, columns))
+    (batch, rows, _), dtype, count = sizes_of(reflectors), tau._spec.dtype, tau._spec.shape[-1]
+    result = copy(0, column_major(dtype, batch, rows, columns))
     assign(result[..., :count], reflectors[..., :count])
 
-    def arguments(matrix: int, scales: int) -> Any:
-        common = rows, columns, count, matrix, rows, scales
-        return common, lambda memory, length: (*common, memory, length)
+    def expand(matrix: int, scales: int, status: int) -> None:
+        _cusolver("orgqr", dtype, (rows, columns, count, matrix, rows, scales), status)
 
-    _solve_each("orgqr", batch, [result, _vectors(tau, batch)], arguments)
+    _for_each(expand, batch, [result, _vectors(tau, batch), _new_statuses(batch)])
     return result
 
 
 def ormqr(reflectors: Tensor, tau: Tensor, other: Tensor, left: bool, transpose: bool) -> Tensor:
-    (batch, rows, columns), result = sizes_of(other), _columns(other)
+    (batch, rows, columns), dtype, result = sizes_of(other), other._spec.dtype, _columns(other)
     size, count = reflectors._spec.shape[-2], tau._spec.shape[-1]
-    adjoint = blas.ADJOINT if other._spec.dtype.is_complex else blas.TRANSPOSED
-    forms = blas.LEFT if left else blas.RIGHT, adjoint if transpose else blas.PLAIN
+    forms = blas.LEFT if left else blas.RIGHT, _operation(dtype, transpose)
 
-    def arguments(matrix: int, scales: int, target: int) -> Any:
-        common = *forms, rows, columns, count, matrix, size, scales, target, rows
-        return common, lambda memory, length: (*common, memory, length)
+    def multiply(matrix: int, scales: int, target: int, status: int) -> None:
+        arguments = *forms, rows, columns, count, matrix, size, scales, target, rows
+        _cusolver("ormqr", dtype, arguments, status)
 
-    _solve_each("ormqr", batch, [_columns(reflectors), _vectors(tau, batch), result], arguments)
+    factors = _columns(reflectors), _vectors(tau, batch)
+    _for_each(multiply, batch, [*factors, result, _new_statuses(batch)])
     return result
 
 

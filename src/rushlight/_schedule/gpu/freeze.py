@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..._core.dtypes import DType, int32, int64
 from ..._kernel.gpu.loops import build_grid_nest
@@ -21,6 +22,15 @@ from .sharing import Piece, is_aligned, load_runs, transposed_axis
 # Positions may pass their axis's end by a block's worth before they are found not to exist.
 _MOST_NARROW = (1 << 31) - (1 << 20)
 _TILE_ROW = 16  # Elements. A warp then touches whole sectors along both axes of a transposition.
+
+
+class _Count(NamedTuple):
+    """How many values a digit of an item's number takes. See `Digit`."""
+
+    axis: int
+    radix: int
+    scale: int
+    is_literal: bool = False  # Otherwise it is an argument, so that other sizes share the kernel.
 
 
 def piece_of(part: Piece | Follower) -> Piece:
@@ -67,7 +77,7 @@ class _Freezer(TermFreezer):
         other = transposed_axis(stage, sharing.parallel) if is_lone else None
         lanes = sharing.lanes if is_lone else 1
         counts = self.counts(self.parallel, lanes) if other is None else self.tiles(other)
-        items = math.prod(count for _, count, _, _ in counts)
+        items = math.prod(count.radix for count in counts)
         threads = sharing.team if sharing.team > WARP else BLOCK
         per_block = threads * sharing.packs if is_lone else threads // sharing.team
         self.frozen.grids.append(Grid(ceil_div(items, per_block), threads))
@@ -92,24 +102,24 @@ class _Freezer(TermFreezer):
             index_type=self.index_type(items),
         )
 
-    def counts(self, axes: Sequence[int], lanes: int) -> list[tuple[int, int, int, bool]]:
-        """Return each digit's axis, count and scale, and whether its count is a literal."""
+    def counts(self, axes: Sequence[int], lanes: int) -> list[_Count]:
+        """Return a digit for each axis, fastest first. The last axis goes `lanes` at a time."""
         scales = [lanes] + [1] * len(axes)
         pairs = zip(reversed(axes), scales, strict=False)
-        return [(axis, ceil_div(self.sizes[axis], scale), scale, False) for axis, scale in pairs]
+        return [_Count(axis, ceil_div(self.sizes[axis], scale), scale) for axis, scale in pairs]
 
-    def tiles(self, other: int) -> list[tuple[int, int, int, bool]]:
+    def tiles(self, other: int) -> list[_Count]:
         """Do `counts` so that neighbouring threads cover a patch of the last axis and another."""
         last, lanes = self.parallel[-1], self.sharing.lanes
         rest = [axis for axis in self.parallel[:-1] if axis != other]
         return [
-            (last, _TILE_ROW // lanes, lanes, True),
-            (other, WARP, 1, True),
+            _Count(last, _TILE_ROW // lanes, lanes, is_literal=True),
+            _Count(other, WARP, 1, is_literal=True),
             *self.counts([last], _TILE_ROW),
             *self.counts([*rest, other], WARP),
         ]
 
-    def digits(self, counts: list[tuple[int, int, int, bool]]) -> tuple[Digit, ...]:
+    def digits(self, counts: list[_Count]) -> tuple[Digit, ...]:
         digits = []
         for number, (axis, count, scale, is_literal) in enumerate(counts, 1):
             radix: Divisor | int | None = count if is_literal else None
@@ -142,10 +152,8 @@ class _Freezer(TermFreezer):
         self, memory: Memory, index: Affine, axes: list[int], length: int, dtype: DType
     ) -> bool:
         """Say whether a run's accesses are aligned if its memory is, and note that it should be."""
-        nbytes, alignments = (
-            access_bytes(length * self.sharing.lanes, dtype),
-            self.frozen.alignments,
-        )
+        nbytes = access_bytes(length * self.sharing.lanes, dtype)
+        alignments = self.frozen.alignments
         grain = nbytes // dtype.itemsize
         if all(index.stride(axis) == length and is_aligned(index, axis, grain) for axis in axes):
             alignments[memory] = max(alignments.get(memory, 1), nbytes)

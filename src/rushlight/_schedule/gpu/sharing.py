@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ..._core.dtypes import DType
 from ..._kernel.gpu.nest import Sharing
-from ..._kernel.gpu.threads import ACCESS_BYTES, BLOCK, WARP
-from ..._kernel.matmul.problem import ceil_div
+from ..._kernel.gpu.threads import ACCESS_BYTES, BLOCK, SHARED_BYTES, WARP
+from ..._kernel.matmul.problem import ceil_div, floor_power_of_two
 from ..affine import Affine
 from ..buffers import reads_before_writing
 from ..expressions import Expr, Memory, Quantized, Result, Stage, walk
@@ -18,6 +18,7 @@ from ..partition import SHORT
 from .stages import FEWEST_SHARED, major_reductions, nested_in, suits_lone_threads, team_depth
 
 _LARGEST_TEAM = 1024
+_MOST_STATE_BYTES = 16  # A value and a position.
 _ENOUGH_THREADS = 1 << 16
 _BYTES_IN_FLIGHT = 32  # That each thread must be waiting for, to keep fast memory busy.
 _MOST_VALUES = 32  # That a thread holds of one term.
@@ -60,7 +61,7 @@ def _is_aligned_run(run: Sequence[Result], axis: int, lanes: int) -> bool:
 def _most_lanes(stage: Stage) -> int:
     """Return how many copies of a stage's arithmetic one thread can afford."""
     cost = max(sum(expr.cost for expr in stage.exprs if expr.axes), 1)
-    return min(1 << (max(_MOST_UNROLLED_COST // cost, 1).bit_length() - 1), _MOST_VALUES)
+    return min(floor_power_of_two(max(_MOST_UNROLLED_COST // cost, 1)), _MOST_VALUES)
 
 
 def _lanes(stage: Stage, axes: Collection[int], most: int) -> int:
@@ -118,29 +119,31 @@ def _spread_axes(stage: Stage, reduction: Expr) -> set[int]:
     return {axis for each in inner for axis in _spread_axes(stage, each)}
 
 
+def _largest_team(stage: Stage) -> int:
+    """Each warp of a team passes on the state of each reduction through the block's memory."""
+    warps = SHARED_BYTES // (_MOST_STATE_BYTES * len(stage.reductions))
+    return min(BLOCK if stage.is_partial else _LARGEST_TEAM, WARP * floor_power_of_two(warps))
+
+
 def _among_teams(stage: Stage, depth: int) -> Piece:
     sizes, trailing = stage.space.sizes, stage.outer[depth:]
     spread = {axis for each in major_reductions(stage) for axis in _spread_axes(stage, each)}
     if trailing:
         spread.add(max(reversed(trailing), key=lambda axis: min(sizes[axis], WARP)))
     most, lengths = _most_lanes(stage), [sizes[axis] for axis in spread]
-    lanes = _lanes(stage, sorted(spread), min(max(most, 4), 1 << (min(lengths).bit_length() - 2)))
-    needed = _power_of_two(ceil_div(max(lengths), lanes))
+    lanes = _lanes(stage, sorted(spread), min(max(most, 4), floor_power_of_two(min(lengths)) // 2))
+    needed = floor_power_of_two(2 * ceil_div(max(lengths), lanes) - 1)  # Rounded up.
     packs = max(min(most // lanes, 8 if lanes == 1 else 4), 1)
     team = max(needed // packs, min(needed, 8))
     is_few = stage.space.points(stage.outer[:depth]) * team < _ENOUGH_THREADS
     if is_few and any(map(nested_in, major_reductions(stage))):
         team = max(team, min(needed, BLOCK // 2))  # An outer loop already gives each thread work.
-    team = min(team, BLOCK if stage.is_partial else _LARGEST_TEAM)
+    team = min(team, _largest_team(stage))
     packs = min(packs, needed // team)
     limited = {each.attr[0] for each in major_reductions(stage) if stage.is_partial}
     fitting = (a for a in spread - limited if sizes[a] <= team * packs * lanes)
     resident = frozenset(axis for axis in fitting if not sizes[axis] % lanes)
     return Piece(stage, Sharing(depth, team, packs, lanes, frozenset(spread), resident))
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()
 
 
 def share(stage: Stage) -> Piece:

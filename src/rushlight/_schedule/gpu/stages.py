@@ -84,11 +84,9 @@ def team_depth(stage: Stage) -> int | None:
     rows, length = space.points(stage.outer[:depth]), max(_length(space, r) for r in major)
     # With few columns, the time that a thread takes down one matters more than coalescing.
     is_small = rows < _ENOUGH_COLUMNS and rows * length <= _CACHED_POINTS and length >= 32
-    return (
-        depth
-        if not depth or is_small or not suits_lone_threads(stage, stage.outer[depth - 1])
-        else None
-    )
+    if depth and not is_small and suits_lone_threads(stage, stage.outer[depth - 1]):
+        return None
+    return depth
 
 
 def _is_too_narrow(stage: Stage, reduction: Expr) -> bool:
@@ -171,7 +169,7 @@ def _hoisted(stage: Stage, wave: list[Expr]) -> tuple[list[Stage], Stage]:
 def _chunked(stage: Stage, wave: list[Expr]) -> tuple[list[Stage], Stage]:
     """Return a stage that reduces each chunk, and one that merges the chunks."""
     space, axis, has_teams = stage.space, wave[0].attr[0], team_depth(stage) is not None
-    chunk, step, position, limit = (_runs if has_teams else _turns)(stage, wave)
+    chunk, step, position, limit = (_cut_into_runs if has_teams else _cut_into_turns)(stage, wave)
     outer = (chunk, *stage.outer)
     moved = space.substitute([each for expr in wave for each in expr.inputs], axis, position)
     results: list[Result] = []
@@ -192,12 +190,11 @@ def _chunked(stage: Stage, wave: list[Expr]) -> tuple[list[Stage], Stage]:
             state.append(partial(reduction, expr.dtype, *inputs))
         merged[expr] = space.cast(space.reduce(reduction, chunk, *state), expr.dtype)
     wide = frozenset(() if has_teams else outer[-1:])
-    return [Stage(space, outer, tuple(results), is_partial=True, wide=wide)], stage.replacing(
-        merged
-    )
+    partials = Stage(space, outer, tuple(results), is_partial=True, wide=wide)
+    return [partials], stage.replacing(merged)
 
 
-def _runs(stage: Stage, wave: list[Expr]) -> tuple[int, int, Affine, Expr]:
+def _cut_into_runs(stage: Stage, wave: list[Expr]) -> tuple[int, int, Affine, Expr]:
     """Cut an axis into a run for each team. Return two new axes, the old position, and a limit."""
     space = stage.space
     size, rows = space.sizes[wave[0].attr[0]], space.points(stage.outer)
@@ -211,8 +208,8 @@ def _runs(stage: Stage, wave: list[Expr]) -> tuple[int, int, Affine, Expr]:
     return chunk, step, Affine(0, ((chunk, length), (step, 1))), limit
 
 
-def _turns(stage: Stage, wave: list[Expr]) -> tuple[int, int, Affine, Expr]:
-    """Do `_runs` for lone threads. Chunks take turns, so even a few columns are read together."""
+def _cut_into_turns(stage: Stage, wave: list[Expr]) -> tuple[int, int, Affine, Expr]:
+    """Do the same for lone threads. Chunks take turns, so even a few columns are read together."""
     space = stage.space
     size, rows = space.sizes[wave[0].attr[0]], space.points(stage.outer)
     chunks = min(ceil_div(_CHUNKED_COLUMNS, rows), size // _SHORTEST_CHUNK)
