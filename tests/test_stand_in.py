@@ -144,7 +144,7 @@ def test_what_is_missing_says_so():
         for statement, kind in [
             ("torch.vmap", AttributeError),
             ("torch._C.Graph", AttributeError),
-            ("torch.nn.LSTM", AttributeError),
+            ("torch.nn.CTCLoss", AttributeError),
             ("torch.nn.functional.ctc_loss", AttributeError),
             ("import torch.distributed", ModuleNotFoundError),
             ("import torch.utils.data", ModuleNotFoundError),
@@ -152,7 +152,7 @@ def test_what_is_missing_says_so():
             ("import torch._C", ModuleNotFoundError),
             ("import torch._ops", ModuleNotFoundError),
             ("from torch import optim", ImportError),
-            ("from torch.nn import LSTM", ImportError),
+            ("from torch.nn import CTCLoss", ImportError),
         ]:
             try:
                 exec(statement)
@@ -165,8 +165,8 @@ def test_what_is_missing_says_so():
 
 
 def test_missing_names_say_so_without_the_stand_in():
-    with pytest.raises(AttributeError, match=r"Rushlight provides .* torch\.nn\.LSTM is not"):
-        _ = rushlight.nn.LSTM
+    with pytest.raises(AttributeError, match=r"Rushlight provides .* torch\.nn\.CTCLoss is not"):
+        _ = rushlight.nn.CTCLoss
     assert not hasattr(rushlight, "vmap")
 
 

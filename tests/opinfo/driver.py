@@ -209,7 +209,8 @@ def run(case):
     """Raise if Rushlight differs. Return False if PyTorch itself cannot run the case."""
     name, form = case.info.name, case.form
     sample = case.sample.noncontiguous() if form == "strided" else case.sample
-    if any(each.layout is not torch.strided for each in tensors_in([sample.input, sample.args])):
+    given = tensors_in([sample.input, sample.args, sample.kwargs])
+    if any(each.layout is not torch.strided or each.is_meta for each in given):
         return False
     args, kwargs = [sample.input, *sample.args], dict(sample.kwargs)
     if name == "einsum":  # Its samples have the equation last.

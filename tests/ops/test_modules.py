@@ -233,3 +233,148 @@ def test_a_failed_assignment_of_state_changes_nothing():
 def test_a_truncated_normal_refuses_a_far_tail():
     with pytest.raises(ValueError, match="too far into the tail"):
         rushlight.nn.init.trunc_normal_(rushlight.empty(3), a=9, b=10)
+
+
+def twins(build):
+    """Return our module and PyTorch's, with the same weights."""
+    torch.manual_seed(0)
+    ours, theirs = build(nn).eval(), build(torch.nn).eval()
+    ours.load_state_dict(convert(theirs.state_dict(), {}))
+    return ours, theirs
+
+
+def test_layers_that_rearrange_pixels():
+    ours, theirs = twins(
+        lambda nn: nn.Sequential(
+            *(nn.UpsamplingBilinear2d((4, 6)), nn.UpsamplingNearest2d(scale_factor=2)),
+            *(nn.PixelUnshuffle(2), nn.Hardsigmoid(), nn.Dropout2d(), nn.Unfold(2, padding=1)),
+            *(nn.Dropout1d(), nn.Fold((4, 6), 2, padding=1), nn.Unflatten(1, (2, 4))),
+            nn.Dropout3d(),
+        )
+    )
+    assert repr(ours) == repr(theirs)
+    x = torch.randn(3, 2, 3, 3)
+    same(ours(from_torch(x)), theirs(x))
+    both(lambda lib, x: lib.nn.CosineSimilarity(2)(x, x[:1]), x)
+    both(lambda lib, x: lib.nn.PairwiseDistance(1, keepdim=True)(x, x[:1]), x)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_spatial_dropout_drops_whole_channels(count):
+    channels = getattr(nn, f"Dropout{count}d")()(rushlight.ones(10, 10, *[3] * count)).flatten(2)
+    assert channels.amin(2).equal(channels.amax(2))
+    assert channels.unique().tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("norm_first", [False, True])
+def test_a_masked_transformer(norm_first):
+    ours, theirs = twins(
+        lambda nn: nn.Transformer(64, 4, 2, 2, 96, batch_first=True, norm_first=norm_first)
+    )
+    source, target = torch.randn(3, 100, 64), torch.randn(3, 40, 64)
+    padding = torch.arange(100) >= torch.tensor([[100], [7], [60]])
+    masks = {
+        "src_key_padding_mask": padding,
+        "memory_key_padding_mask": padding,
+        "tgt_mask": theirs.generate_square_subsequent_mask(40),
+    }
+    actual = ours(from_torch(source), from_torch(target), **convert(masks, {}))
+    same(actual, theirs(source, target, **masks).detach(), rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("need_weights", [False, True])
+@pytest.mark.parametrize("sizes", [{}, {"kdim": 5, "vdim": 5}], ids=["joint", "apart"])
+def test_attention_with_both_masks_and_added_keys(sizes, need_weights):
+    ours, theirs = twins(lambda nn: nn.MultiheadAttention(8, 2, 0, True, True, True, **sizes))
+    query, key = torch.randn(3, 2, 8), torch.randn(4, 2, sizes.get("kdim", 8))
+    given = query, key, key, torch.rand(2, 4) > 0.5, need_weights, torch.rand(4, 3, 4) > 0.5, False
+    same(ours(*convert(given, {})), theirs(*given))
+    with pytest.raises(
+        RuntimeError, match=r"attn_mask has shape \[4, 3\], but it must be \[3, 4\]"
+    ):
+        ours(*convert(given[:3], {}), attn_mask=rushlight.zeros(4, 3))
+
+
+@pytest.mark.parametrize("kind", ["RNN", "GRU", "LSTM"])
+def test_a_recurrent_network_on_packed_sequences(kind):
+    ours, theirs = twins(
+        lambda nn: getattr(nn, kind)(3, 4, 2, batch_first=True, bidirectional=True)
+    )
+    x, state = torch.randn(4, 6, 3), torch.randn(4, 4, 4)
+
+    def run(lib, x, state):
+        rnn, network = lib.nn.utils.rnn, ours if lib is rushlight else theirs
+        packed = rnn.pack_padded_sequence(x, [2, 5, 1, 3], batch_first=True, enforce_sorted=False)
+        output, last = network(packed, (state, -state) if kind == "LSTM" else state)
+        return rnn.pad_packed_sequence(output, True, -1.0, 6), last, tuple(packed)
+
+    both(run, x, state)
+    with pytest.raises(RuntimeError, match="the state has shapes"):
+        ours(from_torch(x), from_torch(state[:1]))
+
+
+@pytest.mark.parametrize("options", [{}, {"batch_first": True, "padding_side": "left"}])
+def test_padding_sequences(options):
+    sequences = [torch.randint(9, (length, 2)) for length in (2, 0, 3)]
+    both(
+        lambda lib, *xs: lib.nn.utils.rnn.pad_sequence(xs, padding_value=-1, **options), *sequences
+    )
+
+
+def test_hooks_run_as_pytorchs_do():
+    def run(lib):
+        layer, seen = lib.nn.Flatten(0), []
+        layer.register_forward_pre_hook(lambda module, args: args[0] + 1)
+        layer.register_forward_pre_hook(
+            lambda module, args, kwargs: ((args[0] * 3,), kwargs), prepend=True, with_kwargs=True
+        )
+        handle = layer.register_forward_hook(lambda module, args, output: output * args[0])
+        layer.register_forward_hook(lambda *all: seen.append(all[-1]), always_call=True)
+        layer(lib.ones(2))
+        handle.remove()
+        copy.deepcopy(layer)(lib.ones(2))
+        with pytest.raises(AttributeError):
+            layer(5)
+        return seen
+
+    both(run)
+
+
+@pytest.mark.parametrize("dim", [0, 2, -1, None])
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_weight_norm(dim):
+    ours, theirs = twins(lambda nn: nn.utils.weight_norm(nn.Conv1d(2, 3, 4), dim=dim))
+    x = torch.randn(2, 9)
+    for layer in ours, theirs:
+        layer.weight_v.data += 1
+    same(ours(from_torch(x)), theirs(x).detach())
+    same(nn.utils.remove_weight_norm(ours)(from_torch(x)), theirs(x).detach())
+    assert list(ours.state_dict()) == ["bias", "weight"]
+
+
+def test_a_module_may_load_in_its_own_way():
+    class Renaming(nn.Linear):
+        def _load_from_state_dict(self, state, prefix, *rest):
+            state[prefix + "weight"] = state.pop(prefix + "kernel").T
+            super()._load_from_state_dict(state, prefix, *rest)
+            self.total = self.weight.sum()
+
+    model, state = nn.Sequential(Renaming(2, 1, False)), {"0.kernel": rushlight.ones(2, 1)}
+    assert model.load_state_dict(state) == ([], [])
+    assert (model[0].total, list(state)) == (2, ["0.kernel"])
+
+
+def test_containers_of_parameters_and_buffers():
+    def build(lib):
+        module = lib.nn.Module()
+        module.listed = lib.nn.ParameterList([lib.ones(2), lib.nn.Parameter(lib.zeros(2, 3))])
+        module.named = lib.nn.ParameterDict({"b": lib.ones(1), "a": lib.ones(2)})
+        module.named["c"], module.listed[0] = module.listed[-1], lib.ones(4)
+        del module.named["b"]
+        module.kept = lib.nn.Buffer(lib.arange(2))
+        module.transient = lib.nn.Buffer(lib.arange(3), persistent=False)
+        state = module.double().state_dict()
+        found = module.get_parameter("named.a"), module.get_buffer("transient")
+        return list(state), list(state.values()), found, list(module.named.keys())
+
+    both(build)

@@ -403,3 +403,38 @@ def test_losses_over_no_classes(reduction):
         same(ours, theirs)
     with pytest.raises(IndexError, match="target 0 is out of range"):
         F.cross_entropy(rushlight.zeros(2, 0), rushlight.tensor([-100, 0]), reduction=reduction)
+
+
+def _strides_or_error(lib, name, shape, *args):
+    x = lib.ones(shape)
+    try:
+        result = getattr(lib.nn.functional, name)(x.movedim(-1, 1) if x.ndim > 2 else x, *args)
+    except (RuntimeError, IndexError, ValueError) as error:
+        return type(error)
+    return [step for size, step in zip(result.shape, result.stride(), strict=True) if size > 1]
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+@pytest.mark.parametrize("kind", ["avg", "max", "adaptive_avg", "adaptive_max"])
+def test_pooling_has_the_strides_and_errors_of_pytorch_at_every_rank(kind, count):
+    for rank in range(7):
+        if (kind, count, rank) == ("max", 3, 4):
+            continue  # PyTorch has no kernel for one volume with these strides.
+        for size in (1, 2):
+            call = f"{kind}_pool{count}d", [4] * rank, size
+            assert _strides_or_error(rushlight, *call) == _strides_or_error(torch, *call), call
+
+
+@pytest.mark.parametrize("shape", [(), (3,)])
+def test_too_few_dimensions_raise_as_in_pytorch(shape):
+    for call in [("batch_norm", shape, None, None, None, None, True), ("instance_norm", shape)]:
+        assert _strides_or_error(rushlight, *call) is _strides_or_error(torch, *call)
+    with pytest.raises(RuntimeError if shape else IndexError, match="must be 2-d"):
+        rushlight.ones(shape).mv(rushlight.ones(3))
+
+
+def test_hard_gumbel_softmax_draws_by_probability():
+    rushlight.manual_seed(0)
+    chances = torch.tensor([0.1, 0.6, 0.3])
+    draws = F.gumbel_softmax(from_torch(chances).log().expand(40_000, 3), 0.5, hard=True)
+    same(draws.mean(0), chances, rtol=0, atol=0.01)

@@ -2,48 +2,20 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from typing import Any, Self
 
 from .._core import dtypes
 from .._core.device import DeviceLike
 from .._ops.naming import adopt_methods
 from .._tensor import Tensor
-from .parameter import Parameter
+from .hooks import Hooked
+from .parameter import is_inexact
 from .registry import Registry
+from .state import Stateful
 
 
-class IncompatibleKeys(NamedTuple):
-    """The names that `load_state_dict` did not find, and those that it had no place for."""
-
-    missing_keys: list[str]
-    unexpected_keys: list[str]
-
-    def __repr__(self) -> str:
-        if not (self.missing_keys or self.unexpected_keys):
-            return "<All keys matched successfully>"
-        return (
-            f"IncompatibleKeys(missing_keys={self.missing_keys}, "
-            f"unexpected_keys={self.unexpected_keys})"
-        )
-
-
-def _is_inexact(tensor: Tensor) -> bool:
-    return tensor.dtype.is_floating_point or tensor.dtype.is_complex
-
-
-def _mismatch(key: str, own: Tensor, given: object, assign: bool) -> str | None:
-    if not isinstance(given, Tensor):
-        return f"{key!r} is a {type(given).__name__}, but it must be a tensor"
-    if given.shape != own.shape and (own.ndim or given.shape != (1,)):
-        return f"{key!r} has shape {list(given.shape)}, but the module's has {list(own.shape)}"
-    if assign and own.requires_grad and not _is_inexact(given):
-        return f"{key!r} has type {given.dtype}, so its parameter needs requires_grad=False"
-    return None
-
-
-class Module(Registry):
+class Module(Stateful, Hooked):
     """A function with state. Parameters and modules assigned to its attributes are registered.
 
     >>> class Scale(rushlight.nn.Module):
@@ -70,11 +42,9 @@ class Module(Registry):
                 adopt_methods(cls, *[base for base in cls.__mro__ if base.__name__.startswith("_")])
 
     def __init__(self) -> None:
-        super().__init__()
+        Stateful.__init__(self)
+        Hooked.__init__(self)
         self.training = True
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.forward(*args, **kwargs)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the result. A subclass defines this, and calling the module runs it.
@@ -124,9 +94,15 @@ class Module(Registry):
             parameter.requires_grad_(requires_grad)
         return self
 
-    def _apply(self, convert: Callable[[Tensor], Tensor]) -> Self:
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Do nothing, since there are no gradients.
+
+        >>> rushlight.nn.Linear(2, 3).zero_grad()
+        """
+
+    def _apply(self, convert: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Convert every tensor. A parameter keeps its identity, so tied ones stay tied."""
-        for child in self.children():
+        for child in self.children() if recurse else ():
             child._apply(convert)
         for parameter in self.parameters(recurse=False):
             parameter.data = convert(parameter)
@@ -141,17 +117,25 @@ class Module(Registry):
         torch.float64
         """
         probe = Tensor().to(*args, **kwargs)
-        if not _is_inexact(probe):
+        if not is_inexact(probe):
             raise TypeError(f"to: the type is {probe.dtype}, but must be floating-point or complex")
 
         def convert(tensor: Tensor) -> Tensor:
-            if _is_inexact(tensor):
+            if is_inexact(tensor):
                 moved = tensor.to(*args, **kwargs)
             else:  # If no device is named, it stays on its own.
                 moved = tensor.to(tensor.new_empty(0).to(*args, **kwargs).device)
             return moved.to(memory_format=memory_format) if tensor.ndim in (4, 5) else moved
 
         return self._apply(convert)
+
+    def type(self, dst_type: Any) -> Self:
+        """Convert every tensor, integer ones too, as `Tensor.type` would.
+
+        >>> rushlight.nn.Linear(2, 3).type(rushlight.DoubleTensor).weight.dtype
+        torch.float64
+        """
+        return self._apply(lambda each: each.type(dst_type))
 
     def _cast_floats(self, dtype: dtypes.DType) -> Self:
         return self._apply(lambda each: each.to(dtype) if each.dtype.is_floating_point else each)
@@ -204,72 +188,6 @@ class Module(Registry):
         """
         return self.to("cpu")
 
-    def _own_state(self) -> Iterator[tuple[str, Tensor]]:
-        for name, tensor in (self._parameters | self._buffers).items():
-            if tensor is not None and name not in self._non_persistent_buffers_set:
-                yield name, tensor
-
-    def state_dict(
-        self,
-        *,
-        destination: dict[str, Tensor] | None = None,
-        prefix: str = "",
-        keep_vars: bool = False,
-    ) -> dict[str, Tensor]:
-        """Return views of the parameters and the persistent buffers, by their dotted paths.
-
-        >>> list(rushlight.nn.Sequential(rushlight.nn.Linear(2, 3)).state_dict())
-        ['0.weight', '0.bias']
-        """
-        state = OrderedDict() if destination is None else destination
-        for name, tensor in self._own_state():
-            state[prefix + name] = tensor if keep_vars else tensor.detach()
-        for name, child in self._modules.items():
-            if child is not None:
-                child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
-        return state
-
-    def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
-    ) -> IncompatibleKeys:
-        """Copy tensors in by name or, with `assign`, adopt them. A failure changes nothing.
-
-        If `strict`, the names must be exactly those of `state_dict()`.
-
-        >>> layer = rushlight.nn.Linear(2, 1, bias=False)
-        >>> layer.load_state_dict({"weight": rushlight.ones(1, 2)})
-        <All keys matched successfully>
-        """
-        if not isinstance(state_dict, Mapping):
-            raise TypeError(f"load_state_dict: expected a dict, not {type(state_dict).__name__}")
-        own = {
-            f"{path}.{name}" if path else name: (module, name, tensor)
-            for path, module in self.named_modules(remove_duplicate=False)
-            for name, tensor in module._own_state()
-        }
-        found = [key for key in own if key in state_dict]
-        # PyTorch lets this counter be absent, since many published weights have none.
-        absent = [key for key in own if key not in state_dict]
-        missing = [key for key in absent if own[key][1] != "num_batches_tracked"]
-        unexpected = [key for key in state_dict if key not in own]
-        problems = [_mismatch(key, own[key][2], state_dict[key], assign) for key in found]
-        for label, keys in ("Missing", missing), ("Unexpected", unexpected):
-            if strict and keys:
-                problems.append(f"{label} keys: {', '.join(map(repr, keys))}")
-        if any(problems):
-            lines = [f"load_state_dict: the state does not fit {type(self).__name__}:", *problems]
-            raise RuntimeError("\n  ".join(filter(None, lines)))
-        for key in found:
-            module, name, tensor = own[key]
-            given = state_dict[key].reshape(tensor.shape)
-            if not assign:
-                tensor.copy_(given)
-            elif isinstance(tensor, Parameter):
-                setattr(module, name, Parameter(given, tensor.requires_grad))
-            else:
-                setattr(module, name, given)
-        return IncompatibleKeys(missing, unexpected)
-
     def extra_repr(self) -> str:
         """Return the settings to print between the module's brackets.
 
@@ -289,4 +207,4 @@ class Module(Registry):
         return f"{type(self).__name__}({body}\n)"
 
 
-adopt_methods(Module, Registry)
+adopt_methods(Module, Stateful, Registry, Hooked)

@@ -9,6 +9,7 @@ from .._ops.creation import ones, zeros
 from .._ops.nn import normalization
 from .._ops.nn.common import Sizes
 from .._tensor import Tensor
+from .module import Module
 from .weighted import Weighted
 
 
@@ -125,7 +126,7 @@ class GroupNorm(_Norm):
 
 class _BatchNorm(_Norm):
     _shown = ("eps", "momentum", "affine")
-    _ranks: tuple[int, ...]
+    _ranks: tuple[int, ...] = (2, 3, 4, 5)
 
     def __init__(
         self,
@@ -158,10 +159,13 @@ class _BatchNorm(_Norm):
             self.running_var.fill_(1)
             self.num_batches_tracked.zero_()
 
-    def forward(self, input: Tensor) -> Tensor:
+    def _check_input_dim(self, input: Tensor) -> None:
         if input.ndim not in self._ranks:
             wanted = " or ".join(f"{rank}-d" for rank in self._ranks)
             raise ValueError(f"the input has shape {list(input.shape)}, but it must be {wanted}")
+
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
         mean, variance, momentum = self.running_mean, self.running_var, self.momentum or 0.0
         if self.training and self.track_running_stats:
             self.num_batches_tracked.add_(1)
@@ -197,3 +201,93 @@ class BatchNorm2d(_BatchNorm):
     """
 
     _ranks = (4,)
+
+
+class BatchNorm3d(_BatchNorm):
+    """Applies `functional.batch_norm` to volumes, and keeps its running statistics.
+
+    >>> rushlight.nn.BatchNorm3d(1)(rushlight.tensor([[[[[1.0, 5.0]]]]]))
+    tensor([[[[[-1.0000,  1.0000]]]]])
+    """
+
+    _ranks = (5,)
+
+
+class _InstanceNorm(_BatchNorm):
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        settings = eps, momentum, affine, track_running_stats
+        super().__init__(num_features, *settings, device, dtype, bias=bias)
+
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
+        is_batched = input.ndim == self._ranks[-1]
+        tensors = self.running_mean, self.running_var, self.weight, self.bias
+        settings = self.training or not self.track_running_stats, self.momentum or 0.0, self.eps
+        batch = normalization.instance_norm(
+            input if is_batched else input[None], *tensors, *settings
+        )
+        return batch if is_batched else batch[0]
+
+
+class InstanceNorm1d(_InstanceNorm):
+    """Applies `functional.instance_norm` to signals.
+
+    >>> rushlight.nn.InstanceNorm1d(1)(rushlight.tensor([[1.0, 5.0]]))
+    tensor([[-1.0000,  1.0000]])
+    """
+
+    _ranks = (2, 3)
+
+
+class InstanceNorm2d(_InstanceNorm):
+    """Applies `functional.instance_norm` to images.
+
+    >>> rushlight.nn.InstanceNorm2d(1)(rushlight.tensor([[[1.0, 5.0]]]))
+    tensor([[[-1.0000,  1.0000]]])
+    """
+
+    _ranks = (3, 4)
+
+
+class InstanceNorm3d(_InstanceNorm):
+    """Applies `functional.instance_norm` to volumes.
+
+    >>> rushlight.nn.InstanceNorm3d(1)(rushlight.tensor([[[[1.0, 5.0]]]]))
+    tensor([[[[-1.0000,  1.0000]]]])
+    """
+
+    _ranks = (4, 5)
+
+
+class LocalResponseNorm(Module):
+    """Applies `functional.local_response_norm`.
+
+    >>> rushlight.nn.LocalResponseNorm(1, 1, 1)(rushlight.full((1, 1, 1), 2.0))
+    tensor([[[0.4000]]])
+    """
+
+    _shown = ("alpha", "beta", "k")
+
+    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
+        super().__init__()
+        self.size = size
+        self.alpha = alpha
+        self.beta = beta
+        self.k = k
+
+    def forward(self, input: Tensor) -> Tensor:
+        return normalization.local_response_norm(input, self.size, self.alpha, self.beta, self.k)
+
+    def extra_repr(self) -> str:
+        return f"{self.size}, {super().extra_repr()}"

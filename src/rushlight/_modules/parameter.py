@@ -1,4 +1,4 @@
-"""The tensors that a module counts as its weights."""
+"""The tensors that a module counts as its own."""
 
 from __future__ import annotations
 
@@ -6,6 +6,28 @@ import copy
 from typing import Any, Self
 
 from .._tensor import Tensor
+
+
+def is_inexact(tensor: Tensor) -> bool:
+    return tensor.dtype.is_floating_point or tensor.dtype.is_complex
+
+
+class Buffer(Tensor):
+    """A view of `data` that a module registers as a buffer when it is assigned to an attribute.
+
+    >>> module = rushlight.nn.Module()
+    >>> module.steps = rushlight.nn.Buffer(rushlight.arange(3))
+    >>> list(module.named_buffers())
+    [('steps', tensor([0, 1, 2]))]
+    """
+
+    __module__ = "rushlight.nn"
+    persistent: bool
+
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
+        buffer: Self = (Tensor() if data is None else data).as_subclass(cls)
+        buffer.persistent = persistent
+        return buffer
 
 
 class Parameter(Tensor):
@@ -42,7 +64,7 @@ class Parameter(Tensor):
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Set `requires_grad`, and return the parameter."""
-        if requires_grad and not (self.dtype.is_floating_point or self.dtype.is_complex):
+        if requires_grad and not is_inexact(self):
             raise RuntimeError(
                 f"Parameter: {self.dtype} has no gradients; pass requires_grad=False"
             )

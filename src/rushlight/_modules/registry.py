@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, cast
 
 from .._tensor import Tensor
-from .parameter import Parameter
+from .parameter import Buffer, Parameter
 
 if TYPE_CHECKING:
     from .module import Module
@@ -41,6 +41,11 @@ class Registry:
 
     def __setattr__(self, name: str, value: Any) -> None:
         table = self._table_with(name)
+        if isinstance(value, Buffer):
+            if table != "_buffers" and (table or name in vars(self)):
+                delattr(self, name)
+            self.register_buffer(name, value.as_subclass(Tensor), value.persistent)
+            return
         if isinstance(value, Parameter | Registry):
             wanted = "_parameters" if isinstance(value, Parameter) else "_modules"
             if table != wanted and (table or name in vars(self)):
@@ -123,6 +128,29 @@ class Registry:
             if not isinstance(found, Registry):
                 raise AttributeError(f"{name!r} in {target!r} is not a module")
         return cast("Module", found)
+
+    def _member_at(self, table: str, target: str) -> Any:
+        path, _, name = target.rpartition(".")
+        members = vars(self.get_submodule(path))[table]
+        if name not in members:
+            raise AttributeError(f"{target!r} is not one of the module's {table[1:]}")
+        return members[name]
+
+    def get_parameter(self, target: str) -> Parameter:
+        """Return the parameter at a dotted path.
+
+        >>> rushlight.nn.Sequential(rushlight.nn.Linear(2, 3)).get_parameter("0.bias").shape
+        torch.Size([3])
+        """
+        return cast(Parameter, self._member_at("_parameters", target))
+
+    def get_buffer(self, target: str) -> Tensor:
+        """Return the buffer at a dotted path.
+
+        >>> rushlight.nn.BatchNorm1d(2).get_buffer("running_var")
+        tensor([1., 1.])
+        """
+        return cast(Tensor, self._member_at("_buffers", target))
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
         """Yield each direct submodule once, with its name.

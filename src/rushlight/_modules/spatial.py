@@ -1,103 +1,13 @@
-"""Layers that pool, pad or resize."""
+"""Layers that resize images, or rearrange their pixels."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from .._ops.nn import padding, pooling, resampling, windows
+from .._ops.nn import resampling, windows
 from .._ops.nn.common import Sizes
 from .._tensor import Tensor
 from .module import Module
-from .settings import repeated
-
-
-class _AvgPool(Module):
-    _shown = ("kernel_size", "stride", "padding")
-
-    def __init__(
-        self,
-        kernel_size: Sizes,
-        stride: Sizes | None = None,
-        padding: Sizes = 0,
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: int | None = None,
-    ) -> None:
-        super().__init__()
-        self.kernel_size, self.stride = kernel_size, kernel_size if stride is None else stride
-        self.padding, self.ceil_mode = padding, ceil_mode
-        self.count_include_pad, self.divisor_override = count_include_pad, divisor_override
-
-    def _pool(self, function: Callable[..., Tensor], input: Tensor, *rest: object) -> Tensor:
-        window = self.kernel_size, self.stride, self.padding
-        return function(input, *window, self.ceil_mode, self.count_include_pad, *rest)
-
-
-class AvgPool1d(_AvgPool):
-    """Applies `functional.avg_pool1d`.
-
-    >>> rushlight.nn.AvgPool1d(2)(rushlight.arange(4.0).view(1, 4))
-    tensor([[0.5000, 2.5000]])
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        return self._pool(pooling.avg_pool1d, input)
-
-
-class AvgPool2d(_AvgPool):
-    """Applies `functional.avg_pool2d`.
-
-    >>> rushlight.nn.AvgPool2d(2)(rushlight.arange(4.0).view(1, 2, 2))
-    tensor([[[1.5000]]])
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        return self._pool(pooling.avg_pool2d, input, self.divisor_override)
-
-
-class MaxPool2d(Module):
-    """Applies `functional.max_pool2d`.
-
-    >>> rushlight.nn.MaxPool2d(2)(rushlight.arange(4.0).view(1, 2, 2))
-    tensor([[[3.]]])
-    """
-
-    _shown = ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
-
-    def __init__(
-        self,
-        kernel_size: Sizes,
-        stride: Sizes | None = None,
-        padding: Sizes = 0,
-        dilation: Sizes = 1,
-        return_indices: bool = False,
-        ceil_mode: bool = False,
-    ) -> None:
-        super().__init__()
-        self.kernel_size, self.stride = kernel_size, kernel_size if stride is None else stride
-        self.padding, self.dilation = padding, dilation
-        self.return_indices, self.ceil_mode = return_indices, ceil_mode
-
-    def forward(self, input: Tensor) -> pooling.Maxima:
-        window = self.kernel_size, self.stride, self.padding, self.dilation
-        return pooling.max_pool2d(input, *window, self.ceil_mode, self.return_indices)
-
-
-class AdaptiveAvgPool2d(Module):
-    """Applies `functional.adaptive_avg_pool2d`.
-
-    >>> rushlight.nn.AdaptiveAvgPool2d(1)(rushlight.arange(4.0).view(1, 2, 2))
-    tensor([[[1.5000]]])
-    """
-
-    _shown = ("output_size",)
-
-    def __init__(self, output_size: pooling.OutputSize) -> None:
-        super().__init__()
-        self.output_size = output_size
-
-    def forward(self, input: Tensor) -> Tensor:
-        return pooling.adaptive_avg_pool2d(input, self.output_size)
 
 
 class Upsample(Module):
@@ -143,45 +53,95 @@ class PixelShuffle(Module):
         return windows.pixel_shuffle(input, self.upscale_factor)
 
 
-class _Pad2d(Module):
-    _mode: str
+class PixelUnshuffle(Module):
+    """Applies `functional.pixel_unshuffle`.
 
-    def __init__(self, padding: Sizes) -> None:
+    >>> rushlight.nn.PixelUnshuffle(2)(rushlight.ones(1, 6, 6)).shape
+    torch.Size([4, 3, 3])
+    """
+
+    _shown = ("downscale_factor",)
+
+    def __init__(self, downscale_factor: int) -> None:
         super().__init__()
-        self.padding = repeated(4)(padding)
+        self.downscale_factor = downscale_factor
 
     def forward(self, input: Tensor) -> Tensor:
-        return padding.pad(input, self.padding, self._mode)
-
-    def extra_repr(self) -> str:
-        return str(self.padding)
+        return windows.pixel_unshuffle(input, self.downscale_factor)
 
 
-class ZeroPad2d(_Pad2d):
-    """Adds zeros on the left, right, top and bottom.
+class Unfold(Module):
+    """Applies `functional.unfold`.
 
-    >>> rushlight.nn.ZeroPad2d((1, 0, 0, 0))(rushlight.tensor([[[1.0, 2.0]]]))
-    tensor([[[0., 1., 2.]]])
+    >>> rushlight.nn.Unfold(2)(rushlight.ones(1, 3, 4, 4)).shape
+    torch.Size([1, 12, 9])
     """
 
-    _mode = "constant"
+    _shown = ("kernel_size", "dilation", "padding", "stride")
+
+    def __init__(
+        self, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1
+    ) -> None:
+        super().__init__()
+        self.kernel_size = kernel_size
+        self.dilation = dilation
+        self.padding = padding
+        self.stride = stride
+
+    def forward(self, input: Tensor) -> Tensor:
+        return windows.unfold(input, self.kernel_size, self.dilation, self.padding, self.stride)
 
 
-class ReflectionPad2d(_Pad2d):
-    """Mirrors an image at its left, right, top and bottom.
+class Fold(Module):
+    """Applies `functional.fold`.
 
-    >>> rushlight.nn.ReflectionPad2d((1, 0, 0, 0))(rushlight.tensor([[[1.0, 2.0]]]))
-    tensor([[[2., 1., 2.]]])
+    >>> rushlight.nn.Fold(4, 2)(rushlight.ones(1, 12, 9)).shape
+    torch.Size([1, 3, 4, 4])
     """
 
-    _mode = "reflect"
+    _shown = ("output_size", "kernel_size", "dilation", "padding", "stride")
+
+    def __init__(
+        self,
+        output_size: Sizes,
+        kernel_size: Sizes,
+        dilation: Sizes = 1,
+        padding: Sizes = 0,
+        stride: Sizes = 1,
+    ) -> None:
+        super().__init__()
+        self.output_size = output_size
+        self.kernel_size = kernel_size
+        self.dilation = dilation
+        self.padding = padding
+        self.stride = stride
+
+    def forward(self, input: Tensor) -> Tensor:
+        window = self.kernel_size, self.dilation, self.padding, self.stride
+        return windows.fold(input, self.output_size, *window)
 
 
-class ReplicationPad2d(_Pad2d):
-    """Repeats an image's left, right, top and bottom edges.
+class UpsamplingNearest2d(Upsample):
+    """An `Upsample` that takes the nearest pixel.
 
-    >>> rushlight.nn.ReplicationPad2d((1, 0, 0, 0))(rushlight.tensor([[[1.0, 2.0]]]))
-    tensor([[[1., 1., 2.]]])
+    >>> rushlight.nn.UpsamplingNearest2d((1, 3))(rushlight.tensor([[[[0.0, 4.0]]]]))
+    tensor([[[[0., 0., 4.]]]])
     """
 
-    _mode = "replicate"
+    def __init__(
+        self, size: Sizes | None = None, scale_factor: float | Sequence[float] | None = None
+    ) -> None:
+        super().__init__(size, scale_factor, "nearest")
+
+
+class UpsamplingBilinear2d(Upsample):
+    """A bilinear `Upsample` that keeps the corners in place.
+
+    >>> rushlight.nn.UpsamplingBilinear2d((1, 3))(rushlight.tensor([[[[0.0, 4.0]]]]))
+    tensor([[[[0., 2., 4.]]]])
+    """
+
+    def __init__(
+        self, size: Sizes | None = None, scale_factor: float | Sequence[float] | None = None
+    ) -> None:
+        super().__init__(size, scale_factor, "bilinear", align_corners=True)

@@ -1,10 +1,11 @@
-"""Activations, and the other simple layers that have settings but no tensors."""
+"""Simple layers, which have settings but no tensors."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
-from .._ops.nn import activations
+from .._ops.nn import dropping, normalization
 from .._tensor import Tensor
 from .module import Module
 
@@ -23,126 +24,57 @@ class Identity(Module):
         return input
 
 
-class _Activation(Module):
-    def __init__(self, inplace: bool = False) -> None:
+class _Dropout(Module):
+    _shown = ("p", "inplace")
+
+    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__()
-        self.inplace = inplace
-
-    def extra_repr(self) -> str:
-        return ", ".join(filter(None, [super().extra_repr(), "inplace=True" * self.inplace]))
+        dropping.check_probability(p)
+        self.p, self.inplace = p, inplace
 
 
-class ReLU(_Activation):
-    """Applies `functional.relu`.
-
-    >>> rushlight.nn.ReLU()(rushlight.tensor([-1.0, 2.0]))
-    tensor([0., 2.])
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        return activations.relu(input, self.inplace)
-
-
-class LeakyReLU(_Activation):
-    """Applies `functional.leaky_relu`.
-
-    >>> rushlight.nn.LeakyReLU(0.5)(rushlight.tensor([-2.0, 2.0]))
-    tensor([-1.,  2.])
-    """
-
-    _shown = ("negative_slope",)
-
-    def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
-        super().__init__(inplace)
-        self.negative_slope = negative_slope
-
-    def forward(self, input: Tensor) -> Tensor:
-        return activations.leaky_relu(input, self.negative_slope, self.inplace)
-
-
-class SiLU(_Activation):
-    """Applies `functional.silu`.
-
-    >>> rushlight.nn.SiLU()(rushlight.ones(1))
-    tensor([0.7311])
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        return activations.silu(input, self.inplace)
-
-
-class GELU(Module):
-    """Applies `functional.gelu`.
-
-    >>> rushlight.nn.GELU()(rushlight.ones(1))
-    tensor([0.8413])
-    """
-
-    _shown = ("approximate",)
-
-    def __init__(self, approximate: str = "none") -> None:
-        super().__init__()
-        self.approximate = approximate
-
-    def forward(self, input: Tensor) -> Tensor:
-        return activations.gelu(input, self.approximate)
-
-
-class Tanh(Module):
-    """Applies `tanh`.
-
-    >>> rushlight.nn.Tanh()(rushlight.ones(1))
-    tensor([0.7616])
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        return input.tanh()
-
-
-class Sigmoid(Module):
-    """Applies `sigmoid`.
-
-    >>> rushlight.nn.Sigmoid()(rushlight.zeros(1))
-    tensor([0.5000])
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        return input.sigmoid()
-
-
-class Softmax(Module):
-    """Applies `functional.softmax`.
-
-    >>> rushlight.nn.Softmax(-1)(rushlight.zeros(2))
-    tensor([0.5000, 0.5000])
-    """
-
-    _shown = ("dim",)
-
-    def __init__(self, dim: int | None = None) -> None:
-        super().__init__()
-        self.dim = dim
-
-    def forward(self, input: Tensor) -> Tensor:
-        return activations.softmax(input, self.dim)
-
-
-class Dropout(Module):
+class Dropout(_Dropout):
     """Applies `functional.dropout` while the module is training.
 
     >>> rushlight.nn.Dropout(1.0)(rushlight.ones(2))
     tensor([0., 0.])
     """
 
-    _shown = ("p", "inplace")
+    def forward(self, input: Tensor) -> Tensor:
+        return dropping.dropout(input, self.p, self.training, self.inplace)
 
-    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
-        super().__init__()
-        activations.check_probability(p)
-        self.p, self.inplace = p, inplace
+
+class Dropout1d(_Dropout):
+    """Applies `functional.dropout1d` while the module is training.
+
+    >>> rushlight.nn.Dropout1d(1.0)(rushlight.ones(2, 2, 2)).any()
+    tensor(False)
+    """
 
     def forward(self, input: Tensor) -> Tensor:
-        return activations.dropout(input, self.p, self.training, self.inplace)
+        return dropping.dropout1d(input, self.p, self.training, self.inplace)
+
+
+class Dropout2d(_Dropout):
+    """Applies `functional.dropout2d` while the module is training.
+
+    >>> rushlight.nn.Dropout2d(1.0)(rushlight.ones(2, 2, 2, 2)).any()
+    tensor(False)
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return dropping.dropout2d(input, self.p, self.training, self.inplace)
+
+
+class Dropout3d(_Dropout):
+    """Applies `functional.dropout3d` while the module is training.
+
+    >>> rushlight.nn.Dropout3d(1.0)(rushlight.ones(2, 2, 2, 2, 2)).any()
+    tensor(False)
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return dropping.dropout3d(input, self.p, self.training, self.inplace)
 
 
 class Flatten(Module):
@@ -162,46 +94,50 @@ class Flatten(Module):
         return input.flatten(self.start_dim, self.end_dim)
 
 
-class Softplus(Module):
-    """Applies `functional.softplus`.
+class Unflatten(Module):
+    """Splits a dimension into several.
 
-    >>> rushlight.nn.Softplus()(rushlight.zeros(1))
-    tensor([0.6931])
+    >>> rushlight.nn.Unflatten(1, (2, 3))(rushlight.ones(4, 6)).shape
+    torch.Size([4, 2, 3])
     """
 
-    _shown = ("beta", "threshold")
+    _shown = ("dim", "unflattened_size")
 
-    def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
+    def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
         super().__init__()
-        self.beta, self.threshold = beta, threshold
+        self.dim = dim
+        self.unflattened_size = unflattened_size
 
     def forward(self, input: Tensor) -> Tensor:
-        return activations.softplus(input, self.beta, self.threshold)
+        return input.unflatten(self.dim, self.unflattened_size)
 
 
-class ELU(_Activation):
-    """Applies `functional.elu`.
+class CosineSimilarity(Module):
+    """Applies `functional.cosine_similarity`.
 
-    >>> rushlight.nn.ELU()(rushlight.tensor([-1.0, 2.0]))
-    tensor([-0.6321,  2.0000])
+    >>> rushlight.nn.CosineSimilarity()(rushlight.eye(2), rushlight.tensor([[3.0, 4.0]]))
+    tensor([0.6000, 0.8000])
     """
 
-    _shown = ("alpha",)
+    def __init__(self, dim: int = 1, eps: float = 1e-8) -> None:
+        super().__init__()
+        self.dim = dim
+        self.eps = eps
 
-    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
-        super().__init__(inplace)
-        self.alpha = alpha
-
-    def forward(self, input: Tensor) -> Tensor:
-        return activations.elu(input, self.alpha, self.inplace)
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return normalization.cosine_similarity(x1, x2, self.dim, self.eps)
 
 
-class ReLU6(_Activation):
-    """Applies `functional.relu6`.
+class PairwiseDistance(Module):
+    """Applies `functional.pairwise_distance`.
 
-    >>> rushlight.nn.ReLU6()(rushlight.tensor([-1.0, 7.0]))
-    tensor([0., 6.])
+    >>> rushlight.nn.PairwiseDistance()(rushlight.tensor([[3.0, 4.0]]), rushlight.zeros(2))
+    tensor([5.0000])
     """
 
-    def forward(self, input: Tensor) -> Tensor:
-        return activations.relu6(input, self.inplace)
+    def __init__(self, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False) -> None:
+        super().__init__()
+        self.norm, self.eps, self.keepdim = p, eps, keepdim
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return normalization.pairwise_distance(x1, x2, self.norm, self.eps, self.keepdim)

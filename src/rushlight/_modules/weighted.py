@@ -137,12 +137,12 @@ class Embedding(Weighted):
         return layers.embedding(input, self.weight, self.padding_idx, self.max_norm, self.norm_type)
 
     def extra_repr(self) -> str:
-        changed = _changed(self, padding_idx=None, max_norm=None, norm_type=2.0)
-        changed += _changed(self, scale_grad_by_freq=False, sparse=False)
+        changed = changed_settings(self, padding_idx=None, max_norm=None, norm_type=2.0)
+        changed += changed_settings(self, scale_grad_by_freq=False, sparse=False)
         return f"{self.num_embeddings}, {self.embedding_dim}{changed}"
 
 
-def _changed(module: Module, **defaults: object) -> str:
+def changed_settings(module: Module, **defaults: object) -> str:
     """List those of these settings that the module has, where they are not the default."""
     settings = {name: getattr(module, name, default) for name, default in defaults.items()}
     return "".join(f", {name}={own}" for name, own in settings.items() if own != defaults[name])
@@ -212,10 +212,10 @@ class _Convolution(Weighted):
         return (
             f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, "
             f"stride={self.stride}"
-            + _changed(self, padding=zeros, dilation=(1,) * self._count)
-            + _changed(self, output_padding=zeros, groups=1)
+            + changed_settings(self, padding=zeros, dilation=(1,) * self._count)
+            + changed_settings(self, output_padding=zeros, groups=1)
             + ", bias=False" * (self.bias is None)
-            + _changed(self, padding_mode="zeros")
+            + changed_settings(self, padding_mode="zeros")
         )
 
 
@@ -326,3 +326,14 @@ class ConvTranspose2d(_TransposedConvolution):
 
     _count = 2
     _function = staticmethod(convolution.conv_transpose2d)
+
+
+class ConvTranspose3d(_TransposedConvolution):
+    """Applies `functional.conv_transpose3d`.
+
+    >>> rushlight.nn.ConvTranspose3d(1, 2, 2, stride=2)(rushlight.ones(1, 1, 2, 2, 2)).shape
+    torch.Size([1, 2, 4, 4, 4])
+    """
+
+    _count = 3
+    _function = staticmethod(convolution.conv_transpose3d)

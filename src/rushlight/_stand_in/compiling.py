@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
+from .._modules.hooks import Hooked
 from .._modules.module import Module
-from .._modules.registry import Registry
+from .._modules.state import Stateful
 from .._ops.controls import fuse
 
 __all__ = ["compile", "set_float32_matmul_precision", "use_deterministic_algorithms"]
@@ -20,7 +21,8 @@ class _CompiledModule(Module):
     """Calls a module under `fuse`, and shares its attributes. Programs know it as `_orig_mod`."""
 
     def __init__(self, module: Module) -> None:
-        Registry.__init__(self)  # Not Module's, which would set the original's `training`.
+        Stateful.__init__(self)  # Not Module's, which would set the original's `training`.
+        Hooked.__init__(self)
         self.add_module("_orig_mod", module)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:

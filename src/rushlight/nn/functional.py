@@ -1,23 +1,28 @@
 """Neural-network functions, as in `torch.nn.functional`."""
 
-from .._ops.elementwise import sigmoid, tanh
+from .._ops.elementwise import relu_, sigmoid, tanh
 from .._ops.nn.activations import (
-    dropout,
+    celu,
     elu,
+    elu_,
     gelu,
     glu,
     hardsigmoid,
     hardswish,
     hardtanh,
+    hardtanh_,
     leaky_relu,
+    leaky_relu_,
     log_softmax,
     logsigmoid,
     mish,
+    prelu,
     relu,
     relu6,
     selu,
     silu,
     softmax,
+    softmin,
     softplus,
     softsign,
 )
@@ -30,6 +35,7 @@ from .._ops.nn.convolution import (
     conv_transpose2d,
     conv_transpose3d,
 )
+from .._ops.nn.dropping import dropout, dropout1d, dropout2d, dropout3d, gumbel_softmax
 from .._ops.nn.grids import affine_grid, grid_sample
 from .._ops.nn.layers import embedding, linear, one_hot
 from .._ops.nn.losses import (
@@ -49,8 +55,10 @@ from .._ops.nn.normalization import (
     group_norm,
     instance_norm,
     layer_norm,
+    local_response_norm,
     normalize,
     pairwise_distance,
+    pdist,
     rms_norm,
 )
 from .._ops.nn.padding import pad
@@ -70,6 +78,7 @@ from .._ops.nn.pooling import (
 )
 from .._ops.nn.quantized_layers import quantized_linear
 from .._ops.nn.resampling import interpolate, upsample
+from .._ops.nn.thresholds import hardshrink, softshrink, tanhshrink, threshold
 from .._ops.nn.windows import fold, pixel_shuffle, pixel_unshuffle, unfold
 
 __all__ = [
@@ -86,6 +95,7 @@ __all__ = [
     "batch_norm",
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
+    "celu",
     "conv1d",
     "conv2d",
     "conv3d",
@@ -95,16 +105,23 @@ __all__ = [
     "cosine_similarity",
     "cross_entropy",
     "dropout",
+    "dropout1d",
+    "dropout2d",
+    "dropout3d",
     "elu",
+    "elu_",
     "embedding",
     "fold",
     "gelu",
     "glu",
     "grid_sample",
     "group_norm",
+    "gumbel_softmax",
+    "hardshrink",
     "hardsigmoid",
     "hardswish",
     "hardtanh",
+    "hardtanh_",
     "huber_loss",
     "instance_norm",
     "interpolate",
@@ -112,7 +129,9 @@ __all__ = [
     "l1_loss",
     "layer_norm",
     "leaky_relu",
+    "leaky_relu_",
     "linear",
+    "local_response_norm",
     "log_softmax",
     "logsigmoid",
     "max_pool1d",
@@ -125,11 +144,14 @@ __all__ = [
     "one_hot",
     "pad",
     "pairwise_distance",
+    "pdist",
     "pixel_shuffle",
     "pixel_unshuffle",
+    "prelu",
     "quantized_linear",
     "relu",
     "relu6",
+    "relu_",
     "rms_norm",
     "scaled_dot_product_attention",
     "selu",
@@ -137,9 +159,13 @@ __all__ = [
     "silu",
     "smooth_l1_loss",
     "softmax",
+    "softmin",
     "softplus",
+    "softshrink",
     "softsign",
     "tanh",
+    "tanhshrink",
+    "threshold",
     "unfold",
     "upsample",
 ]

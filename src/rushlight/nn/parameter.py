@@ -1,5 +1,8 @@
 """The class of a module's weights."""
 
-from .._modules.parameter import Parameter
+from .._modules.parameter import Buffer, Parameter
 
-__all__ = ["Parameter"]
+__all__ = [
+    "Buffer",
+    "Parameter",
+]

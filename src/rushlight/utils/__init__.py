@@ -1,5 +1,5 @@
 """The parts of `torch.utils` that models and libraries import even when they do not train."""
 
-from . import checkpoint, dlpack
+from . import checkpoint, dlpack, hooks
 
-__all__ = ["checkpoint", "dlpack"]
+__all__ = ["checkpoint", "dlpack", "hooks"]

@@ -12,7 +12,8 @@ layer_norm rms_norm normalize cosine_similarity pairwise_distance dropout elu se
 hardsigmoid hardswish hardtanh leaky_relu logsigmoid mish relu relu6 silu softplus embedding linear
 one_hot grid_sample interpolate pad pixel_shuffle pixel_unshuffle unfold
 scaled_dot_product_attention binary_cross_entropy binary_cross_entropy_with_logits cross_entropy
-huber_loss l1_loss mse_loss nll_loss smooth_l1_loss
+celu prelu softmin threshold hardshrink softshrink tanhshrink softsign local_response_norm pdist
+kl_div huber_loss l1_loss mse_loss nll_loss smooth_l1_loss
 """
 NAMES = " ".join(f"nn.functional.{name}" for name in _FUNCTIONS.split())
 
@@ -43,6 +44,10 @@ def _is_half_and_as_accurate(case, text):
     return case.dtype in (torch.float16, torch.bfloat16) and _is_as_accurate(case, text)
 
 
+def _is_integer(case, text):
+    return case.dtype is torch.int64 and "use a floating-point type" in text
+
+
 def _drops(case, text):
     return "not close" in text and case.sample.kwargs.get("dropout_p")
 
@@ -61,7 +66,7 @@ CHECKS = {"nn.functional.dropout": _check_dropout}
 
 _ROUNDED_EARLY = """
 adaptive_avg_pool3d batch_norm binary_cross_entropy_with_logits cosine_similarity grid_sample
-instance_norm interpolate linear mse_loss nll_loss scaled_dot_product_attention
+instance_norm interpolate linear local_response_norm mse_loss nll_loss scaled_dot_product_attention
 """
 _LONG_SUMS = "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"
 
@@ -69,6 +74,7 @@ EXCEPTIONS = [
     (f"nn.functional.{name}", reason, applies)
     for names, reason, applies in [
         ("scaled_dot_product_attention", "the random streams differ", _drops),
+        ("local_response_norm", "PyTorch takes integers, but truncates their mean", _is_integer),
         (_ROUNDED_EARLY, "PyTorch rounds steps on the way to half types", _is_half_and_as_accurate),
         (_LONG_SUMS, "terms that cancel are summed in another order or type", _is_as_accurate),
     ]

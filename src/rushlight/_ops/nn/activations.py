@@ -1,4 +1,4 @@
-"""Activations and dropout. Each activation is one primitive, so it rounds once."""
+"""Activations. Most are one primitive, so that they round once."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from collections.abc import Callable
 
 from ..._core import layout
 from ..._core.dtypes import DType
-from ..._graph import Tensor, apply, cast, op
+from ..._graph import Tensor, apply, cast, in_place, op
 from ..._graph.state import warn
 from ..._kernel import arithmetic, maths
 from ..._kernel.builder import Value, fma, minimum, where
 from ..._kernel.primitives import FLOATS, Primitive
 from ..checks import check_choice, check_floating
 from ..precision import widen
-from .common import deliver
+from .common import along, check_operand_dtypes, deliver
 
 _SELU_ALPHA = 1.6732632423543772
 _SELU_SCALE = 1.0507009873554805
@@ -45,6 +45,11 @@ def _leaky_relu(x: Value, slope: Value) -> Value:
 @_primitive(cost=24)
 def _elu(x: Value, above: Value, below: Value) -> Value:
     return where(x > 0.0, x * above, maths.expm1(x) * below)
+
+
+@_primitive(cost=28)
+def _celu(x: Value, alpha: Value) -> Value:
+    return where(x > 0.0, x, maths.expm1(x / alpha) * alpha)
 
 
 @_primitive(cost=24)
@@ -143,6 +148,36 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
     tensor([-0.1000,  2.0000])
     """
     return _activate(_leaky_relu, input, negative_slope, inplace=inplace)
+
+
+@op
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """Do `leaky_relu` with the slopes in a tensor: one in all, or one for each channel.
+
+    >>> rushlight.nn.functional.prelu(-rushlight.ones(1, 2), rushlight.tensor([0.5, 2.0]))
+    tensor([[-0.5000, -2.0000]])
+    """
+    check_floating(input._spec.dtype)
+    check_operand_dtypes(input, weight=weight)
+    channels = input.size(1) if input.ndim > 1 else 1
+    if weight.ndim > 1 or weight._spec.numel not in (1, channels):
+        raise RuntimeError(
+            f"the weight has shape {list(weight.shape)}, but it must be one slope or {channels}"
+        )
+    slopes = weight.reshape(()) if weight._spec.numel == 1 else along(weight, 1, input.ndim)
+    return apply(_leaky_relu, input, slopes)
+
+
+@op
+def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """Replace each negative `x` with `alpha * (exp(x / alpha) - 1)`.
+
+    >>> rushlight.nn.functional.celu(rushlight.tensor([-1.0, 2.0]), 2)
+    tensor([-0.7869,  2.0000])
+    """
+    if not alpha:
+        raise RuntimeError("alpha must not be 0")
+    return _activate(_celu, input, alpha, inplace=inplace)
 
 
 @op
@@ -275,6 +310,18 @@ def softmax(
 
 
 @op
+def softmin(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: DType | None = None
+) -> Tensor:
+    """Return the `softmax` of the negated scores.
+
+    >>> rushlight.nn.functional.softmin(rushlight.tensor([0.0, 1.0]), dim=0)
+    tensor([0.7311, 0.2689])
+    """
+    return (-input).softmax(_softmax_dim(input, dim), dtype=dtype)
+
+
+@op
 def log_softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: DType | None = None
 ) -> Tensor:
@@ -286,28 +333,6 @@ def log_softmax(
     return input.log_softmax(_softmax_dim(input, dim), dtype=dtype)
 
 
-def check_probability(p: float) -> None:
-    if not 0 <= p <= 1:
-        raise ValueError(f"p is {p}, but it must be a probability from 0 to 1")
-
-
-@op
-def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """In training, zero each element with probability `p`, and scale the rest by `1 / (1 - p)`.
-
-    >>> rushlight.nn.functional.dropout(rushlight.ones(2), 0.5, training=False)
-    tensor([1., 1.])
-    """
-    check_probability(p)
-    if not (training and p and input._spec.numel):
-        return input
-    if p == 1:
-        return deliver(input * input.new_zeros(()), input, inplace)
-    dtype, wide = check_floating(input._spec.dtype), widen(input)
-    kept = wide.new_empty(wide.shape).bernoulli_(1 - p)
-    return deliver(cast(wide * (kept * (1 / (1 - p))), dtype), input, inplace)
-
-
 @op
 def softsign(input: Tensor) -> Tensor:
     """Return `input / (1 + abs(input))`.
@@ -316,3 +341,8 @@ def softsign(input: Tensor) -> Tensor:
     tensor([-0.5000,  0.7500])
     """
     return input / (input.abs() + 1)
+
+
+elu_ = in_place(elu)
+hardtanh_ = in_place(hardtanh)
+leaky_relu_ = in_place(leaky_relu)

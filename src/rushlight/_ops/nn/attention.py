@@ -13,8 +13,8 @@ from ..layouts import with_spec
 from ..precision import widen
 from ..reductions.exponentials import EXP_NONPOSITIVE
 from ..totals import total
-from .activations import dropout
 from .common import blocks, check_operand_dtypes
+from .dropping import dropout
 
 _BLOCK_SCORES = 1 << 20
 _FEWEST_QUERIES = 64

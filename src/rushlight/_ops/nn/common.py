@@ -31,11 +31,11 @@ def check_operand_dtypes(input: Tensor, **others: Tensor | None) -> None:
             check_same_dtype(dtype, other._spec.dtype, name)
 
 
-def check_spatial(input: Tensor, count: int) -> None:
+def check_spatial(input: Tensor, count: int, error: type[Exception] = RuntimeError) -> None:
     """Require an optional batch, then channels, then `count` spatial dimensions."""
     shape = input._spec.shape
     if len(shape) - count not in (1, 2):
-        raise RuntimeError(
+        raise error(
             f"the input has shape {list(shape)}, but it must be {count + 1}-d, or {count + 2}-d "
             "with a batch"
         )

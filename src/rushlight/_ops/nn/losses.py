@@ -17,10 +17,15 @@ from .common import along, check_operand_dtypes
 from .layers import check_classes
 
 
-def reduction_named(name: str, size_average: bool | None = None, reduce: bool | None = None) -> str:
+def modern_reduction(name: str, size_average: bool | None, reduce: bool | None) -> str:
     if size_average is not None or reduce is not None:
         name = "none" if reduce is False else "sum" if size_average is False else "mean"
         warn(f"size_average and reduce are deprecated; pass reduction={name!r}")
+    return name
+
+
+def reduction_named(name: str, size_average: bool | None = None, reduce: bool | None = None) -> str:
+    name = modern_reduction(name, size_average, reduce)
     check_choice("reduction", name, ("mean", "sum", "none"))
     return name
 

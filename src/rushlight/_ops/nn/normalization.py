@@ -8,11 +8,13 @@ import numpy as np
 
 from ..._core import dtypes, layout
 from ..._graph import Tensor, assign, cast, clone, op, result_type
-from ..checks import check_floating
+from ..checks import check_floating, check_rank
 from ..layouts import finish
 from ..precision import widen
+from ..shaping import triu_indices
 from ..totals import average, total
 from .common import Sizes, along, finish_like
+from .padding import pad
 
 
 def _moments(wide: Tensor, dims: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
@@ -54,12 +56,10 @@ def _trailing_dims(input: Tensor, normalized_shape: layout.Shape) -> tuple[int, 
     return tuple(range(len(shape) - len(normalized_shape), len(shape)))
 
 
-def _channel_count(input: Tensor) -> int:
+def _channel_count(input: Tensor, error: type[Exception] = RuntimeError) -> int:
     check_floating(input._spec.dtype)
     if input.ndim < 2:
-        raise RuntimeError(
-            f"the input has shape {list(input.shape)}, but it needs a batch and channels"
-        )
+        raise error(f"the input has shape {list(input.shape)}, but it needs a batch and channels")
     return input._spec.shape[1]
 
 
@@ -189,6 +189,7 @@ def batch_norm(
         raise ValueError(f"eps is {eps}, but it must be positive, or zero outside training")
     if not input._spec.numel:
         return clone(input)
+    _channel_count(input, IndexError if training else RuntimeError)  # As PyTorch has it.
     dims = (0, *range(2, input.ndim)) if training else None
     running = running_mean, running_var
     result = _normalize_channels(input, running, weight, bias, dims, momentum, eps)
@@ -211,10 +212,31 @@ def instance_norm(
     >>> rushlight.nn.functional.instance_norm(rushlight.tensor([[[1.0, 5.0]]]))
     tensor([[[-1.0000,  1.0000]]])
     """
+    _channel_count(input, ValueError if use_input_stats else RuntimeError)  # As PyTorch has it.
     dims = tuple(range(2, input.ndim)) if use_input_stats else None
     running = running_mean, running_var
     result = _normalize_channels(input, running, weight, bias, dims, momentum, eps)
     return finish(result, input._spec.dtype)
+
+
+@op
+def local_response_norm(
+    input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
+) -> Tensor:
+    """Divide by `(k + alpha * m) ** beta`, where `m` is the mean square over `size` channels.
+
+    >>> rushlight.nn.functional.local_response_norm(rushlight.full((1, 1, 1), 2.0), 1, 1, 1)
+    tensor([[[0.4000]]])
+    """
+    if input.ndim < 3:
+        raise ValueError(f"the input has shape {list(input.shape)}, but it must be at least 3-d")
+    if size < 1:
+        raise RuntimeError(f"size is {size}, but it must be at least 1")
+    if not input._spec.numel:
+        return input
+    dtype, wide = check_floating(input._spec.dtype), widen(input)
+    squares = pad(wide * wide, [0, 0] * (input.ndim - 2) + [size // 2, (size - 1) // 2])
+    return cast(wide / (squares.unfold(1, size, 1).mean(-1) * alpha + k) ** beta, dtype)
 
 
 @op
@@ -271,3 +293,19 @@ def pairwise_distance(
     tensor([5.0000])
     """
     return (x1 - x2 + eps).norm(p, -1, keepdim)
+
+
+@op
+def pdist(input: Tensor, p: float = 2) -> Tensor:
+    """Return the `p`-norm distance from each row of a matrix to each later row.
+
+    >>> rushlight.pdist(rushlight.tensor([[0.0], [1.0], [5.0]]))
+    tensor([1., 5., 4.])
+    """
+    check_rank("the input", input, 2)
+    check_floating(input._spec.dtype)
+    if not p >= 0:
+        raise RuntimeError(f"p must be 0 or more, not {p}")
+    earlier, later = triu_indices(len(input), len(input), 1)
+    differences = input[earlier] - input[later]
+    return differences.norm(p, 1) if input.size(1) else differences.sum(1)

@@ -56,22 +56,28 @@ def _tap_dims(patches: Tensor, count: int) -> tuple[int, ...]:
     return tuple(range(patches.ndim - 2 * count, patches.ndim - count))
 
 
-def _finish(result: Tensor, input: Tensor, count: int) -> Tensor:
-    channels_last = input.ndim == count + 2 and is_channels_last(input._spec)
-    return finish(result, result._spec.dtype, channels_last)
+def _finish(result: Tensor, input: Tensor, count: int, keeps_format: bool) -> Tensor:
+    """PyTorch keeps channels last for some of the ops only. It pools sequences as images."""
+    if not (keeps_format and input.ndim == count + 2):
+        return finish(result, result._spec.dtype)
+    if count == 1:
+        return _finish(result.unsqueeze(2), input.unsqueeze(2), 2, True).squeeze(2)
+    return finish(result, result._spec.dtype, is_channels_last(input._spec))
 
 
-def _maxima(input: Tensor, patches: Tensor, where: Tensor | None, count: int) -> Maxima:
+def _maxima(
+    input: Tensor, patches: Tensor, where: Tensor | None, count: int, keeps_format: bool
+) -> Maxima:
     """Reduce (..., *taps, *places). `where` has each tap's position, or a larger number."""
     dims = _tap_dims(patches, count)
-    values = _finish(reduce(reductions.MAX, patches, dims, False), input, count)
+    values = _finish(reduce(reductions.MAX, patches, dims, False), input, count, keeps_format)
     if where is None:
         return values
     # The first maximum wins, but the last NaN does, so a NaN's position counts down from -1.
     is_best = patches == values[(..., *[None] * count, *[slice(None)] * count)]
     others = (~where).where(patches != patches, dtypes.int64._highest)
     first = reduce(reductions.MIN, where.where(is_best, others), dims, False)
-    return values, _finish(first.where(first >= 0, ~first), input, count)
+    return values, _finish(first.where(first >= 0, ~first), input, count, keeps_format)
 
 
 def _numbered(input: Tensor, count: int) -> Tensor:
@@ -86,7 +92,7 @@ def _max_pool(input: Tensor, windows: Sequence[Window], return_indices: bool) ->
     if return_indices:
         numbers = _numbered(input, count)
         where = slide(numbers, windows, numbers.numel())
-    return _maxima(input, patches, where, count)
+    return _maxima(input, patches, where, count, count > 1 or return_indices)
 
 
 def _average_pool(
@@ -111,7 +117,7 @@ def _average_pool(
         lengths = np.minimum(starts + window.taps, size + margin) - np.maximum(starts, -margin)
         divisor = along(from_array(lengths, sums._spec.dtype), dim, input.ndim) * divisor
     means = sums.div(divisor, rounding_mode="trunc" if dtype._is_integer else None)
-    return _finish(means.to(dtype), input, count)
+    return _finish(means.to(dtype), input, count, count < 3)
 
 
 def _output_sizes(count: int, input: Tensor, output_size: OutputSize) -> layout.Shape:
@@ -164,14 +170,25 @@ def adaptive_average(input: Tensor, sizes: layout.Shape) -> Tensor:
     for mask in masks:
         wide = wide.where(mask, 0)
         divisor = mask.sum(tuple(range(len(sizes)))) * divisor
-    return _finish((total(wide, dims) / divisor).to(input._spec.dtype), input, len(sizes))
+    means = (total(wide, dims) / divisor).to(input._spec.dtype)
+    return _finish(means, input, len(sizes), len(sizes) < 3)
+
+
+def _adaptive_mean(count: int, input: Tensor, output_size: OutputSize) -> Tensor:
+    """Pooling images or volumes to one element is a plain mean, which needs no channels."""
+    if count > 1 and output_size == 1 and input.ndim <= count:
+        return input.mean(tuple(range(-count, 0)), True)
+    sizes = _output_sizes(count, input, output_size)
+    if count == 1 or max(sizes) > 1:
+        check_spatial(input, count)
+    return adaptive_average(input, sizes)
 
 
 def _adaptive_max(input: Tensor, sizes: layout.Shape, return_indices: bool) -> Maxima:
     count = len(sizes)
     check_spatial(input, count)
     where = _adaptive_patches(_numbered(input, count), sizes)[0] if return_indices else None
-    return _maxima(input, _adaptive_patches(input, sizes)[0], where, count)
+    return _maxima(input, _adaptive_patches(input, sizes)[0], where, count, count < 3)
 
 
 @op
@@ -271,6 +288,7 @@ def avg_pool2d(
     >>> rushlight.nn.functional.avg_pool2d(x, 2)
     tensor([[[2.5000, 4.5000]]])
     """
+    check_spatial(input, 2, IndexError if input.ndim < 3 else RuntimeError)  # As PyTorch has it.
     windows = _pool_windows(2, input, kernel_size, stride, padding, 1, ceil_mode)
     return _average_pool(input, windows, count_include_pad, divisor_override)
 
@@ -305,7 +323,7 @@ def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
     >>> rushlight.nn.functional.adaptive_avg_pool1d(x, 2)
     tensor([[2., 4.]])
     """
-    return adaptive_average(input, _output_sizes(1, input, output_size))
+    return _adaptive_mean(1, input, output_size)
 
 
 @op
@@ -316,7 +334,7 @@ def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
     >>> rushlight.nn.functional.adaptive_avg_pool2d(x, (1, 2))
     tensor([[[2.5000, 4.5000]]])
     """
-    return adaptive_average(input, _output_sizes(2, input, output_size))
+    return _adaptive_mean(2, input, output_size)
 
 
 @op
@@ -327,7 +345,7 @@ def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
     >>> rushlight.nn.functional.adaptive_avg_pool3d(x, (1, 1, 2))
     tensor([[[[6.5000, 8.5000]]]])
     """
-    return adaptive_average(input, _output_sizes(3, input, output_size))
+    return _adaptive_mean(3, input, output_size)
 
 
 @op

@@ -1,0 +1,345 @@
+"""Activations, as modules."""
+
+from __future__ import annotations
+
+from .._core.device import DeviceLike
+from .._core.dtypes import DType
+from .._ops.nn import activations, thresholds
+from .._tensor import Tensor
+from .module import Module
+from .weighted import Weighted
+
+
+class _Activation(Module):
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self.inplace = inplace
+
+    def extra_repr(self) -> str:
+        return ", ".join(filter(None, [super().extra_repr(), "inplace=True" * self.inplace]))
+
+
+class ReLU(_Activation):
+    """Applies `functional.relu`.
+
+    >>> rushlight.nn.ReLU()(rushlight.tensor([-1.0, 2.0]))
+    tensor([0., 2.])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.relu(input, self.inplace)
+
+
+class LeakyReLU(_Activation):
+    """Applies `functional.leaky_relu`.
+
+    >>> rushlight.nn.LeakyReLU(0.5)(rushlight.tensor([-2.0, 2.0]))
+    tensor([-1.,  2.])
+    """
+
+    _shown = ("negative_slope",)
+
+    def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.negative_slope = negative_slope
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.leaky_relu(input, self.negative_slope, self.inplace)
+
+
+class SiLU(_Activation):
+    """Applies `functional.silu`.
+
+    >>> rushlight.nn.SiLU()(rushlight.ones(1))
+    tensor([0.7311])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.silu(input, self.inplace)
+
+
+class GELU(Module):
+    """Applies `functional.gelu`.
+
+    >>> rushlight.nn.GELU()(rushlight.ones(1))
+    tensor([0.8413])
+    """
+
+    _shown = ("approximate",)
+
+    def __init__(self, approximate: str = "none") -> None:
+        super().__init__()
+        self.approximate = approximate
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.gelu(input, self.approximate)
+
+
+class Tanh(Module):
+    """Applies `tanh`.
+
+    >>> rushlight.nn.Tanh()(rushlight.ones(1))
+    tensor([0.7616])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input.tanh()
+
+
+class Sigmoid(Module):
+    """Applies `sigmoid`.
+
+    >>> rushlight.nn.Sigmoid()(rushlight.zeros(1))
+    tensor([0.5000])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input.sigmoid()
+
+
+class Softmax(Module):
+    """Applies `functional.softmax`.
+
+    >>> rushlight.nn.Softmax(-1)(rushlight.zeros(2))
+    tensor([0.5000, 0.5000])
+    """
+
+    _shown = ("dim",)
+
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.softmax(input, self.dim)
+
+
+class Softplus(Module):
+    """Applies `functional.softplus`.
+
+    >>> rushlight.nn.Softplus()(rushlight.zeros(1))
+    tensor([0.6931])
+    """
+
+    _shown = ("beta", "threshold")
+
+    def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
+        super().__init__()
+        self.beta, self.threshold = beta, threshold
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.softplus(input, self.beta, self.threshold)
+
+
+class ELU(_Activation):
+    """Applies `functional.elu`.
+
+    >>> rushlight.nn.ELU()(rushlight.tensor([-1.0, 2.0]))
+    tensor([-0.6321,  2.0000])
+    """
+
+    _shown = ("alpha",)
+
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.alpha = alpha
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.elu(input, self.alpha, self.inplace)
+
+
+class ReLU6(_Activation):
+    """Applies `functional.relu6`.
+
+    >>> rushlight.nn.ReLU6()(rushlight.tensor([-1.0, 7.0]))
+    tensor([0., 6.])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.relu6(input, self.inplace)
+
+
+class CELU(_Activation):
+    """Applies `functional.celu`.
+
+    >>> rushlight.nn.CELU()(rushlight.tensor([-1.0, 2.0]))
+    tensor([-0.6321,  2.0000])
+    """
+
+    _shown = ("alpha",)
+
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.alpha = alpha
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.celu(input, self.alpha, self.inplace)
+
+
+class SELU(_Activation):
+    """Applies `functional.selu`.
+
+    >>> rushlight.nn.SELU()(rushlight.tensor([-1.0, 2.0]))
+    tensor([-1.1113,  2.1014])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.selu(input, self.inplace)
+
+
+class Mish(_Activation):
+    """Applies `functional.mish`.
+
+    >>> rushlight.nn.Mish()(rushlight.tensor([-1.0, 2.0]))
+    tensor([-0.3034,  1.9440])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.mish(input, self.inplace)
+
+
+class Hardswish(_Activation):
+    """Applies `functional.hardswish`.
+
+    >>> rushlight.nn.Hardswish()(rushlight.tensor([-1.0, 2.0]))
+    tensor([-0.3333,  1.6667])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.hardswish(input, self.inplace)
+
+    def extra_repr(self) -> str:
+        return ""
+
+
+class Hardsigmoid(_Activation):
+    """Applies `functional.hardsigmoid`.
+
+    >>> rushlight.nn.Hardsigmoid()(rushlight.tensor([-1.0, 2.0]))
+    tensor([0.3333, 0.8333])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.hardsigmoid(input, self.inplace)
+
+    def extra_repr(self) -> str:
+        return ""
+
+
+class Hardtanh(_Activation):
+    """Applies `functional.hardtanh`.
+
+    >>> rushlight.nn.Hardtanh()(rushlight.tensor([-1.0, 2.0]))
+    tensor([-1.,  1.])
+    """
+
+    _shown = ("min_val", "max_val")
+
+    def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.min_val = min_val
+        self.max_val = max_val
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.hardtanh(input, self.min_val, self.max_val, self.inplace)
+
+
+class Threshold(_Activation):
+    """Applies `functional.threshold`.
+
+    >>> rushlight.nn.Threshold(0, 9)(rushlight.tensor([-1.0, 2.0]))
+    tensor([9., 2.])
+    """
+
+    _shown = ("threshold", "value")
+
+    def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.threshold = threshold
+        self.value = value
+
+    def forward(self, input: Tensor) -> Tensor:
+        return thresholds.threshold(input, self.threshold, self.value, self.inplace)
+
+
+class LogSigmoid(Module):
+    """Applies `functional.logsigmoid`.
+
+    >>> rushlight.nn.LogSigmoid()(rushlight.tensor([-1.0, 2.0]))
+    tensor([-1.3133, -0.1269])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.logsigmoid(input)
+
+
+class Softsign(Module):
+    """Applies `functional.softsign`.
+
+    >>> rushlight.nn.Softsign()(rushlight.tensor([-1.0, 2.0]))
+    tensor([-0.5000,  0.6667])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.softsign(input)
+
+
+class GLU(Module):
+    """Applies `functional.glu`.
+
+    >>> rushlight.nn.GLU()(rushlight.tensor([-1.0, 2.0]))
+    tensor([-0.8808])
+    """
+
+    _shown = ("dim",)
+
+    def __init__(self, dim: int = -1) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.glu(input, self.dim)
+
+
+class LogSoftmax(Module):
+    """Applies `functional.log_softmax`.
+
+    >>> rushlight.nn.LogSoftmax(0)(rushlight.tensor([-1.0, 2.0]))
+    tensor([-3.0486, -0.0486])
+    """
+
+    _shown = ("dim",)
+
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.log_softmax(input, self.dim)
+
+
+class PReLU(Weighted):
+    """Applies `functional.prelu`, with slopes that start as `init`.
+
+    >>> rushlight.nn.PReLU()(rushlight.tensor([-1.0, 2.0]))
+    tensor([-0.2500,  2.0000])
+    """
+
+    _shown = ("num_parameters",)
+
+    def __init__(
+        self,
+        num_parameters: int = 1,
+        init: float = 0.25,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__()
+        self.num_parameters, self.init = num_parameters, init
+        self._create(device, dtype, weight=num_parameters)
+
+    def reset_parameters(self) -> None:
+        self.weight.fill_(self.init)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.prelu(input, self.weight)

@@ -1,0 +1,161 @@
+"""One step of each kind of recurrent network."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._core.device import DeviceLike
+from .._core.dtypes import DType
+from .._ops.checks import check_choice
+from .._ops.nn.layers import linear
+from .._tensor import Tensor
+from .weighted import Weighted, changed_settings
+
+State = Sequence[Tensor]  # The hidden vectors and then, in an LSTM, the cells.
+# A step takes the projected input, the projected hidden vectors, and the state.
+Step = Callable[[Tensor, Tensor, State], State]
+
+
+def _tanh_step(given: Tensor, recalled: Tensor, state: State) -> State:
+    return [(given + recalled).tanh()]
+
+
+def _relu_step(given: Tensor, recalled: Tensor, state: State) -> State:
+    return [(given + recalled).relu()]
+
+
+def _gru_step(given: Tensor, recalled: Tensor, state: State) -> State:
+    width = state[0].size(1)
+    reset, update = (given + recalled)[:, : 2 * width].sigmoid().chunk(2, 1)
+    candidate = (given[:, 2 * width :] + reset * recalled[:, 2 * width :]).tanh()
+    return [candidate + update * (state[0] - candidate)]
+
+
+def _lstm_step(given: Tensor, recalled: Tensor, state: State) -> State:
+    admit, keep, candidate, show = (given + recalled).chunk(4, 1)
+    cells = keep.sigmoid() * state[1] + admit.sigmoid() * candidate.tanh()
+    return [show.sigmoid() * cells.tanh(), cells]
+
+
+# Each mode's step, and its number of gates.
+MODES: dict[str, tuple[Step, int]] = {
+    "RNN_TANH": (_tanh_step, 1),
+    "RNN_RELU": (_relu_step, 1),
+    "GRU": (_gru_step, 3),
+    "LSTM": (_lstm_step, 4),
+}
+
+
+def plain_mode(nonlinearity: str) -> str:
+    check_choice("nonlinearity", nonlinearity, ("tanh", "relu"))
+    return f"RNN_{nonlinearity.upper()}"
+
+
+class Recurrent(Weighted):
+    """What a cell and a whole network share."""
+
+    mode: str
+    input_size: int
+    hidden_size: int
+    bias: Any  # Here it only says whether there are biases.
+
+    def reset_parameters(self) -> None:
+        bound = 1 / math.sqrt(self.hidden_size or math.inf)
+        for parameter in self.parameters():
+            parameter.uniform_(-bound, bound)
+
+    def _check_input(self, input: Tensor, ranks: tuple[int, ...]) -> None:
+        if input.ndim not in ranks or input.size(-1) != self.input_size:
+            error = RuntimeError if input.ndim in ranks else ValueError
+            raise error(
+                f"{type(self).__name__}: the input has shape {list(input.shape)}, but it must be "
+                f"{' or '.join(f'{rank}-d' for rank in ranks)}, with {self.input_size} features"
+            )
+
+    def _first_state(self, input: Tensor, hx: Any, leading: tuple[int, ...], width: int) -> State:
+        """Check the state that was given, or else make one of zeros."""
+        shapes = [(*leading, width)] + [(*leading, self.hidden_size)] * (self.mode == "LSTM")
+        if hx is None:
+            return [input.new_zeros(shape) for shape in shapes]
+        state = [hx] if isinstance(hx, Tensor) else list(hx)
+        if [each.shape for each in state] != shapes:
+            raise RuntimeError(
+                f"{type(self).__name__}: the state has shapes {[list(h.shape) for h in state]}, "
+                f"but they must be {[list(shape) for shape in shapes]}"
+            )
+        return state
+
+    def _returned(self, state: State) -> Any:
+        return tuple(state) if self.mode == "LSTM" else state[0]
+
+
+class _Cell(Recurrent):
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__()
+        self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
+        rows = MODES[self.mode][1] * hidden_size
+        biases = dict.fromkeys(("bias_ih", "bias_hh"), rows if bias else None)
+        weights = {"weight_ih": (rows, input_size), "weight_hh": (rows, hidden_size)}
+        self._create(device, dtype, **weights, **biases)
+
+    def forward(self, input: Tensor, hx: Any = None) -> Any:
+        self._check_input(input, (1, 2))
+        state = self._first_state(input, hx, input.shape[:-1], self.hidden_size)
+        rows, *state = (each if input.ndim == 2 else each[None] for each in (input, *state))
+        given = linear(rows, self.weight_ih, self.bias_ih)
+        state = MODES[self.mode][0](given, linear(state[0], self.weight_hh, self.bias_hh), state)
+        return self._returned([each if input.ndim == 2 else each[0] for each in state])
+
+    def extra_repr(self) -> str:
+        settings = changed_settings(self, bias=True, nonlinearity="tanh")
+        return f"{self.input_size}, {self.hidden_size}{settings}"
+
+
+class RNNCell(_Cell):
+    """One step of an `RNN`.
+
+    >>> rushlight.nn.RNNCell(4, 3)(rushlight.ones(2, 4)).shape
+    torch.Size([2, 3])
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        nonlinearity: str = "tanh",
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        self.nonlinearity, self.mode = nonlinearity, plain_mode(nonlinearity)
+        super().__init__(input_size, hidden_size, bias, device, dtype)
+
+
+class GRUCell(_Cell):
+    """One step of a `GRU`.
+
+    >>> rushlight.nn.GRUCell(4, 3)(rushlight.ones(2, 4)).shape
+    torch.Size([2, 3])
+    """
+
+    mode = "GRU"
+
+
+class LSTMCell(_Cell):
+    """One step of an `LSTM`.
+
+    >>> hidden, cells = rushlight.nn.LSTMCell(4, 3)(rushlight.ones(2, 4))
+    >>> hidden.shape
+    torch.Size([2, 3])
+    """
+
+    mode = "LSTM"

@@ -1,0 +1,160 @@
+"""Layers that pad. The amounts go before and after the last dimension, then the one before it."""
+
+from __future__ import annotations
+
+from .._ops.nn.common import Sizes
+from .._ops.nn.padding import pad
+from .._tensor import Tensor
+from .module import Module
+from .settings import repeated
+
+
+class _Pad(Module):
+    _count: int  # Of dimensions.
+    _mode = "constant"
+    value: float | None = None
+
+    def __init__(self, padding: Sizes) -> None:
+        super().__init__()
+        self.padding = repeated(2 * self._count)(padding)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return pad(input, self.padding, self._mode, self.value)
+
+    def extra_repr(self) -> str:
+        return str(self.padding)
+
+
+class _ConstantPad(_Pad):
+    def __init__(self, padding: Sizes, value: float) -> None:
+        super().__init__(padding)
+        self.value = value
+
+    def extra_repr(self) -> str:
+        return f"padding={self.padding}, value={self.value}"
+
+
+class ZeroPad1d(_Pad):
+    """Adds zeros around a signal.
+
+    >>> rushlight.nn.ZeroPad1d((1, 0))(rushlight.tensor([[1, 2]]))
+    tensor([[0, 1, 2]])
+    """
+
+    _count = 1
+
+
+class ZeroPad2d(_Pad):
+    """Adds zeros around an image.
+
+    >>> rushlight.nn.ZeroPad2d((1, 0, 0, 0))(rushlight.tensor([[[1, 2]]]))
+    tensor([[[0, 1, 2]]])
+    """
+
+    _count = 2
+
+
+class ZeroPad3d(_Pad):
+    """Adds zeros around a volume.
+
+    >>> rushlight.nn.ZeroPad3d((1, 0, 0, 0, 0, 0))(rushlight.tensor([[[[1, 2]]]]))
+    tensor([[[[0, 1, 2]]]])
+    """
+
+    _count = 3
+
+
+class ConstantPad1d(_ConstantPad):
+    """Adds a value around a signal.
+
+    >>> rushlight.nn.ConstantPad1d((1, 0), 9)(rushlight.tensor([[1, 2]]))
+    tensor([[9, 1, 2]])
+    """
+
+    _count = 1
+
+
+class ConstantPad2d(_ConstantPad):
+    """Adds a value around an image.
+
+    >>> rushlight.nn.ConstantPad2d((1, 0, 0, 0), 9)(rushlight.tensor([[[1, 2]]]))
+    tensor([[[9, 1, 2]]])
+    """
+
+    _count = 2
+
+
+class ConstantPad3d(_ConstantPad):
+    """Adds a value around a volume.
+
+    >>> rushlight.nn.ConstantPad3d((1, 0, 0, 0, 0, 0), 9)(rushlight.tensor([[[[1, 2]]]]))
+    tensor([[[[9, 1, 2]]]])
+    """
+
+    _count = 3
+
+
+class ReflectionPad1d(_Pad):
+    """Mirrors a signal at its edges.
+
+    >>> rushlight.nn.ReflectionPad1d((1, 0))(rushlight.tensor([[1, 2]]))
+    tensor([[2, 1, 2]])
+    """
+
+    _count = 1
+    _mode = "reflect"
+
+
+class ReflectionPad2d(_Pad):
+    """Mirrors an image at its edges.
+
+    >>> rushlight.nn.ReflectionPad2d((1, 0, 0, 0))(rushlight.tensor([[[1, 2]]]))
+    tensor([[[2, 1, 2]]])
+    """
+
+    _count = 2
+    _mode = "reflect"
+
+
+class ReflectionPad3d(_Pad):
+    """Mirrors a volume at its edges.
+
+    >>> rushlight.nn.ReflectionPad3d((1, 0, 0, 0, 0, 0))(rushlight.tensor([[[[1, 2]]]]))
+    tensor([[[[2, 1, 2]]]])
+    """
+
+    _count = 3
+    _mode = "reflect"
+
+
+class ReplicationPad1d(_Pad):
+    """Repeats the edges of a signal.
+
+    >>> rushlight.nn.ReplicationPad1d((1, 0))(rushlight.tensor([[1, 2]]))
+    tensor([[1, 1, 2]])
+    """
+
+    _count = 1
+    _mode = "replicate"
+
+
+class ReplicationPad2d(_Pad):
+    """Repeats the edges of an image.
+
+    >>> rushlight.nn.ReplicationPad2d((1, 0, 0, 0))(rushlight.tensor([[[1, 2]]]))
+    tensor([[[1, 1, 2]]])
+    """
+
+    _count = 2
+    _mode = "replicate"
+
+
+class ReplicationPad3d(_Pad):
+    """Repeats the edges of a volume.
+
+    >>> rushlight.nn.ReplicationPad3d((1, 0, 0, 0, 0, 0))(rushlight.tensor([[[[1, 2]]]]))
+    tensor([[[[1, 1, 2]]]])
+    """
+
+    _count = 3
+    _mode = "replicate"

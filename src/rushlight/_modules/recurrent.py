@@ -1,0 +1,183 @@
+"""Recurrent networks, which run a cell along whole sequences."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .._core.device import DeviceLike
+from .._core.dtypes import DType
+from .._ops.nn import dropping
+from .._ops.nn.common import Sizes
+from .._ops.nn.layers import linear
+from .._ops.shaping import cat, stack
+from .._tensor import Tensor
+from .cells import MODES, Recurrent, State, plain_mode
+from .sequences import PackedSequence, reordered
+from .weighted import changed_settings
+
+
+class _Network(Recurrent):
+    """Layers of cells, in one direction or in both. A padded batch is run as a packed one."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__()
+        dropping.check_probability(dropout)
+        if min(hidden_size, num_layers) < 1:
+            raise ValueError(
+                f"hidden_size, {hidden_size}, and num_layers, {num_layers}, must be positive"
+            )
+        if proj_size and not (self.mode == "LSTM" and 0 < proj_size < hidden_size):
+            raise ValueError(
+                f"proj_size is {proj_size}, but needs an LSTM with a larger hidden_size"
+            )
+        self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
+        self.bias, self.batch_first, self.dropout = bias, batch_first, float(dropout)
+        self.bidirectional, self.proj_size = bidirectional, proj_size
+        rows, width = MODES[self.mode][1] * hidden_size, proj_size or hidden_size
+        shapes: dict[str, Sizes] = {}
+        for layer in range(num_layers):
+            features = width * (1 + bidirectional) if layer else input_size
+            for suffix in self._suffixes(layer):
+                shapes[f"weight_ih{suffix}"] = rows, features
+                shapes[f"weight_hh{suffix}"] = rows, width
+                if bias:
+                    shapes[f"bias_ih{suffix}"] = shapes[f"bias_hh{suffix}"] = rows
+                if proj_size:
+                    shapes[f"weight_hr{suffix}"] = proj_size, hidden_size
+        self._create(device, dtype, **shapes)
+
+    def _suffixes(self, layer: int) -> list[str]:
+        """Return how the names of a layer's parameters end, in each direction."""
+        return [f"_l{layer}", f"_l{layer}_reverse"][: 1 + self.bidirectional]
+
+    def _sweep(
+        self, rows: Tensor, batch_sizes: Sequence[int], state: State, suffix: str
+    ) -> tuple[Tensor, State]:
+        """Run one layer in one direction. Each step advances the first few of the sequences."""
+        weight_ih, weight_hh, bias_ih, bias_hh, weight_hr = (
+            getattr(self, name + suffix, None)
+            for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
+        )
+        assert weight_ih is not None and weight_hh is not None
+        step, direction = MODES[self.mode][0], -1 if suffix.endswith("reverse") else 1
+        outputs = []
+        for given in linear(rows, weight_ih, bias_ih).split(batch_sizes)[::direction]:
+            count = len(given)
+            is_whole = count == len(state[0])
+            active = state if is_whole else [each[:count] for each in state]
+            hidden, *cells = step(given, linear(active[0], weight_hh, bias_hh), active)
+            outputs.append(hidden if weight_hr is None else linear(hidden, weight_hr))
+            pairs = zip([outputs[-1], *cells], state, strict=True)
+            state = [new if is_whole else cat([new, old[count:]]) for new, old in pairs]
+        return cat(outputs[::direction]), state
+
+    def _run(self, rows: Tensor, batch_sizes: Sequence[int], first: State) -> tuple[Tensor, State]:
+        last: list[State] = []
+        for layer in range(self.num_layers):
+            if layer:
+                rows = dropping.dropout(rows, self.dropout, self.training)
+            outputs = []
+            for suffix in self._suffixes(layer):
+                state = [each[len(last)] for each in first]
+                output, final = self._sweep(rows, batch_sizes, state, suffix)
+                outputs.append(output)
+                last.append(final)
+            rows = cat(outputs, 1) if self.bidirectional else outputs[0]
+        return rows, [stack(each) for each in zip(*last, strict=True)]
+
+    def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
+        sweeps, width = (
+            self.num_layers * (1 + self.bidirectional),
+            self.proj_size or self.hidden_size,
+        )
+        if isinstance(input, PackedSequence):
+            self._check_input(input.data, (2,))
+            batch_sizes = input.batch_sizes.tolist()
+            state = self._first_state(input.data, hx, (sweeps, batch_sizes[0]), width)
+            state = [reordered(each, 1, input.sorted_indices) for each in state]
+            rows, state = self._run(input.data, batch_sizes, state)
+            state = [reordered(each, 1, input.unsorted_indices) for each in state]
+            return input._replace(data=rows), self._returned(state)
+        self._check_input(input, (2, 3))
+        is_swapped = self.batch_first and input.ndim == 3
+        steps = input.transpose(0, 1) if is_swapped else input
+        if not len(steps):
+            raise RuntimeError(f"{type(self).__name__}: the sequences must not be empty")
+        first = self._first_state(input, hx, (sweeps, *steps.shape[1:-1]), width)
+        state = [each if input.ndim == 3 else each[:, None] for each in first]
+        rows, state = self._run(steps.flatten(0, -2), [state[0].size(1)] * len(steps), state)
+        output = rows.view(*steps.shape[:-1], rows.size(1))
+        state = [last.view_as(each) for last, each in zip(state, first, strict=True)]
+        return output.transpose(0, 1) if is_swapped else output, self._returned(state)
+
+    def flatten_parameters(self) -> None:
+        """Do nothing: the weights need not lie together.
+
+        >>> rushlight.nn.LSTM(4, 3).flatten_parameters()
+        """
+
+    def extra_repr(self) -> str:
+        settings = changed_settings(self, proj_size=0, num_layers=1, bias=True, batch_first=False)
+        settings += changed_settings(self, dropout=0, bidirectional=False)
+        return f"{self.input_size}, {self.hidden_size}{settings}"
+
+
+class RNN(_Network):
+    """Elman's network. It returns the last layer's outputs, and each layer's last state.
+
+    >>> output, hidden = rushlight.nn.RNN(4, 3, num_layers=2)(rushlight.ones(5, 1, 4))
+    >>> output.shape, hidden.shape
+    (torch.Size([5, 1, 3]), torch.Size([2, 1, 3]))
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        self.nonlinearity, self.mode = nonlinearity, plain_mode(nonlinearity)
+        settings = bias, batch_first, dropout, bidirectional
+        super().__init__(input_size, hidden_size, num_layers, *settings, 0, device, dtype)
+
+
+class GRU(_Network):
+    """Gated recurrent units, which are called as an `RNN` is.
+
+    >>> output, hidden = rushlight.nn.GRU(4, 3, bidirectional=True)(rushlight.ones(5, 1, 4))
+    >>> output.shape
+    torch.Size([5, 1, 6])
+    """
+
+    mode = "GRU"
+
+
+class LSTM(_Network):
+    """Long short-term memory. Its state is a pair: the hidden vectors, and the cells.
+
+    >>> output, (hidden, cells) = rushlight.nn.LSTM(4, 3, batch_first=True)(rushlight.ones(2, 5, 4))
+    >>> output.shape, cells.shape
+    (torch.Size([2, 5, 3]), torch.Size([1, 2, 3]))
+    """
+
+    mode = "LSTM"

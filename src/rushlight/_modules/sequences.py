@@ -1,0 +1,137 @@
+"""Batches of sequences that differ in length, padded or packed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .._core import dtypes
+from .._core.dtypes import Scalar
+from .._ops.checks import check_choice
+from .._ops.creation import arange, as_tensor
+from .._tensor import Tensor
+
+
+class PackedSequence(NamedTuple):
+    """Each sequence's first element, then each one's second, and so on, longest sequence first.
+
+    >>> sequences = [rushlight.tensor([1, 2]), rushlight.tensor([7])]
+    >>> packed = rushlight.nn.utils.rnn.pack_sequence(sequences)
+    >>> packed.data, packed.batch_sizes
+    (tensor([1, 7, 2]), tensor([2, 1]))
+    """
+
+    data: Tensor
+    batch_sizes: Tensor
+    sorted_indices: Tensor | None = None
+    unsorted_indices: Tensor | None = None
+
+    def to(self, *args: Any, **kwargs: Any) -> PackedSequence:
+        """Convert the data as `Tensor.to` does. The orders follow it to its device.
+
+        >>> rushlight.nn.utils.rnn.pack_sequence([rushlight.ones(1)]).to(rushlight.int64).data
+        tensor([1])
+        """
+        data = self.data.to(*args, **kwargs)
+        orders = self.sorted_indices, self.unsorted_indices
+        moved = [None if order is None else order.to(data.device) for order in orders]
+        return PackedSequence(data, self.batch_sizes, *moved)
+
+
+def reordered(tensor: Tensor, dim: int, order: Tensor | None) -> Tensor:
+    return tensor if order is None else tensor.index_select(dim, order)
+
+
+def pad_sequence(
+    sequences: Sequence[Tensor] | Tensor,
+    batch_first: bool = False,
+    padding_value: Scalar = 0.0,
+    padding_side: str = "right",
+) -> Tensor:
+    """Stack sequences, after padding each to the length of the longest.
+
+    >>> sequences = [rushlight.tensor([1, 2]), rushlight.tensor([7])]
+    >>> rushlight.nn.utils.rnn.pad_sequence(sequences, batch_first=True)
+    tensor([[1, 2],
+            [7, 0]])
+    """
+    check_choice("padding_side", padding_side, ("left", "right"), RuntimeError)
+    if not (listed := list(sequences)):
+        raise RuntimeError("pad_sequence: expected at least one sequence")
+    longest = max(map(len, listed))
+    sizes = (len(listed), longest) if batch_first else (longest, len(listed))
+    padded = listed[0].new_full((*sizes, *listed[0].shape[1:]), padding_value)
+    for row, sequence in zip(padded.unbind(0 if batch_first else 1), listed, strict=True):
+        start = longest - len(sequence) if padding_side == "left" else 0
+        row.narrow(0, start, len(sequence)).copy_(sequence)
+    return padded
+
+
+def pack_padded_sequence(
+    input: Tensor,
+    lengths: Tensor | Sequence[int],
+    batch_first: bool = False,
+    enforce_sorted: bool = True,
+) -> PackedSequence:
+    """Pack a padded batch. With `enforce_sorted`, the lengths must not increase.
+
+    >>> padded = rushlight.tensor([[1, 2], [7, 0]])
+    >>> rushlight.nn.utils.rnn.pack_padded_sequence(padded, [2, 1], batch_first=True).data
+    tensor([1, 7, 2])
+    """
+    steps = input.transpose(0, 1) if batch_first else input
+    given = as_tensor(lengths, dtypes.int64, "cpu")
+    if given.shape != steps.shape[1:2] or not 0 < given.min() <= given.max() <= len(steps):
+        raise RuntimeError(
+            f"pack_padded_sequence: the lengths are {given.tolist()}, but there must be "
+            f"{steps.size(1)} of them, each from 1 to {len(steps)}"
+        )
+    descending, order = given.sort(descending=True)
+    if enforce_sorted and not descending.equal(given):
+        raise RuntimeError(
+            f"pack_padded_sequence: the lengths {given.tolist()} must not increase, unless "
+            "enforce_sorted is False"
+        )
+    is_present = arange(int(descending[0]), device="cpu")[:, None] < descending
+    orders = () if enforce_sorted else (order.to(input.device), order.argsort().to(input.device))
+    steps = reordered(steps[: len(is_present)], 1, orders[0] if orders else None)
+    return PackedSequence(steps[is_present.to(input.device)], is_present.sum(1), *orders)
+
+
+def pad_packed_sequence(
+    sequence: PackedSequence,
+    batch_first: bool = False,
+    padding_value: Scalar = 0.0,
+    total_length: int | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Undo `pack_padded_sequence`, and return the lengths too.
+
+    >>> rnn = rushlight.nn.utils.rnn
+    >>> packed = rnn.pack_sequence([rushlight.tensor([1, 2]), rushlight.tensor([7])])
+    >>> rnn.pad_packed_sequence(packed, batch_first=True)
+    (tensor([[1, 2],
+            [7, 0]]), tensor([2, 1]))
+    """
+    data, batch_sizes, _, order = sequence
+    longest, batch = len(batch_sizes), int(batch_sizes[0])
+    if total_length is not None and total_length < longest:
+        raise ValueError(
+            f"pad_packed_sequence: total_length is {total_length}, but must be at least {longest}"
+        )
+    is_present = arange(batch, device="cpu") < batch_sizes[:, None]
+    padded = data.new_full((total_length or longest, batch, *data.shape[1:]), padding_value)
+    padded[:longest][is_present.to(data.device)] = data
+    lengths = reordered(is_present.sum(0), 0, None if order is None else order.cpu())
+    if batch_first:
+        return reordered(padded.transpose(0, 1), 0, order), lengths
+    return reordered(padded, 1, order), lengths
+
+
+def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> PackedSequence:
+    """Pack a list of sequences.
+
+    >>> rushlight.nn.utils.rnn.pack_sequence([rushlight.tensor([1, 2]), rushlight.tensor([7])]).data
+    tensor([1, 7, 2])
+    """
+    lengths = [len(sequence) for sequence in sequences]
+    return pack_padded_sequence(pad_sequence(sequences), lengths, enforce_sorted=enforce_sorted)

@@ -1,0 +1,93 @@
+"""Dropout, and the other layers that draw random numbers."""
+
+from __future__ import annotations
+
+from ..._core.layout import Shape
+from ..._graph import Tensor, cast, op
+from ..checks import check_floating
+from ..precision import widen
+from .common import check_spatial, deliver
+
+
+def check_probability(p: float) -> None:
+    if not 0 <= p <= 1:
+        raise ValueError(f"p is {p}, but it must be a probability from 0 to 1")
+
+
+def _drop(input: Tensor, draws: Shape, p: float, training: bool, inplace: bool) -> Tensor:
+    """Drop by a mask of shape `draws`, which is broadcast."""
+    check_probability(p)
+    if not (training and p and input._spec.numel):
+        return input
+    if p == 1:
+        return deliver(input * input.new_zeros(()), input, inplace)
+    dtype, wide = check_floating(input._spec.dtype), widen(input)
+    kept = wide.new_empty(draws).bernoulli_(1 - p)
+    return deliver(cast(wide * (kept * (1 / (1 - p))), dtype), input, inplace)
+
+
+def _per_channel(input: Tensor, leading: int) -> Shape:
+    return input._spec.shape[:leading] + (1,) * (input.ndim - leading)
+
+
+@op
+def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """In training, zero each element with probability `p`, and scale the rest by `1 / (1 - p)`.
+
+    >>> rushlight.nn.functional.dropout(rushlight.ones(2), 0.5, training=False)
+    tensor([1., 1.])
+    """
+    return _drop(input, input._spec.shape, p, training, inplace)
+
+
+@op
+def dropout1d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """Do `dropout` on whole channels of signals.
+
+    >>> rushlight.nn.functional.dropout1d(rushlight.ones(1, 9)).unique().numel()
+    1
+    """
+    check_spatial(input, 1)
+    return _drop(input, _per_channel(input, input.ndim - 1), p, training, inplace)
+
+
+@op
+def dropout2d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """Do `dropout` on whole channels of images. The first dimension is always the batch.
+
+    >>> rushlight.nn.functional.dropout2d(rushlight.ones(1, 1, 3, 3)).unique().numel()
+    1
+    """
+    return _drop(input, _per_channel(input, 2), p, training, inplace)
+
+
+@op
+def dropout3d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """Do `dropout` on whole channels of volumes.
+
+    >>> rushlight.nn.functional.dropout3d(rushlight.ones(1, 2, 2, 2)).unique().numel()
+    1
+    """
+    return _drop(input, _per_channel(input, 2 if input.ndim == 5 else 1), p, training, inplace)
+
+
+@op
+def gumbel_softmax(
+    logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1
+) -> Tensor:
+    """Draw a choice along `dim`: one-hot if `hard`, and else softened by the temperature `tau`.
+
+    >>> rushlight.nn.functional.gumbel_softmax(rushlight.tensor([0.0, 99.0]), hard=True)
+    tensor([0., 1.])
+    """
+    dtype, wide = check_floating(logits._spec.dtype), widen(logits)
+    scores = (wide - wide.new_empty(wide.shape).exponential_().log()) / tau
+    if hard:
+        return logits.new_zeros(logits.shape).scatter_(dim, scores.argmax(dim, True), 1)
+    return cast(scores.softmax(dim), dtype)

@@ -1,0 +1,79 @@
+"""Each layer takes PyTorch's weights and gives its results, on PyTorch's own samples for it."""
+
+import copy
+import functools
+
+import pytest
+import torch
+from torch.utils._pytree import tree_leaves
+
+import rushlight
+from opinfo import driver
+from support import convert, same
+
+# PyTorch has no samples for these, so tests/ops/test_modules.py covers them.
+UNSAMPLED = """
+Buffer CosineSimilarity Dropout Dropout1d Dropout2d Dropout3d Flatten Fold Hardsigmoid Identity
+Module ModuleDict ModuleList PairwiseDistance Parameter ParameterDict ParameterList PixelShuffle
+PixelUnshuffle Sequential TransformerDecoder Unflatten Unfold Upsample UpsamplingBilinear2d
+UpsamplingNearest2d
+"""
+LAYERS = [
+    name for name in rushlight.nn.__all__ if name[0].isupper() and name not in UNSAMPLED.split()
+]
+MOST_SAMPLES = 12
+
+
+@functools.cache
+def database():
+    driver.database()
+    from torch.testing._internal.common_modules import module_db
+
+    return {info.module_cls.__name__: info for info in module_db}
+
+
+def translated(thing):
+    if isinstance(thing, torch.nn.utils.rnn.PackedSequence):
+        return rushlight.nn.utils.rnn.PackedSequence(*convert(tuple(thing), {}))
+    if isinstance(thing, torch.nn.Module):  # A layer that another is built from.
+        attention = thing.self_attn
+        return getattr(rushlight.nn, type(thing).__name__)(
+            attention.embed_dim,
+            attention.num_heads,
+            thing.linear1.out_features,
+            thing.dropout.p,
+            activation=thing.activation.__name__,
+            batch_first=attention.batch_first,
+            norm_first=thing.norm_first,
+            bias=thing.linear1.bias is not None,
+        )
+    if getattr(thing, "__name__", None) in ("relu", "gelu"):
+        return getattr(rushlight.nn.functional, thing.__name__)
+    if isinstance(thing, dict):
+        return {key: translated(value) for key, value in thing.items()}
+    if isinstance(thing, tuple | list):
+        return tuple(map(translated, thing))
+    return convert(thing, {})
+
+
+def call(function, given, prepare=copy.deepcopy):
+    return function(*prepare(given.args), **prepare(given.kwargs))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", LAYERS)
+def test_agrees_with_pytorch(name):
+    info = database()[name]
+    driver.seed_the_cpu(0)
+    samples = info.module_inputs_func(info, "cpu", torch.float32, False, training=False)
+    for sample in samples[:: -(-len(samples) // MOST_SAMPLES)]:
+        theirs = call(info.module_cls, sample.constructor_input).eval()
+        ours = call(getattr(rushlight.nn, name), sample.constructor_input, translated).eval()
+        assert repr(ours) == repr(theirs).replace("NonDynamicallyQuantizable", "")
+        assert list(ours.state_dict()) == list(theirs.state_dict())
+        for parameter in theirs.parameters():
+            parameter.data += torch.rand_like(parameter) / 4  # Many start as zeros or ones.
+        ours.load_state_dict(convert(theirs.state_dict(), {}))
+        actual = tree_leaves(call(ours, sample.forward_input, translated))
+        expected = tree_leaves(call(theirs, sample.forward_input))
+        same(actual, expected, rtol=2e-5, atol=2e-5)
