@@ -62,6 +62,8 @@ if _typing.TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
+newaxis = None
+
 _explain_missing_names()
 _offer_array_api()
 _watch_for_einops()

@@ -8,10 +8,10 @@ import torch
 import rushlight
 from rushlight import linalg
 from rushlight._ops.linalg import blas_threads
-from support import both, changed, from_torch, same, to_torch
+from support import both, changed, counting, from_torch, same, to_torch
 
-# One matrix for LAPACK's blocked code, and a batch for the loops over many small ones.
-SHAPES = [(131, 131), (7, 43, 4, 4)]
+# One matrix for LAPACK's blocked code, several stacks of them, and a batch of many small ones.
+SHAPES = [(131, 131), (3, 29, 40, 40), (7, 149, 4, 4)]
 
 
 @pytest.fixture(autouse=True)
@@ -106,6 +106,26 @@ def test_qr_of_many_small_matrices_at_extreme_scales(scale):
     ours, theirs = linalg.qr(from_torch(a * scale)), torch.linalg.qr(a * scale)
     same(ours.Q, theirs.Q)
     same(ours.R, theirs.R, atol=1e-5 * scale)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("size", [1, 2, 3, 6])
+def test_many_tiny_systems_are_one_kernel(size, dtype):
+    a, b = conditioned(1027, size, size, dtype=dtype), normal(size, 2, dtype=dtype)
+    a[0], a[1], a[2] = torch.eye(size).flip(0), a[1] * 1e-30, a[2] * 1e30
+    ours = from_torch(a), from_torch(b)
+    with counting() as grown:
+        found = linalg.solve(*ours)
+    assert grown["kernels_run"] == 1
+    scales = a.abs().amax((1, 2), keepdim=True)
+    same(found * from_torch(scales), torch.linalg.solve(a, b) * scales)
+    same(linalg.inv(ours[0][::-1].mT[:-3]), torch.linalg.inv(a.flip(0).mT[:-3]))
+    a[3], a[4, :, -1], a[5, 0, 0] = 0, 0, math.nan
+    same(linalg.inv_ex(from_torch(a)).info[:5], torch.linalg.inv_ex(a).info[:5])
+    same(from_torch(a).det()[3:], a.det()[3:])
+    same([each[:5] for each in from_torch(a).slogdet()], [each[:5] for each in a.slogdet()])
+    with pytest.raises(linalg.LinAlgError, match="batch element 3 is singular"):
+        from_torch(a).inverse()
 
 
 def test_lapack_obeys_the_thread_count_and_puts_scipys_back():
@@ -295,3 +315,21 @@ def test_every_matrix_norm_takes_dtype_alike(order):
     same(ours, torch.linalg.matrix_norm(x, order, dtype=torch.complex128))
     with pytest.raises(RuntimeError, match="no narrower"):
         linalg.matrix_norm(from_torch(normal(3, 3)), order, dtype=rushlight.float32)
+
+
+@pytest.mark.parametrize("shape", [(40, 9), (2, 9, 40)])
+def test_low_rank_factors_rebuild_a_matrix_of_that_rank(shape):
+    matrix = rushlight.randn(*shape[:-1], 3).double() @ rushlight.randn(3, shape[-1]).double()
+    for (left, values, right), expected in [
+        (rushlight.svd_lowrank(matrix, 4), matrix),
+        (rushlight.pca_lowrank(matrix + 5, 4), matrix - matrix.mean(-2, True)),
+    ]:
+        rushlight.testing.assert_close(left * values[..., None, :] @ right.mT, expected)
+        rushlight.testing.assert_close(values, rushlight.linalg.svdvals(expected)[..., :4])
+
+
+@pytest.mark.parametrize("count", [None, 0, 1, 4])
+@pytest.mark.parametrize("dtype", [torch.bool, torch.int8, torch.float32, torch.complex64])
+def test_vander(count, dtype):
+    x = torch.tensor([0, 2, 3]).to(dtype)
+    both(lambda lib, x: (lib.vander(x, count), lib.vander(x, count, increasing=True)), x)

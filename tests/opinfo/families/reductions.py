@@ -5,12 +5,17 @@ import torch
 NAMES = """
 sum nansum mean nanmean prod count_nonzero trace var std var_mean std_mean cov corrcoef
 max min amax amin aminmax argmax argmin any all logsumexp softmax log_softmax norm dist renorm
-diff trapezoid trapz cumulative_trapezoid cumsum cumprod cummax cummin logcumsumexp
+diff gradient trapezoid trapz cumulative_trapezoid cumsum cumprod cummax cummin logcumsumexp
 sort argsort msort topk kthvalue median nanmedian mode quantile nanquantile
 unique unique_consecutive bincount histc histogram
 """
 
 EXCEPTIONS = [
+    (
+        "gradient",
+        "PyTorch rounds half types after every step",
+        lambda case, text: case.dtype in (torch.float16, torch.bfloat16) and "not close" in text,
+    ),
     (
         "log_softmax",
         "along the last dimension, PyTorch rounds the sum to the half type before its logarithm",

@@ -4,7 +4,7 @@ movedim T mT H mH expand expand_as broadcast_to broadcast_tensors broadcast_shap
 diagonal unfold as_strided split split_with_sizes chunk tensor_split hsplit vsplit dsplit unbind
 atleast_1d atleast_2d atleast_3d cat stack hstack vstack dstack column_stack flip fliplr flipud
 rot90 roll repeat tile diag diagflat diag_embed tril triu tril_indices triu_indices block_diag
-meshgrid cartesian_prod select_scatter slice_scatter diagonal_scatter
+meshgrid cartesian_prod combinations select_scatter slice_scatter diagonal_scatter
 """
 
 

@@ -3,6 +3,7 @@
 from .classic import eig, gels, gesv, potrf, potri, potrs, pstrf, symeig, trtrs
 from .contractions import inner, tensordot
 from .elimination import logdet, lu_unpack
+from .low_rank import pca_lowrank, svd_lowrank
 from .norms import cdist
 from .older import (
     cholesky,
@@ -15,6 +16,7 @@ from .older import (
     slogdet,
     svd,
     triangular_solve,
+    vander,
 )
 from .orthogonal import geqrf, ormqr
 from .powers import matrix_exp, matrix_power
@@ -56,6 +58,7 @@ __all__ = [
     "orgqr",
     "ormqr",
     "outer",
+    "pca_lowrank",
     "pinverse",
     "potrf",
     "potri",
@@ -64,9 +67,11 @@ __all__ = [
     "qr",
     "slogdet",
     "svd",
+    "svd_lowrank",
     "symeig",
     "tensordot",
     "triangular_solve",
     "trtrs",
+    "vander",
     "vdot",
 ]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..._core.dtypes import bool_
 from ..._core.spec import spec_of
 from ..._graph import Tensor, copy, op
-from . import contractions, elimination, lapack, orthogonal, spectral, triangular
+from ..checks import check_rank
+from . import contractions, elimination, lapack, orthogonal, powers, spectral, triangular
 from .elimination import Pair, SlogdetResult, Triple
 from .orthogonal import QRResult
 
@@ -149,3 +151,19 @@ def triangular_solve(
         A.mT if transpose else A, input, upper=upper != transpose, unitriangular=unitriangular
     )
     return TriangularSolveResult(solution, copy(A, lapack.column_major(A.dtype, batch, size, size)))
+
+
+@op
+def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
+    """Return a row of `N` powers for each element of a vector, down to the power 0.
+
+    >>> rushlight.vander(rushlight.tensor([2, 3]), 3)
+    tensor([[4, 2, 1],
+            [9, 3, 1]])
+    """
+    check_rank("x", x, 1)
+    count = len(x) if N is None else N
+    if count < 0:
+        raise RuntimeError(f"N is {count}, but it must be 0 or more")
+    rising = powers.vander(x if x.dtype is not bool_ else x.long(), N=max(count, 2))[:, :count]
+    return (rising if increasing else rising.flip(1)).contiguous()

@@ -1,6 +1,6 @@
 """Reductions, scans and ordering."""
 
-from .differences import cumulative_trapezoid, diff, trapezoid, trapz
+from .differences import cumulative_trapezoid, diff, gradient, trapezoid, trapz
 from .distinct import unique, unique_consecutive
 from .exponentials import log_softmax, logsumexp, softmax
 from .extremes import all, amax, amin, aminmax, any, argmax, argmin, max, min
@@ -32,6 +32,7 @@ __all__ = [
     "cumulative_trapezoid",
     "diff",
     "dist",
+    "gradient",
     "histc",
     "histogram",
     "kthvalue",

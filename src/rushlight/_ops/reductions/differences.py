@@ -1,13 +1,15 @@
-"""Differences between neighbours, and integration by the trapezoid rule."""
+"""Differences between neighbours, slopes, and integration by the trapezoid rule."""
 
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 
 from ..._core import promotion
-from ..._core.dtypes import DType, bool_
-from ..._core.layout import wrap_dim
+from ..._core.dtypes import DType, bool_, uint8
+from ..._core.layout import integers, wrap_dim, wrap_dims
 from ..._graph import Tensor, cast, clone, op, result_type
+from ..checks import check_choice
 from ..precision import widen
 from ..shaping import cat
 
@@ -53,6 +55,67 @@ def diff(
         earlier, later = _neighbours(input, dim)
         input = later != earlier if input._spec.dtype is bool_ else later - earlier
     return input if rounds else clone(input)
+
+
+Spacing = float | Tensor  # A step, or the coordinates of the points.
+
+
+def _slopes(y: Tensor, spacing: Spacing, edge_order: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Estimate the first, inner and last slopes along the last dimension, by parabolas."""
+    if isinstance(spacing, Tensor) and spacing.ndim:
+        if spacing.shape != y.shape[-1:]:
+            raise RuntimeError(
+                f"the coordinates have shape {list(spacing.shape)}, but must be [{y.size(-1)}]"
+            )
+        steps = widen(spacing).diff()
+        chords = y.diff() / steps
+        before, after = steps[:-1], steps[1:]
+        inner = (chords[..., :-1] * after + chords[..., 1:] * before) / (before + after)
+    else:
+        chords, inner = y.diff() / spacing, (y[..., 2:] - y[..., :-2]) / spacing / 2
+    first, last = chords[..., :1], chords[..., -1:]
+    if edge_order == 2:  # A parabola's chord has the mean of the slopes at its ends.
+        first, last = 2 * first - inner[..., :1], 2 * last - inner[..., -1:]
+    return first, inner, last
+
+
+@op
+def gradient(
+    input: Tensor,
+    *,
+    spacing: Spacing | Sequence[Spacing] | None = None,
+    dim: int | Sequence[int] | None = None,
+    edge_order: int = 1,
+) -> tuple[Tensor, ...]:
+    """Estimate the slope at each element, along each of `dim` or of all the dimensions.
+
+    `spacing` is one step, or else a step or a vector of coordinates for each dimension.
+
+    >>> rushlight.gradient(rushlight.tensor([0.0, 1.0, 4.0, 9.0]), edge_order=2)
+    (tensor([0., 2., 4., 6.]),)
+    """
+    dtype, rank = input._spec.dtype, input.ndim
+    if dtype in (bool_, uint8):
+        raise RuntimeError(f"{dtype} is not supported; use a type with negative numbers")
+    check_choice("edge_order", edge_order, (1, 2), RuntimeError)
+    dims = range(rank) if dim is None else wrap_dims(integers(dim), rank)
+    steps = (
+        spacing
+        if isinstance(spacing, Sequence)
+        else [1 if spacing is None else spacing] * len(dims)
+    )
+    if len(steps) != len(dims):
+        raise RuntimeError(f"there are {len(steps)} spacings, but {len(dims)} dimensions")
+    results = []
+    for own, step in zip(dims, steps, strict=True):
+        if input.size(own) <= edge_order:
+            raise RuntimeError(
+                f"dimension {own} has size {input.size(own)}, but needs at least {edge_order + 1}"
+            )
+        wanted = promotion.floating(result_type(input, step))
+        pieces = _slopes(widen(input, wanted).movedim(own, -1), step, edge_order)
+        results.append(cast(cat([piece.movedim(-1, own) for piece in pieces], own), wanted))
+    return tuple(results)
 
 
 def _trapezoids(

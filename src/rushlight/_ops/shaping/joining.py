@@ -14,8 +14,19 @@ from ..._core.layout import wrap_dim
 from ..._core.promotion import promote_types
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, array_of, assemble, cast, is_ready, make_ready, new_array, op
+from ..._graph import (
+    Tensor,
+    array_of,
+    assemble,
+    cast,
+    is_ready,
+    make_ready,
+    new_array,
+    op,
+    positions,
+)
 from ..._graph.structured import MOST_PIECES
+from ..checks import check_rank
 from ..layouts import format_strides, is_channels_last
 from .common import remembered, replaced
 from .expanding import meshgrid
@@ -25,6 +36,7 @@ __all__ = [
     "cartesian_prod",
     "cat",
     "column_stack",
+    "combinations",
     "concat",
     "concatenate",
     "dstack",
@@ -196,3 +208,26 @@ def cartesian_prod(*tensors: Tensor) -> Tensor:
         return tensors[0]
     grids = meshgrid(*tensors)
     return stack([with_shape(grid, (grid._spec.numel,)) for grid in grids], 1)
+
+
+@op
+def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
+    """Return a row for each way to take `r` elements of a vector, in their order.
+
+    >>> rushlight.combinations(rushlight.tensor([1, 2, 3]))
+    tensor([[1, 2],
+            [1, 3],
+            [2, 3]])
+    """
+    check_rank("the input", input, 1)
+    if r < 0:
+        raise RuntimeError(f"r is {r}, but it must be 0 or more")
+    if not r:
+        return input.new_empty(0)
+    order = positions(len(input))
+    chosen = order[:, None]
+    for _ in range(r - 1):
+        last = chosen[:, -1:]
+        rows, following = (order >= last if with_replacement else order > last).nonzero().unbind(1)
+        chosen = cat([chosen[rows], following[:, None]], 1)
+    return input[chosen].contiguous()
