@@ -2,6 +2,8 @@
 
 First it runs with fusion off, line by line beside PyTorch. After each line PyTorch's tensors take
 our values, so that roundings never add up. Then it runs deferred, and must give the same bits.
+A line marked `refused` must raise PyTorch's class of error both times, and change nothing.
+One marked `muddled` may have several faults, so it may raise the class of any.
 """
 
 import contextlib
@@ -17,9 +19,9 @@ import torch
 
 import rushlight
 from rushlight._core.settings import settings
-from soak.comparing import disagreement, is_moderate, slack_for
+from soak.comparing import disagreement, is_moderate, largest_finite, slack_for
 from soak.guards import allocator
-from soak.scopes import elements, our_scope, their_scope, their_tensor
+from soak.scopes import Unsuitable, elements, our_scope, their_scope, their_tensor
 from support import changed
 
 REFUSALS = (
@@ -27,6 +29,8 @@ REFUSALS = (
     ValueError,
 )  # fmt: skip
 _NAME = re.compile(r"\b[tar]\d+\b")
+# Rushlight has ops for some types that PyTorch leaves out, as `docs/differences.md` says.
+_MORE_TYPES = re.compile(r"UInt|for 'Bool|support bool|isin\(\): Bool|nansum on CPU|round_vml")
 # With these, moderate programs meet the chunks, tiles and bounds that only huge ones would.
 _LOW_LIMITS = {
     "_schedule.stages": {"TASK_WORK": 32},
@@ -83,12 +87,35 @@ def _execute(line, scope, how):
         raise Fault(f"{type(error).__name__} {how}", line.text, str(error)) from error
 
 
+def refusal_of(code, scope):
+    """Return what PyTorch raises, if anything. It may write to the scope's tensors meanwhile."""
+    aliases = {name: scope[name].detach() for name in _variables(scope) if name[0] == "t"}
+    try:
+        exec(code, scope | aliases)  # An alias can be resized, and no harm done.
+    except REFUSALS as error:
+        return None if isinstance(error, Unsuitable) else error.with_traceback(None)
+    return None
+
+
+def _expect_refusal(line, scope, theirs):
+    expected = REFUSALS if line.closeness == "muddled" else type(theirs)
+    expected = rushlight.linalg.LinAlgError if expected is torch.linalg.LinAlgError else expected
+    try:
+        exec(line.code, scope)
+    except expected:
+        return
+    except Exception as error:
+        kind = f"{type(error).__name__} in place of {type(theirs).__name__}"
+        raise Fault(kind, line.text, str(error), str(theirs)) from error
+    raise Fault(f"no {type(theirs).__name__}", line.text, str(theirs))
+
+
 class Lockstep:
     """Runs lines under both libraries. It keeps the valid ones, and what each `read` saw."""
 
     def __init__(self):
         self.theirs, self.ours = their_scope(), our_scope(captures=False)
-        self.lines, self.seen, self.slacks = [], [], {}
+        self.lines, self.seen, self.slacks, self.refusals = [], [], {}, {}
         self.ours["read"] = lambda thing: self.seen.append(elements(thing).copy())
 
     def run(self, line):
@@ -98,6 +125,9 @@ class Lockstep:
             exec(line.code, self.theirs)
             _execute(line, self.ours, "with fusion off")
             self.lines.append(line)
+            return
+        if line.closeness in ("refused", "muddled"):
+            self._refuse(line)
             return
         closeness, slack = self._closeness(line)
         if closeness is None:
@@ -111,8 +141,7 @@ class Lockstep:
                 self._run_alone(line)
             elif before:  # Part of the line may have run.
                 self.theirs = before
-                for name in _variables(before):
-                    elements(before[name])[...] = elements(self.ours[name])
+                self._restore()
             return
         _execute(line, self.ours, "with fusion off")
         self.lines.append(line)
@@ -123,7 +152,27 @@ class Lockstep:
         for name in [line.made] if line.made else _variables(self.theirs):
             self._compare(name, line, closeness, slack)
 
+    def _restore(self):
+        for name in _variables(self.theirs):
+            elements(self.theirs[name])[...] = elements(self.ours[name])
+
+    def _refuse(self, line):
+        if not all(self.theirs[name].numel() and self.theirs[name].ndim for name in line.operands):
+            return  # The line may have a second fault, and either could be reported.
+        theirs = refusal_of(line.code, self.theirs)
+        self._restore()
+        if theirs is None or _MORE_TYPES.search(str(theirs)):
+            return
+        _expect_refusal(line, self.ours, theirs)
+        self.lines.append(line)
+        self.refusals[len(self.lines)] = theirs
+        for name in _variables(self.theirs):
+            self._compare(name, line, "exact", 0)
+
     def _closeness(self, line):
+        if line.closeness == "quantized":
+            twins = self.theirs["twins"].storages.values()
+            return "quantized", max(largest_finite(elements(each)) for each in twins)
         if line.closeness in ("exact", "equal", "unchecked"):
             return line.closeness, 0
         operands = [elements(self.theirs[name]) for name in line.operands]
@@ -184,11 +233,14 @@ def _run_deferred(eager, fusing):
     scope, seen, read = our_scope(captures=True), iter(eager.seen), []
     scope["read"] = read.append
     with contextlib.ExitStack() as block:
-        for line in eager.lines:
+        for number, line in enumerate(eager.lines, 1):
             if not fusing or re.match(r"a\d+\[|read\(a|.*tensor\(a", line.text):
                 block.close()  # Outside code must wait for the block's end.
             else:
                 block.enter_context(rushlight.fuse())
+            if number in eager.refusals:
+                _expect_refusal(line, scope, eager.refusals[number])
+                continue
             try:
                 _execute(line, scope, "when deferred")
             except Fault as fault:

@@ -5,7 +5,8 @@ equal      exact, but for the sign of a zero
 close      within a few units in the last place
 near       close, in units of the largest operand, since terms may cancel
 summed     near, and growing with the number of terms
-unchecked  PyTorch has no such result: random numbers, and writes to quantized tensors
+quantized  within a step of the coarsest scheme, as far as no scheme saturates
+unchecked  PyTorch has no such result: random numbers, and new quantized tensors
 """
 
 import functools
@@ -15,6 +16,7 @@ import ml_dtypes
 import numpy as np
 
 _UNITS = 6  # Ours and PyTorch's errors together, in units of the working type's epsilon.
+_UNSATURATED = 4
 _MODERATE = 1e4  # Past this, whether a step on the way overflows depends on the formula.
 
 
@@ -77,6 +79,12 @@ def _floats_agree(actual, expected, dtype, closeness, slack):
     agrees = actual == expected
     if closeness == "exact":
         agrees &= np.signbit(actual) == np.signbit(expected)
+    elif closeness == "quantized":
+        step = max(slack, largest_finite(expected)) / 7
+        errors = actual.clip(-_UNSATURATED, _UNSATURATED) - expected.clip(
+            -_UNSATURATED, _UNSATURATED
+        )
+        agrees |= np.abs(errors) <= step
     elif closeness != "equal":
         relative, working, least = _precision(dtype)
         allowed = relative * np.abs(expected) + working * slack + least

@@ -41,7 +41,9 @@ class Allocator:
     def allocate(self, nbytes):
         return self._lend(nbytes, np.uint8, nbytes)
 
-    def empty(self, shape, dtype=float):
+    def empty(self, shape, dtype=float, order="C"):
+        if order == "F":
+            return self.empty(shape[::-1], dtype).T
         dtype = np.dtype(dtype)
         count = math.prod(shape) if isinstance(shape, tuple | list) else shape
         return self._lend(shape, dtype, int(count) * dtype.itemsize)[0]

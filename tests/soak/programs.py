@@ -10,9 +10,12 @@ import re
 from typing import NamedTuple
 
 from quantized.samples import READ_ONLY, WRITABLE
-from soak.writer import DTYPES, Writer
+from soak.fields import COMPLEXES, FLOATS, INTEGERS
+from soak.writer import Writer
 
 BLOCK = 100  # Every this many seeds have the same mix of kinds.
+
+_DTYPES = ["bool", *INTEGERS, *FLOATS, *COMPLEXES, "int32", "int64", *["float32"] * 5]
 
 # A family keeps each size within one range, since kernels differ between the ranges.
 _UNROLLED = [[1], [2], [3], [4]]
@@ -25,8 +28,8 @@ _TINY_SIZES = [[0, 1, 1, 2, 2, 3, 3, 4, 5], [1, 2, 3, 4, 5, 6, 8], [0, 1, 2, 3, 
 
 _EVERYTHING = {
     "source": 4, "view": 14, "arithmetic": 10, "elementwise": 18, "move": 10, "reduction": 9,
-    "product": 3, "ending": 4, "overwrite": 16, "loop": 1, "share": 5, "read": 3, "drop": 3,
-    "outside_write": 12,
+    "product": 6, "ending": 12, "overwrite": 16, "loop": 1, "share": 5, "read": 3, "drop": 3,
+    "outside_write": 12, "mistake": 24, "redirect": 16, "replay": 2, "block": 1, "draw": 1,
 }  # fmt: skip
 _THEMES = [
     _EVERYTHING,
@@ -35,8 +38,20 @@ _THEMES = [
     {"source": 1, "view": 2, "arithmetic": 4, "overwrite": 3, "loop": 2, "move": 1, "read": 1},
     {"source": 1, "view": 2, "arithmetic": 3, "overwrite": 3, "capture": 9, "share": 1, "read": 1},
     {"source": 1, "view": 3, "arithmetic": 5, "product": 3, "reduction": 2, "ending": 1},
+    {
+        "source": 1,
+        "view": 2,
+        "arithmetic": 6,
+        "overwrite": 3,
+        "mistake": 10,
+        "share": 1,
+        "block": 1,
+    },
+    {"source": 1, "view": 2, "arithmetic": 4, "overwrite": 2, "replay": 3, "redirect": 6},
 ]
+_QUANTIZED = {"view": 2, "decode": 8, "overwrite": 5, "arithmetic": 1}
 _ALIASING = {"square": 10, "square_write": 7, "read": 1}
+_WINDOWS = {"window": 1, "square": 6, "square_write": 8}
 _CHAIN = {"view": 4, "arithmetic": 8, "elementwise": 5, "move": 2, "reduction": 3, "overwrite": 2}
 
 
@@ -49,13 +64,15 @@ class Kind(NamedTuple):
 
 
 KINDS = [
-    Kind("small", 66, 11, 10, [_EVERYTHING]),
+    Kind("small", 60, 10, 11, [_EVERYTHING]),
     Kind("aliasing", 12, 2, 9, [_ALIASING, _ALIASING | {"share": 6, "outside_write": 4}]),
+    Kind("sharing", 6, 2, 9, [_WINDOWS]),
     Kind("kernels", 16, 16, 11, _THEMES),
-    Kind("quantized", 3, 3, 6, _THEMES),
+    Kind("quantized", 3, 3, 6, [*_THEMES, *[_QUANTIZED] * 6]),
     Kind("chains", 2, 2, 16, [_CHAIN]),
     Kind("large", 1, 1, 6, _THEMES),
 ]
+_SQUARE = ("aliasing", "sharing")
 _PLACES = [(kind, place) for kind in KINDS for place in range(kind.seeds)]
 
 
@@ -72,7 +89,7 @@ def _ranges(kind, choose, scheme):
     """Return the sizes that `A`, `B` and `C` may have in a family."""
     if kind.name == "small":
         return _TINY_SIZES
-    if kind.name == "aliasing":
+    if kind.name in _SQUARE:
         return [[1], _LONG[:7], _LONG[:7]]
     if kind.name == "large":
         return choose([
@@ -92,18 +109,18 @@ def _family(first_seed):
     scheme = chance.choice(WRITABLE * 2 + READ_ONLY) if kind.name == "quantized" else None
     ranges = _ranges(kind, chance.choice, scheme)
     sizes = {name: max(chance.choice(each), 1) for name, each in zip("ABC", ranges, strict=True)}
-    is_plain = kind.name in ("aliasing", "quantized")
-    dtypes = ["float32"] if is_plain else chance.choices(DTYPES, k=chance.choice([1, 1, 2, 3]))
+    is_plain = kind.name in (*_SQUARE, "quantized")
+    dtypes = ["float32"] if is_plain else chance.choices(_DTYPES, k=chance.choice([1, 1, 2, 3]))
     lines = Writer(chance, sizes, chance.choice(kind.themes), dtypes, scheme).write(kind.lines)
     if chance.random() < 0.15:  # PyTorch has too few ops on these types to write with them.
         signed = chance.choice(["int16", "int32", "int64"])
         lines = [line.replace(f"lib.{signed}", f"lib.u{signed}") for line in lines]
-    controls = {"fusing": chance.random() < 0.4}
+    controls = {"fusing": chance.random() < (0.8 if kind.name == "sharing" else 0.4)}
     if kind.name == "large":
         controls |= {"threads": 3, "low_limits": chance.random() < 0.3}
     elif kind.name != "small":
         controls["small"] = chance.choice([0, 0, 2, 8, 30])
-        if chance.random() < 0.25 and kind.name != "aliasing":
+        if chance.random() < 0.25 and kind.name not in _SQUARE:
             controls |= {"threads": chance.choice([1, 1, 3]), "low_limits": True}
     return lines, ranges, sizes, controls
 
@@ -136,7 +153,7 @@ def program_for(seed):
         sizes = {name: chance.choice(each) for name, each in zip("ABC", ranges, strict=True)}
         sizes["B"] = sizes["C"] if is_square else sizes["B"]
     # Liveness decides kernels too, so a family has only a few patterns of it.
-    pattern = seed if kind.name in ("small", "aliasing") else first_seed + place % 3
+    pattern = seed if kind.name in ("small", *_SQUARE) else first_seed + place % 3
     header = f"A, B, C, S = {sizes['A']}, {sizes['B']}, {sizes['C']}, {chance.randrange(1000)}"
     lines = [header, *_with_endings(lines, random.Random(f"endings {pattern}"))]
     return Program(lines, controls | {"guard_at_end": chance.random() < 0.7})

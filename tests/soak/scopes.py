@@ -1,5 +1,6 @@
 """The names that a program can use, as each library means them."""
 
+import contextlib
 import functools
 import math
 import pickle
@@ -8,6 +9,7 @@ from types import SimpleNamespace
 import ml_dtypes
 import numpy as np
 import torch
+from torch.utils import _pytree as pytree
 
 import rushlight
 from quantized.samples import HALVES
@@ -126,22 +128,48 @@ def _filled(filters):
     return filters
 
 
+def _fitting(target, result):
+    if (target.shape, target.dtype) != (result.shape, result.dtype):
+        raise Unsuitable
+    return target
+
+
 def _shared_names(lib, tensor):
     def indices(bound, shape, seed):
         if not bound:
             raise Unsuitable
         return tensor(_draw(_naturals(), shape, seed) % bound)
 
+    def gapped(result):
+        """Return somewhere to put a result, whose elements are not neighbours."""
+        if not isinstance(result, lib.Tensor):
+            return tuple(map(gapped, result))
+        return tensor(_numbers(result.dtype, (*result.shape, 2), 0))[..., 1]
+
+    def last_too_large(indices):
+        indices = indices.flatten().clone().view(indices.shape)
+        indices.view(-1)[-1] = 99_999
+        return indices
+
     return {
         "lib": lib,
+        "is_ours": lib is rushlight,
         "np": np,
         "read": _unchanged,
         "F": lib.nn.functional,
         "array": _array,
         "data": lambda dtype, shape, seed: tensor(_numbers(dtype, shape, seed)),
         "filled": _filled,
+        "fitting": _fitting,
+        "gapped": gapped,
         "indices": indices,
+        "last_too_large": last_too_large,
+        "misshapen": lambda right: right.new_ones([size + 2 for size in right.shape]),
+        "mistyped": lambda right: right.to(
+            lib.float32 if right.dtype is lib.float64 else lib.double
+        ),
         "shuffled": lambda count, seed: tensor(_draw(_naturals(), (count,), seed).argsort()),
+        "spare": lambda tensor: (tensor * 1 if tensor.is_quantized else tensor).clone(),
         "whole": _whole,
         "tame": _tame,
         "regular": lambda tensor: _tame(tensor)[..., :3, :3] + 4 * lib.eye(3),
@@ -160,12 +188,31 @@ def _reversed_view(tensor, dim):
     return tensor[(slice(None),) * dim + (slice(None, None, -1),)]
 
 
+def _replayed(function, tensor):
+    """Record on other data, and then replay. Ops that `capture` refuses run plainly."""
+    captured = rushlight.capture(function)
+    try:
+        captured(tensor if tensor.is_quantized else tensor.clone().fill_(1))
+        return captured(tensor)
+    except RuntimeError as error:
+        if "capture cannot replay" not in str(error):
+            raise
+    return function(tensor)
+
+
+def _called(function, tensor):
+    return function(tensor)
+
+
 def our_scope(*, captures):
     return _shared_names(rushlight, rushlight.tensor) | {
         "backwards": _reversed_view,
         "captured": rushlight.capture if captures else _unchanged,
         "copied": _unchanged,
         "evaluate": rushlight.evaluate,
+        "fuse": rushlight.fuse,
+        "quantized_linear": rushlight.nn.functional.quantized_linear,
+        "replayed": _replayed if captures else _called,
         "pickled": lambda tensor: pickle.loads(pickle.dumps(tensor)),
         "quantized": _quantized,
         "writable": lambda tensor, rounds=False: tensor,
@@ -177,6 +224,12 @@ def _flipped(tensor, dim):
     if not tensor.ndim:
         raise Unsuitable
     return tensor.flip(dim)
+
+
+def _slid(matrix, kernel, padding):
+    if matrix.ndim != 2:
+        raise Unsuitable
+    return torch.conv2d(matrix[None], kernel[None, None], padding=padding)[0].contiguous()
 
 
 def overlaps_itself(tensor):
@@ -204,12 +257,27 @@ def their_scope():
             raise Unsuitable
         return tensor
 
+    def quantized_linear(input, weight, bias=None, activations="int8"):
+        if weight.ndim != 2:
+            raise Unsuitable
+        input = input.double()
+        if activations == "int8":
+            steps = [
+                part.abs().amax(-1, True).expand_as(part) / 127 for part in input.split(32, -1)
+            ]
+            input = (input / torch.cat(steps, -1)).round() * torch.cat(steps, -1)
+        return (input @ weight.double().T + (0 if bias is None else bias)).float()
+
     twins.add = add
     twins.has = lambda tensor: tensor.untyped_storage()._cdata in twins.storages
     return _shared_names(torch, their_tensor) | {
         "backwards": _flipped,
         "captured": _unchanged,
-        "copied": torch.clone,
+        "copied": lambda thing: pytree.tree_map_only(torch.Tensor, torch.clone, thing),
+        "fuse": contextlib.nullcontext,
+        "quantized_linear": quantized_linear,
+        "replayed": _called,
+        "slid": _slid,
         "evaluate": lambda *tensors: None,
         "pickled": torch.clone,
         "quantized": lambda scheme, shape, seed: add(torch.zeros(shape)),

@@ -4,156 +4,23 @@ Lines name the sizes `A`, `B` and `C`, and the data's seed `S`, so one text serv
 Tensors are `t1`, `t2` and so on, arrays `a1`, functions `f1`, and results that nothing uses `r1`.
 """
 
+import re
 import warnings
 
 import numpy as np
 import torch
 
 from quantized.samples import READ_ONLY
-from soak import vocabulary
-from soak.checking import REFUSALS
-from soak.scopes import name_of, their_scope
+from soak import endings, forms, vocabulary
+from soak.checking import REFUSALS, refusal_of
+from soak.fields import MUDDLING, SPOILT, Fields, kind_of
+from soak.scopes import their_scope
 
-INTEGERS = ["int8", "uint8", "int16", "int32", "int64"]
-FLOATS = ["float16", "bfloat16", "float32", "float64"]
-COMPLEXES = ["complex64", "complex128"]
-DTYPES = ["bool", *INTEGERS, *FLOATS, *COMPLEXES, "int32", "int64", *["float32"] * 5]
-
-
-def kind_of(dtype):
-    if dtype.is_complex or dtype.is_floating_point:
-        return "c" if dtype.is_complex else "f"
-    return "b" if dtype is torch.bool else "i"
-
-
-class Fields(dict):
-    """What a template's fields stand for, around the tensor `x`. Each is chosen when first used."""
-
-    def __init__(self, writer, name, dtype):
-        super().__init__(x=name, w=f"writable({name})", q=f"writable({name}, rounds=True)")
-        self["dtype"] = name_of(dtype)
-        self.writer, self.random, self.tensor = writer, writer.random, writer.scope.get(name)
-
-    def __missing__(self, field):
-        choices = {
-            "complex": COMPLEXES,
-            "float": FLOATS,
-            "integer": INTEGERS,
-            "k": [2, 2, 3, 4, 5],
-            "keep": [True, False],
-            "m": "ABC",
-            "n": "ABC",
-            "shift": [-2, -1, 0, 1, 3],
-            "step": [1, 2],
-        }
-        self[field] = (
-            self.random.choice(choices[field]) if field in choices else getattr(self, f"_{field}")()
-        )
-        return self[field]
-
-    def _seed(self):
-        return f"S + {self.random.randrange(100)}"
-
-    def _shape(self):
-        rank = self.random.choice([1, 2, 2, 2, 2, 3])
-        usual = "ABC"[-rank:] if self.random.random() < 0.7 else self.random.sample("ABCC", rank)
-        return f"({', '.join(usual)},)"
-
-    def _d(self):
-        return self.random.randrange(max(self.tensor.ndim, 1))
-
-    _e = _d
-
-    def _order(self):
-        return self.random.sample(range(self.tensor.ndim), self.tensor.ndim)
-
-    def _dims(self):
-        return self._order()[: self.random.choice([1, 1, 2, 3])]
-
-    def _colons(self):
-        return ":, " * self["d"]
-
-    def _key(self):
-        parts = [":", ":", ":", "1:", ":-1", "::2", "1::3", "::5", "0", "-1", "2:", ":3", "-2:"]
-        return f"[{''.join(self.random.choice(parts) + ', ' for _ in self.tensor.shape)}...]"
-
-    def _s(self):
-        is_whole = kind_of(self.tensor.dtype) in "bi"
-        return self.random.choice([2, 3, 0, 1] if is_whole else [2, 3, 0.5, -1.5, 0, 1])
-
-    def _twin(self):
-        scope, shape = self.writer.scope, self.tensor.shape
-        return self.random.choice([n for n in self.writer.names() if scope[n].shape == shape])
-
-    def _real(self):
-        name = self._twin()
-        return self["x"] if self.writer.scope[name].is_complex() else name
-
-    def _converted(self, name):
-        dtype = self.writer.scope[name].dtype
-        if dtype is self.tensor.dtype:
-            return name
-        if dtype.is_complex and not self.tensor.is_complex():
-            name += ".real"
-        if kind_of(dtype) in "fc" and kind_of(self.tensor.dtype) == "i":
-            name = f"({name} > 0)"
-        return f"{name}.to(lib.{self['dtype']})"
-
-    def _alike(self):
-        return self._converted(self._twin())
-
-    def _y(self):
-        roll, alike = self.random.random(), self._alike()
-        if roll < 0.7 or not self.tensor.ndim:
-            return alike if roll < 0.6 else self._converted(self.writer.pick())
-        dim = self._d()
-        views = [f"flip({dim})", f"narrow({dim}, 0, 1)", "mT", "select(0, -1)", f"roll(1, {dim})"]
-        return f"{alike}.{self.random.choice(views)}"
-
-    _z = _y
-
-    def _fit(self):
-        """Return an operand of the very shape, since PyTorch would resize an output to another."""
-        return "{y}.expand_as({x})".format_map(self)
-
-    def _any(self):
-        """Return a real tensor of any type. PyTorch rounds one with no dimensions too early."""
-        name = self._twin()
-        is_plain = self.tensor.ndim and not self.writer.scope[name].is_complex()
-        return name if is_plain else self["x"]
-
-    def _mask(self):
-        name = self._twin()
-        return f"({name}{'.real' * self.writer.scope[name].is_complex()} > 0)"
-
-    def _part(self):
-        return self["x"] + self.random.choice(
-            ["", "", ".mT", ".detach()", "[1:, 1:]", "[:-1, :-1]"]
-        )
-
-    def _other(self):
-        return self["part"].replace(self["x"], self._twin()) + self.random.choice(
-            ["", ".mT", "[0]"]
-        )
-
-    def _index(self):
-        return "indices({x}.size({d}), ({n},), {seed})".format_map(self)
-
-    def _indices(self):
-        return "indices({x}.size({d}), {x}.shape, {seed})".format_map(self)
-
-    def _shuffle(self):
-        return "shuffled({x}.size({d}), {seed})".format_map(self)
-
-    def _weights(self):
-        return "data(lib.{dtype}, ({x}.size(-1), {n}), 4 * S)".format_map(self)
-
-    def _fractions(self):
-        """Return weights that keep a product's terms about as large as the other operand."""
-        return f"({self['weights']} / 8)"
-
-    def _filters(self):
-        return "filled(data(lib.{dtype}, ({n}, {x}.size(-3), {k}, 3), 4 * S))".format_map(self)
+_RESULTS = [
+    vocabulary.ARITHMETIC, vocabulary.ELEMENTWISE, vocabulary.MOVES, vocabulary.REDUCTIONS,
+    vocabulary.PRODUCTS,
+]  # fmt: skip
+_ENDINGS = [endings.SUMS, endings.SUMS, endings.MATRICES, endings.TRANSFORMS]
 
 
 class Writer:
@@ -168,7 +35,8 @@ class Writer:
     def write(self, length):
         for _ in range(50 * length):
             habit = self.random.choices(list(self.habits), self.habits.values())[0]
-            self._try(getattr(self, habit if len(self.names()) > 1 else "source")())
+            with warnings.catch_warnings(action="ignore"):
+                self._try(getattr(self, habit if len(self.names()) > 1 else "source")())
             if len(self.lines) == length:
                 return self.lines
         raise RuntimeError("too few of the proposed lines are valid")
@@ -176,10 +44,12 @@ class Writer:
     def _try(self, line):
         if line is None:
             return
+        if line.endswith(("# refused", "# muddled")):
+            self.lines += [line] if refusal_of(line, self.scope) else []
+            return
         before = self.scope.copy()
         try:
-            with warnings.catch_warnings(action="ignore"):
-                exec(line, self.scope)
+            exec(line, self.scope)
         except REFUSALS:
             self.scope.update(before)
             return
@@ -199,25 +69,34 @@ class Writer:
         self.made += 1
         return f"{letter}{self.made}"
 
-    def _fill(self, table, name=None, dtype=None, before=""):
+    def _fill(self, table, name=None, dtype=None, before="", form=str):
         name = name or self.pick()
         dtype = dtype or self.scope[name].dtype
         if not table[kind_of(dtype)]:
             return None
-        text, closeness = self.random.choice(table[kind_of(dtype)])
-        return f"{before}{text.format_map(Fields(self, name, dtype))}  # {closeness}"
+        template = self.random.choice(table[kind_of(dtype)])
+        text = form(template.filled(Fields(self, name, dtype)))
+        return text and f"{before}{text}  # {template.closeness}"
+
+    def _respelt(self, text):
+        return forms.respelt(text, self.random) if self.random.random() < 0.3 else text
 
     def _assign(self, table):
         """Rebinding the operand's name frees its memory for the result."""
         name = self.pick()
         target = name if self.random.random() < 0.25 else self._new("t")
-        return self._fill(table, name, before=f"{target} = ")
+        return self._fill(table, name, before=f"{target} = ", form=self._respelt)
+
+    def _is_quantized(self, name):
+        return self.scope["twins"].has(self.scope[name])
 
     def source(self):
         name, dtype = self._new("t"), getattr(torch, self.random.choice(self.dtypes))
         if self.scheme and (not self.names() or self.random.random() < 0.4):
             shape = self.random.choice(["(B, C)", "(B, C)", "(A, B, C)"])
             return f"{name} = quantized({self.scheme!r}, {shape}, S + {self.made})  # unchecked"
+        if "window" in self.habits:
+            return self.window()
         if "square" in self.habits:
             return f"{name} = data({str(dtype).replace('torch', 'lib')}, (C, C), S + {self.made})"
         return self._fill(vocabulary.SOURCES, name, dtype, f"{name} = ")
@@ -241,10 +120,57 @@ class Writer:
         return self._assign(vocabulary.PRODUCTS)
 
     def ending(self):
-        return self._fill(vocabulary.ENDINGS, before=f"{self._new('r')} = ")
+        table = self.random.choice(_ENDINGS)
+        return self._fill(table, before=f"{self._new('r')} = ", form=self._respelt)
+
+    def draw(self):
+        return self._assign(vocabulary.DRAWS)
+
+    def decode(self):
+        if not self._is_quantized(name := self.pick()):
+            return None
+        form = self.random.choice([str, lambda text: forms.replayed(text, name)])
+        return self._fill(vocabulary.QUANTIZED_READS, name, None, f"{self._new('r')} = ", form)
+
+    def replay(self):
+        """Compute any op by replaying it on data that its recording did not see."""
+        table, name = self.random.choice(_RESULTS), self.pick()
+        before = f"{self._new('t')} = "
+        return self._fill(table, name, before=before, form=lambda text: forms.replayed(text, name))
+
+    def redirect(self):
+        """Send any op's result into a tensor that exists, in place or through `out=`."""
+        table, name = self.random.choice(_RESULTS), self.pick()
+        target = self.random.choice([None, name, self.pick()])
+        return self._fill(table, name, form=lambda text: forms.redirected(text, target))
+
+    def block(self):
+        """Put a few writes in one `fuse` block."""
+        writes = [self._fill(vocabulary.WRITES, name) for name in [self.pick()] * 2 + [self.pick()]]
+        exact = [line.removesuffix("  # exact") for line in writes if line.endswith("# exact")]
+        return f"with fuse(): {'; '.join(exact)}" if exact else None
+
+    def mistake(self):
+        name, choice = self.pick(), self.random.choice
+        if self.random.random() < 0.3:
+            return self._fill(vocabulary.MISTAKES, name)
+        table = choice([*_RESULTS, *_ENDINGS, vocabulary.VIEWS, *[vocabulary.WRITES] * 4])
+        fields = Fields(self, name, dtype := self.scope[name].dtype)
+        if not table[kind_of(dtype)]:
+            return None
+        template = choice(table[kind_of(dtype)])
+        right = template.filled(fields)
+        spoilable = [each for each in re.findall(r"{(\w+)}", template.text) if each in SPOILT]
+        # A line must have just one fault, and no write that comes before it.
+        if not spoilable or re.search("is_ours|backwards|out=", right) or right.count("_(") > 1:
+            return None
+        if refusal_of(right, self.scope) is not None:
+            return None
+        fields.spoil(field := choice(spoilable))
+        return f"{template.filled(fields)}  # {'muddled' if field in MUDDLING else 'refused'}"
 
     def overwrite(self):
-        is_quantized = self.scope["twins"].has(self.scope[name := self.pick()])
+        is_quantized = self._is_quantized(name := self.pick())
         if is_quantized and self.scheme in READ_ONLY:
             return None
         return self._fill(vocabulary.QUANTIZED_WRITES if is_quantized else vocabulary.WRITES, name)
@@ -254,6 +180,13 @@ class Writer:
 
     def square_write(self):
         return self._fill(vocabulary.SQUARE_WRITES)
+
+    def window(self):
+        """Make a storage over part of one array, which others overlap wholly, or just, or not."""
+        if "a0" not in self.scope:
+            return "a0 = array(lib.float32, (2 * C * C,), S)"
+        start = self.random.choice(["0", "0", "1", "C", "C * C - 1", "C * C - 1", "C * C"])
+        return f"{self._new('t')} = lib.from_numpy(a0[{start} :][: C * C].reshape(C, C))"
 
     def loop(self):
         return self._fill(
