@@ -92,6 +92,8 @@ def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
     >>> rushlight.tensor([[1, 2], [3, 4]]).mv(rushlight.tensor([1, -1]))
     tensor([-1, -1])
     """
+    if not input._spec.shape:
+        raise IndexError("the matrix must be 2-d, but has no dimensions")  # As PyTorch has it.
     check_matrix_and_vector(input, vec)
     return product(input, vec)
 
