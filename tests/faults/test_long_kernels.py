@@ -164,10 +164,9 @@ def test_a_long_sort():
 def test_library_calls_are_dropped_and_can_be_made_again():
     run("""
         rushlight.evaluate(a := rushlight.rand(1200, 1200, dtype=rushlight.float64))
-        many, signal_ = line[: 2**20].view(-1, 4, 4), line[: 2**21 - 9].double()
+        signal_ = line[: 2**21 - 9].double()
         for action, check in [
             (lambda: rushlight.linalg.svdvals(a), lambda s: (s.norm(), a.norm())),
-            (lambda: rushlight.linalg.svdvals(many), lambda s: (s.norm(), many.norm())),
             (lambda: rushlight.fft.fft(signal_), lambda f: (f[0].real, signal_.sum())),
         ]:
             interrupt(action)

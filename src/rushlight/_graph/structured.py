@@ -93,7 +93,8 @@ settings.listeners.append(_reducer.cache_clear)
 
 
 def _sum_widely(array: Array, dims: tuple[int, ...], out: Array) -> None:
-    out[...] = array.astype(np.float64, copy=False).sum(dims).reshape(out.shape)
+    wide = array.astype(np.float64, copy=False)
+    out[...] = _UFUNCS[reductions.SUM].reduce(wide, dims, None, None, out.ndim == wide.ndim)
 
 
 @lru_cache(maxsize=_MOST_STEPS)

@@ -42,6 +42,7 @@ class Scan:
     identity: Callable[[DType], float]
     may_regroup: Callable[[DType], bool] = lambda dtype: True
     has_positions: bool = False
+    cost: int = 0  # As for `Work`, for each element.
 
     def accumulator(self, dtype: DType) -> DType:
         if self.has_positions:
@@ -84,7 +85,7 @@ CUMPROD = Scan(
 # Shuffling positions within a register costs more than it saves.
 CUMMAX = Scan("cummax", _keep_unless(Value.__ge__), MAX.identity, _never, has_positions=True)
 CUMMIN = Scan("cummin", _keep_unless(Value.__le__), MIN.identity, _never, has_positions=True)
-LOGCUMSUMEXP = Scan("logcumsumexp", _add_exponentials, lambda dtype: -math.inf)
+LOGCUMSUMEXP = Scan("logcumsumexp", _add_exponentials, lambda dtype: -math.inf, cost=200)
 
 
 class Form(NamedTuple):
@@ -234,9 +235,10 @@ def plan_scan(
     members = 1 + scan.has_positions
     if inner > 1:
         stage, lanes = sweep_across, min(floor_power_of_two(inner), _LANES)
-        work = Work(tasks, members * _WIDEST_BLOCK * int64.itemsize)
     else:
-        stage, lanes, work = sweep_along, _LANES if may_regroup else 1, Work(tasks)
+        stage, lanes = sweep_along, _LANES if may_regroup else 1
+    scratch_bytes = members * _WIDEST_BLOCK * int64.itemsize if inner > 1 else 0
+    work = Work(tasks, scratch_bytes, scan.cost * outer * length * inner)
     form = Form(scan, source, result, lanes, chunks > 1)
     stages = (False, True) if form.is_chunked else (True,)
     totals = outer * chunks * inner if form.is_chunked else 1

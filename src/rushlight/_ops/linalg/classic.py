@@ -113,7 +113,8 @@ def pstrf(
 
     def factor(a: Array) -> tuple[Array, Array]:
         order, rank = routines.pstrf(a, upper, tol)
-        a[rank:, rank:] = 0  # LAPACK leaves unfinished work there.
+        is_past = np.arange(size) >= rank[:, None]  # LAPACK leaves unfinished work there.
+        a[is_past[:, :, None] & is_past[:, None]] = 0
         return np.triu(a) if upper else np.tril(a), order - 1
 
     specs = lapack.column_major(dtype, batch, size, size), spec_of(dtypes.int32, (*batch, size))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,8 @@ from ..._core.dtypes import Array
 from ..._core.spec import spec_of
 from ..._graph import Tensor, array_of, copy, from_array, is_on_gpu, op
 from ..indexing.offsets import extremes
-from . import gpu_solvers, lapack, routines
+from . import gpu_solvers, lapack, many_small, routines
 from .lapack import column_major, dtype_of, for_each, square_sizes_of, stack_of, statuses
-from .many_small import substitute
 from .triangular import system_batch
 
 Pair = tuple[Tensor, Tensor]
@@ -64,14 +63,12 @@ def lu_factor_ex(
     (batch, rows, columns), dtype = lapack.sizes_of(A), dtype_of(A)
     if not pivot:
         raise RuntimeError("pivot must be True, since LAPACK has no LU without pivoting")
-
-    def factor(a: Array) -> tuple[Array, Array, int]:
-        return a, *routines.getrf(a)
-
     pivots = spec_of(dtypes.int32, (*batch, min(rows, columns)))
     specs = column_major(dtype, batch, rows, columns), pivots, statuses(batch)
     factors = (
-        gpu_solvers.lu_factor(A) if is_on_gpu(A) else for_each(factor, batch, [array_of(A)], specs)
+        gpu_solvers.lu_factor(A)
+        if is_on_gpu(A)
+        else for_each(routines.getrf, batch, [array_of(A)], specs)
     )
     result = LUFactorExResult(*factors)
     if check_errors:
@@ -176,16 +173,12 @@ def lu_solve(
     if is_on_gpu(B):
         return gpu_solvers.lu_solve(LU, pivots, B, batch, adjoint)
 
-    def solve_one(packed: Array, swaps: Array, b: Array) -> Any:
+    def substitute(packed: Array, swaps: Array, b: Array) -> list[Array]:
         return [routines.getrs(packed, swaps, b, adjoint)]
-
-    def solve_all(packed: Array, swaps: Array, b: Array) -> list[Array]:
-        b = np.take_along_axis(b, _row_order(swaps, b.shape[-2])[..., None], -2)
-        return [substitute(packed, substitute(packed, b, False, True), True, False)]
 
     operands = stack_of(LU, batch), stack_of(pivots, batch, 1), stack_of(B, batch)
     spec = column_major(dtype, batch, *B._spec.shape[-2:])
-    return for_each(solve_one, batch, operands, [spec], None if adjoint else solve_all)[0]
+    return for_each(substitute, batch, operands, [spec])[0]
 
 
 def holds_vectors(a: Tensor, b: Tensor) -> bool:
@@ -198,17 +191,16 @@ def _solve_matrices(A: Tensor, B: Tensor) -> SolveResult:
     if A._spec.shape[:-2] != batch or not B._spec.numel or is_on_gpu(A):
         packed, pivots, info = lu_factor_ex(A)
         return SolveResult(lu_solve(packed, pivots, B), info)
+    if many_small.suits(A, B):
+        return SolveResult(*many_small.solve(A, B))
 
-    def solve_one(a: Array, b: Array) -> tuple[Array, int]:
-        swaps, info = routines.getrf(a)
-        return routines.getrs(a, swaps, b), info
-
-    def solve_all(a: Array, b: Array) -> tuple[Array, int]:
-        return lapack.loops.solve(a, b), 0
+    def factor_and_solve(a: Array, b: Array) -> tuple[Array, Array]:
+        packed, swaps, info = routines.getrf(a)
+        return routines.getrs(packed, swaps, b), info
 
     operands = array_of(A), stack_of(B, batch)
     specs = column_major(dtype, batch, *B._spec.shape[-2:]), statuses(batch)
-    return SolveResult(*for_each(solve_one, batch, operands, specs, solve_all))
+    return SolveResult(*for_each(factor_and_solve, batch, operands, specs))
 
 
 @op
@@ -277,12 +269,20 @@ def inv(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     return inv_ex(A, check_errors=True).inverse
 
 
-def _signed_diagonal(a: Array) -> Array:
-    """Return numbers whose product is the determinant."""
-    swaps, _ = routines.getrf(a)
-    diagonal: Array = a.diagonal()
-    is_swapped: Array = swaps != np.arange(1, len(a) + 1)
-    return np.where(is_swapped, -diagonal, diagonal)
+def _signed_diagonals(A: Tensor) -> Tensor:
+    """Return a vector for each matrix, whose product is its determinant."""
+    (batch, size), dtype = square_sizes_of(A), dtype_of(A)
+    if is_on_gpu(A):
+        return gpu_solvers.signed_diagonals(A)
+    if many_small.suits(A):
+        return many_small.signed_diagonals(A)
+
+    def factor(a: Array) -> list[Array]:
+        packed, swaps, _ = routines.getrf(a)
+        diagonals = packed.diagonal(0, 1, 2)
+        return [np.where(swaps == np.arange(1, size + 1), diagonals, -diagonals)]
+
+    return for_each(factor, batch, [array_of(A)], [spec_of(dtype, (*batch, size))])[0]
 
 
 @op
@@ -292,17 +292,7 @@ def det(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     >>> rushlight.linalg.det(rushlight.tensor([[1.0, 3.0], [2.0, 4.0]]))
     tensor(-2.)
     """
-    (batch, size), dtype = square_sizes_of(A), dtype_of(A)
-    if is_on_gpu(A):
-        return gpu_solvers.signed_diagonals(A).prod(-1)
-    spec = spec_of(dtype, batch)
-    if not size:
-        return copy(1, spec)
-
-    def measure(a: Array) -> list[Any]:
-        return [_signed_diagonal(a).prod()]
-
-    return for_each(measure, batch, [array_of(A)], [spec], lambda a: [lapack.loops.det(a)])[0]
+    return _signed_diagonals(A).prod(-1)
 
 
 @op
@@ -312,24 +302,8 @@ def slogdet(A: Tensor, *, out: Pair | None = None) -> SlogdetResult:
     >>> tuple(rushlight.linalg.slogdet(rushlight.tensor([[1.0, 3.0], [2.0, 4.0]])))
     (tensor(-1.), tensor(0.6931))
     """
-    (batch, size), dtype = square_sizes_of(A), dtype_of(A)
-    if is_on_gpu(A):
-        factors = gpu_solvers.signed_diagonals(A)
-        return SlogdetResult(factors.sgn().prod(-1) + 0, factors.abs().log().sum(-1))
-    specs = spec_of(dtype, batch), spec_of(dtype.to_real(), batch)
-    if not size:
-        return SlogdetResult(copy(1, specs[0]), copy(0, specs[1]))
-
-    def measure(a: Array) -> tuple[Any, Any]:
-        diagonal = _signed_diagonal(a)
-        signs = np.sign(diagonal) if dtype.is_complex else 1.0 * (diagonal > 0) - (diagonal < 0)
-        return signs.prod() + 0, np.log(abs(diagonal), dtype=np.float64).sum()
-
-    def measure_all(a: Array) -> tuple[Array, Array]:
-        sign, logarithm = lapack.loops.slogdet(a)
-        return np.where(np.isnan(logarithm), logarithm, sign), logarithm
-
-    return SlogdetResult(*for_each(measure, batch, [array_of(A)], specs, measure_all))
+    factors = _signed_diagonals(A)
+    return SlogdetResult(factors.sgn().prod(-1) + 0, factors.abs().log().sum(-1))
 
 
 @op

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
-import itertools
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from ..._backends.cpu.completion import droppable
 from ..._core import dtypes, layout
 from ..._core.dtypes import Array, DType
 from ..._core.layout import Shape
@@ -32,13 +29,8 @@ from .blas_threads import run_limited
 
 Solver = Callable[..., Sequence[Any]]
 
-_MANY_MATRICES = 16
-_SMALL_MATRIX = 16 * 16
-_FEWEST_LONG = 1 << 17  # Elements in a batch. From here on, Ctrl-C should not have to wait.
+_STACK_ELEMENTS = 1 << 16  # In one call. These stay in the cache, and Ctrl-C need not wait long.
 _DTYPES = (dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128)
-
-# NumPy's loops over LAPACK. Its public functions would compute float32 in float64.
-loops: Any = importlib.import_module("numpy.linalg._umath_linalg")
 
 
 class LinAlgError(RuntimeError):
@@ -80,6 +72,7 @@ def dtype_of(tensor: Tensor) -> DType:
     return dtype
 
 
+@lru_cache(maxsize=1 << 10)
 def column_major(dtype: DType, batch: Shape, rows: int, columns: int) -> Spec:
     *outer, across, down = layout.contiguous_strides((*batch, columns, rows))
     return spec_of(dtype, (*batch, rows, columns), (*outer, down, across))
@@ -115,40 +108,40 @@ def stack_of(tensor: Tensor, batch: Shape, rank: int = 2) -> Array:
 
 
 def for_each(
-    solve: Solver,
-    batch: Shape,
-    operands: Sequence[Array],
-    specs: Sequence[Spec],
-    solve_all: Solver | None = None,
+    solve: Solver, batch: Shape, operands: Sequence[Array], specs: Sequence[Spec]
 ) -> list[Tensor]:
-    """Return tensors filled with what `solve` returns for each element of a batch.
+    """Return tensors filled with what `solve` returns for the members of a batch.
 
-    `solve` gets column-major copies, which it may overwrite. LAPACK refuses empty operands, so
-    those give zeros. For many small matrices, `solve_all` is tried first. It gets the operands
-    whole, must leave them as they are, and shows any failure as NaN in its first result.
+    `solve` gets a stack of them at a time, as column-major copies that it may overwrite. LAPACK
+    refuses empty operands, so those give zeros.
     """
     tensors, targets = zip(*map(new_array, specs), strict=True)
-    count, sizes = math.prod(batch), [operand.size for operand in operands]
-    if not all(sizes):
+    sizes = [operand.size for operand in operands]
+    if all(sizes):
+        largest = max(sizes) // math.prod(batch)
+        run_limited(partial(quietly, _loop, solve, batch, operands, targets, largest), largest)
+    else:
         for target in targets:
             target[...] = 0
-        return list(map(delivered, tensors))
-    if solve_all and count >= _MANY_MATRICES and max(sizes) <= count * _SMALL_MATRIX:
-        work = partial(quietly, solve_all, *operands)
-        results = droppable(work, is_long=max(sizes) >= _FEWEST_LONG)
-        if not np.isnan(results[0]).any():
-            for target, result in zip(targets, results, strict=True):
-                target[...] = result
-            return list(map(delivered, tensors))
-    run_limited(lambda: quietly(_loop, solve, batch, operands, targets), max(sizes) // count)
     return list(map(delivered, tensors))
 
 
-def _loop(solve: Solver, batch: Shape, operands: Sequence[Array], targets: Sequence[Array]) -> None:
-    for index in itertools.product(*map(range, batch)):
-        results = solve(*[operand[index].copy("F") for operand in operands])
-        for target, result in zip(targets, results, strict=True):
-            target[index] = result
+def _loop(
+    solve: Solver, batch: Shape, operands: Sequence[Array], targets: Sequence[Array], largest: int
+) -> None:
+    count, length = math.prod(batch), max(_STACK_ELEMENTS // largest, 1)
+    stacks = [target.reshape(count, *target.shape[len(batch) :]) for target in targets]
+    for start in range(0, count, length):
+        part = slice(start, min(start + length, count))
+        # Flattening a batch could copy all of a broadcast operand.
+        chosen = np.unravel_index(np.r_[part], batch) if len(batch) > 1 else part if batch else None
+        results = solve(*[_column_major_copy(operand[chosen]) for operand in operands])
+        for stack, result in zip(stacks, results, strict=True):
+            stack[part] = result
+
+
+def _column_major_copy(stack: Array) -> Array:
+    return stack.mT.copy().mT if stack.ndim == 3 else stack.copy()
 
 
 def _raise_at_first(codes: Array, problem: str, error: type[RuntimeError]) -> None:

@@ -1,59 +1,47 @@
-"""LAPACK's steps on a whole batch of small matrices at once, where NumPy has no loop for them."""
+"""Solves large batches of tiny real systems in one kernel, where LAPACK would take them in turn."""
 
 from __future__ import annotations
 
-import numpy as np
+import math
 
-from ..._core.dtypes import Array
-
-
-def _batch_last(matrices: Array) -> Array:
-    """Copy with the batch innermost, so that each step is a long loop."""
-    return np.moveaxis(matrices, (-2, -1), (0, 1)).copy()
-
-
-def _batch_first(matrices: Array) -> Array:
-    return np.moveaxis(matrices, (0, 1), (-2, -1))
+from ..._core.layout import Shape
+from ..._core.spec import Spec, spec_of
+from ..._graph import Tensor, empty, is_on_gpu, run_routine
+from ..._kernel.elimination import FEWEST, LARGEST, plan_elimination
+from .lapack import column_major, statuses
 
 
-def substitute(a: Array, b: Array, upper: bool, is_unit: bool) -> Array:
-    """Solve triangular systems, as `trsm` does."""
-    a, x = np.moveaxis(a, (-2, -1), (0, 1)), _batch_last(b)
-    for row in reversed(range(len(a))) if upper else range(len(a)):
-        if not is_unit:
-            x[row] /= a[row, row]
-        rest = slice(row) if upper else slice(row + 1, None)
-        x[rest] -= a[rest, row, None] * x[row]
-    return _batch_first(x)
+def suits(*operands: Tensor) -> bool:
+    """Say whether these matrices, of which the first has the whole batch, are tiny and many."""
+    first = operands[0]
+    return (
+        math.prod(first._spec.shape[:-2]) >= FEWEST
+        and all(0 < each._spec.shape[-1] <= LARGEST for each in operands)
+        and not (first._spec.dtype.is_complex or is_on_gpu(first))
+    )
 
 
-def _reflect(block: Array, tail: Array, scale: Array) -> None:
-    """Multiply in place by `1 - scale * v @ v.H`, where `v` is a one followed by `tail`."""
-    projection = scale * (block[0] + (tail.conj()[:, None] * block[1:]).sum(0))
-    block[0] -= projection
-    block[1:] -= tail[:, None] * projection
+def solve(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the solutions, and LAPACK's `info`."""
+    spec = column_major(A._spec.dtype, A._spec.shape[:-2], *B._spec.shape[-2:])
+    return _eliminate(A, B, spec)
 
 
-def find_reflectors(a: Array) -> tuple[Array, Array]:
-    """Factor as `geqrf` does."""
-    packed, scales = _batch_last(a), []
-    for step in range(min(a.shape[-2:])):
-        head, tail = packed[step, step], packed[step + 1 :, step]
-        tail_norm = np.hypot.reduce(abs(tail), 0, initial=0)
-        is_done = (tail_norm == 0) & (head.imag == 0)
-        pivot = -np.copysign(np.hypot(abs(head), tail_norm), head.real)
-        scales.append(np.where(is_done, 0, 1 - head / pivot))
-        tail[...] = np.where(is_done, 0, tail / pivot / -scales[-1])
-        head[...] = np.where(is_done, head, pivot)
-        _reflect(packed[step:, step + 1 :], tail, scales[-1].conj())
-    return _batch_first(packed), np.stack(scales, -1)
+def signed_diagonals(A: Tensor) -> Tensor:
+    """Return a vector for each matrix, whose product is its determinant."""
+    return _eliminate(A, None, spec_of(A._spec.dtype, A._spec.shape[:-1]))[0]
 
 
-def expand_reflectors(packed: Array, scales: Array, columns: int) -> Array:
-    """Return this many columns of `Q`, as `orgqr` does."""
-    identity = np.eye(packed.shape[-2], columns, dtype=packed.dtype)
-    q = _batch_last(np.broadcast_to(identity, packed.shape[:-2] + identity.shape))
-    packed = _batch_last(packed)
-    for step in reversed(range(scales.shape[-1])):
-        _reflect(q[step:, step:], packed[step + 1 :, step], scales[..., step])
-    return _batch_first(q)
+def _stacked(matrices: Tensor, batch: Shape) -> Tensor:
+    sides = matrices._spec.shape[-2:]
+    return matrices.expand(*batch, *sides).reshape(-1, *sides)
+
+
+def _eliminate(A: Tensor, B: Tensor | None, spec: Spec) -> tuple[Tensor, Tensor]:
+    batch = A._spec.shape[:-2]
+    a = _stacked(A, batch)
+    b = a if B is None else _stacked(B, batch)
+    result, info = empty(spec), empty(statuses(batch))
+    routine = plan_elimination(a._spec, None if B is None else b._spec)
+    run_routine("eliminate", routine, [a, b, result, info])
+    return result, info

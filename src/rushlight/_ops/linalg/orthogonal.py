@@ -14,7 +14,6 @@ from ..checks import check_choice, check_same_dtype
 from . import gpu_solvers, lapack, routines
 from .elimination import Pair, holds_vectors
 from .lapack import column_major, dtype_of, for_each, sizes_of, stack_of
-from .many_small import expand_reflectors, find_reflectors
 
 _MODES = ("reduced", "complete", "r")
 _DRIVERS = ("gels", "gelsy", "gelsd", "gelss")
@@ -48,7 +47,7 @@ def geqrf(input: Tensor, *, out: Pair | None = None) -> GeqrfResult:
     if is_on_gpu(input):
         return GeqrfResult(*gpu_solvers.geqrf(input))
     specs = column_major(dtype, batch, rows, columns), spec_of(dtype, (*batch, min(rows, columns)))
-    return GeqrfResult(*for_each(routines.geqrf, batch, [array_of(input)], specs, find_reflectors))
+    return GeqrfResult(*for_each(routines.geqrf, batch, [array_of(input)], specs))
 
 
 def _check_scales(reflectors: Tensor, tau: Tensor) -> None:
@@ -62,13 +61,14 @@ def _check_scales(reflectors: Tensor, tau: Tensor) -> None:
         )
 
 
-def _at_least(matrix: Array, rows: int, columns: int) -> Array:
-    """Pad a column-major matrix with zeros, if it is smaller than this."""
-    own_rows, own_columns = matrix.shape
+def _at_least(stack: Array, rows: int, columns: int) -> Array:
+    """Pad column-major matrices with zeros, if they are smaller than this."""
+    _, own_rows, own_columns = stack.shape
     if own_rows >= rows and own_columns >= columns:
-        return matrix
-    padded = np.zeros((max(rows, own_rows), max(columns, own_columns)), matrix.dtype, "F")
-    padded[:own_rows, :own_columns] = matrix
+        return stack
+    padded = routines.matrices(stack, max(rows, own_rows), max(columns, own_columns))
+    padded[...] = 0
+    padded[:, :own_rows, :own_columns] = stack
     return padded
 
 
@@ -82,12 +82,9 @@ def _expand_reflectors(reflectors: Tensor, tau: Tensor, columns: int) -> Tensor:
         return gpu_solvers.expand_reflectors(reflectors, tau, columns)
 
     def expand(a: Array, scales: Array) -> list[Array]:
-        return [routines.orgqr(_at_least(a, rows, columns)[:, :columns], scales)]
+        return [routines.orgqr(_at_least(a, rows, columns)[..., :columns], scales)]
 
-    def expand_all(a: Array, scales: Array) -> list[Array]:
-        return [expand_reflectors(a, scales, columns)]
-
-    return for_each(expand, batch, [array_of(reflectors), array_of(tau)], [spec], expand_all)[0]
+    return for_each(expand, batch, [array_of(reflectors), array_of(tau)], [spec])[0]
 
 
 @op
@@ -138,11 +135,11 @@ def ormqr(
     if is_on_gpu(input):
         return gpu_solvers.ormqr(input, input2, input3, left, transpose)
 
-    def multiply_one(a: Array, scales: Array, c: Array) -> list[Array]:
+    def multiply(a: Array, scales: Array, c: Array) -> list[Array]:
         return [routines.ormqr(a, scales, c, left, transpose)]
 
     operands = array_of(input), array_of(input2), array_of(input3)
-    return for_each(multiply_one, batch, operands, [spec])[0]
+    return for_each(multiply, batch, operands, [spec])[0]
 
 
 @op
@@ -173,8 +170,8 @@ class Fit(NamedTuple):
     info: Any
 
 
-def _fit_one(driver: str, cutoff: float, a: Array, b: Array) -> Fit:
-    b = _at_least(b, a.shape[1], 0)
+def _fit_stack(driver: str, cutoff: float, a: Array, b: Array) -> Fit:
+    b = _at_least(b, a.shape[2], 0)
     return Fit(b, a if driver == "gels" else 0, *routines.least_squares(driver, a, b, cutoff))
 
 
@@ -198,7 +195,7 @@ def fit(A: Tensor, B: Tensor, driver: str, rcond: float | None = None) -> Fit:
         lapack.statuses(batch),
     )
     operands = stack_of(A, batch), stack_of(B, batch)
-    found = Fit(*for_each(lambda a, b: _fit_one(driver, cutoff, a, b), batch, operands, specs))
+    found = Fit(*for_each(lambda a, b: _fit_stack(driver, cutoff, a, b), batch, operands, specs))
     if driver == "gels":
         lapack.check_status(found.info, "does not have full rank, which the driver gels needs")
     lapack.check_converged(found.info)

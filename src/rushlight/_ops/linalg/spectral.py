@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -63,13 +63,11 @@ def svd(
         return SVDResult(lapack.identities(left), empty(values), lapack.identities(right))
     if is_on_gpu(A) and A._spec.numel:
         return SVDResult(*gpu_solvers.svd(A, full_matrices))
-    factor_all = lapack.loops.svd_f if full_matrices else lapack.loops.svd_s
     *factors, info = for_each(
         lambda a: routines.gesdd(a, True, full_matrices),
         batch,
         _finite_matrices(A),
         (left, values, right, statuses(batch)),
-        lambda a: (*factor_all(a), 0),
     )
     lapack.check_converged(info)
     return SVDResult(*factors)
@@ -86,14 +84,9 @@ def svdvals(A: Tensor, *, driver: str | None = None, out: Tensor | None = None) 
     (batch, rows, columns), dtype = sizes_of(A), dtype_of(A)
     if is_on_gpu(A) and A._spec.numel:
         return gpu_solvers.svdvals(A)
-
-    def measure(a: Array) -> tuple[Array, int]:
-        _, values, _, info = routines.gesdd(a, False)
-        return values, info
-
     specs = spec_of(dtype.to_real(), (*batch, min(rows, columns))), statuses(batch)
     values, info = for_each(
-        measure, batch, _finite_matrices(A), specs, lambda a: (lapack.loops.svd(a), 0)
+        lambda a: routines.gesdd(a, False)[1::2], batch, _finite_matrices(A), specs
     )
     lapack.check_converged(info)
     return values
@@ -110,23 +103,14 @@ def hermitian_eigen(input: Tensor, triangle: str, has_vectors: bool) -> EigenRes
     is_lower, matrices = triangle.upper() == "L", array_of(input)
     if not np.isfinite(matrices).all():
         lapack.check_finite(np.tril(matrices) if is_lower else np.triu(matrices))
-    loop = getattr(
-        lapack.loops, f"eig{'' if has_vectors else 'vals'}h_{'lo' if is_lower else 'up'}"
-    )
-
-    def decompose(a: Array) -> tuple[Array, Any, int]:
-        values, info = routines.syevd(a, has_vectors, not is_lower)
-        return values, a if has_vectors else 0, info
-
-    def decompose_all(a: Array) -> tuple[Any, ...]:
-        return (*loop(a), 0) if has_vectors else (loop(a), 0, 0)
-
     specs = (
         spec_of(dtype.to_real(), (*batch, size)),
         column_major(dtype, batch, size, size * has_vectors),
         statuses(batch),
     )
-    values, vectors, info = for_each(decompose, batch, [matrices], specs, decompose_all)
+    values, vectors, info = for_each(
+        lambda a: routines.syevd(a, has_vectors, not is_lower), batch, [matrices], specs
+    )
     lapack.check_converged(info)
     return EigenResult(values, vectors if has_vectors else lapack.absent(dtype))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from ..._graph import Tensor, array_of, is_on_gpu, op
 from ..checks import check_same_dtype
 from . import gpu_solvers, lapack, routines
 from .lapack import column_major, dtype_of, for_each, square_sizes_of, stack_of, statuses
-from .many_small import substitute
 
 
 class CholeskyResult(NamedTuple):
@@ -60,14 +59,9 @@ def solve_triangular(
     def solve(a: Array, b: Array) -> list[Array]:
         return [routines.trsm(a, b, left, upper, unitriangular)]
 
-    def solve_all(a: Array, b: Array) -> list[Array]:
-        if left:
-            return [substitute(a, b, upper, unitriangular)]
-        return [substitute(a.mT, b.mT, not upper, unitriangular).mT]
-
     operands = stack_of(input, batch), stack_of(B, batch)
     spec = column_major(dtype, batch, *B._spec.shape[-2:])
-    return for_each(solve, batch, operands, [spec], solve_all)[0]
+    return for_each(solve, batch, operands, [spec])[0]
 
 
 @op
@@ -93,7 +87,8 @@ def cholesky_ex(
 
 def _triangle_mask(size: int, upper: bool) -> Array:
     """Say which elements are in a triangle, in column-major order like LAPACK's matrices."""
-    return (np.tri(size, dtype=bool) if upper else ~np.tri(size, k=-1, dtype=bool)).T
+    numbers = np.arange(size, dtype=np.int32)
+    return (numbers <= numbers[:, None] if upper else numbers >= numbers[:, None]).T
 
 
 def _cholesky(input: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
@@ -101,17 +96,16 @@ def _cholesky(input: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
 
     is_computed = _triangle_mask(size, upper)
 
-    def factor(a: Array) -> tuple[Array, Any]:
+    def factor(a: Array) -> tuple[Array, Array]:
         info = routines.potrf(a, upper)
-        triangle = np.where(is_computed, a, 0)
         # Some LAPACKs take NaN for a positive pivot. It reaches every later one.
-        if not info and np.isnan(triangle[-1, -1]):
-            info = int(np.isnan(triangle.diagonal()).argmax()) + 1
-        return triangle, info
+        is_nan = np.isnan(a.diagonal(0, 1, 2))
+        if np.count_nonzero(is_nan):
+            info = np.where(is_nan[:, -1] & (info == 0), is_nan.argmax(1) + 1, info)
+        return np.where(is_computed, a, 0), info
 
-    factor_all = lapack.loops.cholesky_up if upper else lapack.loops.cholesky_lo
     specs = column_major(dtype, batch, size, size), statuses(batch)
-    triangle, info = for_each(factor, batch, [array_of(input)], specs, lambda a: (factor_all(a), 0))
+    triangle, info = for_each(factor, batch, [array_of(input)], specs)
     return triangle, info
 
 
@@ -157,17 +151,11 @@ def cholesky_inverse(input: Tensor, upper: bool = False, *, out: Tensor | None =
         return cholesky_solve(lapack.identities(column_major(dtype, (), size, size)), input, upper)
     is_computed = _triangle_mask(size, upper)
 
-    def invert(a: Array) -> tuple[Array, int]:
+    def invert(a: Array) -> tuple[Array, Array]:
         info = routines.potri(a, upper)
-        return np.where(is_computed, a, a.T.conj()), info
-
-    def invert_all(a: Array) -> tuple[Array, int]:
-        identities = np.broadcast_to(np.eye(size, dtype=a.dtype), a.shape)
-        inverse = substitute(a.mT.conj() if upper else a, identities, False, False)
-        # Adding zero times itself turns the infinities of a singular factor into NaN.
-        return inverse.mT.conj() @ (inverse + 0 * inverse), 0
+        return np.where(is_computed, a, a.mT.conj()), info
 
     specs = column_major(dtype, batch, size, size), statuses(batch)
-    inverse, info = for_each(invert, batch, [array_of(input)], specs, invert_all)
+    inverse, info = for_each(invert, batch, [array_of(input)], specs)
     lapack.check_nonsingular(info)
     return inverse

@@ -1,0 +1,32 @@
+"""Calls a native function on each member of a batch, with no Python between the calls."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+
+from .machine import host
+from .threads import native_function
+
+_MOST_POINTERS = 16
+_WORDS = struct.Struct(f"={2 + _MOST_POINTERS}Q{_MOST_POINTERS}q")
+
+
+@cache
+def _loop() -> tuple[Callable[..., None], object]:
+    """Return the function, and the library that must outlive it."""
+    machine = host()
+    from .jit import Library
+
+    library = Library(Path(__file__).with_name("repeat.ll").read_text(), machine, ["repeat"])
+    return native_function(library.addresses[0]), library
+
+
+def repeated(
+    function: int, count: int, pointers: Sequence[int], steps: Sequence[int]
+) -> Callable[[], None]:
+    """Return what makes the calls, and moves each pointer by its step after each."""
+    unused = [0] * (_MOST_POINTERS - len(pointers))
+    return partial(_loop()[0], _WORDS.pack(function, count, *pointers, *unused, *steps, *unused))
