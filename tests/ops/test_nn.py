@@ -138,6 +138,25 @@ def test_memory_format(name, args):
     agree(name, channels_last(whole(2, 4, 6, 8)), *args)
 
 
+@pytest.mark.parametrize("sizes", [(5, 7), (33, 29)], ids=str)
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        ("conv2d", (whole(18, 1, 3, 5), whole(18), 2, 2, 1, 18)),
+        ("conv2d", (whole(5, 18, 1, 1), whole(5))),
+        ("conv2d", (whole(2, 18, 1, 1), None, 2, 1)),
+        ("max_pool2d", (3, 2, 1)),
+        ("max_pool2d", (3, 2, 1, 1, True, True)),
+        ("avg_pool2d", (3, 2, 1, True, False)),
+        ("interpolate", ((40, 9), None, "bilinear")),
+        ("interpolate", ((5, 7), None, "bicubic")),
+        ("group_norm", (3, whole(18), whole(18))),
+    ],
+)
+def test_many_channels_last(name, args, sizes):
+    agree(name, channels_last(whole(2, 18, *sizes)), *args)
+
+
 @pytest.mark.parametrize("ceil_mode", [False, True])
 def test_pooling(ceil_mode):
     x = torch.randn(2, 3, 62, 118)

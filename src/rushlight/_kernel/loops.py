@@ -201,6 +201,8 @@ class _Emitter(TermEmitter[Scope]):
         is_vector = self.fills_lanes(axis, [n for each in members.values() for n in each], scope)
         scope.values.update(dict.fromkeys(numbers))  # All that a `keep` needs.
         sums = [number for number in numbers if self.is_blocked(terms[number])]
+        if axis in self.nest.short and not any(self.is_widened(terms[each]) for each in sums):
+            sums = []
         if not sums:
             for number, state in self.sweep(axis, members, scope, 0, size, is_vector).items():
                 scope.values[number] = state[-1]

@@ -79,5 +79,6 @@ class Nest(NamedTuple):
     tiled: int | None
     tiling: int
     wide: frozenset[int]  # Axes that fill the lanes although there are loops inside them.
+    short: frozenset[int]  # Reduced axes that are too short for a float sum to need blocks.
     lanes: int
     tail_lanes: int

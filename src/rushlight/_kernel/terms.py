@@ -129,7 +129,9 @@ class TermEmitter(ABC, Generic[AnyScope]):
                 size = minimum(size, scope.values[term.inputs[width]])
         return members, size
 
+    def is_widened(self, term: Term) -> bool:
+        return term.dtype is not self.terms[term.inputs[0]].dtype
+
     def is_blocked(self, term: Term) -> bool:
         """Say whether a term is a sum that would lose digits, or overflow, in its addends' type."""
-        is_widened = term.dtype is not self.terms[term.inputs[0]].dtype
-        return term.attr[1] is SUM and (term.dtype.is_floating_point or is_widened)
+        return term.attr[1] is SUM and (term.dtype.is_floating_point or self.is_widened(term))

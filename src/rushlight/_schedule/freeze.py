@@ -14,7 +14,7 @@ from .._kernel.quantized.loads import Source
 from .._kernel.routine import Recipe, Work
 from .affine import Affine
 from .expressions import Expr, Memory, Quantized, Result, Stage, memories_of, walk
-from .lanes import lane_counts, load_penalty
+from .lanes import lane_counts, load_penalty, short_axes
 from .partition import SHORT
 from .program import Node, ScalarOperand
 from .stages import COLUMN_TILE, TASK_WORK, work_of
@@ -154,6 +154,7 @@ class _Freezer(TermFreezer):
             tiled=None if tiled is None else self.axes[tiled],
             tiling=min(word(each).number for each in (rows_per_task, tile_size, tiles)),
             wide=frozenset(self.axes[axis] for axis in stage.wide),
+            short=frozenset(self.axes[axis] for axis in short_axes(stage)),
             lanes=self.lanes,
             tail_lanes=self.tail_lanes,
         )

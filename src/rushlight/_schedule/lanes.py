@@ -101,6 +101,12 @@ def _transpose_rows(stage: Stage) -> Stage:
     return stage.replacing(recalled)
 
 
+def short_axes(stage: Stage) -> set[int]:
+    """Return the axes of the reductions that each lane does alone, in a few steps."""
+    alone = [each for each in stage.reductions if stage.wide & each.axes and not stage.is_partial]
+    return {each.attr[0] for each in alone if stage.space.sizes[each.attr[0]] < _FEWEST_IN_A_ROW}
+
+
 def _is_worth_a_scratch_row(stage: Stage, reduction: Expr) -> bool:
     is_short = stage.space.sizes[reduction.attr[0]] < _FEWEST_IN_A_ROW
     return is_short or stage.wide.isdisjoint(reduction.axes)

@@ -65,12 +65,10 @@ def lu_factor_ex(
         raise RuntimeError("pivot must be True, since LAPACK has no LU without pivoting")
     pivots = spec_of(dtypes.int32, (*batch, min(rows, columns)))
     specs = column_major(dtype, batch, rows, columns), pivots, statuses(batch)
-    factors = (
-        gpu_solvers.lu_factor(A)
-        if is_on_gpu(A)
-        else for_each(routines.getrf, batch, [array_of(A)], specs)
-    )
-    result = LUFactorExResult(*factors)
+    if is_on_gpu(A):
+        result = LUFactorExResult(*gpu_solvers.lu_factor(A))
+    else:
+        result = LUFactorExResult(*for_each(routines.getrf, batch, [array_of(A)], specs))
     if check_errors:
         lapack.check_nonsingular(result.info)
     return result

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ..._core import layout
 from ..._core.layout import Shape
 from ..._graph import Tensor, assign, view
+from ..._kernel.builder import Value
+from ..._kernel.primitives import FLOATS, Primitive
 from ..checks import check_same_dtype
 from ..layouts import finish, is_channels_last
 
 Sizes = int | Sequence[int]  # One number for each spatial dimension, or one for them all.
+
+_MANY_CHANNELS = 8
 
 
 def per_axis(name: str, value: Sizes, count: int, lowest: int) -> tuple[int, ...]:
@@ -56,6 +60,11 @@ def along(vector: Tensor, dim: int, rank: int) -> Tensor:
     return view(vector, vector._spec.shape + (1,) * after, vector._spec.strides + (0,) * after)
 
 
+def runs_along_channels(input: Tensor) -> bool:
+    """Say whether a batch has its channels last, and enough of them to fill a kernel's lanes."""
+    return is_channels_last(input._spec) and input._spec.shape[1] >= _MANY_CHANNELS
+
+
 def finish_like(result: Tensor, input: Tensor) -> Tensor:
     return finish(result, input._spec.dtype, is_channels_last(input._spec))
 
@@ -80,3 +89,8 @@ def blocks(shape: Shape, most: int) -> Iterator[tuple[slice, ...]]:
         for size, length in zip(shape, lengths, strict=True)
     ]
     return itertools.product(*cuts)
+
+
+def float_primitive(cost: int) -> Callable[[Callable[..., Value]], Primitive]:
+    """Make a primitive of a function on a kernel's floats."""
+    return lambda emit: Primitive(emit.__name__.lstrip("_"), emit, kinds=FLOATS, cost=cost)

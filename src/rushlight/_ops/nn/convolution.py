@@ -19,6 +19,7 @@ from ..._graph import (
     empty,
     from_array,
     join_parts,
+    make_ready,
     op,
     parts,
     result_type,
@@ -29,7 +30,15 @@ from ..checks import check_choice
 from ..layouts import finish, is_channels_last
 from ..precision import widen
 from ..totals import total
-from .common import Sizes, along, blocks, check_operand_dtypes, check_spatial, per_axis
+from .common import (
+    Sizes,
+    along,
+    blocks,
+    check_operand_dtypes,
+    check_spatial,
+    per_axis,
+    runs_along_channels,
+)
 from .windows import Window, overlap_add, slide, windows_of
 
 _FEW_FILTERS = 4  # In a group. So few do not repay copying the windows into columns.
@@ -43,11 +52,18 @@ Convolver = Callable[[Tensor, Tensor], Tensor]
 def _correlate(input: Tensor, weight: Tensor, windows: Sequence[Window], groups: int) -> Tensor:
     count, batch = len(windows), input._spec.shape[0]
     filters, depth, *taps = weight._spec.shape
-    patches = slide(input, windows)
+    is_depthwise = depth == 1 and filters == groups
+    patches = slide(input, windows, per_channel=is_depthwise)
     places = patches._spec.shape[-count:]
     shape = (batch, filters, *places)
     if not (patches._spec.numel and filters):
         return input.new_zeros(shape)
+    if is_depthwise and runs_along_channels(input):
+        weight = contiguous(weight.movedim(0, -1)).movedim(-1, 0)
+        make_ready(weight)  # Or the kernel would gather it from where it was.
+    elif groups == math.prod(taps) == 1 and runs_along_channels(input):
+        pixels = patches.view(batch, depth, *places).movedim(1, -1)
+        return (pixels @ weight.view(filters, depth).T).movedim(-1, 1)
     if filters // groups <= _FEW_FILTERS:
         patches = patches.view(batch, groups, 1, depth, *taps, *places)
         factors = weight.view(groups, filters // groups, depth, *taps, *[1] * count)

@@ -7,13 +7,13 @@ import math
 import numpy as np
 
 from ..._core import dtypes, layout
-from ..._graph import Tensor, assign, cast, clone, op, result_type
+from ..._graph import Tensor, assign, cast, clone, make_ready, op, result_type
 from ..checks import check_floating, check_rank
 from ..layouts import finish
 from ..precision import widen
 from ..shaping import triu_indices
 from ..totals import average, total
-from .common import Sizes, along, finish_like
+from .common import Sizes, along, finish_like, runs_along_channels
 from .padding import pad
 
 
@@ -106,6 +106,16 @@ def rms_norm(
     return finish_like(_affine(wide * scale, weight, None), input)
 
 
+def _group_means(wide: Tensor, groups: int) -> Tensor:
+    """Give each channel its group's mean. Whole channels go first, as they lie in memory."""
+    channel_means = average(wide, tuple(range(2, wide.ndim)), True)
+    make_ready(channel_means)
+    grouped = channel_means.view(len(wide), groups, -1)
+    means = average(grouped, (2,), True).expand_as(grouped).reshape(channel_means.shape)
+    make_ready(means)
+    return means
+
+
 @op
 def group_norm(
     input: Tensor,
@@ -123,8 +133,12 @@ def group_norm(
     if num_groups < 1 or channels % num_groups:
         raise RuntimeError(f"num_groups is {num_groups}, but it must divide {channels} channels")
     _check_parameters(input, (channels,), weight=weight, bias=bias)
-    grouped = widen(input).view(shape[0], num_groups, channels // num_groups, *shape[2:])
-    result = _standardized(grouped, tuple(range(2, grouped.ndim)), eps).reshape(shape)
+    if runs_along_channels(input):
+        deviations = widen(input) - _group_means(widen(input), num_groups)
+        result = deviations * (_group_means(deviations * deviations, num_groups) + eps).rsqrt()
+    else:
+        grouped = widen(input).view(shape[0], num_groups, channels // num_groups, *shape[2:])
+        result = _standardized(grouped, tuple(range(2, grouped.ndim)), eps).reshape(shape)
     scaled = _affine(result, _per_channel(weight, input), _per_channel(bias, input))
     return finish_like(scaled, input)
 

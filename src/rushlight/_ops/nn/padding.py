@@ -71,12 +71,14 @@ def _pad_constant(input: Tensor, margins: Margins, value: Scalar, channels_last:
     return assemble(spec, pieces, [_region(spec, starts, shape), *borders])
 
 
-def with_margins(input: Tensor, margins: Margins, value: Scalar = 0) -> Tensor:
-    """Pad with a constant, contiguously, or return a view if there is nothing to add."""
+def with_margins(
+    input: Tensor, margins: Margins, value: Scalar = 0, *, channels_last: bool = False
+) -> Tensor:
+    """Pad with a constant, or return a view if there is nothing to add."""
     margins = _for_all_dims(input, margins)
     if max(map(max, margins)) <= 0:
         return _cropped(input, margins)[0]
-    return _pad_constant(input, margins, value, False)
+    return _pad_constant(input, margins, value, channels_last)
 
 
 def _runs(mode: str, size: int, before: int, after: int) -> list[_Run]:

@@ -87,7 +87,7 @@ def _numbered(input: Tensor, count: int) -> Tensor:
 
 def _max_pool(input: Tensor, windows: Sequence[Window], return_indices: bool) -> Maxima:
     count = len(windows)
-    patches = slide(input, windows, input._spec.dtype._lowest)
+    patches = slide(input, windows, input._spec.dtype._lowest, per_channel=True)
     where = None
     if return_indices:
         numbers = _numbered(input, count)
@@ -104,7 +104,7 @@ def _average_pool(
     if divisor_override == 0:
         raise RuntimeError("divisor_override is 0, but it must be another number or None")
     count, dtype = len(windows), input._spec.dtype
-    patches = slide(input, windows)
+    patches = slide(input, windows, per_channel=True)
     wide = patches.long() if dtype._is_integer else widen(patches)
     sums = total(wide, _tap_dims(patches, count))
     divisor: Tensor | int = divisor_override or 1

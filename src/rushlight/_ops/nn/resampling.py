@@ -15,7 +15,7 @@ from ..._core.spec import spec_of
 from ..._graph import Tensor, cast, clone, copy, from_array, gather, op, view
 from ..checks import check_choice, check_floating
 from ..totals import total
-from .common import along, check_filled, finish_like
+from .common import along, check_filled, finish_like, runs_along_channels
 from .pooling import adaptive_average
 
 Numbers = TypeVar("Numbers", Array, Tensor)
@@ -162,13 +162,18 @@ def _filtered(
     dims = list(reversed(range(2, input.ndim)))
     if sizes[0] < input._spec.shape[2] and not is_bytes:
         dims.reverse()  # The last dimension is the slow one, so it goes when there is least data.
-    result = input
+    is_moved = runs_along_channels(input)  # Then each step keeps them last.
+    result = source = input.movedim(1, -1) if is_moved else input
     for dim in dims:
         old, new, factor = input._spec.shape[dim], sizes[dim - 2], factors[dim - 2]
         if old != new or (is_cubic and factor not in (None, 1) and not (antialias or is_bytes)):
             tables = _taps(old, new, factor, is_cubic, align_corners, antialias, precision)
-            result = (_weighted_bytes if is_bytes else _weighted_sum)(result, dim, *tables)
-    return clone(input) if result is input else result
+            result = (_weighted_bytes if is_bytes else _weighted_sum)(
+                result, dim - is_moved, *tables
+            )
+    if result is source:
+        return clone(input)
+    return result.movedim(-1, 1) if is_moved else result
 
 
 def _each(name: str, value: Any, count: int) -> list[Any]:

@@ -14,7 +14,7 @@ from ..._core.spec import spec_of
 from ..._graph import Tensor, assign, copy, op, view
 from ..layouts import finish
 from ..precision import widen
-from .common import Sizes, check_filled, check_spatial, finish_like, per_axis
+from .common import Sizes, check_filled, check_spatial, finish_like, per_axis, runs_along_channels
 from .padding import with_margins
 
 
@@ -70,10 +70,17 @@ def _window_view(padded: Tensor, windows: Sequence[Window], places: Shape) -> Te
     return view(padded, shape[:-count] + taps + places, (*strides[:-count], *scaled))
 
 
-def slide(input: Tensor, windows: Sequence[Window], fill: Scalar = 0) -> Tensor:
-    """View (..., *sizes), padded with `fill`, as (..., *taps, *places)."""
+def slide(
+    input: Tensor, windows: Sequence[Window], fill: Scalar = 0, *, per_channel: bool = False
+) -> Tensor:
+    """View (..., *sizes), padded with `fill`, as (..., *taps, *places).
+
+    If the channels will not be mixed, they stay last in memory when that suits a kernel.
+    """
     places = count_places(input._spec.shape[-len(windows) :], windows)
-    padded = with_margins(input, [(window.before, window.after) for window in windows], fill)
+    margins = [(window.before, window.after) for window in windows]
+    channels_last = per_channel and input.ndim == len(windows) + 2 and runs_along_channels(input)
+    padded = with_margins(input, margins, fill, channels_last=channels_last)
     return _window_view(padded, windows, places)
 
 
