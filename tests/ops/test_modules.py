@@ -8,7 +8,7 @@ import torch
 
 import rushlight
 from rushlight import nn
-from support import both, convert, from_torch, same, to_torch
+from support import both, convert, counting, from_torch, same, to_torch
 
 
 def vision(nn):
@@ -378,3 +378,23 @@ def test_containers_of_parameters_and_buffers():
         return list(state), list(state.values()), found, list(module.named.keys())
 
     both(build)
+
+
+@pytest.mark.parametrize(
+    ("shape", "groups"), [((4, 3, 2), 1), ((6, 2, 3, 4), 2), ((2, 5, 1, 1, 3), 2)]
+)
+def test_dirac(shape, groups):
+    both(lambda lib: lib.nn.init.dirac_(lib.empty(shape), groups))
+
+
+@pytest.mark.parametrize("shape", [(5, 3), (3, 2, 4)])
+def test_orthogonal(shape):
+    weight = nn.init.orthogonal_(rushlight.empty(shape), 2).flatten(1)
+    same(rushlight.linalg.svdvals(weight), torch.full((3,), 2.0))
+
+
+def test_a_step_of_an_lstm_is_few_kernels():
+    network, x = nn.LSTM(8, 8), rushlight.ones(50, 1, 8)
+    with counting() as grown:
+        rushlight.evaluate(network(x)[0])
+    assert grown["kernels_run"] <= 4 * len(x)

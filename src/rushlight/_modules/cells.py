@@ -9,42 +9,21 @@ from typing import Any
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
 from .._ops.checks import check_choice
+from .._ops.nn.gates import gru_step, lstm_step
 from .._ops.nn.layers import linear
 from .._tensor import Tensor
 from .weighted import Weighted, changed_settings
 
 State = Sequence[Tensor]  # The hidden vectors and then, in an LSTM, the cells.
-# A step takes the projected input, the projected hidden vectors, and the state.
-Step = Callable[[Tensor, Tensor, State], State]
-
-
-def _tanh_step(given: Tensor, recalled: Tensor, state: State) -> State:
-    return [(given + recalled).tanh()]
-
-
-def _relu_step(given: Tensor, recalled: Tensor, state: State) -> State:
-    return [(given + recalled).relu()]
-
-
-def _gru_step(given: Tensor, recalled: Tensor, state: State) -> State:
-    width = state[0].size(1)
-    reset, update = (given + recalled)[:, : 2 * width].sigmoid().chunk(2, 1)
-    candidate = (given[:, 2 * width :] + reset * recalled[:, 2 * width :]).tanh()
-    return [candidate + update * (state[0] - candidate)]
-
-
-def _lstm_step(given: Tensor, recalled: Tensor, state: State) -> State:
-    admit, keep, candidate, show = (given + recalled).chunk(4, 1)
-    cells = keep.sigmoid() * state[1] + admit.sigmoid() * candidate.tanh()
-    return [show.sigmoid() * cells.tanh(), cells]
-
+# A step takes the projected input, the projected hidden vectors, and the members of the state.
+Step = Callable[..., State]
 
 # Each mode's step, and its number of gates.
 MODES: dict[str, tuple[Step, int]] = {
-    "RNN_TANH": (_tanh_step, 1),
-    "RNN_RELU": (_relu_step, 1),
-    "GRU": (_gru_step, 3),
-    "LSTM": (_lstm_step, 4),
+    "RNN_TANH": (lambda given, recalled, hidden: [(given + recalled).tanh()], 1),
+    "RNN_RELU": (lambda given, recalled, hidden: [(given + recalled).relu()], 1),
+    "GRU": (gru_step, 3),
+    "LSTM": (lstm_step, 4),
 }
 
 
@@ -67,6 +46,8 @@ class Recurrent(Weighted):
             parameter.uniform_(-bound, bound)
 
     def _check_input(self, input: Tensor, ranks: tuple[int, ...]) -> None:
+        if not isinstance(input, Tensor):
+            raise TypeError(f"{type(self).__name__}: expected a tensor, not {type(input).__name__}")
         if input.ndim not in ranks or input.size(-1) != self.input_size:
             error = RuntimeError if input.ndim in ranks else ValueError
             raise error(
@@ -112,7 +93,7 @@ class _Cell(Recurrent):
         state = self._first_state(input, hx, input.shape[:-1], self.hidden_size)
         rows, *state = (each if input.ndim == 2 else each[None] for each in (input, *state))
         given = linear(rows, self.weight_ih, self.bias_ih)
-        state = MODES[self.mode][0](given, linear(state[0], self.weight_hh, self.bias_hh), state)
+        state = MODES[self.mode][0](given, linear(state[0], self.weight_hh, self.bias_hh), *state)
         return self._returned([each if input.ndim == 2 else each[0] for each in state])
 
     def extra_repr(self) -> str:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 
 from .._ops.checks import check_choice
+from .._ops.linalg.orthogonal import qr
+from .._ops.precision import widen
 from .._ops.random import Generator
 from .._tensor import Tensor
 
@@ -76,6 +78,37 @@ def eye_(tensor: Tensor) -> Tensor:
         raise ValueError(f"eye_: the tensor has shape {list(tensor.shape)}, but it must be 2-d")
     tensor.zero_().diagonal().fill_(1)
     return tensor
+
+
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    """Make a convolution's weight pass as many of its input channels through as it can.
+
+    >>> rushlight.nn.init.dirac_(rushlight.empty(1, 1, 3))
+    tensor([[[0., 1., 0.]]])
+    """
+    if tensor.ndim not in (3, 4, 5) or len(tensor) % groups:
+        raise ValueError(
+            f"dirac_: the tensor has shape {list(tensor.shape)}, but it must be 3-d to 5-d, with a "
+            f"first size that {groups} groups divide"
+        )
+    centres = tensor.zero_()[(..., *[size // 2 for size in tensor.shape[2:]])]
+    centres.unflatten(0, (groups, -1)).diagonal(0, 1, 2).fill_(1)
+    return tensor
+
+
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
+    """Draw a matrix with orthogonal rows or columns of length `gain`. Later dimensions are merged.
+
+    >>> rushlight.nn.init.orthogonal_(rushlight.empty(2, 5)).norm(dim=1).round(decimals=3)
+    tensor([1., 1.])
+    """
+    fans(tensor)
+    draws = widen(tensor).flatten(1)
+    draws = draws.new_empty(draws.shape).normal_(generator=generator)
+    is_wide = draws.size(0) < draws.size(1)
+    basis, triangle = qr(draws.T if is_wide else draws)
+    basis = basis * triangle.diagonal().sign() * gain  # These signs make the distribution uniform.
+    return tensor.copy_((basis.T if is_wide else basis).reshape(tensor.shape))
 
 
 def uniform_(

@@ -196,15 +196,18 @@ class Module(Stateful, Hooked):
         """
         return ", ".join(f"{name}={getattr(self, name)!r}" for name in self._shown)
 
+    def _get_name(self) -> str:
+        return type(self).__name__
+
     def _child_lines(self) -> list[str]:
         return [f"({name}): {child!r}" for name, child in self._modules.items()]
 
     def __repr__(self) -> str:
         settings, children = self.extra_repr().splitlines(), self._child_lines()
         if not children and len(settings) <= 1:
-            return f"{type(self).__name__}({''.join(settings)})"
+            return f"{self._get_name()}({''.join(settings)})"
         body = "\n".join(["", *settings, *children]).replace("\n", "\n  ")
-        return f"{type(self).__name__}({body}\n)"
+        return f"{self._get_name()}({body}\n)"
 
 
 adopt_methods(Module, Stateful, Registry, Hooked)

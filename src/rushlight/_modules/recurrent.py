@@ -78,7 +78,7 @@ class _Network(Recurrent):
             count = len(given)
             is_whole = count == len(state[0])
             active = state if is_whole else [each[:count] for each in state]
-            hidden, *cells = step(given, linear(active[0], weight_hh, bias_hh), active)
+            hidden, *cells = step(given, linear(active[0], weight_hh, bias_hh), *active)
             outputs.append(hidden if weight_hr is None else linear(hidden, weight_hr))
             pairs = zip([outputs[-1], *cells], state, strict=True)
             state = [new if is_whole else cat([new, old[count:]]) for new, old in pairs]

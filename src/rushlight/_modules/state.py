@@ -54,7 +54,6 @@ class Stateful(Registry):
 
     def state_dict(
         self,
-        *,
         destination: dict[str, Tensor] | None = None,
         prefix: str = "",
         keep_vars: bool = False,

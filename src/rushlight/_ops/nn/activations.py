@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
 from ..._core import layout
 from ..._core.dtypes import DType
@@ -11,17 +10,13 @@ from ..._graph import Tensor, apply, cast, in_place, op
 from ..._graph.state import warn
 from ..._kernel import arithmetic, maths
 from ..._kernel.builder import Value, fma, minimum, where
-from ..._kernel.primitives import FLOATS, Primitive
+from ..._kernel.primitives import Primitive
 from ..checks import check_choice, check_floating
 from ..precision import widen
-from .common import along, check_operand_dtypes, deliver
+from .common import along, check_operand_dtypes, deliver, float_primitive
 
 _SELU_ALPHA = 1.6732632423543772
 _SELU_SCALE = 1.0507009873554805
-
-
-def _primitive(cost: int) -> Callable[[Callable[..., Value]], Primitive]:
-    return lambda emit: Primitive(emit.__name__.lstrip("_"), emit, kinds=FLOATS, cost=cost)
 
 
 def _activate(primitive: Primitive, input: Tensor, *numbers: float, inplace: bool) -> Tensor:
@@ -37,39 +32,39 @@ def _ramp(x: Value) -> Value:
     return arithmetic.minimum(arithmetic.maximum(x + 3.0, x.like(0.0)), x.like(6.0))
 
 
-@_primitive(cost=3)
+@float_primitive(cost=3)
 def _leaky_relu(x: Value, slope: Value) -> Value:
     return where(x > 0.0, x, x * slope)
 
 
-@_primitive(cost=24)
+@float_primitive(cost=24)
 def _elu(x: Value, above: Value, below: Value) -> Value:
     return where(x > 0.0, x * above, maths.expm1(x) * below)
 
 
-@_primitive(cost=28)
+@float_primitive(cost=28)
 def _celu(x: Value, alpha: Value) -> Value:
     return where(x > 0.0, x, maths.expm1(x / alpha) * alpha)
 
 
-@_primitive(cost=24)
+@float_primitive(cost=24)
 def _gelu(x: Value) -> Value:
     return x * 0.5 * (1.0 + maths.erf(x * math.sqrt(0.5)))
 
 
-@_primitive(cost=24)
+@float_primitive(cost=24)
 def _gelu_tanh(x: Value) -> Value:
     # (1 + tanh(y)) / 2 is sigmoid(2 y), which is cheaper and does not cancel.
     scale = 2.0 * math.sqrt(2.0 / math.pi)
     return x * maths.sigmoid(x * fma(x * x, 0.044715 * scale, scale))
 
 
-@_primitive(cost=22)
+@float_primitive(cost=22)
 def _silu(x: Value) -> Value:
     return x * maths.sigmoid(x)
 
 
-@_primitive(cost=26)
+@float_primitive(cost=26)
 def _mish(x: Value) -> Value:
     # tanh(log(1 + e)) is n / (n + 2) for n = e (e + 2), and rounds to 1 well before e overflows.
     e = maths.exp(minimum(x, 30.0))
@@ -77,24 +72,24 @@ def _mish(x: Value) -> Value:
     return x * (n / (n + 2.0))
 
 
-@_primitive(cost=44)
+@float_primitive(cost=44)
 def _softplus(x: Value, beta: Value, threshold: Value) -> Value:
     scaled = x * beta
     smooth = where(scaled < 0.0, 0.0, scaled) + _log1p_exp_nonpositive(scaled)
     return where(scaled > threshold, x, smooth / beta)
 
 
-@_primitive(cost=40)
+@float_primitive(cost=40)
 def _logsigmoid(x: Value) -> Value:
     return minimum(0.0, x) - _log1p_exp_nonpositive(x)
 
 
-@_primitive(cost=8)
+@float_primitive(cost=8)
 def _hardsigmoid(x: Value) -> Value:
     return _ramp(x) / 6.0
 
 
-@_primitive(cost=9)
+@float_primitive(cost=9)
 def _hardswish(x: Value) -> Value:
     return x * _ramp(x) / 6.0
 
