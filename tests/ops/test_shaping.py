@@ -291,3 +291,24 @@ def test_a_reversed_channels_last_view_keeps_its_format():
         lambda y: rushlight.nn.functional.max_pool2d(y, 2),
     ):
         assert use(x[..., ::-1]).stride() == use(x.flip(-1)).stride()
+
+
+@pytest.mark.parametrize("shifts", [(0, 0, 0), (1, 0, -1), (0, 2, 0), (-7, 300, 5)])
+@pytest.mark.parametrize("size", [3, 300])
+def test_roll_in_several_dimensions(shifts, size):
+    x = torch.arange(size * 100).view(size, 100)
+    for each in x, x.T:
+        ours, theirs = from_torch(each).roll(shifts, (0, 1, -2)), each.roll(shifts, (0, 1, -2))
+        same(ours, theirs)
+        assert ours.stride() == theirs.stride()
+
+
+def test_a_new_dimension_is_counted_in_the_result():
+    x = rushlight.zeros(2, 3)
+    for call in (
+        x.unsqueeze,
+        lambda dim: rushlight.stack([x], dim),
+        lambda dim: x.diag_embed(0, dim),
+    ):
+        with pytest.raises(IndexError, match="dimension 3 is out of range for the 3-d result"):
+            call(3)

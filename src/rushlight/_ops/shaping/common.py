@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from operator import index
 from typing import Any, ParamSpec
 
 from ..._core import layout
@@ -43,3 +44,13 @@ def view_in_place(function: Callable[Parameters, Tensor]) -> Callable[Parameters
     become.__doc__ = f"Do `{function.__name__}` in place, and return the tensor."
     derived: Callable[..., Tensor] = op(become)
     return derived
+
+
+def new_dim(dim: int, rank: int) -> int:
+    """Do `wrap_dim` for a dimension that the input lacks, in a result of this rank."""
+    if not -rank <= index(dim) < rank:
+        raise IndexError(
+            f"dimension {dim} is out of range for the {rank}-d result, which allows {-rank} to "
+            f"{rank - 1}"
+        )
+    return index(dim) % rank

@@ -114,9 +114,13 @@ def roll(input: Tensor, shifts: Integers, dims: Integers | None = ()) -> Tensor:
         return clone(input)
     if not spec.shape:
         raise IndexError(f"a 0-d tensor has no dimension {along[0]}")
-    for amount, dim in zip(amounts, along, strict=True):
-        dim = wrap_dim(dim, len(spec.shape))
-        input = _rolled(input, dim, -amount % spec.shape[dim])
+    wrapped = [wrap_dim(dim, len(spec.shape)) for dim in along]
+    moves = [(dim, -amount % spec.shape[dim]) for dim, amount in zip(wrapped, amounts, strict=True)]
+    if spec.is_contiguous:  # Otherwise each move has a say in the result's strides.
+        # The joins come first, so that the gathers fuse with the readers.
+        moves = sorted([move for move in moves if move[1]], reverse=True) or moves[:1]
+    for dim, start in moves:
+        input = _rolled(input, dim, start)
     return input
 
 

@@ -28,7 +28,7 @@ from ..._graph import (
 from ..._graph.structured import MOST_PIECES
 from ..checks import check_rank
 from ..layouts import format_strides, is_channels_last
-from .common import remembered, replaced
+from .common import new_dim, remembered, replaced
 from .expanding import meshgrid
 from .reshaping import atleast_1d, atleast_2d, atleast_3d, unsqueeze, with_shape
 
@@ -128,7 +128,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None)
             [2, 4]])
     """
     first, *others = {tensor._spec: None for tensor in _listed(tensors)}
-    shape, dim = first.shape, wrap_dim(dim, len(first.shape) + 1)
+    shape, dim = first.shape, new_dim(dim, len(first.shape) + 1)
     for other in others:
         if other.shape != shape:
             raise RuntimeError(

@@ -19,6 +19,7 @@ from ..._kernel.primitives import WHERE
 from ..checks import check_least_rank
 from ..creation.options import Options, check_options
 from ..layouts import with_spec
+from .common import new_dim
 from .reshaping import atleast_2d, with_shape
 from .windows import diagonal, narrow
 
@@ -43,7 +44,8 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
              [0, 2]]])
     """
     spec = input._spec
-    dims = wrap_dims((dim1, dim2), len(spec.shape) + 1)
+    rank = len(spec.shape) + 1
+    dims = wrap_dims((new_dim(dim1, rank), new_dim(dim2, rank)), rank)
     *shape, length = spec.shape
     for dim in sorted(dims):
         shape.insert(dim, length + abs(index(offset)))

@@ -13,7 +13,7 @@ from ..._core.spec import Spec, spec_of
 from ..._graph import Tensor, contiguous, mixes_devices, op, over
 from ..checks import check_least_rank
 from ..creation.options import as_dtype
-from .common import Integers, remembered, replaced, spread_or_named
+from .common import Integers, new_dim, remembered, replaced, spread_or_named
 
 __all__ = [
     "atleast_1d",
@@ -265,7 +265,8 @@ def squeeze(input: Tensor, dim: Integers | None = None, *more: int) -> Tensor:
 @remembered
 def _unsqueezed(spec: Spec, dims: tuple[int, ...]) -> Spec:
     shape, strides = list(spec.shape), list(spec.strides)
-    for dim in sorted(wrap_dims(dims, len(shape) + len(dims))):
+    rank = len(shape) + len(dims)
+    for dim in sorted(wrap_dims([new_dim(dim, rank) for dim in dims], rank)):
         strides.insert(dim, shape[dim] * strides[dim] if dim < len(shape) else 1)
         shape.insert(dim, 1)
     return spec_of(spec.dtype, tuple(shape), tuple(strides))
