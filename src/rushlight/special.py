@@ -17,10 +17,12 @@ from ._ops.elementwise import (
 from ._ops.elementwise import digamma as psi
 from ._ops.elementwise import lgamma as gammaln
 from ._ops.elementwise import sigmoid as expit
+from ._ops.elementwise.special_functions import entr, ndtr
 from ._ops.reductions.exponentials import log_softmax, logsumexp, softmax
 
 __all__ = [
     "digamma",
+    "entr",
     "erf",
     "erfc",
     "erfinv",
@@ -33,6 +35,7 @@ __all__ = [
     "log_softmax",
     "logit",
     "logsumexp",
+    "ndtr",
     "psi",
     "round",
     "sinc",

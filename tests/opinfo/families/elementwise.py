@@ -1,3 +1,5 @@
+from opinfo.accuracy import is_only_half_rounding, is_only_rounding
+
 NAMES = """
 add sub rsub mul div true_divide floor_divide remainder fmod reciprocal gcd lcm addcmul addcdiv lerp
 pow float_power square sqrt rsqrt neg positive abs sign sgn signbit copysign angle heaviside
@@ -7,30 +9,22 @@ logical_and logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xo
 bitwise_left_shift bitwise_right_shift floor ceil round trunc frac frexp ldexp nextafter
 exp exp2 expm1 sigmoid log log2 log10 log1p logit xlogy logaddexp logaddexp2
 sin cos tan sinc asin acos atan atan2 hypot sinh cosh tanh asinh acosh atanh deg2rad rad2deg
-erf erfc erfinv lgamma digamma i0
+erf erfc erfinv lgamma digamma i0 special.ndtr special.entr
 complex polar real imag conj conj_physical resolve_conj resolve_neg view_as_real view_as_complex
 __radd__ __rsub__ __rmul__ __rdiv__ __rmod__ __rpow__ __rand__ __ror__ __rxor__
 """
 
 
-def half_values_differ(case, text):
-    return str(case.dtype) in ("torch.float16", "torch.bfloat16") and "not close" in text
-
-
 def scaled_half(case, text):
-    return half_values_differ(case, text) and "alpha" in case.sample.kwargs
+    return is_only_half_rounding(case, text) and "alpha" in case.sample.kwargs
 
 
 def rounded_half_quotient(case, text):
-    return half_values_differ(case, text) and bool(case.sample.kwargs.get("rounding_mode"))
+    return is_only_half_rounding(case, text) and bool(case.sample.kwargs.get("rounding_mode"))
 
 
 def needs_complex32(case, text):
     return str(case.dtype) == "torch.float16" and "float32 or float64" in text
-
-
-def single_complex_values_differ(case, text):
-    return str(case.dtype) == "torch.complex64" and "not close" in text
 
 
 ROUNDS_ONCE = "PyTorch rounds a step of this op to the half type; Rushlight rounds once, at the end"
@@ -49,6 +43,6 @@ EXCEPTIONS = [
     (
         "__rpow__",
         "PyTorch's complex64 power is further from its own complex128 one than the tolerance",
-        single_complex_values_differ,
+        is_only_rounding,
     ),
 ]

@@ -1,4 +1,4 @@
-import torch
+from opinfo.accuracy import is_only_half_rounding
 
 NAMES = """
 __getitem__ argwhere bucketize gather index_add index_copy index_fill index_put index_reduce
@@ -20,7 +20,7 @@ EXCEPTIONS = [
     (
         "index_reduce",
         "half types accumulate in float32, where PyTorch rounds after every slice",
-        lambda case, text: case.dtype in (torch.float16, torch.bfloat16) and "not close" in text,
+        is_only_half_rounding,
     ),
     *[
         (

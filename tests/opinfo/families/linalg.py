@@ -1,12 +1,8 @@
 """Products, decompositions and solvers."""
 
-import operator
-
 import torch
-from torch.utils._pytree import tree_map_only
 
-import rushlight
-from support import convert, to_torch
+from opinfo.accuracy import is_only_rounding
 
 NAMES = """
 __rmatmul__ addbmm addmm addmv addr baddbmm bmm cdist cross dot einsum inner kron matmul matrix_exp
@@ -77,28 +73,6 @@ CHECKS = {
     "linalg.svd": check_svd,
     "svd": check_svd,
 }
-
-
-def is_only_rounding(case, text):
-    """Say whether we are as near the double-precision answer as PyTorch, or within rounding."""
-    if "not close" not in text:
-        return False
-    sample = case.sample.noncontiguous() if case.form == "strided" else case.sample
-    args, function = [sample.input, *sample.args], operator.attrgetter(case.info.name)
-    wide = tree_map_only(
-        torch.Tensor, lambda x: x.cdouble() if x.is_complex() else x.double(), args
-    )
-    exact = function(torch)(*wide, **sample.kwargs)
-    ours = to_torch(function(rushlight)(*convert(args, {}), **sample.kwargs))
-    in_range = exact.to(ours.dtype).isfinite()
-    our_error, their_error = (
-        (result - exact)[in_range].abs().max()
-        for result in (ours, function(torch)(*args, **sample.kwargs))
-    )
-    rounding = 2 * torch.finfo(ours.dtype).eps * exact[in_range].abs().max()
-    if case.info.name == "linalg.cond":  # A condition number magnifies its own rounding.
-        rounding *= exact.max()
-    return our_error <= max(their_error.nan_to_num(torch.inf), rounding)
 
 
 EXCEPTIONS = [

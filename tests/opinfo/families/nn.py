@@ -1,8 +1,6 @@
 import torch
-from torch.utils._pytree import tree_map_only
 
-import rushlight
-from support import from_torch, to_torch
+from opinfo.accuracy import is_only_half_rounding, is_only_rounding
 
 _FUNCTIONS = """
 adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d
@@ -16,32 +14,6 @@ celu prelu softmin threshold hardshrink softshrink tanhshrink softsign local_res
 kl_div huber_loss l1_loss mse_loss nll_loss smooth_l1_loss
 """
 NAMES = " ".join(f"nn.functional.{name}" for name in _FUNCTIONS.split())
-
-
-def _is_as_accurate(case, text):
-    """Say whether only rounding differs, judged by PyTorch's own result in double precision."""
-    if "not close" not in text or not (case.dtype.is_floating_point or case.dtype.is_complex):
-        return False
-    name = case.info.name.removeprefix("nn.functional.")
-    sample = case.sample.noncontiguous() if case.form == "strided" else case.sample
-    given = (sample.input, *sample.args), sample.kwargs
-
-    def doubled(tensor):
-        wide = torch.promote_types(case.dtype, torch.float64)
-        return tensor.to(wide if tensor.dtype is case.dtype else tensor.dtype, copy=True)
-
-    def run(library, prepare):
-        args, kwargs = tree_map_only(torch.Tensor, prepare, given)
-        return getattr(library.nn.functional, name)(*args, **kwargs)
-
-    exact = run(torch, doubled)
-    ours, theirs = to_torch(run(rushlight, from_torch)), run(torch, torch.clone)
-    our_error, their_error = ((doubled(each) - exact).abs().max() for each in (ours, theirs))
-    return our_error <= max(their_error, 2 * torch.finfo(case.dtype).eps * exact.abs().max())
-
-
-def _is_half_and_as_accurate(case, text):
-    return case.dtype in (torch.float16, torch.bfloat16) and _is_as_accurate(case, text)
 
 
 def _is_integer(case, text):
@@ -75,8 +47,8 @@ EXCEPTIONS = [
     for names, reason, applies in [
         ("scaled_dot_product_attention", "the random streams differ", _drops),
         ("local_response_norm", "PyTorch takes integers, but truncates their mean", _is_integer),
-        (_ROUNDED_EARLY, "PyTorch rounds steps on the way to half types", _is_half_and_as_accurate),
-        (_LONG_SUMS, "terms that cancel are summed in another order or type", _is_as_accurate),
+        (_ROUNDED_EARLY, "PyTorch rounds steps on the way to half types", is_only_half_rounding),
+        (_LONG_SUMS, "terms that cancel are summed in another order or type", is_only_rounding),
     ]
     for name in names.split()
 ]

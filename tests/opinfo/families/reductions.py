@@ -2,6 +2,8 @@ import math
 
 import torch
 
+from opinfo.accuracy import is_only_half_rounding
+
 NAMES = """
 sum nansum mean nanmean prod count_nonzero trace var std var_mean std_mean cov corrcoef
 max min amax amin aminmax argmax argmin any all logsumexp softmax log_softmax norm dist renorm
@@ -14,12 +16,12 @@ EXCEPTIONS = [
     (
         "gradient",
         "PyTorch rounds half types after every step",
-        lambda case, text: case.dtype in (torch.float16, torch.bfloat16) and "not close" in text,
+        is_only_half_rounding,
     ),
     (
         "log_softmax",
         "along the last dimension, PyTorch rounds the sum to the half type before its logarithm",
-        lambda case, text: case.dtype in (torch.float16, torch.bfloat16) and "not close" in text,
+        is_only_half_rounding,
     ),
     *[
         (name, "no tensor has over 64 dimensions", lambda case, text: "limit of 64" in text)

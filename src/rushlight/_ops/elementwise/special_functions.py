@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
+
 from ..._graph import Tensor, op
 from ..._kernel import maths
+from ..._kernel.builder import where
 from .common import float_function, on_tensors
 
 __all__ = ["digamma", "erf", "erfc", "erfinv", "i0", "lgamma"]
@@ -14,6 +17,10 @@ ERFINV = float_function("erfinv", maths.erfinv, 45)
 LGAMMA = float_function("lgamma", maths.lgamma, 150)
 DIGAMMA = float_function("digamma", maths.digamma, 150)
 I0 = float_function("i0", maths.i0, 50)
+NDTR = float_function("ndtr", lambda x: maths.erfc(x * -math.sqrt(0.5)) * 0.5, 42)
+ENTR = float_function(
+    "entr", lambda x: where(x < 0.0, -math.inf, where(x.eq(0.0), 0.0, -x * maths.log(x))), 24
+)
 
 
 @op
@@ -74,3 +81,23 @@ def i0(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     tensor([1.0000, 1.2661])
     """
     return on_tensors(I0, input)
+
+
+@op
+def ndtr(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the standard normal distribution function, accurately in its lower tail.
+
+    >>> rushlight.special.ndtr(rushlight.tensor([0.0, 1.0]))
+    tensor([0.5000, 0.8413])
+    """
+    return on_tensors(NDTR, input)
+
+
+@op
+def entr(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return `-input * log(input)`, which is 0 at 0 and minus infinity below it.
+
+    >>> rushlight.special.entr(rushlight.tensor([0.0, 0.5]))
+    tensor([0.0000, 0.3466])
+    """
+    return on_tensors(ENTR, input)

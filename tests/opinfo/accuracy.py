@@ -1,0 +1,50 @@
+"""Tells a difference in rounding from a wrong value, by PyTorch's result in double precision."""
+
+import operator
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+import rushlight
+from support import from_torch, to_torch
+
+
+def _doubled(tensor):
+    is_inexact = tensor.is_floating_point() or tensor.is_complex()
+    wide = torch.promote_types(tensor.dtype, torch.float64) if is_inexact else tensor.dtype
+    return tensor.to(wide, copy=True)
+
+
+def _results(library, case, prepare):
+    sample, name = (
+        case.sample.noncontiguous() if case.form == "strided" else case.sample,
+        case.info.name,
+    )
+    given = (sample.input, *sample.args), sample.kwargs
+    args, kwargs = tree_map_only(torch.Tensor, prepare, given)
+    function = operator.attrgetter(name)(library.Tensor if name.startswith("__") else library)
+    return tree_leaves(function(*args, **kwargs))
+
+
+def is_only_rounding(case, text):
+    """Say whether we are as near the exact answer as PyTorch, or within rounding of it."""
+    if "not close" not in text or not (case.dtype.is_floating_point or case.dtype.is_complex):
+        return False
+    for exact, ours, theirs in zip(
+        _results(torch, case, _doubled),
+        map(to_torch, _results(rushlight, case, from_torch)),
+        _results(torch, case, torch.clone),
+        strict=True,
+    ):
+        in_range = exact.to(ours.dtype).isfinite()
+        our_error, their_error = ((each - exact)[in_range].abs().max() for each in (ours, theirs))
+        rounding = 2 * torch.finfo(ours.dtype).eps * exact[in_range].abs().max()
+        if case.info.name == "linalg.cond":  # A condition number magnifies its own rounding.
+            rounding *= exact.max()
+        if not our_error <= max(their_error.nan_to_num(torch.inf), rounding):
+            return False
+    return True
+
+
+def is_only_half_rounding(case, text):
+    return case.dtype in (torch.float16, torch.bfloat16) and is_only_rounding(case, text)
