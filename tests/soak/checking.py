@@ -30,7 +30,10 @@ REFUSALS = (
 )  # fmt: skip
 _NAME = re.compile(r"\b[tar]\d+\b")
 # Rushlight has ops for some types that PyTorch leaves out, as `docs/differences.md` says.
-_MORE_TYPES = re.compile(r"UInt|for 'Bool|support bool|isin\(\): Bool|nansum on CPU|round_vml")
+_MORE_TYPES = re.compile(
+    r"UInt|for 'Bool|support bool|isin\(\): Bool|nansum on CPU|round_vml"
+    r"|expected scalar type Long but found (Byte|Char|Short|Int)"
+)
 # With these, moderate programs meet the chunks, tiles and bounds that only huge ones would.
 _LOW_LIMITS = {
     "_schedule.stages": {"TASK_WORK": 32},

@@ -49,8 +49,9 @@ _THEMES = [
     },
     {"source": 1, "view": 2, "arithmetic": 4, "overwrite": 2, "replay": 3, "redirect": 6},
 ]
-_QUANTIZED = {"view": 2, "decode": 8, "overwrite": 5, "arithmetic": 1}
+_DECODING = {"view": 2, "decode": 8, "overwrite": 2, "arithmetic": 1}
 _ALIASING = {"square": 10, "square_write": 7, "read": 1}
+_BESIDE_ALIASING = [{}, {"share": 6, "outside_write": 4}, {"capture": 14}]
 _WINDOWS = {"window": 1, "square": 6, "square_write": 8}
 _CHAIN = {"view": 4, "arithmetic": 8, "elementwise": 5, "move": 2, "reduction": 3, "overwrite": 2}
 
@@ -65,14 +66,16 @@ class Kind(NamedTuple):
 
 KINDS = [
     Kind("small", 60, 10, 11, [_EVERYTHING]),
-    Kind("aliasing", 12, 2, 9, [_ALIASING, _ALIASING | {"share": 6, "outside_write": 4}]),
+    Kind("aliasing", 12, 2, 9, [_ALIASING | more for more in _BESIDE_ALIASING]),
     Kind("sharing", 6, 2, 9, [_WINDOWS]),
-    Kind("kernels", 16, 16, 11, _THEMES),
-    Kind("quantized", 3, 3, 6, [*_THEMES, *[_QUANTIZED] * 6]),
+    Kind("kernels", 14, 14, 11, _THEMES),
+    Kind("quantized", 3, 3, 6, [*_THEMES, *[_DECODING] * 6]),
+    Kind("encoding", 2, 1, 5, [{"view": 1, "overwrite": 8, "arithmetic": 1}]),
     Kind("chains", 2, 2, 16, [_CHAIN]),
     Kind("large", 1, 1, 6, _THEMES),
 ]
 _SQUARE = ("aliasing", "sharing")
+_SCHEMES = {"quantized": WRITABLE * 2 + READ_ONLY, "encoding": WRITABLE}
 _PLACES = [(kind, place) for kind in KINDS for place in range(kind.seeds)]
 
 
@@ -91,6 +94,8 @@ def _ranges(kind, choose, scheme):
         return _TINY_SIZES
     if kind.name in _SQUARE:
         return [[1], _LONG[:7], _LONG[:7]]
+    if kind.name == "encoding":
+        return [[1, 2], [2, 3, 5], [32, 64, 96]]
     if kind.name == "large":
         return choose([
             [[1, 2, 3], _VERY_LONG[:6], _VERY_LONG[:6]], [[1, 2], [1, 2, 3, 5], _THRESHOLDS],
@@ -106,10 +111,10 @@ def _ranges(kind, choose, scheme):
 @functools.lru_cache(maxsize=4)
 def _family(first_seed):
     kind, chance = kind_of(first_seed), random.Random(f"family {first_seed}")
-    scheme = chance.choice(WRITABLE * 2 + READ_ONLY) if kind.name == "quantized" else None
+    scheme = chance.choice(_SCHEMES.get(kind.name, [None]))
     ranges = _ranges(kind, chance.choice, scheme)
     sizes = {name: max(chance.choice(each), 1) for name, each in zip("ABC", ranges, strict=True)}
-    is_plain = kind.name in (*_SQUARE, "quantized")
+    is_plain = kind.name in _SQUARE or scheme
     dtypes = ["float32"] if is_plain else chance.choices(_DTYPES, k=chance.choice([1, 1, 2, 3]))
     lines = Writer(chance, sizes, chance.choice(kind.themes), dtypes, scheme).write(kind.lines)
     if chance.random() < 0.15:  # PyTorch has too few ops on these types to write with them.
@@ -118,7 +123,7 @@ def _family(first_seed):
     controls = {"fusing": chance.random() < (0.8 if kind.name == "sharing" else 0.4)}
     if kind.name == "large":
         controls |= {"threads": 3, "low_limits": chance.random() < 0.3}
-    elif kind.name != "small":
+    elif kind.name not in ("small", "encoding"):
         controls["small"] = chance.choice([0, 0, 2, 8, 30])
         if chance.random() < 0.25 and kind.name not in _SQUARE:
             controls |= {"threads": chance.choice([1, 1, 3]), "low_limits": True}

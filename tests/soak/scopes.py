@@ -121,11 +121,11 @@ def _whole(tensor):
     return tensor
 
 
-def _filled(filters):
-    """With no input channels, PyTorch's convolutions give no output channels."""
-    if not filters.numel():
+def _filled(tensor):
+    """On empty operands, PyTorch's convolutions and `pixel_unshuffle` give the wrong shape."""
+    if not tensor.numel():
         raise Unsuitable
-    return filters
+    return tensor
 
 
 def _fitting(target, result):

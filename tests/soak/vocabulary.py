@@ -50,8 +50,8 @@ ELEMENTWISE = by_kind("""
 {x}.clone() ; {x} == {y} ; {x} != {y} ; lib.where({mask}, {x}, {y}) ; {x}.masked_fill({mask}, 1)
 {x}.bool() ; {x}.logical_not() ; {x}.isnan() ; {x}.isfinite() ; {x}.to(lib.{complex})
 lib.zeros_like({x}) ; lib.full_like({x}, 1) ; backwards({x}, {d}).clone().contiguous()
-{x}.eq|ne|not_equal({y}) ; {x}.isreal() ; {x}.cfloat|cdouble() ; lib.ones_like({x}) + {y}
-lib.empty_like({x}).copy_({y}) ; lib.fill({x}, 1) ; {x}.new_zeros|new_ones({x}.shape) + {x}
+{x}.eq|ne|not_equal({y}) ; {x}.isreal() ; {x}.cfloat|cdouble()
+lib.empty_like({x}).copy_({y}) ; lib.fill({x}, 1)
 {x}.new_empty({x}.shape).copy_({y}) ; {x}.new_full({shape}, 1) ; {x}.new_tensor({x}.tolist())
 {x}.new_empty_strided({x}.shape, {x}.contiguous().stride()).copy_({x}) ; {x}.where({mask}, {y})
 # bif exact
@@ -61,7 +61,8 @@ lib.empty_like({x}).copy_({y}) ; lib.fill({x}, 1) ; {x}.new_zeros|new_ones({x}.s
 {x}.lt|le|gt|ge|less|less_equal|greater|greater_equal({y}) ; {x}.isneginf|isposinf()
 {x}.logical_and|logical_or|logical_xor({y}) ; {x}.add|mul|multiply({y})
 {x}.half|bfloat16|float|double() ; {x}.type(lib.{float}) ; ({x} > 0).type_as({any})
-{x} * lib.scalar_tensor(2, dtype=lib.{dtype})
+{x} * lib.scalar_tensor(2, dtype=lib.{dtype}) ; lib.ones_like({x}) + {y}
+{x}.new_zeros|new_ones({x}.shape) + {x}
 # bi exact
 {x} & {y} ; {x} | {y} ; ~{x} ; {x}.to(lib.{integer}) ; {x} / {y} ; {x} * 0.5
 {x}.bitwise_and|bitwise_or|bitwise_xor({y}) ; {x}.bitwise_not() ; {x}.byte|char|short|int|long()
@@ -80,6 +81,7 @@ whole({x}).isclose(whole({y}), 0.0, 1.5).contiguous() ; lib.special.round({x})
 {x}.sign() ; {x}.relu() ; {x}.maximum({y}) ; {x}.minimum({y}) ; {x}.fmax({y}) ; {x}.fmin({y})
 {x}.clamp|clip(1, 5) ; {x}.clamp({y}, {z}) ; {x}.clamp_min|clamp_max({y}) ; F.hardtanh({x}, 0, 3)
 F.relu|relu6({x}) ; {x}.sgn()
+F.threshold({x}, 1, 5) ; F.relu_|hardtanh_(spare({x}).abs())
 # f exact
 {x}.nan_to_num() ; {x}.isinf() ; {x}.nan_to_num().signbit() ; {x}.copysign({y}.nan_to_num())
 {x}.nan_to_num().clamp(-99, 99).int() ; {x}.nan_to_num().clamp(0, 127).to(lib.{integer})
@@ -104,6 +106,8 @@ lib.special.xlogy({x}, {y})
 {x}.erf() ; lib.special.erf|sinc|gammaln({x}) ; lib.special.digamma|psi({x}.abs())
 {x}.clamp(-2, 2).i0() ; lib.special.i0({x}.clamp(-2, 2)) ; lib.special.logit({x}.float(), 0.125)
 {x}.logaddexp2({y}) ; {x}.addcdiv({y}, {z}.abs() + 1) ; F.hardsigmoid|selu({x})
+F.celu|tanhshrink|hardshrink|softshrink({x}) ; F.elu_|leaky_relu_(spare({x}))
+F.prelu({x}, {x}.new_full((1,), 0.25)).contiguous() ; lib.prelu({x}, {x}.new_ones(1)).contiguous()
 {x}.lgamma() ; {x}.abs().digamma() ; {x}.sinc() ; {x}.float().logit() ; {x}.logaddexp({y})
 {x}.lerp({y}, 0.25) ; {x}.addcmul({y}, {z}, value=0.5) ; {x}.add({y}, alpha=2)
 F.gelu({x}) ; F.gelu({x}, approximate='tanh') ; F.silu({x}) ; F.softplus({x}) ; F.elu({x})
@@ -143,7 +147,12 @@ lib.cartesian_prod({flat}[:5], {flat}[-3:]) ; {w}.select_scatter({alike}.select(
 {x}[..., *lib.triu_indices({x}.size(-2), {x}.size(-1), {shift})]
 {x}[lib.unravel_index(indices({x}.numel(), ({n},), {seed}), {x}.shape)]
 spare({x}).resize_({x}.numel() // 2) ; spare({x}).resize_as_({flat}[1:])
-{x}.new().set_(spare({x})) ; F.pixel_unshuffle({x}[None], 2)
+{x}.new().set_(spare({x})) ; F.pixel_unshuffle(filled({x})[None], 2)
+lib.pixel_unshuffle(lib.pixel_shuffle(filled({x}).expand(4, *{x}.shape[-2:]), 2), 2)
+lib.combinations({flat}[:5], {step}) ; lib.empty_strided({x}.shape, {w}.stride()).copy_({x} != 0)
+lib.tensor([{x}.dim|ndimension|nelement|is_complex|is_signed|is_conj|is_neg|is_contiguous()])
+lib.tensor([{x}.is_same_size({y}), {w}.element_size(), *lib.broadcast_shapes({x}.shape, {y}.shape)])
+{x}.to(lib.result_type({x}, {any})) ; {x}.to(lib.promote_types(lib.{dtype}, lib.{float}))
 (lib.empty_pitched({x}.shape, dtype=lib.{dtype}).copy_({x}) if is_ours else {x}).flatten().clone()
 # if exact
 lib.cat([{x} * 2, {x} + 1], {d}) ; lib.stack([{x} * 2, {x}, {x} - {alike}], -1) ; {x}.diff(dim={d})
@@ -225,7 +234,7 @@ F.conv_transpose1d({whole}, {kernel}.expand({x}.size(-2), 2, 2), stride={step}).
 F.conv3d|conv_transpose3d({whole}[None], {kernel}[None, None, None], stride=2).contiguous() + 0
 lib.conv1d|conv_transpose1d({whole}[:, None], {kernel}[None, None, 0]).contiguous() + 0
 lib.conv2d|conv_transpose2d({whole}[None, None], {kernel}[None, None]).contiguous() + 0
-lib.conv3d({whole}[None, None], {kernel}[None, None, None]).contiguous() + 0
+lib.conv3d|conv_transpose3d({whole}[None], {kernel}[None, None, None]).contiguous() + 0
 ({whole}.xcorr2({kernel}) if is_ours else slid({whole}, {kernel}, 0)) + 0
 ({whole}.conv2({kernel}, 'full') if is_ours else slid({whole}, {kernel}.flip(0, 1), 1)) + 0
 """)
@@ -351,6 +360,8 @@ DRAWS = by_kind("""
 lib.rand_like|randn_like({x}) ; lib.randint_like({x}, 9) ; {tame}.abs().bernoulli().contiguous()
 lib.normal({tame}, 2.0).contiguous() ; lib.poisson({tame}.abs()).contiguous()
 ({tame} + 2).multinomial({k}, {keep}) ; F.dropout({x}, 0.25).contiguous()
+F.dropout1d|dropout2d|dropout3d({x}, 0.25).contiguous()
+F.gumbel_softmax({tame}, hard=True).contiguous()
 """)
 
 # Beside these, a mistake is any other op with one field spoilt.
@@ -362,6 +373,8 @@ MISTAKES = by_kind("""
 {w}.copy_(lib.stack([{x}, {x}])) ; {w}.add_(lib.stack([{x}, {x}])) ; {stretched}.mul_({x})
 lib.add({x}, {x}, out={stretched}) ; lib.add({x}, {x}, out=({w}, {w})) ; lib.add({x}, {x}, out='x')
 lib.cat([{x}, {x}], out=[{w}]) ; lib.cat([]) ; lib.cat([{x}, {x}[None]]) ; {stretched}.copy_({x})
+replayed(lambda index: {x}.index_select({d}, index), last_too_large({index}))
+replayed(lambda index: {x}[{colons}index - 1].clone(), last_too_large({index}))
 # bif refused
 {w}.mul_(1j) ; lib.mul({x}, 1j, out={w}) ; {x}.topk({x}.size({d}) + 1, {d})
 {x}[..., :0].amax|amin|argmax|argmin|max|min(-1) ; lib.sort({x}, out={w})
@@ -375,6 +388,7 @@ lib.cat([{x}, {x}], out=[{w}]) ; lib.cat([]) ; lib.cat([{x}, {x}[None]]) ; {stre
 {x}.div({zeroed}, rounding_mode='trunc') ; {w}.fmod_|remainder_|floor_divide_({zeroed}) ; {x} % 0
 lib.remainder({x}, {zeroed}, out={w}) ; {x} ** -1 ; {x}.div({y}, rounding_mode='up')
 ({x} & 3).long().flatten().sub(4).bincount() ; F.one_hot(({x} & 3).long() + 4, 4)
+replayed(lambda divisor: {x} % divisor, {zeroed})
 # f refused
 {x} & {y} ; ~{x} ; {x} << 1 ; lib.linalg.inv|cholesky({regular} * 0) ; ({tame} - 2).multinomial(1)
 lib.linalg.solve({regular} * 0, {regular}) ; {tame}.quantile(1.5) ; {w}.uniform_(1, 0)

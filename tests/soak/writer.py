@@ -92,7 +92,7 @@ class Writer:
 
     def source(self):
         name, dtype = self._new("t"), getattr(torch, self.random.choice(self.dtypes))
-        if self.scheme and (not self.names() or self.random.random() < 0.4):
+        if self.scheme and (not self.names() or self.random.random() < 0.5):
             shape = self.random.choice(["(B, C)", "(B, C)", "(A, B, C)"])
             return f"{name} = quantized({self.scheme!r}, {shape}, S + {self.made})  # unchecked"
         if "window" in self.habits:
@@ -141,7 +141,7 @@ class Writer:
     def redirect(self):
         """Send any op's result into a tensor that exists, in place or through `out=`."""
         table, name = self.random.choice(_RESULTS), self.pick()
-        target = self.random.choice([None, name, self.pick()])
+        target = self.random.choice([None, None, name, self.pick()])
         return self._fill(table, name, form=lambda text: forms.redirected(text, target))
 
     def block(self):
