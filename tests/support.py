@@ -1,10 +1,12 @@
 """Shared by the tests: moving between the libraries, comparing, and counting."""
 
 import contextlib
+import dataclasses
 import os
 import subprocess
 import sys
 import textwrap
+from unittest import mock
 
 import numpy as np
 import torch
@@ -13,6 +15,8 @@ import rushlight
 from rushlight import _graph
 from rushlight._core.settings import settings
 from rushlight._core.spec import spec_of
+from rushlight._schedule import resizing
+from rushlight._schedule.plan import Launch, Plan
 
 # PyTorch's own defaults, as (relative, absolute).
 TOLERANCES = {
@@ -135,3 +139,24 @@ def run_python(source, **environment):
     return subprocess.run(
         command, env=os.environ | environment, capture_output=True, text=True, timeout=300
     )
+
+
+@contextlib.contextmanager
+def checked_resizing():
+    """Make a formula of every plan, and compare each plan that one gives with the planner's."""
+    resize, keys = resizing._resized, []
+
+    def described(plan):
+        skipped = {"model", "packer"}
+        names = [each.name for each in dataclasses.fields(Launch) if each.name not in skipped]
+        launches = [[getattr(each, name) for name in names] for each in plan.launches]
+        return vars(plan) | {"launches": launches}
+
+    def checked(model, key, numbers):
+        plan = resize(model, key, numbers)
+        assert described(plan) == described(Plan(key))
+        keys.append(key)
+        return plan
+
+    with mock.patch.multiple(resizing, PLANS_BEFORE_A_FORMULA=1, _resized=checked):
+        yield keys

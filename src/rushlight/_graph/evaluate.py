@@ -12,6 +12,7 @@ from .._backends.cpu.memory import address_of, allocate_with_address
 from .._core.settings import settings
 from .._schedule.plan import Plan
 from .._schedule.program import Key, Status
+from .._schedule.resizing import planned
 from .._schedule.steps import Write
 from .gpu_work import allocate_on, grid_plan_for, run_planned
 from .shortcut import run_alone
@@ -30,7 +31,7 @@ _IN_PLACE = int(Status.IN_PLACE)
 
 @lru_cache(maxsize=_MOST_PLANS)
 def plan_for(key: tuple[Any, ...]) -> Plan:
-    return Plan(Key(*key))
+    return planned(Key(*key))
 
 
 settings.listeners.append(plan_for.cache_clear)

@@ -12,8 +12,9 @@ from .._backends.cpu.jobs import cost_of
 from .._backends.cpu.memory import address_of, allocate_with_address
 from .._core.settings import settings
 from .._core.spec import Spec
-from .._schedule.plan import Launch, Plan
+from .._schedule.plan import Launch
 from .._schedule.program import Key
+from .._schedule.resizing import planned
 from .._schedule.steps import Step
 from .state import state
 from .values import Value
@@ -24,7 +25,7 @@ def _only_launch(step: Step) -> Launch | None:
     count = sum(isinstance(operand, Spec) for operand in step.operands)
     structure = (step, *(number for pointer in range(count) for number in (~pointer, 0)))
     pointers = tuple((pointer, 0) for pointer in range(count))
-    launch, *others = Plan(Key(structure, (0,), pointers, 1, False)).launches
+    launch, *others = planned(Key(structure, (0,), pointers, 1, False)).launches
     return None if others or cost_of(launch.work) + launch.bytes_moved >= LONG else launch
 
 

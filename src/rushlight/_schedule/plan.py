@@ -6,7 +6,7 @@ import struct
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
@@ -22,7 +22,7 @@ from .lanes import choose_lanes
 from .partition import Group, partition
 from .program import Key, Leaf, Node, Program
 from .stages import split, work_of
-from .steps import Write
+from .steps import Step, Write
 
 _FEWEST_COLUMNS = 8  # An epilogue's lanes run along the product's rows.
 _MOST_COST_PER_BYTE = 256
@@ -38,14 +38,31 @@ class BaseLaunch:
     slots: list[int]  # Whose addresses begin the argument block.
     scalars: list[int]
     packer: struct.Struct
-    integers: bytes
+    integers: list[int]
     allocations: list[Allocation]
-    owner: int  # The first node that it makes.
+    steps: list[Step]  # The whole program's.
+    owners: dict[int, str | None]  # The nodes that it stores, and why.
     finished: list[int]  # Nodes that are ready afterwards.
     released: list[int]  # Slots that no later kernel needs.
     bytes_moved: int
-    summary: str
-    reasons: list[str]
+    names: str  # Of the steps that it computes.
+
+    @property
+    def owner(self) -> int:
+        return next(iter(self.owners))
+
+    @cached_property
+    def summary(self) -> str:
+        return f"{self.names} -> {', '.join([str(self.steps[n].spec) for n in self.owners])}"
+
+    @property
+    def reasons(self) -> list[str]:
+        ends = [(self.steps[number], reason) for number, reason in self.owners.items()]
+        return [f"{step.name} -> {step.spec}: {reason}" for step, reason in ends]
+
+    @cached_property
+    def _packed_integers(self) -> bytes:
+        return struct.pack(f"={len(self.integers)}q", *self.integers)
 
     @property
     def donors(self) -> list[int]:
@@ -54,17 +71,21 @@ class BaseLaunch:
     def arguments(self, addresses: list[int], scalars: Sequence[Any]) -> bytes:
         """Return the argument block for the program's addresses, by slot, and its scalars."""
         words = [*map(addresses.__getitem__, self.slots), *map(scalars.__getitem__, self.scalars)]
-        return self.packer.pack(*words) + self.integers
+        return self.packer.pack(*words) + self._packed_integers
 
 
 @dataclass
 class Launch(BaseLaunch):
     work: tuple[Work, ...]
     overwrites: bool  # Whether it writes over memory that was there before it.
+    model: Launch | None = None  # What it was made from, and shares its kernel with.
 
     @cached_property
     def kernel(self) -> launch.Kernel:
-        return launch.kernel_for(*self.recipes)
+        return launch.kernel_for(*self.recipes) if self.model is None else self.model.kernel
+
+    def changed(self, **numbers: Any) -> Launch:
+        return replace(self, model=self, **numbers)
 
     def run(
         self, addresses: list[int], scalars: list[Any], commit: Callable[[], None] | None = None
@@ -99,7 +120,7 @@ class BasePlanner(ABC, Generic[AnyLaunch]):
 
     def __init__(self, program: Program) -> None:
         groups = partition(program)
-        self.program = program
+        self.program, self.steps = program, [node.step for node in program.nodes]
         self.last_maker = {node: group for group in groups for node in group.owners}
         self.buffers = Buffers(program, self.last_maker)
         self.allocated: set[Node] = set()
@@ -162,14 +183,14 @@ class BasePlanner(ABC, Generic[AnyLaunch]):
             "slots": [self.slot(memory) for memory in frozen.memories],
             "scalars": [scalar.number for scalar in frozen.scalars],
             "packer": struct.Struct(f"={len(frozen.memories)}Q{codes}"),
-            "integers": struct.pack(f"={len(frozen.integers)}q", *frozen.integers),
+            "integers": frozen.integers,
             "allocations": allocations,
-            "owner": owners[0].number,
+            "steps": self.steps,
+            "owners": {node.number: node.reason for node in owners},
             "finished": [node.number for node in finished],
             "released": [],
             "bytes_moved": sum(map(_bytes_touched, stages)),
-            "summary": f"{names} -> {', '.join(str(node.step.spec) for node in owners)}",
-            "reasons": [f"{node.step.name} -> {node.step.spec}: {node.reason}" for node in owners],
+            "names": names,
         }
 
 
