@@ -102,10 +102,13 @@ def broadcast_shapes(*shapes: Sequence[int]) -> Shape:
 def broadcast_strides(shape: Shape, strides: Strides, target: Shape) -> Strides:
     """Return the strides that show a tensor of `shape` as one of shape `target`."""
     added = len(target) - len(shape)
-    if added < 0 or any(size not in (1, target[dim]) for dim, size in enumerate(shape, added)):
-        raise RuntimeError(f"shape {list(shape)} does not broadcast to shape {list(target)}")
-    kept = zip(shape, strides, target[added:], strict=True)
-    return (0,) * added + tuple([stride if size == goal else 0 for size, stride, goal in kept])
+    shown = [0] * len(target)
+    for dim, size in enumerate(shape, added):
+        if dim >= 0 and size == target[dim]:
+            shown[dim] = strides[dim - added]
+        elif dim < 0 or size != 1:
+            raise RuntimeError(f"shape {list(shape)} does not broadcast to shape {list(target)}")
+    return tuple(shown)
 
 
 def contiguous_strides(shape: Shape) -> Strides:
@@ -130,8 +133,9 @@ def strides_in_order(shape: Sequence[int], fastest_first: Iterable[int]) -> Stri
 
 def has_strides(shape: Shape, strides: Strides, expected: Strides) -> bool:
     """Compare strides where they matter: in the dimensions that have several elements."""
-    triples = zip(shape, strides, expected, strict=True)
-    return strides == expected or all(size == 1 or a == b for size, a, b in triples)
+    if strides == expected or 1 not in shape:
+        return strides == expected
+    return all(size == 1 or a == b for size, a, b in zip(shape, strides, expected, strict=True))
 
 
 def is_dense(shape: Shape, strides: Strides) -> bool:
@@ -148,8 +152,13 @@ def extent(shape: Shape, strides: Strides) -> tuple[int, int]:
     """Return the lowest offset from the first element, and one past the highest."""
     if 0 in shape:
         return 0, 0
-    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
-    return sum(r for r in reaches if r < 0), sum(r for r in reaches if r > 0) + 1
+    low, high = 0, 1
+    for size, stride in zip(shape, strides, strict=True):
+        if stride < 0:
+            low += (size - 1) * stride
+        else:
+            high += (size - 1) * stride
+    return low, high
 
 
 def may_overlap_itself(shape: Shape, strides: Strides) -> bool:

@@ -14,6 +14,9 @@ from typing import Any
 Function = Callable[[Any, Any], Any]
 Line = tuple[Function, int, int, int, bool | None]  # Two operands' places, its own, and a verdict.
 
+# The planner divides only by sizes and strides, which it has found not to be zero.
+_OF_EQUALS: dict[Function, int] = {operator.sub: 0, operator.floordiv: 1, operator.mod: 0}
+
 
 class Formula:
     def __init__(self, inputs: Sequence[int]) -> None:
@@ -76,6 +79,10 @@ def _arithmetic(function: Function, neutral: int | None = None, *, is_swapped: b
     def method(self: Symbol, other: Any) -> Any:
         if type(other) is int and other == neutral:
             return self
+        if is_swapped and type(other) is int and other == 0 and function is not operator.sub:
+            return 0
+        if other is self and function in _OF_EQUALS:
+            return _OF_EQUALS[function]
         return self.formula.apply(function, *((other, self) if is_swapped else (self, other)))
 
     return method
