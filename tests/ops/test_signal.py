@@ -177,3 +177,10 @@ def test_errors(call, error, message):
         eval(call, vars(torch) | {"x": torch.ones(16)})
     with pytest.raises(error, match=message):
         eval(call, vars(rushlight) | {"x": rushlight.ones(16)})
+
+
+@pytest.mark.parametrize("name", ["fft", "ifft", "rfft", "ihfft", "fft2", "ifft2", "rfft2"])
+@pytest.mark.parametrize("shape", [(4, 6), (5, 7), (1, 2), (8, 400)])
+def test_a_negative_real_term_has_pytorchs_phase(name, shape):
+    x = torch.rand(shape, dtype=torch.float64, generator=torch.Generator().manual_seed(0)) - 1
+    both(lambda lib, x: getattr(lib.fft, name)(x).angle(), x)

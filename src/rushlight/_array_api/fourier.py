@@ -72,7 +72,7 @@ def ihfft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: str = "ba
 
     >>> xp = rushlight.array_api
     >>> xp.fft.ihfft(xp.ones(2))
-    tensor([1.+0.j, 0.+0.j])
+    tensor([1.-0.j, 0.-0.j])
     """
     return fourier.ihfft(x, n, axis, norm)
 

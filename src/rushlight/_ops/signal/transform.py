@@ -10,6 +10,7 @@ import numpy as np
 from ..._backends.cpu.completion import droppable
 from ..._backends.cpu.memory import buffer_pool
 from ..._core import layout, promotion
+from ..._core.dtypes import Array
 from ..._core.layout import Shape
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
@@ -71,9 +72,22 @@ def along_many(
         function, arguments = getattr(scipy.fft, f"{kind}n"), (lengths, axes)
     transform = partial(function, source, *arguments, norm, workers=settings.threads)
     array = droppable(transform, is_long=result.numel >= _FEWEST_LONG)
+    if not input._spec.dtype.is_complex:
+        _sign_real_terms(array, kind, axes, lengths)
     # Nothing else holds SciPy's result, so the tensor takes it over without a copy.
     buffer_pool.adopt(array := np.ascontiguousarray(array))
     return holding(ready_value(array.reshape(-1).view(np.uint8)), result)
+
+
+def _sign_real_terms(spectrum: Array, kind: Kind, axes: list[int], lengths: list[int]) -> None:
+    """Give PyTorch's zero to the terms that are their own mirror images. It decides `angle`."""
+    is_conjugated = len(axes) == 1 and kind in ("ifft", "ihfft")
+    if is_conjugated or kind in ("fft", "ifft"):
+        key = [slice(None)] * spectrum.ndim
+        for axis, length in zip(axes, lengths, strict=True):
+            key[axis] = slice(0, None, length if length % 2 else length // 2)
+        terms = spectrum.imag[tuple(key)]
+        terms[terms == 0] = -0.0 if is_conjugated else 0.0
 
 
 @lru_cache(maxsize=1 << 10)
