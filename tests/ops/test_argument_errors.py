@@ -39,6 +39,8 @@ def test_the_public_name_is_given():
         rushlight.ones(2).to(foo=1)
     with pytest.raises(TypeError, match=r"Conv2d\.__init__\(\) missing 1 required"):
         nn.Conv2d(1, 2)
+    with pytest.raises(TypeError, match=r"^add_: got an unexpected keyword argument 'foo'"):
+        rushlight.ones(2).add_(1, foo=1)
 
 
 def test_renamed_methods_can_be_pickled():

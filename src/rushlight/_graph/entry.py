@@ -92,7 +92,9 @@ def op(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returne
                 state.is_inside_op = False  # A tracer can raise as `finally` begins.
             except _NAMED_ERRORS as error:
                 if len(error.args) == 1 and not str(error.args[0]).startswith(f"{name}:"):
-                    error.args = (f"{name}: {error.args[0]}",)
+                    # Python starts its own errors about arguments with the function's name.
+                    message = str(error.args[0]).removeprefix(f"{definition.co_name}() ")
+                    error.args = (f"{name}: {message}",)
                 raise
             except AttributeError as error:
                 if isinstance(error.obj, Tensor) or not _is_argument(error.obj, args, kwargs):
