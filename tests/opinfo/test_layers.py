@@ -16,7 +16,7 @@ UNSAMPLED = """
 Buffer CosineSimilarity Dropout Dropout1d Dropout2d Dropout3d Flatten Fold Hardsigmoid Identity
 Module ModuleDict ModuleList PairwiseDistance Parameter ParameterDict ParameterList PixelShuffle
 PixelUnshuffle Sequential TransformerDecoder Unflatten Unfold Upsample UpsamplingBilinear2d
-UpsamplingNearest2d
+UpsamplingNearest2d DataParallel
 """
 LAYERS = [
     name for name in rushlight.nn.__all__ if name[0].isupper() and name not in UNSAMPLED.split()

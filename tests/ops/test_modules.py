@@ -249,7 +249,7 @@ def test_layers_that_rearrange_pixels():
             *(nn.UpsamplingBilinear2d((4, 6)), nn.UpsamplingNearest2d(scale_factor=2)),
             *(nn.PixelUnshuffle(2), nn.Hardsigmoid(), nn.Dropout2d(), nn.Unfold(2, padding=1)),
             *(nn.Dropout1d(), nn.Fold((4, 6), 2, padding=1), nn.Unflatten(1, (2, 4))),
-            nn.Dropout3d(),
+            nn.DataParallel(nn.Dropout3d()),
         )
     )
     assert repr(ours) == repr(theirs)
@@ -349,6 +349,22 @@ def test_weight_norm(dim):
         layer.weight_v.data += 1
     same(ours(from_torch(x)), theirs(x).detach())
     same(nn.utils.remove_weight_norm(ours)(from_torch(x)), theirs(x).detach())
+    assert list(ours.state_dict()) == ["bias", "weight"]
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_parametrized_weight_norm_loads_either_state():
+    ours, theirs = twins(
+        lambda nn: nn.utils.parametrizations.weight_norm(nn.Conv1d(2, 3, 4), dim=2)
+    )
+    older, x = torch.nn.utils.weight_norm(torch.nn.Conv1d(2, 3, 4), dim=2), torch.randn(2, 9)
+    same(pickle.loads(pickle.dumps(ours))(from_torch(x)), theirs(x).detach())
+    ours.load_state_dict(convert(older.state_dict(), {}))
+    same(ours(from_torch(x)), older(x).detach())
+    same(
+        nn.utils.parametrize.remove_parametrizations(ours, "weight")(from_torch(x)),
+        older(x).detach(),
+    )
     assert list(ours.state_dict()) == ["bias", "weight"]
 
 

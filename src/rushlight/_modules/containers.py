@@ -221,3 +221,20 @@ class ModuleDict(Module):
         [('act', ReLU())]
         """
         return self._modules.items()
+
+
+class DataParallel(Module):
+    """Holds a module as `module`, as many saved states expect. It runs on that one's own device.
+
+    >>> list(rushlight.nn.DataParallel(rushlight.nn.RMSNorm(2)).state_dict())
+    ['module.weight']
+    """
+
+    def __init__(
+        self, module: Module, device_ids: object = None, output_device: object = None, dim: int = 0
+    ) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return self.module(*args, **kwargs)

@@ -36,10 +36,9 @@ class Module(Stateful, Hooked):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if cls.__module__.startswith(f"{__package__}."):
+        if cls.__module__.startswith(f"{__package__}.") and not cls.__name__.startswith("_"):
             cls.__module__ = "rushlight.nn"  # Pickles name the layers there.
-            if not cls.__name__.startswith("_"):
-                adopt_methods(cls, *[base for base in cls.__mro__ if base.__name__.startswith("_")])
+            adopt_methods(cls, *[base for base in cls.__mro__ if base.__name__.startswith("_")])
 
     def __init__(self) -> None:
         Stateful.__init__(self)

@@ -35,9 +35,11 @@ class Registry:
         return None
 
     def __getattr__(self, name: str) -> Any:
-        if (table := self._table_with(name)) is None:
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        return vars(self)[table][name]
+        if (table := self._table_with(name)) is not None:
+            return vars(self)[table][name]
+        if name in (computed := vars(self).get("_modules", {}).get("parametrizations") or {}):
+            return computed[name]()  # `parametrizations.weight_norm` put it there.
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __setattr__(self, name: str, value: Any) -> None:
         table = self._table_with(name)

@@ -245,9 +245,8 @@ class Transformer(Module):
         self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
 
         def parts(kind: type[_Layer], count: int) -> tuple[Module, int, Module]:
-            sizes = d_model, nhead, dim_feedforward
             settings = dropout, activation, layer_norm_eps, batch_first, norm_first
-            layer = kind(*sizes, *settings, bias, device, dtype)
+            layer = kind(d_model, nhead, dim_feedforward, *settings, bias, device, dtype)
             return layer, count, LayerNorm(d_model, layer_norm_eps, True, bias, device, dtype)
 
         if custom_encoder is None:

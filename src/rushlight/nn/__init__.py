@@ -26,7 +26,7 @@ from .._modules.activations import (
 )
 from .._modules.attention import MultiheadAttention
 from .._modules.cells import GRUCell, LSTMCell, RNNCell
-from .._modules.containers import ModuleDict, ModuleList, Sequential
+from .._modules.containers import DataParallel, ModuleDict, ModuleList, Sequential
 from .._modules.criteria import (
     BCELoss,
     BCEWithLogitsLoss,
@@ -156,6 +156,7 @@ __all__ = [
     "ConvTranspose3d",
     "CosineSimilarity",
     "CrossEntropyLoss",
+    "DataParallel",
     "Dropout",
     "Dropout1d",
     "Dropout2d",

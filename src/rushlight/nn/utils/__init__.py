@@ -1,6 +1,6 @@
 """Helpers for modules, as in `torch.nn.utils`."""
 
 from ..._modules.weight_norms import remove_weight_norm, weight_norm
-from . import rnn
+from . import parametrizations, parametrize, rnn
 
-__all__ = ["remove_weight_norm", "rnn", "weight_norm"]
+__all__ = ["parametrizations", "parametrize", "remove_weight_norm", "rnn", "weight_norm"]
