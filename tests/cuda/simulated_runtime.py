@@ -253,7 +253,7 @@ class MemoryPointer:
 
 
 def _lent(block, idle):
-    """Return a pointer to a block, which joins a list when the pointer is gone."""
+    """Return a pointer to a block, which joins a list once the pointer is gone: at any moment."""
     memory = UnownedMemory(block.ctypes.data, block.size, None)
     weakref.finalize(memory, idle.append, block).atexit = False
     return MemoryPointer(memory, 0)
@@ -269,13 +269,14 @@ class MemoryPool:
     def malloc(self, size):
         line = current_line()
         idle = self._idle[line, size]
-        if not idle:
-            if self.total_bytes() + size > (self._limit or 1 << 32):
-                raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes.")
-            idle.append(emulator().allocate(size))
+        if idle:
+            block = idle.pop()
+        elif self.total_bytes() + size > (self._limit or 1 << 32):
+            raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes.")
+        else:
+            block = emulator().allocate(size)
             self._totals[current.device] += size
-            machine.device_regions.add(idle[0], current.device)
-        block = idle.pop()
+            machine.device_regions.add(block, current.device)
         line.put(lambda: block.fill(JUNK))
         return _lent(block, idle)
 
@@ -299,10 +300,11 @@ _idle_pinned = collections.defaultdict(list)
 
 def alloc_pinned_memory(size):
     idle = _idle_pinned[size]
-    if not idle:
-        idle.append(np.empty(size, np.uint8))
-        machine.pinned_regions.add(idle[0], 0)
-    block = idle.pop()
+    if idle:
+        block = idle.pop()
+    else:
+        block = np.empty(size, np.uint8)
+        machine.pinned_regions.add(block, 0)
     block.fill(JUNK)
     return _lent(block, idle)
 

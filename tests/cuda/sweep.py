@@ -41,8 +41,11 @@ def _spread(cases, count):
     return cases[:: max(len(cases) // count, 1) | 1][:count]
 
 
-def run_op(name, count):
-    """Run this many of an op's cases, spread over its types and forms, on the simulated GPUs."""
+def run_op(name, count, *, everything=False):
+    """Run this many of an op's cases, spread over its types and forms, on the simulated GPUs.
+
+    They are drawn from all of its samples, or else from the few that the suite uses.
+    """
     outcome, compare, run_kernel = Outcome(), driver.compare, launch.Kernel.run
 
     def note_copy(nbytes):
@@ -65,7 +68,8 @@ def run_op(name, count):
         mock.patch.object(launch.Kernel, "run", note_kernel),
         mock.patch.object(driver, "compare", compare_devices_too),
     ):
-        cases = (c for info in driver.database()[name] for c in driver.cases(info, False, True))
+        infos = driver.database()[name]
+        cases = (c for info in infos for c in driver.cases(info, everything, True))
         for case in _spread(cases, count):
             try:
                 outcome.passed += driver.run(case)
@@ -87,7 +91,7 @@ def main():
     driver.torch.set_num_threads(1)
     with simulated_gpus("emulated" if options.emulated else "routed"):
         for name in options.names or driver.NAMES:
-            outcome = run_op(name, options.samples)
+            outcome = run_op(name, options.samples, everything=True)
             unlisted = [] if name in listed_ops() else outcome.host_uses
             passed, problems = passed + outcome.passed, problems + len(outcome.failures + unlisted)
             for problem in outcome.failures[:2] + unlisted[:1]:
