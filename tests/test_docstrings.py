@@ -24,6 +24,8 @@ def is_ours(thing):
 def public_things():
     things = {}
     for module in public_modules():
+        if module is rushlight.return_types:  # Nobody calls these; the ops' examples show them.
+            continue
         for name, thing in vars(module).items():
             if name.startswith("_") or not is_ours(thing):
                 continue

@@ -19,6 +19,7 @@ from . import linalg as linalg
 from . import nn as nn
 from . import onnx as onnx
 from . import random as random
+from . import return_types as return_types
 from . import special as special
 from . import testing as testing
 from . import types as types

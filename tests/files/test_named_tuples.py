@@ -70,7 +70,7 @@ def test_results_keep_their_fields_in_both_directions(call):
 
 
 def test_each_name_is_pytorchs():
-    for name, kind in named_tuples._RESULTS.items():
+    for name, kind in named_tuples.RESULTS.items():
         assert getattr(torch.return_types, name).__match_args__ == kind._fields
 
 

@@ -13,6 +13,8 @@ THINGS = [
     rushlight.device("cuda:1"),
     rushlight.channels_last,
     rushlight.Generator(),
+    rushlight.ones(2).max(0),
+    rushlight.linalg.eigh(rushlight.eye(2)),
     rushlight.nn.Parameter(rushlight.ones(2), requires_grad=False),
     rushlight.nn.Parameter(rushlight.quantize(rushlight.ones(32), "q4_0")),
     rushlight.nn.Sequential(rushlight.nn.Linear(2, 1), rushlight.nn.ReLU()),

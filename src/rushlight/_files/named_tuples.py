@@ -7,39 +7,12 @@ from functools import partial
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from .._ops.elementwise.rounding import Frexp
-from .._ops.linalg import elimination, older, orthogonal, spectral, triangular
-from .._ops.reductions import results
+from .._ops.return_types import RESULTS
 from .allow_list import allow, expect
 from .errors import PickleError
 from .unpickler import Constructor, Unpickler
 
-# By their names in `torch.return_types`. A class that has several is saved under the last.
-_RESULTS: dict[str, Any] = {
-    **{kind.__name__.lower(): kind for kind in results.Chosen.__subclasses__()},
-    "aminmax": results.Extremes,
-    "frexp": Frexp,
-    "geqrf": orthogonal.GeqrfResult,
-    "histogram": results.Histogram,
-    "lu_unpack": elimination.LUResult,
-    "qr": orthogonal.QRResult,
-    "slogdet": elimination.SlogdetResult,
-    "svd": older.SVDResult,
-    "triangular_solve": older.TriangularSolveResult,
-    "linalg_cholesky_ex": triangular.CholeskyResult,
-    "linalg_eig": spectral.EigenResult,
-    "linalg_eigh": spectral.EigenResult,
-    "linalg_inv_ex": elimination.InverseResult,
-    "linalg_lstsq": orthogonal.LstsqResult,
-    "linalg_lu": elimination.LUResult,
-    "linalg_lu_factor": elimination.LUFactorResult,
-    "linalg_lu_factor_ex": elimination.LUFactorExResult,
-    "linalg_qr": orthogonal.QRResult,
-    "linalg_slogdet": elimination.SlogdetResult,
-    "linalg_solve_ex": elimination.SolveResult,
-    "linalg_svd": spectral.SVDResult,
-}
-RESULT_NAMES = {kind: f"torch.return_types.{name}" for name, kind in _RESULTS.items()}
+RESULT_NAMES = {kind: f"torch.return_types.{kind.__qualname__}" for kind in RESULTS.values()}
 
 
 class _Bare(NamedTuple):
@@ -56,7 +29,7 @@ def _result(kind: Any, unpickler: Unpickler, members: Any, extras: Any = None) -
     return _made(kind, unpickler, *expect(members, tuple, "the members"))
 
 
-for _name, _kind in _RESULTS.items():
+for _name, _kind in RESULTS.items():
     allow(f"torch.return_types.{_name}")(partial(_result, _kind))
 
 

@@ -1,0 +1,77 @@
+"""The classes of the results that have named members, under PyTorch's names for them."""
+
+from .elementwise.rounding import Frexp
+from .linalg import elimination, older, orthogonal, spectral, triangular
+from .reductions import results
+
+cummax = results.CumMax
+cummin = results.CumMin
+kthvalue = results.KthValue
+max = results.Max
+median = results.Median
+min = results.Min
+mode = results.Mode
+nanmedian = results.NanMedian
+sort = results.Sort
+topk = results.TopK
+aminmax = results.Extremes
+frexp = Frexp
+geqrf = orthogonal.GeqrfResult
+histogram = results.Histogram
+lu_unpack = elimination.LUResult
+qr = orthogonal.QRResult
+slogdet = elimination.SlogdetResult
+svd = older.SVDResult
+triangular_solve = older.TriangularSolveResult
+linalg_cholesky_ex = triangular.CholeskyResult
+linalg_eig = spectral.EigenResult
+linalg_eigh = spectral.EigenResult
+linalg_inv_ex = elimination.InverseResult
+linalg_lstsq = orthogonal.LstsqResult
+linalg_lu = elimination.LUResult
+linalg_lu_factor = elimination.LUFactorResult
+linalg_lu_factor_ex = elimination.LUFactorExResult
+linalg_qr = orthogonal.QRResult
+linalg_slogdet = elimination.SlogdetResult
+linalg_solve_ex = elimination.SolveResult
+linalg_svd = spectral.SVDResult
+
+__all__ = [
+    "aminmax",
+    "cummax",
+    "cummin",
+    "frexp",
+    "geqrf",
+    "histogram",
+    "kthvalue",
+    "linalg_cholesky_ex",
+    "linalg_eig",
+    "linalg_eigh",
+    "linalg_inv_ex",
+    "linalg_lstsq",
+    "linalg_lu",
+    "linalg_lu_factor",
+    "linalg_lu_factor_ex",
+    "linalg_qr",
+    "linalg_slogdet",
+    "linalg_solve_ex",
+    "linalg_svd",
+    "lu_unpack",
+    "max",
+    "median",
+    "min",
+    "mode",
+    "nanmedian",
+    "qr",
+    "slogdet",
+    "sort",
+    "svd",
+    "topk",
+    "triangular_solve",
+]
+
+RESULTS: dict[str, type] = {name: globals()[name] for name in __all__}
+
+# Pickles name them in the public module. A class that has several names takes the last.
+for name, kind in RESULTS.items():
+    kind.__module__, kind.__qualname__ = "rushlight.return_types", name
