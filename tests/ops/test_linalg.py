@@ -333,3 +333,9 @@ def test_low_rank_factors_rebuild_a_matrix_of_that_rank(shape):
 def test_vander(count, dtype):
     x = torch.tensor([0, 2, 3]).to(dtype)
     both(lambda lib, x: (lib.vander(x, count), lib.vander(x, count, increasing=True)), x)
+
+
+@pytest.mark.parametrize("batch", [(), (1000,)])
+def test_the_first_determinant_that_anyone_tries_is_exact(batch):
+    matrices = rushlight.tensor([[1.0, 2.0], [3.0, 4.0]]).repeat(*batch, 1, 1)
+    assert (matrices.det() == -2).all()

@@ -457,3 +457,13 @@ def test_hard_gumbel_softmax_draws_by_probability():
     chances = torch.tensor([0.1, 0.6, 0.3])
     draws = F.gumbel_softmax(from_torch(chances).log().expand(40_000, 3), 0.5, hard=True)
     same(draws.mean(0), chances, rtol=0, atol=0.01)
+
+
+@pytest.mark.parametrize("align_corners", [False, True])
+@pytest.mark.parametrize("size", [1, 50, 112])
+@pytest.mark.filterwarnings("ignore:Since version")
+def test_the_identity_grid_has_pytorchs_bits(size, align_corners):
+    shape = 1, 1, size, size + 1
+    ours = F.affine_grid(rushlight.eye(2, 3)[None], shape, align_corners)
+    theirs = torch.nn.functional.affine_grid(torch.eye(2, 3)[None], shape, align_corners)
+    same(ours, theirs, rtol=0, atol=0)

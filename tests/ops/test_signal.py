@@ -184,3 +184,8 @@ def test_errors(call, error, message):
 def test_a_negative_real_term_has_pytorchs_phase(name, shape):
     x = torch.rand(shape, dtype=torch.float64, generator=torch.Generator().manual_seed(0)) - 1
     both(lambda lib, x: getattr(lib.fft, name)(x).angle(), x)
+
+
+@pytest.mark.parametrize("n", [37, 100, 20_001])
+def test_frequencies_have_pytorchs_bits(n):
+    both(lambda lib: (lib.fft.fftfreq(n), lib.fft.rfftfreq(n, 1 / 16_000)), exact=True)

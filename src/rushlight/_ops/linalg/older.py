@@ -54,7 +54,7 @@ def cholesky(input: Tensor, upper: bool = False, *, out: Tensor | None = None) -
 def det(input: Tensor) -> Tensor:
     """Return the determinant of each matrix.
 
-    >>> rushlight.tensor([[1.0, 3.0], [2.0, 4.0]]).det()
+    >>> rushlight.tensor([[1.0, 2.0], [3.0, 4.0]]).det()
     tensor(-2.)
     """
     return elimination.det(input)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ..._core import dtypes, layout
-from ..._graph import Tensor, cast, from_array, gather, op, view
+from ..._graph import Tensor, cast, gather, op, view
 from ..checks import check_choice, check_floating
+from ..creation import linspace
 from ..layouts import finish
 from ..precision import widen
 from .common import along, check_filled, check_operand_dtypes
@@ -142,7 +141,8 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
         )
     *columns, grid = widen(theta)[(slice(None), *[None] * count)].unbind(-1)
     for axis, (length, column) in enumerate(zip(sizes[2:], reversed(columns), strict=True)):
-        span = max(length - 1, 1) if align_corners else length
-        steps = from_array((2 * np.arange(length) + 1 - length) / span, grid._spec.dtype)
+        # These round as PyTorch's do, which decides where nearest sampling breaks a tie.
+        steps = linspace(-1 if length > 1 else 0, 1, length, dtype=grid._spec.dtype)
+        steps = steps if align_corners else steps * (length - 1) / length
         grid = grid + column * along(steps, axis, count + 1)
     return finish(grid, dtype)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import Unpack
 
 from ..._core import layout, promotion
-from ..._core.dtypes import DType, float64
+from ..._core.dtypes import DType, float32
 from ..._core.settings import settings
 from ..._graph import Tensor, cast, clone, op, positions
 from ..creation.options import Options, check_options
@@ -26,6 +27,12 @@ def sampling(count: int, dtype: DType | None, options: Options) -> tuple[int, DT
     return count, dtype
 
 
+def _per_unit(cycles: Tensor, duration: float, dtype: DType) -> Tensor:
+    """Divide as PyTorch does, since programs scale the result back and truncate it."""
+    wide = cast(cycles, promotion.promote_types(dtype.to_real(), float32))
+    return cast(wide * (1 / duration if duration else math.inf), dtype)
+
+
 @op
 def fftfreq(
     n: int,
@@ -41,8 +48,8 @@ def fftfreq(
     tensor([ 0.0000,  0.2500, -0.5000, -0.2500])
     """
     n, dtype = sampling(n, dtype, options)
-    cycles = cast(positions(n), float64)
-    return cast(cycles.where(cycles < (n + 1) // 2, cycles - n) / (n * d), dtype)
+    cycles = positions(n)
+    return _per_unit(cycles.where(cycles < (n + 1) // 2, cycles - n), n * d, dtype)
 
 
 @op
@@ -60,7 +67,7 @@ def rfftfreq(
     tensor([0.0000, 0.5000, 1.0000])
     """
     n, dtype = sampling(n, dtype, options)
-    return cast(cast(positions(n // 2 + 1), float64) / (n * d), dtype)
+    return _per_unit(positions(n // 2 + 1), n * d, dtype)
 
 
 def _rolled_by_half(input: Tensor, dim: Integers | None, direction: int) -> Tensor:
