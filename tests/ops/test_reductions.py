@@ -188,3 +188,16 @@ def test_trapezoid_wraps_integers_where_pytorch_does(dtype, length):
 @pytest.mark.parametrize("value", [0.0, 1e7, 2.0**24, 1e8, -1e20, 3e38])
 def test_histc_of_identical_values(dtype, value):
     both(lambda lib, x: x.histc(4), torch.full((3,), value, dtype=dtype))
+
+
+@pytest.mark.parametrize(
+    ("call", "advice"),
+    [
+        (lambda x: rushlight.max(x, 0.5), r"clamp\(\) takes a number"),
+        (lambda x: x.min((0, 1)), r"amin\(\) several dimensions"),
+        (lambda x: x.quantile([0.1, 0.9]), "a number or a tensor, not a list"),
+    ],
+)
+def test_numpys_habits_get_advice(call, advice):
+    with pytest.raises(TypeError, match=advice):
+        call(rushlight.ones(2, 2))

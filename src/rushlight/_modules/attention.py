@@ -78,6 +78,9 @@ class MultiheadAttention(Weighted):
         )
 
     def reset_parameters(self) -> None:
+        self._reset_parameters()  # Subclasses override it under PyTorch's name.
+
+    def _reset_parameters(self) -> None:
         for name, parameter in self.named_parameters():
             if name.endswith("proj_weight"):
                 xavier_uniform_(parameter)
@@ -85,8 +88,6 @@ class MultiheadAttention(Weighted):
                 xavier_normal_(parameter)
             elif name.endswith("bias"):
                 parameter.zero_()
-
-    _reset_parameters = reset_parameters
 
     def _heads(self, *operands: Tensor) -> list[Tensor]:
         """Project (batch, length, features) to (batch, heads, length, width)."""

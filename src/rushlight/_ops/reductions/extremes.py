@@ -37,6 +37,14 @@ def _position(reduction: Reduction, input: Tensor, dim: int | None, keepdim: boo
     return view(found, (1,) * len(spec.shape), None) if keepdim else found
 
 
+def _check_one_dim(dim: object, for_several: str) -> None:
+    if isinstance(dim, float | tuple | list):
+        raise TypeError(
+            f"expected one dimension or a tensor, but got {dim}; clamp() takes a number, and "
+            f"{for_several}() several dimensions"
+        )
+
+
 def _against(reduction: Reduction, input: Tensor, other: object) -> Tensor:
     if not isinstance(other, Tensor):
         raise TypeError(f"other must be a tensor, not {type(other).__name__}")
@@ -70,6 +78,7 @@ def max(
     """
     if other is not None or isinstance(dim, Tensor):
         return _against(MAX, input, dim if other is None else other)
+    _check_one_dim(dim, "amax")
     values = _extreme(MAX, input, dim, keepdim)
     return values if dim is None else Max(values, _position(ARGMAX, input, dim, keepdim))
 
@@ -99,6 +108,7 @@ def min(
     """
     if other is not None or isinstance(dim, Tensor):
         return _against(MIN, input, dim if other is None else other)
+    _check_one_dim(dim, "amin")
     values = _extreme(MIN, input, dim, keepdim)
     return values if dim is None else Min(values, _position(ARGMIN, input, dim, keepdim))
 

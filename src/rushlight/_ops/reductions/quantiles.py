@@ -22,6 +22,8 @@ def _fractions(input: Tensor, q: float | Tensor) -> Tensor:
         raise RuntimeError(f"the type must be {float32} or {float64}, but it is {dtype}")
     if not input._spec.numel:
         raise RuntimeError(f"the input must have an element, but its shape is {list(input.shape)}")
+    if isinstance(q, list | tuple):
+        raise TypeError(f"q must be a number or a tensor, not a {type(q).__name__}")
     if not isinstance(q, Tensor):
         q = from_array(float(q), dtype)
     elif len(q._spec.shape) > 1 or q._spec.dtype is not dtype:
