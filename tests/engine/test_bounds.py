@@ -34,6 +34,26 @@ def test_coupled_state_is_not_recomputed():
     assert grown["kernels_run"] < 100
 
 
+def test_a_long_loop_is_cut_into_equal_pieces():
+    x, y = rushlight.zeros(70_000), rushlight.ones(70_000)
+    with counting() as grown:
+        for _ in range(1000):
+            x, y = (x + y) * 2 - x - y + 1 - y, (y * 3 - 1).abs().sqrt().floor()
+        assert x.min().item() == x.max().item() == 1000
+    assert grown["kernels_compiled"] <= 6
+
+
+def test_a_cut_does_not_store_a_broadcast():
+    source = """
+x = rushlight.rand(2000, 3)
+for _ in range(150):
+    apart = x[:, None] - x
+    x = x + (apart.abs().clamp(0, 1) * 2 + 1 - apart * apart).mean(1) * 1e-3
+x.sum().item()
+"""
+    assert peak_bytes_of(source) < 8 * MEGABYTE
+
+
 def test_an_accumulator_does_not_keep_its_inputs():
     source = """
 import numpy

@@ -15,10 +15,10 @@ from .._core.device import CPU
 from .._core.settings import settings
 from .._core.spec import Spec, spec_of
 from .base import Tensor
+from .bounds import run_what_is_due
 from .elementwise import OperandError
 from .fusing import is_fusing
 from .placing import placer
-from .record import run_what_is_due
 from .state import lock, state
 from .writes import assign, check_distinct, grow, homes, settle
 

@@ -48,8 +48,8 @@ def evaluate(values: Sequence[Value], is_flush: bool = False) -> None:
         node = values[0]
         if node.step is None:
             return
-        is_alone = node.count == 1 and not (node.readers or node.queue or state.tape or observers)
-        if not (is_alone and run_alone(node)):
+        is_alone = node.earliest == node.serial and not (node.readers or node.queue)
+        if not is_alone or state.tape or observers or not run_alone(node):
             run(trace_with_companions(values, is_flush))
         return
     while roots := [value for value in dict.fromkeys(values) if value.step is not None]:

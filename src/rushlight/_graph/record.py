@@ -1,4 +1,4 @@
-"""Records steps, and keeps the deferred work within bounds."""
+"""Records steps, as values that are pending."""
 
 from __future__ import annotations
 
@@ -10,18 +10,13 @@ from .._backends.cpu.launch import observers
 from .._backends.cuda.queues import Queue
 from .._core.settings import settings
 from .._schedule.steps import Gather, Step
+from . import bounds
 from .base import Tensor, holding
 from .evaluate import evaluate
 from .places import common_queue
 from .state import calling_line, state
-from .values import Storage, Value, nearest_live, readers_of
+from .values import Storage, Value
 
-# The steps pending below one value. A long kernel is slow to compile, which only size repays.
-MOST_PENDING_STEPS = 128
-MOST_PENDING_STEPS_IF_LARGE = 512
-_LARGE = 1 << 16
-MOST_HELD_BYTES = 64 << 20  # In buffers that nothing but pending work needs.
-_SMALLEST_CHARGE = 4096
 _FIRST_PRUNING = 32
 
 _ref = weakref.ref
@@ -30,8 +25,9 @@ _ref = weakref.ref
 def record(step: Step, operands: Sequence[Tensor], scalars: Sequence[Any] = ()) -> Tensor:
     """Return a tensor that holds `step`, pending, on the values that `operands` have now."""
     queue = _prepare_queue(operands) if settings.has_gpu else None
-    serial = earliest = state.serial = state.serial + 1
-    count = 1
+    serial = earliest = state.serial + 1
+    state.serial += step.weight
+    count = 0
     for operand in operands:
         value = operand._storage.value
         if value.step is not None and (value.evaluations == state.evaluations or _may_wait(value)):
@@ -41,12 +37,10 @@ def record(step: Step, operands: Sequence[Tensor], scalars: Sequence[Any] = ()) 
             if value.earliest < earliest:
                 earliest = value.earliest
     if count > serial - earliest:
-        count = serial - earliest + 1
-    if count > MOST_PENDING_STEPS:
-        limit = MOST_PENDING_STEPS_IF_LARGE if step.size >= _LARGE else MOST_PENDING_STEPS
-        if count > limit:
-            count = _flush_if_deep([operand._storage.value for operand in operands], limit)
-            earliest = earliest if count > 1 else serial
+        count = serial - earliest
+    if count > bounds.MOST_PENDING_STEPS // 2:
+        count = bounds.flush_if_deep(step, [operand._storage.value for operand in operands], count)
+        earliest = earliest if count else serial
 
     node = Value()
     node.nbytes = step.spec.nbytes
@@ -56,7 +50,7 @@ def record(step: Step, operands: Sequence[Tensor], scalars: Sequence[Any] = ()) 
     node.serial = serial
     node.evaluations = state.evaluations
     node.earliest = earliest
-    node.count = count
+    node.count = count + step.weight
     if observers:
         node.origin = calling_line()
     reference = _ref(node)
@@ -77,7 +71,7 @@ def record(step: Step, operands: Sequence[Tensor], scalars: Sequence[Any] = ()) 
             value.pending_readers()
     result = holding(node, step.spec)
     node.cell = _ref(result._storage)
-    if (count == 1 and step.size < settings.small and queue is None) or not settings.fuse:
+    if (not count and step.size < settings.small and queue is None) or not settings.fuse:
         state.due.append(reference)
         state.has_chores = True
     return result
@@ -131,21 +125,6 @@ def _may_wait(value: Value) -> bool:
     return True
 
 
-def _flush_if_deep(operands: list[Value], limit: int) -> int:
-    """Count what is really pending below a new step, and run it if that is much."""
-    found, stack = set(), list(operands)
-    while stack:
-        if (value := stack.pop()).step is not None and value not in found:
-            found.add(value)
-            stack += [source for source, _ in value.inputs]
-    count = len(found)
-    if count <= limit * 3 // 4:
-        return count + 1
-    del found, value
-    evaluate(operands, is_flush=True)
-    return 1
-
-
 def _watch(value: Value, storage: Storage) -> None:
     if value.cell is None:
         value.cell = _ref(storage)
@@ -153,29 +132,4 @@ def _watch(value: Value, storage: Storage) -> None:
         state.exposed.add(value)
         state.has_chores = True
     if not value.is_watched:
-        value.is_watched = True
-        state.watched.append(_ref(value))
-        state.charged += max(value.nbytes, _SMALLEST_CHARGE)
-        state.has_chores |= state.charged > MOST_HELD_BYTES // 2
-
-
-def run_what_is_due() -> None:
-    due, state.due = state.due, []
-    evaluate([value for ref in due if (value := ref()) is not None and value.is_live])
-    if state.charged > MOST_HELD_BYTES // 2:
-        _sweep()
-
-
-def _sweep() -> None:
-    """Run the work that alone keeps buffers alive, if that frees enough memory."""
-    state.charged = 0
-    watched = [value for ref in state.watched if (value := ref()) is not None]
-    state.watched = list(map(_ref, watched))
-    orphans = [value for value in watched if not value.is_live]
-    held = sum(max(value.nbytes, _SMALLEST_CHARGE) for value in orphans)
-    if held > MOST_HELD_BYTES:
-        allowed = max(MOST_HELD_BYTES, max(value.nbytes for value in orphans))
-        dependents = nearest_live(readers_of(orphans))
-        del watched, orphans
-        if held - sum(value.nbytes for value in dependents) > allowed:
-            evaluate(dependents)
+        bounds.charge(value)

@@ -7,6 +7,7 @@ import sys
 import threading
 import warnings
 import weakref
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from .._backends.cpu.completion import finish_before_fork
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from .tape import Tape
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_SITE_FRAMES = 24
 
 lock: Any = threading.RLock()
 
@@ -37,7 +39,8 @@ class State:
         self.has_chores = False  # Whether there is anything to do when the public op ends.
         self.due: list[weakref.ref[Value]] = []  # To evaluate then, if a tensor holds them.
         self.exposed: weakref.WeakSet[Value] = weakref.WeakSet()  # Shared, with pending readers.
-        self.serial = 0  # Counts recorded steps.
+        self.serial = 0  # Counts recorded steps, by weight.
+        self.last_cut: list[int] = []  # Where deferred work last reached its bound.
         self.evaluations = 0
         self.writes = 0  # Rises when a kernel has written into a tensor.
         self.origin = ""  # The line that recorded the running kernel's result, if that is known.
@@ -56,6 +59,16 @@ def calling_line() -> str:
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def calling_site() -> list[int]:
+    """Return what tells a place in a loop's body from the others, even inside a helper."""
+    frame: FrameType | None = sys._getframe(2)
+    site: list[int] = []
+    while frame is not None and len(site) < _SITE_FRAMES:
+        site.append(frame.f_lasti)
+        frame = frame.f_back
+    return site
 
 
 def warn(message: str) -> None:

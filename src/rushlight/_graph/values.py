@@ -37,6 +37,7 @@ class Value:
     pin: Callable[[], object] | None = None  # Gives None once outside code cannot reach it.
     readers: Sequence[weakref.ref[Value]] = ()  # One for each use, including some stale ones.
     is_watched = False
+    is_cut = False  # Whether it was run because deferred work reached its bound.
     is_reusable = True  # Whether a result may take its memory. A file's would tie it to the file.
     packed: Packed | None = None  # If set, it has no memory and no tensor may evaluate it.
 
@@ -49,7 +50,7 @@ class Value:
     serial = 0
     evaluations = 0  # How many there had been when it was recorded.
     earliest = 0  # No pending value below it has a lower serial.
-    count = 0  # No more values than this are pending below it, itself included.
+    count = 0  # The steps pending below it, and its own, weigh no more than this.
 
     @property
     def is_live(self) -> bool:

@@ -19,7 +19,10 @@ class Affine(NamedTuple):
         return frozenset([axis for axis, _ in self.strides])
 
     def stride(self, axis: int) -> int:
-        return next((stride for own, stride in self.strides if own == axis), 0)
+        for own, stride in self.strides:
+            if own == axis:
+                return stride
+        return 0
 
     def plus(self, offset: int = 0, strides: Iterable[tuple[int, int]] = ()) -> Affine:
         totals = dict(self.strides)

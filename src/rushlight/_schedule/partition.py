@@ -21,6 +21,8 @@ from .steps import Assemble, Decode, Gather, Product, Reduce, Write
 SHORT = 4  # An axis of at most this size can be unrolled.
 MOST_UNROLLED = 16
 _MOST_OUTPUTS = 16
+_MOST_LOOPS = 4
+_MOST_CANDIDATES = 24  # Of the latest kernels, that new work may join.
 _MOST_NODES = 640
 _MOST_REPEATED_STEPS = 160
 _MOST_SPLITS = 16
@@ -133,6 +135,7 @@ class _Partition:
         self.uses: dict[Node | Leaf, dict[Hashable, Use]] = {}
         self.gathered: set[Node | Leaf] = set()
         self.reasons: dict[Node, str] = {}
+        self.reductions = [node for node in program.nodes if isinstance(node.step, Reduce)]
 
     def run(self) -> list[Group]:
         for node in reversed(self.program.order):
@@ -217,6 +220,8 @@ class _Partition:
         def through(operand: View | ScalarOperand, own: Spec, offset: int = 0) -> Affine:
             if isinstance(operand, ScalarOperand):
                 return Affine()
+            if not isinstance(step, Assemble) and operand.spec.strides == own.strides:
+                return Affine(use.index.offset + operand.offset, use.index.strides)
             moved = remap(
                 use.index.plus(-offset), own.shape, own.strides, operand.spec.strides, sizes
             )
@@ -311,20 +316,24 @@ class _Partition:
         return None
 
     def group_for(
-        self, node: Node, spec: Spec, readers: set[Group], *, scatters: bool = False
+        self,
+        node: Node,
+        spec: Spec,
+        readers: set[Group],
+        below: set[Node | Leaf] | None = None,
+        *,
+        scatters: bool = False,
     ) -> Group:
-        """Return a kernel that loops over `spec`: one with related work if possible."""
+        """Return a kernel that loops over `spec`: one with related work if possible.
+
+        `below` is what the work depends on, if that is less than the whole node does.
+        """
+        below = below or node.below
         dims = [dim for dim, size in enumerate(spec.shape) if size > 1]
         order = dims if scatters else sorted(dims, key=lambda dim: -abs(spec.strides[dim]))
         form = tuple(spec.shape[dim] for dim in dims), tuple(map(dims.index, order))
-        for group in reversed(self.groups):
-            if (
-                group.form == form
-                and not group.below.isdisjoint(node.below)
-                and len(group.outputs) < _MOST_OUTPUTS
-                and len(group.below | node.below) <= max(_MOST_NODES, len(group.below))
-                and not (group.scatters or group in readers or group.waits_for(readers))
-            ):
+        for group in reversed(self.groups[-_MOST_CANDIDATES:]):
+            if group.form == form and self.can_join(group, below, readers):
                 break
         else:
             group, busy = Group(self.splits, form, scatters=scatters), set[int]()
@@ -333,8 +342,23 @@ class _Partition:
             group.dims = [axes[dim] for dim in dims]
             group.outer = tuple(axis for dim in order for axis, _ in axes[dim])
             self.groups.append(group)
-        group.below |= node.below
+        group.below |= below
         return group
+
+    def can_join(self, group: Group, below: set[Node | Leaf], readers: set[Group]) -> bool:
+        if group.scatters or group in readers or len(group.outputs) >= _MOST_OUTPUTS:
+            return False
+        if group.below.isdisjoint(below) or group.waits_for(readers):
+            return False
+        both = group.below | below
+        return len(both) <= max(_MOST_NODES, len(group.below)) and (
+            self.loop_count(both) <= max(_MOST_LOOPS, self.loop_count(group.below))
+        )
+
+    def loop_count(self, below: set[Node | Leaf]) -> int:
+        """Count the reductions that cannot share a loop. Each would add much code, for no gain."""
+        sources = [node.step.operands[0] for node in self.reductions if node in below]
+        return len({source.shape for source in sources if isinstance(source, Spec)})
 
     def read(self, operand: View | ScalarOperand, group: Group) -> Use:
         assert isinstance(operand, View)
@@ -344,7 +368,8 @@ class _Partition:
     def assemble(
         self, node: Node, piece: View | ScalarOperand, spec: Spec, offset: int, readers: set[Group]
     ) -> Group:
-        group = self.group_for(node, spec, readers)
+        assert isinstance(piece, View)
+        group = self.group_for(node, spec, readers, {node} | self.program.below(piece.source))
         index = group.index_of(spec, offset)
         group.outputs.append(Output(node, node, index, group.outer, self.read(piece, group)))
         return group

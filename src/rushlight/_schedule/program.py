@@ -65,6 +65,7 @@ class Node:
     step: Step
     status: Status
     operands: list[View | ScalarOperand] = field(default_factory=list)
+    sources: list[Node | Leaf] = field(default_factory=list)  # Of the operands that are views.
     below: set[Node | Leaf] = field(default_factory=set)  # Itself, and all that it depends on.
     cost: float = 0  # Of one element, computed from what is in memory.
     steps: int = 0  # How many loads and nodes that takes.
@@ -74,10 +75,6 @@ class Node:
     @property
     def numel(self) -> int:
         return self.step.spec.numel
-
-    @property
-    def sources(self) -> list[Node | Leaf]:
-        return [operand.source for operand in self.operands if isinstance(operand, View)]
 
 
 class Program:
@@ -113,6 +110,7 @@ class Program:
                 number, offset = next(integers), next(integers)
                 source = self.nodes[number] if number >= 0 else self.leaves[~number]
                 node.operands.append(View(source, operand, offset // operand.dtype.itemsize))
+                node.sources.append(source)
                 if isinstance(source, Leaf):
                     source.numel = max(source.numel, _distinct(operand))
 
@@ -136,7 +134,10 @@ class Program:
             node.is_huge = node.numel > 2 * largest
             node.below.add(node)
             for source in node.sources:
-                node.below |= source.below if isinstance(source, Node) else {self._buffer(source)}
+                node.below |= self.below(source)
+
+    def below(self, source: Node | Leaf) -> set[Node | Leaf]:
+        return source.below if isinstance(source, Node) else {self._buffer(source)}
 
     def _buffer(self, leaf: Leaf) -> Leaf:
         return self.leaves[leaf.buffer]

@@ -25,8 +25,11 @@ EXTREMES = {reductions.ARGMAX: reductions.MAX, reductions.ARGMIN: reductions.MIN
 
 
 def work_of(space: Space, exprs: list[Expr]) -> int:
-    axes = (e.axes | {e.attr[0]} if e.op == "reduce" else e.axes for e in exprs)
-    return sum(max(expr.cost, 1) * space.points(own) for expr, own in zip(exprs, axes, strict=True))
+    costs: dict[frozenset[int], int] = {}
+    for expr in exprs:
+        axes = expr.axes | {expr.attr[0]} if expr.op == "reduce" else expr.axes
+        costs[axes] = costs.get(axes, 0) + (expr.cost or 1)
+    return sum([cost * space.points(axes) for axes, cost in costs.items()])
 
 
 def _runs_down_columns(stage: Stage, reduction: Expr) -> bool:

@@ -29,6 +29,8 @@ class Step:
     operands: tuple[Spec | DType, ...]
     cost: int  # Vector instructions for each element of the result.
 
+    weight = 1  # About how many plain steps take as long to compile.
+
     def __post_init__(self) -> None:
         """Refuse a result that could not exist, and that would take hours to read if it fused."""
         nbytes = self.spec.nbytes
@@ -49,6 +51,10 @@ class Map(Step):
 
     primitive: Primitive
     casts: tuple[tuple[DType, ...], ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "weight", max(self.cost // 3, 1))
 
 
 @dataclass(frozen=True, eq=False)
