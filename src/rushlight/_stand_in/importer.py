@@ -65,6 +65,14 @@ def _top_module() -> ModuleType:
         __version__=FOLLOWED_RELEASE,
         **private_names(),
     )
+    explain_missing_names(module)
+    refuse = module.__getattr__
+
+    def look_up(name: str) -> object:  # The package imports some of its modules on demand.
+        is_ours = not name.startswith("_") and name in dir(package)
+        return getattr(package, name) if is_ours else refuse(name)
+
+    vars(module)["__getattr__"] = look_up
     return module
 
 

@@ -63,7 +63,7 @@ def _correlate(input: Tensor, weight: Tensor, windows: Sequence[Window], groups:
         make_ready(weight)  # Or the kernel would gather it from where it was.
     elif groups == math.prod(taps) == 1 and runs_along_channels(input):
         pixels = patches.view(batch, depth, *places).movedim(1, -1)
-        return (pixels @ weight.view(filters, depth).T).movedim(-1, 1)
+        return (pixels @ weight.view(filters, depth).t()).movedim(-1, 1)
     if filters // groups <= _FEW_FILTERS:
         patches = patches.view(batch, groups, 1, depth, *taps, *places)
         factors = weight.view(groups, filters // groups, depth, *taps, *[1] * count)
