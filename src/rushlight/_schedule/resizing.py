@@ -95,7 +95,8 @@ def _converted(
             fields["regions"] = tuple([(spec(each), convert(at)) for each, at in own.regions])
         return make_step(own, fields)
 
-    structure, items = [], iter(key.structure)
+    structure: list[Any] = []
+    items = iter(key.structure)
     for item in items:
         structure += (item, convert(next(items))) if type(item) is int else (step(item),)
     pointers = tuple([(first, convert(nbytes)) for first, nbytes in key.pointers])
