@@ -12,6 +12,7 @@ from rushlight._backends.cpu.machine import Machine, host
 from rushlight._backends.cpu.render import render_module
 from rushlight._graph.evaluate import plan_for
 from rushlight._graph.trace import Trace
+from rushlight._kernel.routine import build
 from support import both, changed, from_torch
 
 X86 = host().triple if platform.machine() in ("x86_64", "AMD64") else "x86_64-unknown-linux-gnu"
@@ -57,6 +58,4 @@ def test_compiles_to_vector_code(machine, register, chain):
     with generating_for(machine):
         launches = plan_for(Trace([result._storage.value]).key).launches
     recipes = [recipe for each in launches for recipe in each.recipes]
-    assert register in jit.assembly(
-        render_module(launch.build(recipes, machine.target), machine), machine
-    )
+    assert register in jit.assembly(render_module(build(recipes, machine.target), machine), machine)

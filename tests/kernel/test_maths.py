@@ -17,6 +17,7 @@ from rushlight._backends.cpu.memory import address_of
 from rushlight._backends.cpu.render import render_module
 from rushlight._core.dtypes import float32, float64, from_numpy
 from rushlight._kernel import maths
+from rushlight._kernel.routine import build
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -304,7 +305,7 @@ def test_one_operand_may_be_a_scalar(name, lanes):
 def test_no_library_function_is_called(name, machine):
     count = 1 if name in UNARY else 2
     recipes = [(elementwise, (name, (each,) * count, (4,) * count)) for each in (float32, float64)]
-    source = render_module(launch.build(recipes, launch.target()), launch.machine())
+    source = render_module(build(recipes, launch.target()), launch.machine())
     assert not re.findall(r"^\s*(?:callq?|blr?)\s.*", jit.assembly(source, launch.machine()), re.M)
 
 

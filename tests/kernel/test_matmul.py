@@ -17,6 +17,7 @@ from rushlight._core.settings import settings
 from rushlight._core.spec import spec_of
 from rushlight._kernel.casts import cast_array
 from rushlight._kernel.matmul import plan_matmul
+from rushlight._kernel.routine import build
 
 MARGIN = 64
 UNTOUCHED = 0xA5
@@ -242,5 +243,5 @@ def test_tiles_of_other_processors(path, vector_bytes, monkeypatch):
     ids=["neon", "avx512"],
 )
 def test_other_processors_get_their_own_vectors(machine, instruction):
-    bodies = launch.build(contiguous_plan(machine.target, 500, 500, 500).recipes, machine.target)
+    bodies = build(contiguous_plan(machine.target, 500, 500, 500).recipes, machine.target)
     assert instruction in jit.assembly(render_module(bodies, machine), machine)

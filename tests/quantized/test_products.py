@@ -8,11 +8,12 @@ import torch
 import rushlight
 from engine.test_targets import AVX512, NEON, RUNNABLE, X86, generating_for
 from quantized.samples import SCHEMES, sample
-from rushlight._backends.cpu import jit, launch
+from rushlight._backends.cpu import jit
 from rushlight._backends.cpu.machine import Machine
 from rushlight._backends.cpu.render import render_module
 from rushlight._kernel.quantized.dots import plan_dots
 from rushlight._kernel.quantized.schemes import BLOCK_SCHEMES
+from rushlight._kernel.routine import build
 from rushlight.nn.functional import quantized_linear
 from support import changed, counting, from_torch, same, to_torch
 
@@ -159,5 +160,5 @@ def test_other_processors_run(machine):
 @pytest.mark.parametrize("scheme", ["q8_0", "q4_0"])
 def test_integer_instructions(machine, instruction, scheme):
     routine = plan_dots(BLOCK_SCHEMES[scheme], 1, 64, 8, 64, 64, is_int8=True)
-    source = render_module(launch.build(routine.recipes, machine.target), machine)
+    source = render_module(build(routine.recipes, machine.target), machine)
     assert instruction in jit.assembly(source, machine)

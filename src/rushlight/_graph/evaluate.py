@@ -7,8 +7,8 @@ from functools import lru_cache, partial
 from typing import Any
 
 from .._backends.cpu.completion import finish
-from .._backends.cpu.launch import observers
 from .._backends.cpu.memory import address_of, allocate_with_address
+from .._backends.events import observers
 from .._core.settings import settings
 from .._schedule.plan import Plan
 from .._schedule.program import Key, Status

@@ -6,8 +6,8 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-from .._backends.cpu.launch import observers
 from .._backends.cuda.queues import Queue
+from .._backends.events import observers
 from .._core.settings import settings
 from .._schedule.steps import Gather, Step
 from . import bounds

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._backends.cpu import completion, jobs, launch, threads
 from .._backends.cpu.memory import address_of, allocate, allocate_with_address
+from .._backends.events import Event, observers
 from .._core.dtypes import Array
 from .._core.settings import counters, settings
 from .base import bytes_of
@@ -100,7 +101,7 @@ class Replay:
             self._prepare_calls()
         counters.kernels_run += len(self._launches)
         self._in_use[:] = self._memories
-        calls = self._observed_calls() if launch.observers else self._calls
+        calls = self._observed_calls() if observers else self._calls
 
         def release_and_commit() -> None:
             self._in_use.clear()
@@ -165,8 +166,8 @@ def _note_time(times: list[float]) -> None:
 
 def _report(launches: list[Launched], times: list[float]) -> None:
     for each, started, ended in zip(launches, times[::2], times[1::2], strict=False):
-        for observe in launch.observers:
-            observe(launch.Event(each.label, started, ended - started, each.bytes_moved, 0.0))
+        for observe in observers:
+            observe(Event(each.label, started, ended - started, each.bytes_moved, 0.0))
 
 
 def _check(check: Check, memories: list[Any], number: int) -> None:

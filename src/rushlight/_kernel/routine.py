@@ -2,11 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
+
+from .builder import Builder
+from .ir import Block, Target
 
 # A function that builds one stage, given a builder and the constants that specialise it.
 Recipe = tuple[Callable[..., None], tuple[Hashable, ...]]
+
+
+def build(recipes: Sequence[Recipe], target: Target) -> list[Block]:
+    bodies = []
+    for function, constants in recipes:
+        builder = Builder(target)
+        function(builder, *constants)
+        bodies.append(builder.body)
+    return bodies
 
 
 class Work(NamedTuple):

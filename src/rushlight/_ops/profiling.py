@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Self
 
-from .._backends.cpu.launch import Event, observers
+from .._backends.events import Event, observers
 from .._graph.state import calling_line, state
 
 __all__ = ["profile"]

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import ctypes
-import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import starmap
-from typing import NamedTuple
 
 from ..._core.settings import counters, settings
-from ..._kernel.builder import Builder
-from ..._kernel.ir import Block, Target, listing
-from ..._kernel.routine import Recipe, Work
+from ..._kernel.ir import Target, listing
+from ..._kernel.routine import Recipe, Work, build
+from ..events import Event, observers, report
 from . import completion, jobs, memory
 from .machine import Machine, host
 from .render import render_module
@@ -25,35 +23,8 @@ ONE_TASK = (Work(1),)
 machine: Callable[[], Machine] = host
 
 
-class Event(NamedTuple):
-    """One run of a kernel. The first run carries the time that compiling or loading it took."""
-
-    label: str
-    started: float
-    seconds: float
-    bytes_moved: int
-    compile_seconds: float
-
-
-def _print_event(event: Event) -> None:
-    rate = event.bytes_moved / max(event.seconds, 1e-9) / 1e9
-    _report(f"{1e3 * event.seconds:9.3f} ms {rate:7.1f} GB/s  {event.label}")
-
-
-observers: list[Callable[[Event], None]] = [_print_event] if settings.debug else []
-
-
 def target() -> Target:
     return machine().target
-
-
-def build(recipes: Sequence[Recipe], target: Target) -> list[Block]:
-    bodies = []
-    for function, constants in recipes:
-        builder = Builder(target)
-        function(builder, *constants)
-        bodies.append(builder.body)
-    return bodies
 
 
 class Kernel:
@@ -80,11 +51,11 @@ class Kernel:
         self._compile_seconds = time.perf_counter() - started
         if settings.debug:
             verb = "compiled" if self._library.was_compiled else "loaded"
-            _report(f"{verb} a kernel in {1e3 * self._compile_seconds:.1f} ms")
+            report(f"{verb} a kernel in {1e3 * self._compile_seconds:.1f} ms")
         if settings.debug >= 2:
-            _report("\n".join(f"stage {n}\n{listing(body)}" for n, body in enumerate(bodies)))
+            report("\n".join(f"stage {n}\n{listing(body)}" for n, body in enumerate(bodies)))
         if settings.debug >= 3:
-            _report(jit.assembly(source, machine))
+            report(jit.assembly(source, machine))
 
     def stoppable(self, work: tuple[Work, ...], bytes_moved: int, stop: ctypes.c_int64) -> Kernel:
         """Return this kernel if stopping between its tasks is soon enough, or else a twin."""
@@ -158,10 +129,6 @@ class Kernel:
             observe(
                 Event(label, started, time.perf_counter() - started, bytes_moved, compile_seconds)
             )
-
-
-def _report(text: str) -> None:
-    print(f"rushlight: {text}", file=sys.stderr)
 
 
 _cached_kernel = lru_cache(maxsize=_MOST_KERNELS)(Kernel)

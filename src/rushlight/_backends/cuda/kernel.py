@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 from ..._core.settings import settings
 from ..._kernel.gpu.threads import TARGET, Grid, GridRoutine
 from ..._kernel.ir import listing
-from ..._kernel.routine import Recipe
-from ..cpu.launch import build
+from ..._kernel.routine import Recipe, build
 from . import nvrtc
 from .render import entry_name, render_module
 

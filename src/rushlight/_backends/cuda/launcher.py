@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._core import gpus
 from ..._core.settings import counters
-from ..cpu.launch import Event, observers
+from ..events import Event, observers
 from .kernel import Call, Kernel
 from .memory import Buffer, allocate, claim, copy_bytes, noticing_shortage, with_retry
 from .queues import Queue, selected
