@@ -201,3 +201,9 @@ def test_histc_of_identical_values(dtype, value):
 def test_numpys_habits_get_advice(call, advice):
     with pytest.raises(TypeError, match=advice):
         call(rushlight.ones(2, 2))
+
+
+@pytest.mark.parametrize("length", [1, 3, 9, 100])
+def test_a_sum_of_negative_zeros_is_positive(length):
+    zeros = rushlight.zeros(20_000, length).neg()
+    assert not zeros.sum(1).signbit().any() and not zeros.T.contiguous().mean(0).signbit().any()

@@ -118,6 +118,7 @@ def unroll_reductions(stage: Stage, axis: int) -> Stage:
         reduction = expr.attr[1]
         copies = [space.substitute(expr.inputs, axis, Affine(n)) for n in range(space.sizes[axis])]
         state, *items = ([copy[member] for member in expr.inputs] for copy in copies)
+        state[0] = space.from_identity(reduction, state[0])
         for item in items:
             if reduction.beats is None:
                 state = [space.apply(reduction.combine, item[0], state[0])]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .._core.dtypes import DType, bool_, int16, int32, int64, widened
 from .._kernel.nest import LOOPS
-from .._kernel.primitives import COPY, Primitive
+from .._kernel.primitives import COPY, PLUS_ZERO, Primitive
 from .._kernel.quantized.schemes import Scheme
 from .._kernel.reductions import SUM, Reduction
 from .affine import Affine
@@ -114,6 +114,11 @@ class Space:
         if primitive is COPY:
             return inputs[0]
         return self.make("apply", primitive.result_dtype(inputs[-1].dtype), inputs, primitive)
+
+    def from_identity(self, reduction: Reduction, first: Expr) -> Expr:
+        """Return a reduction's state after one item, for when it has no loop."""
+        is_float_sum = reduction is SUM and first.dtype.is_floating_point
+        return self.apply(PLUS_ZERO, first) if is_float_sum else first
 
     def reduce(self, reduction: Reduction, axis: int, *members: Expr) -> Expr:
         return self.make("reduce", members[-1].dtype, members, (axis, reduction))
@@ -258,5 +263,5 @@ def _compute(space: Space, node: Node, use: Use, inputs: list[Expr]) -> Expr:
             for axis in reversed(use.reduced):
                 addend = _narrowed(space, result) if reduction is SUM else result
                 result = space.make("reduce", result.dtype, [addend], (axis, reduction))
-            return result
+            return result if use.reduced else space.from_identity(reduction, result)
     return inputs[0]
