@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from .._core.settings import settings
@@ -68,15 +69,24 @@ def save(key: str, code: bytes) -> None:
             unfinished.unlink()
 
 
+def _entries(folder: Path) -> Iterator[tuple[float, int, str]]:
+    """Yield when each kernel was last used, its size and its name."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.endswith(".kernel"):
+                with contextlib.suppress(OSError):  # Another process may be trimming too.
+                    status = entry.stat(follow_symlinks=False)
+                    yield status.st_mtime, status.st_size, entry.name
+
+
 def trim(folder: Path) -> None:
     """Remove the kernels that were used longest ago, until the rest fit."""
-    entries = []
-    for path in folder.glob("*.kernel"):
-        with contextlib.suppress(OSError):  # Another process may be trimming too.
-            entries.append((path.lstat(), path))
+    # A list of them all takes memory that Python is slow to give back, so first see if it is due.
+    if sum(size for _, size, _ in _entries(folder)) <= MOST_BYTES:
+        return
     total = 0
-    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
-        total += status.st_size
+    for _, size, name in sorted(_entries(folder), reverse=True):
+        total += size
         if total > MOST_BYTES:
             with contextlib.suppress(OSError):
-                path.unlink()
+                (folder / name).unlink()

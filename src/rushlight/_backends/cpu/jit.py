@@ -16,7 +16,7 @@ import llvmlite.binding as llvm
 from .. import disk_cache
 from .completion import sheltered
 from .machine import Machine
-from .memory import require_room
+from .memory import require_room, trim_heap
 
 # A linker leaks about 10 KB for each library that is dropped, until it is dropped itself.
 _LIBRARIES_PER_LINKER = 256
@@ -96,6 +96,8 @@ class Library:
             tracker.close()
         if Library._linked % _LIBRARIES_PER_LINKER == 0:
             Library._linker = llvm.create_lljit_compiler(use_jit_link=_HAS_JIT_LINK)
+            if Library._linked:
+                trim_heap()
         Library._linked += 1
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for symbol in symbols:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import mmap
+import sys
 import weakref
 from typing import Any
 
@@ -204,3 +205,9 @@ def require_room(nbytes: int, purpose: str) -> None:
         buffer_pool.trim(0)
         if not has_room(nbytes):
             raise MemoryError(f"cannot allocate {nbytes:,} bytes to {purpose}")
+
+
+def trim_heap() -> None:
+    """Have glibc give back its free pages. Compiling leaves many, between allocations that stay."""
+    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
+        library.malloc_trim(ctypes.c_size_t(0))
