@@ -92,7 +92,7 @@ def emulated(**controls):
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(mock.patch.object(Trace, "__init__", traced))
-        stack.enter_context(mock.patch.object(_evaluate, "Plan", runner.plan))
+        stack.enter_context(mock.patch.object(_evaluate, "planned", runner.plan))
         stack.enter_context(mock.patch.object(launch, "target", lambda: TARGET))
         for name, module in list(sys.modules.items()):
             if name.startswith("rushlight._ops") and vars(module).get("run_routine") is run_routine:
@@ -116,7 +116,7 @@ def agree(function, **closeness):
         return Plan(key)
 
     sources = []
-    with mock.patch.object(_evaluate, "Plan", noting_sources), changed(small=0):
+    with mock.patch.object(_evaluate, "planned", noting_sources), changed(small=0):
         expected = [to_torch(each) for each in results()]
     emulator().compile(sources)  # One call of the compiler costs less than several.
     with emulated(small=0) as runner:
