@@ -86,3 +86,24 @@ def test_many_threads_on_one_core_do_not_spin():
         RUSHLIGHT_NUM_THREADS="8",
     )
     assert done.stdout == "True 2001.0\n", done.stderr
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="it cannot choose cores")
+def test_more_processes_than_cores_do_not_spin():
+    done = run_python(
+        """
+        import os
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+        import time, rushlight
+        x = rushlight.zeros(2**18)
+        rushlight.evaluate(x), rushlight.evaluate(x.add_(1))
+        for _ in range(8):
+            if os.fork() == 0:
+                for _ in range(1000):
+                    rushlight.evaluate(x.add_(1))
+                os._exit(int(x.min().item() != 1001 or time.process_time() > 2))
+        print([os.wait()[1] for _ in range(8)])
+        """,
+        RUSHLIGHT_NUM_THREADS="2",
+    )
+    assert done.stdout == f"{[0] * 8}\n", done.stderr
