@@ -137,14 +137,14 @@ def _through_numpy(
     def run_one(operands: Sequence[Any]) -> Tensor:
         (a,) = operands
         if (first := a._storage.value).whole is not a._spec:
-            return run(operands)
+            return run(operands) if first.step is None else deferred(operands)
         quiet_context().run(function, first.memory, out := np.empty(shape, numpy_type))
         return small_result(out, spec)
 
     def run_two(operands: Sequence[Any]) -> Tensor:
         a, b = operands
         if (first := a._storage.value).whole is not a._spec:
-            return run(operands)
+            return run(operands) if first.step is None else deferred(operands)
         if convert is not None:
             other = convert(b)
         elif (second := b._storage.value).whole is b._spec:

@@ -67,7 +67,7 @@ def unexpanded(tensor: Tensor) -> Tensor:
 
 def _extremes_of(array: Array) -> tuple[int, int]:
     if array.size > _MOST_LISTED:
-        return int(array.min()), int(array.max())
+        return array.item(array.argmin()), array.item(array.argmax())  # Quicker than `min`.
     listed = array.ravel().tolist()
     return min(listed), max(listed)
 
