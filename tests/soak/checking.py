@@ -31,14 +31,14 @@ REFUSALS = (
 _NAME = re.compile(r"\b[tar]\d+\b")
 # Rushlight has ops for some types that PyTorch leaves out, as `docs/differences.md` says.
 _MORE_TYPES = re.compile(
-    r"UInt|for 'Bool|support bool|isin\(\): Bool|nansum on CPU|round_vml"
+    r"UInt|for 'Bool|support bool|isin\(\): Bool|nansum on CPU|round_vml|max_pool1d_impl"
     r"|expected scalar type Long but found (Byte|Char|Short|Int)"
 )
 # With these, moderate programs meet the chunks, tiles and bounds that only huge ones would.
 _LOW_LIMITS = {
     "_schedule.stages": {"TASK_WORK": 32},
     "_schedule.freeze": {"TASK_WORK": 32},
-    "_graph.record": {"MOST_PENDING_STEPS": 8, "MOST_HELD_BYTES": 16 << 10},
+    "_graph.bounds": {"MOST_PENDING_STEPS": 8, "MOST_HELD_BYTES": 16 << 10},
 }
 
 
@@ -65,7 +65,7 @@ class Line(NamedTuple):
 @functools.lru_cache(maxsize=1 << 10)
 def _parse(text):
     statement, _, closeness = text.partition("  # ")
-    made = re.fullmatch(r"([tr]\d+) = (?!f\d)(.*)", statement)
+    made = re.fullmatch(r"([tr]\d+) = (?!f\d)([^;]*)", statement)
     # In `a1 = ...; t2 = lib.from_numpy(a1)`, neither name has to exist beforehand.
     new = re.findall(r"(?:^|; )(\w+) = (?!\1\b)", statement) if not made else []
     named = _NAME.findall(made[2] if made else statement)
@@ -237,7 +237,7 @@ def _run_deferred(eager, fusing):
     scope["read"] = read.append
     with contextlib.ExitStack() as block:
         for number, line in enumerate(eager.lines, 1):
-            if not fusing or re.match(r"a\d+\[|read\(a|.*tensor\(a", line.text):
+            if not fusing or re.search(r"(^|; )a\d+\[|read\(a|tensor\(a", line.text):
                 block.close()  # Outside code must wait for the block's end.
             else:
                 block.enter_context(rushlight.fuse())

@@ -38,7 +38,6 @@ _SHORTHANDS = {
     "regular": "regular({x})",
     "shuffle": "shuffled({x}.size({d}), {seed})",
     "square": "data(lib.{dtype}, ({x}.size(-1),) * 2, 4 * S)",
-    "stretched": "{w}[..., :1].expand_as({x})",
     "tame": "tame({x})",
     "w": "writable({x})",
     "weights": "data(lib.{dtype}, ({x}.size(-1), {n}), 4 * S)",
@@ -57,6 +56,7 @@ _SPOILT = {
     "mask": ["misshapen({})", "{}.float()"],
     "norm reduction": ["'other'"],
     "order": ["{}[1:]", "[0, *{}[1:]]"],
+    "w": ["stretched({})"],
     "x whole tame": ["{}.flatten()[0]", "{}[None, None]", "{}.bool()", "{}.long()", "{}.cfloat()"],
     "regular definite": ["{}[..., 1:]", "{}.long()", "{}.flatten()"],
 }

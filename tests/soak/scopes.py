@@ -170,6 +170,7 @@ def _shared_names(lib, tensor):
         ),
         "shuffled": lambda count, seed: tensor(_draw(_naturals(), (count,), seed).argsort()),
         "spare": lambda tensor: (tensor * 1 if tensor.is_quantized else tensor).clone(),
+        "stretched": lambda right: right[..., :1].expand_as(right),
         "whole": _whole,
         "tame": _tame,
         "regular": lambda tensor: _tame(tensor)[..., :3, :3] + 4 * lib.eye(3),

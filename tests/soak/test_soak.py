@@ -8,12 +8,16 @@ import pytest
 
 import rushlight
 from rushlight._backends.cpu.memory import address_of
+from rushlight._graph import sharing
+from rushlight._graph.evaluate import evaluate
+from rushlight._graph.values import Value
+from rushlight._ops.quantized import writing
 from rushlight._schedule import buffers, plan
 from soak import isolation, scopes
 from soak.checking import Fault, check
 from soak.guards import guarded
 from soak.isolation import failure_in_child, failure_of
-from soak.programs import BLOCK, Program, program_for
+from soak.programs import BLOCK, Program, kind_of, program_for
 from soak.shrinking import reproduction, shrink
 from support import changed, run_python
 
@@ -75,6 +79,45 @@ def test_a_difference_from_pytorch_is_found(line, wrong, monkeypatch):
     monkeypatch.setattr(rushlight.Tensor, line[8:].partition("(")[0], wrong)
     with pytest.raises(Fault, match="from PyTorch"):
         check(text)
+
+
+def _raises_another_class(x, y):
+    raise ValueError
+
+
+def _writes_and_then_raises(x, y):
+    x.zero_()
+    raise RuntimeError
+
+
+@pytest.mark.parametrize(
+    ("wrong", "kind"),
+    [
+        (lambda x, y: x, "no RuntimeError"),
+        (_raises_another_class, "ValueError in place of RuntimeError"),
+        (_writes_and_then_raises, "differs from PyTorch"),
+    ],
+)
+def test_a_wrong_refusal_is_found(wrong, kind, monkeypatch):
+    lines = ["t1 = data(lib.float32, (3, 5), 1) * 2", "t1.add_(misshapen(t1))  # refused"]
+    assert check("\n".join(lines)) == lines
+    monkeypatch.setattr(rushlight.Tensor, "add_", wrong)
+    assert failure_of(Program(lines, {}))[0] == kind
+
+
+@pytest.mark.parametrize(
+    ("kind", "owner", "name", "wrong"),
+    [
+        ("sharing", Value, "overlaps", lambda value, other: False),
+        ("aliasing", sharing, "make_exclusive", lambda storage: evaluate([storage.value])),
+        ("encoding", writing, "scatter", lambda *arguments: None),
+    ],
+)
+def test_the_programs_find_a_planted_fault(kind, owner, name, wrong, monkeypatch):
+    monkeypatch.setattr(owner, name, wrong)
+    seeds = (seed for seed in range(50 * BLOCK) if kind_of(seed).name == kind)
+    failure = next(filter(None, (failure_of(program_for(seed)) for seed in seeds)))
+    assert failure[0].startswith("differs from")
 
 
 @pytest.mark.parametrize(("at_end", "shift"), [(True, 1), (False, -1)])

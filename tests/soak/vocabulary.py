@@ -153,7 +153,7 @@ lib.combinations({flat}[:5], {step}) ; lib.empty_strided({x}.shape, {w}.stride()
 lib.tensor([{x}.dim|ndimension|nelement|is_complex|is_signed|is_conj|is_neg|is_contiguous()])
 lib.tensor([{x}.is_same_size({y}), {w}.element_size(), *lib.broadcast_shapes({x}.shape, {y}.shape)])
 {x}.to(lib.result_type({x}, {any})) ; {x}.to(lib.promote_types(lib.{dtype}, lib.{float}))
-(lib.empty_pitched({x}.shape, dtype=lib.{dtype}).copy_({x}) if is_ours else {x}).flatten().clone()
+(lib.empty_pitched({x}.shape, dtype={x}.dtype).copy_({x}) if is_ours else {x}).flatten().clone()
 # if exact
 lib.cat([{x} * 2, {x} + 1], {d}) ; lib.stack([{x} * 2, {x}, {x} - {alike}], -1) ; {x}.diff(dim={d})
 {x}.roll(1, {d}) + {x} + {x}.roll(-1, {d}) ; ({x} + 1).gather({d}, {x}.argmax({d}, True))
@@ -299,6 +299,8 @@ SQUARE_WRITES = by_kind("""
 {w}[0] = 1 ; {w}[-1] = copied({twin}[:, 0]) ; {w}[:, -1] += copied({twin}[0]) ; {w}[2:] *= 2
 {w}[{shuffle}] = copied({twin}) ; {w}[::2] = ({twin} + {x})[::2] ; {w}.add_(copied({twin}[0]))
 {w}[{corner}] = 5 ; {w}[{corner}] += 1
+for turn in range(3): {w}[turn] = ({twin} * 2)[-1 - turn] + turn
+for turn in range(1, 8): {w}[turn:] -= ({twin} * 2)[:-turn] + ({x}[turn:].amax(1, True) + 0)
 """)
 
 QUANTIZED_WRITES = by_kind("""
@@ -325,12 +327,14 @@ LOOPS = by_kind("""
 {w}.add_(copied({y})).mul_({s}) ; {w}[turn % {x}.size(0)] += {x}[0] * 2
 writable({real}).add_(copied({w}.add_(1))) ; {x} = {x} + data(lib.{dtype}, {x}.shape, turn)
 {x} = lib.cat([{x}[1:], {x}[:1] + 1]) ; evaluate({w}.sub_({alike} * 2))
+{w}[0] = ({alike} * 2)[turn % {x}.size(0)] + turn
 """)
 
 # The bodies of captured functions, which take `new` and keep `kept`.
 CAPTURES = by_kind("""
 # if exact
 new * kept + 1 ; kept.add_(copied(new)) * 2 ; (new + kept).amax({d}) + 0 ; kept[1:].neg_() + 1
+kept[0].add_(new[0] + 1) * 2 ; kept[..., 1:].mul_(2) - 1 ; kept[-1:].copy_(new[:1] - 1) + new
 (kept * 2 + kept.copy_(new + 1)) - new ; writable(new).mul_(2) - kept
 kept.index_copy_({d}, {shuffle}, new * 2) - new ; (new - 1).index_select({d}, {index}) * 3
 whole(new) @ whole(kept).mT + 1 ; whole(new + kept).cumsum({d}) + 0 ; lib.cat([new + 1, kept], {d})
@@ -370,9 +374,10 @@ MISTAKES = by_kind("""
 {x}[..., {x}.size(-1)] ; {w}[{x}.size(0)] = 1 ; {w}[[0, {x}.size(0)]] = 1 ; {x}[..., 0:1:0]
 {x}.view({x}.numel() + 1) ; {x}.reshape(-1, -1) ; {x}.narrow({d}, 1, {x}.size({d})) ; {x}.item()
 {x}.expand({x}.size(-1) + 1) ; bool({x}) ; {x}.as_strided((1 << 20,), (9,)) ; {x} + None
-{w}.copy_(lib.stack([{x}, {x}])) ; {w}.add_(lib.stack([{x}, {x}])) ; {stretched}.mul_({x})
-lib.add({x}, {x}, out={stretched}) ; lib.add({x}, {x}, out=({w}, {w})) ; lib.add({x}, {x}, out='x')
-lib.cat([{x}, {x}], out=[{w}]) ; lib.cat([]) ; lib.cat([{x}, {x}[None]]) ; {stretched}.copy_({x})
+{w}.copy_(lib.stack([{x}, {x}])) ; {w}.add_(lib.stack([{x}, {x}]))
+lib.add({x}, {x}, out=stretched({w})) ; stretched({w}).copy_({x}) ; stretched({w})[:] = {x}
+lib.add({x}, {x}, out=({w}, {w})) ; lib.add({x}, {x}, out='x')
+lib.cat([{x}, {x}], out=[{w}]) ; lib.cat([]) ; lib.cat([{x}, {x}[None]])
 replayed(lambda index: {x}.index_select({d}, index), last_too_large({index}))
 replayed(lambda index: {x}[{colons}index - 1].clone(), last_too_large({index}))
 # bif refused

@@ -152,7 +152,7 @@ class Writer:
 
     def mistake(self):
         name, choice = self.pick(), self.random.choice
-        if self.random.random() < 0.3:
+        if self.random.random() < 0.4:
             return self._fill(vocabulary.MISTAKES, name)
         table = choice([*_RESULTS, *_ENDINGS, vocabulary.VIEWS, *[vocabulary.WRITES] * 4])
         fields = Fields(self, name, dtype := self.scope[name].dtype)
@@ -161,6 +161,8 @@ class Writer:
         template = choice(table[kind_of(dtype)])
         right = template.filled(fields)
         spoilable = [each for each in re.findall(r"{(\w+)}", template.text) if each in SPOILT]
+        if re.search(r" = |copy_", right):  # One element may fill an expanded tensor.
+            spoilable = [each for each in spoilable if each != "w"]
         # A line must have just one fault, and no write that comes before it.
         if not spoilable or re.search("is_ours|backwards|out=", right) or right.count("_(") > 1:
             return None
@@ -198,17 +200,20 @@ class Writer:
         name, functions = self.pick(), self.names("f")
         if functions and self.random.random() < 0.85:
             function = self.random.choice(functions)
-            (kept,) = self.scope[function].__defaults__
+            kept = self.scope[f"{function}_kept"]
             argument = self.random.choice([name, f"({name} * 2)"])
             is_alike = (self.scope[name].shape, self.scope[name].dtype) == (kept.shape, kept.dtype)
             if not is_alike:
                 fields = Fields(self, name, kept.dtype)
                 fields.tensor = kept
-                argument = fields._converted(name) + f".expand({function}_shape)"
+                argument = fields._converted(name) + f".expand_as({function}_kept)"
             earlier = f"{function}({argument}); " * self.random.randrange(3)
+            if self.random.random() < 0.5:  # It is still pending when the next call writes.
+                earlier += f"{self._new('t')} = {function}_kept * 2; "
+                earlier += self.random.choice(["", "", f"{function}_kept.add_(1); "])
             return f"{earlier}{self._new('t')} = {function}({argument}).contiguous()"
         function = self._new("f")
-        start = f"{function}_shape = {name}.shape; {function} = captured(lambda new, kept="
+        start = f"{function}_kept = {name}; {function} = captured(lambda new, kept="
         line = self._fill(vocabulary.CAPTURES, name, before=f"{start}writable({name}): ")
         if line is None:
             return None
@@ -217,7 +222,7 @@ class Writer:
 
     def share(self):
         """Let NumPy at a tensor's memory, or a tensor at NumPy's."""
-        name, choice = self.pick(), self.random.choice
+        name, choice = self.random.choice(self.names()), self.random.choice
         dtype = self.scope[name].dtype
         if (arrays := self.names("a")) and self.random.random() < 0.6:
             array, new = choice(arrays), self._new("t")
@@ -232,6 +237,7 @@ class Writer:
         made = "array(lib.{dtype}, {shape}, {seed})".format_map(fields)
         return choice([
             f"{array} = {fields['w']}.numpy()",
+            f"{self._new('t')} = {name} != 1; {array} = {fields['w']}.numpy(); {array}[...] = 1",
             f"{array} = np.from_dlpack({fields['w']})",
             f"{array} = {made}; {self._new('t')} = lib.from_numpy({array})",
         ])  # fmt: skip
