@@ -22,7 +22,7 @@ from rushlight._core.settings import settings
 from soak.comparing import disagreement, is_moderate, largest_finite, slack_for
 from soak.guards import allocator
 from soak.scopes import Unsuitable, elements, our_scope, their_scope, their_tensor
-from support import changed
+from support import changed, checked_resizing
 
 REFUSALS = (
     ArithmeticError, AssertionError, BufferError, IndexError, NameError, RuntimeError, TypeError,
@@ -52,6 +52,7 @@ class Controls(NamedTuple):
     fusing: bool = False  # Inside `rushlight.fuse`.
     low_limits: bool = False
     guard_at_end: bool = True
+    earlier_sizes: tuple = ()  # The program first runs at each of these, and so leaves formulas.
 
 
 class Line(NamedTuple):
@@ -229,7 +230,23 @@ def _applied(controls):
             settings.threads,
         ):
             stack.enter_context(changed(small=controls.small, threads=controls.threads))
+        if controls.earlier_sizes:
+            stack.enter_context(checked_resizing())
         yield
+
+
+def _run_resized(lines, sizes):
+    """Run what is valid at other sizes. Only its plans are checked."""
+    scope = our_scope(captures=False) | {"read": elements}
+    for line in lines:
+        try:
+            exec(line.code, scope)
+        except AssertionError as error:
+            raise Fault("a formula gives another plan", line.text) from error
+        except REFUSALS:
+            continue
+        if line.text.startswith("A, B, C"):
+            scope.update(zip("ABC", sizes, strict=True))
 
 
 def _run_deferred(eager, fusing):
@@ -272,7 +289,9 @@ def check(text, **controls):
                 eager.run(_parse(line))
         finally:
             settings.fuse = was_fusing
-        rushlight.manual_seed(0)
         with _applied(controls):
+            for sizes in controls.earlier_sizes:
+                _run_resized(eager.lines, sizes)
+            rushlight.manual_seed(0)
             _run_deferred(eager, controls.fusing)
     return [line.text for line in eager.lines]

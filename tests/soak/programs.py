@@ -149,16 +149,24 @@ def _with_endings(lines, chance):
     return result + [f"read({name})" for name in kept]
 
 
+def _other_sizes(sizes, ranges, chance):
+    """Choose sizes anew, and keep a square square."""
+    chosen = {name: chance.choice(each) for name, each in zip("ABC", ranges, strict=True)}
+    return chosen | ({"B": chosen["C"]} if sizes["B"] == sizes["C"] else {})
+
+
 def program_for(seed):
     kind, place = _PLACES[seed % BLOCK]
     first_seed, chance = seed - place % kind.family, random.Random(seed)
     lines, ranges, sizes, controls = _family(first_seed)
     if seed != first_seed:
-        is_square = sizes["B"] == sizes["C"]
-        sizes = {name: chance.choice(each) for name, each in zip("ABC", ranges, strict=True)}
-        sizes["B"] = sizes["C"] if is_square else sizes["B"]
+        sizes = _other_sizes(sizes, ranges, chance)
     # Liveness decides kernels too, so a family has only a few patterns of it.
     pattern = seed if kind.name in ("small", *_SQUARE) else first_seed + place % 3
     header = f"A, B, C, S = {sizes['A']}, {sizes['B']}, {sizes['C']}, {chance.randrange(1000)}"
     lines = [header, *_with_endings(lines, random.Random(f"endings {pattern}"))]
-    return Program(lines, controls | {"guard_at_end": chance.random() < 0.7})
+    controls = controls | {"guard_at_end": chance.random() < 0.7}
+    if kind.name != "small" and chance.random() < 0.25:
+        earlier = [_other_sizes(sizes, ranges, chance) for _ in range(2)]
+        controls["earlier_sizes"] = tuple(tuple(each.values()) for each in earlier)
+    return Program(lines, controls)
