@@ -22,9 +22,7 @@ def joined(lib, x):
     return lib.cat([x[:9] * 2, x[7:].abs()]).sum(1)[3:] + 1
 
 
-@pytest.mark.parametrize(
-    "chain", [*chains.ELEMENTWISE, *chains.REDUCING, shrinking_block, joined], ids=str
-)
+@pytest.mark.parametrize("chain", [*chains.ELEMENTWISE, *chains.REDUCING, shrinking_block, joined])
 def test_a_resized_plan_is_the_planners(chain):
     choose = random.Random(0)
     with checked_resizing() as resized:
