@@ -214,6 +214,16 @@ def test_symeig_reads_the_upper_triangle():
     same(from_torch(a.tril()).symeig(upper=False), (to_torch(values), a.new_empty(0)))
 
 
+@pytest.mark.parametrize("driver", ["gelsd", "gelss"])
+def test_least_squares_with_one_empty_operand(driver):
+    a = normal(2, 5, 3)
+    both(lambda lib, a: lib.linalg.lstsq(a[..., :0], a[:1], driver=driver), a)
+    # PyTorch's LAPACK fails when there is no right-hand side.
+    expected = torch.linalg.lstsq(a, a, driver=driver)
+    found = linalg.lstsq(from_torch(a), from_torch(a[..., :0]), driver=driver)
+    same(found, (expected.solution[..., :0], expected.residuals[..., :0], *expected[2:]))
+
+
 ITERATIVE = [
     linalg.svd,
     linalg.svdvals,

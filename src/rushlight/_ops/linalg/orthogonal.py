@@ -202,6 +202,18 @@ def fit(A: Tensor, B: Tensor, driver: str, rcond: float | None = None) -> Fit:
     return found
 
 
+def _fit_with_values(A: Tensor, B: Tensor, driver: str, rcond: float | None) -> Fit:
+    """Do `fit`, but mind that one empty operand leaves something to find about the other."""
+    *outer, count = B._spec.shape
+    if not count:
+        found = fit(A, B.new_zeros(*outer, 1), driver, rcond)
+        return found._replace(padded=found.padded[..., :0])
+    found = fit(A, B, driver, rcond)
+    if A._spec.shape[-1]:
+        return found
+    return found._replace(padded=copy(B.expand_as(found.padded), found.padded._spec))
+
+
 @op
 def lstsq(
     input: Tensor,
@@ -227,9 +239,10 @@ def lstsq(
             f"b must be {input.ndim}-d or {input.ndim - 1}-d, but has shape {list(b.shape)}"
         )
     is_vector = holds_vectors(input, b)
-    found = fit(input, lapack.with_column(b) if is_vector else b, driver, rcond)
-    real, solution = input.dtype.to_real(), found.padded[..., :columns, :]
     has_values = driver in ("gelsd", "gelss")
+    b = lapack.with_column(b) if is_vector else b
+    found = (_fit_with_values if has_values else fit)(input, b, driver, rcond)
+    real, solution = input.dtype.to_real(), found.padded[..., :columns, :]
     is_full = driver == "gels" or (has_values and (array_of(found.rank) == columns).all())
     residuals = lapack.absent(real)
     if rows > columns and is_full:
