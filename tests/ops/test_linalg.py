@@ -206,6 +206,19 @@ def test_eig_gives_lapacks_real_form():
     same(rushlight.eig(from_torch(a)), (values, a.new_empty(0)))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.complex64, torch.complex128])
+def test_eigenvalues_of_huge_and_tiny_matrices(dtype):
+    top = math.frexp(torch.finfo(dtype).max)[1] - 8
+    scales = 2.0 ** torch.arange(-top, top + 1, dtype=torch.float64)[:, None]
+    scales, a = scales.to(dtype.to_real()), normal(5, 5, dtype=dtype)
+    matrices = from_torch(a * scales[..., None])
+    values, vectors = map(to_torch, linalg.eig(matrices))
+    expected = torch.linalg.eigvals(a).abs().sort().values.expand_as(values)
+    for found in (values, to_torch(linalg.eigvals(matrices))):
+        torch.testing.assert_close((found / scales).abs().sort().values, expected)
+    torch.testing.assert_close(a.to(values.dtype) @ vectors, vectors * (values / scales)[:, None])
+
+
 def test_symeig_reads_the_upper_triangle():
     a = positive(6, 6)
     values, vectors = from_torch(a.triu()).symeig(eigenvectors=True)

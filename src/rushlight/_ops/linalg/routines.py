@@ -110,14 +110,29 @@ def syevd(a: Array, has_vectors: bool, is_upper: bool) -> tuple[Array, Array, Ar
     return values, a[..., : size * has_vectors], info
 
 
+def _moderating_factors(a: Array) -> Array:
+    """Return powers of two that bring matrices into the range in which LAPACK does not scale them.
+
+    The `geev` of OpenBLAS 0.3.30 does not undo its own scaling, and so gives wrong eigenvalues.
+    """
+    limits = np.finfo(a.dtype)
+    most = -limits.minexp // 2 - limits.nmant - 2
+    _, exponents = np.frexp(np.abs(a.mT.view(limits.dtype)).max((1, 2)))
+    factors: Array = np.ldexp(limits.dtype.type(1), exponents.clip(-most, most) - exponents)
+    return factors
+
+
 def geev(a: Array, has_vectors: bool) -> tuple[Array, Array, Array]:
     """Return the complex eigenvalues, their right vectors if there are any, and info."""
     size, is_complex = a.shape[1], a.dtype.kind == "c"
     parts = [np.empty((len(a), size), a.dtype) for _ in range(1 if is_complex else 2)]
     left, right = matrices(a, size, 0), matrices(a, size, size * has_vectors)
     job, work = "V" if has_vectors else "N", _complex_work(a, 2 * size)
+    factors = _moderating_factors(a)
+    a *= factors[:, None, None]
     info = call("geev", a.dtype, "N", job, size, a, *parts, left, right, Work(a.dtype), *work)
-    return parts[0] if is_complex else parts[0] + 1j * parts[1], right, info
+    values = parts[0] if is_complex else parts[0] + 1j * parts[1]
+    return values * (1 / factors[:, None]), right, info
 
 
 def least_squares(driver: str, a: Array, b: Array, cutoff: float) -> tuple[Array, Array, Array]:
