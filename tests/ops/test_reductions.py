@@ -207,3 +207,11 @@ def test_numpys_habits_get_advice(call, advice):
 def test_a_sum_of_negative_zeros_is_positive(length):
     zeros = rushlight.zeros(20_000, length).neg()
     assert not zeros.sum(1).signbit().any() and not zeros.T.contiguous().mean(0).signbit().any()
+
+
+def test_gradient_subtracts_integers_exactly():
+    x = torch.tensor([0, 1, 3]) + 10**9
+    both(lambda lib, x: lib.gradient(x), x)
+    both(lambda lib, x, step: lib.gradient(x, spacing=step), x, torch.tensor(2.0).double())
+    falling = rushlight.tensor([9, 7, 3], dtype=rushlight.uint8)
+    same(rushlight.gradient(falling.float(), spacing=[falling]), [torch.ones(3)])

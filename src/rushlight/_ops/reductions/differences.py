@@ -6,7 +6,7 @@ import operator
 from collections.abc import Sequence
 
 from ..._core import promotion
-from ..._core.dtypes import DType, bool_, uint8
+from ..._core.dtypes import DType, bool_, int64, uint8
 from ..._core.layout import integers, wrap_dim, wrap_dims
 from ..._graph import Tensor, cast, clone, op, result_type
 from ..checks import check_choice
@@ -60,14 +60,19 @@ def diff(
 Spacing = float | Tensor  # A step, or the coordinates of the points.
 
 
+def _for_subtracting(input: Tensor, dtype: DType | None = None) -> Tensor:
+    """Widen, but keep integers exact: a float could not tell large neighbours apart."""
+    return cast(input, int64) if input._spec.dtype._is_integer else widen(input, dtype)
+
+
 def _slopes(y: Tensor, spacing: Spacing, edge_order: int) -> tuple[Tensor, Tensor, Tensor]:
     """Estimate the first, inner and last slopes along the last dimension, by parabolas."""
-    if isinstance(spacing, Tensor) and spacing.ndim:
+    if isinstance(spacing, Tensor):
         if spacing.shape != y.shape[-1:]:
             raise RuntimeError(
                 f"the coordinates have shape {list(spacing.shape)}, but must be [{y.size(-1)}]"
             )
-        steps = widen(spacing).diff()
+        steps = _for_subtracting(spacing).diff()
         chords = y.diff() / steps
         before, after = steps[:-1], steps[1:]
         inner = (chords[..., :-1] * after + chords[..., 1:] * before) / (before + after)
@@ -112,8 +117,10 @@ def gradient(
             raise RuntimeError(
                 f"dimension {own} has size {input.size(own)}, but needs at least {edge_order + 1}"
             )
+        if isinstance(step, Tensor) and not step.ndim:
+            step = step.item()
         wanted = promotion.floating(result_type(input, step))
-        pieces = _slopes(widen(input, wanted).movedim(own, -1), step, edge_order)
+        pieces = _slopes(_for_subtracting(input, wanted).movedim(own, -1), step, edge_order)
         results.append(cast(cat([piece.movedim(-1, own) for piece in pieces], own), wanted))
     return tuple(results)
 
