@@ -467,3 +467,20 @@ def test_the_identity_grid_has_pytorchs_bits(size, align_corners):
     ours = F.affine_grid(rushlight.eye(2, 3)[None], shape, align_corners)
     theirs = torch.nn.functional.affine_grid(torch.eye(2, 3)[None], shape, align_corners)
     same(ours, theirs, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
+@pytest.mark.parametrize("batch", [0, 2])
+def test_smoothing_over_no_classes(batch, reduction):
+    def loss(lib, x, target):
+        return lib.nn.functional.cross_entropy(x, target, reduction=reduction, label_smoothing=0.1)
+
+    both(loss, torch.zeros(batch, 0), torch.full((batch,), -100))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("level", [0.1, 0.3])
+def test_a_threshold_is_not_rounded_to_a_half_type(level, dtype):
+    x = torch.tensor([level, -level, 1], dtype=dtype)
+    both(lambda lib, x: lib.nn.functional.threshold(x, level, 7), x, exact=True)
+    both(lambda lib, x: lib.nn.functional.softshrink(x, level), x)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 from ..._core import dtypes, promotion
@@ -313,7 +314,8 @@ def cross_entropy(
     if smoothing:
         spread = total(_weighted(surprise(logits), by_class), (dim,), True)
         losses = losses * (1 - smoothing) + spread * share
-    return _reduced(losses.where(counts, 0).squeeze(dim).contiguous(), reduction, dtype, weights)
+    loss = _reduced(losses.where(counts, 0).squeeze(dim).contiguous(), reduction, dtype, weights)
+    return loss * math.nan if smoothing and not input.size(dim) else loss  # No class can share it.
 
 
 @op

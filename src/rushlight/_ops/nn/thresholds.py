@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..._graph import Tensor, op
+from ..._graph import Tensor, cast, op
 from ..checks import check_floating, check_real
-from ..precision import LARGEST
+from ..precision import LARGEST, widen
 from ..scalars import fill_value
 from .common import deliver
 
@@ -18,7 +18,8 @@ def threshold(input: Tensor, threshold: float, value: float, inplace: bool = Fal
     """
     dtype = input._spec.dtype
     check_real(dtype)
-    is_low = input <= fill_value(threshold, dtype)
+    wide = widen(input)  # Rounding the threshold to a half type would move it past elements.
+    is_low = wide <= fill_value(threshold, wide.dtype)
     return deliver(input.where(~is_low, fill_value(value, dtype)), input, inplace)
 
 
@@ -43,7 +44,8 @@ def softshrink(input: Tensor, lambd: float = 0.5, *, out: Tensor | None = None) 
     dtype = check_floating(input._spec.dtype)
     if not 0 <= lambd <= LARGEST[dtype]:
         raise RuntimeError(f"lambd is {lambd}, but it must be from 0 to {LARGEST[dtype]}")
-    return input - input.clamp(-lambd, lambd)
+    wide = widen(input)
+    return cast(wide - wide.clamp(-lambd, lambd), dtype)
 
 
 @op
