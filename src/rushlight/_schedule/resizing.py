@@ -2,7 +2,10 @@
 
 Planning takes milliseconds, and a loop over a growing cache or a shrinking mask has new sizes at
 every step. So when a program keeps coming back, the planner runs once on symbols. The formula that
-results gives the very plan that the planner would, or else declines.
+results gives the plan that the planner would, or else declines.
+
+One coincidence goes unnoticed: an offset may come to equal one that the planner made from literals
+alone. The kernel then loads that element twice, where the planner's would share the load.
 """
 
 from __future__ import annotations
