@@ -135,6 +135,23 @@ def test_every_import_gives_the_same_objects():
     """)
 
 
+def test_the_versions_that_scripts_print():
+    succeeds("""
+        import sys, types, rushlight
+        from rushlight._core import gpus
+        rushlight.install_as_torch()
+        import torch
+        assert (torch.version.__version__, torch.version.hip) == ("2.13.0", None)
+        assert "cupy" not in sys.modules
+        gpus.survey = lambda: (0, "")
+        assert torch.version.cuda is None
+        gpus.survey = lambda: (1, "")
+        gpus.runtime = lambda: types.SimpleNamespace(runtimeGetVersion=lambda: 12080)
+        from torch.version import cuda
+        assert cuda == "12.8" and sys.modules["torch.version"] is torch.version
+    """)
+
+
 def test_what_is_missing_says_so():
     succeeds("""
         import importlib.util, sys

@@ -12,7 +12,7 @@ from types import ModuleType
 
 from .internals import private_names
 from .missing import explain_missing_names, is_public, lack_of
-from .version import FOLLOWED_RELEASE
+from .version import FOLLOWED_RELEASE, version_module
 
 _FOR_CHILDREN = os.path.join(os.path.dirname(__file__), "for_children")
 
@@ -27,6 +27,8 @@ class _Importer:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name.partition(".")[0] != "torch":
             return None
+        if name == "torch.version":
+            return ModuleSpec(name, self)  # type: ignore[arg-type]
         ours = _our_name(name)
         if is_public(name) and (found := importlib.util.find_spec(ours)):
             return ModuleSpec(name, self, origin=found.origin, is_package=True)  # type: ignore[arg-type]
@@ -41,7 +43,8 @@ class _Importer:
 
     def exec_module(self, placeholder: ModuleType) -> None:
         name = placeholder.__name__
-        module = _top_module() if name == "torch" else importlib.import_module(_our_name(name))
+        make = {"torch": _top_module, "torch.version": version_module}.get(name)
+        module = make() if make else importlib.import_module(_our_name(name))
         explain_missing_names(module)
         # Python asks the finders about a submodule only if its parent has a path.
         vars(module).setdefault("__path__", [])
@@ -63,6 +66,7 @@ def _top_module() -> ModuleType:
         __doc__=package.__doc__,
         __file__=package.__file__,
         __version__=FOLLOWED_RELEASE,
+        version=version_module(),
         **private_names(),
     )
     explain_missing_names(module)

@@ -5,7 +5,12 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable
+from functools import cache
+from types import ModuleType
 from typing import Any
+
+from .._core import gpus
+from .missing import explain_missing_names
 
 _RELEASE = re.compile(r"v?(\d+(?:\.\d+)*)(?:[._-]?(a|b|rc|dev|post)[\w.]*)?(?:\+[\w.]+)?")
 _STAGES = {"dev": -1, "a": -1, "b": -1, "rc": -1, None: 0, "post": 1}
@@ -43,3 +48,22 @@ class Version(str):
 
 
 FOLLOWED_RELEASE = Version("2.13.0")
+
+
+def _cuda_release() -> str | None:
+    """Return the release of the CUDA runtime, such as "12.8", if a GPU can be used."""
+    if not gpus.survey()[0]:
+        return None
+    major, rest = divmod(gpus.runtime().runtimeGetVersion(), 1000)
+    return f"{major}.{rest // 10}"
+
+
+@cache
+def version_module() -> ModuleType:
+    """Return `torch.version`. Its `cuda` is found on demand, since that loads the driver."""
+    module = ModuleType("torch.version")
+    vars(module).update(__version__=str(FOLLOWED_RELEASE), hip=None)
+    explain_missing_names(module)
+    refuse = module.__getattr__
+    vars(module)["__getattr__"] = lambda name: _cuda_release() if name == "cuda" else refuse(name)
+    return module
