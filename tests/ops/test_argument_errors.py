@@ -43,6 +43,15 @@ def test_the_public_name_is_given():
         rushlight.ones(2).add_(1, foo=1)
 
 
+@pytest.mark.parametrize(
+    "call",
+    ["FloatTensor(foo=1)", "LongTensor('a')", "ByteTensor(-1)", "Tensor(1, 'a')", "device()"],
+)
+def test_a_constructor_is_named(call):
+    with pytest.raises((TypeError, RuntimeError), match=rf"^{call.partition('(')[0]}(\(\)|:) "):
+        eval(call, vars(rushlight).copy())
+
+
 def test_renamed_methods_can_be_pickled():
     for method in rushlight.Tensor.split, rushlight.Tensor.size, nn.Conv2d.forward:
         assert pickle.loads(pickle.dumps(method)) is method

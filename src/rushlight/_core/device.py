@@ -62,6 +62,7 @@ class Device:
 
 
 Device.__module__, Device.__qualname__ = "rushlight", "device"  # As pickles name it.
+Device.__init__.__qualname__ = "device"  # As errors about its arguments do.
 CPU = Device("cpu")
 DeviceLike = Device | str | int | None
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Never, TypeVar
 
 import numpy as np
 
@@ -45,6 +45,19 @@ def _construct(dtype: DType, arguments: tuple[Any, ...], device: DeviceLike) -> 
     return as_tensor(data, dtype, device)
 
 
+def _construct_for(
+    cls: type, dtype: DType, arguments: tuple[Any, ...], device: DeviceLike
+) -> Tensor:
+    """Do `_construct`, and name the class in its errors, in place of the factory that it used."""
+    try:
+        return _construct(dtype, arguments, device)
+    except (TypeError, ValueError, RuntimeError) as error:
+        if len(error.args) == 1:
+            problem = str(error).removeprefix("empty: ").removeprefix("as_tensor: ")
+            error.args = (f"{cls.__name__}: {problem}",)
+        raise
+
+
 def as_subclass(self: Tensor, cls: type[Subclass]) -> Subclass:
     """Return a tensor of a subclass that shares this one's memory.
 
@@ -63,7 +76,7 @@ def instantiate(cls: type[Subclass], arguments: tuple[Any, ...], device: DeviceL
     """Do `Tensor(...)` for the class or a subclass. A tensor given as data keeps its type."""
     is_alias = len(arguments) == 1 and isinstance(arguments[0], Tensor)
     dtype = arguments[0]._spec.dtype if is_alias else settings.default_dtype
-    return as_subclass(_construct(dtype, arguments, device), cls)
+    return as_subclass(_construct_for(cls, dtype, arguments, device), cls)
 
 
 class TensorType(type):
@@ -74,8 +87,11 @@ class TensorType(type):
     layout = strided
     is_cuda = is_sparse = False
 
-    def __call__(cls, *arguments: Any, device: DeviceLike = None) -> Tensor:
-        return _construct(cls.dtype, arguments, CPU if device is None else device)
+    def __call__(cls, *arguments: Any, device: DeviceLike = None, **unknown: Never) -> Tensor:
+        if unknown:
+            keyword = next(iter(unknown))
+            raise TypeError(f"{cls.__name__}() got an unexpected keyword argument {keyword!r}")
+        return _construct_for(cls, cls.dtype, arguments, CPU if device is None else device)
 
     def __instancecheck__(cls, instance: object) -> bool:
         return (
