@@ -340,6 +340,86 @@ def test_hooks_run_as_pytorchs_do():
     both(run)
 
 
+def test_hooks_may_change_during_a_call():
+    def run(lib):
+        layer = lib.nn.Identity()
+        handle = layer.register_forward_hook(lambda module, args, output: output + 1)
+
+        def swap(module, args):
+            handle.remove()
+            module.register_forward_hook(lambda module, args, output: output * 5)
+
+        layer.register_forward_pre_hook(swap)
+        return layer(2)
+
+    both(run)
+
+
+def test_hooks_that_go_wrong():
+    layer, seen = nn.Identity(), []
+    layer.register_forward_pre_hook(lambda module, args: 5)
+    layer.register_forward_pre_hook(lambda module, args, kwargs: [args, kwargs], with_kwargs=True)
+    layer.register_forward_hook(lambda module, args, output: output.sum(), always_call=True)
+    layer.register_forward_hook(lambda module, args, output: seen.append(args), always_call=True)
+    with pytest.warns(match="failed too"), pytest.raises(RuntimeError, match="returned a list"):
+        layer(2)
+    assert seen == [(5,)]
+
+
+def test_a_parametrized_weight_can_be_assigned_and_stays_frozen():
+    def run(lib, weight):
+        layer = lib.nn.Linear(3, 2, False).requires_grad_(False)
+        lib.nn.utils.parametrizations.weight_norm(layer).weight = weight
+        return list(layer.state_dict().values()), [p.requires_grad for p in layer.parameters()]
+
+    both(run, torch.arange(6.0).view(2, 3))
+
+
+def test_a_module_is_told_the_version_of_its_own_state(tmp_path):
+    def run(lib):
+        seen = []
+
+        class Revised(lib.nn.Linear):
+            _version = 3
+
+            def _load_from_state_dict(self, state, prefix, notes, *rest):
+                seen.append(notes.get("version"))
+                super()._load_from_state_dict(state, prefix, notes, *rest)
+
+        model = lib.nn.Sequential(Revised(1, 1), lib.nn.BatchNorm1d(1))
+        lib.save(model.state_dict(), tmp_path / "state.pt")
+        model.load_state_dict(state := lib.load(tmp_path / "state.pt"))
+        return seen, state._metadata
+
+    both(run)
+
+
+def test_layers_have_pytorchs_bases_and_no_names_of_their_own():
+    names = [name for name in nn.__all__ if isinstance(getattr(nn, name), type)]
+    pairs = [(getattr(nn, name), getattr(torch.nn, name)) for name in names]
+    for ours, theirs in pairs:
+        if issubclass(ours, nn.Module):
+            assert {name for name in dir(ours) if name[0] != "_"} <= set(dir(theirs)), ours
+            for our_base, their_base in pairs:
+                assert issubclass(ours, our_base) == issubclass(theirs, their_base)
+
+
+def test_the_order_of_a_dict_of_parameters():
+    def run(lib):
+        parameters = lib.nn.ParameterDict({"z": lib.ones(1)})
+        parameters.update({"b": lib.ones(1), "a": lib.ones(1)})
+        return list(parameters.state_dict()), list(reversed(parameters))
+
+    both(run)
+
+
+def test_bad_input_to_a_norm_or_a_buffer():
+    with pytest.raises(ValueError, match="has 5 channels, but must have 3"):
+        nn.InstanceNorm1d(3, affine=True)(rushlight.ones(5, 4))
+    with pytest.raises(TypeError, match="Buffer: data must be a tensor, not list"):
+        nn.Buffer([1])
+
+
 @pytest.mark.parametrize("dim", [0, 2, -1, None])
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_weight_norm(dim):

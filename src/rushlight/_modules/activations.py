@@ -148,17 +148,6 @@ class ELU(_Activation):
         return activations.elu(input, self.alpha, self.inplace)
 
 
-class ReLU6(_Activation):
-    """Applies `functional.relu6`.
-
-    >>> rushlight.nn.ReLU6()(rushlight.tensor([-1.0, 7.0]))
-    tensor([0., 6.])
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        return activations.relu6(input, self.inplace)
-
-
 class CELU(_Activation):
     """Applies `functional.celu`.
 
@@ -233,7 +222,7 @@ class Hardtanh(_Activation):
     tensor([-1.,  1.])
     """
 
-    _shown = ("min_val", "max_val")
+    _shown: tuple[str, ...] = ("min_val", "max_val")
 
     def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -242,6 +231,19 @@ class Hardtanh(_Activation):
 
     def forward(self, input: Tensor) -> Tensor:
         return activations.hardtanh(input, self.min_val, self.max_val, self.inplace)
+
+
+class ReLU6(Hardtanh):
+    """Applies `functional.relu6`.
+
+    >>> rushlight.nn.ReLU6()(rushlight.tensor([-1.0, 7.0]))
+    tensor([0., 6.])
+    """
+
+    _shown = ()
+
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__(0.0, 6.0, inplace)
 
 
 class Threshold(_Activation):

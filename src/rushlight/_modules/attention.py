@@ -14,22 +14,28 @@ from .._ops.nn.padding import pad
 from .._ops.shaping import cat
 from .._tensor import Tensor
 from .initializers import xavier_normal_, xavier_uniform_
-from .weighted import Linear, Weighted
+from .module import Module
+from .weighted import Linear, add_parameters
 
 
-def _additive(name: str, mask: Tensor, shapes: list[tuple[int, ...]], dtype: DType) -> Tensor:
-    """Check a mask, and return what it adds to the scores."""
-    if mask.shape not in shapes:
-        wanted = " or ".join(str(list(shape)) for shape in shapes)
-        raise RuntimeError(f"{name} has shape {list(mask.shape)}, but it must be {wanted}")
+def additive(name: str, mask: Tensor, dtype: DType) -> Tensor:
+    """Return what a mask adds to the scores. One in float32 stays so, as it may not fit a half."""
     if mask.dtype is dtypes.bool_:
         return mask.new_zeros(mask.shape, dtype=dtype).masked_fill(mask, -math.inf)
     if not mask.dtype.is_floating_point:
         raise AssertionError(f"{name} has type {mask.dtype}, but must be bool or floating-point")
-    return mask.to(dtype)
+    return mask if mask.dtype is dtypes.float32 else mask.to(dtype)
 
 
-class MultiheadAttention(Weighted):
+def _check_shape(
+    name: str, mask: Tensor, shapes: list[tuple[int, ...]], error: type[Exception]
+) -> None:
+    if mask.shape not in shapes:
+        wanted = " or ".join(str(list(shape)) for shape in shapes)
+        raise error(f"{name} has shape {list(mask.shape)}, but it must be {wanted}")
+
+
+class MultiheadAttention(Module):
     """Projects queries, keys and values, attends in each head, and projects the joined heads.
 
     >>> layer, x = rushlight.nn.MultiheadAttention(8, 2), rushlight.ones(5, 1, 8)
@@ -65,7 +71,8 @@ class MultiheadAttention(Weighted):
         self._qkv_same_embed_dim = is_joint = self.kdim == self.vdim == embed_dim
         self.out_proj = Linear(embed_dim, embed_dim, bias, device, dtype)
         extra = (1, 1, embed_dim) if add_bias_kv else None
-        self._create(
+        add_parameters(
+            self,
             device,
             dtype,
             in_proj_weight=(3 * embed_dim, embed_dim) if is_joint else None,
@@ -76,18 +83,35 @@ class MultiheadAttention(Weighted):
             bias_k=extra,
             bias_v=extra,
         )
-
-    def reset_parameters(self) -> None:
-        self._reset_parameters()  # Subclasses override it under PyTorch's name.
+        self._reset_parameters()
 
     def _reset_parameters(self) -> None:
-        for name, parameter in self.named_parameters():
-            if name.endswith("proj_weight"):
-                xavier_uniform_(parameter)
-            elif name in ("bias_k", "bias_v"):
-                xavier_normal_(parameter)
-            elif name.endswith("bias"):
-                parameter.zero_()
+        """Give the parameters their initial values. Subclasses override it under this name."""
+        for fill, names in (
+            (
+                xavier_uniform_,
+                ("in_proj_weight", "q_proj_weight", "k_proj_weight", "v_proj_weight"),
+            ),
+            (xavier_normal_, ("bias_k", "bias_v")),
+        ):
+            for name in names:
+                if (parameter := getattr(self, name)) is not None:
+                    fill(parameter)
+        if self.in_proj_bias is not None:
+            self.in_proj_bias.zero_()
+            self.out_proj.bias.zero_()  # type: ignore[union-attr]
+
+    def _check_operands(self, query: Tensor, key: Tensor, value: Tensor) -> None:
+        shapes = [list(each.shape) for each in (query, key, value)]
+        widths = [self.embed_dim, self.kdim, self.vdim]
+        if not query.ndim == key.ndim == value.ndim in (2, 3) or key.shape[:-1] != value.shape[:-1]:
+            need = "all be 2-d or all 3-d, with a value for each key"
+        elif [shape[-1] for shape in shapes] != widths:
+            need = "have {}, {} and {} features".format(*widths)
+        else:
+            return
+        listed = ", ".join(map(str, shapes))
+        raise AssertionError(f"the query, key and value have shapes {listed}, but they must {need}")
 
     def _heads(self, *operands: Tensor) -> list[Tensor]:
         """Project (batch, length, features) to (batch, heads, length, width)."""
@@ -112,11 +136,12 @@ class MultiheadAttention(Weighted):
         (batch, queries, _), masks = query.shape, []
         if by_pair is not None:
             shapes = [(queries, keys), (batch * self.num_heads, queries, keys)]
-            mask = _additive("attn_mask", by_pair, shapes, query.dtype)
+            _check_shape("attn_mask", by_pair, shapes, RuntimeError)
+            mask = additive("attn_mask", by_pair, query.dtype)
             masks.append(mask.unflatten(0, (batch, self.num_heads)) if mask.ndim == 3 else mask)
         if by_key is not None:
-            mask = _additive("key_padding_mask", by_key, [(batch, keys)], query.dtype)
-            masks.append(mask[:, None, None])
+            _check_shape("key_padding_mask", by_key, [(batch, keys)], AssertionError)
+            masks.append(additive("key_padding_mask", by_key, query.dtype)[:, None, None])
         if not masks:
             return None
         merged, added_keys = (
@@ -138,19 +163,15 @@ class MultiheadAttention(Weighted):
     ) -> tuple[Tensor, Tensor | None]:
         """Return the output and, if needed, the weights. A bool mask is true where not to look.
 
-        `is_causal` only promises that `attn_mask` is the causal mask.
+        With `is_causal`, `attn_mask` must hide later keys. It is then read only if there is a
+        `key_padding_mask`, or the weights are needed.
 
         >>> layer, x = rushlight.nn.MultiheadAttention(8, 2), rushlight.ones(2, 8)
         >>> layer(x, x, x, key_padding_mask=rushlight.tensor([False, True]))[1]
         tensor([[1., 0.],
                 [1., 0.]])
         """
-        if not query.ndim == key.ndim == value.ndim in (2, 3) or key.shape[:-1] != value.shape[:-1]:
-            shapes = ", ".join(str(list(each.shape)) for each in (query, key, value))
-            raise AssertionError(
-                f"the query, key and value have shapes {shapes}, but they must all be 2-d or all "
-                "3-d, with a value for each key"
-            )
+        self._check_operands(query, key, value)
         if is_causal and attn_mask is None:
             raise RuntimeError("is_causal is only a hint, so attn_mask must be given too")
         is_batched = query.ndim == 3
@@ -161,17 +182,19 @@ class MultiheadAttention(Weighted):
             query, key, value = (each.transpose(0, 1) for each in (query, key, value))
         if len(query) != len(key):
             raise RuntimeError(f"the query has a batch of {len(query)}, but the key of {len(key)}")
-        mask = self._mask(query, key.size(1), attn_mask, key_padding_mask)
+        is_causal = is_causal and key_padding_mask is None and not need_weights
+        mask = None if is_causal else self._mask(query, key.size(1), attn_mask, key_padding_mask)
         query, key, value = self._heads(query, key, value)
         weights, p = None, self.dropout if self.training else 0.0
         if need_weights:
             scores = (query * self.head_dim**-0.5) @ key.mT
-            weights = dropout((scores if mask is None else scores + mask).softmax(-1), p)
+            scores = scores if mask is None else scores + mask
+            weights = dropout(scores.softmax(-1).to(value.dtype), p)
             heads = weights @ value
             weights = weights.mean(1) if average_attn_weights else weights
             weights = weights if is_batched else weights[0]
         else:
-            heads = scaled_dot_product_attention(query, key, value, mask, p)
+            heads = scaled_dot_product_attention(query, key, value, mask, p, is_causal)
         order = (0, 2, 1, 3) if self.batch_first or not is_batched else (2, 0, 1, 3)
         output = linear(heads.permute(order).flatten(2), self.out_proj.weight, self.out_proj.bias)
         return output if is_batched else output[0], weights

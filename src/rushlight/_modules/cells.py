@@ -35,7 +35,7 @@ def plain_mode(nonlinearity: str) -> str:
 class Recurrent(Weighted):
     """What a cell and a whole network share."""
 
-    mode: str
+    _mode: str
     input_size: int
     hidden_size: int
     bias: Any  # Here it only says whether there are biases.
@@ -57,7 +57,7 @@ class Recurrent(Weighted):
 
     def _first_state(self, input: Tensor, hx: Any, leading: tuple[int, ...], width: int) -> State:
         """Check the state that was given, or else make one of zeros."""
-        shapes = [(*leading, width)] + [(*leading, self.hidden_size)] * (self.mode == "LSTM")
+        shapes = [(*leading, width)] + [(*leading, self.hidden_size)] * (self._mode == "LSTM")
         if hx is None:
             return [input.new_zeros(shape) for shape in shapes]
         state = [hx] if isinstance(hx, Tensor) else list(hx)
@@ -69,7 +69,7 @@ class Recurrent(Weighted):
         return state
 
     def _returned(self, state: State) -> Any:
-        return tuple(state) if self.mode == "LSTM" else state[0]
+        return tuple(state) if self._mode == "LSTM" else state[0]
 
 
 class _Cell(Recurrent):
@@ -83,7 +83,7 @@ class _Cell(Recurrent):
     ) -> None:
         super().__init__()
         self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
-        rows = MODES[self.mode][1] * hidden_size
+        rows = MODES[self._mode][1] * hidden_size
         biases = dict.fromkeys(("bias_ih", "bias_hh"), rows if bias else None)
         weights = {"weight_ih": (rows, input_size), "weight_hh": (rows, hidden_size)}
         self._create(device, dtype, **weights, **biases)
@@ -93,7 +93,7 @@ class _Cell(Recurrent):
         state = self._first_state(input, hx, input.shape[:-1], self.hidden_size)
         rows, *state = (each if input.ndim == 2 else each[None] for each in (input, *state))
         given = linear(rows, self.weight_ih, self.bias_ih)
-        state = MODES[self.mode][0](given, linear(state[0], self.weight_hh, self.bias_hh), *state)
+        state = MODES[self._mode][0](given, linear(state[0], self.weight_hh, self.bias_hh), *state)
         return self._returned([each if input.ndim == 2 else each[0] for each in state])
 
     def extra_repr(self) -> str:
@@ -117,7 +117,7 @@ class RNNCell(_Cell):
         device: DeviceLike = None,
         dtype: DType | None = None,
     ) -> None:
-        self.nonlinearity, self.mode = nonlinearity, plain_mode(nonlinearity)
+        self.nonlinearity, self._mode = nonlinearity, plain_mode(nonlinearity)
         super().__init__(input_size, hidden_size, bias, device, dtype)
 
 
@@ -128,7 +128,7 @@ class GRUCell(_Cell):
     torch.Size([2, 3])
     """
 
-    mode = "GRU"
+    _mode = "GRU"
 
 
 class LSTMCell(_Cell):
@@ -139,4 +139,4 @@ class LSTMCell(_Cell):
     torch.Size([2, 3])
     """
 
-    mode = "LSTM"
+    _mode = "LSTM"

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
+
+from .._graph.state import warn
 
 _keys = itertools.count()
 
-
-class Hook(NamedTuple):
-    function: Callable[..., Any]
-    with_kwargs: bool
-    always_call: bool = False
+# These are plain tuples, since a module's pickle may name no private class.
+PreHook = tuple[Callable[..., Any], bool]  # With whether it takes the keywords.
+Hook = tuple[Callable[..., Any], bool, bool]  # And then whether it runs on errors too.
 
 
 class RemovableHandle:
@@ -26,10 +26,10 @@ class RemovableHandle:
 
     __module__ = "rushlight.utils.hooks"
 
-    def __init__(self, hooks: dict[int, Any]) -> None:
-        self._hooks = hooks
+    def __init__(self, hooks_dict: dict[int, Any]) -> None:
+        self._hooks = hooks_dict
         # An unpickled module has keys from another process.
-        self.id = next(key for key in _keys if key not in hooks)
+        self.id = next(key for key in _keys if key not in hooks_dict)
 
     def remove(self) -> None:
         """Remove the hook, if it is still there.
@@ -60,7 +60,7 @@ class Hooked:
     """The part of `Module` that calls `forward`."""
 
     forward: Callable[..., Any]
-    _forward_pre_hooks: dict[int, Hook]
+    _forward_pre_hooks: dict[int, PreHook]
     _forward_hooks: dict[int, Hook]
 
     def __init__(self) -> None:
@@ -69,33 +69,48 @@ class Hooked:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if not (self._forward_pre_hooks or self._forward_hooks):
             return self.forward(*args, **kwargs)
-        waiting, result = list(self._forward_hooks.values()), None
+        result, started = None, set()
 
-        def run(hook: Hook) -> Any:
-            return hook.function(self, args, *[kwargs] * hook.with_kwargs, result)
+        def run(hook: Callable[..., Any], with_kwargs: bool) -> Any:
+            return hook(self, args, kwargs, result) if with_kwargs else hook(self, args, result)
 
+        # Each table is read when its turn comes, since what ran before may have changed it.
         try:
-            args, kwargs = self._prepared(args, kwargs)
+            for before in list(self._forward_pre_hooks.values()):
+                args, kwargs = self._prepared(*before, args, kwargs)
             result = self.forward(*args, **kwargs)
-            while waiting:
-                if (replacement := run(waiting.pop(0))) is not None:
+            for key, (hook, with_kwargs, _) in list(self._forward_hooks.items()):
+                started.add(key)
+                if (replacement := run(hook, with_kwargs)) is not None:
                     result = replacement
-        finally:
-            for hook in waiting:
-                if hook.always_call:
-                    run(hook)
+        except Exception:
+            for key, (hook, with_kwargs, always_call) in list(self._forward_hooks.items()):
+                if always_call and key not in started:
+                    try:
+                        run(hook, with_kwargs)
+                    except Exception as error:  # It must not hide the first one.
+                        warn(f"after an error, a hook with always_call failed too: {error!r}")
+            raise
         return result
 
-    def _prepared(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
-        for hook in list(self._forward_pre_hooks.values()):
-            replacement = hook.function(self, args, *[kwargs] * hook.with_kwargs)
-            if replacement is None:
-                continue
-            if hook.with_kwargs:
-                args, kwargs = replacement
-            else:
-                args = replacement if isinstance(replacement, tuple) else (replacement,)
-        return args, kwargs
+    def _prepared(
+        self,
+        hook: Callable[..., Any],
+        with_kwargs: bool,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> tuple[Any, Any]:
+        replacement = hook(self, args, kwargs) if with_kwargs else hook(self, args)
+        if replacement is None:
+            return args, kwargs
+        if not with_kwargs:
+            return replacement if isinstance(replacement, tuple) else (replacement,), kwargs
+        if not (isinstance(replacement, tuple) and len(replacement) == 2):
+            raise RuntimeError(
+                f"a forward pre-hook returned a {type(replacement).__name__}, but with_kwargs "
+                "needs None or the pair (args, kwargs)"
+            )
+        return replacement
 
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
@@ -109,7 +124,7 @@ class Hooked:
         >>> layer(rushlight.ones(1))
         tensor([2.])
         """
-        return add_hook(self._forward_pre_hooks, Hook(hook, with_kwargs), prepend)
+        return add_hook(self._forward_pre_hooks, (hook, with_kwargs), prepend)
 
     def register_forward_hook(
         self,
@@ -128,4 +143,4 @@ class Hooked:
         >>> _ = model(rushlight.tensor([-1.0, 2.0]))
         tensor([0., 2.])
         """
-        return add_hook(self._forward_hooks, Hook(hook, with_kwargs, always_call), prepend)
+        return add_hook(self._forward_hooks, (hook, with_kwargs, always_call), prepend)

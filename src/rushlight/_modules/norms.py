@@ -82,8 +82,8 @@ class RMSNorm(_Norm):
         self.eps, self.elementwise_affine = eps, elementwise_affine
         self._create(device, dtype, weight=self.normalized_shape if elementwise_affine else None)
 
-    def forward(self, input: Tensor) -> Tensor:
-        return normalization.rms_norm(input, self.normalized_shape, self.weight, self.eps)
+    def forward(self, x: Tensor) -> Tensor:
+        return normalization.rms_norm(x, self.normalized_shape, self.weight, self.eps)
 
     def extra_repr(self) -> str:
         return self._describe(str(self.normalized_shape))
@@ -127,6 +127,7 @@ class GroupNorm(_Norm):
 class _BatchNorm(_Norm):
     _shown = ("eps", "momentum", "affine")
     _ranks: tuple[int, ...] = (2, 3, 4, 5)
+    _version = 2
 
     def __init__(
         self,
@@ -232,6 +233,10 @@ class _InstanceNorm(_BatchNorm):
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
         is_batched = input.ndim == self._ranks[-1]
+        if self.affine and (channels := input.size(int(is_batched))) != self.num_features:
+            raise ValueError(
+                f"the input has {channels} channels, but must have {self.num_features}"
+            )
         tensors = self.running_mean, self.running_var, self.weight, self.bias
         settings = self.training or not self.track_running_stats, self.momentum or 0.0, self.eps
         batch = normalization.instance_norm(

@@ -11,15 +11,14 @@ from .settings import repeated
 
 class _Pad(Module):
     _count: int  # Of dimensions.
-    _mode = "constant"
-    value: float | None = None
+    _mode: str
 
     def __init__(self, padding: Sizes) -> None:
         super().__init__()
         self.padding = repeated(2 * self._count)(padding)
 
     def forward(self, input: Tensor) -> Tensor:
-        return pad(input, self.padding, self._mode, self.value)
+        return pad(input, self.padding, self._mode)
 
     def extra_repr(self) -> str:
         return str(self.padding)
@@ -30,38 +29,19 @@ class _ConstantPad(_Pad):
         super().__init__(padding)
         self.value = value
 
+    def forward(self, input: Tensor) -> Tensor:
+        return pad(input, self.padding, "constant", self.value)
+
     def extra_repr(self) -> str:
         return f"padding={self.padding}, value={self.value}"
 
 
-class ZeroPad1d(_Pad):
-    """Adds zeros around a signal.
+class _ZeroPad(_ConstantPad):
+    def __init__(self, padding: Sizes) -> None:
+        super().__init__(padding, 0.0)
 
-    >>> rushlight.nn.ZeroPad1d((1, 0))(rushlight.tensor([[1, 2]]))
-    tensor([[0, 1, 2]])
-    """
-
-    _count = 1
-
-
-class ZeroPad2d(_Pad):
-    """Adds zeros around an image.
-
-    >>> rushlight.nn.ZeroPad2d((1, 0, 0, 0))(rushlight.tensor([[[1, 2]]]))
-    tensor([[[0, 1, 2]]])
-    """
-
-    _count = 2
-
-
-class ZeroPad3d(_Pad):
-    """Adds zeros around a volume.
-
-    >>> rushlight.nn.ZeroPad3d((1, 0, 0, 0, 0, 0))(rushlight.tensor([[[[1, 2]]]]))
-    tensor([[[[0, 1, 2]]]])
-    """
-
-    _count = 3
+    def extra_repr(self) -> str:
+        return str(self.padding)
 
 
 class ConstantPad1d(_ConstantPad):
@@ -92,6 +72,30 @@ class ConstantPad3d(_ConstantPad):
     """
 
     _count = 3
+
+
+class ZeroPad1d(_ZeroPad, ConstantPad1d):
+    """Adds zeros around a signal.
+
+    >>> rushlight.nn.ZeroPad1d((1, 0))(rushlight.tensor([[1, 2]]))
+    tensor([[0, 1, 2]])
+    """
+
+
+class ZeroPad2d(_ZeroPad, ConstantPad2d):
+    """Adds zeros around an image.
+
+    >>> rushlight.nn.ZeroPad2d((1, 0, 0, 0))(rushlight.tensor([[[1, 2]]]))
+    tensor([[[0, 1, 2]]])
+    """
+
+
+class ZeroPad3d(_ZeroPad, ConstantPad3d):
+    """Adds zeros around a volume.
+
+    >>> rushlight.nn.ZeroPad3d((1, 0, 0, 0, 0, 0))(rushlight.tensor([[[[1, 2]]]]))
+    tensor([[[[0, 1, 2]]]])
+    """
 
 
 class ReflectionPad1d(_Pad):

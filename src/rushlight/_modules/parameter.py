@@ -12,6 +12,12 @@ def is_inexact(tensor: Tensor) -> bool:
     return tensor.dtype.is_floating_point or tensor.dtype.is_complex
 
 
+def _checked(cls: type, data: Tensor | None) -> Tensor:
+    if not isinstance(data, Tensor | None):
+        raise TypeError(f"{cls.__name__}: data must be a tensor, not {type(data).__name__}")
+    return Tensor() if data is None else data
+
+
 class Buffer(Tensor):
     """A view of `data` that a module registers as a buffer when it is assigned to an attribute.
 
@@ -25,7 +31,7 @@ class Buffer(Tensor):
     persistent: bool
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
-        buffer: Self = (Tensor() if data is None else data).as_subclass(cls)
+        buffer: Self = _checked(cls, data).as_subclass(cls)
         buffer.persistent = persistent
         return buffer
 
@@ -44,9 +50,7 @@ class Parameter(Tensor):
     _requires_grad = True
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
-        if not isinstance(data, Tensor | None):
-            raise TypeError(f"Parameter: data must be a tensor, not {type(data).__name__}")
-        parameter: Self = (Tensor() if data is None else data).as_subclass(cls)
+        parameter: Self = _checked(cls, data).as_subclass(cls)
         return parameter.requires_grad_(requires_grad)
 
     @property

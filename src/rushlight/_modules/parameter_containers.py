@@ -94,9 +94,22 @@ class ParameterDict(_Parameters, MutableMapping[str, Any]):
         self, parameters: Mapping[str, Any] | Sequence[tuple[str, Any]] | None = None
     ) -> None:
         super().__init__()
-        if type(parameters) is dict:  # PyTorch sorts a plain dict, and so fixes the state's order.
-            parameters = sorted(parameters.items())
         self.update(parameters or ())
+
+    def update(  # type: ignore[override]
+        self, parameters: Mapping[str, Any] | Iterable[tuple[str, Any]]
+    ) -> None:
+        """Add parameters. Those of a plain dict go in the order of their names, as in PyTorch.
+
+        >>> parameters = rushlight.nn.ParameterDict()
+        >>> parameters.update({"b": rushlight.ones(1), "a": rushlight.ones(1)})
+        >>> list(parameters)
+        ['a', 'b']
+        """
+        super().update(sorted(parameters.items()) if type(parameters) is dict else parameters)
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(self._names)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)

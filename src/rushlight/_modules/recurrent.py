@@ -34,19 +34,24 @@ class _Network(Recurrent):
         dtype: DType | None = None,
     ) -> None:
         super().__init__()
+        if isinstance(dropout, bool):  # It is likely meant for a neighbouring argument.
+            raise ValueError(f"dropout is {dropout}, but it must be a probability from 0 to 1")
+        for name, flag in ("bias", bias), ("batch_first", batch_first):
+            if not isinstance(flag, bool):
+                raise TypeError(f"{name} is {flag!r}, but it must be True or False")
         dropping.check_probability(dropout)
         if min(hidden_size, num_layers) < 1:
             raise ValueError(
                 f"hidden_size, {hidden_size}, and num_layers, {num_layers}, must be positive"
             )
-        if proj_size and not (self.mode == "LSTM" and 0 < proj_size < hidden_size):
+        if proj_size and not (self._mode == "LSTM" and 0 < proj_size < hidden_size):
             raise ValueError(
                 f"proj_size is {proj_size}, but needs an LSTM with a larger hidden_size"
             )
         self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
         self.bias, self.batch_first, self.dropout = bias, batch_first, float(dropout)
-        self.bidirectional, self.proj_size = bidirectional, proj_size
-        rows, width = MODES[self.mode][1] * hidden_size, proj_size or hidden_size
+        self.mode, self.bidirectional, self.proj_size = self._mode, bidirectional, proj_size
+        rows, width = MODES[self._mode][1] * hidden_size, proj_size or hidden_size
         shapes: dict[str, Sizes] = {}
         for layer in range(num_layers):
             features = width * (1 + bidirectional) if layer else input_size
@@ -63,6 +68,13 @@ class _Network(Recurrent):
         """Return how the names of a layer's parameters end, in each direction."""
         return [f"_l{layer}", f"_l{layer}_reverse"][: 1 + self.bidirectional]
 
+    def _check_input(self, input: Tensor, ranks: tuple[int, ...]) -> None:
+        super()._check_input(input, ranks)
+        if input.dtype is not (own := self.weight_ih_l0.dtype):
+            raise ValueError(
+                f"{type(self).__name__}: the input has type {input.dtype}, but the weights {own}"
+            )
+
     def _sweep(
         self, rows: Tensor, batch_sizes: Sequence[int], state: State, suffix: str
     ) -> tuple[Tensor, State]:
@@ -72,7 +84,7 @@ class _Network(Recurrent):
             for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
         )
         assert weight_ih is not None and weight_hh is not None
-        step, direction = MODES[self.mode][0], -1 if suffix.endswith("reverse") else 1
+        step, direction = MODES[self._mode][0], -1 if suffix.endswith("reverse") else 1
         outputs = []
         for given in linear(rows, weight_ih, bias_ih).split(batch_sizes)[::direction]:
             count = len(given)
@@ -156,7 +168,7 @@ class RNN(_Network):
         device: DeviceLike = None,
         dtype: DType | None = None,
     ) -> None:
-        self.nonlinearity, self.mode = nonlinearity, plain_mode(nonlinearity)
+        self.nonlinearity, self._mode = nonlinearity, plain_mode(nonlinearity)
         settings = bias, batch_first, dropout, bidirectional
         super().__init__(input_size, hidden_size, num_layers, *settings, 0, device, dtype)
 
@@ -169,7 +181,7 @@ class GRU(_Network):
     torch.Size([5, 1, 6])
     """
 
-    mode = "GRU"
+    _mode = "GRU"
 
 
 class LSTM(_Network):
@@ -180,4 +192,4 @@ class LSTM(_Network):
     (torch.Size([2, 5, 3]), torch.Size([1, 2, 3]))
     """
 
-    mode = "LSTM"
+    _mode = "LSTM"

@@ -34,11 +34,16 @@ class Registry:
                 return table
         return None
 
+    def _parametrization(self, name: str) -> Any:
+        """Return what `parametrizations.weight_norm` put in place of a parameter, or None."""
+        holders = vars(self).get("_modules", {}).get("parametrizations")
+        return None if holders is None else holders._modules.get(name)
+
     def __getattr__(self, name: str) -> Any:
         if (table := self._table_with(name)) is not None:
             return vars(self)[table][name]
-        if name in (computed := vars(self).get("_modules", {}).get("parametrizations") or {}):
-            return computed[name]()  # `parametrizations.weight_norm` put it there.
+        if (holder := self._parametrization(name)) is not None:
+            return holder()
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -53,10 +58,12 @@ class Registry:
             if table != wanted and (table or name in vars(self)):
                 delattr(self, name)
             table = wanted
-        if table is None:
-            super().__setattr__(name, value)
-        else:
+        if table is not None:
             self._register(table, name, value)
+        elif (holder := self._parametrization(name)) is not None:
+            holder.right_inverse(value)
+        else:
+            super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
         if (table := self._table_with(name)) is None:

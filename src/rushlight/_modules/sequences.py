@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from .._core import dtypes
 from .._core.dtypes import Scalar
@@ -12,7 +12,14 @@ from .._ops.creation import arange, as_tensor
 from .._tensor import Tensor
 
 
-class PackedSequence(NamedTuple):
+class _Packed(NamedTuple):
+    data: Tensor
+    batch_sizes: Tensor
+    sorted_indices: Tensor | None
+    unsorted_indices: Tensor | None
+
+
+class PackedSequence(_Packed):
     """Each sequence's first element, then each one's second, and so on, longest sequence first.
 
     >>> sequences = [rushlight.tensor([1, 2]), rushlight.tensor([7])]
@@ -21,10 +28,18 @@ class PackedSequence(NamedTuple):
     (tensor([1, 7, 2]), tensor([2, 1]))
     """
 
-    data: Tensor
-    batch_sizes: Tensor
-    sorted_indices: Tensor | None = None
-    unsorted_indices: Tensor | None = None
+    __slots__ = ()
+
+    def __new__(
+        cls,
+        data: Tensor,
+        batch_sizes: Tensor,
+        sorted_indices: Tensor | None = None,
+        unsorted_indices: Tensor | None = None,
+    ) -> Self:
+        if sorted_indices is not None and unsorted_indices is None:
+            unsorted_indices = sorted_indices.argsort()
+        return super().__new__(cls, data, batch_sizes, sorted_indices, unsorted_indices)
 
     def to(self, *args: Any, **kwargs: Any) -> PackedSequence:
         """Convert the data as `Tensor.to` does. The orders follow it to its device.
@@ -58,6 +73,9 @@ def pad_sequence(
     check_choice("padding_side", padding_side, ("left", "right"), RuntimeError)
     if not (listed := list(sequences)):
         raise RuntimeError("pad_sequence: expected at least one sequence")
+    for each in listed:
+        if not isinstance(each, Tensor):
+            raise TypeError(f"pad_sequence: expected tensors, but got a {type(each).__name__}")
     longest = max(map(len, listed))
     sizes = (len(listed), longest) if batch_first else (longest, len(listed))
     padded = listed[0].new_full((*sizes, *listed[0].shape[1:]), padding_value)
@@ -93,7 +111,7 @@ def pack_padded_sequence(
             "enforce_sorted is False"
         )
     is_present = arange(int(descending[0]), device="cpu")[:, None] < descending
-    orders = () if enforce_sorted else (order.to(input.device), order.argsort().to(input.device))
+    orders = () if enforce_sorted else (order.to(input.device),)
     steps = reordered(steps[: len(is_present)], 1, orders[0] if orders else None)
     return PackedSequence(steps[is_present.to(input.device)], is_present.sum(1), *orders)
 

@@ -13,7 +13,7 @@ from .parameter import Parameter, is_inexact
 from .registry import Registry
 
 
-class IncompatibleKeys(NamedTuple):
+class _IncompatibleKeys(NamedTuple):
     """The names that `load_state_dict` did not find, and those that it had no place for."""
 
     missing_keys: list[str]
@@ -41,6 +41,7 @@ def _mismatch(key: str, own: Tensor, given: object, assign: bool) -> str | None:
 class Stateful(Registry):
     """The part of `Module` that has a `state_dict`."""
 
+    _version = 1  # A class raises it when its state changes, and is told it when it loads one.
     _load_state_dict_pre_hooks: dict[int, tuple[Callable[..., Any], bool]]
 
     def __init__(self) -> None:
@@ -63,7 +64,10 @@ class Stateful(Registry):
         >>> list(rushlight.nn.Sequential(rushlight.nn.Linear(2, 3)).state_dict())
         ['0.weight', '0.bias']
         """
-        state = OrderedDict() if destination is None else destination
+        if (state := destination) is None:
+            state = OrderedDict()
+            vars(state)["_metadata"] = OrderedDict()
+        getattr(state, "_metadata", {})[prefix[:-1]] = {"version": self._version}
         for name, tensor in self._own_state():
             state[prefix + name] = tensor if keep_vars else tensor.detach()
         for name, child in self._modules.items():
@@ -73,7 +77,7 @@ class Stateful(Registry):
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
-    ) -> IncompatibleKeys:
+    ) -> _IncompatibleKeys:
         """Copy tensors in by name or, with `assign`, adopt them. A failure changes nothing.
 
         If `strict`, the names must be exactly those of `state_dict()`.
@@ -84,7 +88,7 @@ class Stateful(Registry):
         """
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"load_state_dict: expected a dict, not {type(state_dict).__name__}")
-        keys = IncompatibleKeys([], [])
+        keys = _IncompatibleKeys([], [])
         problems: list[str] = []
         writes: list[tuple[Stateful, str, Tensor]] = []
 

@@ -5,14 +5,18 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable
+from typing import Any
 
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
+from .._graph.state import warn
 from .._ops.checks import check_choice
 from .._ops.creation import full
 from .._ops.nn.activations import gelu, relu
+from .._ops.traits.autograd import is_grad_enabled
 from .._tensor import Tensor
-from .attention import MultiheadAttention
+from .activations import GELU, ReLU
+from .attention import MultiheadAttention, additive
 from .containers import ModuleList
 from .initializers import xavier_uniform_
 from .module import Module
@@ -25,8 +29,31 @@ Step = Callable[[Tensor], Tensor]
 _ACTIVATIONS: dict[str, Step] = {"relu": relu, "gelu": gelu}
 
 
+def _as_floats(src: Tensor, **masks: Tensor | None) -> list[Tensor | None]:
+    """An encoder's parts may be a program's own, which count on getting masks that they can add."""
+    return [
+        None if mask is None else additive(name, mask, src.dtype) for name, mask in masks.items()
+    ]
+
+
+def _attend(
+    attention: Module,
+    x: Tensor,
+    keys: Tensor,
+    mask: Tensor | None,
+    padding: Tensor | None,
+    is_causal: bool,
+) -> Tensor:
+    masks = {"attn_mask": mask, "key_padding_mask": padding, "is_causal": is_causal}
+    result: Tensor = attention(x, keys, keys, need_weights=False, **masks)[0]
+    return result
+
+
 class _Layer(Module):
-    """Attention steps and then a feed-forward step, each added to its input and normalised."""
+    """Attention steps and then a feed-forward step, each added to its input and normalised.
+
+    Subclasses override and call the steps, so the `_block` methods have PyTorch's signatures.
+    """
 
     _attentions: tuple[str, ...]
 
@@ -64,33 +91,30 @@ class _Layer(Module):
             activation = _ACTIVATIONS[activation]
         self.activation, self.norm_first = activation, norm_first
 
-    def _feed_forward(self, x: Tensor) -> Tensor:
-        result: Tensor = self.linear2(self.dropout(self.activation(self.linear1(x))))
+    def _dropped(self, number: int, x: Tensor) -> Tensor:
+        result: Tensor = getattr(self, f"dropout{number}")(x)
         return result
+
+    def _sa_block(
+        self,
+        x: Tensor,
+        attn_mask: Tensor | None,
+        key_padding_mask: Tensor | None,
+        is_causal: bool = False,
+    ) -> Tensor:
+        return self._dropped(
+            1, _attend(self.self_attn, x, x, attn_mask, key_padding_mask, is_causal)
+        )
+
+    def _ff_block(self, x: Tensor) -> Tensor:
+        hidden = self.dropout(self.activation(self.linear1(x)))
+        return self._dropped(len(self._attentions) + 1, self.linear2(hidden))
 
     def _run(self, x: Tensor, *attentions: Step) -> Tensor:
-        for number, step in enumerate([*attentions, self._feed_forward], 1):
-            norm, drop = getattr(self, f"norm{number}"), getattr(self, f"dropout{number}")
-            x = x + drop(step(norm(x))) if self.norm_first else norm(x + drop(step(x)))
+        for number, step in enumerate([*attentions, self._ff_block], 1):
+            norm = getattr(self, f"norm{number}")
+            x = x + step(norm(x)) if self.norm_first else norm(x + step(x))
         return x
-
-
-def _attending(
-    attention: Module,
-    memory: Tensor | None,
-    mask: Tensor | None,
-    padding: Tensor | None,
-    is_causal: bool,
-) -> Step:
-    """Return a step that attends to `memory`, or else to its own input."""
-
-    def step(x: Tensor) -> Tensor:
-        keys = x if memory is None else memory
-        masks = {"attn_mask": mask, "key_padding_mask": padding, "is_causal": is_causal}
-        result: Tensor = attention(x, keys, keys, need_weights=False, **masks)[0]
-        return result
-
-    return step
 
 
 class TransformerEncoderLayer(_Layer):
@@ -109,8 +133,20 @@ class TransformerEncoderLayer(_Layer):
         src_key_padding_mask: Tensor | None = None,
         is_causal: bool = False,
     ) -> Tensor:
-        own = _attending(self.self_attn, None, src_mask, src_key_padding_mask, is_causal)
-        return self._run(src, own)
+        mask, padding = _as_floats(
+            src, src_mask=src_mask, src_key_padding_mask=src_key_padding_mask
+        )
+        return self._run(src, lambda x: self._sa_block(x, mask, padding, is_causal=is_causal))
+
+    def _is_plain(self) -> bool:
+        """Say whether the settings are those with which PyTorch skips padded positions."""
+        attention = self.self_attn
+        if self.norm_first or not (attention.batch_first and attention._qkv_same_embed_dim):
+            return False
+        if attention.in_proj_bias is None or attention.num_heads % 2:
+            return False
+        is_usual = self.activation in (relu, gelu) or isinstance(self.activation, ReLU | GELU)
+        return is_usual and self.norm1.eps == self.norm2.eps
 
 
 class TransformerDecoderLayer(_Layer):
@@ -123,6 +159,29 @@ class TransformerDecoderLayer(_Layer):
 
     _attentions = ("self_attn", "multihead_attn")
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Lose an activation module, as PyTorch's copies do: they were trained with ReLU."""
+        vars(self).update(state)
+        if "activation" not in state:
+            vars(self)["activation"] = relu
+            if not isinstance(self._modules.get("activation"), ReLU):
+                warn(
+                    "as in PyTorch, a copy of a TransformerDecoderLayer, such as those in a "
+                    "TransformerDecoder, applies ReLU in place of an activation that is a module; "
+                    "pass a function to keep it"
+                )
+
+    def _mha_block(
+        self,
+        x: Tensor,
+        mem: Tensor,
+        attn_mask: Tensor | None,
+        key_padding_mask: Tensor | None,
+        is_causal: bool = False,
+    ) -> Tensor:
+        masks = attn_mask, key_padding_mask, is_causal
+        return self._dropped(2, _attend(self.multihead_attn, x, mem, *masks))
+
     def forward(
         self,
         tgt: Tensor,
@@ -134,9 +193,11 @@ class TransformerDecoderLayer(_Layer):
         tgt_is_causal: bool = False,
         memory_is_causal: bool = False,
     ) -> Tensor:
-        own = _attending(self.self_attn, None, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
-        masks = memory_mask, memory_key_padding_mask, memory_is_causal
-        return self._run(tgt, own, _attending(self.multihead_attn, memory, *masks))
+        own = tgt_mask, tgt_key_padding_mask, tgt_is_causal
+        other = memory, memory_mask, memory_key_padding_mask, memory_is_causal
+        return self._run(
+            tgt, lambda x: self._sa_block(x, *own), lambda x: self._mha_block(x, *other)
+        )
 
 
 class _Stack(Module):
@@ -148,11 +209,17 @@ class _Stack(Module):
     def _run(self, x: Tensor, *args: object, **kwargs: object) -> Tensor:
         for layer in self.layers:
             x = layer(x, *args, **kwargs)
+        return x
+
+    def _normed(self, x: Tensor) -> Tensor:
         return x if self.norm is None else self.norm(x)
 
 
 class TransformerEncoder(_Stack):
     """Copies of an encoder layer that run in turn, and then an optional norm.
+
+    In `eval` and under `no_grad`, plain `batch_first` layers leave zeros in the padding at the ends
+    of the sequences, unless `enable_nested_tensor` is false or there is a `mask`.
 
     >>> encoder = rushlight.nn.TransformerEncoder(rushlight.nn.TransformerEncoderLayer(8, 2, 16), 3)
     >>> encoder(rushlight.ones(5, 1, 8)).shape
@@ -168,6 +235,14 @@ class TransformerEncoder(_Stack):
         mask_check: bool = True,
     ) -> None:
         super().__init__(encoder_layer, num_layers, norm)
+        is_plain = isinstance(encoder_layer, TransformerEncoderLayer) and encoder_layer._is_plain()
+        self.enable_nested_tensor, self.mask_check = enable_nested_tensor, mask_check
+        self.use_nested_tensor = enable_nested_tensor and is_plain
+
+    def _zeroes_padding(self) -> bool:
+        if not self.use_nested_tensor or (first := self.layers[0]).training:
+            return False
+        return not (is_grad_enabled() and any(each.requires_grad for each in first.parameters()))
 
     def forward(
         self,
@@ -176,9 +251,13 @@ class TransformerEncoder(_Stack):
         src_key_padding_mask: Tensor | None = None,
         is_causal: bool | None = None,
     ) -> Tensor:
-        return self._run(
-            src, src_mask=mask, src_key_padding_mask=src_key_padding_mask, is_causal=bool(is_causal)
-        )
+        mask, padding = _as_floats(src, mask=mask, src_key_padding_mask=src_key_padding_mask)
+        x = self._run(src, src_mask=mask, src_key_padding_mask=padding, is_causal=bool(is_causal))
+        if mask is None and padding is not None and src.ndim == 3 and self._zeroes_padding():
+            is_padding = padding != 0
+            is_all_at_the_ends = (is_padding[:, :-1] <= is_padding[:, 1:]).all()
+            x = x.masked_fill((is_padding & is_all_at_the_ends)[..., None], 0)
+        return self._normed(x)
 
 
 class TransformerDecoder(_Stack):
@@ -203,7 +282,7 @@ class TransformerDecoder(_Stack):
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Tensor:
-        return self._run(
+        x = self._run(
             tgt,
             memory,
             tgt_mask=tgt_mask,
@@ -213,6 +292,7 @@ class TransformerDecoder(_Stack):
             tgt_is_causal=bool(tgt_is_causal),
             memory_is_causal=memory_is_causal,
         )
+        return self._normed(x)
 
 
 class Transformer(Module):
@@ -254,6 +334,10 @@ class Transformer(Module):
         if custom_decoder is None:
             custom_decoder = TransformerDecoder(*parts(TransformerDecoderLayer, num_decoder_layers))
         self.encoder, self.decoder = custom_encoder, custom_decoder
+        self._reset_parameters()
+
+    def _reset_parameters(self) -> None:
+        """Give the matrices their initial values. Subclasses override it under this name."""
         for parameter in self.parameters():
             if parameter.ndim > 1:
                 xavier_uniform_(parameter)

@@ -28,7 +28,7 @@ def _split(module: Module, name: str, dim: int | None) -> tuple[Parameter, Param
         raise RuntimeError(f"weight_norm: {name!r} is not a parameter, or is normalised already")
     lengths = _lengths(weight, dim)
     delattr(module, name)
-    return Parameter(lengths), Parameter(weight)
+    return Parameter(lengths, weight.requires_grad), Parameter(weight, weight.requires_grad)
 
 
 def _joined(lengths: Tensor, directions: Tensor, dim: int | None) -> Tensor:
@@ -60,7 +60,7 @@ def weight_norm(module: Layer, name: str = "weight", dim: int | None = 0) -> Lay
     """
     hook = _WeightNorm(name, dim)
     for part, parameter in zip("gv", _split(module, name, dim), strict=True):
-        module.register_parameter(f"{name}_{part}", parameter)
+        module.register_parameter(f"{name}_{part}", parameter.requires_grad_())
     module.register_forward_pre_hook(hook)
     hook(module)
     return module
@@ -93,6 +93,12 @@ class _Parametrization(Module):
     def forward(self) -> Tensor:
         return _joined(self.original0, self.original1, self.dim)
 
+    def right_inverse(self, value: Tensor) -> None:
+        """Make the weight this, as assigning to it does."""
+        if value.dtype is not self.original1.dtype:
+            raise ValueError(f"the weight has type {self.original1.dtype}, not {value.dtype}")
+        self.original0.data, self.original1.data = _lengths(value, self.dim), value
+
 
 def _rename_older_keys(name: str, state: dict[str, Tensor], prefix: str, *rest: object) -> None:
     for number, part in enumerate("gv"):
@@ -115,10 +121,6 @@ def parametrized_weight_norm(module: Layer, name: str = "weight", dim: int | Non
     return module
 
 
-parametrized_weight_norm.__qualname__ = "weight_norm"
-parametrized_weight_norm.__module__ = "rushlight.nn.utils.parametrizations"
-
-
 def remove_parametrizations(
     module: Layer, tensor_name: str, leave_parametrized: bool = True
 ) -> Layer:
@@ -132,8 +134,8 @@ def remove_parametrizations(
         raise ValueError(f"remove_parametrizations: {tensor_name!r} is not parametrized")
     if not leave_parametrized:
         raise ValueError("remove_parametrizations: the weight has no single original to go back to")
-    weight = module.parametrizations.pop(tensor_name)()
+    holder = module.parametrizations.pop(tensor_name)
     if not len(module.parametrizations):
         del module.parametrizations
-    module.register_parameter(tensor_name, Parameter(weight))
+    module.register_parameter(tensor_name, Parameter(holder(), holder.original1.requires_grad))
     return module

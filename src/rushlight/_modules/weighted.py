@@ -19,6 +19,14 @@ from .module import Module
 from .parameter import Parameter
 
 
+def add_parameters(
+    module: Module, device: DeviceLike, dtype: DType | None, **shapes: Sizes | None
+) -> None:
+    for name, shape in shapes.items():
+        made = None if shape is None else Parameter(empty(shape, device=device, dtype=dtype))
+        module.register_parameter(name, made)
+
+
 class Weighted(Module):
     """A layer with a `weight` and a `bias`, which are None if they have no shape."""
 
@@ -26,9 +34,7 @@ class Weighted(Module):
     bias: Parameter | None
 
     def _create(self, device: DeviceLike, dtype: DType | None, **shapes: Sizes | None) -> None:
-        for name, shape in shapes.items():
-            made = None if shape is None else Parameter(empty(shape, device=device, dtype=dtype))
-            self.register_parameter(name, made)
+        add_parameters(self, device, dtype, **shapes)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
