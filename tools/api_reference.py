@@ -7,7 +7,7 @@ import re
 import textwrap
 from collections import defaultdict
 
-import rushlight
+import rushlight.array_api  # The package lists it, but imports it only on demand.
 
 # Top-level functions and methods share a page by family, which is the package that defines them.
 FAMILIES = {
@@ -100,9 +100,11 @@ def entry(names, thing, module, is_member=False):
 
 
 def family_of(thing):
-    if inspect.isclass(thing):  # Its own `__module__` may be the public one.
+    if inspect.isclass(thing):
         thing = next(filter(inspect.isfunction, vars(thing).values()), thing)
-    path = (getattr(function_of(thing), "__module__", None) or "").split(".")[1:3]
+    # Its `__module__` may be the public one.
+    scope = getattr(inspect.unwrap(function_of(thing)), "__globals__", {})
+    path = scope.get("__name__", "").split(".")[1:3]
     return next((FAMILIES[each] for each in path if each in FAMILIES), OTHERS)
 
 

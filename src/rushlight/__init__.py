@@ -40,6 +40,7 @@ from ._ops.exchange import *
 from ._ops.indexing import *
 from ._ops.linalg import *
 from ._ops.linalg.products import _int_mm as _int_mm
+from ._ops.naming import adopt_exports as _adopt_exports
 from ._ops.nn import *
 from ._ops.printing import *
 from ._ops.profiling import *
@@ -65,6 +66,7 @@ __version__ = "0.1.0"
 
 newaxis = None
 
+_adopt_exports()
 _explain_missing_names()
 _offer_array_api()
 _watch_for_einops()

@@ -1,5 +1,6 @@
 """What code asks of PyTorch's compiler."""
 
+from ._stand_in.compiling import _CompiledModule as _CompiledModule  # Pickles name it here.
 from ._stand_in.scripting import disable
 from ._stand_in.scripting import is_capturing as is_compiling
 from ._stand_in.scripting import is_capturing as is_dynamo_compiling

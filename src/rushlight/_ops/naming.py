@@ -1,11 +1,13 @@
 """Public names for functions that are defined under private ones.
 
-Python's own errors about a call's arguments quote the function's `__qualname__`.
+Python's own errors about a call's arguments quote the function's `__qualname__`, and a pickle names
+it by that and its `__module__`.
 """
 
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar
@@ -22,6 +24,24 @@ def method_named(name: str) -> Callable[[Function], Function]:
         return function
 
     return rename
+
+
+def adopt_exports() -> None:
+    """Move each function and class from its private module to the first public one that has it."""
+    homes = [name for name in sys.modules if name.partition(".")[0] == "rushlight"]
+    exports = [
+        (home, name, thing)
+        for home in sorted(homes)
+        if "._" not in home
+        for name, thing in vars(sys.modules[home]).items()
+        if isinstance(thing, FunctionType | type)
+    ]
+    for home, name, thing in exports:
+        if thing.__module__.startswith("rushlight._") and thing.__qualname__ == name:
+            thing.__module__ = home
+    for home, name, thing in exports:  # What is left is known by another name than its own.
+        if thing.__module__.startswith("rushlight._") and not name.startswith("_"):
+            thing.__module__, thing.__qualname__ = home, name
 
 
 def adopt_methods(cls: type, *private_bases: type) -> None:

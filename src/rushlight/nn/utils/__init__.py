@@ -1,5 +1,6 @@
 """Helpers for modules, as in `torch.nn.utils`."""
 
+from ..._modules.weight_norms import _WeightNorm as _WeightNorm  # Pickles name it here.
 from ..._modules.weight_norms import remove_weight_norm, weight_norm
 from . import parametrizations, parametrize, rnn
 
