@@ -349,14 +349,15 @@ def test_classes_can_be_unsigned():
 @pytest.mark.parametrize(
     ("input", "weight", "options"),
     [
-        ((2, 70, 9, 23), (13, 70, 3, 3), {"padding": 1}),
-        ((1, 6, 31, 47), (10, 3, 5, 2), {"stride": 2, "groups": 2, "dilation": (1, 3)}),
+        ((2, 70, 9, 29), (13, 70, 3, 3), {"padding": 1}),
+        ((1, 6, 31, 61), (10, 3, 5, 2), {"stride": 2, "groups": 2, "dilation": (1, 3)}),
         ((3, 2, 1000), (5, 2, 7), {"stride": 5}),
-        ((1, 3, 4, 5, 9), (7, 3, 2, 2, 2), {}),
+        ((1, 3, 4, 5, 17), (7, 3, 2, 2, 2), {}),
     ],
 )
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_convolution_reads_its_windows_in_place(input, weight, options, dtype):
+    """The rows of these results fill vectors of every width well enough."""
     x, w = (torch.randint(-9, 9, shape, dtype=dtype) for shape in (input, weight))
     name = f"conv{len(input) - 2}d"
     with rushlight.profile() as report:
