@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import rushlight
-from support import both, changed, from_torch, same, to_torch
+from support import both, changed, counting, from_torch, same, to_torch
 
 LAYOUTS = [((140_001,), 0), ((301, 517), 0), ((31, 4517), 1)]
 WIDE_AND_NARROW = [torch.float32, torch.float64, torch.int64]
@@ -151,3 +151,12 @@ def test_tuple_out():
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call(rushlight.ones(3))
+
+
+@pytest.mark.parametrize("dtype", [rushlight.uint8, rushlight.float32, rushlight.int64])
+def test_an_order_takes_no_memory_but_its_own(dtype):
+    x = rushlight.randint(200, (100_000,)).to(dtype)
+    rushlight.evaluate(x)
+    with counting() as grown:
+        rushlight.evaluate(x.argsort())
+    assert grown["bytes_allocated"] < 9 * len(x)

@@ -132,21 +132,19 @@ def _position_bits(rows: Tensor) -> int:
     return (rows._spec.shape[-1] - 1).bit_length()
 
 
-def _narrowed(keys: Tensor) -> tuple[Tensor, bool]:
-    """Return keys that leave room for the positions, and whether they still tell all apart."""
-    room = _PACKED_BITS - _position_bits(keys)
-    if keys._spec.dtype._bits <= room:
-        return keys, True
-    least, greatest = extreme_numbers(keys)
-    dropped = max((greatest - least).bit_length() - room, 0)
-    return (cast(keys, int64) >> dropped) - (least >> dropped), not dropped
+def _packed(keys: Tensor) -> tuple[Tensor, bool]:
+    """Return each key above its position, and whether there was room to tell all keys apart."""
+    bits, dropped, wide = _position_bits(keys), 0, cast(keys, int64)
+    if keys._spec.dtype._bits + bits > _PACKED_BITS:
+        least, greatest = extreme_numbers(keys)
+        dropped = max((greatest - least).bit_length() + bits - _PACKED_BITS, 0)
+        wide = (wide >> dropped) - (least >> dropped)
+    return finish((wide << bits) + positions(keys._spec.shape[-1]), int64), not dropped
 
 
-def _arranged_positions(keys: Tensor, ranks: Sequence[int] = ()) -> Tensor:
-    """Return where each element of `arranged(keys, ranks)` came from. The keys are narrow."""
-    bits = _position_bits(keys)
-    packed = finish((cast(keys, int64) << bits) + positions(keys._spec.shape[-1]), int64)
-    return _arrange(packed, ranks) & ((1 << bits) - 1)
+def _arranged_positions(packed: Tensor, ranks: Sequence[int] = ()) -> Tensor:
+    """Do `arranged` to packed keys, and return where each came from."""
+    return _arrange(packed, ranks) & ((1 << _position_bits(packed)) - 1)
 
 
 def _is_small(rows: Tensor) -> bool:
@@ -163,8 +161,9 @@ def order(rows: Tensor, descending: bool = False) -> Tensor:
         return from_array(array.shape[-1] - 1 - backwards[..., ::-1], int64)
     if is_on_gpu(rows):
         return order_on_gpu(_keys(rows, descending))
-    narrow, is_exact = _narrowed(_keys(rows, descending))
-    found = _arranged_positions(narrow)
+    packed, is_exact = _packed(_keys(rows, descending))
+    found = _arranged_positions(packed)
+    del packed  # So that the positions can take its memory.
     if is_exact:
         return found
     # Only keys that differ in their lost bits can be out of order, and a merge sort is quick then.
@@ -190,12 +189,16 @@ def partial_order(rows: Tensor, rank: int, descending: bool = False) -> Tensor:
     """Return positions that agree with `order` at `rank`, and as sets on each side of it."""
     if _is_small(rows) or is_on_gpu(rows):
         return order(rows, descending)
-    keys = _keys(rows, descending)
-    narrow, is_exact = _narrowed(keys)
+    packed, is_exact = _packed(_keys(rows, descending))
     if not is_exact:
-        pivot = arranged(keys, [rank]).narrow(-1, rank, 1)
-        narrow = cast(keys > pivot, int32) - cast(keys < pivot, int32)
-    return _arranged_positions(narrow, [rank])
+        packed, _ = _packed(_sides(_keys(rows, descending), rank))
+    return _arranged_positions(packed, [rank])
+
+
+def _sides(keys: Tensor, rank: int) -> Tensor:
+    """Return -1, 0 or 1 as each key is below, at or above the one at this rank in its row."""
+    pivot = arranged(keys, [rank]).narrow(-1, rank, 1)
+    return cast(keys > pivot, int32) - cast(keys < pivot, int32)
 
 
 def leading(rows: Tensor, count: int, descending: bool) -> Tensor:
