@@ -3,6 +3,7 @@
 import contextlib
 import platform
 
+import numpy as np
 import pytest
 
 import rushlight
@@ -13,6 +14,7 @@ from rushlight._backends.cpu.render import render_module
 from rushlight._graph.evaluate import plan_for
 from rushlight._graph.trace import Trace
 from rushlight._kernel.routine import build
+from soak.guards import Allocator
 from support import both, changed, from_torch
 
 X86 = host().triple if platform.machine() in ("x86_64", "AMD64") else "x86_64-unknown-linux-gnu"
@@ -47,6 +49,18 @@ def rounding(lib, x):
 def test_runs(machine, chain):
     with generating_for(machine):
         both(chain, matrix(67, 131))
+
+
+@pytest.mark.parametrize("machine", [host(), *RUNNABLE], ids=lambda machine: machine.cpu)
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+@pytest.mark.parametrize("step", [2, 3, 4, 5])
+def test_a_stepped_read_ends_on_its_last_element(machine, dtype, step):
+    guarded = Allocator()
+    for length in range(1, 70):
+        array = guarded.empty((length - 1) * step + 1, dtype)  # Beside a guard page.
+        array[:] = np.arange(len(array))
+        with generating_for(machine):
+            assert (rushlight.from_numpy(array)[::step] + 1).tolist() == list(array[::step] + 1)
 
 
 @pytest.mark.parametrize(

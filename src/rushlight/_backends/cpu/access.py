@@ -69,6 +69,7 @@ class _Access:
         self.known_stride = step.args[1].attr if step.args[1].op == "const" else None
         is_whole = step.op == "gather" or names[2] == str(self.lanes)
         self.count = None if is_whole else names[2]
+        self.can_mask = self.dtype.itemsize >= out.machine.narrowest_masked_element
 
     def at(self, elements: int | str) -> str:
         return offset(self.out, self.dtype, self.pointer, str(elements))
@@ -93,25 +94,32 @@ class _Access:
 
     def load(self) -> str:
         stride = self.known_stride
+        is_close = stride is not None and 1 < stride <= min(_WIDEST_SHUFFLED_STRIDE, self.lanes)
+        if stride and is_close and (self.count is None or self.can_mask):
+            return self.load_every(stride)
         if self.count is not None:
             return self.partial(self.count, None)
         if self.lanes == 1 or stride == 1:
             return self.read(self.pointer, self.vector)
         if stride == -1:
             return self.reversed(self.read(self.at(1 - self.lanes), self.vector))
-        if stride is not None and 1 < stride <= min(_WIDEST_SHUFFLED_STRIDE, self.lanes):
-            return self.load_every(stride)
         scalars = [self.read(pointer, self.element) for pointer in self.lane_pointers()]
         return self.out.pack(self.element, scalars, self.lanes)
 
     def load_every(self, stride: int) -> str:
-        lanes, result = self.lanes, "poison"
+        out, lanes, result, reach = self.out, self.lanes, "poison", None
+        if self.count is not None:
+            reach = out.emit(f"sub i64 {out.emit(f'mul i64 {self.count}, {stride}')}, {stride - 1}")
         for piece in range(stride):
             # The last piece moves back, to end on the last element that is wanted.
             start = min(piece * lanes, (lanes - 1) * (stride - 1))
             positions = [lane * stride - start for lane in range(lanes)]
             picks = [lanes + at if 0 <= at < lanes else lane for lane, at in enumerate(positions)]
-            result = self.shuffle(result, self.read(self.at(start), self.vector), picks)
+            if reach is None:
+                loaded = self.read(self.at(start), self.vector)
+            else:
+                loaded = self.masked(reach, None, start)
+            result = self.shuffle(result, loaded, picks)
         return result
 
     def gather(self, offsets: Instruction, name: str) -> str:
@@ -144,8 +152,7 @@ class _Access:
 
     def partial(self, count: str, value: str | None) -> str:
         """Load the first `count` lanes, or store those of `value`."""
-        can_mask = self.dtype.itemsize >= self.out.machine.narrowest_masked_element
-        if can_mask and self.known_stride == 1 and self.lanes > 1:
+        if self.can_mask and self.known_stride == 1 and self.lanes > 1:
             return self.masked(count, value)
         # LLVM would expand this into a branch per lane, which is slow to compile: call a loop.
         is_load, vector = value is None, self.vector
@@ -165,11 +172,12 @@ class _Access:
         args = [("ptr", self.pointer), ("i64", self.stride), ("i64", count)]
         return self.out.call(name, result, args if value is None else [*args, (vector, value)])
 
-    def masked(self, count: str, value: str | None) -> str:
-        out, numbers = self.out, lane_list(range(self.lanes))
+    def masked(self, count: str, value: str | None, start: int = 0) -> str:
+        """Load or store a vector of neighbours from `start`, but none from `count` on."""
+        out, numbers = self.out, lane_list(range(start, start + self.lanes))
         limit = out.splat("i32", out.emit(f"trunc i64 {count} to i32"), self.lanes)
         mask = out.emit(f"icmp slt <{self.lanes} x i32> {numbers}, {limit}")
-        args = [("ptr", self.pointer), ("i32", "1"), (self.mask_type, mask)]
+        args = [("ptr", self.at(start)), ("i32", "1"), (self.mask_type, mask)]
         suffix = f"{mangled(self.vector)}.p0"
         if value is None:
             zeros = (self.vector, "zeroinitializer")
