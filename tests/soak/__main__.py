@@ -10,6 +10,7 @@ import argparse
 import faulthandler
 import multiprocessing
 import multiprocessing.connection
+import resource
 import signal
 import sys
 import time
@@ -24,6 +25,8 @@ from soak.guards import guarded
 from soak.isolation import failure_in_child, failure_of, name_of_exit
 from soak.programs import BLOCK, kind_of, program_for
 from soak.shrinking import reproduction, shrink
+
+_MOST_BYTES = 8 << 30  # For each process, so that a greedy program fails and the machine goes on.
 
 
 def serve(connection):
@@ -90,6 +93,9 @@ def main():
     parser.add_argument("--jobs", type=int, default=settings.threads, help="how many processes")
     parser.add_argument("--shrink", type=int, default=10, help="how many failures to shrink")
     options = parser.parse_args()
+    allowed, ceiling = resource.getrlimit(resource.RLIMIT_DATA)
+    if not 0 <= allowed <= _MOST_BYTES:
+        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, ceiling))
     torch.set_num_threads(1)
     rushlight.set_num_threads(1)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

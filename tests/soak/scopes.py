@@ -19,6 +19,7 @@ from rushlight._ops.quantized.packed import from_blocks
 from soak.guards import allocator
 
 _POOL = 1 << 16
+_MOST_DRAWN = 1 << 25  # An operand may have a long dimension twice, and a check keeps many copies.
 _SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0, 0.5, 1e-40, 6e-8, 3e38, -65504.0, 1e19]
 
 
@@ -59,6 +60,8 @@ def _pool(dtype, flavour):
 
 def _draw(pool, shape, seed):
     start, count = seed * 7919 % (len(pool) // 2), math.prod(shape)
+    if count > _MOST_DRAWN:
+        raise Unsuitable
     rest = pool[start:]
     return (rest[:count] if count <= len(rest) else np.resize(rest, count)).reshape(shape)
 

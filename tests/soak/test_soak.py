@@ -133,6 +133,11 @@ def test_a_read_one_element_outside_is_a_crash(at_end, shift, size, monkeypatch)
     assert failure_in_child(Program(lines, {"guard_at_end": at_end})) == ("crash with SIGSEGV",)
 
 
+def test_a_line_with_a_huge_operand_is_left_out():
+    lines = ["t1 = data(lib.float32, (2, 2), 0)", "t2 = data(lib.float32, (16385, 16385), 0)"]
+    assert check("\n".join(lines)) == lines[:1]
+
+
 def test_a_hang_is_reported(monkeypatch):
     monkeypatch.setattr(isolation, "MOST_PROCESSOR_SECONDS", 0.1)
     assert failure_in_child(Program(["while True: pass"], {})) == ("hang",)
