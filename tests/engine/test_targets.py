@@ -25,9 +25,16 @@ AVX2 = Machine(X86, "x86-64-v3", "+avx,+avx2,+fma,+f16c")
 AVX512 = Machine(X86, "x86-64-v4", "+avx,+avx2,+fma,+f16c,+avx512f,+avx512bw")
 NEON = Machine("aarch64-unknown-linux-gnu", "generic", "+neon")
 
+
+class Widened(Machine):
+    """Plans and builds as for AVX-512, and leaves LLVM to split the vectors."""
+
+    target = AVX512.target
+
+
 RUNNABLE = [
     machine
-    for machine in (BASELINE, SSE4, AVX, AVX2)
+    for machine in (BASELINE, SSE4, AVX, AVX2, Widened(X86, "haswell", AVX2.features))
     if machine.triple == host().triple
     and all(host().has(feature[1:]) for feature in machine.features.split(",") if feature)
 ]
