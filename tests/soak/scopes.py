@@ -17,6 +17,7 @@ from rushlight import _graph
 from rushlight._kernel.quantized.schemes import BLOCK_SCHEMES
 from rushlight._ops.quantized.packed import from_blocks
 from soak.guards import allocator
+from soak.mending import mended_torch
 
 _POOL = 1 << 16
 _MOST_DRAWN = 1 << 25  # An operand may have a long dimension twice, and a check keeps many copies.
@@ -274,7 +275,7 @@ def their_scope():
 
     twins.add = add
     twins.has = lambda tensor: tensor.untyped_storage()._cdata in twins.storages
-    return _shared_names(torch, their_tensor) | {
+    return _shared_names(mended_torch, their_tensor) | {
         "backwards": _flipped,
         "captured": _unchanged,
         "copied": lambda thing: pytree.tree_map_only(torch.Tensor, torch.clone, thing),

@@ -72,7 +72,8 @@ lib.empty_like({x}).copy_({y}) ; lib.fill({x}, 1)
 {x} << ({y} & 7) ; {x} >> ({y} & 7) ; {x} >> 2 ; {x} ** 3 ; {x} ** ({y} & 3)
 ({x} & 127).gcd({y} & 63) ; {x}.add({y}, alpha=3) ; {x}.addcmul({y}, {z})
 {x}.bitwise_left_shift|bitwise_right_shift({y} & 7) ; ({x} & 7).lcm({y} & 15) ; {x}.pow(2)
-{x}.floor_divide|remainder|fmod(({y} & 15) + 1) ; {x}.add(3, {y}) if is_ours else {x} + 3 * {y}
+{x}.floor_divide|remainder|fmod(({y} & 15) + 1)
+{x}.add(3, {y}) if is_ours else {x}.add({y}, alpha=3)
 # if exact
 {x}.abs|absolute() ; {x}.square() ; {x}.floor() ; {x}.ceil() ; {x}.round() ; {x}.trunc|fix()
 {x}.neg|negative() ; {x}.sub|subtract({y}) ; lib.rsub({x}, {y}) ; {x}.div|divide|true_divide({y})
