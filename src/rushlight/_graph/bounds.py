@@ -6,7 +6,7 @@ import weakref
 
 from .._schedule.steps import Step
 from .evaluate import evaluate
-from .state import calling_site, state
+from .state import calling_site, is_called_from, state
 from .values import Value, nearest_live, readers_of
 
 # The weight of the steps pending below one value. A long kernel is slow to compile, which only size
@@ -28,7 +28,7 @@ def flush_if_deep(step: Step, operands: list[Value], count: int) -> int:
     """
     limit = MOST_PENDING_STEPS_IF_LARGE if step.size >= _LARGE else MOST_PENDING_STEPS
     piece = limit // (4 if _LARGE <= step.size < _BEYOND_CACHE else 2)
-    if count <= limit and (count <= piece or calling_site() != state.last_cut):
+    if count <= limit and (count <= piece or not is_called_from(state.last_cut)):
         return count
     is_over = count > limit
     count, was_cut, largest = _survey(operands)

@@ -71,6 +71,16 @@ def calling_site() -> list[int]:
     return site
 
 
+def is_called_from(site: list[int]) -> bool:
+    """Compare with a `calling_site`. Most places differ early, which saves making one."""
+    frame: FrameType | None = sys._getframe(2)
+    for place in site:
+        if frame is None or frame.f_lasti != place:
+            return False
+        frame = frame.f_back
+    return bool(site)
+
+
 def warn(message: str) -> None:
     """Warn at the nearest caller outside this package, however many calls lie between."""
     frame, level = sys._getframe(), 1
