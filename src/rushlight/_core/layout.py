@@ -20,7 +20,6 @@ class Size(tuple[int, ...]):
     torch.Size([3, 4])
     """
 
-    __module__ = "rushlight"
     __slots__ = ()
 
     def numel(self) -> int:

@@ -30,9 +30,6 @@ def _rebuild_named_tensors() -> Any:
     return NamedTensors()
 
 
-_rebuild_named_tensors.__module__ = "rushlight"
-
-
 def load(
     path: File | None = None,
     map_location: Any = None,

@@ -24,8 +24,6 @@ class RemovableHandle:
     -1
     """
 
-    __module__ = "rushlight.utils.hooks"
-
     def __init__(self, hooks_dict: dict[int, Any]) -> None:
         self._hooks = hooks_dict
         # An unpickled module has keys from another process.

@@ -27,7 +27,6 @@ class Buffer(Tensor):
     [('steps', tensor([0, 1, 2]))]
     """
 
-    __module__ = "rushlight.nn"
     persistent: bool
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
@@ -46,7 +45,6 @@ class Parameter(Tensor):
     tensor([1., 1.], requires_grad=True)
     """
 
-    __module__ = "rushlight.nn"
     _requires_grad = True
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:

@@ -39,8 +39,6 @@ class Stream:
     ...         x = rushlight.ones(3, device="cuda")
     """
 
-    __module__ = "rushlight.cuda"
-
     def __init__(self, device: DeviceLike = None, priority: int = 0) -> None:
         with lock:
             self._adopt(queues.new_queue(gpu_named(device), priority))
@@ -158,8 +156,6 @@ class Event:
     >>> rushlight.cuda.Event(enable_timing=True).query()
     True
     """
-
-    __module__ = "rushlight.cuda"
 
     def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
         self._is_timed, self._is_blocking = enable_timing, blocking

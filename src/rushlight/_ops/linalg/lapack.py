@@ -43,8 +43,6 @@ class LinAlgError(RuntimeError):
     inverse: the matrix is singular, since diagonal element 1 of its factor is zero
     """
 
-    __module__ = "rushlight.linalg"
-
 
 def sizes_of(tensor: Tensor, name: str = "the input") -> tuple[Shape, int, int]:
     """Return the batch shape, rows and columns of a tensor of any type."""

@@ -37,8 +37,6 @@ class Generator:
     True
     """
 
-    __module__ = "rushlight"
-
     def __init__(self, device: DeviceLike = "cpu") -> None:
         self.device = available_device(device)
         self._seed, self._counter = _FIRST_SEED, 0

@@ -41,9 +41,6 @@ def _rebuild_tensor(version: int, cls: type[Subclass], *fields: Any) -> Subclass
     return as_subclass(over(storage._storage, spec, offset), cls)
 
 
-_rebuild_tensor.__module__ = "rushlight"
-
-
 class _Span:
     """The bytes from a view's lowest element to its highest. It unpickles as a storage."""
 
