@@ -24,20 +24,21 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """On a GPU, leave out the tests of what only the CPU has, and the second run of each test."""
+    """On a GPU, skip the tests of what only the CPU has. All work goes through kernels there."""
     if config.getoption("device") == "cpu":
         return
-    lines = _HOST_ONLY.read_text().splitlines()
-    names = {line for line in lines if line and not line.startswith("#")}
+    groups = [group.splitlines() for group in _HOST_ONLY.read_text().split("\n\n")[1:]]
+    reasons = {name: reason.removeprefix("# ") for reason, *names in groups for name in names}
 
-    def is_left_out(item):
+    def is_repeat(item):
         given = getattr(getattr(item, "callspec", None), "params", {})
-        is_repeat = given.get("either_path") == "kernels" or given.get("kernels") is True
-        name = item.nodeid.removeprefix("tests/").partition("[")[0]
-        return is_repeat or name in names or name.partition("::")[0] in names
+        return given.get("either_path") == "kernels" or given.get("kernels") is True
 
-    config.hook.pytest_deselected(items=[item for item in items if is_left_out(item)])
-    items[:] = [item for item in items if not is_left_out(item)]
+    items[:] = [item for item in items if not is_repeat(item)]
+    for item in items:
+        name = item.nodeid.removeprefix("tests/").partition("[")[0]
+        if reason := reasons.get(name) or reasons.get(name.partition("::")[0]):
+            item.add_marker(pytest.mark.skip(reason=f"{name}: {reason}"))
 
 
 def _gpus(kind):

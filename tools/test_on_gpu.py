@@ -1,4 +1,7 @@
-"""Runs the ordinary tests of the ops on a GPU, from a plain checkout. Arguments go to pytest."""
+"""Runs the tests of the ops and then the benchmark on a GPU, from a plain checkout.
+
+Arguments go to pytest, and then the benchmark is left out.
+"""
 
 import os
 import subprocess
@@ -15,9 +18,16 @@ SUITES = [
     "tests/opinfo/test_opinfo.py",
     "tests/quantized",
 ]
+# Compiling takes most of the time, so the tests run side by side. `-rfs` lists what is skipped.
+OPTIONS = ["-q", "-rfs", "--device=cuda", "-n=logical", "--maxprocesses=16", "--dist=worksteal"]
+
+
+def run(*arguments):
+    paths = [str(ROOT / "src"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "OMP_NUM_THREADS": "1"}
+    return subprocess.run([sys.executable, *arguments], cwd=ROOT, env=environment).returncode
+
 
 if __name__ == "__main__":
-    paths = [str(ROOT / "src"), *filter(None, [os.environ.get("PYTHONPATH")])]
-    command = [sys.executable, "-m", "pytest", "-q", "--device=cuda", *SUITES, *sys.argv[1:]]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
-    sys.exit(subprocess.run(command, cwd=ROOT, env=environment).returncode)
+    status = run("-m", "pytest", *OPTIONS, *SUITES, *sys.argv[1:])
+    sys.exit(status if sys.argv[1:] else run("benchmarks/gpu.py") or status)

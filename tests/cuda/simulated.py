@@ -116,3 +116,4 @@ def _finish():
     """Run all that is left, so that its faults show, and nothing waits for it later."""
     for device in range(runtime.DEVICES):
         rushlight.cuda.synchronize(device)
+    libraries.fft.config.clear_plan_cache()

@@ -97,11 +97,27 @@ functions = {
     "lexsort": _deferred(_of_integers(np.lexsort)),
     "ascontiguousarray": lambda a: a,
 }
+
+
+def _planned(function):
+    """As in CuPy 14.2, a plan keeps its scratch in the pool, and every stream gets the same one."""
+
+    def call(*arguments):
+        if not _plan:
+            _plan.update(scratch=pool.malloc(1 << 16), line=current_line())
+        assert _plan["line"] is current_line(), "two streams may be using one plan's scratch"
+        return _deferred(function)(*arguments)
+
+    return call
+
+
+_plan = {}
 fft = SimpleNamespace(
-    fftn=_deferred(np.fft.fftn),
-    ifftn=_deferred(np.fft.ifftn),
-    rfft=_deferred(_rfft),
-    irfft=_deferred(_irfft),
+    config=SimpleNamespace(clear_plan_cache=_plan.clear),
+    fftn=_planned(np.fft.fftn),
+    ifftn=_planned(np.fft.ifftn),
+    rfft=_planned(_rfft),
+    irfft=_planned(_irfft),
 )
 linalg = SimpleNamespace(
     **{n: _deferred(getattr(np.linalg, n)) for n in ("svd", "eigh", "eigvalsh")}

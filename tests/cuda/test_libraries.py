@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import rushlight
-from support import both, working_on
+from support import both, from_torch, same, working_on
 
 LAYOUTS = {
     "rows": lambda x: x,
@@ -126,3 +126,21 @@ def test_distinct_rows_and_membership():
     x = torch.tensor([[2.0, 1], [0, 5], [2, -1], [0, 5]])
     both(lambda _, x: x.unique(dim=0, return_inverse=True, return_counts=True), x)
     both(lambda library, x: library.isin(x, x[2]), x)
+
+
+def test_streams_take_turns_with_a_fourier_plan():
+    x, streams = torch.randn(2, 64, 4099), [rushlight.cuda.Stream() for _ in range(2)]
+    ours, results = from_torch(x), []
+    for turn in range(8):
+        with streams[turn % 2]:
+            results.append(rushlight.fft.rfft(ours[turn % 2]))
+    for turn, result in enumerate(results):
+        same(result, torch.fft.rfft(x[turn % 2]), rtol=1e-4, atol=1e-3)
+
+
+def test_emptying_the_cache_frees_fourier_plans():
+    rushlight.cuda.empty_cache()
+    before = rushlight.cuda.memory_reserved()
+    rushlight.fft.rfft(rushlight.ones(64, 4099)).cpu()
+    rushlight.cuda.empty_cache()
+    assert rushlight.cuda.memory_reserved() <= before

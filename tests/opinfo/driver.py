@@ -23,6 +23,8 @@ import operator
 import random
 import runpy
 import sys
+import types
+import unittest
 import warnings
 import zlib
 from pathlib import Path
@@ -84,6 +86,8 @@ def seed_the_cpu(seed):
 
 @functools.cache
 def database():
+    # PyTorch's test helpers want expecttest only as a base class, which the samples never use.
+    sys.modules.setdefault("expecttest", types.SimpleNamespace(TestCase=unittest.TestCase))
     from torch.testing._internal import common_utils
     from torch.testing._internal.common_methods_invocations import op_db
     from torch.testing._internal.opinfo import core

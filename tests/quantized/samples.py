@@ -1,12 +1,15 @@
-"""Quantized tensors of every scheme, each with its values from another library."""
+"""Quantized tensors of every scheme, each with its values from another library.
 
-import gguf
+ggml's schemes are checked against `gguf` on the CPU, and a GPU against the CPU.
+"""
+
 import numpy as np
 import torch
 
 import rushlight
-from rushlight._ops.quantized.packed import from_blocks
-from support import from_torch
+from rushlight._kernel.quantized.schemes import BLOCK_SCHEMES
+from rushlight._ops.quantized.packed import from_blocks, packed_of
+from support import Placement, from_torch, to_torch
 
 WRITABLE = ["int8", "q8_0", "q4_0", "qint8", "quint8"]
 READ_ONLY = ["q4_1", "q5_0", "q5_1", "q4_k", "q5_k", "q6_k"]
@@ -22,12 +25,25 @@ HALVES = {
 }
 
 
-def ggml_type(scheme):
-    return gguf.GGMLQuantizationType[scheme.upper()]
+def ggml_bytes(x, scheme):
+    if Placement.device != "cpu":
+        ours = rushlight.tensor(x.numpy(), device="cpu").quantize(scheme)
+        return to_torch(packed_of(ours).parts[0]).numpy().reshape(len(x), -1)
+    import gguf
+
+    return gguf.quantize(x.numpy(), gguf.GGMLQuantizationType[scheme.upper()])
+
+
+def ggml_values(blocks, scheme, shape):
+    if Placement.device != "cpu":
+        return to_torch(from_blocks(scheme, rushlight.tensor(blocks, device="cpu"), shape))
+    import gguf
+
+    return torch.from_numpy(gguf.dequantize(blocks, gguf.GGMLQuantizationType[scheme.upper()]))
 
 
 def random_blocks(scheme, rows, columns):
-    size, nbytes = gguf.GGML_QUANT_SIZES[ggml_type(scheme)]
+    size, nbytes = BLOCK_SCHEMES[scheme].block, BLOCK_SCHEMES[scheme].block_bytes
     blocks = torch.randint(0, 256, (rows * columns // size, nbytes), dtype=torch.uint8).numpy()
     for at in HALVES[scheme]:
         scales = torch.randn(len(blocks), 1) / (8 if size == 32 else 1000)
@@ -42,7 +58,7 @@ def sample(scheme, rows, columns):
         blocks = random_blocks(scheme, rows, columns)
         ours = from_blocks(scheme, rushlight.tensor(blocks), (rows, columns))
     elif scheme in ("q8_0", "q4_0"):
-        blocks = gguf.quantize(x.numpy(), ggml_type(scheme))
+        blocks = ggml_bytes(x, scheme)
         ours = rushlight.quantize(from_torch(x), scheme)
     elif scheme == "int8":
         scales = x.abs().amax(1, keepdim=True) / 127
@@ -57,4 +73,4 @@ def sample(scheme, rows, columns):
             from_torch(x), *parameters, 0, getattr(rushlight, scheme)
         )
         return ours, (codes - points) * scales
-    return ours, torch.from_numpy(gguf.dequantize(blocks, ggml_type(scheme)))
+    return ours, ggml_values(blocks, scheme, (rows, columns))

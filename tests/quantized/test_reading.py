@@ -2,13 +2,12 @@
 
 import math
 
-import gguf
 import numpy as np
 import pytest
 import torch
 
 import rushlight
-from quantized.samples import SCHEMES, ggml_type, sample
+from quantized.samples import SCHEMES, ggml_bytes, sample
 from rushlight._files.quantized import unreadable
 from rushlight._ops.quantized.packed import packed_of
 from support import counting, from_torch, same
@@ -89,7 +88,7 @@ def test_the_bytes_are_ggmls(scheme, either_path):
     x[0], x[1, :32] = 0, torch.arange(32) - 16.5
     x[2, :32] = torch.tensor([127.0, 0.5, -0.5, 1.5, 2.5, -2.5, 0.49999997, -127] * 4)
     q = rushlight.quantize(from_torch(x), scheme)
-    expected = gguf.quantize(x.numpy(), ggml_type(scheme))
+    expected = ggml_bytes(x, scheme)
     same(packed_of(q).parts[0], expected.ravel())
     assert (q.nbytes, q[:4].nbytes, q.dtype) == (
         expected.nbytes,

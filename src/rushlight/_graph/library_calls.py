@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from .._backends.cuda.memory import Buffer, claim, noticing_shortage, with_retry
+from .._backends.cuda.queues import Queue
 from .._core import dtypes, gpus
 from .._core.spec import spec_of
 from .base import Tensor, holding
@@ -19,10 +20,10 @@ Result = TypeVar("Result")
 _ALIGNMENT = 16  # cuFFT wants even real input to be aligned as complex numbers are.
 
 
-def _call(work: Callable[[], Result], reads: Sequence[Tensor], writes: Sequence[Tensor]) -> Result:
-    """Do a library's work in the order of the tensors' stream, which is CuPy's meanwhile."""
-    queue = common_queue([*reads, *writes])
-    assert queue is not None
+def _call(
+    queue: Queue, work: Callable[[], Result], reads: Sequence[Tensor], writes: Sequence[Tensor]
+) -> Result:
+    """Do a library's work in the order of a stream, which is CuPy's meanwhile."""
     make_ready(*reads, *writes)
     buffers = [[buffer_of(t._storage.value) for t in each] for each in (reads, writes)]
     claim(queue, *buffers)
@@ -39,7 +40,9 @@ def with_addresses(
 
     CuPy's current device and stream are theirs meanwhile. It must allocate before it writes.
     """
-    _call(lambda: function(*map(address, (*reads, *writes))), reads, writes)
+    queue = common_queue([*reads, *writes])
+    assert queue is not None
+    _call(queue, lambda: function(*map(address, (*reads, *writes))), reads, writes)
 
 
 def _suits_cupy(tensor: Tensor) -> bool:
@@ -56,8 +59,13 @@ def _array_over(tensor: Tensor) -> Any:
     return cupy.ndarray(spec.shape, spec.dtype._numpy, cupy.cuda.MemoryPointer(memory, 0))
 
 
-def with_array(function: Callable[[Any], Sequence[Any]], tensor: Tensor) -> list[Tensor]:
-    """Give a function a CuPy array of a tensor that has elements, and take over the new arrays."""
+def with_array(
+    function: Callable[[Any], Sequence[Any]], tensor: Tensor, elsewhere: Queue | None = None
+) -> list[Tensor]:
+    """Give a function a CuPy array of a tensor that has elements, and take over the new arrays.
+
+    If it runs on a stream `elsewhere`, the op's own stream waits for it.
+    """
     if not _suits_cupy(tensor):
         tensor = copy(tensor, spec_of(tensor._spec.dtype, tensor._spec.shape))
 
@@ -65,7 +73,10 @@ def with_array(function: Callable[[Any], Sequence[Any]], tensor: Tensor) -> list
         with noticing_shortage():
             return [*map(gpus.module("cupy").ascontiguousarray, function(_array_over(tensor)))]
 
-    arrays, queue = _call(work, [tensor], []), queue_for(device_of(tensor))
+    own = queue_for(device_of(tensor))
+    queue = elsewhere or own
+    arrays = _call(queue, work, [tensor], [])
+    own.follow(queue, queue.ticket)
     return [
         holding(
             value_in(Buffer(queue, array.data.ptr, array.nbytes, array, is_pooled=True)),

@@ -141,6 +141,7 @@ def empty_pool(device: Device) -> None:
         mark.wait()
     collect()
     with selected(device):
+        gpus.module("cupy.fft").config.clear_plan_cache()  # Each plan has scratch in the pool.
         pool().free_all_blocks()
 
 

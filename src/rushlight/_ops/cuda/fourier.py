@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._backends.cuda.queues import default_queue
 from ..._core import gpus
 from ..._core.spec import spec_of
 from ..._graph import Tensor, copy, join_parts, positions
@@ -29,8 +30,9 @@ def transform_on_gpu(
 
 
 def _call(name: str, input: Tensor, *arguments: Any) -> Tensor:
-    function = getattr(gpus.module("cupy.fft"), name)
-    return with_array(lambda array: [function(array, *arguments)], input)[0]
+    """Transform on the default stream, since CuPy gives every stream the same plans and scratch."""
+    function, queue = getattr(gpus.module("cupy.fft"), name), default_queue(input.device)
+    return with_array(lambda array: [function(array, *arguments)], input, queue)[0]
 
 
 def _from_real(input: Tensor, lengths: list[int], axes: list[int], norm: str | None) -> Tensor:
