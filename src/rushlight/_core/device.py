@@ -8,7 +8,6 @@ from functools import cache
 from typing import Any
 
 from . import gpus
-from .settings import settings
 
 _TYPES = ("cpu", "cuda", "mps", "xpu", "meta")
 
@@ -63,7 +62,7 @@ class Device:
 
 Device.__module__, Device.__qualname__ = "rushlight", "device"  # As pickles name it.
 Device.__init__.__qualname__ = "device"  # As errors about its arguments do.
-CPU = Device("cpu")
+CPU, META = Device("cpu"), Device("meta")
 DeviceLike = Device | str | int | None
 
 
@@ -90,11 +89,14 @@ def available_device(device: DeviceLike) -> Device:
     wanted = device if isinstance(device, Device) else Device(device)
     if wanted.type == "cpu":
         return CPU
+    if wanted.type == "meta":
+        return META
     if wanted.type != "cuda":
-        raise RuntimeError(f"device '{wanted}' is not available; tensors can live on cpu or cuda")
+        raise RuntimeError(
+            f"device '{wanted}' is not available; tensors can live on cpu, cuda or meta"
+        )
     count, reason = gpus.survey()
     if (wanted.index or 0) >= count:
         reason = reason or f"the GPUs are numbered from 0 to {count - 1}"
         raise RuntimeError(f"device '{wanted}' is not available: {reason}")
-    settings.has_gpu = True
     return _gpu(gpus.runtime().getDevice() if wanted.index is None else wanted.index)

@@ -83,19 +83,33 @@ def wrap_dims(dims: Any, rank: int) -> tuple[int, ...]:
     return wrapped
 
 
-def broadcast_shapes(*shapes: Sequence[int]) -> Shape:
-    result = [1] * max(map(len, shapes), default=0)
-    for shape in shapes:
-        for dim, size in enumerate(shape, len(result) - len(shape)):
-            if result[dim] == 1:
-                result[dim] = size
-            elif size not in (1, result[dim]):
-                listed = " and ".join(str(list(shape)) for shape in shapes)
-                raise RuntimeError(
-                    f"shapes {listed} do not broadcast: dimension {dim} has sizes {result[dim]} "
-                    f"and {size}, which must be equal or 1"
-                )
+def broadcast_pair(shape: Sequence[int], other: Sequence[int]) -> Shape | None:
+    """Return the shape that two broadcast to, if there is one."""
+    if len(shape) < len(other):
+        shape, other = other, shape
+    result = list(shape)
+    for dim, size in enumerate(other, len(shape) - len(other)):
+        if result[dim] == 1:
+            result[dim] = size
+        elif size != 1 and size != result[dim]:
+            return None
     return tuple(result)
+
+
+def broadcast_shapes(*shapes: Sequence[int]) -> Shape:
+    result: Shape = ()
+    for shape in shapes:
+        if (both := broadcast_pair(result, shape)) is None:
+            back = next(
+                n for n in range(1, len(result) + 1) if len({1, result[-n], shape[-n]}) == 3
+            )
+            listed = " and ".join([str(list(each)) for each in shapes])
+            raise RuntimeError(
+                f"shapes {listed} do not broadcast: dimension {max(map(len, shapes)) - back} has "
+                f"sizes {result[-back]} and {shape[-back]}, which must be equal or 1"
+            )
+        result = both
+    return result
 
 
 def broadcast_strides(shape: Shape, strides: Strides, target: Shape) -> Strides:
@@ -111,11 +125,11 @@ def broadcast_strides(shape: Shape, strides: Strides, target: Shape) -> Strides:
 
 
 def contiguous_strides(shape: Shape) -> Strides:
-    strides, step = [], 1
-    for size in reversed(shape):
-        strides.append(step)
-        step *= size or 1
-    return tuple(strides[::-1])
+    strides, step = [1] * len(shape), 1
+    for dim in range(len(shape) - 1, 0, -1):
+        step *= shape[dim] or 1
+        strides[dim - 1] = step
+    return tuple(strides)
 
 
 def channels_last_strides(shape: Shape) -> Strides:
@@ -134,13 +148,14 @@ def has_strides(shape: Shape, strides: Strides, expected: Strides) -> bool:
     """Compare strides where they matter: in the dimensions that have several elements."""
     if strides == expected or 1 not in shape:
         return strides == expected
-    return all(size == 1 or a == b for size, a, b in zip(shape, strides, expected, strict=True))
+    return not [dim for dim in range(len(shape)) if shape[dim] > 1 and strides[dim] != expected[dim]]
 
 
 def is_dense(shape: Shape, strides: Strides) -> bool:
     """Say whether the elements fill a run of memory, starting at the first, in some order."""
-    step = 1
-    for stride, size in sorted(zip(strides, shape, strict=True)):
+    step, pairs = 1, [(strides[dim], shape[dim]) for dim in range(len(shape))]
+    pairs.sort()
+    for stride, size in pairs:
         if size > 1 and stride != step:
             return 0 in shape
         step *= size
@@ -152,11 +167,11 @@ def extent(shape: Shape, strides: Strides) -> tuple[int, int]:
     if 0 in shape:
         return 0, 0
     low, high = 0, 1
-    for size, stride in zip(shape, strides, strict=True):
-        if stride < 0:
-            low += (size - 1) * stride
+    for dim in range(len(shape)):
+        if (reach := (shape[dim] - 1) * strides[dim]) < 0:
+            low += reach
         else:
-            high += (size - 1) * stride
+            high += reach
     return low, high
 
 

@@ -38,18 +38,16 @@ class Settings:
         "debug",
         "default_dtype",
         "fuse",
-        "has_gpu",
         "listeners",
         "small",
-        "small_on_host",
         "threads",
+        "warm_up",
     )
 
     def __init__(self) -> None:
         self.fuse = bool(_whole_number("RUSHLIGHT_FUSE", 1, 0, 1))
-        self.small = _whole_number("RUSHLIGHT_SMALL", 16384, 0)  # It is 0 while a GPU's op runs.
-        self.small_on_host = self.small  # For what is cached, and so serves every device.
-        self.has_gpu = False  # Whether one has been asked for. Until then, ops ignore devices.
+        self.small = _whole_number("RUSHLIGHT_SMALL", 16384, 0)
+        self.warm_up = True  # Whether traces and small kernels wait until they have been wanted.
         self.threads = _whole_number("RUSHLIGHT_NUM_THREADS", 0, 1, MAX_THREADS)
         self.threads = self.threads or min(usable_cores(), MAX_THREADS)
         self.debug = _whole_number("RUSHLIGHT_DEBUG", 0, 0, 3)
@@ -61,7 +59,6 @@ class Settings:
         """Set some controls, and empty the caches whose entries were worked out under them."""
         for name, value in values.items():
             setattr(self, name, value)
-        self.small_on_host = values.get("small", self.small_on_host)
         for listener in self.listeners:
             listener()
 

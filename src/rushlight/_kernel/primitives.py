@@ -8,6 +8,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,19 @@ class Primitive:
         return self.name
 
 
+@dataclass(frozen=True, eq=False)
+class MapForm:
+    """A primitive, each operand's type and chain of casts, and the result's type."""
+
+    primitive: Primitive
+    types: tuple[DType, ...]
+    casts: tuple[tuple[DType, ...], ...]
+    result: DType
+
+
+map_form = lru_cache(maxsize=1 << 12)(MapForm)
+
+
 def _copy(source: Any, out: Array) -> None:
     out[...] = source
 
@@ -77,3 +91,10 @@ MINIMUM = Primitive("minimum", arithmetic.minimum, _extreme(np.minimum, operator
 WHERE = Primitive("where", where, _where, conditions=1)
 EXCEEDS = Primitive("exceeds", arithmetic.exceeds, promotion=Promotion.TO_BOOL, cost=2)
 UNDERCUTS = Primitive("undercuts", arithmetic.undercuts, promotion=Promotion.TO_BOOL, cost=2)
+EITHER_IS_NONZERO = Primitive(
+    "nonzero",
+    lambda a, b: a.ne(0.0) | b.ne(0.0),
+    np.logical_or,
+    Promotion.TO_BOOL,
+    FLOATS,
+)

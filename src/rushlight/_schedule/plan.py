@@ -1,118 +1,36 @@
-"""A plan: the kernels that a program needs, ready to be given addresses and scalars."""
+"""Plans the kernels that a program needs, and the memory for their results."""
 
 from __future__ import annotations
 
 import struct
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from .._backends.cpu import launch
-from .._backends.cpu.completion import LONG
+from .._backends.cpu.background import LONG
 from .._core.dtypes import DType, uint64
-from .._kernel.routine import Recipe, Work
 from .axes import simplify
 from .buffers import Buffers, reads_before_writing
 from .expressions import Memory, Stage, Temporary, express
 from .freeze import Arguments, Frozen
 from .lanes import choose_lanes
+from .launches import Allocation, Launch, Plan
 from .partition import Group, partition
 from .program import Key, Leaf, Node, Program
 from .stages import split, work_of
-from .steps import Step, Write
+from .steps import Write
 
 _FEWEST_COLUMNS = 8  # An epilogue's lanes run along the product's rows.
 _MOST_COST_PER_BYTE = 256
 
-Allocation = tuple[int, int, int | None]  # A slot, its bytes, and a slot whose memory it takes.
+AnyLaunch = TypeVar("AnyLaunch", bound=Launch)
 
 
-@dataclass
-class BaseLaunch:
-    """One kernel's run. Slots number the program's nodes, then its pointers, then temporaries."""
-
-    recipes: tuple[Recipe, ...]
-    slots: list[int]  # Whose addresses begin the argument block.
-    scalars: list[int]
-    packer: struct.Struct
-    integers: list[int]
-    allocations: list[Allocation]
-    steps: list[Step]  # The whole program's.
-    owners: dict[int, str | None]  # The nodes that it stores, and why.
-    finished: list[int]  # Nodes that are ready afterwards.
-    released: list[int]  # Slots that no later kernel needs.
-    bytes_moved: int
-    names: str  # Of the steps that it computes.
-
-    @property
-    def owner(self) -> int:
-        return next(iter(self.owners))
-
-    @cached_property
-    def summary(self) -> str:
-        return f"{self.names} -> {', '.join([str(self.steps[n].spec) for n in self.owners])}"
-
-    @property
-    def reasons(self) -> list[str]:
-        ends = [(self.steps[number], reason) for number, reason in self.owners.items()]
-        return [f"{step.name} -> {step.spec}: {reason}" for step, reason in ends]
-
-    @cached_property
-    def _packed_integers(self) -> bytes:
-        return struct.pack(f"={len(self.integers)}q", *self.integers)
-
-    @property
-    def donors(self) -> list[int]:
-        return [donor for _, _, donor in self.allocations if donor is not None]
-
-    def arguments(self, addresses: list[int], scalars: Sequence[Any]) -> bytes:
-        """Return the argument block for the program's addresses, by slot, and its scalars."""
-        words = [*map(addresses.__getitem__, self.slots), *map(scalars.__getitem__, self.scalars)]
-        return self.packer.pack(*words) + self._packed_integers
-
-
-@dataclass
-class Launch(BaseLaunch):
-    work: tuple[Work, ...]
-    overwrites: bool  # Whether it writes over memory that was there before it.
-    model: Launch | None = None  # What it was made from, and shares its kernel with.
-
-    @cached_property
-    def kernel(self) -> launch.Kernel:
-        return launch.kernel_for(*self.recipes) if self.model is None else self.model.kernel
-
-    def changed(self, **numbers: Any) -> Launch:
-        return replace(self, model=self, **numbers)
-
-    def run(
-        self, addresses: list[int], scalars: list[Any], commit: Callable[[], None] | None = None
-    ) -> None:
-        arguments = self.arguments(addresses, scalars)
-        self.kernel.run(
-            arguments, self.work, self.summary, self.bytes_moved, commit, self.overwrites
-        )
-
-
-AnyLaunch = TypeVar("AnyLaunch", bound=BaseLaunch)
-
-
-class BasePlan(Generic[AnyLaunch]):
-    def __init__(self, key: Key, planner: BasePlanner[AnyLaunch]) -> None:
-        self.launches = planner.launches
-        self.unstored = [n.number for n in planner.program.nodes if n not in planner.last_maker]
-        self.write_is_safe = planner.write_is_safe
-        last_use = {slot: each for each in self.launches for slot in each.slots + each.donors}
-        for slot, each in last_use.items():
-            each.released.append(slot)
-        self.slots = max(len(key.statuses) + len(key.pointers), max(last_use) + 1)
-
-
-class Plan(BasePlan[Launch]):
-    def __init__(self, key: Key) -> None:
-        super().__init__(key, _Planner(Program(key)))
+def plan_for_cpu(key: Key) -> Plan:
+    return CpuPlanner(Program(key)).plan()
 
 
 class BasePlanner(ABC, Generic[AnyLaunch]):
@@ -131,6 +49,15 @@ class BasePlanner(ABC, Generic[AnyLaunch]):
     @abstractmethod
     def add_all(self, groups: list[Group]) -> None:
         """Add the launches."""
+
+    def plan(self) -> Plan:
+        program, launches = self.program, self.launches
+        last_use = {slot: each for each in launches for slot in each.slots + each.donors()}
+        for slot, each in last_use.items():
+            each.released.append(slot)
+        unstored = [node.number for node in program.nodes if node not in self.last_maker]
+        slots = max(len(program.nodes) + len(program.leaves), max(last_use) + 1)
+        return Plan([*launches], unstored, slots, self.write_is_safe)
 
     def slot(self, memory: Memory) -> int:
         nodes, leaves = len(self.program.nodes), len(self.program.leaves)
@@ -182,19 +109,18 @@ class BasePlanner(ABC, Generic[AnyLaunch]):
         return {
             "slots": [self.slot(memory) for memory in frozen.memories],
             "scalars": [scalar.number for scalar in frozen.scalars],
-            "packer": struct.Struct(f"={len(frozen.memories)}Q{codes}"),
+            "pack": struct.Struct(f"={len(frozen.memories)}Q{codes}{len(frozen.integers)}q").pack,
             "integers": frozen.integers,
             "allocations": allocations,
             "steps": self.steps,
             "owners": {node.number: node.reason for node in owners},
             "finished": [node.number for node in finished],
-            "released": [],
             "bytes_moved": sum(map(_bytes_touched, stages)),
             "names": names,
         }
 
 
-class _Planner(BasePlanner[Launch]):
+class CpuPlanner(BasePlanner[Launch]):
     def add_all(self, groups: list[Group]) -> None:
         # A product waits for its first reader, which may be able to share its kernel.
         for group in groups:
@@ -250,7 +176,7 @@ class _Planner(BasePlanner[Launch]):
             if product is None or donor != product.number
         )
         self.launches.append(
-            Launch(recipes=tuple(frozen.recipes), work=tuple(frozen.work), **fields)
+            Launch(tuple(frozen.recipes), tuple(frozen.work), **fields)
         )
 
 

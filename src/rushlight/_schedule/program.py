@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import IntFlag
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .._core.dtypes import DType
 from .._core.spec import Spec
-from .steps import Decode, Product, Step, Write
+from .steps import Decode, Number, Product, Step, Write
 
 CHEAP = 3  # A result that costs no more than this is computed wherever it is needed.
 TOLERATED_WASTE = 20  # Instructions per element that cost less than a trip through memory.
@@ -29,13 +30,13 @@ class Key(NamedTuple):
 
     `structure` has, for each node, its step and then two integers for each tensor operand: a
     node's number and a byte offset, or the complement of a pointer's number and 0. A pointer is a
-    place in a buffer that is ready. `pointers` has, for each, the first pointer into the same
-    buffer and, if nothing else will ever need that buffer, its size in bytes.
+    place in a buffer that is ready. `pointers` has two integers for each: the first pointer into
+    the same buffer and, if nothing else will ever need that buffer, its size in bytes.
     """
 
     structure: tuple[Any, ...]
     statuses: tuple[int, ...]
-    pointers: tuple[tuple[int, int], ...]
+    pointers: tuple[int, ...]
     roots: int
     is_flush: bool
 
@@ -79,7 +80,7 @@ class Node:
 
 class Program:
     def __init__(self, key: Key) -> None:
-        self.leaves = [Leaf(number, *info) for number, info in enumerate(key.pointers)]
+        self.leaves = [*map(Leaf, itertools.count(), key.pointers[::2], key.pointers[1::2])]
         steps = [item for item in key.structure if isinstance(item, Step)]
         self.nodes = [Node(n, step, Status(key.statuses[n])) for n, step in enumerate(steps)]
         self.roots = self.nodes[: key.roots]
@@ -103,8 +104,8 @@ class Program:
         scalars = 0
         for node in self.nodes:
             for operand in node.step.operands:
-                if isinstance(operand, DType):
-                    node.operands.append(ScalarOperand(scalars, operand))
+                if isinstance(operand, Number):
+                    node.operands.append(ScalarOperand(scalars, operand.dtype))
                     scalars += 1
                     continue
                 number, offset = next(integers), next(integers)

@@ -10,24 +10,81 @@ alone. The kernel then loads that element twice, where the planner's would share
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 from .._core.settings import settings
 from .._core.spec import Spec
 from .._kernel.routine import Work
+from .launches import Launch, Plan
 from .partition import SHORT
-from .plan import Launch, Plan
+from .plan import plan_for_cpu
 from .program import Key
 from .steps import Assemble, Product, Reduce, Step
+from .symbolic import formula_for
 from .symbols import Formula
 
 PLANS_BEFORE_A_FORMULA = 4  # It costs about as much as that many.
 _MOST_FORMULAS = 8
 _MOST_FAMILIES = 128
-_LITERALS = range(-SHORT, SHORT + 1)
+_LARGEST_LITERAL = SHORT
+
+
+class Outline:
+    """A key with each larger size, stride and offset replaced by its place in `numbers`."""
+
+    def __init__(self, key: tuple[Any, ...]) -> None:
+        structure, statuses, pointers, roots, is_flush = key
+        self.items: list[Any] = [statuses, roots, is_flush]
+        self.numbers: list[int] = []
+        self._places: dict[int, int] = {}
+        self._latest: Spec | None = None
+        is_offset = False
+        for item in structure:
+            if type(item) is not int:
+                self._add_step(item)
+            else:
+                self._add_number(item) if is_offset else self.items.append(item)
+                is_offset = not is_offset
+        for place, item in enumerate(pointers):
+            self._add_number(item) if place & 1 else self.items.append(item)
+
+    def _add_number(self, number: int) -> None:
+        if not -_LARGEST_LITERAL <= number <= _LARGEST_LITERAL:
+            place = self._places.get(number)
+            if place is None:
+                place = self._places[number] = _LARGEST_LITERAL + 1 + len(self.numbers)
+                self.numbers.append(number)
+            number = place
+        self.items.append(number)
+
+    def _add_spec(self, spec: Spec) -> None:
+        if spec is self._latest:
+            self.items.append(None)
+            return
+        self._latest = spec
+        self.items.append(spec.dtype)
+        for number in spec.shape:
+            self._add_number(number)
+        for number in spec.strides:
+            self._add_number(number)
+        self._add_number(spec.numel)
+        self._add_number(spec.nbytes)
+        self._add_number(spec.low)
+        self._add_number(spec.high)
+
+    def _add_step(self, step: Step) -> None:
+        self.items.append(step.name)
+        self.items.append(step.form)
+        self._add_spec(step.spec)
+        for operand in step.operands:
+            self._add_spec(operand) if type(operand) is Spec else self.items.append(operand)
+        if type(step) is Reduce:
+            self._add_number(step.cost)
+        elif type(step) is Assemble:
+            for spec, offset in step.regions:
+                self._add_spec(spec)
+                self._add_number(offset)
 
 
 class _Family:
@@ -37,16 +94,16 @@ class _Family:
         self._formulas: list[tuple[Formula, Plan]] = []
         self._planned = self._made = 0
 
-    def plan(self, key: Key, numbers: list[int]) -> Plan:
+    def plan(self, key: tuple[Any, ...], numbers: list[int]) -> Plan:
         for formula, model in self._formulas:
             if (results := formula(numbers)) is not None:
-                return _resized(model, key, iter(results))
-        plan = Plan(key)
+                return resized(model, key, results)
+        plan = plan_for_cpu(Key(*key))
         self._planned += 1
         # Sizes that keep missing must not pay for formula after formula.
         if self._planned >= PLANS_BEFORE_A_FORMULA * max(self._made - _MOST_FORMULAS // 2, 1):
             self._planned, self._made = 0, self._made + 1
-            if (found := _formula_for(key, numbers, plan)) is not None:
+            if (found := formula_for(Key(*key), numbers, plan)) is not None:
                 self._formulas = [(found, plan), *self._formulas[: _MOST_FORMULAS - 1]]
         return plan
 
@@ -55,97 +112,44 @@ _family = lru_cache(maxsize=_MOST_FAMILIES)(_Family)
 settings.listeners.append(_family.cache_clear)
 
 
-def planned(key: Key) -> Plan:
-    if Product in map(type, key.structure):  # Its routine has sizes of its own.
-        return Plan(key)
-    names: dict[int, str] = {}
-
-    def name(number: int) -> int | str:
-        return number if number in _LITERALS else names.setdefault(number, str(len(names)))
-
-    outline = _converted(key, name, lambda *fields: fields, _outline_of_step)
-    return _family(outline).plan(key, [*names])
+def planned(key: tuple[Any, ...]) -> Plan:
+    """Return the CPU's plan for the fields of a `Key`."""
+    for item in key[0]:
+        if type(item) is Product:  # Its routine has sizes of its own.
+            return plan_for_cpu(Key(*key))
+    outline = Outline(key)
+    return _family(tuple(outline.items)).plan(key, outline.numbers)
 
 
-def _outline_of_step(step: Step, fields: dict[str, Any]) -> Any:
-    return type(step), *fields.values()
-
-
-def _converted(
-    key: Key,
-    convert: Callable[[int], Any],
-    make_spec: Callable[..., Any],
-    make_step: Callable[[Step, dict[str, Any]], Any],
-) -> Key:
-    """Rebuild a key, with each size, stride and offset converted."""
-    specs: dict[Spec, Any] = {}
-
-    def spec(own: Any) -> Any:
-        if type(own) is not Spec:
-            return own
-        if own not in specs:
-            shape, strides = (*map(convert, own.shape),), (*map(convert, own.strides),)
-            totals = map(convert, (own.numel, own.nbytes, own.low, own.high))
-            specs[own] = make_spec(own.dtype, shape, strides, *totals)
-        return specs[own]
-
-    def step(own: Any) -> Any:
-        fields = {name: getattr(own, name) for name in own.__match_args__}
-        fields["spec"], fields["operands"] = spec(own.spec), (*map(spec, own.operands),)
-        if type(own) is Reduce:
-            fields["cost"] = convert(own.cost)
-        elif type(own) is Assemble:
-            fields["regions"] = tuple([(spec(each), convert(at)) for each, at in own.regions])
-        return make_step(own, fields)
-
-    structure: list[Any] = []
-    items = iter(key.structure)
-    for item in items:
-        structure += (item, convert(next(items))) if type(item) is int else (step(item),)
-    pointers = tuple([(first, convert(nbytes)) for first, nbytes in key.pointers])
-    return Key(tuple(structure), key.statuses, pointers, key.roots, key.is_flush)
-
-
-def _bare_spec(*fields: Any) -> Spec:
-    """Return a spec with only the fields that the planner reads."""
-    spec = object.__new__(Spec)
-    spec.dtype, spec.shape, spec.strides, spec.numel, spec.nbytes, spec.low, spec.high = fields
-    return spec
-
-
-def _formula_for(key: Key, numbers: list[int], plan: Plan) -> Formula | None:
-    formula = Formula(numbers)
-    symbols = dict(zip(numbers, formula.inputs, strict=True))
-    symbolic = _converted(
-        key, lambda n: symbols.get(n, n), _bare_spec, lambda step, fields: type(step)(**fields)
-    )
-    launches = Plan(symbolic).launches
-    # Comparing the kernels also holds any symbol in them to its present value.
-    if [each.recipes for each in launches] != [each.recipes for each in plan.launches]:
-        return None
-    formula.finish([number for each in launches for number in _numbers_in(each)], _LITERALS)
-    return formula
-
-
-def _numbers_in(launch: Launch) -> list[int]:
-    numbers = [launch.bytes_moved, *launch.integers]
-    numbers += [number for work in launch.work for number in work]
-    return numbers + [nbytes for _, nbytes, _ in launch.allocations]
-
-
-def _resized(model: Plan, key: Key, numbers: Iterator[int]) -> Plan:
-    """Return a copy of a plan, with other numbers in the order of `_numbers_in`."""
-    steps = [item for item in key.structure if type(item) is not int]
-    launches = [
-        launch.changed(
-            steps=steps,
-            bytes_moved=next(numbers),
-            integers=[*islice(numbers, len(launch.integers))],
-            work=tuple([Work(*islice(numbers, len(work))) for work in launch.work]),
-            allocations=[(slot, next(numbers), donor) for slot, _, donor in launch.allocations],
+def resized(model: Plan, key: tuple[Any, ...], numbers: list[int]) -> Plan:
+    """Return a copy of a plan, with other numbers in the order of `symbolic.numbers_in`."""
+    steps = [item for item in key[0] if type(item) is not int]
+    launches, place = [], 0
+    for old in model.launches:
+        bytes_moved, start = numbers[place], place + 1
+        place = start + len(old.integers)
+        integers, work, allocations = numbers[start:place], [], []
+        for _ in old.work:
+            work.append(tuple.__new__(Work, numbers[place : place + 3]))
+            place += 3
+        for slot, _, donor in old.allocations:
+            allocations.append((slot, numbers[place], donor))
+            place += 1
+        new = Launch(
+            old.recipes,
+            tuple(work),
+            old.slots,
+            old.scalars,
+            old.pack,
+            integers,
+            allocations,
+            steps,
+            old.owners,
+            old.finished,
+            bytes_moved,
+            old.names,
+            old.overwrites,
         )
-        for launch in model.launches
-    ]
-    plan = object.__new__(Plan)
-    vars(plan).update(vars(model), launches=launches)
-    return plan
+        new.model, new.released = old, old.released
+        launches.append(new)
+    return Plan(launches, model.unstored, model.slots, model.write_is_safe)

@@ -14,7 +14,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from .. import disk_cache
-from .completion import sheltered
+from .background import with_compiler
 from .machine import Machine
 from .memory import require_room, trim_heap
 
@@ -26,7 +26,7 @@ _HAS_JIT_LINK = sys.platform != "win32"
 _LEAST_ROOM, _ROOM_PER_CHARACTER = 16 << 20, 256
 
 if hasattr(os, "register_at_fork"):
-    # A fork waits for the graph's lock, and so for compiling, but another library may hold this.
+    # A fork waits for compiling, but another library may hold this.
     os.register_at_fork(after_in_child=llvm.ffi.lib._lock._lock._at_fork_reinit)
 
 
@@ -78,7 +78,7 @@ class Library:
 
     def __init__(self, source: str, machine: Machine, symbols: Sequence[str]) -> None:
         require_room(_LEAST_ROOM + _ROOM_PER_CHARACTER * len(source), "compile a kernel")
-        self.addresses = sheltered(lambda: self._link(self._code(source, machine), symbols))
+        self.addresses = with_compiler(lambda: self._link(self._code(source, machine), symbols))
 
     def _code(self, source: str, machine: Machine) -> bytes:
         key = disk_cache.key_for(source, repr(machine), llvmlite.__version__)

@@ -1,84 +1,160 @@
-"""Prepares the native calls that run a kernel, so that making them converts no Python numbers."""
+"""Runs a kernel on the thread pool, so that an interruption never leaves a write half done."""
 
 from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache, partial
-from typing import Any
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from itertools import starmap
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from ..._core.dtypes import Array
+from ..._core import native
+from ..._core.settings import counters, settings
 from ..._kernel.routine import Work
-from . import threads
-from .memory import address_of
+from ..events import Event, observers
+from . import background, memory, threads
 
-MOST_SHARED_SCRATCH = 8 << 20
+if TYPE_CHECKING:
+    from .launch import Kernel
 
-Call = tuple[Callable[..., None], tuple[Any, ...]]  # What follows the argument block, too.
+Commit = Callable[[], None] | None
 
-_integer, _pointer = ctypes.c_int64.from_param, ctypes.c_void_p.from_param
-
-
-def scratch_needed(work: Sequence[Work], thread_count: int) -> int:
-    """Return how many bytes of scratch memory serve all the threads of any one stage."""
-    needs = [
-        (each.scratch_bytes + 128) * min(each.tasks, thread_count) + 64
-        for each in work
-        if each.scratch_bytes
-    ]
-    return max(needs, default=0)
+_ZERO = native.word(0)
+_forks = [0]  # A child has a pool of its own.
 
 
-def stage_calls(
-    stages: Sequence[int],
-    work: Sequence[Work],
-    thread_count: int,
-    scratch: Array | None,
-    stop: ctypes.c_int64 | None = None,
-) -> list[Call]:
-    """Return a call for each stage's address. No task starts once `stop` is set."""
-    start = 0 if scratch is None else (address_of(scratch) + 63) & -64
-    calls: list[Call] = []
-    for stage, each in zip(stages, work, strict=True):
-        count = max(min(each.tasks, thread_count), 1)
-        if count == 1 and stop is None:
-            rest = _integer(0), _integer(each.tasks), _pointer(start)
-            calls.append((threads.native_function(stage), rest))
+class Job:
+    """A kernel, and the amount of work for each of its stages. `label` need only have a `str`.
+
+    A kernel that `overwrites` does so in its last stage.
+    """
+
+    __slots__ = (
+        "_calls",
+        "_forks",
+        "_scratch_bytes",
+        "_threads",
+        "bytes_moved",
+        "cost",
+        "kernel",
+        "label",
+        "overwrites",
+        "work",
+    )
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        work: tuple[Work, ...],
+        label: object,
+        bytes_moved: int,
+        overwrites: bool = False,
+    ) -> None:
+        self.kernel, self.work, self.label = kernel, work, label
+        self.bytes_moved, self.overwrites = bytes_moved, overwrites
+        self.cost = bytes_moved
+        for each in work:
+            self.cost += each[2]
+        self._calls: list[tuple[Any, Any, Any]] = []
+        self._threads = self._scratch_bytes = self._forks = 0
+
+    def _prepare(self, kernel: Kernel, thread_count: int, stop: int) -> list[tuple[Any, Any, Any]]:
+        """Return each stage's function, and what goes between the arguments and the scratch."""
+        calls = []
+        for number, (tasks, scratch_bytes, _) in enumerate(self.work):
+            count, size = max(min(tasks, thread_count), 1), scratch_bytes + -scratch_bytes % 128
+            if size and size * count + 64 > self._scratch_bytes:
+                self._scratch_bytes = size * count + 64
+            if count == 1 and not stop:
+                calls.append((kernel.functions[number], _ZERO, native.word(tasks)))
+            else:
+                pool = threads.pool()
+                job = pool.job(kernel.stages[number], size, count, tasks)
+                calls.append((pool.launch, job, native.word(stop)))
+        return calls
+
+    def run(self, arguments: bytes, commit: Commit = None, held: object = None) -> None:
+        """Run the stages and then `commit`, which must be safe to repeat.
+
+        If the kernel overwrites, that happens once or not at all, whatever is raised meanwhile, and
+        `commit` follows if it did. Otherwise it may be dropped. It can outlast the call, and then
+        `commit` and `held` must keep its memory alive.
+        """
+        counters.kernels_run += 1
+        thread_count = settings.threads
+        if self._threads != thread_count or self._forks != _forks[0]:
+            self._calls = self._prepare(self.kernel, thread_count, 0)
+            self._threads, self._forks = thread_count, _forks[0]
+        scratch, place = None, _ZERO
+        if self._scratch_bytes:
+            scratch = memory.allocate(self._scratch_bytes)
+            place = native.word((native.address_of(scratch) + 63) & -64)
+        started = time.perf_counter() if observers else 0.0
+        if self.cost >= background.LONG:
+            self._run_long(arguments, place, commit, (scratch, held))
         else:
-            pool, size = threads.pool(), each.scratch_bytes + -each.scratch_bytes % 128
-            calls.append((pool.launch, (pool.job(stage, start, size, count, stop, each.tasks),)))
-    return calls
+            _run_stages(self._calls, arguments, place, commit, self.overwrites)
+        if observers:
+            seconds, compiling = time.perf_counter() - started, self.kernel.compile_seconds
+            for observe in observers:
+                observe(Event(str(self.label), started, seconds, self.bytes_moved, compiling))
+        self.kernel.compile_seconds = 0.0
+
+    def _run_long(self, arguments: bytes, scratch: Any, commit: Commit, held: object) -> None:
+        stop, kernel, calls = ctypes.c_int64(), self.kernel, self._calls
+        if not self.overwrites:
+            kernel = kernel.stoppable(self.work, self.bytes_moved, stop)
+            calls = self._prepare(kernel, settings.threads, ctypes.addressof(stop))
+        finish = partial(_unless_stopped, stop, commit, (kernel, held))
+        try:
+            work = partial(_run_stages, calls, arguments, scratch, finish, self.overwrites)
+            background.in_background(work, background.kernels)
+        except BaseException:
+            stop.value = not self.overwrites
+            raise
 
 
-def bound(calls: Sequence[Call], arguments: Any) -> list[partial[None]]:
-    return [partial(function, arguments, *rest) for function, rest in calls]
+def _unless_stopped(stop: ctypes.c_int64, commit: Commit, held: object) -> None:
+    if commit is not None and not stop:
+        commit()
 
 
-@cache
-def _shared_scratch(bits: int) -> Array:
-    """Short kernels take turns under the graph's lock, so one buffer of each size serves all."""
-    return np.empty(1 << bits, np.uint8)
+def _run_stages(
+    calls: list[tuple[Any, Any, Any]],
+    arguments: bytes,
+    scratch: Any,
+    commit: Commit,
+    overwrites: bool,
+) -> None:
+    is_guarded = overwrites and commit is not None
+    for number in range(len(calls) - is_guarded):
+        function, first, second = calls[number]
+        function(arguments, first, second, scratch)
+    if commit is None:
+        return
+    if not is_guarded:
+        commit()
+        return
+    # When C code consumes an iterator of native calls, each is made and gone, or is still there.
+    function, first, second = calls[len(calls) - 1]
+    remaining = starmap(function, ((arguments, first, second, scratch),))
+    try:
+        next(remaining)
+        commit()
+    except BaseException:
+        try:
+            deque(remaining, 0)
+        finally:
+            commit()
+        raise
 
 
-@lru_cache(maxsize=1 << 12)
-def ready_calls(
-    stages: tuple[int, ...], work: tuple[Work, ...], thread_count: int
-) -> tuple[list[Call], Call, int] | None:
-    """Return the earlier calls, the last, and their cost; or None if they need much scratch."""
-    nbytes = scratch_needed(work, thread_count)
-    if nbytes > MOST_SHARED_SCRATCH:
-        return None
-    scratch = _shared_scratch((nbytes - 1).bit_length()) if nbytes else None
-    *earlier, last = stage_calls(stages, work, thread_count, scratch)
-    return earlier, last, cost_of(work)
-
-
-def cost_of(work: Sequence[Work]) -> int:
-    return sum([each.cost for each in work])
+def _note_fork() -> None:
+    _forks[0] += 1
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=ready_calls.cache_clear)
+    os.register_at_fork(after_in_child=_note_fork)

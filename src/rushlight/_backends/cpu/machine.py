@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from ..._kernel.ir import Target
-from .completion import sheltered
+from .background import with_compiler
 from .memory import require_room
 
 _LLVM_BYTES = 208 << 20  # Of address space, most of which is never read.
@@ -53,7 +53,7 @@ class Machine:
 def host() -> Machine:
     if "llvmlite.binding" not in sys.modules:
         require_room(_LLVM_BYTES, "load the compiler")
-    return sheltered(_ask_llvm)
+    return with_compiler(_ask_llvm)
 
 
 def _ask_llvm() -> Machine:

@@ -8,12 +8,15 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import mmap
+import os
 import sys
+import threading
 import weakref
 from typing import Any
 
 import numpy as np
 
+from ..._core import native
 from ..._core.dtypes import Array
 from ..._core.resources import memory_ceiling
 from ..._core.settings import counters
@@ -25,13 +28,6 @@ _SMALLEST_CHECKED = 64 << 20  # Reading the system's limits costs little beside 
 MOST_IDLE_BYTES = 1 << 30
 
 _BYTE = np.dtype(np.uint8)
-_read_pointer = ctypes.c_size_t.from_address
-_DATA_FIELD = object.__basicsize__
-
-
-def address_of(array: Array) -> int:
-    """Return `array.ctypes.data` at a fifth of the cost, by reading what `PyArray_DATA` reads."""
-    return _read_pointer(id(array) + _DATA_FIELD).value
 
 
 class _Chunk:
@@ -47,7 +43,7 @@ class _Chunk:
             self.raw = bytearray(size + alignment)
         else:
             self.raw = mmap.mmap(-1, size + alignment, flags=mmap.MAP_PRIVATE)
-        first = address_of(np.frombuffer(self.raw, _BYTE))
+        first = native.address_of(np.frombuffer(self.raw, _BYTE))
         self.start = -first % alignment
         self.address = first + self.start
         # Only whole huge pages, or the last one would add up to 2 MB that nothing uses.
@@ -81,58 +77,60 @@ class BufferPool:
         # The callback can run on any thread at any moment, so it only leaves a note.
         self._on_return = self._returned.append
         self._loans: dict[_Chunk, _Loan] = {}
+        self.lock: Any = threading.RLock()
 
-    def allocate(self, nbytes: int) -> tuple[Array, int]:
-        """Return `nbytes` uninitialised bytes, and their address."""
+    def allocate(self, nbytes: int) -> Array:
+        """Return `nbytes` uninitialised bytes."""
         counters.bytes_allocated += nbytes
         if nbytes < SMALLEST_POOLED:
-            array = np.empty(nbytes, _BYTE)
-            return array, address_of(array)
+            return native.empty_bytes(nbytes)
         size = nbytes + (-nbytes & ((1 << nbytes.bit_length() - 5) - 1))  # 16 classes to an octave.
-        try:
-            if self._returned:
-                self._collect()
-            chunk = self._take(size) if size in self._idle else self._make(size)
-            if self.idle_bytes > self.most_idle_bytes:
-                self._shrink_to(self.most_idle_bytes)
-            array = np.frombuffer(chunk.raw, _BYTE, nbytes, chunk.start)
-            loan = _Loan(array, self._on_return)
-            loan.chunk = chunk
-            self._loans[chunk] = loan
-            self.live_bytes += size
-        except BaseException:
-            self._recount()
-            raise
-        if self.live_bytes > counters.peak_bytes:
-            counters.peak_bytes = self.live_bytes
-        return array, chunk.address
+        with self.lock:
+            try:
+                if self._returned:
+                    self._collect()
+                chunk = self._take(size) if size in self._idle else self._make(size)
+                if self.idle_bytes > self.most_idle_bytes:
+                    self._shrink_to(self.most_idle_bytes)
+                array = native.bytes_at(chunk.raw, chunk.start, chunk.address, nbytes)
+                self._lend(chunk, array)
+            except BaseException:
+                self._recount()
+                raise
+        return array
 
     def adopt(self, array: Array) -> None:
         """Count another library's new array as a buffer, until it and its views are gone."""
         counters.bytes_allocated += array.nbytes
         if array.nbytes < SMALLEST_POOLED:
             return
-        try:
-            self._collect()
-            # A view keeps only the owner of the memory alive, not the array that it was taken from.
-            owner = array.base if isinstance(array.base, np.ndarray) else array
-            loan = _Loan(owner, self._on_return)
-            loan.chunk = chunk = _Adopted(array.nbytes)
-            self._loans[chunk] = loan
-            self.live_bytes += chunk.size
-        except BaseException:
-            self._recount()
-            raise
-        counters.peak_bytes = max(counters.peak_bytes, self.live_bytes)
+        with self.lock:
+            try:
+                self._collect()
+                # A view keeps only the memory's owner alive, not the array that it was taken from.
+                owner = array.base if isinstance(array.base, np.ndarray) else array
+                self._lend(_Adopted(array.nbytes), owner)
+            except BaseException:
+                self._recount()
+                raise
 
     def trim(self, idle_bytes: int) -> None:
         """Give the system back all but this much of the memory that is not in use."""
-        try:
-            self._collect()
-            self._shrink_to(idle_bytes)
-        except BaseException:
-            self._recount()
-            raise
+        with self.lock:
+            try:
+                self._collect()
+                self._shrink_to(idle_bytes)
+            except BaseException:
+                self._recount()
+                raise
+
+    def _lend(self, chunk: _Chunk, array: Array) -> None:
+        loan = _Loan(array, self._on_return)
+        loan.chunk = chunk
+        self._loans[chunk] = loan
+        self.live_bytes += chunk.size
+        if self.live_bytes > counters.peak_bytes:
+            counters.peak_bytes = self.live_bytes
 
     def _recount(self) -> None:
         """Start again from the loans, since an interruption may have mislaid a chunk."""
@@ -180,11 +178,14 @@ class BufferPool:
 
 
 buffer_pool = BufferPool()
-allocate_with_address = buffer_pool.allocate
+allocate = buffer_pool.allocate
 
-
-def allocate(nbytes: int) -> Array:
-    return allocate_with_address(nbytes)[0]
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=buffer_pool.lock.acquire,
+        after_in_parent=buffer_pool.lock.release,
+        after_in_child=buffer_pool.lock._at_fork_reinit,
+    )
 
 
 def has_room(nbytes: int) -> bool:

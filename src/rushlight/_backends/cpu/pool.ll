@@ -2,7 +2,8 @@
 ;
 ; The launching thread is thread 0. Each thread owns an even share of the tasks, so that it meets
 ; the same memory on every launch, and helps with the other shares when its own is done. A worker
-; that arrives late finds the job closed, and nobody has waited for it.
+; that arrives late finds the job closed, and nobody has waited for it. A launch that finds the pool
+; taken by another Python thread's job runs its tasks alone, rather than wait.
 ;
 ; These layouts are repeated in threads.py. Each row of %Pool and %Share is a cache line.
 
@@ -10,7 +11,8 @@
 %Job = type {ptr, ptr, i64, i64, ptr, i64, ptr}
 %Pool = type {
   i64, [7 x i64],                               ; 0: generation, which a launch advances
-  i64, i64, [6 x i64],                          ; 2: whether the job is open, 3: workers in it
+  i64, i64, [6 x i64],                          ; 2: whether the job is open, 3: workers in it,
+                                                ; 4: first, whether the pool is taken
   %Job, ptr,                                    ; 5: the job, 6: its argument block
   ptr, ptr, ptr, [5 x i64]                      ; 7: yield(), acquire(lock, 1), release(lock)
 }
@@ -75,21 +77,46 @@ done:
   ret void
 }
 
-; Runs a job's tasks, and returns when all that started have finished.
-define void @launch(ptr %arguments, ptr %given) {
+; Runs a job's tasks, and returns when all that started have finished. `flag` may be null.
+define void @launch(ptr %arguments, ptr %given, ptr %flag, ptr %scratch) {
 entry:
-  %fields = load %Job, ptr %given, align 1
+  %plain = load %Job, ptr %given, align 1
+  %never = extractvalue %Job %plain, 4
+  %is_stoppable = icmp ne ptr %flag, null
+  %stop = select i1 %is_stoppable, ptr %flag, ptr %never
+  %stoppable = insertvalue %Job %plain, ptr %stop, 4
+  %fields = insertvalue %Job %stoppable, ptr %scratch, 1
+  %stage = extractvalue %Job %fields, 0
   %threads = extractvalue %Job %fields, 3
   %tasks = extractvalue %Job %fields, 5
   %pool = extractvalue %Job %fields, 6
+  %taken_field = getelementptr %Pool, ptr %pool, i64 0, i32 4, i64 0
+  %is_single = icmp eq i64 %threads, 1
+  br i1 %is_single, label %alone, label %take
+take:
+  %taken = atomicrmw xchg ptr %taken_field, i64 1 acquire
+  %is_taken = icmp ne i64 %taken, 0
+  br i1 %is_taken, label %alone, label %post
+alone:
+  %task = phi i64 [0, %entry], [0, %take], [%following, %run]
+  %exists = icmp slt i64 %task, %tasks
+  %stopped = load atomic i64, ptr %stop monotonic, align 8
+  %goes_on = icmp eq i64 %stopped, 0
+  %wanted = and i1 %exists, %goes_on
+  br i1 %wanted, label %run, label %done
+run:
+  %following = add i64 %task, 1
+  call void %stage(ptr %arguments, i64 %task, i64 %following, ptr %scratch)
+  br label %alone
+post:
   %job = getelementptr %Pool, ptr %pool, i64 0, i32 5
   %arguments_field = getelementptr %Pool, ptr %pool, i64 0, i32 6
   store %Job %fields, ptr %job
   store ptr %arguments, ptr %arguments_field
   br label %deal
 deal:
-  %thread = phi i64 [0, %entry], [%dealt, %deal]
-  %start = phi i64 [0, %entry], [%end, %deal]
+  %thread = phi i64 [0, %post], [%dealt, %deal]
+  %start = phi i64 [0, %post], [%end, %deal]
   %dealt = add i64 %thread, 1
   %scaled = mul i64 %tasks, %dealt
   %end = udiv i64 %scaled, %threads
@@ -104,8 +131,7 @@ open:
   %inside = getelementptr %Pool, ptr %pool, i64 0, i32 3
   store atomic i64 1, ptr %is_open seq_cst, align 8
   atomicrmw add ptr %pool, i64 1 seq_cst
-  %is_alone = icmp eq i64 %threads, 1
-  br i1 %is_alone, label %help, label %check
+  br label %check
 check:
   %worker = phi i64 [1, %open], [%next_worker, %checked]
   %its_share = call ptr @share(ptr %pool, i64 %worker)
@@ -131,7 +157,10 @@ help:
 join:
   %working = load atomic i64, ptr %inside seq_cst, align 8
   %finished = icmp eq i64 %working, 0
-  br i1 %finished, label %done, label %wait
+  br i1 %finished, label %leave, label %wait
+leave:
+  store atomic i64 0, ptr %taken_field release, align 8
+  br label %done
 wait:
   call void @yield(ptr %pool)
   br label %join

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
+from ..._core import native
 from .machine import host
-from .threads import native_function
 
 _MOST_POINTERS = 16
 _WORDS = struct.Struct(f"={2 + _MOST_POINTERS}Q{_MOST_POINTERS}q")
@@ -21,7 +21,7 @@ def _loop() -> tuple[Callable[..., None], object]:
     from .jit import Library
 
     library = Library(Path(__file__).with_name("repeat.ll").read_text(), machine, ["repeat"])
-    return native_function(library.addresses[0]), library
+    return native.function(library.addresses[0]), library
 
 
 def repeated(
@@ -29,4 +29,5 @@ def repeated(
 ) -> Callable[[], None]:
     """Return what makes the calls, and moves each pointer by its step after each."""
     unused = [0] * (_MOST_POINTERS - len(pointers))
-    return partial(_loop()[0], _WORDS.pack(function, count, *pointers, *unused, *steps, *unused))
+    words = _WORDS.pack(function, count, *pointers, *unused, *steps, *unused)
+    return partial(_loop()[0], words, 0, 0, 0)

@@ -6,11 +6,11 @@ import ctypes
 import os
 import struct
 import sys
-from collections.abc import Callable
-from functools import cache
+import threading
 from pathlib import Path
 from typing import Any
 
+from ..._core import native
 from ..._core.settings import MAX_THREADS
 from .machine import host
 
@@ -20,13 +20,8 @@ _SHARE_WORDS, _SHARE_LOCK = 16, 9
 
 _POINTER, _INTEGER = ctypes.c_void_p, ctypes.c_int64
 _JOB = struct.Struct("=7Q")
-
-
-def native_function(address: int) -> Callable[..., None]:
-    """Return a function of bytes and ready-made ctypes parameters, which it does not convert."""
-    function: Any = ctypes.CFUNCTYPE(None)(address)
-    function.argtypes = None
-    return function  # type: ignore[no-any-return]
+_starting: Any = threading.RLock()
+_pools: list[Pool] = []
 
 
 def _python_function(name: str, result: Any, *parameters: Any) -> Any:
@@ -50,13 +45,14 @@ class Pool:
 
         source = Path(__file__).with_name("pool.ll").read_text()
         self._library = Library(source, machine, ["launch", "serve"])
-        self.launch = native_function(self._library.addresses[0])
+        self.launch = native.function(self._library.addresses[0])
         words = _POOL_WORDS + MAX_THREADS * _SHARE_WORDS
         self._memory = ctypes.create_string_buffer(8 * words + 128)
         self.address = -(-ctypes.addressof(self._memory) // 128) * 128
         self._words = (_INTEGER * words).from_address(self.address)
         self._threads = 1
         self._never = _INTEGER()
+        self._never_address = ctypes.addressof(self._never)
         if sys.platform == "win32":
             yield_thread = ctypes.windll.kernel32.SwitchToThread
         else:
@@ -66,19 +62,12 @@ class Pool:
         self._words[_POOL_FUNCTIONS : _POOL_FUNCTIONS + 3] = [_address(each) for each in functions]
         _keep_forever(self)
 
-    def job(
-        self,
-        stage: int,
-        scratch: int,
-        scratch_bytes: int,
-        threads: int,
-        stop: ctypes.c_int64 | None,
-        tasks: int,
-    ) -> bytes:
+    def job(self, stage: int, scratch_bytes: int, threads: int, tasks: int) -> bytes:
         """Return the %Job to pass to `launch`, and start the workers that it needs."""
-        self._grow(threads)
-        flag = ctypes.addressof(self._never if stop is None else stop)
-        return _JOB.pack(stage, scratch, scratch_bytes, threads, flag, tasks, self.address)
+        if threads > self._threads:
+            with _starting:
+                self._grow(threads)
+        return _JOB.pack(stage, 0, scratch_bytes, threads, self._never_address, tasks, self.address)
 
     def _grow(self, threads: int) -> None:
         """Start workers up to this count. If the system refuses, others take over their shares."""
@@ -99,10 +88,13 @@ class Pool:
             start(self._library.addresses[1], self.address + 8 * share)
 
 
-@cache
 def pool() -> Pool:
-    return Pool()
+    if not _pools:
+        with _starting:
+            _pools[:] = _pools or [Pool()]
+    return _pools[0]
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=pool.cache_clear)
+    os.register_at_fork(after_in_child=_pools.clear)
+    os.register_at_fork(after_in_child=_starting._at_fork_reinit)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._core import dtypes, gpus
 from ..._core.dtypes import DType
-from ..cpu.memory import address_of
+from ..._core.native import address_of
 from .memory import noticing_shortage, pool
 
 PLAIN, TRANSPOSED, ADJOINT = range(3)  # cublasOperation_t

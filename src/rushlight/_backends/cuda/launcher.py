@@ -17,7 +17,7 @@ from ..._core.settings import counters
 from ..events import Event, observers
 from .kernel import Call, Kernel
 from .memory import Buffer, allocate, claim, copy_bytes, noticing_shortage, with_retry
-from .queues import Queue, selected
+from .queues import Queue, lock, selected
 
 
 def _load(kernel: Kernel, queue: Queue) -> None:
@@ -44,7 +44,7 @@ def launch(
     call: Call,
     reads: Sequence[Buffer],
     writes: Sequence[Buffer],
-    label: str,
+    label: object,
     bytes_moved: int,
     commit: Callable[[], None] = lambda: None,
 ) -> None:
@@ -62,7 +62,7 @@ def launch(
         arguments, reads = struct.pack("=Q", block.address), [*reads, block]
     # CuPy passes an array of one element by value.
     parameters = (np.frombuffer(arguments, f"V{len(arguments)}"),)
-    with selected(queue.device):
+    with lock, selected(queue.device):
         launches = [
             (function, (grid.blocks,), (grid.threads,), parameters, 0, queue.stream)
             for function, grid in zip(kernel.loaded[queue.device], call.grids, strict=True)
@@ -81,4 +81,4 @@ def launch(
             raise
     for observe in observers:
         queue.synchronize()
-        observe(Event(label, started, time.perf_counter() - started, bytes_moved, compile_seconds))
+        observe(Event(str(label), started, time.perf_counter() - started, bytes_moved, compile_seconds))

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from ..._core import gpus
 from ..._core.device import Device
 from ..._core.settings import counters
-from .queues import Mark, Queue, default_queue, selected, synchronize_device
+from .queues import Mark, Queue, default_queue, lock, selected, synchronize_device
 
 Result = TypeVar("Result")
 
@@ -159,13 +159,15 @@ def noticing_shortage() -> Iterator[None]:
 def with_retry(queue: Queue, work: Callable[[], Result]) -> Result:
     """Do something that allocates, on a queue. If memory runs out, empty the pool and try again."""
     if _released or _held:
-        collect()
+        with lock:
+            collect()
     with queue.entered():
         try:
             return work()
         except MemoryError:
             pass  # The exception's traceback holds the work's temporaries until this block ends.
-        empty_pool(queue.device)
+        with lock:
+            empty_pool(queue.device)
         try:
             return work()
         except MemoryError as error:

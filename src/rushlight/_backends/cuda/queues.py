@@ -18,6 +18,9 @@ from ..._core.device import Device
 
 LEGACY_HANDLE = 1  # What the exchange protocols call the default stream.
 
+# Guards the tickets and the buffers' notes. Nothing waits for a GPU under it, short of memory.
+lock: Any = threading.RLock()
+
 
 @contextmanager
 def selected(device: Device) -> Iterator[None]:
@@ -114,9 +117,11 @@ class Queue:
             return bool(self.stream.done)
 
     def synchronize(self) -> None:
+        with lock:
+            ticket = self.ticket
         with selected(self.device):
             self.stream.synchronize()
-        self.finished = self.ticket
+        self.finished = max(self.finished, ticket)
 
 
 all_queues: weakref.WeakSet[Queue] = weakref.WeakSet()
@@ -167,7 +172,9 @@ def make_current(queue: Queue) -> None:
 
 
 def synchronize_device(device: Device) -> None:
+    with lock:
+        tickets = {queue: queue.ticket for queue in queues_of(device)}
     with selected(device):
         gpus.runtime().deviceSynchronize()
-    for queue in queues_of(device):
-        queue.finished = queue.ticket
+    for queue, ticket in tickets.items():
+        queue.finished = max(queue.finished, ticket)

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import ctypes
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from ..._backends.cuda.kernel import Call, Kernel, kernel_for
 from ..._core.dtypes import DType, float32
-from ..._kernel.gpu.threads import Grid
 from ..._kernel.matmul.problem import accumulator
 from ..._kernel.primitives import MUL
 from ..._kernel.reductions import SUM
@@ -17,7 +15,8 @@ from ..affine import Affine
 from ..axes import simplify
 from ..expressions import Memory, Result, Space, Stage, express
 from ..partition import Group
-from ..plan import BaseLaunch, BasePlan, BasePlanner, names_in
+from ..launches import Launch, Plan
+from ..plan import BasePlanner, names_in
 from ..program import Key, Node, Program, View
 from .freeze import GridFrozen, piece_of, stages_of
 from .scatters import Helper, Part, plan_scatter
@@ -25,11 +24,13 @@ from .sharing import can_overwrite, share
 from .stages import hold_short_rows, split
 
 
-@dataclass
-class GridLaunch(BaseLaunch):
-    work: tuple[Grid, ...]
-    alignments: list[tuple[int, int, int]]  # A word, its slot, and the bytes of its accesses.
-    singles: list[int]  # The scalars that are passed as float32.
+class GridLaunch(Launch):
+    def __init__(
+        self, alignments: list[tuple[int, int, int]], singles: list[int], **fields: Any
+    ) -> None:
+        super().__init__(**fields)
+        self.alignments = alignments  # A word, its slot, and the bytes of its accesses.
+        self.singles = singles  # The scalars that are passed as float32.
 
     @cached_property
     def kernel(self) -> Kernel:
@@ -48,9 +49,8 @@ class GridLaunch(BaseLaunch):
             return Call(kernel, self.work, self.arguments(addresses, scalars))
 
 
-class GridPlan(BasePlan[GridLaunch]):
-    def __init__(self, key: Key) -> None:
-        super().__init__(key, _Planner(Program(key)))
+def plan_for_gpu(key: Key) -> Plan:
+    return _Planner(Program(key)).plan()
 
 
 class _Planner(BasePlanner[GridLaunch]):

@@ -1,0 +1,109 @@
+"""What `native.py` does with ctypes and NumPy's Python functions, done in C."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.long cimport PyLong_AsUnsignedLongLongMask
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport uint64_t
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_NewFromDescr(
+        type, cnp.dtype, int, cnp.npy_intp *, cnp.npy_intp *, void *, int, void *
+    )
+
+cnp.import_array()
+
+IS_COMPILED = True
+
+cdef enum:
+    MOST_DIMENSIONS = 64
+    MOST_WORDS = 1024
+
+cdef union Word:
+    uint64_t integer
+    double real
+
+ctypedef void (*Short)(Word *) noexcept nogil
+ctypedef void (*Long)(const char *, uint64_t, uint64_t, uint64_t) noexcept nogil
+
+
+def word(number):
+    return number
+
+
+def start_at_zero(cls):
+    pass
+
+
+cpdef object empty_bytes(Py_ssize_t nbytes):
+    cdef cnp.npy_intp size = nbytes
+    return cnp.PyArray_SimpleNew(1, &size, cnp.NPY_UINT8)
+
+
+cpdef object bytes_at(owner, start, size_t address, Py_ssize_t nbytes):
+    cdef cnp.npy_intp size = nbytes
+    array = cnp.PyArray_SimpleNewFromData(1, &size, cnp.NPY_UINT8, <void *>address)
+    cnp.set_array_base(array, owner)
+    return array
+
+
+cpdef object address_of(array):
+    return <size_t>cnp.PyArray_DATA(<cnp.ndarray?>array)
+
+
+cpdef object array_over(memory, Py_ssize_t offset, dtype, tuple shape, tuple strides):
+    cdef cnp.npy_intp sizes[MOST_DIMENSIONS]
+    cdef cnp.npy_intp steps[MOST_DIMENSIONS]
+    cdef int dim, rank = len(shape)
+    cdef char *start = cnp.PyArray_BYTES(<cnp.ndarray?>memory) + offset
+    cdef int flags = cnp.PyArray_FLAGS(memory) & cnp.NPY_ARRAY_WRITEABLE
+    if rank > MOST_DIMENSIONS:
+        raise ValueError(f"an array cannot have {rank} dimensions")
+    for dim in range(rank):
+        sizes[dim], steps[dim] = shape[dim], strides[dim]
+    Py_INCREF(dtype)  # NumPy takes this reference over.
+    array = PyArray_NewFromDescr(cnp.ndarray, dtype, rank, sizes, steps, start, flags, NULL)
+    cnp.set_array_base(array, memory)
+    return array
+
+
+cdef inline uint64_t _parameter(thing) except? 0:
+    if type(thing) is bytes:
+        return <size_t><const char *>thing
+    return PyLong_AsUnsignedLongLongMask(thing)
+
+
+@cython.final
+cdef class function:
+    cdef size_t address
+
+    def __init__(self, size_t address):
+        self.address = address
+
+    def __call__(self, const char *arguments, first, second, third):
+        cdef uint64_t a = _parameter(first), b = _parameter(second), c = _parameter(third)
+        with nogil:
+            (<Long>self.address)(arguments, a, b, c)
+
+
+@cython.final
+cdef class ShortFunction:
+    def __init__(self, size_t address, str codes):
+        if len(codes) > MOST_WORDS:
+            raise ValueError(f"a function cannot take {len(codes)} words")
+        self.address = address
+
+    cpdef call(self, list first, tuple rest):
+        cdef Word words[MOST_WORDS]
+        cdef Py_ssize_t count = 0
+        for number in first:
+            if type(number) is float:
+                words[count].real = PyFloat_AS_DOUBLE(number)
+            else:
+                words[count].integer = PyLong_AsUnsignedLongLongMask(number)
+            count += 1
+        for number in rest:
+            words[count].integer = PyLong_AsUnsignedLongLongMask(number)
+            count += 1
+        (<Short>self.address)(words)

@@ -1,0 +1,147 @@
+"""Runs small steps at once, and plans and launches the rest."""
+
+from __future__ import annotations
+
+import struct
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..._backends.cpu import memory
+from ..._backends.cpu.jobs import Job
+from ..._backends.cpu.launch import kernel_for
+from ..._core import native
+from ..._core.device import Device
+from ..._core.dtypes import Array
+from ..._core.settings import counters
+from ..._kernel.routine import Routine
+from ..._lazy import base, claims, record, sharing
+from ..._lazy.base import Tensor, TensorBase, Value
+from ..._lazy.device import DeviceInterface
+from ..._lazy.sharing import Bytes
+from ..._schedule import resizing
+from ..._schedule.launches import Launch, Plan
+from ..._schedule.steps import Step
+from . import small
+
+_SMALLEST_POOLED = memory.SMALLEST_POOLED
+_counters = counters
+
+
+class Interface(DeviceInterface):
+    def __init__(self, name: Device) -> None:
+        DeviceInterface.__init__(self, name, 0)
+
+    def run(self, step: Step, operands: list[Any]) -> Tensor:
+        now = step.now
+        if now is None:
+            now = step.now = small.plan(step)
+        if now.is_small:
+            words = self._words(step, operands, [0])
+            if words is not None:
+                value = self.allocate(step.spec.nbytes)
+                words[0] = value.address
+                now.run(step, operands, words, value)
+                return base.holding(value, step.spec)
+        return record.record(self, step, operands, now.is_due)
+
+    def _words(self, step: Step, operands: list[Any], words: list[Any]) -> list[Any] | None:
+        """Add each operand's address or number to a list, unless one of them is not ready."""
+        for place, operand in enumerate(operands):
+            if isinstance(operand, TensorBase):
+                tensor = operand
+                value = tensor._storage.value
+                if value.step is not None or value.device is not self:
+                    return None
+                if value.fence is not None:
+                    value.wait()
+                offset = tensor._offset
+                words.append(value.address + offset * tensor._spec.itemsize if offset else value.address)
+            else:
+                number = step.operands[place]
+                words.append(number.convert(operand))
+        return words
+
+    def write_now(self, step: Step, operands: list[Any]) -> bool:
+        now = step.now
+        if now is None:
+            now = step.now = small.plan(step)
+        words = self._words(step, operands, []) if now.is_small else None
+        if words is None:
+            return False
+        target = operands[0]
+        own = target._storage.value
+        for place in range(1, len(operands)):
+            source = operands[place]
+            value = source._storage.value
+            if value is own or (value.exposure is not None and value.overlaps(own)):
+                if len(operands) > 2 or _overlap(target, source):
+                    operands[place] = source = self._set_aside(source)
+                    words[place] = base.address_of(source)
+        now.run(step, operands, words, own)
+        return True
+
+    def _set_aside(self, tensor: Tensor) -> Tensor:
+        """Return a view with the same spec, of a copy of the bytes that a ready one spans."""
+        spec, start = tensor._spec, (tensor._offset + tensor._spec.low) * tensor._spec.itemsize
+        value = self.allocate((spec.high - spec.low) * spec.itemsize)
+        value.memory[:] = tensor._storage.value.memory[start : start + value.nbytes]
+        return base.over(base.holding(value, spec)._storage, spec, -spec.low)
+
+    def allocate(self, nbytes: int, alignment: int = 1) -> Value:
+        if alignment != 1:
+            array = memory.allocate(nbytes + alignment)
+            start = -native.address_of(array) % alignment
+            array = array[start : start + nbytes]
+        elif nbytes < _SMALLEST_POOLED:
+            _counters.bytes_allocated += nbytes
+            array = native.empty_bytes(nbytes)
+        else:
+            array = memory.allocate(nbytes)
+        return base.ready_value(self, array, native.address_of(array), nbytes)
+
+    def borrow(self, address: int, nbytes: int, owner: object) -> Value:
+        return base.ready_value(self, np.asarray(Bytes(address, nbytes, owner)), address, nbytes)
+
+    def exposed(self, tensor: Tensor, consumer: int | None) -> object:
+        value = sharing.unshared_value(tensor)
+        span = partial(Bytes, value.address, value.nbytes, value.memory, value.is_read_only)
+        return sharing.loan(value, Bytes, span)
+
+    def read(self, tensor: Tensor) -> Array:
+        spec = tensor._spec
+        offset, dtype = tensor._offset * spec.itemsize, spec.dtype._numpy
+        whole = tensor._storage.value.memory
+        return native.array_over(whole, offset, dtype, spec.shape, spec.byte_strides())
+
+    def plan(self, key: Any) -> Plan:
+        return resizing.planned(key)
+
+    def allocate_for(self, stream: Any, nbytes: int) -> tuple[Any, int]:
+        array = memory.allocate(nbytes)
+        return array, native.address_of(array)
+
+    def launch(self, launch: Launch, execution: Any) -> None:
+        job = launch.job
+        if job is None:
+            known = None if launch.model is None else launch.model.job
+            kernel = kernel_for(*launch.recipes) if known is None else known.kernel
+            job = launch.job = Job(
+                kernel, launch.work, launch.label(), launch.bytes_moved, launch.overwrites
+            )
+        job.run(launch.arguments(execution.addresses, execution.scalars), execution.commit)
+
+    def run_routine(self, name: str, routine: Routine, tensors: list[Tensor]) -> None:
+        job = Job(kernel_for(*routine.recipes), routine.work, name, sum([t._spec.nbytes for t in tensors]))
+        values = [tensor._storage.value for tensor in tensors]
+        temporaries = [memory.allocate(nbytes) for nbytes in routine.temporaries]
+        words = [base.address_of(tensor) for tensor in tensors]
+        words += [native.address_of(array) for array in temporaries]
+        arguments = struct.pack(f"={len(words)}Q{len(routine.integers)}q", *words, *routine.integers)
+        claims.while_reading(values, partial(job.run, arguments, None, (values, temporaries)))
+
+
+def _overlap(first: Tensor, second: Tensor) -> bool:
+    a, b, distance = first._spec, second._spec, base.address_of(second) - base.address_of(first)
+    return a.low * a.itemsize - b.high * b.itemsize < distance < a.high * a.itemsize - b.low * b.itemsize

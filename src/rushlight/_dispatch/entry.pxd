@@ -1,0 +1,32 @@
+cimport cython
+
+from .._core cimport sightings
+from .._lazy cimport state, writes
+from .._lazy.base cimport Storage, TensorBase
+from .._lazy.state cimport Context
+from . cimport signatures
+from .traces cimport Trace
+
+cdef int _OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES
+cdef Py_ssize_t _CALLS_TO_TRACE
+cdef dict _traces, _writers, _NO_KEYWORDS
+cdef Trace _UNTRACEABLE
+
+@cython.final
+cdef class Entry:
+    cdef readonly object schema
+    cdef object _body
+    cdef bint _writes, _is_factory
+
+    @cython.locals(traits=int, target=TensorBase)
+    cdef call(self, tuple args, dict kwargs)
+
+    @cython.locals(traits=int)
+    cdef int _describe_keywords(self, Context context, dict kwargs, list key, list tensors) except -1
+
+    cdef _run_unusual(self, Context context, int traits, tuple args, dict kwargs)
+
+    @cython.locals(trace=Trace)
+    cdef _run(self, Context context, int traits, list key, list tensors, tuple args, dict kwargs)
+
+    cdef _trace(self, Context context, tuple signature, list tensors, tuple args, dict kwargs)

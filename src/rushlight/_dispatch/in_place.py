@@ -1,0 +1,28 @@
+"""Derives an op's in-place form."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec
+
+from .._lazy.base import Tensor
+from .entry import op
+from .results import overwrite
+
+Parameters = ParamSpec("Parameters")
+
+
+def in_place(function: Callable[Parameters, Tensor]) -> Callable[Parameters, Tensor]:
+    """Derive `name_`, which writes the result of an op over its first argument."""
+    body: Callable[..., Tensor] = function.__wrapped__  # type: ignore[attr-defined]
+
+    @functools.wraps(body)
+    def written(*args: Any, **kwargs: Any) -> Tensor:
+        if not (args and isinstance(args[0], Tensor)) or "out" in kwargs:
+            raise TypeError("an in-place op takes its target first, and has no `out`")
+        return overwrite(args[0], body(*args, **kwargs), args)
+
+    written.__name__ = written.__qualname__ = f"{function.__name__}_"
+    written.__doc__ = f"Do `{function.__name__}` in place, and return the tensor."
+    return op(written, writes=True)

@@ -1,0 +1,66 @@
+"""Looks over a call's arguments once, for its trace's key, its tensors, and anything unusual."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._core.device import Device
+from .._core.dtypes import DType
+from .._core.layout import Size
+from .._lazy.base import TensorBase
+from .._lazy.device import DeviceInterface
+
+# What a call may have. With none of these, its key and its tensors say all that there is to it.
+OPAQUE, ELSEWHERE, SIGNED, OVERRIDES = 1, 2, 4, 8
+
+# Classes whose instances stand for themselves in a key. Others may join, if they never change.
+constant_classes: set[type] = {str, type(None), type(...), DType, Device}
+plain_classes: set[type] = set()  # Of the tensors that have no `__torch_function__` to call.
+
+# In the compiled core, these names are C's variables, which other modules cannot see.
+_OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES = OPAQUE, ELSEWHERE, SIGNED, OVERRIDES
+_constant_classes, _plain_classes = constant_classes, plain_classes
+_LONGEST_KEY = 256
+_DEEPEST = 3
+
+
+def describe(things: Any, key: list[Any], tensors: list[Any], device: DeviceInterface, depth: int) -> int:
+    """Add some arguments to a key and a list of tensors, and return the traits that they have."""
+    traits = 0
+    for thing in things:
+        kind = type(thing)
+        if kind is int:
+            key.append(thing)
+        elif isinstance(thing, TensorBase):
+            tensor = thing
+            value = tensor._storage.value
+            tensors.append(tensor)
+            key.append(tensor._spec)
+            if value.device is not device or device.rank:
+                key.append(value.device)
+                traits |= _ELSEWHERE
+            if value.packed is not None:
+                key.append(value.packed.kind)
+            if tensor._signs:
+                traits |= _SIGNED
+            if kind not in _plain_classes:
+                traits |= _OVERRIDES
+        elif kind is float or kind is bool:
+            key.append(kind)
+            key.append(thing if thing or kind is bool else repr(thing))  # There are two zeros.
+        elif kind in _constant_classes:
+            key.append(thing)
+        elif kind is slice:
+            key.append(kind)
+            traits |= describe((thing.start, thing.stop, thing.step), key, tensors, device, depth + 1)
+        elif isinstance(thing, (tuple, list)) and depth < _DEEPEST:
+            key.append(kind)
+            key.append(len(thing))
+            is_long = len(key) + len(thing) > _LONGEST_KEY
+            if not is_long or (thing and isinstance(thing[0], TensorBase)):
+                traits |= describe(thing, key, tensors, device, depth + 1)
+            if is_long or not (kind is tuple or kind is list or kind is Size):
+                traits |= _OPAQUE
+        else:
+            traits |= _OPAQUE | _OVERRIDES if hasattr(kind, "__torch_function__") else _OPAQUE
+    return traits

@@ -1,0 +1,131 @@
+"""Keeps pending work within bounds, so that nobody has to call `evaluate`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._schedule.steps import Step
+from . import base, evaluate, state
+from .base import Node, TensorBase, Value
+from .execution import MOST_HELD_BYTES
+from .state import graph, lock
+
+# The weight of the steps pending below one value. A long kernel is slow to compile, which only size
+# repays. A loop that has once reached its bound goes on in shorter pieces.
+MOST_PENDING_STEPS = 128
+MOST_PENDING_STEPS_IF_LARGE = 512
+FEWEST_TO_CUT = MOST_PENDING_STEPS // 2
+MOST_PENDING_VALUES = 1 << 13  # In all. Each takes about 700 bytes.
+_LARGE = 1 << 16
+_BEYOND_CACHE = 1 << 20
+_MOST_GROWTH = 8  # A result that outgrows every input by more, as a broadcast can, is not stored.
+_MOST_SEARCHED = 32
+_SMALL_RESULT = 4096  # In bytes.
+_FEWEST_BETWEEN_SWEEPS = 1024
+_graph = graph
+
+
+def flush_if_deep(step: Step, operands: list[Any], weight: int) -> int:
+    """Run what is pending below a new step if that is much, and return the weight that is left.
+
+    `weight` is at least what is pending. A loop is cut at the same place each time, so that all its
+    pieces share one plan and its kernels.
+    """
+    limit = MOST_PENDING_STEPS_IF_LARGE if step.size >= _LARGE else MOST_PENDING_STEPS
+    piece = limit // (4 if _LARGE <= step.size < _BEYOND_CACHE else 2)
+    is_over = weight > limit
+    if not is_over:
+        name, site = _graph.last_cut
+        if weight <= piece or step.name != name or state.calling_site() != site:
+            return weight
+    values = [each._storage.value for each in operands if isinstance(each, TensorBase)]
+    weight, was_cut, largest = _survey(values)
+    if not ((is_over and weight > limit * 3 // 4) or (was_cut and weight > piece * 3 // 4)):
+        return weight
+    pending = [value for value in values if value.step is not None]
+    if weight <= 2 * limit and any([value.nbytes > _MOST_GROWTH * largest for value in pending]):
+        return weight
+    _graph.last_cut = step.name, state.calling_site()
+    for value in pending:
+        value.is_cut = True
+    evaluate.evaluate(pending, True)
+    return 0
+
+
+def _survey(values: list[Value]) -> tuple[int, bool, int]:
+    """Return the weight that is really pending, whether it follows a cut, and its largest input."""
+    found, stack = set(), list(values)
+    weight, was_cut, largest = 0, False, 0
+    with lock:
+        while stack:
+            value = stack.pop()
+            if value in found:
+                continue
+            found.add(value)
+            inputs = value.inputs if isinstance(value, Node) else []
+            stack += inputs
+            if value.step is not None:
+                weight += value.step.weight
+            if not inputs:
+                was_cut, largest = was_cut or value.is_cut, max(largest, value.nbytes)
+    return weight, was_cut, largest
+
+
+def is_loop_state(node: Node) -> bool:
+    """Say whether a value that has outlasted an evaluation alone keeps a buffer of its own size.
+
+    Such a value is a loop's state. Left alone, it would grow a longer chain, and a new kernel, each
+    time round.
+    """
+    node.evaluations, below = _graph.evaluations, [node]
+    for each in below:
+        for value in each.inputs:
+            if value.step is None:
+                if value.nbytes == node.nbytes and not value.is_live():
+                    return True
+            elif len(below) < _MOST_SEARCHED and not value.is_live():
+                below.append(value)  # type: ignore[arg-type]
+    return False
+
+
+def pending_nodes() -> list[Node]:
+    """Return every pending value, the oldest first."""
+    found, kept = [], []
+    with lock:
+        for reference in _graph.nodes:
+            node = reference()
+            if node is not None and node.step is not None:
+                found.append(node)
+                kept.append(reference)
+        _graph.nodes = kept
+    return found
+
+
+def sweep_if_due() -> None:
+    """Run the work that alone keeps memory alive, if that frees enough."""
+    if 2 * _graph.charged <= MOST_HELD_BYTES and len(_graph.nodes) <= _graph.next_sweep:
+        return
+    _graph.charged = 0
+    evaluate.evaluate(_worth_running())
+    count = len(pending_nodes()) if len(_graph.nodes) > MOST_PENDING_VALUES else len(_graph.nodes)
+    _graph.next_sweep = count + max(count // 2, _FEWEST_BETWEEN_SWEEPS)
+
+
+def _worth_running() -> list[Node]:
+    nodes, orphans = pending_nodes(), set()
+    held = largest = 0
+    with lock:
+        for node in nodes:
+            for value in node.inputs:
+                if value.step is None and not value.is_live() and value not in orphans:
+                    orphans.add(value)
+                    held, largest = held + value.nbytes, max(largest, value.nbytes)
+        allowed = max(MOST_HELD_BYTES, largest)
+        if held > allowed:
+            dependents = base.nearest_live(base.readers_of(orphans))
+            if held - sum([node.nbytes for node in dependents]) > allowed:
+                return dependents
+            return [node for node in dependents if 2 * node.nbytes <= largest]
+    if len(nodes) > MOST_PENDING_VALUES:
+        return [node for node in nodes if node.nbytes <= _SMALL_RESULT and node.is_live()]
+    return []

@@ -1,0 +1,26 @@
+cimport cython
+
+from .device cimport DeviceInterface
+
+@cython.final
+cdef class Context:
+    cdef public bint is_inside_op, has_work_due
+    cdef public DeviceInterface device
+    cdef public object stream, interceptor, origin
+    cdef public list modes, due, exposed
+    cdef public dict autocast
+    cdef public int ignores_overrides
+    cdef public Py_ssize_t writes
+
+@cython.final
+cdef class Graph:
+    cdef public Py_ssize_t serial, evaluations, visits, next_sweep
+    cdef public list nodes
+    cdef public tuple last_cut
+    cdef public object charged, shared, exposed
+    cdef public dict write_backs
+
+cdef object _local
+
+cpdef Context current()
+cpdef untraceable()

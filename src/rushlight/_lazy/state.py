@@ -1,0 +1,135 @@
+"""What each thread is in the middle of, and what all threads share, under the graph's lock."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import warnings
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any, TypeVar
+
+from .._core.device import CPU
+from .base import Node, Storage, Value
+from .device import DeviceInterface, interface_of
+
+Result = TypeVar("Result")
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_SITE_FRAMES = 12
+
+# It is held only to look at or change the links between values. No kernel, library call or code of
+# the user's runs under it.
+lock: Any = threading.RLock()
+
+
+class Context:
+    """One thread's."""
+
+    def __init__(self) -> None:
+        self.is_inside_op = False
+        self.device = interface_of(CPU)  # The running op's, where its new tensors go.
+        self.stream: Any = None  # The running op's, if that is not the device's current one.
+        self.interceptor: Any = None  # What sees each prim before it runs.
+        self.modes: list[Any] = []  # Each `TorchFunctionMode` that is on, the innermost last.
+        self.ignores_overrides = 0  # 1 turns off subclasses' `__torch_function__`, and 2 modes too.
+        self.autocast: dict[str, Any] = {}  # The lower precision for each kind of device.
+        self.has_work_due = False  # Whether anything must run when the public op ends.
+        self.due: list[weakref.ref[Node]] = []  # To evaluate then, if a tensor holds them.
+        self.exposed: list[Value] = []  # Shared values that its pending steps read.
+        self.writes = 0  # Rises when a kernel has written into a tensor.
+        self.origin: str | None = None  # The line that recorded the running kernel's result.
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.serial = 0  # Counts recorded steps, by weight.
+        self.evaluations = 0
+        self.visits = 0  # Counts walks.
+        self.nodes: list[weakref.ref[Node]] = []  # All that are pending, and some that were.
+        self.next_sweep = 0  # How many of those there may be before they are looked over.
+        self.charged = 0  # Bytes that they may have come to keep alive since they last were.
+        self.last_cut: tuple[str, list[int]] = "", []  # Where pending work last reached its bound.
+        self.shared: weakref.WeakSet[Value] = weakref.WeakSet()  # Outside code may reach these.
+        self.exposed: weakref.WeakSet[Value] = weakref.WeakSet()  # Every thread's.
+        # Inside `fuse`, a shared storage may point at a pending value. This is where it must go.
+        self.write_backs: dict[Storage, Value] = {}
+
+
+graph = Graph()
+_local = threading.local()
+
+
+def current() -> Context:
+    try:
+        return _local.context  # type: ignore[no-any-return]
+    except AttributeError:
+        context = _local.context = Context()
+        return context
+
+
+@contextmanager
+def on(device: DeviceInterface, target: Storage | None = None) -> Iterator[None]:
+    """Make new tensors on a device, and use the stream that writes to `target` are bound to."""
+    context = current()
+    outer = context.device, context.stream
+    stream = None if target is None else device.bound_stream(target)
+    try:
+        context.stream = stream or (context.stream if context.device is device else None)
+        context.device = device
+        yield
+    finally:
+        context.device, context.stream = outer
+
+
+def call_user(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call the user's code from within an op, so that its own ops behave as they do elsewhere."""
+    context = current()
+    untraceable()
+    outer = context.is_inside_op, context.device, context.stream
+    try:
+        context.is_inside_op, context.device, context.stream = False, interface_of(CPU), None
+        return function(*arguments)
+    finally:
+        context.is_inside_op, context.device, context.stream = outer
+
+
+def untraceable() -> None:
+    """Say that the running op depends on more than its signature, or does more than run prims."""
+    interceptor = current().interceptor
+    if interceptor is not None:
+        interceptor.note_side_effect()
+
+
+def _caller() -> FrameType:
+    """Return the nearest frame outside this package."""
+    frame = sys._getframe()
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    return frame
+
+
+def calling_line() -> str:
+    frame = _caller()
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def calling_site() -> list[int]:
+    """Return what tells a place in a loop's body from the others, even inside a helper."""
+    frame: Any = _caller()
+    site: list[int] = []
+    while frame is not None and len(site) < _SITE_FRAMES:
+        site.append(frame.f_lasti)
+        frame = frame.f_back
+    return site
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the nearest caller outside this package, however many calls lie between."""
+    frame = _caller()
+    line, names = (frame.f_code.co_filename, frame.f_lineno), frame.f_globals
+    registry = names.setdefault("__warningregistry__", {})
+    call_user(warnings.warn_explicit, message, category, *line, names.get("__name__"), registry)

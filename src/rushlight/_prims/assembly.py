@@ -1,0 +1,60 @@
+"""Results that are made of pieces, such as a concatenation or a complex tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+
+from .._core.settings import settings
+from .._core.spec import Spec
+from .._lazy import writes
+from .._lazy.base import Tensor
+from .._schedule.steps import Assemble
+from .calls import Call, FunctionCall, Prim, StepCall, invoke
+from .views import EmptyCall, empty, pairs_spec, part_spec, view_with
+
+Region = tuple[Spec, int]  # A view of a result, as its spec and its offset.
+
+ASSEMBLE = Prim("assemble")
+_MOST_FUSED = 16
+
+
+def assemble_reals(spec: Spec, pieces: Sequence[Tensor], regions: Sequence[Region]) -> Tensor:
+    """Do `assemble` where nothing is complex."""
+    filled = [number for number, (region, _) in enumerate(regions) if region.numel]
+    kinds = tuple([pieces[number]._spec for number in filled])
+    call = _bind(spec, kinds, tuple([regions[number] for number in filled]), spec)
+    return invoke(call, [pieces[number] for number in filled])  # type: ignore[no-any-return]
+
+
+def join_parts(real: Tensor, imaginary: Tensor, spec: Spec) -> Tensor:
+    """Return a complex tensor with this dense spec. Reading one part back fuses through it."""
+    return invoke(_bind_parts(real._spec, imaginary._spec, spec), [real, imaginary])  # type: ignore[no-any-return]
+
+
+@lru_cache(maxsize=1 << 11)
+def _bind_parts(real: Spec, imaginary: Spec, spec: Spec) -> Call:
+    part = part_spec(spec)
+    return _bind(pairs_spec(spec), (real, imaginary), ((part, 0), (part, 1)), spec)
+
+
+@lru_cache(maxsize=1 << 11)
+def _bind(spec: Spec, pieces: tuple[Spec, ...], regions: tuple[Region, ...], shown: Spec) -> Call:
+    if not spec.numel:
+        return EmptyCall(shown)
+    if len(pieces) > _MOST_FUSED:
+        return FunctionCall(ASSEMBLE, partial(_piece_by_piece, spec, regions))
+    views = [piece.broadcast_to(own.shape) for piece, (own, _) in zip(pieces, regions, strict=True)]
+    step = Assemble("assemble", spec, tuple(views), 0)
+    step.regions = regions
+    return StepCall(ASSEMBLE, step, shown)
+
+
+def _piece_by_piece(spec: Spec, regions: tuple[Region, ...], *pieces: Tensor) -> Tensor:
+    result = empty(spec)
+    for piece, (region, offset) in zip(pieces, regions, strict=True):
+        writes.write(view_with(result, region, offset), piece, None, None, False)
+    return result
+
+
+settings.listeners += _bind.cache_clear, _bind_parts.cache_clear

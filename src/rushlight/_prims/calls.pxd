@@ -1,0 +1,28 @@
+cimport cython
+
+from .._core.spec cimport Spec
+from .._lazy cimport state
+from .._lazy.base cimport TensorBase
+from .._lazy.device cimport DeviceInterface
+from .._schedule.steps cimport Step
+
+cdef class Call:
+    cdef readonly object prim
+    cpdef run(self, list operands)
+
+@cython.final
+cdef class StepCall(Call):
+    cdef readonly Step step
+    cdef readonly Spec spec
+    cdef Py_ssize_t _first
+
+    @cython.locals(first=TensorBase, device=DeviceInterface)
+    cpdef run(self, list operands)
+
+@cython.final
+cdef class FunctionCall(Call):
+    cdef readonly object function
+    cdef bint _is_composite
+    cpdef run(self, list operands)
+
+cpdef invoke(Call call, list operands)

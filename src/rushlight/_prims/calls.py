@@ -1,0 +1,128 @@
+"""What a prim is, and the one place that every call of one goes through."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from .._core.spec import Spec
+from .._lazy import state
+from .._lazy.base import Tensor
+from .._schedule.steps import Step
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+PRIMS: dict[str, Prim] = {}
+
+
+class Prim:
+    """One of the closed set of operations that touch a tensor's data or storage.
+
+    One that `is_replayable` returns only tensors, whose specs follow from its arguments'.
+    """
+
+    def __init__(self, name: str, is_replayable: bool = True) -> None:
+        assert name not in PRIMS, f"there are two prims called {name}"
+        self.name, self.is_replayable = name, is_replayable
+        PRIMS[name] = self
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Call:
+    """A prim with all that follows from its operands' specs worked out, ready for the operands."""
+
+    def __init__(self, prim: Prim) -> None:
+        self.prim = prim
+
+    def run(self, operands: list[Any]) -> Any:
+        raise NotImplementedError
+
+    def is_composite(self, operands: list[Any]) -> bool:
+        """Say whether it does nothing but call other prims, which a trace may hold in its place."""
+        return False
+
+
+class Interceptor:
+    """Sees each prim that a thread calls, but not those that the prim calls in its turn."""
+
+    def __init__(self) -> None:
+        self.outer: Interceptor | None = None
+
+    def __enter__(self) -> Any:
+        context = state.current()
+        self.outer, context.interceptor = context.interceptor, self
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        state.current().interceptor = self.outer
+
+    def handle(self, call: Call, operands: list[Any]) -> Any:
+        """Return the call's result. `invoke` hands it on to the next interceptor, or runs it."""
+        return invoke(call, operands)
+
+    def note_side_effect(self) -> None:
+        """Hear that the op depends on more than its prims' operands, or does more than call them."""
+
+
+def invoke(call: Call, operands: list[Any]) -> Any:
+    context = state.current()
+    interceptor = context.interceptor
+    if interceptor is None:
+        return call.run(operands)
+    try:
+        context.interceptor = interceptor.outer
+        return interceptor.handle(call, operands)
+    finally:
+        context.interceptor = interceptor
+
+
+class StepCall(Call):
+    """Hands a step to its operands' device, or to the op's if it has only numbers."""
+
+    def __init__(self, prim: Prim, step: Step, spec: Spec) -> None:
+        self.prim, self.step, self.spec, self._first = prim, step, spec, -1
+        for place, kind in enumerate(step.operands):
+            if type(kind) is Spec:
+                self._first = place
+                break
+
+    def run(self, operands: list[Any]) -> Tensor:
+        if self._first < 0:
+            device = state.current().device
+        else:
+            first = operands[self._first]
+            device = first._storage.value.device
+        result = device.run(self.step, operands)
+        result._spec = self.spec
+        return result
+
+
+class FunctionCall(Call):
+    def __init__(self, prim: Prim, function: Callable[..., Any], is_composite: bool = False) -> None:
+        self.prim, self.function, self._is_composite = prim, function, is_composite
+
+    def run(self, operands: list[Any]) -> Any:
+        return self.function(*operands)
+
+    def is_composite(self, operands: list[Any]) -> bool:
+        return self._is_composite
+
+
+def prim(
+    *, is_replayable: bool
+) -> Callable[[Callable[Parameters, Result]], Callable[Parameters, Result]]:
+    """Make a prim of a function, all of whose arguments are given by position and are operands."""
+
+    def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
+        call = FunctionCall(Prim(function.__name__, is_replayable), function)
+
+        def invoked(*operands: Any) -> Result:
+            return invoke(call, list(operands))  # type: ignore[no-any-return]
+
+        return functools.update_wrapper(invoked, function)
+
+    return decorate

@@ -1,0 +1,107 @@
+"""The prims that take elements from Python or NumPy, and hand them over."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._core import dtypes
+from .._core import spec as specs
+from .._core.device import CPU
+from .._core.dtypes import Array, DType
+from .._core.quiet import quietly
+from .._core.spec import Spec
+from .._lazy import base, evaluate, state
+from .._lazy.base import Tensor
+from .._lazy.device import interface_of
+from .._lazy.packed import unpacked
+from .._schedule import steps
+from . import calls
+from .calls import Call, FunctionCall, Prim
+
+READ, CONSTANT, CHECK = Prim("read", is_replayable=False), Prim("constant"), Prim("check")
+
+
+class ReadCall(Call):
+    def run(self, operands: list[Any]) -> Array:
+        return read(operands[0])
+
+
+_READ = ReadCall(READ)
+
+
+def array_of(tensor: Tensor) -> Array:
+    """Evaluate a tensor and return a NumPy view of it, to read before the current op ends.
+
+    A bfloat16 tensor gives its bits. One that is quantized or on a GPU gives a read-only copy.
+    """
+    return calls.invoke(_READ, [tensor])  # type: ignore[no-any-return]
+
+
+def read(tensor: Tensor) -> Array:
+    """Do `array_of` from within a prim."""
+    spec = tensor._spec
+    if not spec.numel:
+        return np.empty(spec.shape, spec.dtype._numpy)
+    value = evaluate.ready(tensor)
+    device = value.device
+    if value.packed is None:
+        return device.read(tensor)
+    if spec.high - spec.low <= spec.numel:
+        array = read(unpacked(tensor))
+    else:
+        array = read(device.run(steps.copy_step(spec, specs.spec_of(spec.dtype, spec.shape)), [tensor]))
+    array.flags.writeable = False  # A write to this copy would be lost.
+    return array
+
+
+class ConstantCall(Call):
+    def __init__(self, array: Array, spec: Spec) -> None:
+        self.prim, self.array, self.spec = CONSTANT, array, spec
+
+    def run(self, operands: list[Any]) -> Tensor:
+        spec, array, device = self.spec, self.array, state.current().device
+        host = device if device.rank == 0 else interface_of(CPU)
+        result = base.holding(host.allocate(spec.nbytes), spec)
+        if spec.numel and device.has_data:
+            target = host.read(result)
+            if array.dtype is target.dtype:
+                target[...] = array
+            else:
+                quietly(np.copyto, target, array, "unsafe")
+        return result if device is host else device.move(result, device, False)
+
+
+def from_array(
+    array: Any, dtype: DType | None = None, strides: tuple[int, ...] | None = None
+) -> Tensor:
+    """Return a copy of an array on the op's device, cast as NumPy casts.
+
+    It is contiguous unless given dense strides. For bfloat16, give the bits as uint16, or an
+    `ml_dtypes` array.
+    """
+    array = np.asarray(array)
+    dtype = dtype or dtypes.from_numpy(array.dtype)
+    if dtype is dtypes.bfloat16:
+        array = array.view(np.uint16)
+    return calls.invoke(ConstantCall(array, specs.spec_of(dtype, array.shape, strides)), [])  # type: ignore[no-any-return]
+
+
+def _check(verify: Callable[..., None], *tensors: Tensor) -> None:
+    if tensors[0]._storage.value.device.has_data:
+        evaluate.make_ready(*tensors)
+        verify(*[read(tensor) for tensor in tensors])
+
+
+_CHECK = FunctionCall(CHECK, _check)
+
+
+def check(verify: Callable[..., None], *tensors: Tensor) -> None:
+    """Let a function raise if the arrays of some tensors are not as they should be.
+
+    Unlike reading them, this leaves the op traceable, and works on the meta device, where it does
+    nothing. So the function may depend only on the op's signature, and must hold no tensor.
+    """
+    calls.invoke(_CHECK, [verify, *tensors])

@@ -1,0 +1,215 @@
+"""The prims about where a tensor's memory is: its storage, its device, and who else can reach it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._core import dtypes
+from .._core.device import CPU, Device, available_device
+from .._core.dtypes import Array, uint8
+from .._core.spec import Spec, spec_of
+from .._lazy import base, evaluate, sharing
+from .._lazy.base import Storage, Tensor, TensorBase
+from .._lazy.device import interface_of
+from .._lazy.packed import Packed
+from .._lazy.state import current, graph, on, untraceable
+from .calls import prim
+from .host import read
+from .views import empty, view
+from .writing import assign
+
+_unreplayable = prim(is_replayable=False)
+
+
+def device_of(tensor: Tensor) -> Device:
+    return tensor._storage.value.device.name
+
+
+def op_device() -> Device:
+    """Return where the running op's new tensors go."""
+    return current().device.name
+
+
+def is_quantized(tensor: Tensor) -> bool:
+    return tensor._storage.value.packed is not None
+
+
+def packed_of(tensor: Tensor) -> Packed | None:
+    """Return the whole storage of a quantized tensor, or None for any other tensor."""
+    if (packed := tensor._storage.value.packed) is not None:
+        untraceable()
+    return packed
+
+
+def storage_of(tensor: Tensor) -> Storage:
+    untraceable()
+    return tensor._storage
+
+
+def offset_of(tensor: Tensor) -> int:
+    """Return where a tensor's first element is in its storage."""
+    untraceable()
+    return tensor._offset
+
+
+def may_alias(tensor: Tensor, target: Tensor) -> bool:
+    return storage_of(tensor) is target._storage or tensor._storage.value.is_shared()
+
+
+@_unreplayable
+def over(storage: Storage, spec: Spec, offset: int = 0) -> Tensor:
+    """Return a tensor that views a storage. Unlike `view_with`, it names no tensor as its base."""
+    return base.over(storage, spec, offset)
+
+
+def bytes_of(storage: Storage) -> Tensor:
+    return over(storage, spec_of(uint8, (storage.value.nbytes,)))
+
+
+@_unreplayable
+def rebind(tensor: Tensor, source: Tensor) -> Tensor:
+    """Make a tensor the same view of the same storage as another."""
+    tensor._storage, tensor._spec = source._storage, source._spec
+    tensor._offset, tensor._signs = source._offset, source._signs
+    return tensor
+
+
+def alias(tensor: Tensor, kind: type[TensorBase]) -> Any:
+    """Return the same view of the same storage, as an instance of another class."""
+    return rebind(TensorBase.__new__(kind), tensor)  # type: ignore[arg-type]
+
+
+@_unreplayable
+def grow(storage: Storage, nbytes: int) -> None:
+    """Make a storage at least this long, keeping its bytes."""
+    value = storage.value
+    if nbytes <= value.nbytes:
+        return
+    if value.packed is not None:
+        raise RuntimeError("a quantized storage cannot grow; dequantize() the tensor first")
+    if value.is_shared() or storage in graph.write_backs:
+        raise RuntimeError(
+            f"cannot grow a storage of {value.nbytes} bytes to {nbytes}, because outside code "
+            "shares its memory; clone() the tensor first"
+        )
+    with on(value.device):
+        old, grown = base.bytes_of(storage), empty(spec_of(uint8, (nbytes,)))
+    evaluate.ready(old)
+    assign(view(grown, old._spec.shape, None), old)
+    storage.point_at(grown._storage.value)
+
+
+@_unreplayable
+def resize(tensor: Tensor, spec: Spec) -> None:
+    """Give a tensor a new shape and strides, growing its storage if they need more."""
+    if spec.numel:
+        grow(tensor._storage, (tensor._offset + spec.high) * spec.itemsize)
+    tensor._spec = spec
+
+
+@prim(is_replayable=True)
+def make_ready(*tensors: Tensor) -> None:
+    """Run what is pending for some tensors, together."""
+    evaluate.make_ready(*tensors)
+
+
+def moved(tensor: Tensor, device: Device, non_blocking: bool = False) -> Tensor:
+    """Return a tensor itself if it is on a device, or else a dense copy there.
+
+    A quantized tensor stays quantized. A copy to the host that does not block is pinned.
+    """
+    return tensor if device_of(tensor) is device else move(tensor, device, non_blocking)
+
+
+@prim(is_replayable=True)
+def move(tensor: Tensor, device: Device, non_blocking: bool) -> Tensor:
+    source, target = tensor._storage.value.device, interface_of(device)
+    if (packed := tensor._storage.value.packed) is not None:
+        twin = packed.with_each_part(lambda part: moved(part, device))
+        return twin.tensor(tensor._spec, tensor._offset)
+    return (source if source.rank > target.rank else target).move(tensor, target, non_blocking)
+
+
+def assign_across(target: Tensor, source: Tensor, non_blocking: bool = False) -> None:
+    """Do `assign` with a source that may be on another device."""
+    if device_of(source) is device_of(target):
+        assign(target, source)
+    else:
+        copy_across(target, source, non_blocking)
+
+
+@prim(is_replayable=True)
+def copy_across(target: Tensor, source: Tensor, non_blocking: bool) -> None:
+    source._spec.broadcast_to(target._spec.shape)
+    if not source._storage.value.device.copy_across(target, source, non_blocking):
+        device = device_of(target)
+        arrived = moved(source, device, non_blocking and device is not CPU)
+        assign(target, arrived, is_fresh=target._spec.is_dense and not is_quantized(arrived))
+
+
+@_unreplayable
+def borrow(
+    address: int, spec: Spec, owner: object, device: Device = CPU, is_read_only: bool = False
+) -> Tensor:
+    """Return a tensor over someone else's memory, in which `address` is the first element's.
+
+    On a GPU, the elements must be ready for the current stream.
+    """
+    interface = interface_of(device)
+    if interface.rank and spec.numel and address % spec.itemsize:
+        raise ValueError(f"{device} cannot read {spec.dtype} at the unaligned address {address:#x}")
+    return sharing.borrowed(interface, address, spec, owner, is_read_only)
+
+
+@_unreplayable
+def lend(tensor: Tensor, consumer: int | None = None) -> tuple[int, Any]:
+    """Return the first element's address, and an owner. The memory is shared while that lives.
+
+    On a GPU it is ready for the stream with the `consumer` handle or, with none, the current one.
+    """
+    owner = tensor._storage.value.device.exposed(tensor, consumer)
+    return base.address_of(tensor), owner
+
+
+@_unreplayable
+def export_address(tensor: Tensor) -> int:
+    """Return the first element's address. The storage is shared from now on."""
+    if not tensor._storage.value.device.has_data:
+        return 0
+    address, owner = lend(tensor)
+    tensor._storage.value.exposure = lambda: owner
+    return address
+
+
+@_unreplayable
+def export_array(tensor: Tensor, is_forever: bool = True) -> Array:
+    """Return an array that shares the tensor's memory, for good or for as long as its views live.
+
+    A quantized tensor gives a read-only copy.
+    """
+    spec, dtype = tensor._spec, dtypes.to_numpy(tensor._spec.dtype)
+    if device_of(tensor) is not CPU:
+        raise TypeError(
+            f"can't convert {device_of(tensor)} device type tensor to numpy; copy it to the host "
+            "with cpu() first"
+        )
+    if is_quantized(tensor):
+        return read(tensor).view(dtype)
+    owner = lend(tensor)[1]
+    if is_forever:
+        sharing.expose(tensor._storage.value)
+    if not spec.numel:
+        return np.empty(spec.shape, dtype)
+    offset = tensor._offset * spec.itemsize
+    return np.ndarray(spec.shape, dtype, np.asarray(owner), offset, spec.byte_strides())
+
+
+@_unreplayable
+def pinned(tensor: Tensor) -> Tensor:
+    """Return a host tensor's copy in page-locked memory, which a GPU can copy while Python goes on."""
+    if device_of(tensor) is not CPU:
+        raise RuntimeError(f"only a tensor on the CPU can be pinned, not one on {device_of(tensor)}")
+    gpu: Any = interface_of(available_device("cuda"))
+    return gpu.pinned(tensor)  # type: ignore[no-any-return]

@@ -1,0 +1,16 @@
+cimport cython
+
+from .._lazy cimport state
+from .._lazy.base cimport TensorBase
+from .._lazy.device cimport DeviceInterface
+from . cimport calls
+from .calls cimport Call
+
+@cython.final
+cdef class RoutineCall(Call):
+    cdef readonly object kinds, options, result
+    cdef tuple _latest
+    cpdef run(self, list operands)
+
+    @cython.locals(tensor=TensorBase)
+    cdef tuple _way(self, list operands)

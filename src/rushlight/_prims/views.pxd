@@ -1,0 +1,24 @@
+cimport cython
+
+from .._core cimport spec as specs
+from .._core.spec cimport Spec
+from .._lazy cimport base, state
+from .._lazy.base cimport TensorBase
+from . cimport calls
+from .calls cimport Call
+
+@cython.final
+cdef class ViewCall(Call):
+    cdef readonly Spec spec
+    cdef readonly object shift
+    cpdef run(self, list operands)
+
+@cython.final
+cdef class EmptyCall(Call):
+    cdef readonly Spec spec
+    cdef object _alignment
+    cpdef run(self, list operands)
+
+cdef TensorBase _viewed(TensorBase tensor, Spec spec, shift)
+cpdef TensorBase view_with(TensorBase tensor, Spec spec, shift=*)
+cpdef TensorBase view(tensor, shape, strides, shift=*, dtype=*)
