@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import pickle
 
 import pytest
 import torch
@@ -145,6 +146,40 @@ def test_a_decoder_runs_the_activation_that_pytorch_trained_it_with():
     with pytest.warns(UserWarning, match="applies ReLU in place of"):
         agree(build, lambda lib, model, x: model(x, x), noise(3, 2, 8))
     copy.deepcopy(nn.TransformerDecoderLayer(8, 2, 8, activation=nn.ReLU()))
+
+
+def test_a_pickled_decoder_layer_keeps_its_activation():
+    layer, x = nn.TransformerDecoderLayer(8, 2, 8, 0.0, nn.GELU()), rushlight.randn(3, 2, 8)
+    assert pickle.loads(pickle.dumps(layer))(x, x).equal(layer(x, x))
+
+
+@pytest.mark.parametrize("hint", [None, False, True])
+def test_a_stack_tells_its_layers_of_a_causal_mask(hint):
+    def run(lib, x, causal):
+        seen = []
+
+        class Layer(lib.nn.Module):
+            self_attn = lib.nn.MultiheadAttention(8, 2)
+
+            def forward(self, x, *args, **kwargs):
+                seen.append(kwargs.get("is_causal", kwargs.get("tgt_is_causal")))
+                return x
+
+        others = causal.T, causal.clamp(min=-1e9), causal.expand(4, 3, 3), causal[:2], None
+        for mask in causal, causal != 0, causal.double(), *others:
+            lib.nn.TransformerEncoder(Layer(), 1)(x, mask, is_causal=hint)
+            lib.nn.TransformerDecoder(Layer(), 1)(x, x, mask, tgt_is_causal=hint)
+        return seen
+
+    both(run, noise(3, 2, 8), torch.nn.Transformer.generate_square_subsequent_mask(3))
+
+
+def test_a_masked_encoder_can_be_captured():
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 8), 1).eval()
+    step, x = rushlight.capture(encoder), rushlight.randn(3, 2, 8)
+    causal = nn.Transformer.generate_square_subsequent_mask(3)
+    for mask in causal, causal, causal, causal.T.contiguous():
+        rushlight.testing.assert_close(step(x, mask), encoder(x, mask))
 
 
 def test_a_packed_sequence_works_out_how_to_unsort():

@@ -6,6 +6,7 @@ from .._core.device import DeviceLike
 from .._core.dtypes import DType
 from .._ops.nn import activations, thresholds
 from .._tensor import Tensor
+from .initializers import initialize
 from .module import Module
 from .weighted import Weighted
 
@@ -37,7 +38,7 @@ class LeakyReLU(_Activation):
     tensor([-1.,  2.])
     """
 
-    _shown = ("negative_slope",)
+    _shown_ = ("negative_slope",)
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -65,7 +66,7 @@ class GELU(Module):
     tensor([0.8413])
     """
 
-    _shown = ("approximate",)
+    _shown_ = ("approximate",)
 
     def __init__(self, approximate: str = "none") -> None:
         super().__init__()
@@ -104,7 +105,7 @@ class Softmax(Module):
     tensor([0.5000, 0.5000])
     """
 
-    _shown = ("dim",)
+    _shown_ = ("dim",)
 
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()
@@ -121,7 +122,7 @@ class Softplus(Module):
     tensor([0.6931])
     """
 
-    _shown = ("beta", "threshold")
+    _shown_ = ("beta", "threshold")
 
     def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
         super().__init__()
@@ -138,7 +139,7 @@ class ELU(_Activation):
     tensor([-0.6321,  2.0000])
     """
 
-    _shown = ("alpha",)
+    _shown_ = ("alpha",)
 
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -155,7 +156,7 @@ class CELU(_Activation):
     tensor([-0.6321,  2.0000])
     """
 
-    _shown = ("alpha",)
+    _shown_ = ("alpha",)
 
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -222,7 +223,7 @@ class Hardtanh(_Activation):
     tensor([-1.,  1.])
     """
 
-    _shown: tuple[str, ...] = ("min_val", "max_val")
+    _shown_: tuple[str, ...] = ("min_val", "max_val")
 
     def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -240,7 +241,7 @@ class ReLU6(Hardtanh):
     tensor([0., 6.])
     """
 
-    _shown = ()
+    _shown_ = ()
 
     def __init__(self, inplace: bool = False) -> None:
         super().__init__(0.0, 6.0, inplace)
@@ -253,7 +254,7 @@ class Threshold(_Activation):
     tensor([9., 2.])
     """
 
-    _shown = ("threshold", "value")
+    _shown_ = ("threshold", "value")
 
     def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -293,7 +294,7 @@ class GLU(Module):
     tensor([-0.8808])
     """
 
-    _shown = ("dim",)
+    _shown_ = ("dim",)
 
     def __init__(self, dim: int = -1) -> None:
         super().__init__()
@@ -310,7 +311,7 @@ class LogSoftmax(Module):
     tensor([-3.0486, -0.0486])
     """
 
-    _shown = ("dim",)
+    _shown_ = ("dim",)
 
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()
@@ -327,7 +328,7 @@ class PReLU(Weighted):
     tensor([-0.2500,  2.0000])
     """
 
-    _shown = ("num_parameters",)
+    _shown_ = ("num_parameters",)
 
     def __init__(
         self,
@@ -338,10 +339,10 @@ class PReLU(Weighted):
     ) -> None:
         super().__init__()
         self.num_parameters, self.init = num_parameters, init
-        self._create(device, dtype, weight=num_parameters)
+        self._create_(device, dtype, weight=num_parameters)
 
     def reset_parameters(self) -> None:
-        self.weight.fill_(self.init)
+        initialize("constant_", self.weight, self.init)
 
     def forward(self, input: Tensor) -> Tensor:
         return activations.prelu(input, self.weight)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from .._core import dtypes
 from .._core.device import DeviceLike
@@ -44,6 +45,9 @@ class MultiheadAttention(Module):
     (torch.Size([5, 1, 8]), torch.Size([1, 5, 5]))
     """
 
+    bias_k: Any
+    bias_v: Any
+
     def __init__(
         self,
         embed_dim: int,
@@ -69,8 +73,6 @@ class MultiheadAttention(Module):
         self.kdim, self.vdim = (embed_dim if size is None else size for size in (kdim, vdim))
         self.dropout, self.add_zero_attn, self.batch_first = dropout, add_zero_attn, batch_first
         self._qkv_same_embed_dim = is_joint = self.kdim == self.vdim == embed_dim
-        self.out_proj = Linear(embed_dim, embed_dim, bias, device, dtype)
-        extra = (1, 1, embed_dim) if add_bias_kv else None
         add_parameters(
             self,
             device,
@@ -80,9 +82,12 @@ class MultiheadAttention(Module):
             k_proj_weight=None if is_joint else (embed_dim, self.kdim),
             v_proj_weight=None if is_joint else (embed_dim, self.vdim),
             in_proj_bias=3 * embed_dim if bias else None,
-            bias_k=extra,
-            bias_v=extra,
         )
+        self.out_proj = Linear(embed_dim, embed_dim, bias, device, dtype)
+        if add_bias_kv:
+            add_parameters(self, device, dtype, bias_k=(1, 1, embed_dim), bias_v=(1, 1, embed_dim))
+        else:
+            self.bias_k = self.bias_v = None
         self._reset_parameters()
 
     def _reset_parameters(self) -> None:
@@ -101,7 +106,7 @@ class MultiheadAttention(Module):
             self.in_proj_bias.zero_()
             self.out_proj.bias.zero_()  # type: ignore[union-attr]
 
-    def _check_operands(self, query: Tensor, key: Tensor, value: Tensor) -> None:
+    def _check_operands_(self, query: Tensor, key: Tensor, value: Tensor) -> None:
         shapes = [list(each.shape) for each in (query, key, value)]
         widths = [self.embed_dim, self.kdim, self.vdim]
         if not query.ndim == key.ndim == value.ndim in (2, 3) or key.shape[:-1] != value.shape[:-1]:
@@ -113,7 +118,7 @@ class MultiheadAttention(Module):
         listed = ", ".join(map(str, shapes))
         raise AssertionError(f"the query, key and value have shapes {listed}, but they must {need}")
 
-    def _heads(self, *operands: Tensor) -> list[Tensor]:
+    def _heads_(self, *operands: Tensor) -> list[Tensor]:
         """Project (batch, length, features) to (batch, heads, length, width)."""
         if self._qkv_same_embed_dim:
             weights = self.in_proj_weight.chunk(3)
@@ -129,7 +134,7 @@ class MultiheadAttention(Module):
         split = self.num_heads, self.head_dim
         return [each.unflatten(2, split).transpose(1, 2) for each in (query, key, value)]
 
-    def _mask(
+    def _mask_(
         self, query: Tensor, keys: int, by_pair: Tensor | None, by_key: Tensor | None
     ) -> Tensor | None:
         """Merge the two masks into one that broadcasts to (batch, heads, queries, keys)."""
@@ -171,7 +176,7 @@ class MultiheadAttention(Module):
         tensor([[1., 0.],
                 [1., 0.]])
         """
-        self._check_operands(query, key, value)
+        self._check_operands_(query, key, value)
         if is_causal and attn_mask is None:
             raise RuntimeError("is_causal is only a hint, so attn_mask must be given too")
         is_batched = query.ndim == 3
@@ -183,8 +188,8 @@ class MultiheadAttention(Module):
         if len(query) != len(key):
             raise RuntimeError(f"the query has a batch of {len(query)}, but the key of {len(key)}")
         is_causal = is_causal and key_padding_mask is None and not need_weights
-        mask = None if is_causal else self._mask(query, key.size(1), attn_mask, key_padding_mask)
-        query, key, value = self._heads(query, key, value)
+        mask = None if is_causal else self._mask_(query, key.size(1), attn_mask, key_padding_mask)
+        query, key, value = self._heads_(query, key, value)
         weights, p = None, self.dropout if self.training else 0.0
         if need_weights:
             scores = (query * self.head_dim**-0.5) @ key.mT

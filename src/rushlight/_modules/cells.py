@@ -12,6 +12,8 @@ from .._ops.checks import check_choice
 from .._ops.nn.gates import gru_step, lstm_step
 from .._ops.nn.layers import linear
 from .._tensor import Tensor
+from .initializers import initialize
+from .module import Module
 from .weighted import Weighted, changed_settings
 
 State = Sequence[Tensor]  # The hidden vectors and then, in an LSTM, the cells.
@@ -27,15 +29,18 @@ MODES: dict[str, tuple[Step, int]] = {
 }
 
 
-def plain_mode(nonlinearity: str) -> str:
-    check_choice("nonlinearity", nonlinearity, ("tanh", "relu"))
-    return f"RNN_{nonlinearity.upper()}"
+def _plain_mode(layer: Module) -> str:
+    check_choice("nonlinearity", layer.nonlinearity, ("tanh", "relu"))
+    return f"RNN_{layer.nonlinearity.upper()}"
+
+
+plain_mode: Any = property(_plain_mode)
 
 
 class Recurrent(Weighted):
     """What a cell and a whole network share."""
 
-    _mode: str
+    _mode_: str
     input_size: int
     hidden_size: int
     bias: Any  # Here it only says whether there are biases.
@@ -43,9 +48,9 @@ class Recurrent(Weighted):
     def reset_parameters(self) -> None:
         bound = 1 / math.sqrt(self.hidden_size or math.inf)
         for parameter in self.parameters():
-            parameter.uniform_(-bound, bound)
+            initialize("uniform_", parameter, -bound, bound)
 
-    def _check_input(self, input: Tensor, ranks: tuple[int, ...]) -> None:
+    def _check_input_(self, input: Tensor, ranks: tuple[int, ...]) -> None:
         if not isinstance(input, Tensor):
             raise TypeError(f"{type(self).__name__}: expected a tensor, not {type(input).__name__}")
         if input.ndim not in ranks or input.size(-1) != self.input_size:
@@ -55,9 +60,9 @@ class Recurrent(Weighted):
                 f"{' or '.join(f'{rank}-d' for rank in ranks)}, with {self.input_size} features"
             )
 
-    def _first_state(self, input: Tensor, hx: Any, leading: tuple[int, ...], width: int) -> State:
+    def _first_state_(self, input: Tensor, hx: Any, leading: tuple[int, ...], width: int) -> State:
         """Check the state that was given, or else make one of zeros."""
-        shapes = [(*leading, width)] + [(*leading, self.hidden_size)] * (self._mode == "LSTM")
+        shapes = [(*leading, width)] + [(*leading, self.hidden_size)] * (self._mode_ == "LSTM")
         if hx is None:
             return [input.new_zeros(shape) for shape in shapes]
         state = [hx] if isinstance(hx, Tensor) else list(hx)
@@ -68,8 +73,8 @@ class Recurrent(Weighted):
             )
         return state
 
-    def _returned(self, state: State) -> Any:
-        return tuple(state) if self._mode == "LSTM" else state[0]
+    def _returned_(self, state: State) -> Any:
+        return tuple(state) if self._mode_ == "LSTM" else state[0]
 
 
 class _Cell(Recurrent):
@@ -83,18 +88,18 @@ class _Cell(Recurrent):
     ) -> None:
         super().__init__()
         self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
-        rows = MODES[self._mode][1] * hidden_size
+        rows = MODES[self._mode_][1] * hidden_size
         biases = dict.fromkeys(("bias_ih", "bias_hh"), rows if bias else None)
         weights = {"weight_ih": (rows, input_size), "weight_hh": (rows, hidden_size)}
-        self._create(device, dtype, **weights, **biases)
+        self._create_(device, dtype, **weights, **biases)
 
     def forward(self, input: Tensor, hx: Any = None) -> Any:
-        self._check_input(input, (1, 2))
-        state = self._first_state(input, hx, input.shape[:-1], self.hidden_size)
+        self._check_input_(input, (1, 2))
+        state = self._first_state_(input, hx, input.shape[:-1], self.hidden_size)
         rows, *state = (each if input.ndim == 2 else each[None] for each in (input, *state))
         given = linear(rows, self.weight_ih, self.bias_ih)
-        state = MODES[self._mode][0](given, linear(state[0], self.weight_hh, self.bias_hh), *state)
-        return self._returned([each if input.ndim == 2 else each[0] for each in state])
+        state = MODES[self._mode_][0](given, linear(state[0], self.weight_hh, self.bias_hh), *state)
+        return self._returned_([each if input.ndim == 2 else each[0] for each in state])
 
     def extra_repr(self) -> str:
         settings = changed_settings(self, bias=True, nonlinearity="tanh")
@@ -108,6 +113,8 @@ class RNNCell(_Cell):
     torch.Size([2, 3])
     """
 
+    _mode_ = plain_mode
+
     def __init__(
         self,
         input_size: int,
@@ -117,7 +124,7 @@ class RNNCell(_Cell):
         device: DeviceLike = None,
         dtype: DType | None = None,
     ) -> None:
-        self.nonlinearity, self._mode = nonlinearity, plain_mode(nonlinearity)
+        self.nonlinearity = nonlinearity
         super().__init__(input_size, hidden_size, bias, device, dtype)
 
 
@@ -128,7 +135,7 @@ class GRUCell(_Cell):
     torch.Size([2, 3])
     """
 
-    _mode = "GRU"
+    _mode_ = "GRU"
 
 
 class LSTMCell(_Cell):
@@ -139,4 +146,4 @@ class LSTMCell(_Cell):
     torch.Size([2, 3])
     """
 
-    _mode = "LSTM"
+    _mode_ = "LSTM"

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from collections import OrderedDict
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Self, overload
 
 from .module import Module
@@ -15,16 +16,21 @@ Pairs = Mapping[str, Module] | Iterable[tuple[str, Module]]
 class _Numbered(Module):
     """A list of modules, which are named by their positions."""
 
-    def _name_at(self, index: int) -> str:
-        if not -len(self) <= operator.index(index) < len(self):
-            raise IndexError(f"index {index} is out of range for {len(self)} modules")
-        return list(self._modules)[index]
+    __getitem__: Callable[..., Any]
 
-    def _renumber(self, modules: list[Module]) -> None:
-        self._modules = _Numbered().extend(modules)._modules
+    def _name_at_(self, index: int) -> str:
+        names = list(self._modules)
+        if not -len(names) <= operator.index(index) < len(names):
+            raise IndexError(f"index {index} is out of range for {len(names)} modules")
+        return names[index]
 
-    def _slice(self, index: slice) -> _Numbered:
-        return ModuleList(list(self)[index])
+    def _renumber_(self, modules: list[Module]) -> None:
+        self._modules = ModuleList(modules)._modules
+
+    def _add_from_(self, start: int, modules: Iterable[Module]) -> Self:
+        for number, module in enumerate(list(modules), start):
+            self.add_module(str(number), module)
+        return self
 
     def __len__(self) -> int:
         return len(self._modules)
@@ -32,24 +38,13 @@ class _Numbered(Module):
     def __iter__(self) -> Iterator[Module]:
         return iter(self._modules.values())
 
-    def __getitem__(self, index: int | slice) -> Any:
-        if isinstance(index, slice):
-            return self._slice(index)
-        return self._modules[self._name_at(index)]
-
     def __setitem__(self, index: int, module: Module) -> None:
-        self.add_module(self._name_at(index), module)
+        setattr(self, self._name_at_(index), module)
 
     def __delitem__(self, index: int | slice) -> None:
-        modules = list(self)
+        modules = list(self._modules.values())
         del modules[index]
-        self._renumber(modules)
-
-    def __iadd__(self, modules: Iterable[Module]) -> Self:
-        return self.extend(modules)
-
-    def __add__(self, modules: Iterable[Module]) -> Module:
-        return self._slice(slice(0)).extend([*self, *modules])
+        self._renumber_(modules)
 
     def append(self, module: Module) -> Self:
         """Add a module at the end.
@@ -66,9 +61,7 @@ class _Numbered(Module):
         >>> len(rushlight.nn.ModuleList().extend([rushlight.nn.ReLU(), rushlight.nn.Tanh()]))
         2
         """
-        for module in list(modules):
-            self.append(module)
-        return self
+        return self._add_from_(len(self), modules)
 
     def insert(self, index: int, module: Module) -> Self:
         """Add a module before a position.
@@ -76,9 +69,9 @@ class _Numbered(Module):
         >>> rushlight.nn.Sequential(rushlight.nn.ReLU()).insert(0, rushlight.nn.Tanh())[0]
         Tanh()
         """
-        modules = list(self)
+        modules = list(self._modules.values())
         modules.insert(index, module)
-        self._renumber(modules)
+        self._renumber_(modules)
         return self
 
     def pop(self, key: int | slice) -> Any:
@@ -103,9 +96,21 @@ class ModuleList(_Numbered):
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
-        self.extend(modules or ())
+        if modules is not None:
+            self.__iadd__(modules)
 
-    def _child_lines(self) -> list[str]:
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return type(self)(list(self._modules.values())[index])
+        return self._modules[self._name_at_(index)]
+
+    def __iadd__(self, modules: Iterable[Module]) -> Self:
+        return self.extend(modules)
+
+    def __add__(self, modules: Iterable[Module]) -> ModuleList:
+        return ModuleList([*self, *modules])
+
+    def _child_lines_(self) -> list[str]:
         lines, start = [], 0
         for text, run in itertools.groupby(map(repr, self)):
             count = len(list(run))
@@ -132,10 +137,23 @@ class Sequential(_Numbered):
             for name, module in modules[0].items():
                 self.add_module(name, module)
         else:
-            self.extend(modules)
+            self._add_from_(0, modules)
 
-    def _slice(self, index: slice) -> Sequential:
-        return Sequential(dict(list(self._modules.items())[index]))
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return type(self)(OrderedDict(list(self._modules.items())[index]))
+        return self._modules[self._name_at_(index)]
+
+    def __iadd__(self, modules: Iterable[Module]) -> Self:
+        return self._add_from_(len(self), modules)
+
+    def __add__(self, modules: Iterable[Module]) -> Sequential:
+        return Sequential(*self, *modules)
+
+    def extend(self, sequential: Iterable[Module]) -> Self:
+        for module in list(sequential):
+            self.append(module)
+        return self
 
     def forward(self, input: Any) -> Any:
         for module in self:
@@ -152,7 +170,11 @@ class ModuleDict(Module):
 
     def __init__(self, modules: Pairs | None = None) -> None:
         super().__init__()
-        self.update(modules or ())
+        if modules is not None:
+            self.update(modules)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._modules
 
     def __len__(self) -> int:
         return len(self._modules)
@@ -186,7 +208,9 @@ class ModuleDict(Module):
         >>> rushlight.nn.ModuleDict({"act": rushlight.nn.ReLU()}).pop("act")
         ReLU()
         """
-        return self._modules.pop(key)
+        removed = self[key]
+        del self[key]
+        return removed
 
     def clear(self) -> None:
         """Remove all the modules.

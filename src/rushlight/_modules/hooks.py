@@ -75,7 +75,7 @@ class Hooked:
         # Each table is read when its turn comes, since what ran before may have changed it.
         try:
             for before in list(self._forward_pre_hooks.values()):
-                args, kwargs = self._prepared(*before, args, kwargs)
+                args, kwargs = self._prepared_(*before, args, kwargs)
             result = self.forward(*args, **kwargs)
             for key, (hook, with_kwargs, _) in list(self._forward_hooks.items()):
                 started.add(key)
@@ -91,7 +91,7 @@ class Hooked:
             raise
         return result
 
-    def _prepared(
+    def _prepared_(
         self,
         hook: Callable[..., Any],
         with_kwargs: bool,

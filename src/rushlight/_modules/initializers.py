@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 
 from .._ops.checks import check_choice
 from .._ops.linalg.orthogonal import qr
@@ -16,6 +17,15 @@ _UNIT_GAINS = (
     *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in "123"),
 )
 _GAINS = dict.fromkeys(_UNIT_GAINS, 1.0) | {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 0.75}
+
+
+def initialize(name: str, tensor: Tensor | None, *args: float, **options: float) -> None:
+    """Fill a layer's tensor, if it has one, with whatever `nn.init` now has under this name.
+
+    Libraries replace the functions there, to skip or to change how every layer starts.
+    """
+    if tensor is not None:
+        getattr(sys.modules["rushlight.nn.init"], name)(tensor, *args, **options)
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:

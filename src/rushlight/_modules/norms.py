@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .._core import dtypes, layout
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
@@ -9,23 +11,23 @@ from .._ops.creation import ones, zeros
 from .._ops.nn import normalization
 from .._ops.nn.common import Sizes
 from .._tensor import Tensor
+from .initializers import initialize
 from .module import Module
-from .weighted import Weighted
+from .weighted import Weighted, add_parameters
 
 
 class _Norm(Weighted):
-    def _create_affine(
+    def _create_affine_(
         self, shape: Sizes, affine: bool, bias: bool, device: DeviceLike, dtype: DType | None
     ) -> None:
         weight = shape if affine else None
-        self._create(device, dtype, weight=weight, bias=weight if bias else None)
+        self._create_(device, dtype, weight=weight, bias=weight if bias else None)
 
     def reset_parameters(self) -> None:
-        for name, parameter in self.named_parameters(recurse=False):
-            if name in ("weight", "bias"):
-                parameter.fill_(name == "weight")
+        initialize("ones_", self.weight)
+        initialize("zeros_", self._parameters.get("bias"))
 
-    def _describe(self, sizes: str) -> str:
+    def _describe_(self, sizes: str) -> str:
         return f"{sizes}, {super().extra_repr()}"
 
 
@@ -36,7 +38,7 @@ class LayerNorm(_Norm):
     tensor([-1.0000,  1.0000])
     """
 
-    _shown = ("eps", "elementwise_affine")
+    _shown_ = ("eps", "elementwise_affine")
 
     def __init__(
         self,
@@ -50,14 +52,14 @@ class LayerNorm(_Norm):
         super().__init__()
         self.normalized_shape = layout.integers(normalized_shape)
         self.eps, self.elementwise_affine = eps, elementwise_affine
-        self._create_affine(self.normalized_shape, elementwise_affine, bias, device, dtype)
+        self._create_affine_(self.normalized_shape, elementwise_affine, bias, device, dtype)
 
     def forward(self, input: Tensor) -> Tensor:
         shape = self.normalized_shape
         return normalization.layer_norm(input, shape, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
-        return f"{self._describe(str(self.normalized_shape))}, bias={self.bias is not None}"
+        return f"{self._describe_(str(self.normalized_shape))}, bias={self.bias is not None}"
 
 
 class RMSNorm(_Norm):
@@ -67,7 +69,7 @@ class RMSNorm(_Norm):
     tensor([0.8485, 1.1314])
     """
 
-    _shown = ("eps", "elementwise_affine")
+    _shown_ = ("eps", "elementwise_affine")
 
     def __init__(
         self,
@@ -80,13 +82,13 @@ class RMSNorm(_Norm):
         super().__init__()
         self.normalized_shape = layout.integers(normalized_shape)
         self.eps, self.elementwise_affine = eps, elementwise_affine
-        self._create(device, dtype, weight=self.normalized_shape if elementwise_affine else None)
+        self._create_(device, dtype, weight=self.normalized_shape if elementwise_affine else None)
 
     def forward(self, x: Tensor) -> Tensor:
         return normalization.rms_norm(x, self.normalized_shape, self.weight, self.eps)
 
     def extra_repr(self) -> str:
-        return self._describe(str(self.normalized_shape))
+        return self._describe_(str(self.normalized_shape))
 
 
 class GroupNorm(_Norm):
@@ -96,7 +98,7 @@ class GroupNorm(_Norm):
     tensor([[-1.0000,  1.0000]])
     """
 
-    _shown = ("eps", "affine")
+    _shown_ = ("eps", "affine")
 
     def __init__(
         self,
@@ -114,19 +116,19 @@ class GroupNorm(_Norm):
             raise ValueError(f"num_groups is {num_groups}, but must divide {num_channels} channels")
         self.num_groups, self.num_channels = num_groups, num_channels
         self.eps, self.affine = eps, affine
-        self._create_affine(num_channels, affine, bias, device, dtype)
+        self._create_affine_(num_channels, affine, bias, device, dtype)
 
     def forward(self, input: Tensor) -> Tensor:
         return normalization.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
         sizes = f"{self.num_groups}, {self.num_channels}"
-        return f"{self._describe(sizes)}, bias={self.bias is not None}"
+        return f"{self._describe_(sizes)}, bias={self.bias is not None}"
 
 
 class _BatchNorm(_Norm):
-    _shown = ("eps", "momentum", "affine")
-    _ranks: tuple[int, ...] = (2, 3, 4, 5)
+    _shown_ = ("eps", "momentum", "affine")
+    _ranks_: tuple[int, ...] = (2, 3, 4, 5)
     _version = 2
 
     def __init__(
@@ -144,6 +146,8 @@ class _BatchNorm(_Norm):
         super().__init__()
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
+        shape = num_features if affine else None
+        add_parameters(self, device, dtype, weight=shape, bias=shape if bias else None)
         statistics = {
             "running_mean": zeros(num_features, device=device, dtype=dtype),
             "running_var": ones(num_features, device=device, dtype=dtype),
@@ -151,18 +155,38 @@ class _BatchNorm(_Norm):
         }
         for name, tensor in statistics.items():
             self.register_buffer(name, tensor if track_running_stats else None)
-        self._create_affine(num_features, affine, bias, device, dtype)
+        self.reset_parameters()
 
-    def reset_parameters(self) -> None:
-        super().reset_parameters()
+    def reset_running_stats(self) -> None:
+        """Forget the batches that have been seen.
+
+        >>> layer = rushlight.nn.BatchNorm1d(1)
+        >>> _ = layer(rushlight.tensor([[1.0], [5.0]]))
+        >>> layer.reset_running_stats()
+        >>> layer.running_mean
+        tensor([0.])
+        """
         if self.track_running_stats:
             self.running_mean.zero_()
             self.running_var.fill_(1)
             self.num_batches_tracked.zero_()
 
+    def reset_parameters(self) -> None:
+        self.reset_running_stats()
+        super().reset_parameters()
+
+    def _match_(
+        self, state: dict[str, Any], prefix: str, notes: dict[str, Any], *findings: list[str]
+    ) -> dict[str, Tensor]:
+        """The counter came with version 2, so a state that is older or does not say may lack it."""
+        counter = self._buffers.get("num_batches_tracked")
+        if (notes.get("version") or 1) < 2 and self.track_running_stats and counter is not None:
+            state.setdefault(prefix + "num_batches_tracked", counter)
+        return super()._match_(state, prefix, notes, *findings)
+
     def _check_input_dim(self, input: Tensor) -> None:
-        if input.ndim not in self._ranks:
-            wanted = " or ".join(f"{rank}-d" for rank in self._ranks)
+        if input.ndim not in self._ranks_:
+            wanted = " or ".join(f"{rank}-d" for rank in self._ranks_)
             raise ValueError(f"the input has shape {list(input.shape)}, but it must be {wanted}")
 
     def forward(self, input: Tensor) -> Tensor:
@@ -181,7 +205,7 @@ class _BatchNorm(_Norm):
 
     def extra_repr(self) -> str:
         rest = f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
-        return f"{self._describe(str(self.num_features))}, {rest}"
+        return f"{self._describe_(str(self.num_features))}, {rest}"
 
 
 class BatchNorm1d(_BatchNorm):
@@ -191,7 +215,7 @@ class BatchNorm1d(_BatchNorm):
     tensor([-1.0000,  1.0000])
     """
 
-    _ranks = (2, 3)
+    _ranks_ = (2, 3)
 
 
 class BatchNorm2d(_BatchNorm):
@@ -201,7 +225,7 @@ class BatchNorm2d(_BatchNorm):
     tensor([[[[-1.0000,  1.0000]]]])
     """
 
-    _ranks = (4,)
+    _ranks_ = (4,)
 
 
 class BatchNorm3d(_BatchNorm):
@@ -211,7 +235,7 @@ class BatchNorm3d(_BatchNorm):
     tensor([[[[[-1.0000,  1.0000]]]]])
     """
 
-    _ranks = (5,)
+    _ranks_ = (5,)
 
 
 class _InstanceNorm(_BatchNorm):
@@ -230,9 +254,20 @@ class _InstanceNorm(_BatchNorm):
         settings = eps, momentum, affine, track_running_stats
         super().__init__(num_features, *settings, device, dtype, bias=bias)
 
+    def _match_(
+        self, state: dict[str, Any], prefix: str, notes: dict[str, Any], *findings: list[str]
+    ) -> dict[str, Tensor]:
+        """Refuse statistics from before there were versions, when the default was to use them."""
+        is_unused = notes.get("version") is None and not self.track_running_stats
+        for key in prefix + "running_mean", prefix + "running_var":
+            if is_unused and state.pop(key, None) is not None:
+                *_, problems = findings
+                problems.append(f"{key!r} needs a layer with track_running_stats=True")
+        return super()._match_(state, prefix, notes, *findings)
+
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
-        is_batched = input.ndim == self._ranks[-1]
+        is_batched = input.ndim == self._ranks_[-1]
         if self.affine and (channels := input.size(int(is_batched))) != self.num_features:
             raise ValueError(
                 f"the input has {channels} channels, but must have {self.num_features}"
@@ -252,7 +287,7 @@ class InstanceNorm1d(_InstanceNorm):
     tensor([[-1.0000,  1.0000]])
     """
 
-    _ranks = (2, 3)
+    _ranks_ = (2, 3)
 
 
 class InstanceNorm2d(_InstanceNorm):
@@ -262,7 +297,7 @@ class InstanceNorm2d(_InstanceNorm):
     tensor([[[-1.0000,  1.0000]]])
     """
 
-    _ranks = (3, 4)
+    _ranks_ = (3, 4)
 
 
 class InstanceNorm3d(_InstanceNorm):
@@ -272,7 +307,7 @@ class InstanceNorm3d(_InstanceNorm):
     tensor([[[[-1.0000,  1.0000]]]])
     """
 
-    _ranks = (4, 5)
+    _ranks_ = (4, 5)
 
 
 class LocalResponseNorm(Module):
@@ -282,7 +317,7 @@ class LocalResponseNorm(Module):
     tensor([[[0.4000]]])
     """
 
-    _shown = ("alpha", "beta", "k")
+    _shown_ = ("alpha", "beta", "k")
 
     def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
         super().__init__()

@@ -10,15 +10,15 @@ from .settings import repeated
 
 
 class _Pad(Module):
-    _count: int  # Of dimensions.
-    _mode: str
+    _count_: int  # Of dimensions.
+    _mode_: str
 
     def __init__(self, padding: Sizes) -> None:
         super().__init__()
-        self.padding = repeated(2 * self._count)(padding)
+        self.padding = repeated(2 * self._count_)(padding)
 
     def forward(self, input: Tensor) -> Tensor:
-        return pad(input, self.padding, self._mode)
+        return pad(input, self.padding, self._mode_)
 
     def extra_repr(self) -> str:
         return str(self.padding)
@@ -51,7 +51,7 @@ class ConstantPad1d(_ConstantPad):
     tensor([[9, 1, 2]])
     """
 
-    _count = 1
+    _count_ = 1
 
 
 class ConstantPad2d(_ConstantPad):
@@ -61,7 +61,7 @@ class ConstantPad2d(_ConstantPad):
     tensor([[[9, 1, 2]]])
     """
 
-    _count = 2
+    _count_ = 2
 
 
 class ConstantPad3d(_ConstantPad):
@@ -71,7 +71,7 @@ class ConstantPad3d(_ConstantPad):
     tensor([[[[9, 1, 2]]]])
     """
 
-    _count = 3
+    _count_ = 3
 
 
 class ZeroPad1d(_ZeroPad, ConstantPad1d):
@@ -105,8 +105,8 @@ class ReflectionPad1d(_Pad):
     tensor([[2, 1, 2]])
     """
 
-    _count = 1
-    _mode = "reflect"
+    _count_ = 1
+    _mode_ = "reflect"
 
 
 class ReflectionPad2d(_Pad):
@@ -116,8 +116,8 @@ class ReflectionPad2d(_Pad):
     tensor([[[2, 1, 2]]])
     """
 
-    _count = 2
-    _mode = "reflect"
+    _count_ = 2
+    _mode_ = "reflect"
 
 
 class ReflectionPad3d(_Pad):
@@ -127,8 +127,8 @@ class ReflectionPad3d(_Pad):
     tensor([[[[2, 1, 2]]]])
     """
 
-    _count = 3
-    _mode = "reflect"
+    _count_ = 3
+    _mode_ = "reflect"
 
 
 class ReplicationPad1d(_Pad):
@@ -138,8 +138,8 @@ class ReplicationPad1d(_Pad):
     tensor([[1, 1, 2]])
     """
 
-    _count = 1
-    _mode = "replicate"
+    _count_ = 1
+    _mode_ = "replicate"
 
 
 class ReplicationPad2d(_Pad):
@@ -149,8 +149,8 @@ class ReplicationPad2d(_Pad):
     tensor([[[1, 1, 2]]])
     """
 
-    _count = 2
-    _mode = "replicate"
+    _count_ = 2
+    _mode_ = "replicate"
 
 
 class ReplicationPad3d(_Pad):
@@ -160,5 +160,5 @@ class ReplicationPad3d(_Pad):
     tensor([[[[1, 1, 2]]]])
     """
 
-    _count = 3
-    _mode = "replicate"
+    _count_ = 3
+    _mode_ = "replicate"

@@ -5,11 +5,20 @@ from __future__ import annotations
 import copy
 from typing import Any, Self
 
+from .._ops.storage.pickling import extra_state
 from .._tensor import Tensor
 
 
 def is_inexact(tensor: Tensor) -> bool:
     return tensor.dtype.is_floating_point or tensor.dtype.is_complex
+
+
+def restore_attributes(thing: object, state: Any) -> None:
+    """Take up what `object.__getstate__` gave: attributes, or those and the slots."""
+    attributes, slots = state if isinstance(state, tuple) else (state, {})
+    vars(thing).update(attributes or {})
+    for name, value in slots.items():
+        object.__setattr__(thing, name, value)
 
 
 def _checked(cls: type, data: Tensor | None) -> Tensor:
@@ -45,11 +54,12 @@ class Parameter(Tensor):
     tensor([1., 1.], requires_grad=True)
     """
 
-    _requires_grad = True
+    __slots__ = ("_requires_grad",)  # Libraries take all of `vars(parameter)` to be their own.
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         parameter: Self = _checked(cls, data).as_subclass(cls)
-        return parameter.requires_grad_(requires_grad)
+        _label(parameter, requires_grad)
+        return parameter
 
     @property
     def requires_grad(self) -> bool:
@@ -58,27 +68,37 @@ class Parameter(Tensor):
         >>> rushlight.nn.Parameter(rushlight.ones(2)).requires_grad
         True
         """
-        return self._requires_grad
+        return getattr(self, "_requires_grad", True)  # `as_subclass` does not call `__new__`.
 
     @requires_grad.setter
     def requires_grad(self, requires_grad: bool) -> None:
-        self.requires_grad_(requires_grad)
+        _label(self, requires_grad)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Set `requires_grad`, and return the parameter."""
-        if requires_grad and not is_inexact(self):
-            raise RuntimeError(
-                f"Parameter: {self.dtype} has no gradients; pass requires_grad=False"
-            )
-        self._requires_grad = requires_grad
+        _label(self, requires_grad)
         return self
+
+    def __setstate__(self, state: Any) -> None:
+        restore_attributes(self, state)
+        if "_requires_grad" in vars(self):  # Pickles from 0.1 have it among the attributes.
+            self._requires_grad = vars(self).pop("_requires_grad")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin: Self = self.clone().as_subclass(type(self))
-        vars(twin).update(copy.deepcopy(vars(self), memo))
+        memo[id(self)] = twin
+        restore_attributes(twin, copy.deepcopy(extra_state(self), memo))
         return twin
 
     def __repr__(self) -> str:  # type: ignore[override]
         text = repr(self.detach())
-        label = ", requires_grad=True" * self._requires_grad
+        label = ", requires_grad=True" * self.requires_grad
         return f"Parameter containing:\n{text[:-1]}{label})"
+
+
+def _label(parameter: Parameter, requires_grad: bool) -> None:
+    if requires_grad and not is_inexact(parameter):
+        raise RuntimeError(
+            f"Parameter: {parameter.dtype} has no gradients; pass requires_grad=False"
+        )
+    parameter._requires_grad = requires_grad

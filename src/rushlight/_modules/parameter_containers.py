@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any, Self
 
@@ -16,18 +17,7 @@ def _as_parameter(member: object) -> object:
 
 
 class _Parameters(Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self._names: dict[str, None] = {}
-
-    def _put(self, name: str, member: object) -> None:
-        setattr(self, name, _as_parameter(member))
-        self._names[name] = None
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-    def _child_lines(self) -> list[str]:
+    def _child_lines_(self) -> list[str]:
         lines = []
         for name, each in self.named_parameters(recurse=False, remove_duplicate=False):
             size = "x".join(map(str, each.shape))
@@ -44,17 +34,36 @@ class ParameterList(_Parameters):
 
     def __init__(self, values: Iterable[Any] | None = None) -> None:
         super().__init__()
-        self.extend(() if values is None else values)
+        self._size = 0
+        if values is not None:
+            self.__iadd__(values)
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)
+        if "_size" not in vars(self):  # It was pickled by 0.1.
+            self._size = len(vars(self).pop("_names"))
+
+    def _name_at_(self, index: int) -> str:
+        if not -self._size <= operator.index(index) < self._size:
+            raise IndexError(f"index {index} is out of range for {self._size} parameters")
+        return str(operator.index(index) % self._size)
+
+    def __len__(self) -> int:
+        return self._size
 
     def __iter__(self) -> Iterator[Any]:
-        return (getattr(self, name) for name in self._names)
+        return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: int | slice) -> Any:
-        chosen = list(self)[index]
-        return ParameterList(chosen) if isinstance(index, slice) else chosen
+        if not isinstance(index, slice):
+            return getattr(self, self._name_at_(index))
+        chosen = type(self)()
+        for each in range(len(self))[index]:
+            chosen.append(self[each])
+        return chosen
 
     def __setitem__(self, index: int, value: object) -> None:
-        self._put(list(self._names)[index], value)
+        setattr(self, self._name_at_(index), _as_parameter(value))
 
     def __iadd__(self, values: Iterable[Any]) -> Self:
         return self.extend(values)
@@ -65,7 +74,8 @@ class ParameterList(_Parameters):
         >>> len(rushlight.nn.ParameterList().append(rushlight.ones(2)))
         1
         """
-        self._put(str(len(self)), value)
+        self._size += 1
+        self[self._size - 1] = value
         return self
 
     def extend(self, values: Iterable[Any]) -> Self:
@@ -94,7 +104,14 @@ class ParameterDict(_Parameters, MutableMapping[str, Any]):
         self, parameters: Mapping[str, Any] | Sequence[tuple[str, Any]] | None = None
     ) -> None:
         super().__init__()
-        self.update(parameters or ())
+        self._keys: dict[str, None] = {}
+        if parameters is not None:
+            self.update(parameters)
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)
+        if "_keys" not in vars(self):  # It was pickled by 0.1.
+            self._keys = vars(self).pop("_names")
 
     def update(  # type: ignore[override]
         self, parameters: Mapping[str, Any] | Iterable[tuple[str, Any]]
@@ -108,20 +125,24 @@ class ParameterDict(_Parameters, MutableMapping[str, Any]):
         """
         super().update(sorted(parameters.items()) if type(parameters) is dict else parameters)
 
+    def __len__(self) -> int:
+        return len(self._keys)
+
     def __reversed__(self) -> Iterator[str]:
-        return reversed(self._names)
+        return reversed(self._keys)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self._keys)
 
     def __getitem__(self, key: str) -> Any:
-        if key not in self._names:
+        if key not in self._keys:
             raise KeyError(key)
         return getattr(self, key)
 
     def __setitem__(self, key: str, value: object) -> None:
-        self._put(key, value)
+        setattr(self, key, _as_parameter(value))
+        self._keys[key] = None
 
     def __delitem__(self, key: str) -> None:
-        del self._names[key]
+        del self._keys[key]
         delattr(self, key)

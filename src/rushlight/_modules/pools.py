@@ -12,7 +12,7 @@ from .settings import repeated
 
 
 class _AvgPool(Module):
-    _shown = ("kernel_size", "stride", "padding")
+    _shown_ = ("kernel_size", "stride", "padding")
 
     def __init__(
         self,
@@ -28,7 +28,7 @@ class _AvgPool(Module):
         self.padding, self.ceil_mode = padding, ceil_mode
         self.count_include_pad, self.divisor_override = count_include_pad, divisor_override
 
-    def _pool(self, function: Callable[..., Tensor], input: Tensor, *rest: object) -> Tensor:
+    def _pool_(self, function: Callable[..., Tensor], input: Tensor, *rest: object) -> Tensor:
         window = self.kernel_size, self.stride, self.padding
         return function(input, *window, self.ceil_mode, self.count_include_pad, *rest)
 
@@ -53,7 +53,7 @@ class AvgPool1d(_AvgPool):
         super().__init__(kernel_size, stride, padding, ceil_mode, count_include_pad)
 
     def forward(self, input: Tensor) -> Tensor:
-        return self._pool(pooling.avg_pool1d, input)
+        return self._pool_(pooling.avg_pool1d, input)
 
 
 class AvgPool2d(_AvgPool):
@@ -64,7 +64,7 @@ class AvgPool2d(_AvgPool):
     """
 
     def forward(self, input: Tensor) -> Tensor:
-        return self._pool(pooling.avg_pool2d, input, self.divisor_override)
+        return self._pool_(pooling.avg_pool2d, input, self.divisor_override)
 
 
 class AvgPool3d(_AvgPool):
@@ -75,12 +75,12 @@ class AvgPool3d(_AvgPool):
     """
 
     def forward(self, input: Tensor) -> Tensor:
-        return self._pool(pooling.avg_pool3d, input, self.divisor_override)
+        return self._pool_(pooling.avg_pool3d, input, self.divisor_override)
 
 
 class _MaxPool(Module):
-    _function: Callable[..., pooling.Maxima]
-    _shown = ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
+    _function_: Callable[..., pooling.Maxima]
+    _shown_ = ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
 
     def __init__(
         self,
@@ -98,7 +98,7 @@ class _MaxPool(Module):
 
     def forward(self, input: Tensor) -> pooling.Maxima:
         window = self.kernel_size, self.stride, self.padding, self.dilation
-        return self._function(input, *window, self.ceil_mode, self.return_indices)
+        return self._function_(input, *window, self.ceil_mode, self.return_indices)
 
 
 class MaxPool1d(_MaxPool):
@@ -108,7 +108,7 @@ class MaxPool1d(_MaxPool):
     tensor([[1.]])
     """
 
-    _function = staticmethod(pooling.max_pool1d)
+    _function_ = staticmethod(pooling.max_pool1d)
 
 
 class MaxPool2d(_MaxPool):
@@ -118,7 +118,7 @@ class MaxPool2d(_MaxPool):
     tensor([[[3.]]])
     """
 
-    _function = staticmethod(pooling.max_pool2d)
+    _function_ = staticmethod(pooling.max_pool2d)
 
 
 class MaxPool3d(_MaxPool):
@@ -128,19 +128,19 @@ class MaxPool3d(_MaxPool):
     tensor([[[[7.]]]])
     """
 
-    _function = staticmethod(pooling.max_pool3d)
+    _function_ = staticmethod(pooling.max_pool3d)
 
 
 class _AdaptiveAvgPool(Module):
-    _function: Callable[..., Tensor]
-    _shown = ("output_size",)
+    _function_: Callable[..., Tensor]
+    _shown_ = ("output_size",)
 
     def __init__(self, output_size: pooling.OutputSize) -> None:
         super().__init__()
         self.output_size = output_size
 
     def forward(self, input: Tensor) -> Tensor:
-        return self._function(input, self.output_size)
+        return self._function_(input, self.output_size)
 
 
 class AdaptiveAvgPool1d(_AdaptiveAvgPool):
@@ -150,7 +150,7 @@ class AdaptiveAvgPool1d(_AdaptiveAvgPool):
     tensor([[0.5000]])
     """
 
-    _function = staticmethod(pooling.adaptive_avg_pool1d)
+    _function_ = staticmethod(pooling.adaptive_avg_pool1d)
 
 
 class AdaptiveAvgPool2d(_AdaptiveAvgPool):
@@ -160,7 +160,7 @@ class AdaptiveAvgPool2d(_AdaptiveAvgPool):
     tensor([[[1.5000]]])
     """
 
-    _function = staticmethod(pooling.adaptive_avg_pool2d)
+    _function_ = staticmethod(pooling.adaptive_avg_pool2d)
 
 
 class AdaptiveAvgPool3d(_AdaptiveAvgPool):
@@ -170,12 +170,12 @@ class AdaptiveAvgPool3d(_AdaptiveAvgPool):
     tensor([[[[3.5000]]]])
     """
 
-    _function = staticmethod(pooling.adaptive_avg_pool3d)
+    _function_ = staticmethod(pooling.adaptive_avg_pool3d)
 
 
 class _AdaptiveMaxPool(Module):
-    _function: Callable[..., pooling.Maxima]
-    _shown = ("output_size",)
+    _function_: Callable[..., pooling.Maxima]
+    _shown_ = ("output_size",)
 
     def __init__(self, output_size: pooling.OutputSize, return_indices: bool = False) -> None:
         super().__init__()
@@ -183,7 +183,7 @@ class _AdaptiveMaxPool(Module):
         self.return_indices = return_indices
 
     def forward(self, input: Tensor) -> pooling.Maxima:
-        return self._function(input, self.output_size, self.return_indices)
+        return self._function_(input, self.output_size, self.return_indices)
 
 
 class AdaptiveMaxPool1d(_AdaptiveMaxPool):
@@ -193,7 +193,7 @@ class AdaptiveMaxPool1d(_AdaptiveMaxPool):
     tensor([[1.]])
     """
 
-    _function = staticmethod(pooling.adaptive_max_pool1d)
+    _function_ = staticmethod(pooling.adaptive_max_pool1d)
 
 
 class AdaptiveMaxPool2d(_AdaptiveMaxPool):
@@ -203,7 +203,7 @@ class AdaptiveMaxPool2d(_AdaptiveMaxPool):
     tensor([[[3.]]])
     """
 
-    _function = staticmethod(pooling.adaptive_max_pool2d)
+    _function_ = staticmethod(pooling.adaptive_max_pool2d)
 
 
 class AdaptiveMaxPool3d(_AdaptiveMaxPool):
@@ -213,4 +213,4 @@ class AdaptiveMaxPool3d(_AdaptiveMaxPool):
     tensor([[[[7.]]]])
     """
 
-    _function = staticmethod(pooling.adaptive_max_pool3d)
+    _function_ = staticmethod(pooling.adaptive_max_pool3d)

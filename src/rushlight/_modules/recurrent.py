@@ -14,7 +14,7 @@ from .._ops.shaping import cat, stack
 from .._tensor import Tensor
 from .cells import MODES, Recurrent, State, plain_mode
 from .sequences import PackedSequence, reordered
-from .weighted import changed_settings
+from .weighted import add_parameters, changed_settings
 
 
 class _Network(Recurrent):
@@ -44,38 +44,40 @@ class _Network(Recurrent):
             raise ValueError(
                 f"hidden_size, {hidden_size}, and num_layers, {num_layers}, must be positive"
             )
-        if proj_size and not (self._mode == "LSTM" and 0 < proj_size < hidden_size):
+        if proj_size and not (self._mode_ == "LSTM" and 0 < proj_size < hidden_size):
             raise ValueError(
                 f"proj_size is {proj_size}, but needs an LSTM with a larger hidden_size"
             )
         self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
         self.bias, self.batch_first, self.dropout = bias, batch_first, float(dropout)
-        self.mode, self.bidirectional, self.proj_size = self._mode, bidirectional, proj_size
-        rows, width = MODES[self._mode][1] * hidden_size, proj_size or hidden_size
+        self.mode, self.bidirectional, self.proj_size = self._mode_, bidirectional, proj_size
+        rows, width = MODES[self._mode_][1] * hidden_size, proj_size or hidden_size
         shapes: dict[str, Sizes] = {}
         for layer in range(num_layers):
             features = width * (1 + bidirectional) if layer else input_size
-            for suffix in self._suffixes(layer):
+            for suffix in self._suffixes_(layer):
                 shapes[f"weight_ih{suffix}"] = rows, features
                 shapes[f"weight_hh{suffix}"] = rows, width
                 if bias:
                     shapes[f"bias_ih{suffix}"] = shapes[f"bias_hh{suffix}"] = rows
                 if proj_size:
                     shapes[f"weight_hr{suffix}"] = proj_size, hidden_size
-        self._create(device, dtype, **shapes)
+        add_parameters(self, device, dtype, **shapes)
+        self.flatten_parameters()
+        self.reset_parameters()
 
-    def _suffixes(self, layer: int) -> list[str]:
+    def _suffixes_(self, layer: int) -> list[str]:
         """Return how the names of a layer's parameters end, in each direction."""
         return [f"_l{layer}", f"_l{layer}_reverse"][: 1 + self.bidirectional]
 
-    def _check_input(self, input: Tensor, ranks: tuple[int, ...]) -> None:
-        super()._check_input(input, ranks)
+    def _check_input_(self, input: Tensor, ranks: tuple[int, ...]) -> None:
+        super()._check_input_(input, ranks)
         if input.dtype is not (own := self.weight_ih_l0.dtype):
             raise ValueError(
                 f"{type(self).__name__}: the input has type {input.dtype}, but the weights {own}"
             )
 
-    def _sweep(
+    def _sweep_(
         self, rows: Tensor, batch_sizes: Sequence[int], state: State, suffix: str
     ) -> tuple[Tensor, State]:
         """Run one layer in one direction. Each step advances the first few of the sequences."""
@@ -84,7 +86,7 @@ class _Network(Recurrent):
             for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
         )
         assert weight_ih is not None and weight_hh is not None
-        step, direction = MODES[self._mode][0], -1 if suffix.endswith("reverse") else 1
+        step, direction = MODES[self._mode_][0], -1 if suffix.endswith("reverse") else 1
         outputs = []
         for given in linear(rows, weight_ih, bias_ih).split(batch_sizes)[::direction]:
             count = len(given)
@@ -96,15 +98,15 @@ class _Network(Recurrent):
             state = [new if is_whole else cat([new, old[count:]]) for new, old in pairs]
         return cat(outputs[::direction]), state
 
-    def _run(self, rows: Tensor, batch_sizes: Sequence[int], first: State) -> tuple[Tensor, State]:
+    def _run_(self, rows: Tensor, batch_sizes: Sequence[int], first: State) -> tuple[Tensor, State]:
         last: list[State] = []
         for layer in range(self.num_layers):
             if layer:
                 rows = dropping.dropout(rows, self.dropout, self.training)
             outputs = []
-            for suffix in self._suffixes(layer):
+            for suffix in self._suffixes_(layer):
                 state = [each[len(last)] for each in first]
-                output, final = self._sweep(rows, batch_sizes, state, suffix)
+                output, final = self._sweep_(rows, batch_sizes, state, suffix)
                 outputs.append(output)
                 last.append(final)
             rows = cat(outputs, 1) if self.bidirectional else outputs[0]
@@ -116,24 +118,24 @@ class _Network(Recurrent):
             self.proj_size or self.hidden_size,
         )
         if isinstance(input, PackedSequence):
-            self._check_input(input.data, (2,))
+            self._check_input_(input.data, (2,))
             batch_sizes = input.batch_sizes.tolist()
-            state = self._first_state(input.data, hx, (sweeps, batch_sizes[0]), width)
+            state = self._first_state_(input.data, hx, (sweeps, batch_sizes[0]), width)
             state = [reordered(each, 1, input.sorted_indices) for each in state]
-            rows, state = self._run(input.data, batch_sizes, state)
+            rows, state = self._run_(input.data, batch_sizes, state)
             state = [reordered(each, 1, input.unsorted_indices) for each in state]
-            return input._replace(data=rows), self._returned(state)
-        self._check_input(input, (2, 3))
+            return input._replace(data=rows), self._returned_(state)
+        self._check_input_(input, (2, 3))
         is_swapped = self.batch_first and input.ndim == 3
         steps = input.transpose(0, 1) if is_swapped else input
         if not len(steps):
             raise RuntimeError(f"{type(self).__name__}: the sequences must not be empty")
-        first = self._first_state(input, hx, (sweeps, *steps.shape[1:-1]), width)
+        first = self._first_state_(input, hx, (sweeps, *steps.shape[1:-1]), width)
         state = [each if input.ndim == 3 else each[:, None] for each in first]
-        rows, state = self._run(steps.flatten(0, -2), [state[0].size(1)] * len(steps), state)
+        rows, state = self._run_(steps.flatten(0, -2), [state[0].size(1)] * len(steps), state)
         output = rows.view(*steps.shape[:-1], rows.size(1))
         state = [last.view_as(each) for last, each in zip(state, first, strict=True)]
-        return output.transpose(0, 1) if is_swapped else output, self._returned(state)
+        return output.transpose(0, 1) if is_swapped else output, self._returned_(state)
 
     def flatten_parameters(self) -> None:
         """Do nothing: the weights need not lie together.
@@ -155,6 +157,8 @@ class RNN(_Network):
     (torch.Size([5, 1, 3]), torch.Size([2, 1, 3]))
     """
 
+    _mode_ = plain_mode
+
     def __init__(
         self,
         input_size: int,
@@ -168,7 +172,7 @@ class RNN(_Network):
         device: DeviceLike = None,
         dtype: DType | None = None,
     ) -> None:
-        self.nonlinearity, self._mode = nonlinearity, plain_mode(nonlinearity)
+        self.nonlinearity = nonlinearity
         settings = bias, batch_first, dropout, bidirectional
         super().__init__(input_size, hidden_size, num_layers, *settings, 0, device, dtype)
 
@@ -181,7 +185,7 @@ class GRU(_Network):
     torch.Size([5, 1, 6])
     """
 
-    _mode = "GRU"
+    _mode_ = "GRU"
 
 
 class LSTM(_Network):
@@ -192,4 +196,4 @@ class LSTM(_Network):
     (torch.Size([2, 5, 3]), torch.Size([1, 2, 3]))
     """
 
-    _mode = "LSTM"
+    _mode_ = "LSTM"

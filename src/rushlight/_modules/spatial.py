@@ -29,11 +29,14 @@ class Upsample(Module):
         self.size, self.mode, self.align_corners = size, mode, align_corners
         self.scale_factor = float(scale_factor) if isinstance(scale_factor, int) else scale_factor
         self.recompute_scale_factor = recompute_scale_factor
-        self._shown = ("size" if scale_factor is None else "scale_factor", "mode")
 
     def forward(self, input: Tensor) -> Tensor:
         settings = self.mode, self.align_corners, self.recompute_scale_factor
         return resampling.interpolate(input, self.size, self.scale_factor, *settings)
+
+    def extra_repr(self) -> str:
+        name = "size" if self.scale_factor is None else "scale_factor"
+        return f"{name}={getattr(self, name)!r}, mode={self.mode!r}"
 
 
 class PixelShuffle(Module):
@@ -43,7 +46,7 @@ class PixelShuffle(Module):
     torch.Size([1, 6, 6])
     """
 
-    _shown = ("upscale_factor",)
+    _shown_ = ("upscale_factor",)
 
     def __init__(self, upscale_factor: int) -> None:
         super().__init__()
@@ -60,7 +63,7 @@ class PixelUnshuffle(Module):
     torch.Size([4, 3, 3])
     """
 
-    _shown = ("downscale_factor",)
+    _shown_ = ("downscale_factor",)
 
     def __init__(self, downscale_factor: int) -> None:
         super().__init__()
@@ -77,7 +80,7 @@ class Unfold(Module):
     torch.Size([1, 12, 9])
     """
 
-    _shown = ("kernel_size", "dilation", "padding", "stride")
+    _shown_ = ("kernel_size", "dilation", "padding", "stride")
 
     def __init__(
         self, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1
@@ -99,7 +102,7 @@ class Fold(Module):
     torch.Size([1, 3, 4, 4])
     """
 
-    _shown = ("output_size", "kernel_size", "dilation", "padding", "stride")
+    _shown_ = ("output_size", "kernel_size", "dilation", "padding", "stride")
 
     def __init__(
         self,

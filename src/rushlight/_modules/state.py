@@ -1,16 +1,18 @@
-"""Saving a module's tensors by name, and loading them."""
+"""Saving a module's state by name, and loading it."""
 
 from __future__ import annotations
 
-import inspect
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .._tensor import Tensor
-from .hooks import RemovableHandle, add_hook
 from .parameter import Parameter, is_inexact
 from .registry import Registry
+from .state_hooks import StateHooked
+
+_EXTRA_STATE_KEY_SUFFIX = "_extra_state"
+_ASSIGNS = "assign_to_params_buffers"  # How a module's metadata tells it of `assign`.
 
 
 class _IncompatibleKeys(NamedTuple):
@@ -38,28 +40,74 @@ def _mismatch(key: str, own: Tensor, given: object, assign: bool) -> str | None:
     return None
 
 
-class Stateful(Registry):
+def _is_replaced(holder: object, name: str) -> bool:
+    """Say whether a program has put a method of its own in place of one of `Stateful`'s."""
+    return getattr(getattr(holder, name), "__code__", None) is not getattr(Stateful, name).__code__
+
+
+def _loads_plainly(module: Stateful) -> bool:
+    """Say whether loading a module, and all those below it, runs none of the program's code."""
+    if module._load_state_dict_pre_hooks or module._load_state_dict_post_hooks:
+        return False
+    if _is_replaced(module, "_load_from_state_dict") or _is_replaced(module, "set_extra_state"):
+        return False
+    return all(_loads_plainly(child) for child in module._modules.values() if child is not None)
+
+
+def _own_tensors(module: Registry) -> Iterator[tuple[str, Tensor]]:
+    for name, tensor in [*module._parameters.items(), *module._buffers.items()]:
+        if tensor is not None and name not in module._non_persistent_buffers_set:
+            yield name, tensor
+
+
+def _take(module: Registry, tensors: dict[str, Tensor], assign: bool) -> None:
+    owned = dict(_own_tensors(module))
+    for name, given in tensors.items():
+        own = owned[name]
+        given = given if given.ndim == own.ndim else given[0]
+        if not assign:
+            own.copy_(given)
+        elif isinstance(own, Parameter):
+            parameter = given if isinstance(given, Parameter) else Parameter(given, False)
+            parameter.requires_grad = own.requires_grad
+            setattr(module, name, parameter)
+        else:
+            setattr(module, name, given)
+
+
+class Stateful(Registry, StateHooked):
     """The part of `Module` that has a `state_dict`."""
 
     _version = 1  # A class raises it when its state changes, and is told it when it loads one.
-    _load_state_dict_pre_hooks: dict[int, tuple[Callable[..., Any], bool]]
 
-    def __init__(self) -> None:
-        super().__init__()
-        vars(self).update(_load_state_dict_pre_hooks={})
+    def get_extra_state(self) -> Any:
+        """A subclass defines this to add any picklable object to its `state_dict`.
 
-    def _own_state(self) -> Iterator[tuple[str, Tensor]]:
-        for name, tensor in (self._parameters | self._buffers).items():
-            if tensor is not None and name not in self._non_persistent_buffers_set:
-                yield name, tensor
+        >>> class Counter(rushlight.nn.Module):
+        ...     def get_extra_state(self):
+        ...         return {"calls": 3}
+        >>> dict(Counter().state_dict())
+        {'_extra_state': {'calls': 3}}
+        """
+        raise RuntimeError(f"the module {type(self).__name__} does not define `get_extra_state`")
+
+    def set_extra_state(self, state: Any) -> None:
+        """A subclass defines this to load what its `get_extra_state` gave.
+
+        >>> class Counter(rushlight.nn.Module):
+        ...     def set_extra_state(self, state):
+        ...         print(state)
+        >>> _ = Counter().load_state_dict({"_extra_state": {"calls": 3}})
+        {'calls': 3}
+        """
+        raise RuntimeError(f"the module {type(self).__name__} does not define `set_extra_state`")
 
     def state_dict(
-        self,
-        destination: dict[str, Tensor] | None = None,
-        prefix: str = "",
-        keep_vars: bool = False,
-    ) -> dict[str, Tensor]:
-        """Return views of the parameters and the persistent buffers, by their dotted paths.
+        self, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
+    ) -> dict[str, Any]:
+        """Return the parameters, the persistent buffers and any extra state, by their dotted paths.
+
+        The tensors are views or, with `keep_vars`, the module's very objects.
 
         >>> list(rushlight.nn.Sequential(rushlight.nn.Linear(2, 3)).state_dict())
         ['0.weight', '0.bias']
@@ -67,20 +115,36 @@ class Stateful(Registry):
         if (state := destination) is None:
             state = OrderedDict()
             vars(state)["_metadata"] = OrderedDict()
-        getattr(state, "_metadata", {})[prefix[:-1]] = {"version": self._version}
-        for name, tensor in self._own_state():
-            state[prefix + name] = tensor if keep_vars else tensor.detach()
+        notes = getattr(state, "_metadata", {})[prefix[:-1]] = {"version": self._version}
+        for hook in list(self._state_dict_pre_hooks.values()):
+            hook(self, prefix, keep_vars)
+        self._save_to_state_dict(state, prefix, keep_vars)
         for name, child in self._modules.items():
             if child is not None:
                 child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
+        for hook, may_replace in list(self._state_dict_hooks.values()):
+            if (replacement := hook(self, state, prefix, notes)) is not None:
+                if not may_replace:
+                    raise RuntimeError("state_dict: a post-hook must edit in place and return None")
+                state = replacement
         return state
+
+    def _save_to_state_dict(
+        self, destination: dict[str, Any], prefix: str, keep_vars: bool
+    ) -> None:
+        """Add this module's own state. Programs override it, so its arguments are PyTorch's."""
+        for name, tensor in _own_tensors(self):
+            destination[prefix + name] = tensor if keep_vars else tensor.detach()
+        if _is_replaced(type(self), "get_extra_state"):
+            destination[prefix + _EXTRA_STATE_KEY_SUFFIX] = self.get_extra_state()
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> _IncompatibleKeys:
-        """Copy tensors in by name or, with `assign`, adopt them. A failure changes nothing.
+        """Copy tensors in by name or, with `assign`, adopt them.
 
-        If `strict`, the names must be exactly those of `state_dict()`.
+        If `strict`, the names must be exactly those of `state_dict()`. A failure changes nothing,
+        unless hooks or a module's own methods take part: those see all that was loaded before them.
 
         >>> layer = rushlight.nn.Linear(2, 1, bias=False)
         >>> layer.load_state_dict({"weight": rushlight.ones(1, 2)})
@@ -88,31 +152,40 @@ class Stateful(Registry):
         """
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"load_state_dict: expected a dict, not {type(state_dict).__name__}")
-        keys = _IncompatibleKeys([], [])
+        whole = OrderedDict(state_dict)  # Modules may edit it.
+        if (metadata := getattr(state_dict, "_metadata", None)) is not None:
+            vars(whole)["_metadata"] = metadata
+        keys, may_postpone = _IncompatibleKeys([], []), _loads_plainly(self)
         problems: list[str] = []
-        writes: list[tuple[Stateful, str, Tensor]] = []
+        postponed: list[tuple[Stateful, dict[str, Tensor]]] = []
 
         def visit(module: Stateful, state: dict[str, Any], prefix: str) -> None:
-            notes = getattr(state_dict, "_metadata", {}).get(prefix[:-1], {})
-            notes = notes | {"assign_to_params_buffers": assign}
-            # A class that loads in its own way may go on to use what was loaded.
-            if inspect.unwrap(type(module)._load_from_state_dict) is Stateful._load_from_state_dict:
-                notes["postponed"] = writes
-            module._load_from_state_dict(state, prefix, notes, True, *keys, problems)
+            notes = {**(metadata or {}).get(prefix[:-1], {}), _ASSIGNS: True}
+            if not assign:
+                del notes[_ASSIGNS]
+            if may_postpone:
+                postponed.append((module, module._match_(state, prefix, notes, *keys, problems)))
+            else:
+                module._load_from_state_dict(state, prefix, notes, True, *keys, problems)
             for name, child in module._modules.items():
                 if child is not None:
                     path = f"{prefix}{name}."
                     visit(child, {key: state[key] for key in state if key.startswith(path)}, path)
+            for hook in list(module._load_state_dict_post_hooks.values()):
+                if hook(module, keys) is not None:
+                    raise AssertionError(
+                        "load_state_dict: a post-hook must edit in place and return None"
+                    )
 
-        visit(self, dict(state_dict), "")
+        visit(self, whole, "")
         for label, names in zip(("Missing", "Unexpected"), keys, strict=True):
             if strict and names:
                 problems.append(f"{label} keys: {', '.join(map(repr, names))}")
         if problems:
             lines = [f"load_state_dict: the state does not fit {type(self).__name__}:", *problems]
             raise RuntimeError("\n  ".join(lines))
-        for module, name, given in writes:
-            module._take(name, given, assign)
+        for module, tensors in postponed:
+            _take(module, tensors, assign)
         return keys
 
     def _load_from_state_dict(
@@ -125,52 +198,59 @@ class Stateful(Registry):
         unexpected_keys: list[str],
         error_msgs: list[str],
     ) -> None:
-        """Load this module's own tensors. Programs override it, so its arguments are PyTorch's."""
-        findings = missing_keys, unexpected_keys, error_msgs
-        for hook, with_module in self._load_state_dict_pre_hooks.values():
-            hook(*[self] * with_module, state_dict, prefix, local_metadata, strict, *findings)
-        assign, own = local_metadata.get("assign_to_params_buffers", False), dict(self._own_state())
-        for name, tensor in own.items():
-            if (key := prefix + name) not in state_dict:
-                # PyTorch lets this counter be absent, since many published weights have none.
-                if strict and name != "num_batches_tracked":
-                    missing_keys.append(key)
-            elif problem := _mismatch(key, tensor, state_dict[key], assign):
-                error_msgs.append(problem)
-            elif "postponed" in local_metadata:
-                local_metadata["postponed"].append((self, name, state_dict[key]))
+        """Load this module's own state. Programs override it, so its arguments are PyTorch's."""
+        keys = missing_keys, unexpected_keys
+        for hook, with_module in list(self._load_state_dict_pre_hooks.values()):
+            given = state_dict, prefix, local_metadata, strict, *keys, error_msgs
+            hook(*[self] * with_module, *given)
+        missing, unexpected = keys if strict else ([], [])
+        tensors = self._match_(state_dict, prefix, local_metadata, missing, unexpected, error_msgs)
+        _take(self, tensors, local_metadata.get(_ASSIGNS, False))
+        if _is_replaced(type(self), "set_extra_state"):
+            if (key := prefix + _EXTRA_STATE_KEY_SUFFIX) in state_dict:
+                self.set_extra_state(state_dict[key])
             else:
-                self._take(name, state_dict[key], assign)
-        for key in state_dict if strict else ():
+                missing.append(key)
+
+    def _match_(
+        self,
+        state: dict[str, Any],
+        prefix: str,
+        notes: dict[str, Any],
+        missing: list[str],
+        unexpected: list[str],
+        problems: list[str],
+    ) -> dict[str, Tensor]:
+        """Return the tensors of a state that fit this module's own, and list what does not fit."""
+        owned, fitting = dict(_own_tensors(self)), {}
+        for name, own in owned.items():
+            if (key := prefix + name) not in state:
+                missing.append(key)
+            elif problem := _mismatch(key, own, state[key], notes.get(_ASSIGNS, False)):
+                problems.append(problem)
+            else:
+                fitting[name] = state[key]
+        known = set(owned)
+        if _is_replaced(type(self), "set_extra_state"):
+            known.add(_EXTRA_STATE_KEY_SUFFIX)
+        for key in state:
             name, dot, _ = key.removeprefix(prefix).partition(".")
-            is_known = self._modules.get(name) is not None if dot else name in own
-            if key.startswith(prefix) and not is_known:
-                unexpected_keys.append(key)
+            if key.startswith(prefix) and name not in (self._modules if dot else known):
+                unexpected.append(key)
+        return fitting
 
-    def _take(self, name: str, given: Tensor, assign: bool) -> None:
-        own = (self._parameters | self._buffers)[name]
-        assert own is not None
-        given = given.reshape(own.shape)
-        if not assign:
-            own.copy_(given)
-        elif isinstance(own, Parameter):
-            setattr(self, name, Parameter(given, own.requires_grad))
-        else:
-            setattr(self, name, given)
 
-    def _register_load_state_dict_pre_hook(
-        self, hook: Callable[..., Any], with_module: bool = False
-    ) -> RemovableHandle:
-        return add_hook(self._load_state_dict_pre_hooks, (hook, with_module))
+def consume_prefix_in_state_dict_if_present(state_dict: dict[str, Any], prefix: str) -> None:
+    """Take a prefix off the keys that have it, in place, and off those of the metadata.
 
-    def register_load_state_dict_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
-        """Call `hook(module, state_dict, prefix, ...)` before loading. It may edit that state.
-
-        >>> def rename(module, state, prefix, *rest):
-        ...     state[prefix + "weight"] = state.pop(prefix + "gamma")
-        >>> layer = rushlight.nn.RMSNorm(2)
-        >>> _ = layer.register_load_state_dict_pre_hook(rename)
-        >>> layer.load_state_dict({"gamma": rushlight.ones(2)})
-        <All keys matched successfully>
-        """
-        return self._register_load_state_dict_pre_hook(hook, with_module=True)
+    >>> state = rushlight.nn.DataParallel(rushlight.nn.RMSNorm(2)).state_dict()
+    >>> rushlight.nn.modules.utils.consume_prefix_in_state_dict_if_present(state, "module.")
+    >>> list(state)
+    ['weight']
+    """
+    # All come out before any goes back, since one's new name may be another's old one.
+    keys = [key for key in state_dict if key.startswith(prefix)]
+    state_dict.update({key.removeprefix(prefix): state_dict.pop(key) for key in keys})
+    metadata = getattr(state_dict, "_metadata", {})
+    paths = [path for path in metadata if path and f"{path}.".startswith(prefix)]
+    metadata.update({path[len(prefix) :]: metadata.pop(path) for path in paths})

@@ -25,7 +25,7 @@ class Identity(Module):
 
 
 class _Dropout(Module):
-    _shown = ("p", "inplace")
+    _shown_ = ("p", "inplace")
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__()
@@ -84,7 +84,7 @@ class Flatten(Module):
     torch.Size([2, 12])
     """
 
-    _shown = ("start_dim", "end_dim")
+    _shown_ = ("start_dim", "end_dim")
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         super().__init__()
@@ -101,7 +101,7 @@ class Unflatten(Module):
     torch.Size([4, 2, 3])
     """
 
-    _shown = ("dim", "unflattened_size")
+    _shown_ = ("dim", "unflattened_size")
 
     def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
         super().__init__()

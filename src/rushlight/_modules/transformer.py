@@ -5,10 +5,11 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
+from .._graph.host import is_capturing
 from .._graph.state import warn
 from .._ops.checks import check_choice
 from .._ops.creation import full
@@ -55,7 +56,7 @@ class _Layer(Module):
     Subclasses override and call the steps, so the `_block` methods have PyTorch's signatures.
     """
 
-    _attentions: tuple[str, ...]
+    _attentions_: tuple[str, ...]
 
     def __init__(
         self,
@@ -72,26 +73,26 @@ class _Layer(Module):
         dtype: DType | None = None,
     ) -> None:
         super().__init__()
-        for name in self._attentions:
+        for name in self._attentions_:
             attention = MultiheadAttention(
                 d_model, nhead, dropout, bias, batch_first=batch_first, device=device, dtype=dtype
             )
-            self.add_module(name, attention)
+            setattr(self, name, attention)
         self.linear1 = Linear(d_model, dim_feedforward, bias, device, dtype)
         self.dropout = Dropout(dropout)
         self.linear2 = Linear(dim_feedforward, d_model, bias, device, dtype)
-        numbers = range(1, len(self._attentions) + 2)
+        numbers = range(1, len(self._attentions_) + 2)
         for number in numbers:
             norm = LayerNorm(d_model, layer_norm_eps, True, bias, device, dtype)
-            self.add_module(f"norm{number}", norm)
+            setattr(self, f"norm{number}", norm)
         for number in numbers:
-            self.add_module(f"dropout{number}", Dropout(dropout))
+            setattr(self, f"dropout{number}", Dropout(dropout))
         if isinstance(activation, str):
             check_choice("activation", activation, list(_ACTIVATIONS), RuntimeError)
             activation = _ACTIVATIONS[activation]
         self.activation, self.norm_first = activation, norm_first
 
-    def _dropped(self, number: int, x: Tensor) -> Tensor:
+    def _dropped_(self, number: int, x: Tensor) -> Tensor:
         result: Tensor = getattr(self, f"dropout{number}")(x)
         return result
 
@@ -102,15 +103,15 @@ class _Layer(Module):
         key_padding_mask: Tensor | None,
         is_causal: bool = False,
     ) -> Tensor:
-        return self._dropped(
+        return self._dropped_(
             1, _attend(self.self_attn, x, x, attn_mask, key_padding_mask, is_causal)
         )
 
     def _ff_block(self, x: Tensor) -> Tensor:
         hidden = self.dropout(self.activation(self.linear1(x)))
-        return self._dropped(len(self._attentions) + 1, self.linear2(hidden))
+        return self._dropped_(len(self._attentions_) + 1, self.linear2(hidden))
 
-    def _run(self, x: Tensor, *attentions: Step) -> Tensor:
+    def _run_(self, x: Tensor, *attentions: Step) -> Tensor:
         for number, step in enumerate([*attentions, self._ff_block], 1):
             norm = getattr(self, f"norm{number}")
             x = x + step(norm(x)) if self.norm_first else norm(x + step(x))
@@ -124,7 +125,7 @@ class TransformerEncoderLayer(_Layer):
     torch.Size([5, 1, 8])
     """
 
-    _attentions = ("self_attn",)
+    _attentions_ = ("self_attn",)
 
     def forward(
         self,
@@ -136,9 +137,9 @@ class TransformerEncoderLayer(_Layer):
         mask, padding = _as_floats(
             src, src_mask=src_mask, src_key_padding_mask=src_key_padding_mask
         )
-        return self._run(src, lambda x: self._sa_block(x, mask, padding, is_causal=is_causal))
+        return self._run_(src, lambda x: self._sa_block(x, mask, padding, is_causal=is_causal))
 
-    def _is_plain(self) -> bool:
+    def _is_plain_(self) -> bool:
         """Say whether the settings are those with which PyTorch skips padded positions."""
         attention = self.self_attn
         if self.norm_first or not (attention.batch_first and attention._qkv_same_embed_dim):
@@ -157,19 +158,21 @@ class TransformerDecoderLayer(_Layer):
     torch.Size([3, 1, 8])
     """
 
-    _attentions = ("self_attn", "multihead_attn")
+    _attentions_ = ("self_attn", "multihead_attn")
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Lose an activation module, as PyTorch's copies do: they were trained with ReLU."""
-        vars(self).update(state)
-        if "activation" not in state:
-            vars(self)["activation"] = relu
-            if not isinstance(self._modules.get("activation"), ReLU):
+        twin = memo[id(self)] = type(self).__new__(type(self))
+        twin.__setstate__(copy.deepcopy(self.__getstate__(), memo))
+        if "activation" not in vars(twin):
+            vars(twin)["activation"] = relu
+            if not isinstance(twin._modules.get("activation"), ReLU):
                 warn(
-                    "as in PyTorch, a copy of a TransformerDecoderLayer, such as those in a "
+                    "as in PyTorch, a deep copy of a TransformerDecoderLayer, such as those in a "
                     "TransformerDecoder, applies ReLU in place of an activation that is a module; "
                     "pass a function to keep it"
                 )
+        return twin
 
     def _mha_block(
         self,
@@ -180,7 +183,7 @@ class TransformerDecoderLayer(_Layer):
         is_causal: bool = False,
     ) -> Tensor:
         masks = attn_mask, key_padding_mask, is_causal
-        return self._dropped(2, _attend(self.multihead_attn, x, mem, *masks))
+        return self._dropped_(2, _attend(self.multihead_attn, x, mem, *masks))
 
     def forward(
         self,
@@ -195,7 +198,7 @@ class TransformerDecoderLayer(_Layer):
     ) -> Tensor:
         own = tgt_mask, tgt_key_padding_mask, tgt_is_causal
         other = memory, memory_mask, memory_key_padding_mask, memory_is_causal
-        return self._run(
+        return self._run_(
             tgt, lambda x: self._sa_block(x, *own), lambda x: self._mha_block(x, *other)
         )
 
@@ -206,12 +209,21 @@ class _Stack(Module):
         self.layers = ModuleList(copy.deepcopy(layer) for _ in range(num_layers))
         self.num_layers, self.norm = num_layers, norm
 
-    def _run(self, x: Tensor, *args: object, **kwargs: object) -> Tensor:
+    def _is_causal_(self, mask: Tensor | None, hint: bool | None) -> bool:
+        """Return the hint or, without one, whether the mask hides just the later positions."""
+        if hint is not None or mask is None or mask.ndim != 2 or mask.size(0) != mask.size(1):
+            return bool(hint)
+        if is_capturing() and all(type(each).__module__ == "rushlight.nn" for each in self.layers):
+            return False  # The mask cannot be read there, and our own layers apply it anyway.
+        causal = Transformer.generate_square_subsequent_mask(len(mask), mask.device)
+        return mask.equal(causal.to(mask.dtype))
+
+    def _run_(self, x: Tensor, *args: object, **kwargs: object) -> Tensor:
         for layer in self.layers:
             x = layer(x, *args, **kwargs)
         return x
 
-    def _normed(self, x: Tensor) -> Tensor:
+    def _normed_(self, x: Tensor) -> Tensor:
         return x if self.norm is None else self.norm(x)
 
 
@@ -235,11 +247,11 @@ class TransformerEncoder(_Stack):
         mask_check: bool = True,
     ) -> None:
         super().__init__(encoder_layer, num_layers, norm)
-        is_plain = isinstance(encoder_layer, TransformerEncoderLayer) and encoder_layer._is_plain()
+        is_plain = isinstance(encoder_layer, TransformerEncoderLayer) and encoder_layer._is_plain_()
         self.enable_nested_tensor, self.mask_check = enable_nested_tensor, mask_check
         self.use_nested_tensor = enable_nested_tensor and is_plain
 
-    def _zeroes_padding(self) -> bool:
+    def _zeroes_padding_(self) -> bool:
         if not self.use_nested_tensor or (first := self.layers[0]).training:
             return False
         return not (is_grad_enabled() and any(each.requires_grad for each in first.parameters()))
@@ -252,12 +264,13 @@ class TransformerEncoder(_Stack):
         is_causal: bool | None = None,
     ) -> Tensor:
         mask, padding = _as_floats(src, mask=mask, src_key_padding_mask=src_key_padding_mask)
-        x = self._run(src, src_mask=mask, src_key_padding_mask=padding, is_causal=bool(is_causal))
-        if mask is None and padding is not None and src.ndim == 3 and self._zeroes_padding():
+        is_causal = self._is_causal_(mask, is_causal)
+        x = self._run_(src, src_mask=mask, src_key_padding_mask=padding, is_causal=is_causal)
+        if mask is None and padding is not None and src.ndim == 3 and self._zeroes_padding_():
             is_padding = padding != 0
             is_all_at_the_ends = (is_padding[:, :-1] <= is_padding[:, 1:]).all()
             x = x.masked_fill((is_padding & is_all_at_the_ends)[..., None], 0)
-        return self._normed(x)
+        return self._normed_(x)
 
 
 class TransformerDecoder(_Stack):
@@ -282,17 +295,17 @@ class TransformerDecoder(_Stack):
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Tensor:
-        x = self._run(
+        x = self._run_(
             tgt,
             memory,
             tgt_mask=tgt_mask,
             memory_mask=memory_mask,
             tgt_key_padding_mask=tgt_key_padding_mask,
             memory_key_padding_mask=memory_key_padding_mask,
-            tgt_is_causal=bool(tgt_is_causal),
+            tgt_is_causal=self._is_causal_(tgt_mask, tgt_is_causal),
             memory_is_causal=memory_is_causal,
         )
-        return self._normed(x)
+        return self._normed_(x)
 
 
 class Transformer(Module):

@@ -14,7 +14,7 @@ from .._ops.nn import convolution, layers, padding
 from .._ops.nn.common import Sizes, check_spatial, per_axis
 from .._ops.nn.windows import windows_of
 from .._tensor import Tensor
-from .initializers import fans
+from .initializers import fans, initialize
 from .module import Module
 from .parameter import Parameter
 
@@ -23,8 +23,10 @@ def add_parameters(
     module: Module, device: DeviceLike, dtype: DType | None, **shapes: Sizes | None
 ) -> None:
     for name, shape in shapes.items():
-        made = None if shape is None else Parameter(empty(shape, device=device, dtype=dtype))
-        module.register_parameter(name, made)
+        if shape is None:
+            module.register_parameter(name, None)
+        else:
+            setattr(module, name, Parameter(empty(shape, device=device, dtype=dtype)))
 
 
 class Weighted(Module):
@@ -33,7 +35,7 @@ class Weighted(Module):
     weight: Parameter
     bias: Parameter | None
 
-    def _create(self, device: DeviceLike, dtype: DType | None, **shapes: Sizes | None) -> None:
+    def _create_(self, device: DeviceLike, dtype: DType | None, **shapes: Sizes | None) -> None:
         add_parameters(self, device, dtype, **shapes)
         self.reset_parameters()
 
@@ -46,9 +48,8 @@ class Weighted(Module):
         tensor(True)
         """
         bound = 1 / math.sqrt(fans(self.weight)[0] or math.inf)
-        for parameter in self.weight, self.bias:
-            if parameter is not None:
-                parameter.uniform_(-bound, bound)
+        initialize("kaiming_uniform_", self.weight, a=math.sqrt(5))  # That gives the same bound.
+        initialize("uniform_", self.bias, -bound, bound)
 
 
 class Linear(Weighted):
@@ -69,7 +70,7 @@ class Linear(Weighted):
         super().__init__()
         self.in_features, self.out_features = in_features, out_features
         shape = out_features, in_features
-        self._create(device, dtype, weight=shape, bias=out_features if bias else None)
+        self._create_(device, dtype, weight=shape, bias=out_features if bias else None)
 
     def forward(self, input: Tensor) -> Tensor:
         return layers.linear(input, self.weight, self.bias)
@@ -107,12 +108,12 @@ class Embedding(Weighted):
         self.max_norm, self.norm_type = max_norm, norm_type
         self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
         if _weight is None:
-            self._create(device, dtype, weight=shape)
+            self.weight = Parameter(empty(shape, device=device, dtype=dtype), not _freeze)
+            self.reset_parameters()
         elif _weight.shape == shape:
-            self.weight = Parameter(_weight, False)
+            self.weight = Parameter(_weight, not _freeze)
         else:
             raise AssertionError(f"the weight has shape {list(_weight.shape)}, not {list(shape)}")
-        self.weight.requires_grad_(not _freeze)
 
     @classmethod
     def from_pretrained(
@@ -131,11 +132,23 @@ class Embedding(Weighted):
         tensor([0., 1.])
         """
         rows, width = embeddings.shape
-        settings = padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
-        return cls(rows, width, *settings, embeddings, freeze)
+        return cls(  # By name, since a subclass may take them in another order.
+            num_embeddings=rows,
+            embedding_dim=width,
+            padding_idx=padding_idx,
+            max_norm=max_norm,
+            norm_type=norm_type,
+            scale_grad_by_freq=scale_grad_by_freq,
+            sparse=sparse,
+            _weight=embeddings,
+            _freeze=freeze,
+        )
 
     def reset_parameters(self) -> None:
-        self.weight.normal_()
+        initialize("normal_", self.weight)
+        self._fill_padding_idx_with_zero()
+
+    def _fill_padding_idx_with_zero(self) -> None:
         if self.padding_idx is not None:
             self.weight[self.padding_idx] = 0
 
@@ -155,8 +168,8 @@ def changed_settings(module: Module, **defaults: object) -> str:
 
 
 class _Convolution(Weighted):
-    _count: int  # Of spatial dimensions.
-    _function: Callable[..., Tensor]
+    _count_: int  # Of spatial dimensions.
+    _function_: Callable[..., Tensor]
     padding: tuple[int, ...] | str
 
     def __init__(
@@ -181,44 +194,52 @@ class _Convolution(Weighted):
             )
         check_choice("padding_mode", padding_mode, ("zeros", "reflect", "replicate", "circular"))
         self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
-        self.kernel_size = per_axis("kernel_size", kernel_size, self._count, 1)
-        self.stride = per_axis("stride", stride, self._count, 1)
-        self.dilation = per_axis("dilation", dilation, self._count, 1)
+        self.kernel_size = per_axis("kernel_size", kernel_size, self._count_, 1)
+        self.stride = per_axis("stride", stride, self._count_, 1)
+        self.dilation = per_axis("dilation", dilation, self._count_, 1)
         if isinstance(padding, str):
             check_choice("padding", padding, ("valid", "same"))
             if padding == "same" and max(self.stride) > 1:
                 raise ValueError(f"stride is {stride}, but padding='same' needs a stride of 1")
         else:
-            padding = per_axis("padding", padding, self._count, 0)
+            padding = per_axis("padding", padding, self._count_, 0)
         self.padding, self.padding_mode = padding, padding_mode
-        shape = (*self._weight_channels(), *self.kernel_size)
-        self._create(device, dtype, weight=shape, bias=out_channels if bias else None)
+        self._reversed_padding_repeated_twice = self._amounts_()
+        self.transposed = isinstance(self, _TransposedConvolution)
+        if self.transposed:
+            shape = (in_channels, out_channels // groups, *self.kernel_size)
+        else:
+            shape = (out_channels, in_channels // groups, *self.kernel_size)
+            self.output_padding = (0,) * self._count_
+        self._create_(device, dtype, weight=shape, bias=out_channels if bias else None)
 
-    def _weight_channels(self) -> tuple[int, int]:
-        return self.out_channels, self.in_channels // self.groups
-
-    def _margins(self, axis: int) -> tuple[int, int]:
+    def _margins_(self, axis: int) -> tuple[int, int]:
         if not isinstance(self.padding, str):
             return self.padding[axis], self.padding[axis]
         span = (self.kernel_size[axis] - 1) * self.dilation[axis] + 1
         return convolution.same_margins(span) if self.padding == "same" else (0, 0)
 
+    def _amounts_(self) -> tuple[int, ...]:
+        """Return the padding as `pad` takes it."""
+        return tuple(n for axis in reversed(range(self._count_)) for n in self._margins_(axis))
+
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         margins: Sizes | str = self.padding
         if self.padding_mode != "zeros":
-            amounts = [n for axis in reversed(range(self._count)) for n in self._margins(axis)]
-            input, margins = padding.pad(input, amounts, self.padding_mode), 0
-        return self._function(input, weight, bias, self.stride, margins, self.dilation, self.groups)
+            input, margins = padding.pad(input, self._amounts_(), self.padding_mode), 0
+        return self._function_(
+            input, weight, bias, self.stride, margins, self.dilation, self.groups
+        )
 
     def forward(self, input: Tensor) -> Tensor:
         return self._conv_forward(input, self.weight, self.bias)
 
     def extra_repr(self) -> str:
-        zeros = (0,) * self._count
+        zeros = (0,) * self._count_
         return (
             f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, "
             f"stride={self.stride}"
-            + changed_settings(self, padding=zeros, dilation=(1,) * self._count)
+            + changed_settings(self, padding=zeros, dilation=(1,) * self._count_)
             + changed_settings(self, output_padding=zeros, groups=1)
             + ", bias=False" * (self.bias is None)
             + changed_settings(self, padding_mode="zeros")
@@ -232,8 +253,8 @@ class Conv1d(_Convolution):
     torch.Size([1, 4, 4])
     """
 
-    _count = 1
-    _function = staticmethod(convolution.conv1d)
+    _count_ = 1
+    _function_ = staticmethod(convolution.conv1d)
 
 
 class Conv2d(_Convolution):
@@ -243,8 +264,8 @@ class Conv2d(_Convolution):
     torch.Size([1, 8, 5, 5])
     """
 
-    _count = 2
-    _function = staticmethod(convolution.conv2d)
+    _count_ = 2
+    _function_ = staticmethod(convolution.conv2d)
 
 
 class Conv3d(_Convolution):
@@ -254,8 +275,8 @@ class Conv3d(_Convolution):
     torch.Size([1, 2, 2, 2, 2])
     """
 
-    _count = 3
-    _function = staticmethod(convolution.conv3d)
+    _count_ = 3
+    _function_ = staticmethod(convolution.conv3d)
 
 
 class _TransposedConvolution(_Convolution):
@@ -277,16 +298,13 @@ class _TransposedConvolution(_Convolution):
         dtype: DType | None = None,
     ) -> None:
         check_choice("padding_mode", padding_mode, ("zeros",))
+        self.output_padding = per_axis("output_padding", output_padding, self._count_, 0)
         window = kernel_size, stride, padding, dilation
         super().__init__(in_channels, out_channels, *window, groups, bias, "zeros", device, dtype)
-        self.output_padding = per_axis("output_padding", output_padding, self._count, 0)
 
-    def _weight_channels(self) -> tuple[int, int]:
-        return self.in_channels, self.out_channels // self.groups
-
-    def _padding_to(self, input: Tensor, output_size: Sequence[int]) -> tuple[int, ...]:
+    def _padding_to_(self, input: Tensor, output_size: Sequence[int]) -> tuple[int, ...]:
         """Return the output padding that gives these sizes, which may be the whole shape."""
-        count = self._count
+        count = self._count_
         check_spatial(input, count)
         if len(output_size) not in (count, input.ndim):
             raise ValueError(
@@ -307,9 +325,11 @@ class _TransposedConvolution(_Convolution):
         return tuple(extras)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
-        extra = self.output_padding if output_size is None else self._padding_to(input, output_size)
+        extra = (
+            self.output_padding if output_size is None else self._padding_to_(input, output_size)
+        )
         settings = self.stride, self.padding, extra, self.groups, self.dilation
-        return self._function(input, self.weight, self.bias, *settings)
+        return self._function_(input, self.weight, self.bias, *settings)
 
 
 class ConvTranspose1d(_TransposedConvolution):
@@ -319,8 +339,8 @@ class ConvTranspose1d(_TransposedConvolution):
     torch.Size([1, 4, 10])
     """
 
-    _count = 1
-    _function = staticmethod(convolution.conv_transpose1d)
+    _count_ = 1
+    _function_ = staticmethod(convolution.conv_transpose1d)
 
 
 class ConvTranspose2d(_TransposedConvolution):
@@ -330,8 +350,8 @@ class ConvTranspose2d(_TransposedConvolution):
     torch.Size([1, 4, 6, 6])
     """
 
-    _count = 2
-    _function = staticmethod(convolution.conv_transpose2d)
+    _count_ = 2
+    _function_ = staticmethod(convolution.conv_transpose2d)
 
 
 class ConvTranspose3d(_TransposedConvolution):
@@ -341,5 +361,5 @@ class ConvTranspose3d(_TransposedConvolution):
     torch.Size([1, 2, 4, 4, 4])
     """
 
-    _count = 3
-    _function = staticmethod(convolution.conv_transpose3d)
+    _count_ = 3
+    _function_ = staticmethod(convolution.conv_transpose3d)
