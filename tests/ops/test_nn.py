@@ -194,12 +194,22 @@ def test_fold_and_unfold():
         {"scale_factor": 1.7, "mode": "bicubic"},
         {"size": (20, 33), "mode": "bilinear", "antialias": True},
         {"scale_factor": (0.4, 1.5), "mode": "bicubic", "antialias": True},
+        {"size": (20, 33), "mode": "lanczos", "antialias": True},
+        {"size": (1, 117), "mode": "lanczos", "antialias": True},
+        {"scale_factor": (0.4, 2.5), "mode": "lanczos", "antialias": True},
         {"scale_factor": 1.005, "mode": "bilinear"},
     ],
 )
 def test_interpolate(options):
     agree("interpolate", torch.rand(1, 3, 61, 117), **options)
     agree("interpolate", torch.randint(256, (1, 3, 61, 117), dtype=torch.uint8), **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"antialias": True, "align_corners": True}])
+def test_lanczos_always_antialiases_and_never_aligns_corners(options):
+    for lib in rushlight, torch:
+        with pytest.raises(ValueError, match=r"(?i)lanczos"):
+            lib.nn.functional.interpolate(lib.ones(1, 1, 4, 4), 2, mode="lanczos", **options)
 
 
 @pytest.mark.parametrize(

@@ -270,3 +270,14 @@ def test_an_argument_of_the_wrong_class_is_a_type_error():
             fill(1j)
     with pytest.raises(TypeError, match="dtype must be"):
         rushlight.randperm(2, dtype="int64")
+
+
+@pytest.mark.parametrize("enabled", [False, True])
+def test_a_fork_puts_the_generator_back_even_after_an_error(enabled):
+    expected = rushlight.rand(COUNT, generator=rushlight.default_generator.clone_state())
+    with pytest.raises(KeyError), rushlight.random.fork_rng([], enabled):
+        pending = rushlight.rand(COUNT)
+        rushlight.manual_seed(99)
+        raise KeyError
+    assert rushlight.rand(COUNT).equal(expected) is enabled
+    assert pending.equal(expected)

@@ -20,7 +20,7 @@ from .pooling import adaptive_average
 
 Numbers = TypeVar("Numbers", Array, Tensor)
 
-_SPATIAL_DIMS = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
+_SPATIAL_DIMS = {"linear": 1, "bilinear": 2, "bicubic": 2, "lanczos": 2, "trilinear": 3}
 _MODES = ("nearest", "nearest-exact", "area", *_SPATIAL_DIMS)
 _MOST_TABLES = 32
 
@@ -44,6 +44,23 @@ def cubic_weights(fraction: Numbers) -> list[Numbers]:
     ]
 
 
+def _triangle(distance: Array) -> Array:
+    return (1 - distance).clip(0, None)
+
+
+def _cubic(distance: Array) -> Array:
+    far = _cubic_far(np.minimum(distance, 2), -0.5)
+    return np.where(distance < 1, _cubic_near(distance, -0.5), far)
+
+
+def _lanczos(distance: Array) -> Array:
+    return np.where(distance < 3, np.sinc(distance) * np.sinc(distance / 3), 0)
+
+
+# The modes that can antialias, each with its filter and how many samples that reaches.
+_FILTERS = {"bilinear": (_triangle, 1), "bicubic": (_cubic, 2), "lanczos": (_lanczos, 3)}
+
+
 def _step(old: int, new: int, factor: float | None, align_corners: bool, real: Any) -> Any:
     """Return the distance between output samples, rounded as PyTorch rounds it."""
     if align_corners:
@@ -60,21 +77,17 @@ def _point_taps(old: int, centres: Array, is_cubic: bool) -> tuple[Array, Array]
     return np.clip(taps, 0, old - 1), np.stack(weights)
 
 
-def _antialiased_taps(old: int, new: int, step: Any, is_cubic: bool) -> tuple[Array, Array]:
+def _antialiased_taps(old: int, new: int, step: Any, mode: str) -> tuple[Array, Array]:
     """Stretch the filter over a whole step, and rescale the part of it that is in the image."""
     stretch = max(step, 1)
-    radius = (2 if is_cubic else 1) * stretch
+    weigh, reach = _FILTERS[mode]
+    radius = reach * stretch
     centres = step * (np.arange(new, dtype=step.dtype) + 0.5)
     starts = np.maximum((centres - radius + 0.5).astype(np.int64), 0)
     stops = np.minimum((centres + radius + 0.5).astype(np.int64), old)
     taps = starts + np.arange(max((stops - starts).max(), 1))[:, None]
     distance = np.abs((taps.astype(step.dtype) - centres + 0.5) / stretch)
-    if is_cubic:
-        far = _cubic_far(np.minimum(distance, 2), -0.5)
-        weights = np.where(distance < 1, _cubic_near(distance, -0.5), far)
-    else:
-        weights = np.maximum(1 - distance, 0)
-    weights *= taps < stops
+    weights = weigh(distance) * (taps < stops)
     sums = weights.sum(0)
     return np.clip(taps, 0, np.maximum(stops - 1, 0)), weights / np.where(sums, sums, 1)
 
@@ -84,7 +97,7 @@ def _taps(
     old: int,
     new: int,
     factor: float | None,
-    is_cubic: bool,
+    mode: str,
     align_corners: bool,
     antialias: bool,
     dtype: DType,
@@ -93,11 +106,11 @@ def _taps(
     real = dtype._numpy.type
     step = _step(old, new, factor, align_corners, real)
     if antialias:
-        return _antialiased_taps(old, new, step, is_cubic)
+        return _antialiased_taps(old, new, step, mode)
     # Rounding once from float64 matches the fused multiply-add in PyTorch's kernels.
     shift = 0.0 if align_corners else 0.5
     centres = (float(step) * (np.arange(new) + shift) - shift).astype(real)
-    return _point_taps(old, centres, is_cubic)
+    return _point_taps(old, centres, mode == "bicubic")
 
 
 def _weighted_sum(input: Tensor, dim: int, taps: Array, weights: Array) -> Tensor:
@@ -153,12 +166,13 @@ def _filtered(
     input: Tensor,
     sizes: layout.Shape,
     factors: Sequence[float | None],
-    is_cubic: bool,
+    mode: str,
     align_corners: bool,
     antialias: bool,
 ) -> Tensor:
     is_bytes = input._spec.dtype is dtypes.uint8
     precision = dtypes.float64 if is_bytes else dtypes.widened(input._spec.dtype)
+    is_cubic = mode == "bicubic"
     dims = list(reversed(range(2, input.ndim)))
     if sizes[0] < input._spec.shape[2] and not is_bytes:
         dims.reverse()  # The last dimension is the slow one, so it goes when there is least data.
@@ -167,7 +181,7 @@ def _filtered(
     for dim in dims:
         old, new, factor = input._spec.shape[dim], sizes[dim - 2], factors[dim - 2]
         if old != new or (is_cubic and factor not in (None, 1) and not (antialias or is_bytes)):
-            tables = _taps(old, new, factor, is_cubic, align_corners, antialias, precision)
+            tables = _taps(old, new, factor, mode, align_corners, antialias, precision)
             result = (_weighted_bytes if is_bytes else _weighted_sum)(
                 result, dim - is_moved, *tables
             )
@@ -195,8 +209,9 @@ def interpolate(
 ) -> Tensor:
     """Resize the dimensions after the batch and the channels, to `size` or by `scale_factor`.
 
-    The modes are "nearest", "nearest-exact", "area", "linear", "bilinear", "bicubic" and
-    "trilinear". `antialias` widens the bilinear or bicubic filter when it shrinks an image.
+    The modes are "nearest", "nearest-exact", "area", "linear", "bilinear", "bicubic", "lanczos"
+    and "trilinear". `antialias` widens the bilinear, bicubic or Lanczos filter when it shrinks an
+    image. "lanczos" needs it, and is Pillow's filter of that name.
 
     >>> x = rushlight.tensor([[[0.0, 4.0]]])
     >>> rushlight.nn.functional.interpolate(x, scale_factor=2, mode="linear")
@@ -210,8 +225,11 @@ def interpolate(
         raise ValueError("exactly one of size and scale_factor must be given")
     if size is not None and recompute_scale_factor:
         raise ValueError("recompute_scale_factor needs scale_factor in place of size")
-    if antialias and (_SPATIAL_DIMS.get(mode) != 2 or count != 2):
-        raise ValueError(f"antialias applies to bilinear and bicubic on 4-d input, not to {mode}")
+    if antialias and (mode not in _FILTERS or count != 2):
+        raise ValueError(
+            f"antialias applies to {', '.join(_FILTERS)} on 4-d input, not to {mode} on "
+            f"{input.ndim}-d"
+        )
     factors: list[float | None] = [None] * count
     if size is not None:
         sizes = layout.integers(_each("size", size, count))
@@ -224,6 +242,8 @@ def interpolate(
         raise NotImplementedError(
             f"the input is {input.ndim}-d, but {mode} needs it to be {wanted}"
         )
+    if mode == "lanczos" and (align_corners or not antialias):
+        raise ValueError("lanczos needs antialias=True, and does not take align_corners=True")
     check_filled(input, count + 1)
     if min(sizes) < 1:
         raise RuntimeError(f"the output's size would be {list(sizes)}, but it must be positive")
@@ -232,7 +252,7 @@ def interpolate(
     if mode == "area":
         return adaptive_average(input, sizes)
     if mode in _SPATIAL_DIMS:
-        options = mode == "bicubic", bool(align_corners), antialias
+        options = mode, bool(align_corners), antialias
         return finish_like(_filtered(input, sizes, factors, *options), input)
     return finish_like(_nearest(input, sizes, factors, 0.0 if mode == "nearest" else 0.5), input)
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import struct
+from collections.abc import Iterable, Iterator
 from operator import index
 
 import numpy as np
@@ -169,3 +171,26 @@ def set_rng_state(new_state: Tensor) -> None:
     True
     """
     default_generator.set_state(new_state)
+
+
+@contextlib.contextmanager
+def fork_rng(
+    devices: Iterable[DeviceLike] | None = None,
+    enabled: bool = True,
+    _caller: str = "fork_rng",
+    _devices_kw: str = "devices",
+    device_type: str | None = None,
+) -> Iterator[None]:
+    """Put the default generator back as it was when the block ends. All devices share that one.
+
+    >>> with rushlight.random.fork_rng():
+    ...     first = rushlight.rand(3)
+    >>> rushlight.rand(3).equal(first)
+    True
+    """
+    state = get_rng_state()
+    try:
+        yield
+    finally:
+        if enabled:
+            set_rng_state(state)
