@@ -76,6 +76,7 @@ def test_no_import_leaks(name):
 def test_importing_loads_nothing_heavy():
     done = run_python("""
         import sys, rushlight
-        print(*{"torch", "scipy", "ml_dtypes", "llvmlite"} & sys.modules.keys(), end="")
+        heavy = {"torch", "scipy", "ml_dtypes", "llvmlite", "platformdirs", "threadpoolctl"}
+        print(*heavy & sys.modules.keys(), end="")
     """)
     assert (done.returncode, done.stdout) == (0, ""), done.stderr

@@ -5,12 +5,15 @@ import platform
 import re
 import subprocess
 import sys
+from pathlib import Path
+from unittest import mock
 
 import llvmlite
 import numpy as np
 import pytest
 
 import rushlight
+from rushlight._backends import disk_cache
 from rushlight._cli import main
 from support import changed, run_python
 
@@ -52,6 +55,43 @@ def test_clearing_removes_kernels_and_nothing_else(tmp_path, capsys):
     assert amount in capsys.readouterr().out
     assert {path for path in tmp_path.rglob("*") if path.is_file()} == set(others)
     assert run_python(PROGRAM, RUSHLIGHT_CACHE_DIR=str(tmp_path)).stdout == "9999900000\n"
+
+
+@pytest.mark.parametrize("action", ["clear", "trim"])
+def test_only_the_caches_own_files_go_and_all_of_them(tmp_path, monkeypatch, action):
+    key = disk_cache.key_for("source")
+    others = {tmp_path / name for name in ("my.kernel", f"{key}.old.kernel", f"{key}.kernel.txt")}
+    for path in others:
+        path.write_text("mine")
+    others.add(folder := tmp_path / f"{'0' * 64}.kernel")
+    folder.mkdir()
+    monkeypatch.setattr(disk_cache, "MOST_BYTES", 0)
+    with changed(cache_dir=tmp_path):
+        with mock.patch.multiple(Path, replace=mock.DEFAULT, unlink=mock.DEFAULT):
+            disk_cache.save(key, b"code")  # As if the process were killed here.
+        disk_cache.save(key, b"code")
+        assert len({*tmp_path.iterdir()} - others) == 2
+        main(["cache", "clear"]) if action == "clear" else disk_cache.trim(tmp_path)
+    assert {*tmp_path.iterdir()} == others
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have other places")
+def test_the_usual_place_of_the_cache(tmp_path):
+    assert (
+        info("", HOME=str(tmp_path), XDG_CACHE_HOME="")["cache"] == f"{tmp_path}/.cache/rushlight"
+    )
+    assert info("", XDG_CACHE_HOME=str(tmp_path))["cache"] == f"{tmp_path}/rushlight"
+
+
+def test_a_user_with_no_home_has_no_cache():
+    homeless = """
+        import platformdirs, unittest.mock
+        platformdirs.user_cache_path = unittest.mock.Mock(side_effect=RuntimeError)
+        from rushlight._cli import main
+        main(["cache", "clear"])
+    """
+    done = run_python(f"{homeless}    {PROGRAM}", RUSHLIGHT_CACHE_DIR="")
+    assert "no home folder" in done.stdout and done.stdout.endswith("9999900000\n"), done.stderr
 
 
 def test_clearing_a_cache_that_is_not_there(tmp_path, capsys):

@@ -1,8 +1,10 @@
 """Decompositions and solvers: large matrices, large batches, the classic names and bad input."""
 
+import importlib
 import math
 
 import pytest
+import threadpoolctl
 import torch
 
 import rushlight
@@ -129,15 +131,23 @@ def test_many_tiny_systems_are_one_kernel(size, dtype):
 
 
 def test_lapack_obeys_the_thread_count_and_puts_scipys_back():
-    if (controls := blas_threads._controls()) is None:
+    importlib.import_module("scipy.linalg")
+    libraries, counts = threadpoolctl.ThreadpoolController().select(user_api="blas"), []
+
+    def note():
+        counts.append({each["num_threads"] for each in libraries.info() if is_openblas(each)})
+
+    def is_openblas(library):
+        return "openblas" in library["prefix"]
+
+    if not any(map(is_openblas, libraries.info())):
         pytest.skip("SciPy's BLAS is not OpenBLAS")
-    get_count, counts = controls[0], []
-    before = get_count()
-    for threads, elements in ((2, 100), (1, 10**6), (2, 10**6)):
-        with changed(threads=threads):
-            blas_threads.run_limited(lambda: counts.append(get_count()), elements)
-    assert counts == [1, 1, min(before, 2)]
-    assert get_count() == before
+    with libraries.limit(limits=3):
+        for threads, elements in ((2, 100), (1, 10**6), (2, 10**6), (4, 10**6)):
+            with changed(threads=threads):
+                blas_threads.run_limited(note, elements)
+        note()
+    assert counts == [{1}, {1}, {2}, {3}, {3}]
 
 
 def test_reversed_operands():

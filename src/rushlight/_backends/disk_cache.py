@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +15,9 @@ MOST_BYTES = 256 << 20
 _LARGEST_ENTRY = 32 << 20
 _TRIM_ONE_IN = 64
 _DIGEST_BYTES = hashlib.sha256().digest_size
+# The folder may be one that the user keeps other things in, so only the names that `save` gives to
+# whole and to unfinished entries are ever touched.
+_OWN_NAME = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{16})?\.kernel")
 
 
 def key_for(*parts: str) -> str:
@@ -34,7 +38,9 @@ def _open_for_reading(name: str, flags: int) -> int:
 
 
 def load(key: str) -> bytes | None:
-    path = settings.cache_dir / f"{key}.kernel"
+    if (folder := settings.cache_dir) is None:
+        return None
+    path = folder / f"{key}.kernel"
     try:
         with open(path, "rb", opener=_open_for_reading) as file:
             status = os.fstat(file.fileno())
@@ -51,7 +57,8 @@ def load(key: str) -> bytes | None:
 
 
 def save(key: str, code: bytes) -> None:
-    folder = settings.cache_dir
+    if (folder := settings.cache_dir) is None:
+        return
     # Containers that share a folder often have the same process id.
     unfinished = folder / f"{key}.{os.urandom(8).hex()}.kernel"
     try:
@@ -69,11 +76,11 @@ def save(key: str, code: bytes) -> None:
             unfinished.unlink()
 
 
-def _entries(folder: Path) -> Iterator[tuple[float, int, str]]:
-    """Yield when each kernel was last used, its size and its name."""
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name.endswith(".kernel"):
+def entries(folder: Path) -> Iterator[tuple[float, int, str]]:
+    """Yield when each of the cache's own files was last used, its size and its name."""
+    with os.scandir(folder) as listing:
+        for entry in listing:
+            if _OWN_NAME.fullmatch(entry.name) and entry.is_file(follow_symlinks=False):
                 with contextlib.suppress(OSError):  # Another process may be trimming too.
                     status = entry.stat(follow_symlinks=False)
                     yield status.st_mtime, status.st_size, entry.name
@@ -82,10 +89,10 @@ def _entries(folder: Path) -> Iterator[tuple[float, int, str]]:
 def trim(folder: Path) -> None:
     """Remove the kernels that were used longest ago, until the rest fit."""
     # A list of them all takes memory that Python is slow to give back, so first see if it is due.
-    if sum(size for _, size, _ in _entries(folder)) <= MOST_BYTES:
+    if sum(size for _, size, _ in entries(folder)) <= MOST_BYTES:
         return
     total = 0
-    for _, size, name in sorted(_entries(folder), reverse=True):
+    for _, size, name in sorted(entries(folder), reverse=True):
         total += size
         if total > MOST_BYTES:
             with contextlib.suppress(OSError):

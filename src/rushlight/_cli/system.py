@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import os
 import platform
 import re
 import textwrap
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__, cuda
+from .._backends import disk_cache
 from .._backends.cpu.machine import host
 from .._core.settings import settings
 from .amounts import counted, in_units
@@ -19,18 +21,18 @@ from .amounts import counted, in_units
 _LIBRARIES = ("numpy", "llvmlite", "scipy", "ml_dtypes")
 _OPTIONAL_LIBRARIES = ("cupy-cuda12x", "cupy-cuda13x", "cupy", "dask", "pyspark")
 _VECTOR_FEATURE = re.compile(r"\+(s?sse|avx|fma|f16c|amx|neon|sve|dotprod|fullfp16|bf16|i8mm)")
-# The folder may be one that the user keeps other things in, so only these names are ever touched.
-_KERNEL_FILE = re.compile(r"[0-9a-f]{64}(\.\d+)?\.kernel")
 
 
 def _cached_kernels() -> dict[Path, int]:
     """Return the cache's files, with their sizes."""
-    sizes = {}
-    for path in settings.cache_dir.glob("*.kernel"):
-        if _KERNEL_FILE.fullmatch(path.name):
-            with contextlib.suppress(FileNotFoundError):  # Another process may be trimming.
-                sizes[path] = path.lstat().st_size
-    return sizes
+    folder = settings.cache_dir
+    if folder is None or not (os.path.isdir(folder) and os.access(folder, os.R_OK)):
+        return {}
+    return {folder / name: size for _, size, name in disk_cache.entries(folder)}
+
+
+def _cache_place() -> str:
+    return str(settings.cache_dir or "nowhere: there is no home folder, and no RUSHLIGHT_CACHE_DIR")
 
 
 def _amount(kernels: dict[Path, int]) -> str:
@@ -57,7 +59,7 @@ def _info(options: argparse.Namespace) -> None:
         "CPU features": textwrap.fill(" ".join(features), 64) or "not reported",
         "threads": str(settings.threads),
         "devices": "\n".join(["cpu", *(f"cuda:{n} ({cuda.get_device_name(n)})" for n in gpus)]),
-        "cache": str(settings.cache_dir),
+        "cache": _cache_place(),
         "cache size": _amount(_cached_kernels()),
     }
     width = max(map(len, rows)) + 2
@@ -72,7 +74,7 @@ def _clear_cache(options: argparse.Namespace) -> None:
             path.unlink(missing_ok=True)
     except OSError as error:
         raise SystemExit(f"rushlight: cannot clear the cache: {error}") from None
-    print(f"Removed {_amount(kernels)}, from {settings.cache_dir}")
+    print(f"Removed {_amount(kernels)}, from {_cache_place()}")
 
 
 def add_commands(commands: Any) -> None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import os
-import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,16 +25,24 @@ def _whole_number(name: str, default: int, lowest: int, highest: int | None = No
     raise ValueError(f"{name} is {text!r}, but it must be a whole number {allowed}")
 
 
-def _cache_dir() -> Path:
-    if chosen := os.environ.get("RUSHLIGHT_CACHE_DIR"):
-        return Path(os.path.expanduser(chosen)).absolute()
-    usual = {"darwin": "~/Library/Caches", "win32": "~/AppData/Local"}.get(sys.platform, "~/.cache")
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual)) / "rushlight"
+def _chosen_cache_dir() -> Path | None:
+    chosen = os.environ.get("RUSHLIGHT_CACHE_DIR")
+    return Path(os.path.expanduser(chosen)).absolute() if chosen else None
+
+
+@cache
+def _usual_cache_dir() -> Path | None:
+    import platformdirs
+
+    try:
+        return platformdirs.user_cache_path("rushlight", appauthor=False, opinion=False)
+    except RuntimeError:  # The user has no home folder, as in many containers.
+        return None
 
 
 class Settings:
     __slots__ = (
-        "cache_dir",
+        "_cache_dir",
         "debug",
         "default_dtype",
         "fuse",
@@ -53,9 +61,18 @@ class Settings:
         self.threads = _whole_number("RUSHLIGHT_NUM_THREADS", 0, 1, MAX_THREADS)
         self.threads = self.threads or min(usable_cores(), MAX_THREADS)
         self.debug = _whole_number("RUSHLIGHT_DEBUG", 0, 0, 3)
-        self.cache_dir = _cache_dir()
+        self._cache_dir = _chosen_cache_dir()
         self.default_dtype = dtypes.float32
         self.listeners: list[Callable[[], None]] = []
+
+    @property
+    def cache_dir(self) -> Path | None:
+        """Where kernels are kept, if there is any place for them."""
+        return self._cache_dir or _usual_cache_dir()
+
+    @cache_dir.setter
+    def cache_dir(self, folder: Path | None) -> None:
+        self._cache_dir = folder
 
     def change(self, **values: Any) -> None:
         """Set some controls, and empty the caches whose entries were worked out under them."""

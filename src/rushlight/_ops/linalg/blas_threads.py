@@ -1,8 +1,7 @@
-"""Keeps the threads of SciPy's OpenBLAS from competing with Rushlight's own."""
+"""Keeps the threads of SciPy's BLAS from competing with Rushlight's own."""
 
 from __future__ import annotations
 
-import ctypes
 import importlib
 from collections.abc import Callable
 from functools import cache
@@ -15,25 +14,20 @@ _SMALLEST_THREADED = 256 * 256
 
 
 @cache
-def _controls() -> tuple[Any, Any] | None:
-    """Return the functions that get and set the thread count, if SciPy's BLAS is OpenBLAS."""
-    library = ctypes.CDLL(importlib.import_module("scipy.linalg.cython_blas").__file__)
-    for prefix in ("scipy_openblas", "openblas"):
-        if hasattr(library, f"{prefix}_set_num_threads"):
-            return library[f"{prefix}_get_num_threads"], library[f"{prefix}_set_num_threads"]
-    return None
+def _libraries() -> Any:
+    """Return the controller of the BLAS libraries, which finds only those that are loaded."""
+    import threadpoolctl
+
+    importlib.import_module("scipy.linalg.cython_blas")
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 
 def run_limited(work: Callable[[], None], elements: int) -> None:
     """Run LAPACK on matrices of this size, with no more threads than suit it and the settings."""
-    controls = _controls()
-    if controls is None:
+    most = settings.threads if elements >= _SMALLEST_THREADED else 1
+    counts = [library.num_threads for library in _libraries().lib_controllers]
+    if all(count <= most for count in counts):
         work()
         return
-    get_count, set_count = controls
-    before = get_count()
-    try:
-        set_count(min(before, settings.threads) if elements >= _SMALLEST_THREADED else 1)
+    with _libraries().limit(limits=min(most, *counts)):
         work()
-    finally:
-        set_count(before)
