@@ -152,6 +152,15 @@ def test_open_dask_reads_both_formats(tmp_path):
         open_dask(tmp_path / "two.safetensors", "absent")
 
 
+@pytest.mark.parametrize("chunks", [-1, 1 << 19])
+def test_a_chunk_outlives_its_file(tmp_path, chunks):
+    np.save(path := tmp_path / "data.npy", np.ones(1 << 21))
+    array = open_dask(path, chunks=chunks).persist()
+    with path.open("r+b") as file:
+        file.write(bytes(path.stat().st_size))
+    assert array.sum().compute() == 1 << 21
+
+
 def test_a_changed_file_is_noticed(tmp_path):
     np.save(path := tmp_path / "data.npy", np.zeros(4))
     array = open_dask(path)

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._core.extras import require
 from .._files import load
+from .._ops.controls import evaluate
 from .._ops.creation import empty
 from .._ops.creation import tensor as tensor_from
 from .._ops.exchange.arrays import numpy_dtype
@@ -71,7 +72,7 @@ def from_dask(array: Any) -> Tensor:
 
 
 def _open(path: str, name: str | None) -> Tensor:
-    contents = load(path)
+    contents = load(path, mmap=True)
     if isinstance(contents, Tensor):
         return contents
     if not isinstance(contents, Mapping):
@@ -88,7 +89,7 @@ def _open(path: str, name: str | None) -> Tensor:
 
 @dataclass(frozen=True)
 class _TensorInFile:
-    """What travels to the workers. Each chunk has its own mapping, whose pages go with it."""
+    """What travels to the workers. It maps the file only while it copies a chunk out."""
 
     path: str
     name: str | None
@@ -107,7 +108,9 @@ class _TensorInFile:
                 f"open_dask: {self.path} held {self.dtype}{list(self.shape)} when it was opened, "
                 f"but a worker finds {whole._spec}"
             )
-        return whole[region].dequantize() if whole.is_quantized else whole[region]
+        chunk = whole[region].dequantize() if whole.is_quantized else whole[region].clone()
+        evaluate(chunk)  # Dask may keep it for longer than the file stays as it is.
+        return chunk
 
 
 def open_dask(path: str | os.PathLike[str], name: str | None = None, chunks: Any = "auto") -> Any:
