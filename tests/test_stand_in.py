@@ -78,7 +78,7 @@ def test_bad_commands(run, words, status, message):
 
 def test_an_uncaught_missing_method_is_explained(run):
     _, _, errors = run("import torch; torch.ones(2).to_mkldnn()", *RUSHLIGHT, "run", "app/main.py")
-    assert "Tensor.to_mkldnn is not in that part" in errors
+    assert "Rushlight has no Tensor.to_mkldnn;" in errors
 
 
 @pytest.mark.skipif(os.name != "posix", reason="only spawn exists elsewhere")
@@ -182,7 +182,7 @@ def test_what_is_missing_says_so():
 
 
 def test_missing_names_say_so_without_the_stand_in():
-    with pytest.raises(AttributeError, match=r"Rushlight provides .* torch\.nn\.CTCLoss is not"):
+    with pytest.raises(AttributeError, match=r"Rushlight has no torch\.nn\.CTCLoss; check the"):
         _ = rushlight.nn.CTCLoss
     assert not hasattr(rushlight, "vmap")
 

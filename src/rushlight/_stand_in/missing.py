@@ -12,7 +12,8 @@ def is_public(module_name: str) -> bool:
 
 
 def lack_of(name: str) -> str:
-    return f"Rushlight provides part of PyTorch's API, and {name} is not in that part"
+    """Say that a name is absent. PyTorch may lack it too, and is not there to be asked."""
+    return f"Rushlight has no {name}; check the spelling, or it may be one that only PyTorch has"
 
 
 def explain_missing_names(module: ModuleType) -> None:
