@@ -48,7 +48,8 @@ def from_torch(tensor, storages=None):
     key = tensor.untyped_storage().data_ptr()
     if key not in storages or not key:
         raw = torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
-        storages[key] = _graph.from_array(raw.numpy()).to(Placement.device)._storage, raw
+        array = np.from_dlpack(raw)  # `numpy()` would stop PyTorch from ever resizing the tensor.
+        storages[key] = _graph.from_array(array).to(Placement.device)._storage, raw
     spec = spec_of(our_dtype(tensor.dtype), tuple(tensor.shape), tensor.stride())
     return _graph.over(storages[key][0], spec, tensor.storage_offset())
 

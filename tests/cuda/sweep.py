@@ -4,7 +4,6 @@ python tests/cuda/sweep.py [--emulated] [--samples N] [NAME ...]
 """
 
 import argparse
-import dataclasses
 import re
 import sys
 import warnings
@@ -31,9 +30,14 @@ def listed_ops():
     return set(re.findall(r"`([\w.]+)`", section))
 
 
-@dataclasses.dataclass
 class Outcome(driver.Outcome):
-    host_uses: list = dataclasses.field(default_factory=list)
+    def __init__(self):
+        super().__init__()
+        self.host_uses, self.case = [], None
+
+    def count(self, case):
+        self.case = case  # To blame if the host is used.
+        return super().count(case)
 
 
 def _spread(cases, count):
@@ -42,7 +46,7 @@ def _spread(cases, count):
 
 
 def run_op(name, count, *, everything=False):
-    """Run this many of an op's cases, spread over its types and forms, on the simulated GPUs.
+    """Run this many cases of each variant, spread over its types and forms, on simulated GPUs.
 
     They are drawn from all of its samples, or else from the few that the suite uses.
     """
@@ -50,11 +54,11 @@ def run_op(name, count, *, everything=False):
 
     def note_copy(nbytes):
         if state.is_inside_op and nbytes > LARGEST_ELEMENT:
-            outcome.host_uses.append(f"{case} copies {nbytes} bytes to the host")
+            outcome.host_uses.append(f"{outcome.case} copies {nbytes} bytes to the host")
 
     def note_kernel(*arguments):
         if not machine.is_running:
-            outcome.host_uses.append(f"{case} runs a kernel on the CPU")
+            outcome.host_uses.append(f"{outcome.case} runs a kernel on the CPU")
         run_kernel(*arguments)
 
     def compare_devices_too(case, sample, ours, theirs):
@@ -68,17 +72,8 @@ def run_op(name, count, *, everything=False):
         mock.patch.object(launch.Kernel, "run", note_kernel),
         mock.patch.object(driver, "compare", compare_devices_too),
     ):
-        infos = driver.database()[name]
-        cases = (c for info in infos for c in driver.cases(info, everything, True))
-        for case in _spread(cases, count):
-            try:
-                outcome.passed += driver.run(case)
-            except Exception as error:
-                text = f"{type(error).__name__}: {' '.join(str(error).split())}"[:300]
-                if not any(
-                    n == name and applies(case, text) for n, _, applies in driver.EXCEPTIONS
-                ):
-                    outcome.failures.append(f"{case}\n      {text}")
+        for info in driver.database()[name]:
+            outcome.cover(info, _spread(driver.cases(info, everything, True), count), ["function"])
     return outcome
 
 
@@ -87,17 +82,18 @@ def main():
     parser.add_argument("names", nargs="*")
     parser.add_argument("--emulated", action="store_true", help="run the generated CUDA C")
     parser.add_argument("--samples", type=int, default=1000)
-    options, passed, problems = parser.parse_args(), 0, 0
+    options, overall, host_uses = parser.parse_args(), driver.Outcome(), 0
     driver.torch.set_num_threads(1)
     with simulated_gpus("emulated" if options.emulated else "routed"):
         for name in options.names or driver.NAMES:
             outcome = run_op(name, options.samples, everything=True)
             unlisted = [] if name in listed_ops() else outcome.host_uses
-            passed, problems = passed + outcome.passed, problems + len(outcome.failures + unlisted)
+            overall.add(outcome)
+            host_uses += len(unlisted)
             for problem in outcome.failures[:2] + unlisted[:1]:
                 print(problem, flush=True)
-    print(f"{passed} agree, {problems} problems")
-    return bool(problems)
+    print(f"{overall}\n{host_uses} uses of the host are not listed.")
+    return bool(overall.failures or host_uses)
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ def routed():
 def test_ops_agree_and_use_the_host_only_if_listed(name):
     outcome = sweep.run_op(name, 3)
     assert not outcome.failures, "\n".join(outcome.failures)
+    assert outcome.agreed["values"]
     assert name in sweep.listed_ops() or not outcome.host_uses, outcome.host_uses[0]
 
 
@@ -48,7 +49,7 @@ def test_ops_agree_with_their_generated_kernels(name):
     with simulated_gpus("emulated"):
         outcome = sweep.run_op(name, 4)
     assert not outcome.failures, "\n".join(outcome.failures)
-    assert outcome.passed
+    assert outcome.agreed["values"]
 
 
 def test_a_large_block_of_arguments_is_uploaded():

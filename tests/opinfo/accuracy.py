@@ -1,6 +1,4 @@
-"""Tells a difference in rounding from a wrong value, by PyTorch's result in double precision."""
-
-import operator
+"""Tells a harmless difference from a wrong value. For rounding, PyTorch's float64 result does."""
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -16,14 +14,10 @@ def _doubled(tensor):
 
 
 def _results(library, case, prepare):
-    sample, name = (
-        case.sample.noncontiguous() if case.form == "strided" else case.sample,
-        case.info.name,
-    )
+    sample = case.sample.noncontiguous() if case.form == "strided" else case.sample
     given = (sample.input, *sample.args), sample.kwargs
     args, kwargs = tree_map_only(torch.Tensor, prepare, given)
-    function = operator.attrgetter(name)(library.Tensor if name.startswith("__") else library)
-    return tree_leaves(function(*args, **kwargs))
+    return tree_leaves(case.function(library, "function")(*args, **kwargs))
 
 
 def is_only_rounding(case, text):
@@ -48,3 +42,11 @@ def is_only_rounding(case, text):
 
 def is_only_half_rounding(case, text):
     return case.dtype in (torch.float16, torch.bfloat16) and is_only_rounding(case, text)
+
+
+RESIZED_OUT = "a resized `out` has the strides that the result has without `out`"
+
+
+def is_only_strides_of_out(case, text):
+    """Strides are compared last, so the values have agreed."""
+    return case.form == "resized out" and "strides:" in text

@@ -8,18 +8,21 @@ Each file in `families/` defines:
 
     NAMES       the OpInfo names to run, as one string; all their variants run
     EXCEPTIONS  optional: a list of (name, reason, applies), for samples that are known to differ
+    UNCOMPARED  optional: the same, for samples on which PyTorch gives no answer to compare with
     CHECKS      optional: name -> check(sample, ours, theirs), for results that are not unique
 
 `applies` takes a `Case` and the failure's text. A check gets the sample as PyTorch made it, and
 both results as PyTorch tensors; dtypes and shapes have been compared already.
+
+Every case is counted: it agrees, it is listed, or it fails. So does a variant of an op fail if
+no values were compared for its function, its method, its in-place form or its `out=`.
 """
 
 import argparse
 import collections
-import contextlib
+import copy
 import dataclasses
 import functools
-import operator
 import random
 import runpy
 import sys
@@ -36,6 +39,7 @@ from torch.utils._pytree import tree_leaves
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import rushlight
+from opinfo.calls import counterpart
 from support import TOLERANCES, changed, convert, same, to_torch
 
 FAMILIES = {
@@ -44,6 +48,7 @@ FAMILIES = {
 }
 NAMES = [name for family in FAMILIES.values() for name in family["NAMES"].split()]
 EXCEPTIONS = [entry for family in FAMILIES.values() for entry in family.get("EXCEPTIONS", ())]
+UNCOMPARED = [entry for family in FAMILIES.values() for entry in family.get("UNCOMPARED", ())]
 CHECKS = {k: v for family in FAMILIES.values() for k, v in family.get("CHECKS", {}).items()}
 
 USUAL_DTYPES = (torch.float32, torch.float16, torch.int64, torch.uint8, torch.bool, torch.complex64)
@@ -62,8 +67,13 @@ class Case:
     info: object
     dtype: torch.dtype | None
     sample: object
-    form: str  # "function", "method", "strided", "out", "in place" or "error".
+    form: str  # "function", "method", "strided", "out", "resized out", "in place" or "error".
     error: type | None = None
+
+    def function(self, library, form=None):
+        """Return what OpInfo would call for this case's form, or for another."""
+        variants = {"method": self.info.method_variant, "in place": self.info.inplace_variant}
+        return counterpart(library, variants.get(form or self.form, self.info.op), self.info.name)
 
     def __str__(self):
         def brief(thing):
@@ -75,7 +85,7 @@ class Case:
 
         words = [*map(brief, (self.sample.input, *self.sample.args))]
         words += [f"{key}={brief(value)}" for key, value in self.sample.kwargs.items()]
-        return f"{self.info.name} [{self.form}] ({', '.join(words)})"[:300]
+        return f"{self.info.full_name} [{self.form}] ({', '.join(words)})"[:300]
 
 
 def seed_the_cpu(seed):
@@ -98,35 +108,22 @@ def database():
     infos = collections.defaultdict(list)
     for info in op_db:
         infos[info.name].append(info)
+    infos["rand_like"][0].op = torch.rand_like  # OpInfo calls `randn_like` by mistake.
     return dict(infos)
 
 
-def find(library, name):
-    """Return a library's function or, failing that, its method or property."""
-    with contextlib.suppress(AttributeError):
-        found = operator.attrgetter(name)(library)
-        if callable(found) and not isinstance(found, type) and hasattr_path(torch, name):
-            return found
-    return method(library, name)
-
-
-def hasattr_path(root, name):
-    with contextlib.suppress(AttributeError):
-        return callable(operator.attrgetter(name)(root))
-    return False
-
-
-def method(library, name):
-    found = getattr(library.Tensor, name)
-    return found if callable(found) else operator.attrgetter(name)
+def forms_of(info):
+    """Return the ways to call an op, besides as a plain function."""
+    has_out = info.supports_out and info.name != "equal"  # OpInfo is wrong: it gives a bool.
+    has = {"method": info.method_variant, "out": has_out, "in place": info.inplace_variant}
+    return [form for form in has if has[form]]
 
 
 def cases(info, everything, kernels):
     """Yield an op's cases. Short of everything, it is a share of samples, with forms in turn."""
-    supported = info.supported_dtypes("cpu")
-    forms = ["strided"]
-    forms += ["method"] * (hasattr(torch.Tensor, info.name) and info.method_variant is not None)
-    forms += ["out"] * info.supports_out + ["in place"] * (info.inplace_variant is not None)
+    supported = info.supported_dtypes("cpu") or info.supported_dtypes("cuda")
+    forms = ["strided", *forms_of(info)]
+    forms += ["resized out"] * ("out" in forms)
     turn = zlib.crc32(info.name.encode())
     for dtype in (dtype for dtype in USUAL_DTYPES + OTHER_DTYPES if dtype in supported):
         seed_the_cpu(0)
@@ -209,39 +206,52 @@ def copied(tensor):
     )
 
 
+class NoAnswerError(Exception):
+    """PyTorch gives nothing to compare with."""
+
+
+def is_refusal_due(case, error):
+    """Say whether the case is one that PyTorch means to refuse, rather than a wrong call."""
+    if case.form != "in place":
+        return case.form == "error" and isinstance(error, case.error)
+    target = case.sample.input
+    result = case.function(torch, "function")(target, *case.sample.args, **case.sample.kwargs)
+    return (result.shape, result.dtype) != (target.shape, target.dtype)
+
+
 def run(case):
-    """Raise if Rushlight differs. Return False if PyTorch itself cannot run the case."""
+    """Return what was compared: "values", "empty results" or "errors". Raise if they differ."""
     name, form = case.info.name, case.form
     sample = case.sample.noncontiguous() if form == "strided" else case.sample
     given = tensors_in([sample.input, sample.args, sample.kwargs])
     if any(each.layout is not torch.strided or each.is_meta for each in given):
-        return False
+        raise NoAnswerError("an operand is sparse, or has no data")
     args, kwargs = [sample.input, *sample.args], dict(sample.kwargs)
-    if name == "einsum":  # Its samples have the equation last.
-        args.reverse()
     if form != "error":
         args[0] = copied(args[0])
-    lookup = {"method": method, "in place": lambda lib, n: method(lib, n + "_")}.get(form, find)
-    storages = {}
+    our_function, function, storages = case.function(rushlight), case.function(torch), {}
     our_args, our_kwargs = convert(args, storages), convert(kwargs, storages)
     try:
-        if form == "out":
-            plain = find(torch, name)(copied(args[0]), *args[1:], **kwargs)
-            outs = [torch.empty(0, dtype=each.dtype) for each in tree_leaves(plain)]
+        if form.endswith("out"):
+            plain = function(copied(args[0]), *args[1:], **kwargs)
+            outs = [t.new_ones(t.shape if form == "out" else 0) for t in tree_leaves(plain)]
             kwargs["out"] = outs[0] if isinstance(plain, torch.Tensor) else tuple(outs)
-            our_kwargs["out"] = convert(kwargs["out"], storages)
-        theirs = lookup(torch, name)(*args, **kwargs)
+            unwritten = copy.deepcopy(kwargs["out"])
+        theirs = function(*args, **kwargs)
     except Exception as error:
-        if form != "error" or not isinstance(error, case.error):
-            return False
+        if not is_refusal_due(case, error):
+            raise NoAnswerError(f"PyTorch says: {error}") from None
+        expected = case.error or type(error)
         try:
-            lookup(rushlight, name)(*our_args, **our_kwargs)
-        except case.error:
-            return True
+            our_function(*our_args, **our_kwargs)
+        except expected:
+            return "errors"
         raise AssertionError(f"no error, where PyTorch says: {error}") from None
     if form == "error":
-        return False
-    ours = lookup(rushlight, name)(*our_args, **our_kwargs)
+        raise NoAnswerError("PyTorch raises no error")
+    if form.endswith("out"):
+        our_kwargs["out"] = convert(unwritten, storages)
+    ours = our_function(*our_args, **our_kwargs)
     compare(case, sample, ours, theirs)
     our_inputs, inputs = tensors_in([our_args, our_kwargs]), tensors_in([args, kwargs])
     for a, b in zip(tensors_in(ours), tensors_in(theirs), strict=True):
@@ -251,32 +261,70 @@ def run(case):
                 assert (a._storage is our_input._storage) == is_view, (
                     f"aliasing: should be {is_view}"
                 )
-    if name not in CHECKS and form not in ("in place", "out"):
+    if name not in CHECKS and form not in ("in place", "out", "resized out"):
         for our_input, their_input in zip(our_inputs, inputs, strict=True):
             same(our_input, their_input, **tolerance(case.info, case.dtype, their_input.dtype))
-    return True
+    is_empty = tensors_in(theirs) and not any(each.numel() for each in tensors_in(theirs))
+    return "empty results" if is_empty else "values"
 
 
-@dataclasses.dataclass
 class Outcome:
-    passed: int = 0
-    excepted: int = 0
-    failures: list = dataclasses.field(default_factory=list)
+    def __init__(self):
+        self.agreed = collections.Counter()  # By what was compared.
+        self.excepted, self.uncompared = collections.Counter(), collections.Counter()  # By reason.
+        self.failures = []
+
+    def count(self, case):
+        """Run a case and count it. Say whether it had values, and they agreed."""
+        try:
+            compared = run(case)
+        except Exception as error:
+            text = f"{type(error).__name__}: {' '.join(str(error).split())}"[:300]
+            has_answer = not isinstance(error, NoAnswerError)
+            for name, reason, applies in EXCEPTIONS if has_answer else UNCOMPARED:
+                if name == case.info.name and applies(case, text):
+                    (self.excepted if has_answer else self.uncompared)[reason] += 1
+                    break
+            else:
+                self.failures.append(f"{case}\n      {text}")
+            return False
+        self.agreed[compared] += 1
+        return compared == "values"
+
+    def cover(self, info, chosen, forms):
+        """Count the chosen cases, and then others until each form has had values compared."""
+        covered = {case.form for case in chosen if self.count(case)}
+        for form in (form for form in forms if form not in covered):
+            others = (case for case in cases(info, True, False) if case.form == form)
+            if not any(map(self.count, others)):
+                self.failures.append(f"{info.full_name} [{form}] has no case whose values agree")
+
+    def add(self, other):
+        self.agreed += other.agreed
+        self.excepted += other.excepted
+        self.uncompared += other.uncompared
+        self.failures += other.failures
+
+    def __str__(self):
+        groups = {
+            "agree": self.agreed,
+            "differ, as listed": self.excepted,
+            "are not compared, as listed": self.uncompared,
+        }
+        total = sum(counts.total() for counts in groups.values()) + len(self.failures)
+        lines = [f"Of {total} cases, {len(self.failures)} fail."]
+        for title, counts in groups.items():
+            lines.append(f"{counts.total()} ({counts.total() / total:.2%}) {title}:")
+            lines += [f"{count:10}  {reason}" for reason, count in counts.most_common()]
+        return "\n".join(lines)
 
 
 def run_op(name, *, everything=False, kernels=False):
     outcome = Outcome()
     with warnings.catch_warnings(), changed(**({"small": 0} if kernels else {})):
         warnings.simplefilter("ignore")
-        for case in (c for info in database()[name] for c in cases(info, everything, kernels)):
-            try:
-                outcome.passed += run(case)
-            except Exception as error:
-                text = f"{type(error).__name__}: {' '.join(str(error).split())}"[:300]
-                if any(own == name and applies(case, text) for own, _, applies in EXCEPTIONS):
-                    outcome.excepted += 1
-                else:
-                    outcome.failures.append(f"{case}\n      {text}")
+        for info in database()[name]:
+            outcome.cover(info, cases(info, everything, kernels), ["function", *forms_of(info)])
     return outcome
 
 
@@ -294,18 +342,16 @@ def main():
     names = options.names or (
         FAMILIES[options.family]["NAMES"].split() if options.family else NAMES
     )
-    passed = excepted = failed = 0
+    overall = Outcome()
     for name in names:
         outcome = run_op(name, everything=options.all, kernels=options.kernels)
-        passed, excepted = passed + outcome.passed, excepted + outcome.excepted
-        failed += len(outcome.failures)
+        overall.add(outcome)
         if outcome.failures:
-            print(f"{name}: {len(outcome.failures)} differ, {outcome.passed} agree")
+            print(f"{name}: {len(outcome.failures)} differ, {outcome.agreed.total()} agree")
             shown = outcome.failures[:: -(-len(outcome.failures) // options.show)]
             print("".join(f"  {failure}\n" for failure in shown), end="", flush=True)
-    share = passed / (passed + excepted + failed)
-    print(f"{passed} agree ({share:.2%}), {excepted} listed exceptions, {failed} differ")
-    return bool(failed)
+    print(overall)
+    return bool(overall.failures)
 
 
 if __name__ == "__main__":

@@ -66,6 +66,7 @@ def test_agrees_with_pytorch(name):
     info = database()[name]
     driver.seed_the_cpu(0)
     samples = info.module_inputs_func(info, "cpu", torch.float32, False, training=False)
+    compared = 0
     for sample in samples[:: -(-len(samples) // MOST_SAMPLES)]:
         theirs = call(info.module_cls, sample.constructor_input).eval()
         ours = call(getattr(rushlight.nn, name), sample.constructor_input, translated).eval()
@@ -77,3 +78,9 @@ def test_agrees_with_pytorch(name):
         actual = tree_leaves(call(ours, sample.forward_input, translated))
         expected = tree_leaves(call(theirs, sample.forward_input))
         same(actual, expected, rtol=2e-5, atol=2e-5)
+        compared += sum(each.numel() for each in driver.tensors_in(expected))
+    assert compared
+
+
+def test_no_layer_with_samples_is_left_out():
+    assert not database().keys() & set(UNSAMPLED.split())

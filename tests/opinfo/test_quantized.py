@@ -1,7 +1,6 @@
 """Every op gives on quantized operands what it gives on their values, in PyTorch's own samples."""
 
 import itertools
-import warnings
 
 import pytest
 import torch
@@ -13,7 +12,13 @@ from rushlight._ops.quantized.packed import from_codes
 from support import convert, same, to_torch
 
 SAMPLES_PER_OP = 3
-ONLY_IN_PLACE = ("cauchy", "exponential", "geometric", "log_normal", "uniform")
+# These give uninitialised values, or take no float32 operand.
+LEFT_OUT = """
+empty empty_like empty_strided new_empty new_empty_strided __rand__ __ror__ __rxor__ bincount
+bitwise_and bitwise_left_shift bitwise_not bitwise_or bitwise_right_shift bitwise_xor gcd imag istft
+lcm nn.functional.one_hot tril_indices triu_indices unravel_index view_as_real
+"""
+ONLY_IN_PLACE = ("cauchy", "exponential", "geometric", "log_normal", "normal.in_place", "uniform")
 
 
 def quantized_storage(storage):
@@ -21,7 +26,7 @@ def quantized_storage(storage):
     values = bytes_of(storage).view(rushlight.float32).nan_to_num(0, 0, 0)
     peak = values.abs().max().item() or 1.0
     scale = 2.0 ** torch.tensor(peak / 127).log2().ceil().item()
-    codes = (values / scale).round().to(rushlight.int8)
+    codes = (values / scale).to(rushlight.int8)  # Toward zero, so as to stay in an op's domain.
     return from_codes("int8", codes, rushlight.tensor([scale]))
 
 
@@ -36,8 +41,8 @@ def transformed(thing, change):
     return thing
 
 
-def outcome(function, call, *, is_quantized):
-    args, kwargs = convert(call, {})
+def outcome(case, *, is_quantized):
+    args, kwargs = convert(([case.sample.input, *case.sample.args], case.sample.kwargs), {})
     made = {}
 
     def change(storage):
@@ -48,58 +53,61 @@ def outcome(function, call, *, is_quantized):
 
     args, kwargs = transformed((args, kwargs), change)
     rushlight.manual_seed(0)
-    return function(*args, **kwargs)
+    return case.function(rushlight)(*args, **kwargs)
 
 
-@pytest.mark.parametrize("name", [n for n in driver.NAMES if "empty" not in n])
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", [n for n in driver.NAMES if n not in LEFT_OUT.split()])
 def test_op_takes_quantized_operands(name):
     infos = [i for i in driver.database()[name] if torch.float32 in i.supported_dtypes("cpu")]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for info in infos:
-            samples = list(itertools.islice(info.sample_inputs("cpu", torch.float32), 30))
-            for sample in samples[:: -(-len(samples) // SAMPLES_PER_OP) or 1]:
-                args = [sample.input, *sample.args][:: -1 if name == "einsum" else 1]
-                if any(each.layout is not torch.strided for each in driver.tensors_in(args)):
-                    continue
-                if name not in ONLY_IN_PLACE:
-                    compare(name, driver.find(rushlight, name), (args, sample.kwargs))
-                if info.inplace_variant and hasattr(rushlight.Tensor, f"{name}_"):
-                    compare_in_place(driver.method(rushlight, f"{name}_"), (args, sample.kwargs))
+    assert infos
+    for info in infos:
+        samples = list(info.sample_inputs("cpu", torch.float32))
+        spread = samples[:: -(-len(samples) // SAMPLES_PER_OP)]
+        checks = {"function": compare_in_place if info.full_name in ONLY_IN_PLACE else compare}
+        if info.inplace_variant and name != "float_power":  # Its result is float64.
+            checks["in place"] = compare_in_place
+        for form, check in checks.items():
+            results = (
+                check(driver.Case(info, torch.float32, each, form)) for each in spread + samples
+            )
+            compared = list(itertools.islice(filter(None, results), SAMPLES_PER_OP))
+            assert compared, f"{info.full_name} [{form}] compared no values"
 
 
-def compare_in_place(method, call):
+def compare_in_place(case):
+    """Say whether values were compared, and not just a refusal."""
     try:
-        expected = outcome(method, call, is_quantized=False)
+        expected = outcome(case, is_quantized=False)
     except RuntimeError:  # The sample broadcasts its first operand.
-        return
-    if not (expected.dtype is rushlight.float32 and expected.numel()):
-        return
+        with pytest.raises(RuntimeError, match="shape"):
+            outcome(case, is_quantized=True)
+        return False
     if not expected.isfinite().all():
         with pytest.raises(ValueError, match="NaN or infinity"):
-            outcome(method, call, is_quantized=True)
-        return
-    actual = outcome(method, call, is_quantized=True)
+            outcome(case, is_quantized=True)
+        return False
+    actual = outcome(case, is_quantized=True)
+    assert actual.shape == expected.shape
+    if not expected.numel():
+        return False
     half_step = actual.as_strided((actual._storage.value.nbytes // 4,), (1,), 0).abs().max() / 254
     assert actual.is_quantized and (actual - expected).abs().max() <= half_step * 1.001
+    return True
 
 
-def compare(name, function, call):
+def compare(case):
+    """Say whether values were compared, and not just a refusal."""
     try:
-        expected = outcome(function, call, is_quantized=False)
-    except Exception as error:  # Rounding may make a matrix singular, for instance.
-        with pytest.raises(type(error)):
-            outcome(function, call, is_quantized=True)
-        return
-    actual = outcome(function, call, is_quantized=True)
-    tensors = driver.tensors_in(expected)
-    if not tensors:
+        expected = outcome(case, is_quantized=False)
+    except rushlight.linalg.LinAlgError:  # Rounding may make a matrix singular.
+        with pytest.raises(rushlight.linalg.LinAlgError):
+            outcome(case, is_quantized=True)
+        return False
+    actual = outcome(case, is_quantized=True)
+    references = [to_torch(each) for each in driver.tensors_in(expected)]
+    if not references:
         same(actual, expected)
-    for ours, reference in zip(driver.tensors_in(actual), tensors, strict=True):
-        same(
-            ours,
-            to_torch(reference),
-            **driver.tolerance(
-                driver.database()[name][0], torch.float32, to_torch(reference).dtype
-            ),
-        )
+    for ours, reference in zip(driver.tensors_in(actual), references, strict=True):
+        same(ours, reference, **driver.tolerance(case.info, torch.float32, reference.dtype))
+    return not references or any(each.numel() for each in references)

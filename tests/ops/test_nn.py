@@ -443,6 +443,7 @@ def test_pooling_has_the_strides_and_errors_of_pytorch_at_every_rank(kind, count
         for size in (1, 2):
             call = f"{kind}_pool{count}d", [4] * rank, size
             assert _strides_or_error(rushlight, *call) == _strides_or_error(torch, *call), call
+            assert rank != count + 2 or isinstance(_strides_or_error(torch, *call), list), call
 
 
 @pytest.mark.parametrize("shape", [(), (3,)])

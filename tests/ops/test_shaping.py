@@ -77,13 +77,13 @@ def outcome(library, function, tensor):
 
 
 def check_exactly(function, tensor, context):
-    """Compare errors, values, every stride, and the offsets of views."""
+    """Compare errors, values, every stride, and the offsets of views. Say if values were."""
     mine = from_torch(tensor)
     ours, theirs = outcome(rushlight, function, mine), outcome(torch, function, tensor)
     context = context, tensor.shape, tensor.stride()
     if isinstance(ours, type) or isinstance(theirs, type):
         assert ours is theirs, context
-        return
+        return False
     for a, b in zip(ours, theirs, strict=True):
         assert str(a.dtype) == str(b.dtype) and to_torch(a).equal(b), context
         is_view = b.untyped_storage()._cdata == tensor.untyped_storage()._cdata
@@ -92,18 +92,21 @@ def check_exactly(function, tensor, context):
             assert (a.stride(), a.storage_offset()) == (b.stride(), b.storage_offset()), context
         elif b.numel():
             assert a._storage is not mine._storage and a.stride() == b.stride(), context
+    return True
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", ARGUMENTS)
 def test_layouts_and_errors_are_pytorchs(name):
+    compared = 0
     for tensor, arguments in itertools.product(layouts(), ARGUMENTS[name]):
 
         def call(library, x, arguments=arguments):
             given = [getattr(library, a) if isinstance(a, str) else a for a in arguments]
             return getattr(x, name)(*given)
 
-        check_exactly(call, tensor, arguments)
+        compared += check_exactly(call, tensor, arguments)
+    assert compared
 
 
 JOINS = {
@@ -120,8 +123,10 @@ JOINS = {
 
 @pytest.mark.parametrize("name", JOINS)
 def test_joined_layouts_and_errors_are_pytorchs(name):
+    compared = 0
     for tensor, dim in itertools.product(layouts(), range(-2, 4)):
-        check_exactly(lambda lib, x, dim=dim: JOINS[name](lib, x, dim), tensor, dim)
+        compared += check_exactly(lambda lib, x, dim=dim: JOINS[name](lib, x, dim), tensor, dim)
+    assert compared
 
 
 COPIES = {

@@ -24,7 +24,7 @@ def rounded_half_quotient(case, text):
 
 
 def needs_complex32(case, text):
-    return str(case.dtype) == "torch.float16" and "float32 or float64" in text
+    return str(case.dtype) == "torch.float16" and ("or float64" in text or "complex32" in text)
 
 
 ROUNDS_ONCE = "PyTorch rounds a step of this op to the half type; Rushlight rounds once, at the end"
@@ -32,6 +32,7 @@ NO_COMPLEX32 = "there is no complex32"
 
 EXCEPTIONS = [
     ("add", ROUNDS_ONCE, scaled_half),
+    ("rsub", ROUNDS_ONCE, scaled_half),
     ("div", ROUNDS_ONCE, rounded_half_quotient),
     ("complex", NO_COMPLEX32, needs_complex32),
     ("view_as_complex", NO_COMPLEX32, needs_complex32),
@@ -44,5 +45,21 @@ EXCEPTIONS = [
         "__rpow__",
         "PyTorch's complex64 power is further from its own complex128 one than the tolerance",
         is_only_rounding,
+    ),
+]
+
+UNCOMPARED = [
+    *[
+        (
+            name,
+            "OpInfo expects an error for a Python number, which PyTorch takes",
+            lambda case, text: "raises no error" in text and isinstance(case.sample.args[0], int),
+        )
+        for name in ("clamp_min", "clamp_max", "__rsub__", "__rmod__", "__rpow__")
+    ],
+    (
+        "view_as_complex",
+        "pairs with gaps cannot be viewed as complex numbers",
+        lambda case, text: case.form == "strided" and "stride 1" in text,
     ),
 ]

@@ -31,3 +31,11 @@ EXCEPTIONS = [
         for name in ("gather", "masked_select", "take")
     ],
 ]
+
+UNCOMPARED = [
+    (
+        "nonzero",
+        "`as_tuple` takes no `out`",
+        lambda case, text: "out" in case.form and case.sample.kwargs.get("as_tuple"),
+    ),
+]

@@ -2,7 +2,7 @@
 
 import torch
 
-from opinfo.accuracy import is_only_rounding
+from opinfo.accuracy import RESIZED_OUT, is_only_rounding, is_only_strides_of_out
 
 NAMES = """
 __rmatmul__ addbmm addmm addmv addr baddbmm bmm cdist cross dot einsum inner kron matmul matrix_exp
@@ -84,4 +84,15 @@ EXCEPTIONS = [
         ("matrix_exp", "squaring magnifies rounding, and PyTorch's half results are not finite"),
     ]
     for name in names.split()
+]
+EXCEPTIONS += [
+    (name, RESIZED_OUT, is_only_strides_of_out)
+    for name in ("cholesky", "cholesky_solve", "linalg.lstsq", "linalg.matrix_power")
+]
+EXCEPTIONS += [
+    (
+        "addbmm",
+        "`addbmm_` refuses a target that is too small, like every other in-place op",
+        lambda case, text: case.form == "in place" and "target's shape" in text,
+    )
 ]

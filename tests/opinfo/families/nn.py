@@ -38,7 +38,8 @@ CHECKS = {"nn.functional.dropout": _check_dropout}
 
 _ROUNDED_EARLY = """
 adaptive_avg_pool3d batch_norm binary_cross_entropy_with_logits cosine_similarity grid_sample
-instance_norm interpolate linear local_response_norm mse_loss nll_loss scaled_dot_product_attention
+instance_norm interpolate kl_div linear local_response_norm mse_loss nll_loss
+scaled_dot_product_attention
 """
 _LONG_SUMS = "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"
 

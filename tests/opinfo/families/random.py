@@ -66,3 +66,11 @@ EXCEPTIONS = [
         lambda case, text: "expects Long tensor out" in text,
     ),
 ]
+
+UNCOMPARED = [
+    (
+        "normal",
+        "PyTorch does not resize `out` for these operands",
+        lambda case, text: case.form == "resized out" and "must match the size" in text,
+    ),
+]

@@ -2,7 +2,7 @@ import math
 
 import torch
 
-from opinfo.accuracy import is_only_half_rounding
+from opinfo.accuracy import RESIZED_OUT, is_only_half_rounding, is_only_strides_of_out
 
 NAMES = """
 sum nansum mean nanmean prod count_nonzero trace var std var_mean std_mean cov corrcoef
@@ -27,6 +27,7 @@ EXCEPTIONS = [
         (name, "no tensor has over 64 dimensions", lambda case, text: "limit of 64" in text)
         for name in ("amax", "amin", "aminmax")
     ],
+    *[(name, RESIZED_OUT, is_only_strides_of_out) for name in ("quantile", "nanquantile")],
     (
         "aminmax",
         "`out` may have any type that the result can be cast to",
@@ -37,6 +38,10 @@ EXCEPTIONS = [
         "`out` may overlap the input, which is read first",
         lambda case, text: "a single memory location" in text,
     ),
+]
+
+UNCOMPARED = [
+    ("gradient", "there is no meta device", lambda case, text: "has no data" in text),
 ]
 
 
