@@ -392,3 +392,18 @@ def test_callbacks_name_themselves_in_errors():
         rushlight.ones(2).apply_(lambda x: None)
     with pytest.raises(TypeError, match=r"^map_: expected a tensor"):
         rushlight.ones(2).map_(1, max)
+
+
+@pytest.mark.parametrize("count", [1, 37, LARGE])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("number", [0.1, -0.7, 2049])
+def test_a_number_is_rounded_to_a_half_type_where_results_jump(number, dtype, count):
+    def results(lib, x, y):
+        lone = lib.tensor(number)
+        return [x.fmod(y), x % y, y % x, x.clone().remainder_(y), x // y, lone.fmod(x)]
+
+    x = (torch.arange(count) % 50 + 1).to(dtype)
+    for y in number, torch.tensor(number), torch.tensor(number, dtype=torch.float64):
+        both(results, x, y, exact=True)
+    held = torch.tensor([number], dtype=dtype).expand(count)
+    both(lambda lib, x: [number // x, x.nextafter(lib.tensor(number))], held, exact=True)

@@ -17,6 +17,7 @@ from ..._kernel import builder, maths
 from ..._kernel.arithmetic import truncated_quotient
 from ..._kernel.builder import Value, where
 from ..._kernel.primitives import INTEGERS, NUMBERS, Primitive
+from ..precision import rounded
 from .common import (
     all_true,
     check_either_is_tensor,
@@ -138,10 +139,22 @@ LCM = Primitive(
 _ROUNDINGS = {"trunc": DIV_TRUNC, "floor": DIV_FLOOR}
 
 
+def _in_half_type(operand: Operand, dtype: dtypes.DType) -> Operand:
+    number: Any = as_operand(operand)
+    return cast(number, dtype) if isinstance(number, Tensor) else rounded(number, dtype)
+
+
 def _divide_checked(primitive: Primitive, input: Operand, other: Operand) -> Tensor:
-    """Apply a primitive whose divisor may not be an integer zero."""
+    """Apply a primitive that jumps at whole quotients, and whose divisor may not be an integer 0.
+
+    A number or a 0-d tensor is rounded to a half type first, or else a remainder might round up to
+    its divisor. PyTorch spares only the divisor of a quotient.
+    """
+    dtype = result_type(input, other)
+    if dtype._is_half:
+        input = _in_half_type(input, dtype)
+        other = _in_half_type(other, dtype) if primitive in (FMOD, REMAINDER) else other
     result = apply(primitive, input, other)
-    dtype = result._spec.dtype
     if dtype._is_integer and result._spec.numel:
         divisor: Any = as_operand(other)
         if not isinstance(divisor, Tensor):

@@ -177,7 +177,10 @@ def nextafter(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Ten
     >>> rushlight.tensor([1.0]).nextafter(rushlight.tensor([2.0])) - 1
     tensor([1.1921e-07])
     """
-    return on_tensors(_NEXT_HALF.get(result_type(input, other), NEXTAFTER), input, other)
+    dtype = result_type(input, other)
+    if dtype._is_half and dtype_of(input) is not dtype_of(other):  # A 0-d operand is rounded too.
+        input, other = cast(input, dtype), cast(other, dtype)
+    return on_tensors(_NEXT_HALF.get(dtype, NEXTAFTER), input, other)
 
 
 fix = trunc
