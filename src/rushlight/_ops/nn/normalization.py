@@ -11,22 +11,16 @@ from ..._graph import Tensor, assign, cast, clone, make_ready, op, result_type
 from ..checks import check_floating, check_rank
 from ..layouts import finish
 from ..precision import widen
+from ..reductions.moments import centre, moments
 from ..shaping import triu_indices
 from ..totals import average, total
 from .common import Sizes, along, finish_like, runs_along_channels
 from .padding import pad
 
 
-def _moments(wide: Tensor, dims: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the mean, the deviations from it, and the biased variance."""
-    mean = average(wide, dims, True)
-    deviations = wide - mean
-    return mean, deviations, average(deviations * deviations, dims, True)
-
-
-def _standardized(wide: Tensor, dims: tuple[int, ...], eps: float) -> Tensor:
-    _, deviations, variance = _moments(wide, dims)
-    return deviations * (variance + eps).rsqrt()
+def _standardized(input: Tensor, dims: tuple[int, ...], eps: float) -> Tensor:
+    deviations = widen(input) - centre(input, dims)
+    return deviations * (average(deviations * deviations, dims, True) + eps).rsqrt()
 
 
 def _affine(wide: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
@@ -83,7 +77,7 @@ def layer_norm(
     dtype, shape = check_floating(input._spec.dtype), layout.integers(normalized_shape)
     dims = _trailing_dims(input, shape)
     _check_parameters(input, shape, weight=weight, bias=bias)
-    return finish(_affine(_standardized(widen(input), dims, eps), weight, bias), dtype)
+    return finish(_affine(_standardized(input, dims, eps), weight, bias), dtype)
 
 
 @op
@@ -106,12 +100,12 @@ def rms_norm(
     return finish_like(_affine(wide * scale, weight, None), input)
 
 
-def _group_means(wide: Tensor, groups: int) -> Tensor:
+def _group_means(input: Tensor, groups: int) -> Tensor:
     """Give each channel its group's mean. Whole channels go first, as they lie in memory."""
-    channel_means = average(wide, tuple(range(2, wide.ndim)), True)
+    channel_means = centre(input, tuple(range(2, input.ndim)))
     make_ready(channel_means)
-    grouped = channel_means.view(len(wide), groups, -1)
-    means = average(grouped, (2,), True).expand_as(grouped).reshape(channel_means.shape)
+    grouped = channel_means.view(len(input), groups, -1)
+    means = centre(grouped, (2,)).expand_as(grouped).reshape(channel_means.shape)
     make_ready(means)
     return means
 
@@ -134,10 +128,10 @@ def group_norm(
         raise RuntimeError(f"num_groups is {num_groups}, but it must divide {channels} channels")
     _check_parameters(input, (channels,), weight=weight, bias=bias)
     if runs_along_channels(input):
-        deviations = widen(input) - _group_means(widen(input), num_groups)
+        deviations = widen(input) - _group_means(input, num_groups)
         result = deviations * (_group_means(deviations * deviations, num_groups) + eps).rsqrt()
     else:
-        grouped = widen(input).view(shape[0], num_groups, channels // num_groups, *shape[2:])
+        grouped = input.view(shape[0], num_groups, channels // num_groups, *shape[2:])
         result = _standardized(grouped, tuple(range(2, grouped.ndim)), eps).reshape(shape)
     scaled = _affine(result, _per_channel(weight, input), _per_channel(bias, input))
     return finish_like(scaled, input)
@@ -172,11 +166,14 @@ def _normalize_channels(
                 f"the input has shape {list(input.shape)}, but training needs more than one value "
                 "for each channel"
             )
-        mean, deviations, variance = _moments(wide, dims)
+        mean, variance = moments(input, dims, 0)
+        deviations = wide - cast(mean, wide._spec.dtype)
         if running_mean is not None and running_var is not None and input._spec.numel:
             for old, new in (running_mean, mean), (running_var, variance * (count / (count - 1))):
                 assign(old, widen(old) * (1 - momentum) + new.mean(0).view(shape) * momentum)
-    scale = _affine((variance + eps).rsqrt(), _per_channel(weight, input), None)
+    scale = _affine(
+        cast((variance + eps).rsqrt(), wide._spec.dtype), _per_channel(weight, input), None
+    )
     return _affine(deviations, scale, _per_channel(bias, input))
 
 

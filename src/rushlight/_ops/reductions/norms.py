@@ -43,6 +43,8 @@ def _measure(input: Tensor, order: float, dims: tuple[int, ...], keepdim: bool) 
         return reduce(SUM, input.abs(), dims, keepdim)
     if order == 2:
         return reduce(SUM, squared_magnitude(input), dims, keepdim).sqrt()
+    if order == -2:  # `pow` would square first, which overflows sooner.
+        return reduce(SUM, input.abs().reciprocal().square(), dims, keepdim).rsqrt()
     if math.isinf(order):
         return reduce(MAX if order > 0 else MIN, input.abs(), dims, keepdim)
     return reduce(SUM, input.abs().pow(order), dims, keepdim).pow(1 / order)

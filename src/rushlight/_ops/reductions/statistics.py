@@ -3,33 +3,21 @@
 from __future__ import annotations
 
 from ..._core import promotion
+from ..._core.dtypes import complex128
 from ..._core.spec import spec_of
-from ..._graph import Tensor, apply, as_pairs, op, over, parts
-from ..._kernel.primitives import MAXIMUM, MINIMUM
+from ..._graph import Tensor, as_pairs, join_parts, op, over, parts
 from ..checks import check_inexact
 from ..layouts import finish
 from ..precision import widen
-from ..totals import average, reduced_count, total
-from .common import NEARLY_LARGEST, Dims, reduced_dims
+from ..totals import average, total
+from .common import Dims, reduced_dims, reduced_shape
+from .moments import moments
 
 
-def _squared_deviations(input: Tensor, dims: tuple[int, ...], keepdim: bool) -> Tensor:
-    """Sum the squared distances from the mean."""
-    if input._spec.dtype.is_complex:
-        real, imaginary = (_squared_deviations(part, dims, keepdim) for part in parts(input))
-        return real + imaginary
-    deviations = input - average(input, dims, True)
-    # The deviations' sum would be zero but for the mean's rounding, so it measures that error.
-    drift = total(deviations, dims, keepdim)
-    excess = drift * (drift / reduced_count(input, dims))
-    excess = apply(MINIMUM, excess, NEARLY_LARGEST[input._spec.dtype])  # Never inf - inf.
-    return apply(MAXIMUM, total(deviations * deviations, dims, keepdim) - excess, 0.0)
-
-
-def _variance(
+def _moments(
     input: Tensor, dim: Dims, unbiased: bool | None, keepdim: bool, correction: float | None
-) -> tuple[Tensor, Tensor, tuple[int, ...]]:
-    """Return the variance and the input, both widened, and the reduced dimensions."""
+) -> tuple[Tensor, Tensor]:
+    """Return the mean and the variance in double precision, given the arguments of `var`."""
     check_inexact(input._spec.dtype)
     if isinstance(dim, bool):  # As in `x.var(False)`.
         dim, unbiased = None, dim
@@ -37,9 +25,15 @@ def _variance(
         correction = 1 if unbiased is None else int(unbiased)
     elif unbiased is not None:
         raise TypeError("got both `unbiased` and `correction`, but only one is allowed")
-    wide, dims = widen(input), reduced_dims(input, dim)
-    freedom = max(reduced_count(input, dims) - correction, 0)
-    return _squared_deviations(wide, dims, keepdim) / freedom, wide, dims
+    dims = reduced_dims(input, dim)
+    if input._spec.dtype.is_complex:
+        real, imaginary = (moments(part, dims, correction) for part in parts(input))
+        mean = join_parts(real[0], imaginary[0], spec_of(complex128, real[0]._spec.shape))
+        variance = real[1] + imaginary[1]
+    else:
+        mean, variance = moments(input, dims, correction)
+    shape = reduced_shape(input, dims, keepdim)
+    return mean.view(shape), variance.view(shape)
 
 
 @op
@@ -57,7 +51,7 @@ def var(
     >>> rushlight.tensor([1.0, 2.0, 6.0]).var()
     tensor(7.)
     """
-    variance, _, _ = _variance(input, dim, unbiased, keepdim, correction)
+    _, variance = _moments(input, dim, unbiased, keepdim, correction)
     return finish(variance, input._spec.dtype.to_real())
 
 
@@ -76,7 +70,7 @@ def std(
     >>> rushlight.tensor([[1.0, 5.0], [2.0, 2.0]]).std(1, correction=0)
     tensor([2., 0.])
     """
-    variance, _, _ = _variance(input, dim, unbiased, keepdim, correction)
+    _, variance = _moments(input, dim, unbiased, keepdim, correction)
     return finish(variance.sqrt(), input._spec.dtype.to_real())
 
 
@@ -94,9 +88,9 @@ def var_mean(
     >>> rushlight.var_mean(rushlight.tensor([1.0, 2.0, 6.0]))
     (tensor(7.), tensor(3.))
     """
-    variance, wide, dims = _variance(input, dim, unbiased, keepdim, correction)
+    mean, variance = _moments(input, dim, unbiased, keepdim, correction)
     dtype = input._spec.dtype
-    return finish(variance, dtype.to_real()), finish(average(wide, dims, keepdim), dtype)
+    return finish(variance, dtype.to_real()), finish(mean, dtype)
 
 
 @op
@@ -113,9 +107,9 @@ def std_mean(
     >>> rushlight.std_mean(rushlight.tensor([1.0, 2.0, 6.0]))
     (tensor(2.6458), tensor(3.))
     """
-    variance, wide, dims = _variance(input, dim, unbiased, keepdim, correction)
+    mean, variance = _moments(input, dim, unbiased, keepdim, correction)
     dtype = input._spec.dtype
-    return finish(variance.sqrt(), dtype.to_real()), finish(average(wide, dims, keepdim), dtype)
+    return finish(variance.sqrt(), dtype.to_real()), finish(mean, dtype)
 
 
 def _check_weights(name: str, weights: Tensor, count: int, *, is_float: bool) -> None:
