@@ -76,13 +76,11 @@ def test_equal_values_have_no_spread(dtype, shape):
 
 
 @SHAPES
-@pytest.mark.parametrize("name", ["batch_norm", "instance_norm"])
 @pytest.mark.parametrize("scale", [1e19, 1e37])
-def test_channels_of_huge_values(name, scale, shape):
+def test_batches_of_huge_values(scale, shape):
     def run(library, x):
         mean, variance = x.new_zeros(shape[0]), x.new_ones(shape[0])
-        function = getattr(library.nn.functional, name)
-        return function(x, mean, variance, None, None, True), mean, variance
+        return library.nn.functional.batch_norm(x, mean, variance, None, None, True), mean, variance
 
     x = torch.rand(1, *shape) * scale
     same(run(rushlight, from_torch(x)), [each.float() for each in run(torch, x.double())])

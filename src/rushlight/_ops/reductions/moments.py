@@ -1,16 +1,33 @@
-"""Means and variances of real tensors that lose no range on the way, and are exact on equal values.
+"""Means and variances of real tensors that keep their range, and are exact on equal values.
 
 Each result keeps the reduced dimensions.
 """
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 from ..._core.dtypes import float64
 from ..._graph import Tensor, apply, cast, view
-from ..._kernel.primitives import MAXIMUM, MINIMUM
+from ..._kernel.primitives import FLOATS
+from ..elementwise.common import from_formula, select
 from ..precision import widen
 from ..totals import average, reduced_count, total
-from .common import NEARLY_LARGEST, reduced_shape
+from .common import reduced_shape
+
+
+def _variance(squares: Any, drift: Any, count: Any, freedom: Any) -> Any:
+    least = squares - drift * (drift / count)
+    return select(squares < math.inf, select(least < 0.0, 0.0, least), squares) / freedom
+
+
+def _mean(origin: Any, drift: Any, count: Any) -> Any:
+    return origin + drift / count
+
+
+_VARIANCE = from_formula("variance", _variance, kinds=FLOATS, cost=12)
+_MEAN = from_formula("mean", _mean, kinds=FLOATS, cost=5)
 
 
 def _first(input: Tensor, dims: tuple[int, ...]) -> Tensor:
@@ -33,11 +50,11 @@ def centre(input: Tensor, dims: tuple[int, ...]) -> Tensor:
         return cast(average(cast(input, float64), dims, True), dtype)
     origin, count = _first(input, dims), reduced_count(input, dims)
     share = 0.5 ** count.bit_length()  # It scales exactly, and keeps the sum finite.
-    return origin + total((input - origin) * share, dims, True) / (count * share)
+    return apply(_MEAN, origin, total((input - origin) * share, dims, True), count * share)
 
 
 def moments(input: Tensor, dims: tuple[int, ...], correction: float) -> tuple[Tensor, Tensor]:
-    """Return the mean and the variance in float64, which holds any square of a narrower type.
+    """Return the mean and the variance in float64, which holds the square of any narrower number.
 
     Deviations from a point other than the mean have a sum that is not zero, and that drift says
     how much too large their squares are. From one of the elements, it costs at most as many digits
@@ -45,9 +62,7 @@ def moments(input: Tensor, dims: tuple[int, ...], correction: float) -> tuple[Te
     """
     is_narrow, count = input._spec.dtype is not float64, reduced_count(input, dims)
     origin = cast(_first(input, dims), float64) if is_narrow else centre(input, dims)
-    deviations = cast(input, float64) - origin
-    drift = total(deviations, dims, True)
-    shift = drift / count
-    excess = apply(MINIMUM, drift * shift, NEARLY_LARGEST[float64])  # Never inf - inf.
-    squares = apply(MAXIMUM, total(deviations * deviations, dims, True) - excess, 0.0)
-    return origin + shift if is_narrow else origin, squares / max(count - correction, 0)
+    deviations = input - origin
+    drift, squares = total(deviations, dims, True), total(deviations * deviations, dims, True)
+    variance = apply(_VARIANCE, squares, drift, count, max(count - correction, 0))
+    return apply(_MEAN, origin, drift, count) if is_narrow else origin, variance
