@@ -164,7 +164,8 @@ def isin(
     else:
         tests = flattened(tests)
         tests = sorted_on_gpu(tests) if is_on_gpu(tests) else from_array(np.sort(array_of(tests)))
-        places = apply(MINIMUM, _search(tests, values, False, int64), count - 1)
+        found = _search(tests, values, False, int32 if count < int32._highest else int64)
+        places = cast(apply(MINIMUM, found, count - 1), int64)
         nearest = gather(anywhere(tests, shape), places)
     return contiguous(values.ne(nearest) if invert else values.eq(nearest))
 

@@ -8,12 +8,13 @@ from ..._core import dtypes, layout
 from ..._core.spec import spec_of
 from ..._graph import Tensor, apply, assign, broadcast, empty, op, positions, reduce
 from ..._kernel import reductions
+from ..blocks import blocks
 from ..checks import check_floating
 from ..layouts import with_spec
 from ..precision import widen
 from ..reductions.exponentials import EXP_NONPOSITIVE
 from ..totals import total
-from .common import blocks, check_operand_dtypes
+from .common import check_operand_dtypes
 from .dropping import dropout
 
 _BLOCK_SCORES = 1 << 20

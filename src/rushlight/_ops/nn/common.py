@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from ..._core import layout
-from ..._core.layout import Shape
 from ..._graph import Tensor, assign, view
 from ..._kernel.builder import Value
 from ..._kernel.primitives import FLOATS, Primitive
@@ -75,20 +73,6 @@ def deliver(result: Tensor, input: Tensor, inplace: bool) -> Tensor:
         return result
     assign(input, result, is_fresh=True)
     return input
-
-
-def blocks(shape: Shape, most: int) -> Iterator[tuple[slice, ...]]:
-    """Cut a non-empty shape into even row-major blocks of at most `most` elements, or of one."""
-    lengths: list[int] = []
-    for size in reversed(shape):
-        count = -(-size // max(most, 1))
-        lengths.insert(0, -(-size // count))
-        most //= size
-    cuts = [
-        [slice(start, start + length) for start in range(0, size, length)]
-        for size, length in zip(shape, lengths, strict=True)
-    ]
-    return itertools.product(*cuts)
 
 
 def float_primitive(cost: int) -> Callable[[Callable[..., Value]], Primitive]:

@@ -26,6 +26,7 @@ from ..._graph import (
     run_routine,
 )
 from ..._kernel.matmul.convolution import plan_convolution
+from ..blocks import blocks
 from ..checks import check_choice
 from ..layouts import finish, is_channels_last
 from ..precision import widen
@@ -33,7 +34,6 @@ from ..totals import total
 from .common import (
     Sizes,
     along,
-    blocks,
     check_operand_dtypes,
     check_spatial,
     per_axis,

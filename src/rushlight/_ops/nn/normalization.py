@@ -7,20 +7,28 @@ import math
 import numpy as np
 
 from ..._core import dtypes, layout
-from ..._graph import Tensor, assign, cast, clone, make_ready, op, result_type
+from ..._graph import Tensor, assign, cast, clone, contiguous, make_ready, op, result_type
 from ..checks import check_floating, check_rank
+from ..indexing.offsets import read_slices
 from ..layouts import finish
 from ..precision import widen
 from ..reductions.moments import centre, moments
-from ..shaping import triu_indices
+from ..shaping.matrices import triangle_places
 from ..totals import average, total
 from .common import Sizes, along, finish_like, runs_along_channels
 from .padding import pad
 
 
+def _row_moments(input: Tensor, dims: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the mean, the deviations from it, and the biased variance, with PyTorch's range."""
+    mean = centre(input, dims)
+    deviations = widen(input) - mean
+    return mean, deviations, average(deviations * deviations, dims, True)
+
+
 def _standardized(input: Tensor, dims: tuple[int, ...], eps: float) -> Tensor:
-    deviations = widen(input) - centre(input, dims)
-    return deviations * (average(deviations * deviations, dims, True) + eps).rsqrt()
+    _, deviations, variance = _row_moments(input, dims)
+    return deviations * (variance + eps).rsqrt()
 
 
 def _affine(wide: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
@@ -166,8 +174,11 @@ def _normalize_channels(
                 f"the input has shape {list(input.shape)}, but training needs more than one value "
                 "for each channel"
             )
-        mean, variance = moments(input, dims, 0)
-        deviations = wide - cast(mean, wide._spec.dtype)
+        if 0 in dims:  # Over a batch, PyTorch can have the range of float64.
+            mean, variance = moments(input, dims, 0)
+            deviations = wide - cast(mean, wide._spec.dtype)
+        else:
+            mean, deviations, variance = _row_moments(input, dims)
         if running_mean is not None and running_var is not None and input._spec.numel:
             for old, new in (running_mean, mean), (running_var, variance * (count / (count - 1))):
                 assign(old, widen(old) * (1 - momentum) + new.mean(0).view(shape) * momentum)
@@ -317,6 +328,8 @@ def pdist(input: Tensor, p: float = 2) -> Tensor:
     check_floating(input._spec.dtype)
     if not p >= 0:
         raise RuntimeError(f"p must be 0 or more, not {p}")
-    earlier, later = triu_indices(len(input), len(input), 1)
-    differences = input[earlier] - input[later]
-    return differences.norm(p, 1) if input.size(1) else differences.sum(1)
+    pairs = triangle_places(len(input), len(input), 1, is_lower=False)
+    points = contiguous(input)
+    earlier, later = (widen(read_slices(points, 0, rows)) for rows in pairs)
+    differences = earlier - later
+    return cast(differences.norm(p, 1) if input.size(1) else differences.sum(1), input._spec.dtype)

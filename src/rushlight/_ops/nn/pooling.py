@@ -6,12 +6,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from ..._core import dtypes, layout
-from ..._graph import Tensor, from_array, gather, op, positions, reduce, view
+from ..._graph import Tensor, gather, op, positions, reduce, view
 from ..._kernel import reductions
 from ..checks import check_floating
+from ..indexing.offsets import added, scaled
 from ..layouts import finish, is_channels_last
 from ..precision import widen
 from ..totals import total
@@ -113,9 +112,10 @@ def _average_pool(
         if max(window.before, window.after) <= margin:
             divisor = divisor * window.taps
             continue
-        starts = np.arange(window.places(size)) * window.stride - window.before
-        lengths = np.minimum(starts + window.taps, size + margin) - np.maximum(starts, -margin)
-        divisor = along(from_array(lengths, sums._spec.dtype), dim, input.ndim) * divisor
+        counter = dtypes.int32 if size + window.taps < 1 << 30 else dtypes.int64
+        starts = positions(window.places(size), counter) * window.stride - window.before
+        lengths = (starts + window.taps).clamp(max=size + margin) - starts.clamp(min=-margin)
+        divisor = along(lengths.to(sums._spec.dtype), dim, input.ndim) * divisor
     means = sums.div(divisor, rounding_mode="trunc" if dtype._is_integer else None)
     return _finish(means.to(dtype), input, count, count < 3)
 
@@ -139,28 +139,33 @@ def _output_sizes(count: int, input: Tensor, output_size: OutputSize) -> layout.
     return sizes
 
 
-def _adaptive_patches(input: Tensor, sizes: layout.Shape) -> tuple[Tensor, list[Tensor]]:
-    """Return (..., *taps, *sizes), and for each dimension the masks of the taps that count.
+def _adaptive_taps(olds: layout.Shape, news: layout.Shape) -> tuple[list[Tensor], list[Tensor]]:
+    """Return each dimension's positions as (*taps, *news), and the masks of those that count.
 
     A window that is shorter than the longest repeats its last element.
     """
+    count, places, masks = len(news), [], []
+    for axis, (old, new) in enumerate(zip(olds, news, strict=True)):
+        parts = max(new, 1)
+        edges = along(positions(new) * old, count + axis, 2 * count)
+        starts, lasts = edges // parts, (edges + (old - 1)) // parts
+        longest = (old + 2 * parts - 1 - math.gcd(old, parts)) // parts
+        taps = starts + along(positions(longest), axis, 2 * count)[(None,) * axis]
+        places.append(taps.minimum(lasts))
+        masks.append(taps <= lasts)
+    return places, masks
+
+
+def _adaptive_patches(input: Tensor, sizes: layout.Shape) -> tuple[Tensor, list[Tensor]]:
+    """Return (..., *taps, *sizes), and the masks of the taps that count unless they all do."""
     count, spec = len(sizes), input._spec
     pairs = list(zip(spec.shape[-count:], sizes, strict=True))
     if all(new and old % new == 0 for old, new in pairs):
         return slide(input, [Window(old // new, old // new, 1, 0, 0) for old, new in pairs]), []
-    offsets, masks, longest = from_array(0, dtypes.int64), [], []
-    for axis, (old, new) in enumerate(pairs):
-        edges = np.arange(new + 1) * old
-        starts, stops = edges[:-1] // max(new, 1), -(-edges[1:] // max(new, 1))
-        longest.append(int((stops - starts).max(initial=1)))
-        taps = starts + np.arange(longest[-1])[:, None]
-        shape = [1] * 2 * count
-        shape[axis], shape[count + axis] = taps.shape
-        steps = np.minimum(taps, stops - 1) * spec.strides[axis - count]
-        offsets = offsets + from_array(steps.reshape(shape))
-        masks.append(from_array((taps < stops).reshape(shape)))
+    places, masks = _adaptive_taps(spec.shape[-count:], sizes)
+    offsets = added(list(map(scaled, places, spec.strides[-count:])))
     strides = spec.strides[:-count] + (0,) * 2 * count
-    return gather(view(input, (*spec.shape[:-count], *longest, *sizes), strides), offsets), masks
+    return gather(view(input, spec.shape[:-count] + offsets._spec.shape, strides), offsets), masks
 
 
 def adaptive_average(input: Tensor, sizes: layout.Shape) -> Tensor:
@@ -187,7 +192,11 @@ def _adaptive_mean(count: int, input: Tensor, output_size: OutputSize) -> Tensor
 def _adaptive_max(input: Tensor, sizes: layout.Shape, return_indices: bool) -> Maxima:
     count = len(sizes)
     check_spatial(input, count)
-    where = _adaptive_patches(_numbered(input, count), sizes)[0] if return_indices else None
+    where = None
+    if return_indices:
+        numbering = _numbered(input, count)._spec
+        places, _ = _adaptive_taps(numbering.shape, sizes)
+        where = added(list(map(scaled, places, numbering.strides)))
     return _maxima(input, _adaptive_patches(input, sizes)[0], where, count, count < 3)
 
 

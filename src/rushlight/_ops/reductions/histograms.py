@@ -160,7 +160,7 @@ def histogram(
     if isinstance(bins, Tensor):
         edges = _given_edges(input, bins, range)
         count = edges.shape[0] - 1
-        found = searchsorted(edges, values, right=True) - 1
+        found = searchsorted(edges, values, right=True, out_int32=count < 1 << 30).long() - 1
     else:
         count, (low, high) = _bin_count(bins), _limits(input, range)
         if low == high:

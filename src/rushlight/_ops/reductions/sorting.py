@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import overload
 
 from ..._core.dtypes import int64
 from ..._core.layout import preserved_strides
 from ..._core.spec import spec_of
-from ..._graph import Tensor, apply, copy, op, positions, view
+from ..._graph import Tensor, apply, assign, copy, empty, op, positions, view
 from ..._kernel.primitives import WHERE
+from ..blocks import blocks
 from .common import check_not_empty, check_ordered, reduced_dims, reduced_shape
 from .ordering import arranged, leading, order, partial_order, take, to_rows
 from .results import Chosen, KthValue, Median, Mode, NanMedian, Sort, TopK
+
+_BLOCK = 1 << 20  # Elements that are put in order together, to choose one from each of their rows.
 
 
 def _from_rows(rows: Tensor, input: Tensor, dim: int, *, keeps_layout: bool) -> Tensor:
@@ -107,11 +110,17 @@ def _rows_to_choose_from(input: Tensor, dim: int) -> Tensor:
     return to_rows(input, dim)[0]
 
 
-def _chosen(input: Tensor, found: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
-    """Return the elements at one position in each row, and those positions, as a reduction."""
+def _chosen(
+    input: Tensor, dim: int, keepdim: bool, choose: Callable[[Tensor], Tensor]
+) -> tuple[Tensor, Tensor]:
+    """Return the element and the position that `choose` finds in each row, as a reduction."""
+    rows = _rows_to_choose_from(input, dim)
+    *batch, length = rows._spec.shape
+    found = empty(spec_of(int64, (*batch, 1)))
+    for block in blocks(tuple(batch), _BLOCK // length) if found._spec.numel else ():
+        assign(found[block], choose(rows[block]))
     shape = reduced_shape(input, reduced_dims(input, dim), keepdim)
-    found = copy(found, spec_of(int64, found._spec.shape))
-    return view(take(to_rows(input, dim)[0], found), shape, None), view(found, shape, None)
+    return view(take(rows, found), shape, None), view(found, shape, None)
 
 
 def _at_rank(rows: Tensor, rank: int) -> Tensor:
@@ -132,11 +141,10 @@ def kthvalue(
     >>> tuple(rushlight.tensor([3, 9, 1, 7]).kthvalue(2))
     (tensor(3), tensor(0))
     """
-    rows = _rows_to_choose_from(input, dim)
-    rank, length = operator.index(k) - 1, rows._spec.shape[-1]
+    rank, length = operator.index(k) - 1, _rows_to_choose_from(input, dim)._spec.shape[-1]
     if not 0 <= rank < length:
         raise RuntimeError(f"k is {k}, but it must be from 1 to the dimension's size, {length}")
-    return KthValue(*_chosen(input, _at_rank(rows, rank), dim, keepdim))
+    return KthValue(*_chosen(input, dim, keepdim, lambda rows: _at_rank(rows, rank)))
 
 
 def _count_nans(input: Tensor) -> int:
@@ -151,6 +159,19 @@ def _median_of_all(input: Tensor, *, skips_nan: bool) -> Tensor:
         return copy(nothing, spec_of(spec.dtype, ()))
     rank = (spec.numel - nans - 1) // 2
     return copy(view(arranged(input.reshape(-1), [rank]), (), None, rank), spec_of(spec.dtype, ()))
+
+
+def _median_position(rows: Tensor) -> Tensor:
+    found = _at_rank(rows, (rows._spec.shape[-1] - 1) // 2)
+    if not _count_nans(rows):
+        return found
+    return apply(WHERE, rows.isnan().any(-1, True), rows.argmax(-1, True), found)
+
+
+def _nanmedian_position(rows: Tensor) -> Tensor:
+    if not _count_nans(rows):
+        return _at_rank(rows, (rows._spec.shape[-1] - 1) // 2)
+    return take(order(rows), ((rows == rows).sum(-1, True) - 1).clamp(min=0) >> 1)
 
 
 @overload
@@ -174,11 +195,7 @@ def median(
     """
     if dim is None:
         return _median_of_all(input, skips_nan=False)
-    rows = _rows_to_choose_from(input, dim)
-    found = _at_rank(rows, (rows._spec.shape[-1] - 1) // 2)
-    if _count_nans(rows):
-        found = apply(WHERE, rows.isnan().any(-1, True), rows.argmax(-1, True), found)
-    return Median(*_chosen(input, found, dim, keepdim))
+    return Median(*_chosen(input, dim, keepdim, _median_position))
 
 
 @overload
@@ -202,13 +219,15 @@ def nanmedian(
     """
     if dim is None:
         return _median_of_all(input, skips_nan=True)
-    rows = _rows_to_choose_from(input, dim)
-    if _count_nans(rows):
-        ranks = ((rows == rows).sum(-1, True) - 1).clamp(min=0) >> 1
-        found = take(order(rows), ranks)
-    else:
-        found = _at_rank(rows, (rows._spec.shape[-1] - 1) // 2)
-    return NanMedian(*_chosen(input, found, dim, keepdim))
+    return NanMedian(*_chosen(input, dim, keepdim, _nanmedian_position))
+
+
+def _mode_position(rows: Tensor) -> Tensor:
+    found = order(rows)
+    values, places = take(rows, found), positions(rows._spec.shape[-1])
+    starts = apply(WHERE, values != values.roll(1, -1), places, 0).cummax(-1).values
+    end_of_longest = (places - starts).argmax(-1, True)
+    return take(found, end_of_longest)
 
 
 @op
@@ -220,9 +239,4 @@ def mode(
     >>> tuple(rushlight.tensor([2, 7, 7, 1]).mode())
     (tensor(7), tensor(2))
     """
-    rows = _rows_to_choose_from(input, dim)
-    found = order(rows)
-    values, places = take(rows, found), positions(rows._spec.shape[-1])
-    starts = apply(WHERE, values != values.roll(1, -1), places, 0).cummax(-1).values
-    end_of_longest = (places - starts).argmax(-1, True)
-    return Mode(*_chosen(input, take(found, end_of_longest), dim, keepdim))
+    return Mode(*_chosen(input, dim, keepdim, _mode_position))

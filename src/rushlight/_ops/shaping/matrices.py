@@ -9,7 +9,7 @@ from typing import Unpack
 import numpy as np
 
 from ..._core import dtypes
-from ..._core.dtypes import Array, DType, int32, int64
+from ..._core.dtypes import Array, DType, float64, int32, int64
 from ..._core.layout import wrap_dims
 from ..._core.promotion import promote_types
 from ..._core.settings import settings
@@ -20,6 +20,7 @@ from ..checks import check_least_rank
 from ..creation.options import Options, check_options
 from ..layouts import with_spec
 from .common import new_dim
+from .joining import stack
 from .reshaping import atleast_2d, with_shape
 from .windows import diagonal, narrow
 
@@ -136,21 +137,53 @@ def triu(
     return _triangle(input, diagonal, k, is_lower=False)
 
 
+def _lower_places(numbers: Tensor, width: int, offset: int) -> tuple[Tensor, Tensor]:
+    """Return the rows and the columns of a lower triangle's elements, given their numbers.
+
+    The rows grow by one until they are as wide as the matrix. So the number that starts a row is
+    quadratic in that row, and a square root undoes it. All are whole numbers in float64.
+    """
+    shortest = min(max(offset + 1, 1), width)
+    growing, slope = width - shortest, shortest - 0.5
+    sloping = numbers.clamp(max=growing * (growing / 2 + slope))
+    rows = ((sloping * 2 + slope**2).sqrt() - slope).round()  # Right, or one too many.
+    rows = apply(WHERE, rows * (rows * 0.5 + slope) > sloping, rows - 1, rows)
+    rest = numbers - rows * (rows * 0.5 + slope)
+    full_rows = (rest / width).floor()
+    return rows + full_rows + max(-offset, 0), rest - full_rows * width
+
+
+def triangle_places(
+    height: int, width: int, offset: int, *, is_lower: bool
+) -> tuple[Tensor, Tensor]:
+    """Return the rows and the columns of a triangle, which a kernel computes without memory."""
+    if not is_lower:  # Half a turn makes it a lower one.
+        offset = width - height - offset
+    # Count a whole triangle, less the triangles that stick out beside the matrix and above it.
+    sides = [max(rows + offset - columns, 0) for rows in (height, 0) for columns in (0, width)]
+    whole, beyond, above, both = (side * (side + 1) // 2 for side in sides)
+    count = whole - beyond - above + both
+    if not count:
+        return positions(0), positions(0)
+    # Processors convert vectors of floats to and from int32, but int64 only one at a time.
+    counter = int32 if max(count, height, width) < 1 << 31 else int64
+    numbers = cast(positions(count, counter), float64)
+    if is_lower:
+        rows, columns = _lower_places(numbers, width, offset)
+    else:
+        rows, columns = _lower_places(count - 1 - numbers, width, offset)
+        rows, columns = height - 1 - rows, width - 1 - columns
+    return cast(cast(rows, counter), int64), cast(cast(columns, counter), int64)
+
+
 def _triangle_indices(
     row: int, col: int, offset: int, dtype: DType | None, *, is_lower: bool
 ) -> Tensor:
     height, width = index(row), index(col)
     if min(height, width) < 0:
         raise RuntimeError(f"row and col must not be negative, but are {height} and {width}")
-    offset = min(max(index(offset), -height), width)
-    rows = (
-        np.arange(max(-offset, 0), height) if is_lower else np.arange(min(height, width - offset))
-    )
-    edges = (rows + offset + is_lower).clip(0, width)
-    stops = edges if is_lower else width
-    counts = edges if is_lower else width - edges
-    columns = np.arange(counts.sum()) + np.repeat(stops - counts.cumsum(), counts)
-    return cast(from_array((np.repeat(rows, counts), columns), int64), dtype or int64)
+    places = triangle_places(height, width, index(offset), is_lower=is_lower)
+    return stack([cast(each, dtype or int64) for each in places])
 
 
 @op
