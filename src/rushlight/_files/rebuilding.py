@@ -160,7 +160,7 @@ def _parameter(
     unpickler: TorchUnpickler, data: Any, requires_grad: Any, hooks: Any, state: Any = None
 ) -> Tensor:
     parameter: Tensor = expect(data, Tensor, "the data").as_subclass(Parameter)
-    vars(parameter)["_requires_grad"] = expect(requires_grad, bool, "requires_grad")
+    parameter._requires_grad = expect(requires_grad, bool, "requires_grad")
     set_attributes(parameter, state)
     return parameter
 

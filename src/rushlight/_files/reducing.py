@@ -63,7 +63,6 @@ class TorchPickler(Pickler):
         if kind not in (PublicTensor, Parameter):
             self.refuse(f"a {kind.__qualname__}", "save it.as_subclass(Tensor)")
         bare = quantized.savable(tensor).as_subclass(PublicTensor)
-        attributes.pop("_requires_grad", None)
         attributes = self.checked_attributes(tensor, attributes)
         if kind is Parameter:
             suffix, state = ("_with_state", (attributes,)) if attributes else ("", ())
