@@ -27,12 +27,12 @@ from . import utils as utils
 from ._array_api.einops_backend import watch_for_einops as _watch_for_einops
 from ._array_api.on_demand import offer_array_api as _offer_array_api
 from ._backends.cuda.memory import OutOfMemoryError as OutOfMemoryError
+from ._controls.controls import *
+from ._controls.profiling import *
 from ._core.layout import Size as Size
 from ._dtype_names import *
 from ._files import *
 from ._files.api import _rebuild_named_tensors as _rebuild_named_tensors
-from ._ops.capturing import *
-from ._ops.controls import *
 from ._ops.conversion import *
 from ._ops.creation import *
 from ._ops.elementwise import *
@@ -43,7 +43,6 @@ from ._ops.linalg.products import _int_mm as _int_mm
 from ._ops.naming import adopt_exports as _adopt_exports
 from ._ops.nn import *
 from ._ops.printing import *
-from ._ops.profiling import *
 from ._ops.quantized import *
 from ._ops.random import *
 from ._ops.reductions import *

@@ -14,7 +14,9 @@ import numpy as np
 
 from ._core import dtypes
 from ._core.dtypes import Array, DType, Scalar
-from ._graph import Tensor, array_of, cast, from_array, op, quietly
+from ._core.quiet import quietly
+from ._dispatch import op
+from ._prims import Tensor, array_of, cast, from_array
 
 # PyTorch's defaults, as (relative, absolute). Other types must match exactly.
 _TOLERANCES = {

@@ -9,10 +9,11 @@ import numpy as np
 
 from .._core.device import DeviceLike
 from .._core.dtypes import DType, Scalar
-from .._graph import Tensor, op
+from .._dispatch import op
 from .._ops import creation, shaping
 from .._ops.checks import check_choice
 from .._ops.creation.data import is_buffer
+from .._prims import Tensor
 from .data_types import result_type
 
 ShapeLike = int | Sequence[int]

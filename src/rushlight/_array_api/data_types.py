@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from .._core import promotion
 from .._core.device import DeviceLike
 from .._core.dtypes import DType, Scalar
-from .._graph import Operand, Tensor, as_operand, cast, op
+from .._dispatch import op
 from .._ops import creation, traits
 from .._ops.checks import check_choice
+from .._prims import Operand, Tensor, as_operand, cast
 
 Kind = DType | str
 

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from functools import cache
 
 from .._core.dtypes import Array
-from .._graph import Tensor
 from .._ops import creation, linalg, shaping
+from .._prims import Tensor
 
 
 class _Backend:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
-from .._graph import Tensor, op
+from .._dispatch import op
 from .._ops.signal import fourier, frequencies
+from .._prims import Tensor
 from .manipulation import Axes
 
 

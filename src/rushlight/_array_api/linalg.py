@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._core.dtypes import DType
-from .._graph import Tensor, op
+from .._dispatch import op
 from .._ops import linalg, shaping
 from .._ops.linalg import contractions, elimination, norms
 from .._ops.reductions.norms import vector_norm as norm_over
+from .._prims import Tensor
 from . import reductions
 from .creation import as_tuple
 from .data_types import inexact, promoted_tensors

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._core import dtypes, layout
-from .._graph import Tensor, cast, op
+from .._dispatch import op
 from .._ops import indexing, shaping
 from .._ops.checks import check_least_rank
+from .._prims import Tensor, cast
 from .creation import as_tuple
 
 Axes = int | Sequence[int]

@@ -7,9 +7,10 @@ from collections.abc import Callable
 
 from .._core import dtypes, layout
 from .._core.dtypes import DType
-from .._graph import Tensor, cast, op
+from .._dispatch import op
 from .._ops import reductions, shaping
 from .._ops.reductions.common import reduced_shape
+from .._prims import Tensor, cast
 from .creation import as_tuple
 from .data_types import inexact
 from .manipulation import Axes, only_axis

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .._core import dtypes
-from .._graph import Operand, Tensor, as_pairs, op
+from .._dispatch import op
 from .._ops import creation, elementwise, indexing
+from .._prims import Operand, Tensor, as_pairs
 from .data_types import promoted
 from .manipulation import as_indices
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from .._graph import Operand, Tensor, as_operand, cast, op, parts
+from .._dispatch import op
 from .._ops import elementwise
+from .._prims import Operand, Tensor, as_operand, cast, parts
 
 
 @op

@@ -148,7 +148,9 @@ def has_strides(shape: Shape, strides: Strides, expected: Strides) -> bool:
     """Compare strides where they matter: in the dimensions that have several elements."""
     if strides == expected or 1 not in shape:
         return strides == expected
-    return not [dim for dim in range(len(shape)) if shape[dim] > 1 and strides[dim] != expected[dim]]
+    return not [
+        dim for dim in range(len(shape)) if shape[dim] > 1 and strides[dim] != expected[dim]
+    ]
 
 
 def is_dense(shape: Shape, strides: Strides) -> bool:

@@ -45,7 +45,9 @@ class Interface(DeviceInterface):
 
     def _plan_routine(self, *kinds: Any, result: Any, **options: Any) -> Callable[..., Any]:
         if result is None:
-            raise NotImplementedError("the result's shape depends on data, and meta tensors have none")
+            raise NotImplementedError(
+                "the result's shape depends on data, and meta tensors have none"
+            )
         if isinstance(result, Spec):
             return lambda *operands: self._empty(result)
         return lambda *operands: tuple(map(self._empty, result))

@@ -16,7 +16,7 @@ cdef Trace _UNTRACEABLE
 cdef class Entry:
     cdef readonly object schema
     cdef object _body
-    cdef bint _writes, _is_factory
+    cdef bint _writes, _aliases, _is_factory
 
     @cython.locals(traits=int, target=TensorBase)
     cdef call(self, tuple args, dict kwargs)
@@ -24,7 +24,7 @@ cdef class Entry:
     @cython.locals(traits=int)
     cdef int _describe_keywords(self, Context context, dict kwargs, list key, list tensors) except -1
 
-    cdef _run_unusual(self, Context context, int traits, tuple args, dict kwargs)
+    cpdef _run_unusual(self, Context context, int traits, tuple args, dict kwargs)
 
     @cython.locals(trace=Trace)
     cdef _run(self, Context context, int traits, list key, list tensors, tuple args, dict kwargs)

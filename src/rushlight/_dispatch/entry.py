@@ -13,7 +13,7 @@ from .._core import sightings
 from .._core.device import CPU, defaults
 from .._core.settings import settings
 from .._lazy import state, writes
-from .._lazy.base import Storage, Tensor
+from .._lazy.base import Storage, Tensor, TensorBase
 from .._lazy.state import Context
 from .._prims.elementwise import OperandError
 from . import autocast, overrides, placement, signatures, signs
@@ -44,6 +44,7 @@ class Entry:
     def __init__(self, schema: Schema) -> None:
         self.schema, self._body = schema, schema.body
         self._writes, self._is_factory = schema.writes, schema.is_factory
+        self._aliases = schema.aliases
 
     def as_function(self) -> Callable[..., Any]:
         def public(*args: Any, **kwargs: Any) -> Any:
@@ -69,8 +70,11 @@ class Entry:
             traits |= self._describe_keywords(context, kwargs, key, tensors)
         if context.is_inside_op:
             if traits & _ELSEWHERE or context.device.rank:
-                return placement.place(self.schema, self._run_placed, args, kwargs, False)
-            return self._run(context, traits, key, tensors, args, kwargs)
+                result = placement.place(self.schema, self._run_placed, args, kwargs, False)
+            else:
+                result = self._run(context, traits, key, tensors, args, kwargs)
+            is_view = self._aliases and isinstance(result, TensorBase)
+            return signs.resolved(result) if is_view and result._signs else result
         if traits & _OVERRIDES or context.modes:
             takers = overrides.overriding((*args, *kwargs.values()))
             if takers or overrides.has_mode():
@@ -122,7 +126,8 @@ class Entry:
     ) -> Any:
         schema = self.schema
         if traits & _SIGNED and not schema.sees_signs:
-            return signs.call_with_signs(schema, args, kwargs)
+            run = functools.partial(self._run_unusual, context, traits & ~_SIGNED)
+            return signs.call_with_signs(schema, run, args, kwargs)
         if context.autocast:
             args, kwargs = autocast.cast_operands(schema, context.autocast, args, kwargs)
         if traits & _ELSEWHERE:

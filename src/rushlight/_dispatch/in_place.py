@@ -13,8 +13,9 @@ from .results import overwrite
 Parameters = ParamSpec("Parameters")
 
 
-def in_place(function: Callable[Parameters, Tensor]) -> Callable[Parameters, Tensor]:
+def in_place(function: Callable[Parameters, Tensor], name: str = "") -> Callable[Parameters, Tensor]:
     """Derive `name_`, which writes the result of an op over its first argument."""
+    name = name or function.__name__
     body: Callable[..., Tensor] = function.__wrapped__  # type: ignore[attr-defined]
 
     @functools.wraps(body)
@@ -23,6 +24,6 @@ def in_place(function: Callable[Parameters, Tensor]) -> Callable[Parameters, Ten
             raise TypeError("an in-place op takes its target first, and has no `out`")
         return overwrite(args[0], body(*args, **kwargs), args)
 
-    written.__name__ = written.__qualname__ = f"{function.__name__}_"
-    written.__doc__ = f"Do `{function.__name__}` in place, and return the tensor."
+    written.__name__ = written.__qualname__ = f"{name}_"
+    written.__doc__ = f"Do `{name}` in place, and return the tensor."
     return op(written, writes=True)

@@ -15,7 +15,9 @@ SUBCLASSES, EVERYTHING = 1, 2  # What a thread may be ignoring.
 _DEEPEST = 3
 
 
-def disabled(function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
+def disabled(
+    cls: type, function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+) -> Any:
     """A class whose `__torch_function__` this is takes no part, and its ops give plain tensors."""
     with ignoring(SUBCLASSES):
         return function(*args, **(kwargs or {}))
@@ -97,7 +99,7 @@ def keep_class(
     """
     if not all(issubclass(cls, kind) for kind in types):
         return NotImplemented
-    return _converted(disabled(function, types, args, kwargs), cls)
+    return _converted(disabled(cls, function, types, args, kwargs), cls)
 
 
 def _converted(result: Any, cls: type[TensorBase]) -> Any:

@@ -43,7 +43,8 @@ class Schema:
         self.parameters = known = code.co_varnames[:count]
         self._defined_name = code.co_name
         self.takes_options = bool(
-            code.co_flags & inspect.CO_VARKEYWORDS and "options" in code.co_varnames[count : count + 2]
+            code.co_flags & inspect.CO_VARKEYWORDS
+            and "options" in code.co_varnames[count : count + 2]
         )
         self.is_factory = self.takes_options or "device" in known
         self._keywords = frozenset(known) - {"out"}

@@ -24,7 +24,9 @@ _LONGEST_KEY = 256
 _DEEPEST = 3
 
 
-def describe(things: Any, key: list[Any], tensors: list[Any], device: DeviceInterface, depth: int) -> int:
+def describe(
+    things: Any, key: list[Any], tensors: list[Any], device: DeviceInterface, depth: int
+) -> int:
     """Add some arguments to a key and a list of tensors, and return the traits that they have."""
     traits = 0
     for thing in things:
@@ -52,7 +54,9 @@ def describe(things: Any, key: list[Any], tensors: list[Any], device: DeviceInte
             key.append(thing)
         elif kind is slice:
             key.append(kind)
-            traits |= describe((thing.start, thing.stop, thing.step), key, tensors, device, depth + 1)
+            traits |= describe(
+                (thing.start, thing.stop, thing.step), key, tensors, device, depth + 1
+            )
         elif isinstance(thing, (tuple, list)) and depth < _DEEPEST:
             key.append(kind)
             key.append(len(thing))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from .._kernel.primitives import NEG
-from .._lazy.base import CONJUGATED, NEGATED, Tensor
+from .._lazy.base import CONJUGATED as CONJUGATED
+from .._lazy.base import NEGATED as NEGATED
+from .._lazy.base import Tensor
 from .._lazy.state import untraceable
 from .._prims.assembly import join_parts
 from .._prims.elementwise import apply, copy, dense_spec
@@ -21,6 +24,11 @@ def with_signs(tensor: Tensor, signs: int) -> Tensor:
     result = view_with(tensor, tensor._spec)
     result._signs = signs if tensor._spec.dtype.is_complex else signs & NEGATED
     return result
+
+
+def conjugated(tensor: Tensor) -> Tensor:
+    """Return a view of a plain complex tensor's conjugates, for an op that `aliases` to return."""
+    return with_signs(tensor, CONJUGATED)
 
 
 def applied(stored: Tensor, signs: int) -> Tensor:
@@ -39,6 +47,14 @@ def resolved(tensor: Tensor) -> Tensor:
     return applied(tensor, tensor._signs) if tensor._signs else tensor
 
 
+def frozen(tensor: Tensor) -> Tensor:
+    """Do `resolved` in place of a view. A write to the copy would be lost, so it is refused."""
+    plain = resolved(tensor)
+    if plain is not tensor:
+        plain._storage.value.is_read_only = True
+    return plain
+
+
 def _mapped(thing: Any, convert: Any) -> Any:
     if isinstance(thing, Tensor):
         return convert(thing)
@@ -48,7 +64,9 @@ def _mapped(thing: Any, convert: Any) -> Any:
     return thing
 
 
-def call_with_signs(schema: Schema, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call_with_signs(
+    schema: Schema, run: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
     """Run an op on plain tensors. Its views keep their input's signs, and its writes go through."""
     first = next(iter((*args, *kwargs.values())))
     out = kwargs.get("out")
@@ -67,11 +85,16 @@ def call_with_signs(schema: Schema, args: tuple[Any, ...], kwargs: dict[str, Any
                 return given
         if not (schema.aliases and getattr(first, "_signs", 0)):
             return result
+        if result._spec.dtype is not first._spec.dtype:
+            raise RuntimeError(
+                "a conjugated or negated view cannot be viewed as another type; call "
+                "resolve_conj() or resolve_neg() first"
+            )
         signed = with_signs(result, result._signs ^ first._signs)
         return signed if result._storage is first._storage else resolved(signed)
 
     given = [_mapped(each, plain) for each in args]
-    result = schema.public(*given, **{key: _mapped(each, plain) for key, each in kwargs.items()})
+    result = run(tuple(given), {key: _mapped(each, plain) for key, each in kwargs.items()})
     for target, stand_in in stand_ins.values():
         if not any(target is each for each in written):
             continue

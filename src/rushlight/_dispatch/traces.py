@@ -30,7 +30,12 @@ class Trace:
         outline: Any,
         twins: list[tuple[int, int]],
     ) -> None:
-        self.instructions, self._rest, self._outline, self._twins = instructions, rest, outline, twins
+        self.instructions, self._rest, self._outline, self._twins = (
+            instructions,
+            rest,
+            outline,
+            twins,
+        )
         self._only: Call | None = None  # If it is one call, of all the registers but its result's.
         if len(instructions) == 1 and not twins:
             only = instructions[0]
@@ -51,9 +56,15 @@ class Trace:
         for instruction in self.instructions:
             target = instruction.target
             if type(target) is int:
-                registers[target] = instruction.call.run([registers[n] for n in instruction.sources])
+                registers[target] = instruction.call.run(
+                    [registers[n] for n in instruction.sources]
+                )
             else:
-                _spread(instruction.call.run([registers[n] for n in instruction.sources]), target, registers)
+                _spread(
+                    instruction.call.run([registers[n] for n in instruction.sources]),
+                    target,
+                    registers,
+                )
             for number in instruction.dropped:
                 registers[number] = None
         return _filled(self._outline, registers)

@@ -12,7 +12,7 @@ from typing import IO
 import numpy as np
 
 from .._core.dtypes import Array, DType
-from .._graph import Tensor
+from .._prims import Tensor
 from .errors import FileError, brief, check_header_size, naming
 from .sink import Sink
 from .source import Source, make_native

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from .._core.dtypes import Array, float32, int8
-from .._graph import Tensor, array_of, op, view
+from .._dispatch import op
 from .._kernel.quantized.schemes import BLOCK_SCHEMES
 from .._ops.quantized import packed, quantize
+from .._prims import Tensor, array_of, view
 from . import named, quantized, writing
 from .errors import FileError, brief
 from .listing import entries, members_of, open_file

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from .._core import dtypes, layout
-from .._graph import Tensor, view
 from .._kernel.quantized.schemes import BLOCK_SCHEMES
 from .._ops.quantized.packed import from_blocks
+from .._prims import Tensor, view
 from . import named, quantized
 from .errors import FileError, brief, check_written_size, naming
 from .gguf_metadata import Reader, encode_string, encode_value

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._graph import Tensor
+from .._prims import Tensor
 from . import reading
 from .errors import FileError, check_nesting, naming
 from .placement import Options, Placement

@@ -14,10 +14,9 @@ import numpy as np
 
 from .._core.dtypes import Array, uint8
 from .._core.spec import spec_of
-from .._graph import Tensor
-from .._graph.base import holding
-from .._graph.state import lock
-from .._graph.values import Value
+from .._lazy.base import Value, holding
+from .._lazy.state import lock
+from .._prims import Tensor
 from .errors import FileError
 
 # Python's own `mmap` keeps a descriptor open for each mapping, and a process has only so many.

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._graph import Tensor
+from .._prims import Tensor
 from . import quantized
 from .api import _rebuild_named_tensors
 from .errors import (

@@ -13,7 +13,7 @@ from numpy.lib import format as npy_format
 
 from .._core import dtypes, layout
 from .._core.dtypes import DType
-from .._graph import Tensor, view
+from .._prims import Tensor, view
 from . import archive, named
 from .errors import FileError, brief, naming
 from .quantized import unreadable

@@ -15,9 +15,9 @@ import numpy as np
 
 from .._core.device import Device
 from .._core.layout import Size
-from .._graph import Tensor
 from .._ops.creation.options import strided
 from .._ops.storage.storages import is_storage
+from .._prims import Tensor
 from .._stand_in.version import Version
 from . import allow_list, named_tuples
 from .errors import FOREIGN_ADVICE, LONGEST_COUNTED, MOST_NESTING, check_written_size

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from .._core.device import Device
-from .._graph import Tensor, bytes_of, view
 from .._ops.quantized.packed import packed_of, unreadable_reason
 from .._ops.storage.storages import is_storage, untyped
+from .._prims import Tensor, bytes_of, view
 from .errors import class_of
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._core import dtypes
 from .._core.dtypes import DType
-from .._graph import Tensor
+from .._prims import Tensor
 from . import allow_list, archive, named
 from .errors import FileError, PickleError, brief, check_nesting
 from .placement import Options

@@ -8,9 +8,9 @@ from typing import Any
 from .._core.dtypes import DType, float32, float64, int8, int32, uint8
 from .._core.layout import Shape
 from .._core.spec import spec_of
-from .._graph import Tensor, view
 from .._kernel.quantized.schemes import BLOCK_SCHEMES, CHANNEL_SCHEMES, BlockScheme
 from .._ops.quantized import packed
+from .._prims import Tensor, view
 from .errors import FileError, brief
 from .shapes import checked_count, checked_layout
 

@@ -10,13 +10,13 @@ from .._core import dtypes
 from .._core.device import Device
 from .._core.dtypes import DType
 from .._core.layout import Size
-from .._graph import Tensor, view
 from .._kernel.quantized.schemes import CHANNEL_SCHEMES
 from .._modules.parameter import Parameter
 from .._ops.creation import options
 from .._ops.quantized import names
 from .._ops.quantized.packed import from_codes
 from .._ops.storage.storages import TypedStorage, UntypedStorage, untyped
+from .._prims import Tensor, view
 from .._tensor import Tensor as PublicTensor
 from . import allow_list, named, named_tuples, quantized
 from .allow_list import allow, expect, set_attributes

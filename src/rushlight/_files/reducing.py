@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from .._core import dtypes
-from .._graph import Tensor, bytes_of, view
 from .._modules.parameter import Parameter
 from .._ops.quantized import names
 from .._ops.storage.storages import TypedStorage
+from .._prims import Tensor, bytes_of, view
 from .._tensor import Tensor as PublicTensor
 from . import named, quantized
 from .pickler import Call, Name, Persistent, Pickler

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._core import dtypes
-from .._graph import Tensor, view
+from .._prims import Tensor, view
 from . import named
 from .errors import FileError, brief, check_header_size, check_written_size, naming
 from .quantized import unreadable

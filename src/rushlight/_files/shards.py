@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from pathlib import PureWindowsPath
 from typing import Any
 
-from .._graph import Tensor
+from .._prims import Tensor
 from . import atomic, named, safetensors
 from .errors import FileError, brief, check_header_size, naming
 from .sink import Observer, Sink

@@ -8,7 +8,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from .._graph import Tensor, array_of, op
+from .._dispatch import op
+from .._prims import Tensor, array_of
 
 _PIECE = 4 << 20
 

@@ -11,10 +11,10 @@ from typing import IO, Any
 
 import numpy as np
 
-from .._backends.cpu.memory import address_of
 from .._core import dtypes
 from .._core.dtypes import Array, DType
-from .._graph import Tensor
+from .._core.native import address_of
+from .._prims import Tensor
 from .errors import FileError
 from .mapping import FileMapping, fetched_bytes
 

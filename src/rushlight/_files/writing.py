@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from .._core import dtypes
-from .._graph import Tensor
 from .._ops.creation.borrowed import copy_of_array
+from .._prims import Tensor
 from . import atomic, gguf, mapping, named, npy, pytorch, quantized, safetensors, shards
 from .errors import FOREIGN_ADVICE, class_of
 from .sink import Observer, Sink

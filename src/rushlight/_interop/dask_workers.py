@@ -10,7 +10,6 @@ from typing import Any
 from .._backends.cpu.memory import buffer_pool
 from .._core.extras import require
 from .._core.settings import settings
-from .._graph.state import lock
 from .._ops.storage.hosting import hosting
 
 _IDLE_SHARE = 0.1  # Of the memory limit. Dask starts to spill at 0.6, and pauses at 0.8.
@@ -32,7 +31,7 @@ def _set_threads(count: int, *, replacing: int) -> None:
 
 
 async def _take_share_of_cores(worker: Any) -> None:
-    """Tasks take turns at the graph's lock, so each kernel gets all of the worker's threads."""
+    """Let a kernel use all of the worker's threads. One that finds them taken runs alone."""
     host_of = require("distributed.comm", "dask").get_address_host
     threads = await worker.scheduler.ncores() | {worker.address: worker.state.nthreads}
     nearby = sum(n for address, n in threads.items() if host_of(address) == host_of(worker.address))
@@ -41,11 +40,7 @@ async def _take_share_of_cores(worker: Any) -> None:
 
 def _trim_pool(worker: Any) -> None:
     """Free idle buffers. Only an allocation would otherwise, and a paused worker makes none."""
-    if lock.acquire(blocking=False):
-        try:
-            buffer_pool.trim(0 if worker.status.name == "paused" else buffer_pool.most_idle_bytes)
-        finally:
-            lock.release()
+    buffer_pool.trim(0 if worker.status.name == "paused" else buffer_pool.most_idle_bytes)
 
 
 def _watch_memory(worker: Any) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from .._core import dtypes
 from .._core.dtypes import Array, DType
 from .._core.extras import require
-from .._graph import op
+from .._dispatch import op
 from .._ops.creation.data import tensor as new_tensor
 from .._tensor import Tensor
 from .spark_batches import ELEMENT_TYPES, Job

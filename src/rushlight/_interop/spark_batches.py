@@ -13,7 +13,7 @@ import numpy as np
 from .._core import dtypes
 from .._core.dtypes import Array, DType
 from .._core.extras import require
-from .._ops.controls import set_num_threads
+from .._controls.controls import set_num_threads
 from .._ops.creation.data import tensor as new_tensor
 from .._tensor import Tensor
 

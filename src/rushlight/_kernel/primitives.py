@@ -85,6 +85,7 @@ def _extreme(ufunc: Any, beats: Callable[[Any, Any], Any]) -> Callable[..., Any]
 COPY = Primitive("copy", lambda a: a, _copy, cost=0)
 ADD = Primitive("add", arithmetic.add, np.add)
 PLUS_ZERO = Primitive("plus_zero", lambda a: a + 0.0, kinds=FLOATS)  # It turns -0 into 0.
+NEG = Primitive("neg", operator.neg, np.negative, kinds=NUMBERS)
 MUL = Primitive("mul", arithmetic.multiply, np.multiply)
 MAXIMUM = Primitive("maximum", arithmetic.maximum, _extreme(np.maximum, operator.gt), cost=2)
 MINIMUM = Primitive("minimum", arithmetic.minimum, _extreme(np.minimum, operator.lt), cost=2)

@@ -46,13 +46,17 @@ class _Loops:
             yield moved
 
 
-def _load(row: Pointer, step: Value | int, position: Value, lanes: int, count: Value | None) -> Value:
+def _load(
+    row: Pointer, step: Value | int, position: Value, lanes: int, count: Value | None
+) -> Value:
     if isinstance(step, int) and not step:
         return row.load()
     return (row + position * step).load(lanes, count, step)
 
 
-def build_map(k: Builder, form: MapForm, are_tensors: tuple[bool, ...], rank: int, steps: Steps) -> None:
+def build_map(
+    k: Builder, form: MapForm, are_tensors: tuple[bool, ...], rank: int, steps: Steps
+) -> None:
     loops, inner = _Loops(k, 1 + len(are_tensors), rank, steps), rank - 1
     words = [word for word, is_tensor in enumerate(are_tensors, 1) if is_tensor]
     pointers = [k.pointer(0, form.result), *(k.pointer(n, form.types[n - 1]) for n in words)]

@@ -14,18 +14,14 @@ cdef class Value:
     cdef public Py_ssize_t visit, number, uses
     cdef object __weakref__
 
-    @cython.final
     @cython.locals(storage=Storage)
     cpdef bint is_live(self) except -1
 
-    @cython.final
     cpdef bint is_shared(self) except -1
 
-    @cython.final
     @cython.locals(reader=Node)
     cpdef list pending_readers(self)
 
-    @cython.final
     cpdef wait(self)
 
 @cython.final

@@ -20,6 +20,5 @@ cdef class DeviceInterface:
     cpdef launch(self, Launch launch, execution)
     cpdef read(self, TensorBase tensor)
 
-    @cython.final
     @cython.locals(plan=Plan)
     cpdef Plan cached_plan(self, key)

@@ -6,8 +6,8 @@ import html
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._schedule.partition import Group, Use, partition
 from .._schedule.launches import Launch
+from .._schedule.partition import Group, Use, partition
 from .._schedule.program import Key, Leaf, Node, Program, ScalarOperand, View
 from .._schedule.steps import Decode, Product
 from .drawing import Box, Vertex, draw
@@ -33,14 +33,13 @@ class Explanation(str):
         return f'<pre>{html.escape(self)}</pre><div style="overflow:auto">{self._repr_svg_()}</div>'
 
 
-def describe(roots: list[Any]) -> str:
-    """Return the kernels that evaluating `roots` would run."""
-    roots = [root for root in roots if root.packed is None]
-    if not roots:
+def describe(root: Any) -> str:
+    """Return the kernels that evaluating a value would run."""
+    if root.step is None or root.packed is not None:
         return "nothing is pending"
     with lock:
-        walk = walk_with_companions(roots)
-    launches = roots[0].device.cached_plan(walk.key).launches
+        walk = walk_with_companions([root])
+    launches = root.device.cached_plan(walk.key).launches
     lines = []
     for number, launch in enumerate(launches, 1):
         lines.append(f"kernel {number} of {len(launches)}: {launch.label()}")

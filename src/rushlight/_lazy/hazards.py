@@ -55,7 +55,9 @@ def make_exclusive(tensor: Tensor, is_whole: bool) -> None:
     with lock:
         readers = value.pending_readers()
         if is_shared:
-            aliases = [each for each in _graph.exposed if each is not value and each.overlaps(value)]
+            aliases = [
+                each for each in _graph.exposed if each is not value and each.overlaps(value)
+            ]
             readers += base.readers_of(aliases)
         if not is_whole and len(readers) <= _MOST_READERS_TO_SPARE:
             span = _span(value, tensor._offset * tensor._spec.itemsize, tensor._spec)

@@ -18,6 +18,7 @@ from .._kernel.quantized.schemes import Scheme
 from .._schedule.steps import Decode, Step, number_of
 from .base import Tensor, Value, holding, over
 from .device import DeviceInterface
+from .state import untraceable
 
 _NEVER_RUN = Step("quantized", spec_of(float32, ()), (), 0)
 
@@ -57,6 +58,7 @@ class Packed(ABC):
 
     def tensor(self, spec: Spec, offset: int = 0) -> Tensor:
         """Return a view of a new storage that holds these elements."""
+        untraceable()
         value = Value()
         value.step, value.packed, value.nbytes = _NEVER_RUN, self, self.numel * float32.itemsize
         value.device = self.device

@@ -17,7 +17,9 @@ _FIRST_PRUNING = 32
 _graph = graph
 
 
-def record(device: DeviceInterface, step: Step, operands: list[Any], is_due: bool = False) -> Tensor:
+def record(
+    device: DeviceInterface, step: Step, operands: list[Any], is_due: bool = False
+) -> Tensor:
     """Return a tensor that holds `step`, pending, on the values that `operands` have now.
 
     If it `is_due` and no operand is pending, it runs when the public op ends.

@@ -15,7 +15,16 @@ _graph = graph
 class Walk:
     """Every evaluation makes one, under the graph's lock. `key` has the fields of a `Key`."""
 
-    __slots__ = ("fenced", "key", "nodes", "offsets", "read_elsewhere", "scalars", "spare", "values")
+    __slots__ = (
+        "fenced",
+        "key",
+        "nodes",
+        "offsets",
+        "read_elsewhere",
+        "scalars",
+        "spare",
+        "values",
+    )
 
     def __init__(self, roots: list[Node], is_flush: bool = False) -> None:
         self.nodes: list[Any] = roots[:]

@@ -29,17 +29,18 @@ settings.listeners.append(_steps.clear)
 
 def check_writable(value: Value) -> None:
     if value.is_read_only:
-        raise RuntimeError("the tensor shares memory that is read-only; clone() it before writing")
+        raise RuntimeError("the tensor's memory is read-only; clone() it before writing")
 
 
 def may_replace(storage: Storage) -> bool:
     """Say whether all of a storage may be overwritten by pointing it at a new value."""
     value = storage.value
+    if value.is_read_only:
+        check_writable(value)
     if value.exposure is None or not value.is_shared():
         if _graph.write_backs and storage in _graph.write_backs:
             state.current().has_work_due = True
         return value.packed is None
-    check_writable(value)
     if not (is_fusing() and settings.fuse) or len(_graph.shared) > _MOST_SHARED_TO_SEARCH:
         return False
     with lock:
@@ -58,7 +59,9 @@ def replace(storage: Storage, result: Tensor) -> None:
     storage.point_at(value)
 
 
-def write_step(target: Spec, source: Spec, offsets: Spec | None, combine: Primitive | None) -> Write:
+def write_step(
+    target: Spec, source: Spec, offsets: Spec | None, combine: Primitive | None
+) -> Write:
     key = (target, source, offsets) if combine is None else (target, source, offsets, combine)
     step = _steps.get(key)
     if step is None:
@@ -73,7 +76,11 @@ def write_step(target: Spec, source: Spec, offsets: Spec | None, combine: Primit
 
 
 def write(
-    target: Tensor, source: Tensor, offsets: Tensor | None, combine: Primitive | None, is_fresh: bool
+    target: Tensor,
+    source: Tensor,
+    offsets: Tensor | None,
+    combine: Primitive | None,
+    is_fresh: bool,
 ) -> None:
     """Write into a plain tensor's memory now. A fresh source is one that the caller gives up."""
     value = target._storage.value

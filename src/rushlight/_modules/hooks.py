@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any, Self
 
-from .._graph.state import warn
+from .._prims import warn
 
 _keys = itertools.count()
 

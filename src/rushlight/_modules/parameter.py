@@ -5,6 +5,8 @@ from __future__ import annotations
 import copy
 from typing import Any, Self
 
+from .._dispatch.overrides import disabled
+from .._dispatch.signatures import plain_classes
 from .._ops.storage.pickling import extra_state
 from .._tensor import Tensor
 
@@ -36,6 +38,8 @@ class Buffer(Tensor):
     [('steps', tensor([0, 1, 2]))]
     """
 
+    __torch_function__ = classmethod(disabled)  # type: ignore[assignment]
+
     persistent: bool
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
@@ -55,6 +59,7 @@ class Parameter(Tensor):
     """
 
     __slots__ = ("_requires_grad",)  # Libraries take all of `vars(parameter)` to be their own.
+    __torch_function__ = classmethod(disabled)  # type: ignore[assignment]
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         parameter: Self = _checked(cls, data).as_subclass(cls)
@@ -94,6 +99,9 @@ class Parameter(Tensor):
         text = repr(self.detach())
         label = ", requires_grad=True" * self.requires_grad
         return f"Parameter containing:\n{text[:-1]}{label})"
+
+
+plain_classes.update((Buffer, Parameter))
 
 
 def _label(parameter: Parameter, requires_grad: bool) -> None:

@@ -9,12 +9,11 @@ from typing import Any, Self
 
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
-from .._graph.host import is_capturing
-from .._graph.state import warn
 from .._ops.checks import check_choice
 from .._ops.creation import full
 from .._ops.nn.activations import gelu, relu
 from .._ops.traits.autograd import is_grad_enabled
+from .._prims import warn
 from .._tensor import Tensor
 from .activations import GELU, ReLU
 from .attention import MultiheadAttention, additive
@@ -213,8 +212,6 @@ class _Stack(Module):
         """Return the hint or, without one, whether the mask hides just the later positions."""
         if hint is not None or mask is None or mask.ndim != 2 or mask.size(0) != mask.size(1):
             return bool(hint)
-        if is_capturing() and all(type(each).__module__ == "rushlight.nn" for each in self.layers):
-            return False  # The mask cannot be read there, and our own layers apply it anyway.
         causal = Transformer.generate_square_subsequent_mask(len(mask), mask.device)
         return mask.equal(causal.to(mask.dtype))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._core.dtypes import DType
-from .._graph import Tensor
+from .._prims import Tensor
 
 
 def check_choice(

@@ -6,7 +6,7 @@ from .._core import layout
 from .._core.dtypes import DType
 from .._core.layout import Shape, Strides
 from .._core.spec import Spec, spec_of
-from .._graph import Tensor, copy
+from .._prims import Tensor, copy
 
 
 def is_channels_last(spec: Spec) -> bool:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from .._core.dtypes import Array, DType, bfloat16, float16, float32, float64
-from .._graph import Tensor, array_of, cast, quietly
+from .._core.quiet import quietly
 from .._kernel.casts import cast_array
+from .._prims import Tensor, array_of, cast
 
 # The largest finite value of each float type.
 LARGEST = {

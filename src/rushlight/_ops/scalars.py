@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from .._core.dtypes import DType, Scalar, bool_, wrap
-from .._graph import Tensor, as_operand
+from .._prims import Tensor, as_operand
 from .precision import LARGEST, values_of
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from .._core.spec import spec_of
-from .._graph import Tensor, join_parts, parts, reduce
 from .._kernel.reductions import SUM
+from .._prims import Tensor, join_parts, parts, reduce
 
 
 def reduced_count(input: Tensor, dims: tuple[int, ...]) -> int:

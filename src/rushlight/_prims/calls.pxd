@@ -10,7 +10,6 @@ cdef class Call:
     cdef readonly object prim
     cpdef run(self, list operands)
 
-@cython.final
 cdef class StepCall(Call):
     cdef readonly Step step
     cdef readonly Spec spec
@@ -19,7 +18,6 @@ cdef class StepCall(Call):
     @cython.locals(first=TensorBase, device=DeviceInterface)
     cpdef run(self, list operands)
 
-@cython.final
 cdef class FunctionCall(Call):
     cdef readonly object function
     cdef bint _is_composite

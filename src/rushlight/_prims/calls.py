@@ -102,7 +102,9 @@ class StepCall(Call):
 
 
 class FunctionCall(Call):
-    def __init__(self, prim: Prim, function: Callable[..., Any], is_composite: bool = False) -> None:
+    def __init__(
+        self, prim: Prim, function: Callable[..., Any], is_composite: bool = False
+    ) -> None:
         self.prim, self.function, self._is_composite = prim, function, is_composite
 
     def run(self, operands: list[Any]) -> Any:

@@ -80,7 +80,11 @@ def _votes(kinds: tuple[Any, ...]) -> tuple[Any, ...]:
 @lru_cache(maxsize=1 << 12)
 def _common_dtype(votes: tuple[Any, ...]) -> DType:
     ranked = [
-        (vote, 1) if isinstance(vote, DType) else (vote[0], 0) if type(vote) is tuple else (promotion.scalar_dtype(vote), -1)
+        (vote, 1)
+        if isinstance(vote, DType)
+        else (vote[0], 0)
+        if type(vote) is tuple
+        else (promotion.scalar_dtype(vote), -1)
         for vote in votes
     ]
     return promotion.common_dtype(tuple(ranked))
@@ -100,7 +104,11 @@ def _result_spec(kinds: tuple[Any, ...], dtype: DType) -> Spec:
     for kind in kinds:
         if type(kind) is Spec:
             spec = kind
-            shape = spec.shape if not shape or shape == spec.shape else layout.broadcast_pair(shape, spec.shape)
+            shape = (
+                spec.shape
+                if not shape or shape == spec.shape
+                else layout.broadcast_pair(shape, spec.shape)
+            )
             if shape is None:
                 break
             is_row_major = is_row_major and (spec.is_contiguous or _descends(spec.strides))
@@ -200,7 +208,9 @@ def for_complex(primitive: Primitive) -> Callable[[Rule], Rule]:
 
 def _apply_to_complex(primitive: Primitive, dtype: DType, *operands: Any) -> Tensor:
     conditions, numbers = operands[: primitive.conditions], operands[primitive.conditions :]
-    promoted = [cast(n, dtype) if isinstance(n, TensorBase) else from_array(n, dtype) for n in numbers]
+    promoted = [
+        cast(n, dtype) if isinstance(n, TensorBase) else from_array(n, dtype) for n in numbers
+    ]
     return _complex_rules[primitive](*conditions, *promoted)
 
 

@@ -9,11 +9,10 @@ from .._schedule cimport steps
 from . cimport calls
 from .calls cimport Call
 
-@cython.final
 cdef class ReadCall(Call):
+    @cython.locals(tensor=TensorBase)
     cpdef run(self, list operands)
 
-@cython.final
 cdef class ConstantCall(Call):
     cdef public object array
     cdef readonly Spec spec

@@ -14,7 +14,7 @@ from .._core.dtypes import Array, DType
 from .._core.quiet import quietly
 from .._core.spec import Spec
 from .._lazy import base, evaluate, state
-from .._lazy.base import Tensor
+from .._lazy.base import CONJUGATED, NEGATED, Tensor
 from .._lazy.device import interface_of
 from .._lazy.packed import unpacked
 from .._schedule import steps
@@ -26,7 +26,12 @@ READ, CONSTANT, CHECK = Prim("read", is_replayable=False), Prim("constant"), Pri
 
 class ReadCall(Call):
     def run(self, operands: list[Any]) -> Array:
-        return read(operands[0])
+        tensor = operands[0]
+        array = read(tensor)
+        if tensor._signs:  # Only code outside any op can have such a view.
+            array = array.conj() if tensor._signs & CONJUGATED else array
+            array = np.asarray(-array if tensor._signs & NEGATED else array)
+        return array
 
 
 _READ = ReadCall(READ)
@@ -52,7 +57,9 @@ def read(tensor: Tensor) -> Array:
     if spec.high - spec.low <= spec.numel:
         array = read(unpacked(tensor))
     else:
-        array = read(device.run(steps.copy_step(spec, specs.spec_of(spec.dtype, spec.shape)), [tensor]))
+        array = read(
+            device.run(steps.copy_step(spec, specs.spec_of(spec.dtype, spec.shape)), [tensor])
+        )
     array.flags.writeable = False  # A write to this copy would be lost.
     return array
 

@@ -210,6 +210,8 @@ def export_array(tensor: Tensor, is_forever: bool = True) -> Array:
 def pinned(tensor: Tensor) -> Tensor:
     """Return a host tensor's copy in page-locked memory, which a GPU can copy while Python goes on."""
     if device_of(tensor) is not CPU:
-        raise RuntimeError(f"only a tensor on the CPU can be pinned, not one on {device_of(tensor)}")
+        raise RuntimeError(
+            f"only a tensor on the CPU can be pinned, not one on {device_of(tensor)}"
+        )
     gpu: Any = interface_of(available_device("cuda"))
     return gpu.pinned(tensor)  # type: ignore[no-any-return]

@@ -6,7 +6,6 @@ from .._lazy.device cimport DeviceInterface
 from . cimport calls
 from .calls cimport Call
 
-@cython.final
 cdef class RoutineCall(Call):
     cdef readonly object kinds, options, result
     cdef tuple _latest

@@ -47,7 +47,9 @@ def reduce(reduction: Reduction, tensor: Tensor, dims: tuple[int, ...], keepdim:
     return calls.invoke(call, [tensor])  # type: ignore[no-any-return]
 
 
-def _bind_reduction(reduction: Reduction, source: Spec, dims: tuple[int, ...], keepdim: bool) -> Call:
+def _bind_reduction(
+    reduction: Reduction, source: Spec, dims: tuple[int, ...], keepdim: bool
+) -> Call:
     dtype = source.dtype
     if dtype.is_complex:
         raise NotImplementedError(f"{dtype} is not supported, since complex numbers have no order")
@@ -72,7 +74,11 @@ def positions(count: int, dtype: DType = int64) -> Tensor:
     known, spec = _known(POSITIONS), specs.spec_of(dtype, (count,))
     call = known.get(spec)
     if call is None:
-        call = StepCall(POSITIONS, Positions("arange", spec, (), 1), spec) if count else EmptyCall(spec)
+        call = (
+            StepCall(POSITIONS, Positions("arange", spec, (), 1), spec)
+            if count
+            else EmptyCall(spec)
+        )
         known[spec] = call
     return calls.invoke(call, [])  # type: ignore[no-any-return]
 
@@ -103,7 +109,9 @@ def _bind_gather(layout: Spec, offsets: Spec) -> Call:
         return EmptyCall(spec)
     if spec.dtype.is_complex:
         return FunctionCall(GATHER, partial(_gather_pairs, layout, spec), True)
-    return StepCall(GATHER, Gather("gather", spec, (layout, offsets.broadcast_to(spec.shape)), 3), spec)
+    return StepCall(
+        GATHER, Gather("gather", spec, (layout, offsets.broadcast_to(spec.shape)), 3), spec
+    )
 
 
 def _gather_pairs(layout: Spec, spec: Spec, source: Tensor, offsets: Tensor) -> Tensor:

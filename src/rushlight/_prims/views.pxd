@@ -1,5 +1,3 @@
-cimport cython
-
 from .._core cimport spec as specs
 from .._core.spec cimport Spec
 from .._lazy cimport base, state
@@ -7,13 +5,11 @@ from .._lazy.base cimport TensorBase
 from . cimport calls
 from .calls cimport Call
 
-@cython.final
 cdef class ViewCall(Call):
     cdef readonly Spec spec
     cdef readonly object shift
     cpdef run(self, list operands)
 
-@cython.final
 cdef class EmptyCall(Call):
     cdef readonly Spec spec
     cdef object _alignment

@@ -8,14 +8,12 @@ from .._lazy.base cimport TensorBase
 from . cimport calls
 from .calls cimport Call
 
-@cython.final
 cdef class AssignCall(Call):
     cdef bint _is_fresh
 
     @cython.locals(target=TensorBase)
     cpdef run(self, list operands)
 
-@cython.final
 cdef class ScatterCall(Call):
     cdef readonly Spec layout
     cdef readonly object combine

@@ -75,7 +75,11 @@ def _assign(target: Tensor, given: Operand, is_fresh: bool) -> None:
 
 
 def _write(
-    target: Tensor, source: Tensor, offsets: Tensor | None, combine: Primitive | None, is_fresh: bool
+    target: Tensor,
+    source: Tensor,
+    offsets: Tensor | None,
+    combine: Primitive | None,
+    is_fresh: bool,
 ) -> None:
     dtype, packed = target._spec.dtype, target._storage.value.packed
     if packed is not None:

@@ -175,9 +175,7 @@ class CpuPlanner(BasePlanner[Launch]):
             for _, _, donor in allocations
             if product is None or donor != product.number
         )
-        self.launches.append(
-            Launch(tuple(frozen.recipes), tuple(frozen.work), **fields)
-        )
+        self.launches.append(Launch(tuple(frozen.recipes), tuple(frozen.work), **fields))
 
 
 def _is_worth_dropping(stages: list[Stage], group: Group) -> bool:

@@ -1,4 +1,4 @@
-"""`compile`, which is `fuse` with PyTorch's signature, and the switches that go with it."""
+"""`compile`, which has nothing to do since every chain fuses, and the switches that go with it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from typing import Any, TypeVar, overload
 from .._modules.hooks import Hooked
 from .._modules.module import Module
 from .._modules.state import Stateful
-from .._ops.controls import fuse
 
 __all__ = ["compile", "set_float32_matmul_precision", "use_deterministic_algorithms"]
 
@@ -18,7 +17,7 @@ _PRECISIONS = ("highest", "high", "medium")
 
 
 class _CompiledModule(Module):
-    """Calls a module under `fuse`, and shares its attributes. Programs know it as `_orig_mod`."""
+    """Calls a module, and shares its attributes. Programs know it as `_orig_mod`."""
 
     def __init__(self, module: Module) -> None:
         Stateful.__init__(self)  # Not Module's, which would set the original's `training`.
@@ -26,8 +25,7 @@ class _CompiledModule(Module):
         self.add_module("_orig_mod", module)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        with fuse():
-            return self._orig_mod(*args, **kwargs)
+        return self._orig_mod(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if name == "_orig_mod" or name.startswith("__"):  # Copying asks for these before any state.
@@ -45,7 +43,7 @@ def compile(
     model: None = None, *, disable: bool = False, **hints: object
 ) -> Callable[[Model], Model]: ...
 def compile(model: Any = None, *, disable: bool = False, **hints: object) -> Any:
-    """Return a function or module that runs this one under `fuse`. It is also a decorator.
+    """Return a function as it is, or a module in PyTorch's wrapper. It is also a decorator.
 
     Hints for PyTorch's compiler, such as `mode` and `dynamic`, have no effect.
 
@@ -61,7 +59,7 @@ def compile(model: Any = None, *, disable: bool = False, **hints: object) -> Any
         raise TypeError(f"compile: expected a function or a module, but got {type(model).__name__}")
     if disable:
         return model
-    return _CompiledModule(model) if isinstance(model, Module) else fuse(model)
+    return _CompiledModule(model) if isinstance(model, Module) else model
 
 
 def set_float32_matmul_precision(precision: str) -> None:

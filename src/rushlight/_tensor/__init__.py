@@ -1,6 +1,8 @@
 """The `Tensor` class. Each base lists the methods of one family of ops."""
 
-from .._graph.base import register
+from .._dispatch.overrides import keep_class
+from .._dispatch.signatures import plain_classes
+from .._lazy.base import register
 from .._ops.naming import adopt_methods
 from .attributes import Attributes
 from .conversion import ConversionMethods
@@ -48,7 +50,9 @@ class Tensor(
 
     __module__ = "rushlight"
     __hash__ = object.__hash__
+    __torch_function__ = classmethod(keep_class)
 
 
 adopt_methods(Tensor, Attributes, CreationMethods, StandardMethods)
 register(Tensor)
+plain_classes.add(Tensor)

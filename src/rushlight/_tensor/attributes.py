@@ -7,11 +7,12 @@ from typing import overload
 from .._core.device import Device
 from .._core.dtypes import DType
 from .._core.layout import Size, Strides
-from .._graph.base import Tensor, TensorBase
+from .._lazy.base import Tensor, TensorBase
 from .._ops.creation.options import Layout, strided
 from .._ops.quantized.queries import packed_bytes, shown_dtype
 from .._ops.storage.rebinding import rebind
 from .._ops.traits import autograd, queries
+from .._prims import offset_of
 
 
 def _dimension(name: str, dim: int, rank: int) -> int:
@@ -33,7 +34,7 @@ class Attributes(TensorBase):
         >>> rushlight.zeros(2, 3).shape
         torch.Size([2, 3])
         """
-        return self._spec.size
+        return self._spec.size()
 
     @property
     def dtype(self) -> DType:
@@ -53,7 +54,7 @@ class Attributes(TensorBase):
         >>> rushlight.zeros(2).device
         device(type='cpu')
         """
-        return self._storage.value.device
+        return self._storage.value.device.name
 
     @property
     def ndim(self) -> int:
@@ -75,7 +76,7 @@ class Attributes(TensorBase):
         3
         """
         spec = self._spec
-        return spec.size if dim is None else spec.shape[_dimension("size", dim, len(spec.shape))]
+        return spec.size() if dim is None else spec.shape[_dimension("size", dim, len(spec.shape))]
 
     @overload
     def stride(self, dim: None = None) -> Strides: ...
@@ -96,7 +97,7 @@ class Attributes(TensorBase):
         >>> rushlight.zeros(5)[2:].storage_offset()
         2
         """
-        return self._offset
+        return offset_of(self)  # type: ignore[arg-type]
 
     def dim(self) -> int:
         """Return the number of dimensions.
@@ -164,7 +165,7 @@ class Attributes(TensorBase):
         >>> rushlight.zeros(2).is_cpu
         True
         """
-        return self._storage.value.device.type == "cpu"
+        return self._storage.value.device.name.type == "cpu"
 
     @property
     def is_cuda(self) -> bool:
@@ -173,7 +174,16 @@ class Attributes(TensorBase):
         >>> rushlight.zeros(2).is_cuda
         False
         """
-        return self._storage.value.device.type == "cuda"
+        return self._storage.value.device.name.type == "cuda"
+
+    @property
+    def is_meta(self) -> bool:
+        """Whether it has a shape and a type, but no elements.
+
+        >>> rushlight.zeros(2, device="meta").is_meta
+        True
+        """
+        return not self._storage.value.device.has_data
 
     def get_device(self) -> int:
         """Return the device's number, or -1 for the CPU.
@@ -181,7 +191,7 @@ class Attributes(TensorBase):
         >>> rushlight.zeros(2).get_device()
         -1
         """
-        index = self._storage.value.device.index
+        index = self._storage.value.device.name.index
         return -1 if index is None else index
 
     @property
@@ -217,7 +227,7 @@ class Attributes(TensorBase):
     grad: Tensor | None = None
     grad_fn = None
     is_leaf = True
-    is_meta = is_mps = is_nested = is_sparse = False
+    is_mps = is_nested = is_sparse = False
 
     backward = autograd.backward
     detach = autograd.detach

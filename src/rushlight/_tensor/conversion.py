@@ -1,7 +1,7 @@
 """The methods that convert, copy and print a tensor."""
 
 from .._core import dtypes
-from .._graph.base import TensorBase
+from .._lazy.base import TensorBase
 from .._ops.conversion import casts, formats, overwrite, python
 from .._ops.printing import text
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 from .._core.device import DeviceLike
-from .._graph.base import Tensor, TensorBase
+from .._lazy.base import Tensor, TensorBase
 from .._ops.creation import classic, data, fills
 from .._ops.creation.options import check_options
 

@@ -1,6 +1,6 @@
 """The methods that concern devices and streams."""
 
-from .._graph.base import TensorBase
+from .._lazy.base import TensorBase
 from .._ops.cuda import interface, memory, streams
 
 

@@ -1,7 +1,7 @@
 """The methods of the elementwise ops."""
 
-from .._graph import in_place, operator
-from .._graph.base import TensorBase
+from .._dispatch import in_place, operator
+from .._lazy.base import TensorBase
 from .._ops.elementwise import (
     arithmetic,
     bitwise,

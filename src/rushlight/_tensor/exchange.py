@@ -1,6 +1,6 @@
 """The methods through which other libraries take a tensor."""
 
-from .._graph.base import TensorBase
+from .._lazy.base import TensorBase
 from .._ops.exchange import arrays, dlpack, functions, ufuncs
 
 

@@ -1,6 +1,6 @@
 """The methods of the indexing ops."""
 
-from .._graph.base import TensorBase
+from .._lazy.base import TensorBase
 from .._ops.indexing import elements, masks, slices, subscripts
 
 

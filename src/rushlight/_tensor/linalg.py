@@ -1,7 +1,7 @@
 """The methods of the linalg ops."""
 
-from .._graph import in_place
-from .._graph.base import TensorBase
+from .._dispatch import in_place
+from .._lazy.base import TensorBase
 from .._ops.linalg import (
     classic,
     contractions,

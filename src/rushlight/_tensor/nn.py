@@ -1,6 +1,6 @@
 """The methods of the neural-network ops."""
 
-from .._graph.base import TensorBase
+from .._lazy.base import TensorBase
 from .._ops.nn import convolution
 
 

@@ -1,6 +1,6 @@
 """The methods of quantized tensors."""
 
-from .._graph.base import TensorBase
+from .._lazy.base import TensorBase
 from .._ops.quantized import conversions, queries
 
 

@@ -1,6 +1,6 @@
 """The methods of the random ops."""
 
-from .._graph.base import TensorBase
+from .._lazy.base import TensorBase
 from .._ops.random import conditional, filling
 
 

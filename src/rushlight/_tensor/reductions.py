@@ -1,7 +1,7 @@
 """The methods that reduce, scan and order."""
 
-from .._graph import in_place
-from .._graph.base import TensorBase
+from .._dispatch import in_place
+from .._lazy.base import TensorBase
 from .._ops.reductions import (
     differences,
     distinct,

@@ -1,6 +1,6 @@
 """The methods of the signal ops."""
 
-from .._graph.base import TensorBase
+from .._lazy.base import TensorBase
 from .._ops.signal import short_time
 
 

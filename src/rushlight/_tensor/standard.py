@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any, cast
 
 from .._core.device import DeviceLike
-from .._graph.base import Tensor, TensorBase
+from .._lazy.base import Tensor, TensorBase
 from .._ops.checks import check_choice
 from .._ops.conversion.casts import to
 

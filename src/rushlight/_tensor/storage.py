@@ -1,6 +1,6 @@
 """The methods that reach a tensor's storage."""
 
-from .._graph.base import TensorBase
+from .._lazy.base import TensorBase
 from .._ops.storage import pickling, rebinding, storages
 
 

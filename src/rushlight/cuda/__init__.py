@@ -1,6 +1,7 @@
 """NVIDIA GPUs: their devices, streams and memory."""
 
 from .._backends.cuda.memory import OutOfMemoryError
+from .._controls.kernel_sources import kernel_sources
 from .._ops.cuda.devices import (
     current_device,
     device,
@@ -31,7 +32,6 @@ from .._ops.cuda.streams import (
     stream,
     synchronize,
 )
-from .._ops.kernel_sources import kernel_sources
 from . import amp
 
 __all__ = [

@@ -81,4 +81,6 @@ def launch(
             raise
     for observe in observers:
         queue.synchronize()
-        observe(Event(str(label), started, time.perf_counter() - started, bytes_moved, compile_seconds))
+        observe(
+            Event(str(label), started, time.perf_counter() - started, bytes_moved, compile_seconds)
+        )

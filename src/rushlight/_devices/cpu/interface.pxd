@@ -14,7 +14,6 @@ from . cimport small
 cdef Counters _counters
 cdef object _SMALLEST_POOLED
 
-@cython.final
 cdef class Interface(DeviceInterface):
     @cython.locals(now=small.SmallStep)
     cpdef TensorBase run(self, Step step, list operands)

@@ -57,7 +57,9 @@ class Interface(DeviceInterface):
                 if value.fence is not None:
                     value.wait()
                 offset = tensor._offset
-                words.append(value.address + offset * tensor._spec.itemsize if offset else value.address)
+                words.append(
+                    value.address + offset * tensor._spec.itemsize if offset else value.address
+                )
             else:
                 number = step.operands[place]
                 words.append(number.convert(operand))
@@ -133,15 +135,23 @@ class Interface(DeviceInterface):
         job.run(launch.arguments(execution.addresses, execution.scalars), execution.commit)
 
     def run_routine(self, name: str, routine: Routine, tensors: list[Tensor]) -> None:
-        job = Job(kernel_for(*routine.recipes), routine.work, name, sum([t._spec.nbytes for t in tensors]))
+        job = Job(
+            kernel_for(*routine.recipes), routine.work, name, sum([t._spec.nbytes for t in tensors])
+        )
         values = [tensor._storage.value for tensor in tensors]
         temporaries = [memory.allocate(nbytes) for nbytes in routine.temporaries]
         words = [base.address_of(tensor) for tensor in tensors]
         words += [native.address_of(array) for array in temporaries]
-        arguments = struct.pack(f"={len(words)}Q{len(routine.integers)}q", *words, *routine.integers)
-        claims.while_reading(values, partial(job.run, arguments, None, (values, temporaries)))
+        arguments = struct.pack(
+            f"={len(words)}Q{len(routine.integers)}q", *words, *routine.integers
+        )
+        claims.while_reading(values, lambda: job.run(arguments, None, (values, temporaries)))
 
 
 def _overlap(first: Tensor, second: Tensor) -> bool:
     a, b, distance = first._spec, second._spec, base.address_of(second) - base.address_of(first)
-    return a.low * a.itemsize - b.high * b.itemsize < distance < a.high * a.itemsize - b.low * b.itemsize
+    return (
+        a.low * a.itemsize - b.high * b.itemsize
+        < distance
+        < a.high * a.itemsize - b.low * b.itemsize
+    )

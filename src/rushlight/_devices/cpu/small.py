@@ -135,7 +135,9 @@ class Loops:
             self.strides.append(self.strides.pop(longest))
 
     def steps(self, loop: int) -> tuple[int | None, ...]:
-        return tuple([stride if stride == 0 or stride == 1 else None for stride in self.strides[loop]])
+        return tuple(
+            [stride if stride == 0 or stride == 1 else None for stride in self.strides[loop]]
+        )
 
     def cost(self, loop: int, numel: int) -> int:
         """Estimate the time in elements of a flat loop, if the lanes run along this one."""

@@ -5,7 +5,6 @@ Each function says whether it could.
 
 from __future__ import annotations
 
-
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise
@@ -34,7 +33,9 @@ _UFUNCS: dict[reductions.Reduction, Any] = {
 
 def _array(value: Value, spec: Spec, offset: int = 0) -> Array:
     start = offset * spec.itemsize
-    return native.array_over(value.memory, start, spec.dtype._numpy, spec.shape, spec.byte_strides())
+    return native.array_over(
+        value.memory, start, spec.dtype._numpy, spec.shape, spec.byte_strides()
+    )
 
 
 def _operand(tensor: Tensor, spec: Spec) -> Array:

@@ -37,7 +37,9 @@ class Interface(DeviceInterface):
 
     def stream(self) -> Queue:
         bound = current().stream
-        return bound if bound is not None and bound.device is self.name else current_queue(self.name)
+        return (
+            bound if bound is not None and bound.device is self.name else current_queue(self.name)
+        )
 
     def bound_stream(self, storage: Storage) -> Queue | None:
         return bound_queues.get(storage)
@@ -92,7 +94,9 @@ class Interface(DeviceInterface):
         addresses = [*map(address_of, tensors), *[each.address for each in temporaries]]
         buffers = [tensor._storage.value.memory for tensor in tensors]
         moved = sum([tensor._spec.nbytes for tensor in tensors])
-        launcher.launch(queue, kernel.routine_call(shaped, addresses), buffers, temporaries, name, moved)
+        launcher.launch(
+            queue, kernel.routine_call(shaped, addresses), buffers, temporaries, name, moved
+        )
 
     def read(self, tensor: Tensor) -> Array:
         spec, queue = tensor._spec, self.stream()

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any, Protocol, Self, cast, overload
 
-from ... import _graph
+from ... import _prims
 from ..._core.device import CPU, Device, DeviceLike, available_device
 from ..._core.dtypes import DType
 from ..._core.settings import settings
-from ..._graph import Tensor, device_of, mixes_devices, moved, on, op
-from ..._graph.base import TensorBase
+from ..._dispatch import op
+from ..._lazy.base import TensorBase
+from ..._prims import Tensor, device_of, moved
+from ..._prims.legacy import on
 from ..creation.classic import TYPE_NAMES, TensorType
 from ..creation.options import (
     MemoryFormat,
@@ -35,7 +37,7 @@ def _converted(
         keeps_order = memory_format is suggested_format(tensor._spec)
     if keeps_order and dtype is tensor._spec.dtype and not must_copy:
         return tensor
-    return _graph.copy(tensor, spec_like(tensor, dtype, memory_format))
+    return _prims.copy(tensor, spec_like(tensor, dtype, memory_format))
 
 
 @overload
@@ -66,8 +68,7 @@ def to(
     *,
     memory_format: MemoryFormat | None = None,
 ) -> Tensor: ...
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def to(
     self: Tensor, *args: Any, memory_format: MemoryFormat | None = None, **kwargs: Any
 ) -> Tensor:
@@ -146,15 +147,14 @@ def dtype_of_class(kind: Any) -> DType:
     return _NAMED_TYPES[kind]
 
 
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def type_as(self: Tensor, other: Tensor) -> Tensor:
     """Return the tensor in another's type, on that one's device.
 
     >>> rushlight.tensor([1, 2]).type_as(rushlight.zeros(1))
     tensor([1., 2.])
     """
-    return _graph.cast(moved(self, device_of(other)), other._spec.dtype)
+    return _prims.cast(moved(self, device_of(other)), other._spec.dtype)
 
 
 @op

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from ... import _graph
+from ... import _prims
 from ..._core import layout
 from ..._core.dtypes import float32
 from ..._core.spec import Spec
-from ..._graph import Tensor, op
+from ..._dispatch import op
+from ..._prims import Tensor
 from ..creation.options import (
     FORMAT_RANKS,
     MemoryFormat,
@@ -53,7 +54,7 @@ def contiguous(self: Tensor, memory_format: MemoryFormat = contiguous_format) ->
     """
     if is_contiguous(self, memory_format):
         return self
-    return _graph.copy(self, spec_in(self._spec.dtype, self._spec.shape, memory_format))
+    return _prims.copy(self, spec_in(self._spec.dtype, self._spec.shape, memory_format))
 
 
 @op
@@ -68,5 +69,5 @@ def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor
     """
     spec, packed = spec_like(input, None, memory_format), input._storage.value.packed
     if packed is not None and spec.numel and spec.strides == input._spec.strides:
-        return packed.copied(input) if spec.dtype is float32 else _graph.copy(input, spec)
-    return _graph.copy(input, spec)
+        return packed.copied(input) if spec.dtype is float32 else _prims.copy(input, spec)
+    return _prims.copy(input, spec)

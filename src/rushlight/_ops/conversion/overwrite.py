@@ -3,23 +3,13 @@
 from __future__ import annotations
 
 from ..._core.dtypes import Scalar
-from ..._graph import (
-    Tensor,
-    as_operand,
-    assign,
-    assign_across,
-    contiguous,
-    copy,
-    mixes_devices,
-    op,
-    view,
-)
+from ..._dispatch import op
+from ..._prims import Tensor, as_operand, assign, assign_across, contiguous, copy, view
 from ..creation.fills import check_fill
 from ..creation.options import spec_like
 
 
-@op
-@mixes_devices
+@op(writes=True, mixes_devices=True)
 def copy_(
     self: Tensor,
     other: Tensor | Scalar,
@@ -49,7 +39,7 @@ def copy_(
     return self
 
 
-@op
+@op(writes=True)
 def fill_(input: Tensor, value: Scalar | Tensor) -> Tensor:
     """Write one number over every element.
 
@@ -75,7 +65,7 @@ def fill(input: Tensor, value: Scalar | Tensor) -> Tensor:
     return fill_(copy(0, spec_like(input)), value)
 
 
-@op
+@op(writes=True)
 def zero_(input: Tensor) -> Tensor:
     """Write zero over every element.
 

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..._core.dtypes import Array, float64
-from ..._graph import Tensor, export_array, op
+from ..._dispatch import op
+from ..._dispatch.signs import frozen
+from ..._prims import Tensor, export_array
 from ..creation.data import as_tensor
 from ..precision import values_of
 from ..scalars import check_fits
@@ -35,7 +37,7 @@ def tolist(self: Tensor) -> Any:
     return values_of(self).tolist()
 
 
-@op
+@op(sees_signs=True)
 def numpy(self: Tensor, *, force: bool = False) -> Array:
     """Return an array that shares the tensor's memory. Bfloat16 has the type from `ml_dtypes`.
 
@@ -44,17 +46,17 @@ def numpy(self: Tensor, *, force: bool = False) -> Array:
     >>> x
     tensor([9, 2])
     """
-    return export_array(self.cpu() if force else self)
+    return export_array(frozen(self).cpu() if force else frozen(self))
 
 
-@op
+@op(sees_signs=True)
 def to_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
     """Give NumPy the tensor's memory, or a copy if it asks for one.
 
     >>> numpy.asarray(rushlight.tensor([1, 2]))
     array([1, 2])
     """
-    return np.array(export_array(self), dtype, copy=copy)
+    return np.array(export_array(frozen(self), not copy), dtype, copy=copy)
 
 
 def wrap_array(self: Tensor, array: Array, context: Any = None, is_scalar: bool = False) -> Tensor:

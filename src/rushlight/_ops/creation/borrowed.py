@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._backends.cpu.memory import address_of
 from ..._core import dtypes, layout
-from ..._core.device import DeviceLike, available_device
+from ..._core.device import CPU, DeviceLike, available_device
 from ..._core.dtypes import Array, DType
+from ..._core.native import address_of
 from ..._core.spec import spec_of
-from ..._graph import Tensor, borrow, from_array, op
-from ..._graph.state import warn
+from ..._dispatch import op
+from ..._prims import Tensor, borrow, from_array
 from .fills import strided_spec
 from .options import check_options
 
@@ -42,20 +42,18 @@ def obstacle_to_sharing(array: Array) -> str | None:
 
 
 def share_array(array: Array) -> Tensor:
-    """Return a tensor over an array's memory or, if that is read-only, a copy and a warning."""
+    """Return a tensor over an array's memory. If that is read-only, so is the tensor."""
     dtype = dtypes.from_numpy(array.dtype)
     if obstacle := obstacle_to_sharing(array):
         raise ValueError(f"{obstacle}; tensor(array) makes a copy instead")
-    if not array.flags.writeable:
-        warn("the memory is not writable and tensors always are, so the tensor is a copy of it")
-        return copy_of_array(array)
     strides = tuple([stride // dtype.itemsize for stride in array.strides])
-    return borrow(address_of(array), spec_of(dtype, array.shape, strides), array)
+    spec = spec_of(dtype, array.shape, strides)
+    return borrow(address_of(array), spec, array, CPU, not array.flags.writeable)
 
 
 @op
 def from_numpy(ndarray: Array | Tensor) -> Tensor:
-    """Return a tensor that shares an array's memory. A read-only array is copied, with a warning.
+    """Return a tensor that shares an array's memory. If that is read-only, writing to it raises.
 
     >>> array = numpy.array([1, 2, 3])
     >>> x = rushlight.from_numpy(array)
@@ -92,7 +90,7 @@ def frombuffer(
 ) -> Tensor:
     """Return a 1-d tensor that shares a buffer's memory, from `offset` bytes in.
 
-    A read-only buffer is copied, with a warning.
+    If the buffer is read-only, writing to the tensor raises.
 
     >>> rushlight.frombuffer(bytearray([1, 2, 3]), dtype=rushlight.uint8, offset=1)
     tensor([2, 3], dtype=torch.uint8)

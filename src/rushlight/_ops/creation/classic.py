@@ -10,8 +10,9 @@ from ..._core import dtypes, layout
 from ..._core.device import CPU, DeviceLike
 from ..._core.dtypes import DType
 from ..._core.settings import settings
-from ..._graph import Tensor, op, over
-from ..._graph.base import TensorBase
+from ..._dispatch import op
+from ..._lazy.base import TensorBase
+from ..._prims import Tensor, alias, view_with
 from .data import as_tensor
 from .fills import empty
 from .options import strided
@@ -39,7 +40,7 @@ def _construct(dtype: DType, arguments: tuple[Any, ...], device: DeviceLike) -> 
     if isinstance(data, Tensor):
         if data._spec.dtype is not dtype:
             raise TypeError(f"expected a tensor of {dtype}, but got one of {data._spec.dtype}")
-        return over(data._storage, data._spec, data._offset)
+        return view_with(data, data._spec)
     if not hasattr(data, "__len__"):
         raise TypeError(f"expected sizes or a sequence of data, but got {type(data).__name__}")
     return as_tensor(data, dtype, device)
@@ -67,9 +68,7 @@ def as_subclass(self: Tensor, cls: type[Subclass]) -> Subclass:
     """
     if not (isinstance(cls, type) and issubclass(cls, TensorBase)):
         raise TypeError(f"as_subclass: expected a subclass of Tensor, but got {cls!r}")
-    tensor = object.__new__(cls)
-    tensor._storage, tensor._spec, tensor._offset = self._storage, self._spec, self._offset
-    return tensor
+    return alias(self, cls)  # type: ignore[no-any-return]
 
 
 def instantiate(cls: type[Subclass], arguments: tuple[Any, ...], device: DeviceLike) -> Subclass:

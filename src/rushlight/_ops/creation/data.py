@@ -10,8 +10,8 @@ from ..._core import dtypes
 from ..._core.device import CPU, Device, DeviceLike, available_device
 from ..._core.dtypes import Array, DType
 from ..._core.settings import settings
-from ..._graph import Tensor, cast, clone, device_of, mixes_devices, op
-from ..._graph.state import state
+from ..._dispatch import op
+from ..._prims import Tensor, call_user, cast, clone, device_of, op_device
 from ..cuda.interface import from_cuda_array
 from .borrowed import array_in_buffer, copy_of_array, obstacle_to_sharing, share_array
 from .nested import from_nested
@@ -20,7 +20,9 @@ from .options import Options, as_dtype, check_options
 
 def _array_in(data: Any) -> Array | None:
     """Return the array that an object is or offers, if any."""
-    return np.asarray(data) if hasattr(data, "__array__") else None
+    if isinstance(data, np.ndarray):
+        return np.asarray(data)
+    return call_user(np.asarray, data) if hasattr(data, "__array__") else None
 
 
 def _is_foreign_cuda_array(data: Any) -> bool:
@@ -31,7 +33,7 @@ def _destination(data: Any, device: DeviceLike) -> Device:
     """Return the device that is named, or else a tensor's own, or else the op's."""
     if device is not None:
         return available_device(device)
-    return device_of(data) if isinstance(data, Tensor) else state.device or CPU
+    return device_of(data) if isinstance(data, Tensor) else op_device()
 
 
 def _optional_dtype(dtype: Any) -> DType | None:
@@ -46,8 +48,7 @@ def _converted_array(array: Array, dtype: DType | None) -> Tensor:
     return cast(copy_of_array(array), dtype or own)
 
 
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def tensor(data: Any, dtype: DType | None = None, **options: Unpack[Options]) -> Tensor:
     """Return a copy of a number, nested sequences, an array or a tensor.
 
@@ -60,7 +61,7 @@ def tensor(data: Any, dtype: DType | None = None, **options: Unpack[Options]) ->
     check_options(options)
     dtype = _optional_dtype(dtype)
     if _is_foreign_cuda_array(data):
-        data = from_cuda_array(data)[0]
+        data = from_cuda_array(data)
     if isinstance(data, Tensor):
         device = _destination(data, options.get("device"))
         return clone(data, dtype) if device is device_of(data) else data.to(device, dtype)
@@ -68,8 +69,7 @@ def tensor(data: Any, dtype: DType | None = None, **options: Unpack[Options]) ->
     return from_nested(data, dtype) if array is None else _converted_array(array, dtype)
 
 
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def new_tensor(
     self: Tensor, data: Any, dtype: DType | None = None, **options: Unpack[Options]
 ) -> Tensor:
@@ -85,11 +85,10 @@ def new_tensor(
 
 def _can_share(array: Array, dtype: DType | None) -> bool:
     is_same_type = dtypes.from_numpy(array.dtype) is dtype or dtype is None
-    return is_same_type and array.flags.writeable and not obstacle_to_sharing(array)
+    return is_same_type and not obstacle_to_sharing(array)
 
 
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
     """Return data as a tensor, sharing a tensor's or an array's memory where that is possible.
 
@@ -100,7 +99,7 @@ def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike = None) 
     """
     dtype = _optional_dtype(dtype)
     if _is_foreign_cuda_array(data):
-        data = from_cuda_array(data)[0]
+        data = from_cuda_array(data)
     device = _destination(data, device)
     if isinstance(data, Tensor):
         return (
@@ -113,8 +112,7 @@ def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike = None) 
     return tensor(data, dtype, device=device)
 
 
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def asarray(
     obj: Any,
     *,
@@ -130,10 +128,10 @@ def asarray(
     """
     check_options({"device": device, "requires_grad": bool(requires_grad)})
     dtype = _optional_dtype(dtype)
-    obj, is_shared = from_cuda_array(obj) if _is_foreign_cuda_array(obj) else (obj, True)
+    obj = from_cuda_array(obj) if _is_foreign_cuda_array(obj) else obj
     device = _destination(obj, device)
     if isinstance(obj, Tensor):
-        can_share = is_shared and dtype in (None, obj._spec.dtype) and device is device_of(obj)
+        can_share = dtype in (None, obj._spec.dtype) and device is device_of(obj)
     else:
         if _array_in(obj) is None and is_buffer(obj):
             obj = array_in_buffer(obj, dtype or settings.default_dtype)
@@ -141,7 +139,7 @@ def asarray(
     if copy is False and not can_share:
         raise ValueError(
             f"copy is False, but this {type(obj).__name__} cannot be shared: only a tensor or "
-            "writable memory of the requested type and device can"
+            "memory of the requested type and device can"
         )
     return tensor(obj, dtype, device=device) if copy else as_tensor(obj, dtype, device)
 

@@ -6,14 +6,15 @@ import operator
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-from ... import _graph
+from ... import _prims
 from ..._core import dtypes, layout, promotion
 from ..._core.dtypes import DType, Scalar
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, new_array, op
+from ..._dispatch import op
+from ..._prims import Tensor
+from ..._prims.legacy import new_array
 from ..scalars import as_number, check_fits
-from .memory import aligned_storage
 from .options import MemoryFormat, Options, as_dtype, check_options, shape_of, spec_in, spec_like
 
 Sizes = int | Sequence[int]
@@ -23,7 +24,7 @@ def filled(number: Scalar, spec: Spec) -> Tensor:
     """Return a tensor with this dense spec that holds a number that fits, deferred if large."""
     dtype = spec.dtype
     if spec.numel >= settings.small or dtype._is_half:
-        return _graph.copy(number, spec)
+        return _prims.copy(number, spec)
     if dtype._is_integer:
         number = dtypes.wrap(int(number.real), dtype)
     elif dtype.is_floating_point:
@@ -61,7 +62,7 @@ def empty(
     """
     check_options(options)
     spec = spec_in(as_dtype(dtype), shape_of(sizes, size), memory_format)
-    return _graph.empty(spec)
+    return _prims.empty(spec)
 
 
 @op
@@ -162,7 +163,7 @@ def empty_strided(
     spec = strided_spec(as_dtype(dtype), size, stride)
     if spec.low:
         raise RuntimeError(f"stride {list(spec.strides)} must not be negative in a new tensor")
-    return _graph.empty(spec)
+    return _prims.empty(spec)
 
 
 @op
@@ -185,8 +186,7 @@ def empty_pitched(
     step = max(alignment // packed.dtype.itemsize, 1)
     padded = (*packed.shape[:-1], *[-(-row // step) * step for row in packed.shape[-1:]])
     whole = spec_of(packed.dtype, padded)
-    storage = aligned_storage(whole.nbytes, alignment)
-    return _graph.over(storage, spec_of(packed.dtype, packed.shape, whole.strides))
+    return _prims.view(_prims.empty(whole, alignment), packed.shape, whole.strides)
 
 
 @op
@@ -203,7 +203,7 @@ def empty_like(
     torch.Size([2, 3])
     """
     check_options(options)
-    return _graph.empty(spec_like(input, dtype, memory_format))
+    return _prims.empty(spec_like(input, dtype, memory_format))
 
 
 @op
@@ -272,7 +272,7 @@ def new_empty(
     torch.int64
     """
     check_options(options)
-    return _graph.empty(spec_of(as_dtype(dtype, self._spec.dtype), shape_of(sizes, size)))
+    return _prims.empty(spec_of(as_dtype(dtype, self._spec.dtype), shape_of(sizes, size)))
 
 
 @op

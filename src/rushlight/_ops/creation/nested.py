@@ -12,9 +12,11 @@ import numpy as np
 from ..._core import dtypes, layout, promotion
 from ..._core.dtypes import Array, DType, float64, int64
 from ..._core.layout import Shape
+from ..._core.quiet import quietly
 from ..._core.resources import memory_ceiling
 from ..._core.spec import spec_of
-from ..._graph import Tensor, cast, delivered, empty, new_array, quietly
+from ..._prims import Tensor, cast, empty
+from ..._prims.legacy import delivered, new_array
 from ..precision import values_of
 from ..scalars import as_number, check_fits
 

@@ -11,7 +11,8 @@ from ..._core.dtypes import DType
 from ..._core.layout import Shape
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor
+from ..._dispatch.signatures import constant_classes
+from ..._prims import Tensor
 
 
 class Constant:
@@ -59,6 +60,9 @@ channels_last = MemoryFormat("channels_last")
 channels_last_3d = MemoryFormat("channels_last_3d")
 
 FORMAT_RANKS = {channels_last: 4, channels_last_3d: 5}
+
+
+constant_classes.update((Layout, MemoryFormat))
 
 
 class Options(TypedDict, total=False):

@@ -10,21 +10,12 @@ import numpy as np
 
 from ..._core import dtypes, promotion
 from ..._core.dtypes import Array, DType, Scalar, complex128, float32, float64, int32, int64
+from ..._core.quiet import quietly
 from ..._core.settings import settings
 from ..._core.spec import spec_of
-from ..._graph import (
-    Tensor,
-    apply,
-    cast,
-    copy,
-    from_array,
-    join_parts,
-    op,
-    positions,
-    quietly,
-    view,
-)
+from ..._dispatch import op
 from ..._kernel.primitives import WHERE
+from ..._prims import Tensor, apply, cast, copy, from_array, join_parts, positions, view
 from ..precision import LARGEST, rounded
 from ..scalars import as_number, check_fits
 from .fills import filled

@@ -7,8 +7,8 @@ from typing import Any
 from ..._backends.cuda.queues import default_queue
 from ..._core import gpus
 from ..._core.spec import spec_of
-from ..._graph import Tensor, copy, join_parts, positions
-from ..._graph.library_calls import with_array
+from ..._devices.cuda.library_calls import with_array
+from ..._prims import Tensor, copy, join_parts, positions
 
 _OPPOSITE_NORMS = {None: "forward", "backward": "forward", "forward": "backward", "ortho": "ortho"}
 

@@ -9,8 +9,9 @@ import numpy as np
 from ..._core import dtypes, gpus
 from ..._core.device import available_device
 from ..._core.spec import spec_of
-from ..._graph import Tensor, borrow, clone, export_address, is_on_gpu, make_ready, op
-from ..._graph.places import queue_for
+from ..._dispatch import op
+from ..._lazy.device import interface_of
+from ..._prims import Tensor, borrow, export_address
 
 _DEVICE_MEMORY, _MANAGED_MEMORY = 2, 3  # cudaMemoryType
 
@@ -21,22 +22,22 @@ def _describe(tensor: Tensor) -> dict[str, Any]:
     return {
         "data": (export_address(tensor) if spec.numel else 0, False),
         "shape": spec.shape,
-        "strides": None if spec.is_contiguous else spec.byte_strides,
+        "strides": None if spec.is_contiguous else spec.byte_strides(),
         "typestr": "<V2" if spec.dtype is dtypes.bfloat16 else spec.dtype._numpy.str,
-        "stream": queue_for(tensor.device).handle,
+        "stream": interface_of(tensor.device).stream().handle,
         "version": 3,
     }
 
 
 def cuda_array_interface(self: Tensor) -> dict[str, Any]:
     """Describes a GPU's tensor to CuPy, PyTorch or Numba, and shares its memory for good."""
-    if not is_on_gpu(self) or self._storage.value.packed is not None:
+    if not self.is_cuda or self._storage.value.packed is not None:
         raise AttributeError("only a plain tensor on a GPU has __cuda_array_interface__")
     return _describe(self)
 
 
-def from_cuda_array(owner: Any) -> tuple[Tensor, bool]:
-    """Return a tensor over another library's array, and whether it shares: read-only is copied."""
+def from_cuda_array(owner: Any) -> Tensor:
+    """Return a tensor over another library's array."""
     interface = owner.__cuda_array_interface__
     if interface.get("mask") is not None:
         raise ValueError("the array has a mask, which a tensor cannot")
@@ -53,8 +54,5 @@ def from_cuda_array(owner: Any) -> tuple[Tensor, bool]:
             device = available_device(found.device)
     # PyTorch names no stream, so its default one is assumed.
     if (stream := interface.get("stream", 1)) is not None:
-        queue_for(device).follow_foreign(stream)
-    tensor = borrow(address, spec, owner, device)
-    if is_read_only:
-        make_ready(tensor := clone(tensor))
-    return tensor, not is_read_only
+        interface_of(device).stream().follow_foreign(stream)
+    return borrow(address, spec, owner, device, is_read_only)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from ..._backends.cuda import memory
-from ..._backends.cuda.queues import queues_of, selected
+from ..._backends.cuda.queues import lock, queues_of, selected
 from ..._core import gpus
 from ..._core.device import DeviceLike
-from ..._graph import Tensor, op, transfers
-from ..._graph.state import lock
+from ..._devices.cuda import transfers
+from ..._dispatch import op
+from ..._prims import Tensor, pinned, untraceable
 from .devices import gpu_named, is_available
 from .streams import launch_pending
 
@@ -16,9 +17,8 @@ def _usage(device: DeviceLike) -> memory.Usage:
     if not is_available():
         return memory.Usage()
     gpu = gpu_named(device)
-    with lock:
-        launch_pending(*queues_of(gpu))
-        return memory.usage[gpu]
+    launch_pending(*queues_of(gpu))
+    return memory.usage[gpu]
 
 
 def memory_allocated(device: DeviceLike = None) -> int:
@@ -98,4 +98,5 @@ def pin_memory(self: Tensor) -> Tensor:
     >>> if rushlight.cuda.is_available():
     ...     x = rushlight.ones(3).pin_memory().to("cuda", non_blocking=True)
     """
-    return self if transfers.is_pinned(self) else transfers.pinned(self)
+    untraceable()
+    return self if transfers.is_pinned(self) else pinned(self)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from ..._core import gpus
-from ..._graph import Tensor
-from ..._graph.library_calls import with_array
+from ..._devices.cuda.library_calls import with_array
+from ..._prims import Tensor
 
 
 def _through(name: str, tensor: Tensor) -> Tensor:

@@ -8,23 +8,21 @@ from contextlib import ExitStack, contextmanager
 from typing import Self
 
 from ..._backends.cuda import memory, queues
-from ..._backends.cuda.queues import Mark, Queue
+from ..._backends.cuda.queues import Mark, Queue, lock
 from ..._core import gpus
 from ..._core.device import Device, DeviceLike
-from ..._graph import Tensor, device_of, is_ready, op
-from ..._graph.gpu_work import buffer_of
-from ..._graph.places import bound_queues
-from ..._graph.record import flush
-from ..._graph.state import lock
-from ..._graph.writes import homes, settle
+from ..._devices.cuda.interface import bound_queues
+from ..._dispatch import op
+from ..._lazy.record import flush
+from ..._lazy.sharing import write_back
+from ..._prims import Tensor, device_of, storage_of
 from ..naming import method_named
 from .devices import gpu_named
 
 
 @op
 def launch_pending(*waiting: Queue) -> None:
-    if homes:
-        settle()
+    write_back()
     for queue in waiting:
         flush(queue)
 
@@ -110,8 +108,8 @@ class Stream:
         >>> if rushlight.cuda.is_available():
         ...     rushlight.cuda.current_stream().synchronize()
         """
+        launch_pending(self._queue)
         with lock:
-            launch_pending(self._queue)
             mark = self._queue.mark()
         _wait_for(mark)
 
@@ -168,8 +166,8 @@ class Event:
         ...     rushlight.cuda.Event().record()
         """
         queue = _queue_of(stream or current_stream())
+        launch_pending(queue)
         with lock:
-            launch_pending(queue)
             self._mark = queue.mark(is_timed=self._is_timed, is_blocking=self._is_blocking)
 
     def wait(self, stream: Stream | None = None) -> None:
@@ -179,8 +177,8 @@ class Event:
         """
         if self._mark is not None:
             queue = _queue_of(stream or current_stream())
+            launch_pending(queue)  # Earlier work need not wait.
             with lock:
-                launch_pending(queue)  # Earlier work need not wait.
                 queue.wait_for(self._mark)
 
     def query(self) -> bool:
@@ -276,9 +274,9 @@ def synchronize(device: DeviceLike = None) -> None:
     ...     rushlight.cuda.synchronize()
     """
     gpu = gpu_named(device)
+    launch_pending(*queues.queues_of(gpu))
+    queues.synchronize_device(gpu)
     with lock:
-        launch_pending(*queues.queues_of(gpu))
-        queues.synchronize_device(gpu)
         memory.collect()
 
 
@@ -299,9 +297,9 @@ def bind_stream(self: Tensor, stream: Stream | None) -> Tensor:
     tensor([0., 0.])
     """
     if stream is None:
-        bound_queues.pop(self._storage, None)
+        bound_queues.pop(storage_of(self), None)
     else:
-        bound_queues[self._storage] = _checked_queue(self, stream)
+        bound_queues[storage_of(self)] = _checked_queue(self, stream)
     return self
 
 
@@ -311,7 +309,7 @@ def bound_stream(self: Tensor) -> Stream | None:
     >>> rushlight.zeros(2).stream is None
     True
     """
-    queue = bound_queues.get(self._storage)
+    queue = bound_queues.get(storage_of(self))
     return None if queue is None else _public(queue)
 
 
@@ -323,5 +321,6 @@ def record_stream(self: Tensor, stream: Stream) -> None:
     ...     rushlight.ones(3, device="cuda").record_stream(rushlight.cuda.Stream())
     """
     queue = _checked_queue(self, stream)
-    if is_ready(self):
-        memory.claim(queue, [buffer_of(self._storage.value)])
+    if (value := storage_of(self).value).step is None:
+        with lock:
+            memory.claim(queue, [value.memory])

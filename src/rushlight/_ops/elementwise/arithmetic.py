@@ -9,8 +9,9 @@ import numpy as np
 
 from ..._core import dtypes
 from ..._core.dtypes import DType, Scalar
-from ..._graph import Operand, Tensor, apply, op, result_type
+from ..._dispatch import op
 from ..._kernel.primitives import ADD, FLOATS, MUL, NUMBERS, Primitive
+from ..._prims import Operand, Tensor, apply, result_type
 from ..checks import check_same_dtype
 from ..scalars import as_number
 from .common import check_operand_fits, dtype_of, from_formula, select

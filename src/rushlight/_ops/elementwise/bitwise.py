@@ -10,10 +10,11 @@ import numpy as np
 
 from ..._core.dtypes import bool_
 from ..._core.promotion import Promotion
-from ..._graph import Operand, Tensor, apply, op
+from ..._dispatch import op
 from ..._kernel import arithmetic
 from ..._kernel.builder import Value
 from ..._kernel.primitives import BITS, INTEGERS, Primitive
+from ..._prims import Operand, Tensor, apply
 from .common import dtype_of, on_pair, on_tensors
 
 __all__ = [

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..._core import dtypes
-from ..._graph import Tensor, array_of, assign, broadcast, check_distinct, from_array, op
+from ..._dispatch import op
+from ..._prims import Tensor, array_of, assign, broadcast, check_distinct, from_array
 from ..precision import widen
 from .common import dtype_of
 

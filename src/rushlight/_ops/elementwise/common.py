@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -12,19 +11,11 @@ import numpy as np
 from ..._core import dtypes
 from ..._core.dtypes import DType, Scalar
 from ..._core.promotion import Promotion
-from ..._graph import (
-    Operand,
-    Tensor,
-    apply,
-    array_of,
-    copy,
-    operator,
-    reduce,
-    result_spec,
-)
+from ..._dispatch import operator
 from ..._kernel import builder, reductions
 from ..._kernel.builder import Value
 from ..._kernel.primitives import FLOATS, Primitive
+from ..._prims import Operand, Tensor, apply, array_of, copy, reduce, result_spec
 
 # The least size that rounds to infinity in each float type.
 OVERFLOWING = {
@@ -101,13 +92,7 @@ def on_pair(primitive: Primitive, first: Operand, second: Operand) -> Tensor:
 
 def reflected(function: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
     """Derive the operator that has the tensor on its right."""
-
-    @wraps(function)
-    def swapped(tensor: Tensor, other: Any) -> Tensor:
-        dtype_of(tensor)
-        return function(other, tensor)
-
-    return operator(swapped)
+    return operator(function, is_reflected=True)
 
 
 def unchanged(tensor: Tensor) -> Tensor:

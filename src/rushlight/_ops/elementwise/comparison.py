@@ -13,9 +13,10 @@ import numpy as np
 from ..._core import dtypes, promotion
 from ..._core.dtypes import DType, bool_
 from ..._core.promotion import Promotion
-from ..._graph import Operand, Tensor, apply, as_operand, cast, op, parts
+from ..._dispatch import op
 from ..._kernel.builder import Value
 from ..._kernel.primitives import Primitive
+from ..._prims import Operand, Tensor, apply, as_operand, cast, parts
 from ..checks import check_same_dtype
 from ..precision import LARGEST, rounded
 from .common import OVERFLOWING, all_true, constant_like, dtype_of, on_tensors

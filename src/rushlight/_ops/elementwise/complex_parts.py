@@ -8,7 +8,10 @@ from typing import ParamSpec
 
 from ..._core import dtypes
 from ..._core.dtypes import DType
-from ..._graph import (
+from ..._dispatch import op
+from ..._dispatch.signs import CONJUGATED, NEGATED, conjugated, frozen, resolved, with_signs
+from ..._kernel.primitives import MUL
+from ..._prims import (
     Operand,
     Tensor,
     apply,
@@ -16,12 +19,11 @@ from ..._graph import (
     as_pairs,
     assign,
     join_parts,
-    op,
+    offset_of,
     parts,
     result_spec,
     view,
 )
-from ..._kernel.primitives import MUL
 from ..checks import check_same_dtype
 from .common import dtype_of, unchanged
 from .signs import NEG
@@ -94,17 +96,22 @@ def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
     return join_parts(apply(MUL, abs, apply(COS, angle)), apply(MUL, abs, apply(SIN, angle)), spec)
 
 
-@op
+def _part(input: Tensor, number: int, is_negated: object) -> Tensor:
+    part = parts(input)[number]
+    return with_signs(part, NEGATED) if is_negated else part
+
+
+@op(aliases=True, sees_signs=True)
 def real(input: Tensor) -> Tensor:
     """Return a view of the real parts.
 
     >>> rushlight.tensor([1 + 2j]).real
     tensor([1.])
     """
-    return parts(input)[0] if dtype_of(input).is_complex else input
+    return _part(input, 0, input._signs & NEGATED) if dtype_of(input).is_complex else input
 
 
-@op
+@op(aliases=True, sees_signs=True)
 def imag(input: Tensor) -> Tensor:
     """Return a view of the imaginary parts of a complex tensor.
 
@@ -113,15 +120,15 @@ def imag(input: Tensor) -> Tensor:
     """
     if not dtype_of(input).is_complex:
         raise RuntimeError(f"the tensor must be complex, but it is {input._spec.dtype}")
-    return parts(input)[1]
+    return _part(input, 1, input._signs in (CONJUGATED, NEGATED))
 
 
-@op
+@op(writes=True)
 def set_real(input: Tensor, value: Operand) -> None:
     assign(real(input), as_operand(value))
 
 
-@op
+@op(writes=True)
 def set_imag(input: Tensor, value: Operand) -> None:
     assign(imag(input), as_operand(value))
 
@@ -136,82 +143,80 @@ def conjugate(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return join_parts(x, apply(NEG, y), result_spec([input], dtype))
 
 
-@op
+@op(aliases=True)
 def conj(input: Tensor) -> Tensor:
-    """Return the complex conjugates, as a copy. A real tensor gives itself.
+    """Return a view that shows the complex conjugates. A real tensor gives itself.
 
     >>> rushlight.tensor([1 + 2j]).conj()
     tensor([1.-2.j])
     """
-    return conjugate(input) if dtype_of(input).is_complex else input
+    return conjugated(input) if dtype_of(input).is_complex else input
 
 
 def conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """Do `conj`, with an optional target.
+    """Return the complex conjugates, as a copy. A real tensor gives itself.
 
     >>> rushlight.tensor([1 + 2j]).conj_physical()
     tensor([1.-2.j])
     """
-    return conj(input) if out is None else conjugate(input, out=out)
+    return conjugate(input, out=out) if out is not None or dtype_of(input).is_complex else input
 
 
-@op
+@op(sees_signs=True)
 def resolve_conj(input: Tensor) -> Tensor:
-    """Return the tensor itself: no tensor is a conjugated view of another.
+    """Return a plain copy of a conjugated view, and any other tensor as it is.
 
-    >>> rushlight.tensor([1 + 2j]).conj().resolve_conj()
-    tensor([1.-2.j])
+    >>> rushlight.tensor([1 + 2j]).conj().resolve_conj().is_conj()
+    False
     """
-    dtype_of(input)
-    return input
+    return resolved(input) if is_conj(input) else input
 
 
-@op
+@op(sees_signs=True)
 def resolve_neg(input: Tensor) -> Tensor:
-    """Return the tensor itself: no tensor is a negated view of another.
+    """Return a plain copy of a negated view, and any other tensor as it is.
 
     >>> rushlight.tensor([1 + 2j]).conj().imag.resolve_neg()
     tensor([-2.])
     """
-    dtype_of(input)
-    return input
+    return resolved(input) if is_neg(input) else input
 
 
-@op
+@op(sees_signs=True)
 def is_conj(input: Tensor) -> bool:
-    """Return false: no tensor is a conjugated view of another.
+    """Say whether a tensor is a view that shows its storage's elements conjugated.
 
     >>> rushlight.tensor([1 + 2j]).conj().is_conj()
-    False
+    True
     """
-    dtype_of(input)
-    return False
+    return bool(input._signs & CONJUGATED)
 
 
-@op
+@op(sees_signs=True)
 def is_neg(input: Tensor) -> bool:
-    """Return false: no tensor is a negated view of another.
+    """Say whether a tensor is a view that shows its storage's elements negated.
 
-    >>> rushlight.tensor([1.0]).neg().is_neg()
-    False
+    >>> rushlight.tensor([1 + 2j]).conj().imag.is_neg()
+    True
     """
-    dtype_of(input)
-    return False
+    return bool(input._signs & NEGATED)
 
 
-@op
+@op(aliases=True, sees_signs=True)
 def view_as_real(input: Tensor) -> Tensor:
     """View a complex tensor as reals, with a new last dimension for the two parts.
+
+    A conjugated view gives a read-only copy.
 
     >>> rushlight.view_as_real(rushlight.tensor([1 + 2j]))
     tensor([[1., 2.]])
     """
     if not dtype_of(input).is_complex:
         raise RuntimeError(f"the tensor must be complex, but it is {input._spec.dtype}")
-    return as_pairs(input)
+    return as_pairs(frozen(input))
 
 
-@op
+@op(aliases=True)
 def view_as_complex(input: Tensor) -> Tensor:
     """View a tensor whose last dimension holds adjacent pairs as complex numbers.
 
@@ -225,9 +230,9 @@ def view_as_complex(input: Tensor) -> Tensor:
         )
     shape, strides = spec.shape[:-1], spec.strides[:-1]
     steps = [stride for size, stride in zip(shape, strides, strict=True) if size != 1]
-    if spec.strides[-1] != 1 or any(step % 2 for step in (*steps, input._offset)):
+    if spec.strides[-1] != 1 or any(step % 2 for step in (*steps, offset_of(input))):
         raise RuntimeError(
             "the last stride must be 1, and the other strides and the storage offset even, but "
-            f"they are {list(spec.strides)} and {input._offset}"
+            f"they are {list(spec.strides)} and {offset_of(input)}"
         )
     return view(input, shape, tuple([stride // 2 for stride in strides]), 0, dtype)

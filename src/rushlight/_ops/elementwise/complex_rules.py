@@ -8,8 +8,8 @@ from typing import Any
 
 from ..._core import dtypes
 from ..._core.spec import spec_of
-from ..._graph import Tensor, apply, cast, for_complex, join_parts, parts
 from ..._kernel.primitives import ADD, MUL, WHERE, Primitive
+from ..._prims import Tensor, apply, cast, for_complex, join_parts, parts
 from . import (
     arithmetic,
     bitwise,

@@ -10,16 +10,14 @@ import numpy as np
 from ..._core import dtypes
 from ..._core.dtypes import Array
 from ..._core.promotion import Promotion
-from ..._core.settings import settings
-from ..._graph import Operand, Tensor, apply, array_of, as_operand, cast, op, result_type
-from ..._graph.host import check_each_replay, is_capturing
-from ..._kernel import builder, maths
+from ..._dispatch import op
+from ..._kernel import builder, maths, reductions
 from ..._kernel.arithmetic import truncated_quotient
 from ..._kernel.builder import Value, where
 from ..._kernel.primitives import INTEGERS, NUMBERS, Primitive
+from ..._prims import Operand, Tensor, apply, as_operand, cast, check, reduce, result_type
 from ..precision import rounded
 from .common import (
-    all_true,
     check_either_is_tensor,
     dtype_of,
     from_formula,
@@ -159,12 +157,10 @@ def _divide_checked(primitive: Primitive, input: Operand, other: Operand) -> Ten
         divisor: Any = as_operand(other)
         if not isinstance(divisor, Tensor):
             _check_safe(dtypes.wrap(divisor, dtype) != 0, dtype)
-        elif is_capturing():
-            check_each_replay(cast(divisor, dtype), lambda a: _check_safe(a.all(), dtype), "zero")
-        elif divisor._spec.numel < settings.small:
-            _check_safe(array_of(cast(divisor, dtype)).all(), dtype)
         else:
-            _check_safe(all_true(cast(cast(divisor, dtype), dtypes.bool_)), dtype)
+            is_nonzero = cast(cast(divisor, dtype), dtypes.bool_)
+            is_safe = reduce(reductions.MIN, is_nonzero, tuple(range(divisor.ndim)), False)
+            check(lambda verdict: _check_safe(bool(verdict), dtype), is_safe)
     return result
 
 

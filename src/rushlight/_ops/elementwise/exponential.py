@@ -6,10 +6,11 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-from ..._graph import Operand, Tensor, apply, op
+from ..._dispatch import op
 from ..._kernel import arithmetic, maths
 from ..._kernel.builder import Value, where
 from ..._kernel.primitives import FLOATS, Primitive
+from ..._prims import Operand, Tensor, apply
 from .common import dtype_of, float_function, on_pair, on_tensors
 
 __all__ = [

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from ..._core import dtypes
-from ..._graph import Operand, Tensor, in_place, op, result_type
+from ..._dispatch import in_place, op
+from ..._prims import Operand, Tensor, result_type
 from . import (
     complex_parts,
     division,
@@ -94,7 +95,7 @@ clamp_ = in_place(selection.clamp)
 clamp_max_ = in_place(selection.clamp_max)
 clamp_min_ = in_place(selection.clamp_min)
 clip_ = in_place(selection.clip)
-conj_physical_ = in_place(complex_parts.conj_physical)
+conj_physical_ = in_place(complex_parts.conjugate, "conj_physical")
 cos_ = in_place(trigonometric.cos)
 cosh_ = in_place(trigonometric.cosh)
 deg2rad_ = in_place(trigonometric.deg2rad)
@@ -138,7 +139,7 @@ _abs = in_place(signs.abs)
 _float_power = in_place(powers.float_power)
 
 
-@op
+@op(writes=True)
 def abs_(input: Tensor) -> Tensor:
     """Do `abs` in place, and return the tensor."""
     if dtype_of(input).is_complex:
@@ -146,7 +147,7 @@ def abs_(input: Tensor) -> Tensor:
     return _abs(input)
 
 
-@op
+@op(writes=True)
 def float_power_(input: Tensor, exponent: Operand) -> Tensor:
     """Do `float_power` in place, and return the tensor."""
     wide = dtypes.complex128 if result_type(input, exponent).is_complex else dtypes.float64

@@ -9,10 +9,11 @@ import numpy as np
 from ..._core import dtypes
 from ..._core.dtypes import Array, Scalar
 from ..._core.promotion import Promotion
-from ..._graph import Operand, Tensor, apply, as_operand, cast, contiguous, op, result_type
+from ..._dispatch import op
 from ..._kernel import builder, maths
 from ..._kernel.builder import Value, where
 from ..._kernel.primitives import FLOATS, INTEGERS, NUMBERS, Primitive
+from ..._prims import Operand, Tensor, apply, as_operand, cast, contiguous, result_type
 from .common import (
     check_operand_fits,
     constant_like,

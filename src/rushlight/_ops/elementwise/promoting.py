@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from ... import _graph
+from ... import _prims
 from ..._core import promotion
 from ..._core.dtypes import DType
-from ..._graph import Operand, mixes_devices, op
+from ..._dispatch import op
+from ..._prims import Operand
 from ..creation.options import as_dtype
 
 __all__ = ["can_cast", "promote_types", "result_type"]
@@ -17,15 +18,14 @@ def _checked(dtype: object) -> DType:
     return as_dtype(dtype)
 
 
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def result_type(tensor: Operand, other: Operand) -> DType:
     """Return the type that arithmetic on two tensors or numbers gives.
 
     >>> rushlight.result_type(rushlight.tensor([1, 2]), 1.5)
     torch.float32
     """
-    return _graph.result_type(tensor, other)
+    return _prims.result_type(tensor, other)
 
 
 @op

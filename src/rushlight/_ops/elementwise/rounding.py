@@ -11,11 +11,12 @@ import numpy as np
 
 from ..._core import dtypes, promotion
 from ..._core.dtypes import DType
-from ..._graph import Tensor, apply, cast, contiguous, op, result_type
+from ..._dispatch import op
 from ..._kernel import builder, casts, maths
 from ..._kernel.builder import Value, where
 from ..._kernel.maths.common import clamp, copysign
 from ..._kernel.primitives import FLOATS, MUL, Primitive
+from ..._prims import Tensor, apply, cast, contiguous, result_type
 from ..precision import widen
 from .common import dtype_of, on_tensors, unchanged, with_arrays
 from .powers import POW

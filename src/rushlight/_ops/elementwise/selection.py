@@ -8,10 +8,11 @@ import numpy as np
 
 from ..._core import dtypes
 from ..._core.dtypes import Array
-from ..._graph import Operand, Tensor, apply, as_operand, op
+from ..._dispatch import op
 from ..._kernel import arithmetic, builder
 from ..._kernel.builder import Value
 from ..._kernel.primitives import FLOATS, MAXIMUM, MINIMUM, NUMBERS, WHERE, Primitive
+from ..._prims import Operand, Tensor, apply, as_operand
 from ..naming import method_named
 from ..precision import LARGEST
 from .common import (

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import builtins
 import math
-import operator
 from typing import Any
 
 import numpy as np
 
 from ..._core import dtypes
 from ..._core.promotion import Promotion
-from ..._graph import Operand, Tensor, apply, contiguous, op
+from ..._dispatch import op
 from ..._kernel import builder
 from ..._kernel.builder import Value, where
 from ..._kernel.maths.common import has_sign
-from ..._kernel.primitives import NUMBERS, Primitive
+from ..._kernel.primitives import NEG, NUMBERS, Primitive
+from ..._prims import Operand, Tensor, apply, contiguous
 from ..checks import check_same_dtype
 from .common import dtype_of, is_nan, on_tensors, with_arrays
 
@@ -42,7 +42,6 @@ def _sign_of_array(x: Any) -> Any:
     return (x > 0).astype(np.int8) - (x < 0)
 
 
-NEG = Primitive("neg", operator.neg, np.negative, kinds=NUMBERS)
 ABS = Primitive("abs", builtins.abs, np.absolute, kinds=NUMBERS)
 SIGN = Primitive("sign", _sign, with_arrays(_sign_of_array), cost=3)
 # The same on real numbers, but this one has a rule for complex ones.

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 
-from ..._graph import Tensor, op
+from ..._dispatch import op
 from ..._kernel import maths
 from ..._kernel.builder import where
+from ..._prims import Tensor
 from .common import float_function, on_tensors
 
 __all__ = ["digamma", "erf", "erfc", "erfinv", "i0", "lgamma"]

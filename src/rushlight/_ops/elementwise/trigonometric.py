@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 
-from ..._graph import Tensor, apply, op
+from ..._dispatch import op
 from ..._kernel import maths
 from ..._kernel.primitives import FLOATS, MUL, Primitive
+from ..._prims import Tensor, apply
 from .common import dtype_of, float_function, on_tensors
 
 __all__ = [

@@ -9,18 +9,9 @@ import numpy as np
 
 from ..._core import dtypes
 from ..._core.dtypes import DType
-from ..._graph import (
-    Tensor,
-    array_of,
-    bytes_of,
-    cast,
-    clone,
-    contiguous,
-    export_array,
-    is_ready,
-    make_ready,
-    op,
-)
+from ..._dispatch import op
+from ..._prims import Tensor, array_of, bytes_of, cast, clone, contiguous, export_array, make_ready
+from ..._prims.legacy import is_ready
 from ..quantized.packed import packed_of
 from ..storage.hosting import hosting
 
@@ -63,20 +54,19 @@ def _exported_bytes(tensor: Tensor) -> Any:
 
 
 def array_interface(self: Tensor) -> dict[str, Any]:
-    """Describes the memory, which is shared while its `data`, or an array over that, lives.
+    """Describes the memory, which is shared from now on.
 
     >>> rushlight.zeros(2, 3).__array_interface__["strides"]
     (12, 4)
     """
     spec = self._spec
-    if spec.dtype is dtypes.bfloat16 or not self.is_cpu or packed_of(self) is not None:
+    if spec.dtype is dtypes.bfloat16 or not self.is_cpu or self.is_quantized or self._signs:
         raise AttributeError("only __array__ can describe this tensor, not __array_interface__")
     return {
-        # A bare address would have to stay valid for good. NumPy holds on to a buffer instead.
         "data": _exported_bytes(self),
         "offset": self._offset * spec.dtype.itemsize if spec.numel else 0,
         "shape": spec.shape,
-        "strides": spec.byte_strides,  # With None, Pillow would want the buffer protocol.
+        "strides": spec.byte_strides(),  # With None, Pillow would want the buffer protocol.
         "typestr": spec.dtype._numpy.str,
         "version": 3,
     }

@@ -4,26 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
-from ..._backends.cpu.memory import SMALLEST_POOLED, address_of
 from ..._backends.cuda.queues import LEGACY_HANDLE, current_queue, selected
 from ..._core.device import Device, DeviceLike, available_device
-from ..._graph import (
+from ..._dispatch import op
+from ..._lazy.state import graph
+from ..._prims import (
     Tensor,
     array_of,
     borrow,
     bytes_of,
     clone,
-    export_array,
-    host,
-    is_on_gpu,
+    lend,
     make_ready,
-    op,
+    storage_of,
 )
-from ..._graph.sharing import export_loan
-from ..._graph.values import ready_value
-from ..._graph.writes import homes
+from ..._prims.legacy import is_on_gpu
 from ..creation.fills import strided_spec
 from . import capsules
 from .capsules import Memory
@@ -34,24 +29,19 @@ _ALIGNMENT = 64  # JAX copies memory that has less.
 def _align(tensor: Tensor) -> None:
     """Move a small private storage to an aligned address. Large ones are allocated at one."""
     make_ready(tensor)
-    storage = tensor._storage
-    nbytes = storage.value.nbytes
-    is_movable = nbytes < SMALLEST_POOLED and not storage.value.is_shared and storage not in homes
-    if is_movable and address_of(storage.value.memory) % _ALIGNMENT:
-        room = np.empty(nbytes + _ALIGNMENT, np.uint8)
-        memory = room[-address_of(room) % _ALIGNMENT :][:nbytes]
-        memory[:] = array_of(bytes_of(storage))
-        storage.point_at(ready_value(memory))
+    storage = storage_of(tensor)
+    value = storage.value
+    if value.address % _ALIGNMENT and not (value.is_shared() or storage in graph.write_backs):
+        aligned = value.device.allocate(value.nbytes, _ALIGNMENT)
+        aligned.memory[:] = array_of(bytes_of(storage))
+        storage.point_at(aligned)
 
 
 def _share(tensor: Tensor, stream: int | None) -> tuple[int, object]:
     """Return the first element's address, and an owner. The memory is shared while that lives."""
-    if is_on_gpu(tensor):
-        loan = export_loan(tensor, None if stream == -1 else stream or LEGACY_HANDLE)
-        return host.address(tensor), loan
-    _align(tensor)
-    array = export_array(tensor)
-    return address_of(array), array
+    if not is_on_gpu(tensor):
+        _align(tensor)
+    return lend(tensor, None if stream == -1 else stream or LEGACY_HANDLE)
 
 
 def _obstacle_to_sharing(tensor: Tensor, device: Device) -> str | None:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..._core.expectations import is_pytorch_program
-from ..._graph import Tensor, op
+from ..._dispatch import op
+from ..._prims import Tensor
 from .. import elementwise, linalg, shaping
 from . import reductions
 from .arrays import dtype_from, numpy_dtype

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..._core import dtypes
-from ..._graph import Tensor, cast, from_array, quietly
+from ..._core.quiet import quietly
+from ..._prims import Tensor, cast, from_array
 from .arrays import numpy_dtype
 from .through_numpy import NoMapping
 

@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..._core import dtypes
 from ..._core.dtypes import DType
-from ..._graph import Tensor
+from ..._prims import Tensor
 from .arrays import dtype_from
 from .through_numpy import NoMapping
 

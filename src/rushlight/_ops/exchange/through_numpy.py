@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..._core import dtypes
-from ..._graph import Tensor, from_array, op
+from ..._dispatch import op
+from ..._prims import Tensor, from_array
 from ..conversion.python import numpy
 
 

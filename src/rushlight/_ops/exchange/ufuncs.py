@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._graph import Tensor, assign, op
+from ..._dispatch import op
+from ..._prims import Tensor, assign
 from .. import elementwise
 from ..linalg import matmul
 from . import reductions

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from ..._core import layout
 from ..._core.dtypes import int64
-from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
-from ..._graph import (
+from ..._prims import (
     Operand,
     Tensor,
     assign,
@@ -20,19 +19,13 @@ from ..._graph import (
     copy,
     device_of,
     empty,
-    gather,
-    is_on_gpu,
-    mixes_devices,
     moved,
-    op,
-    over,
-    scatter,
     view,
+    view_with,
 )
-from ..._graph.values import Storage
+from ..._prims.legacy import gather, is_on_gpu, scatter
 from ..checks import check_same_dtype
-from ..shaping.reshaping import with_shape
-from . import small
+from ..shaping.reshaping import _reshaped
 from .combining import combine
 from .keys import MASK_TYPES, Pick
 from .masks import replaced_where, selected, true_positions
@@ -67,8 +60,9 @@ def _placement(base: Spec, claims: tuple[_Claim, ...]) -> _Placement:
     operands = [(shape, strides)]
     for index, _, _ in claims:
         # Even the strides of dimensions of size 1 bear on the order, and a reshape changes those.
-        stand_in = over(Storage(), index.broadcast_to(chosen))
-        aligned = with_shape(stand_in, (1,) * leading + chosen + (1,) * trailing)._spec
+        aligned, _ = _reshaped(
+            index.broadcast_to(chosen), (1,) * leading + chosen + (1,) * trailing
+        )
         operands.append((aligned.shape, aligned.strides))
     result = spec_of(base.dtype, shape, layout.elementwise_strides(shape, operands))
     order = tuple(sorted(range(len(shape)), key=lambda dim: -result.strides[dim]))
@@ -139,20 +133,14 @@ def beside(base: Tensor, picks: Sequence[Pick]) -> list[Pick]:
     return [(moved(index, device), start, dim) for index, start, dim in picks]
 
 
-@op
-@mixes_devices
 def getitem(base: Tensor, picks: Sequence[Pick]) -> Tensor:
     """Return a copy of what the picks choose."""
-    if settings.has_gpu:
-        picks = beside(base, picks)
-    plain = [
-        (i._spec, start, start + 1) for i, start, _ in picks if i._spec.dtype not in MASK_TYPES
-    ]
-    if len(plain) == len(picks):
-        result = small.read(base, picks, _placement(base._spec, tuple(plain)).result)
-        if result is not None:
-            return result
-    elif len(picks) == 1 and picks[0][0]._spec.shape == base._spec.shape:
+    picks = beside(base, picks)
+    if (
+        len(picks) == 1
+        and picks[0][0]._spec.dtype in MASK_TYPES
+        and picks[0][0]._spec.shape == base._spec.shape
+    ):
         return selected(base, picks[0][0])
     placement, indices, claims = _resolve(base, picks)
     spec = placement.result
@@ -160,13 +148,13 @@ def getitem(base: Tensor, picks: Sequence[Pick]) -> Tensor:
         return empty(spec)
     index_spec, start, stop = claims[-1]
     if stop - claims[0][1] == 1 and spec.is_contiguous and 0 not in index_spec.strides:
-        return over(read_slices(base, start, indices[0])._storage, spec)
-    source = over(base._storage, placement.source, base._offset)
+        return view_with(read_slices(base, start, indices[0]), spec)
+    source = view_with(base, placement.source)
     offsets = padded(_offsets(base, indices, claims), placement.trailing)
     if not spec.is_contiguous:
         offsets = _permuted(broadcast(offsets, spec.shape), placement.order)
         source = _permuted(source, placement.order)
-    return over(gather(source, offsets)._storage, spec)
+    return view_with(gather(source, offsets), spec)
 
 
 def write(base: Tensor, picks: Sequence[Pick], value: Operand, accumulate: bool = False) -> None:
@@ -188,7 +176,7 @@ def write(base: Tensor, picks: Sequence[Pick], value: Operand, accumulate: bool 
     if not spec.is_dense and (accumulate or not is_constant):
         check_distinct(base)
     placement, indices, claims = _resolve(base, picks)
-    target = over(base._storage, placement.source, base._offset)
+    target = view_with(base, placement.source)
     offsets = padded(_offsets(base, indices, claims), placement.trailing)
     if accumulate:
         combine(base, target, offsets, value, "sum")

@@ -9,9 +9,12 @@ import numpy as np
 from ..._core import dtypes
 from ..._core.device import CPU
 from ..._core.dtypes import bool_, int64
-from ..._core.settings import settings
+from ..._core.quiet import quietly
 from ..._core.spec import spec_of
-from ..._graph import (
+from ..._devices.cpu.stand_ins import _elements
+from ..._kernel import reductions
+from ..._kernel.primitives import MAXIMUM
+from ..._prims import (
     Tensor,
     apply,
     array_of,
@@ -22,19 +25,12 @@ from ..._graph import (
     clone,
     copy,
     from_array,
-    gather,
-    is_on_gpu,
     make_ready,
     moved,
-    on,
     over,
-    quietly,
-    scatter,
     view,
 )
-from ..._graph.structured import element_numbers, element_offsets
-from ..._kernel import reductions
-from ..._kernel.primitives import MAXIMUM
+from ..._prims.legacy import gather, is_on_gpu, on, scatter
 from .offsets import anywhere, may_alias, storage_positions
 
 _REDUCTIONS = {
@@ -105,8 +101,8 @@ def _reduce(target: Tensor, offsets: Tensor, source: Tensor, mode: str, include_
     elif dtype.is_complex and mode == "prod":
         # A kernel combines each part alone. The target is a workspace, which nothing else reads.
         factors = np.broadcast_to(array_of(source), target._spec.shape)
-        make_ready(target)
-        elements, chosen = element_offsets(target, offsets)
+        make_ready(target, offsets)
+        elements, chosen = _elements(target, target._spec, offsets)
         chosen = np.broadcast_to(chosen, factors.shape)
         for start in range(0, factors.size, _FACTORS_BETWEEN_SIGNALS):
             part = slice(start, start + _FACTORS_BETWEEN_SIGNALS)
@@ -132,12 +128,8 @@ def _workspace(
             assign(input, view(result, spec.shape, spec.strides, -spec.low))
 
         return work, place, offsets, write_all
-    if target._spec.numel >= settings.small:
-        touched = (storage_positions(target, offsets) - input._offset).expand(shape)
-        home_offsets, slots = touched.unique(return_inverse=True)
-    else:
-        numbers = np.broadcast_to(element_numbers(target, offsets) - input._offset, shape)
-        home_offsets, slots = map(from_array, np.unique(numbers, return_inverse=True))
+    touched = (storage_positions(target, offsets) - input._offset).expand(shape)
+    home_offsets, slots = touched.unique(return_inverse=True)
     home = anywhere(input, home_offsets._spec.shape)
     work = cast(gather(home, home_offsets), wide)
 

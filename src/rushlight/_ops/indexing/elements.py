@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ... import _graph
 from ..._core import layout
 from ..._core.dtypes import Scalar, int64
 from ..._core.spec import spec_of
-from ..._graph import Tensor, broadcast, check_distinct, clone, copy, empty, op, view
+from ..._dispatch import op
+from ..._prims import Tensor, broadcast, check_distinct, clone, copy, empty, legacy, view
 from ..checks import check_same_dtype
 from ..scalars import fill_value
 from .combining import check_mode, combine
@@ -67,7 +67,7 @@ def gather(
     dim = layout.wrap_dim(dim, len(input._spec.shape))
     if not index._spec.numel:
         return empty(spec_of(input._spec.dtype, index._spec.shape))
-    return _graph.gather(*_along(input, dim, index))
+    return legacy.gather(*_along(input, dim, index))
 
 
 @op
@@ -94,7 +94,7 @@ def take_along_dim(
     rest = layout.broadcast_shapes(own[:dim] + own[dim + 1 :], other[:dim] + other[dim + 1 :])
     input = broadcast(input, rest[:dim] + own[dim : dim + 1] + rest[dim:])
     indices = broadcast(indices, rest[:dim] + other[dim : dim + 1] + rest[dim:])
-    return _graph.gather(*_along(input, dim, indices, wraps=True))
+    return legacy.gather(*_along(input, dim, indices, wraps=True))
 
 
 def _in_row_major_order(input: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
@@ -112,7 +112,7 @@ def take(input: Tensor, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     >>> rushlight.tensor([[1, 2], [3, 4]]).take(rushlight.tensor([0, -1]))
     tensor([1, 4])
     """
-    return _graph.gather(*_in_row_major_order(input, index))
+    return legacy.gather(*_in_row_major_order(input, index))
 
 
 @op
@@ -126,7 +126,7 @@ def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) 
     return put_(clone(input), index, source, accumulate)
 
 
-@op
+@op(writes=True)
 def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """Do `put` in place, and return the tensor."""
     check_type(index, (int64,))
@@ -141,7 +141,7 @@ def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False)
     if accumulate:
         combine(input, target, offsets, flattened(source), "sum")
     else:
-        _graph.scatter(target, offsets, flattened(source))
+        legacy.scatter(target, offsets, flattened(source))
     return input
 
 
@@ -167,7 +167,7 @@ def _scatter(
         source = copy(fill_value(src, dtype), spec_of(dtype, ()))
     target, offsets = _along(input, dim, index)
     if mode is None:
-        _graph.scatter(target, offsets, source)
+        legacy.scatter(target, offsets, source)
     else:
         combine(input, target, offsets, source, mode, include_self)
     return input
@@ -195,7 +195,7 @@ def scatter(
     return scatter_(dense_copy(input), dim, index, src, value=value, reduce=reduce)
 
 
-@op
+@op(writes=True)
 def scatter_(
     input: Tensor,
     dim: int,
@@ -227,7 +227,7 @@ def scatter_add(
     return scatter_add_(dense_copy(input), dim, index, src)
 
 
-@op
+@op(writes=True)
 def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """Do `scatter_add` in place, and return the tensor."""
     return scatter_reduce_(input, dim, index, src, "sum")
@@ -255,7 +255,7 @@ def scatter_reduce(
     return scatter_reduce_(dense_copy(input), dim, index, src, reduce, include_self=include_self)
 
 
-@op
+@op(writes=True)
 def scatter_reduce_(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:

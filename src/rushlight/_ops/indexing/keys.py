@@ -11,8 +11,7 @@ import numpy as np
 
 from ..._core import layout
 from ..._core.dtypes import Array, DType, bool_, int32, int64, uint8, uint32, uint64
-from ..._core.spec import spec_of
-from ..._graph import Tensor, array_of, from_array, over
+from ..._prims import Tensor, array_of, from_array, view
 from ..creation.nested import leading_shape
 
 # An index tensor or a mask, the view's dimension where it starts, and that dimension's own number.
@@ -50,7 +49,7 @@ def as_items(key: Any) -> Sequence[Any]:
 def split(input: Tensor, items: Sequence[Any]) -> tuple[Tensor, list[Pick]]:
     """Apply the integers, slices, `None` and `...`, and return the items that are left."""
     spec = input._spec
-    sizes, steps, offset = spec.shape, spec.strides, input._offset
+    sizes, steps, offset = spec.shape, spec.strides, 0
     rank, dim = len(sizes), 0
     shape: tuple[int, ...] = ()
     strides: tuple[int, ...] = ()
@@ -105,7 +104,7 @@ def split(input: Tensor, items: Sequence[Any]) -> tuple[Tensor, list[Pick]]:
     if dim < rank:
         shape += sizes[dim:]
         strides += steps[dim:]
-    return over(input._storage, spec_of(spec.dtype, shape, strides), offset), picks
+    return view(input, shape, strides, offset), picks
 
 
 def _is_called_by_dask() -> bool:

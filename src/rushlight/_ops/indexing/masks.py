@@ -11,7 +11,10 @@ from ..._core import layout
 from ..._core.dtypes import Scalar, bool_, int64
 from ..._core.settings import settings
 from ..._core.spec import spec_of
-from ..._graph import (
+from ..._dispatch import op
+from ..._kernel import compaction
+from ..._kernel.primitives import WHERE
+from ..._prims import (
     Operand,
     Tensor,
     apply,
@@ -25,15 +28,9 @@ from ..._graph import (
     copy,
     empty,
     from_array,
-    gather,
-    is_on_gpu,
-    op,
-    run_routine,
-    scatter,
     view,
 )
-from ..._kernel import compaction
-from ..._kernel.primitives import WHERE
+from ..._prims.legacy import gather, is_on_gpu, run_routine, scatter
 from ..checks import check_same_dtype
 from ..scalars import fill_value
 from .keys import MASK_TYPES
@@ -125,7 +122,7 @@ def masked_fill(input: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
     return contiguous(replaced_where(input, mask, fill_value(value, input._spec.dtype)))
 
 
-@op
+@op(writes=True)
 def masked_fill_(input: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
     """Do `masked_fill` in place, and return the tensor."""
     _check_mask(mask)
@@ -146,7 +143,7 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     return masked_scatter_(dense_copy(broadcast(input, shape)), mask, source)
 
 
-@op
+@op(writes=True)
 def masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """Do `masked_scatter` in place, and return the tensor."""
     _check_mask(mask)

@@ -10,23 +10,22 @@ from ..._core.dtypes import Array, DType, int32, int64
 from ..._core.layout import Shape
 from ..._core.settings import settings
 from ..._core.spec import spec_of
-from ..._graph import (
+from ..._kernel import arithmetic, builder, reductions
+from ..._kernel.primitives import ADD, INTEGERS, MUL, Primitive
+from ..._prims import (
     Tensor,
     apply,
     array_of,
     cast,
     copy,
-    gather,
-    is_ready,
     make_ready,
-    new_array,
+    offset_of,
     positions,
     reduce,
     view,
 )
-from ..._graph.host import check_each_replay, is_capturing
-from ..._kernel import arithmetic, builder, reductions
-from ..._kernel.primitives import ADD, INTEGERS, MUL, Primitive
+from ..._prims import may_alias as may_alias
+from ..._prims.legacy import gather
 from .keys import index_type, out_of_bounds
 
 _MOST_LISTED = 48  # Up to here, Python's `min` and `max` are quicker than NumPy's.
@@ -50,10 +49,6 @@ def check_type(
     if index_type(index) not in allowed:
         names = " or ".join(dtype._name for dtype in allowed)
         raise error(f"the index must be of type {names}, not {index._spec.dtype}")
-
-
-def may_alias(tensor: Tensor, target: Tensor) -> bool:
-    return tensor._storage is target._storage or tensor._storage.value.is_shared
 
 
 def unexpanded(tensor: Tensor) -> Tensor:
@@ -95,12 +90,8 @@ def checked(
         if low < lowest or high >= size:
             raise error(out_of_bounds(low if low < lowest else high, dim, size))
 
-    if is_capturing():
-        check_each_replay(index, lambda array: check(*_extremes_of(array)), (lowest, size))
-        low = lowest
-    else:
-        low, high = extremes(index)
-        check(low, high)
+    low, high = extremes(index)
+    check(low, high)
     return apply(_FROM_FRONT, cast(index, int64), size) if low < 0 else cast(index, int64)
 
 
@@ -181,7 +172,7 @@ def padded(tensor: Tensor, count: int) -> Tensor:
 def storage_positions(target: Tensor, offsets: Tensor | None) -> Tensor:
     """Return which of its storage's elements each of a view's is, after any offsets."""
     spec = target._spec
-    numbers = copy(target._offset, spec_of(int64, ()))
+    numbers = copy(offset_of(target), spec_of(int64, ()))
     for dim, (size, stride) in enumerate(zip(spec.shape, spec.strides, strict=True)):
         if stride:
             numbers = numbers + padded(positions(size) * stride, len(spec.shape) - dim - 1)
@@ -190,12 +181,4 @@ def storage_positions(target: Tensor, offsets: Tensor | None) -> Tensor:
 
 def read_slices(tensor: Tensor, dim: int, index: Tensor) -> Tensor:
     """Return a contiguous copy of the slices at some checked indices."""
-    spec, own = tensor._spec, index._spec
-    shape = spec.shape[:dim] + own.shape + spec.shape[dim + 1 :]
-    result_spec = spec_of(spec.dtype, shape)
-    is_small = 0 < result_spec.numel < settings.small
-    if is_small and spec.is_contiguous and is_ready(tensor) and is_ready(index):
-        result, out = new_array(result_spec)
-        array_of(tensor).take(array_of(index), dim, out, "clip")  # The default mode copies twice.
-        return result
     return gather(*slices_at(tensor, dim, index))

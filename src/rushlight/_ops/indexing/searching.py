@@ -11,7 +11,10 @@ from ..._core import dtypes, layout
 from ..._core.dtypes import DType, Scalar, bool_, int32, int64
 from ..._core.settings import settings
 from ..._core.spec import spec_of
-from ..._graph import (
+from ..._dispatch import op
+from ..._kernel.primitives import MINIMUM
+from ..._kernel.search import plan_search
+from ..._prims import (
     Tensor,
     apply,
     array_of,
@@ -21,14 +24,9 @@ from ..._graph import (
     copy,
     empty,
     from_array,
-    gather,
-    is_on_gpu,
-    op,
     result_type,
-    run_routine,
 )
-from ..._kernel.primitives import MINIMUM
-from ..._kernel.search import plan_search
+from ..._prims.legacy import gather, is_on_gpu, run_routine
 from ..cuda.sorting import sorted_on_gpu
 from ..shaping import stack
 from . import elements as element_ops

@@ -7,24 +7,14 @@ from typing import overload
 
 import numpy as np
 
-from ... import _graph
+from ... import _prims
 from ..._core import layout
 from ..._core.dtypes import Scalar, int32, int64
 from ..._core.spec import spec_of
-from ..._graph import (
-    Tensor,
-    apply,
-    array_of,
-    check_distinct,
-    clone,
-    copy,
-    from_array,
-    is_on_gpu,
-    op,
-    scatter,
-    view,
-)
+from ..._dispatch import op
 from ..._kernel.primitives import MUL
+from ..._prims import Tensor, apply, array_of, check_distinct, clone, copy, from_array, view
+from ..._prims.legacy import is_on_gpu, scatter
 from ..checks import check_same_dtype
 from ..scalars import fill_value
 from .combining import check_mode, combine
@@ -127,7 +117,7 @@ def index_add(
     return index_add_(dense_copy(input), dim, index, source, alpha=alpha)
 
 
-@op
+@op(writes=True)
 def index_add_(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Scalar = 1
 ) -> Tensor:
@@ -159,7 +149,7 @@ def index_reduce(
     return index_reduce_(dense_copy(input), dim, index, source, reduce, include_self=include_self)
 
 
-@op
+@op(writes=True)
 def index_reduce_(
     input: Tensor,
     dim: int,
@@ -186,7 +176,7 @@ def index_copy(
     return index_copy_(dense_copy(input), dim, index, source)
 
 
-@op
+@op(writes=True)
 def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """Do `index_copy` in place, and return the tensor."""
     dim, index = layout.wrap_dim(dim, len(input._spec.shape)), _as_list(index)
@@ -208,7 +198,7 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | Scalar) -
     return index_fill_(clone(input), dim, index, value)
 
 
-@op
+@op(writes=True)
 def index_fill_(input: Tensor, dim: int, index: Tensor, value: Tensor | Scalar) -> Tensor:
     """Do `index_fill` in place, and return the tensor."""
     dtype, whole = input._spec.dtype, with_dimension(input)
@@ -294,7 +284,7 @@ def _repeated_positions(repeats: Tensor, output_size: int | None) -> Tensor:
         _check_fits_memory(float(repeats.double().sum()))
         ends = repeats.long().reshape(-1).cumsum(0)
         _check_total(int(repeats.min()), total := int(ends[-1]), output_size)
-        return searchsorted(ends, _graph.positions(total), right=True).to(dtype)
+        return searchsorted(ends, _prims.positions(total), right=True).to(dtype)
     counts = array_of(repeats)
     _check_fits_memory(counts.sum(dtype=np.float64))
     _check_total(int(counts.min(initial=0)), int(counts.sum()), output_size)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..._core import dtypes
-from ..._core.settings import settings
 from ..._core.spec import spec_of
-from ..._graph import (
+from ..._dispatch import op
+from ..._prims import (
     Operand,
     Tensor,
     as_operand,
@@ -19,48 +19,43 @@ from ..._graph import (
     clone,
     device_of,
     from_array,
-    mixes_devices,
     moved,
-    op,
-    over,
     view,
+    view_with,
 )
 from ..checks import check_same_dtype
 from ..creation.nested import leading_shape
 from ..scalars import fill_value
-from . import advanced, small
+from . import advanced
 from .keys import as_items, check_index_type, split
 
 __all__ = ["index_put", "index_put_"]
 
 
+@op(aliases=True)
 def getitem(input: Tensor, key: Any) -> Tensor:
     """Return `input[key]`: a view, unless the key has lists, arrays or tensors with dimensions."""
-    # A view is only arithmetic on the layout, so it needs nothing that `op` provides.
     kind = type(key)
     if kind is int:
         spec = input._spec
         shape, strides = spec.shape, spec.strides
         if shape and -shape[0] <= key < shape[0]:
             row = spec_of(spec.dtype, shape[1:], strides[1:])
-            return over(input._storage, row, input._offset + key % shape[0] * strides[0])
+            return view_with(input, row, key % shape[0] * strides[0])
     base, picks = split(input, key if kind is tuple else as_items(key))
     return advanced.getitem(base, picks) if picks else base
 
 
-@op
-@mixes_devices
+@op(writes=True, mixes_devices=True)
 def setitem(input: Tensor, key: Any, value: Any) -> None:
     """Do `input[key] = value`, for a number, or a tensor, array or list that broadcasts."""
     base, picks = split(input, key if type(key) is tuple else as_items(key))
     source = _source(value, base._spec.dtype)
-    if settings.has_gpu:
-        picks = advanced.beside(base, picks)
-        source = moved(source, device_of(base)) if isinstance(source, Tensor) else source
-    if key is False or small.write(base, picks, source):
+    source = moved(source, device_of(base)) if isinstance(source, Tensor) else source
+    if key is False:
         return
     if picks:
-        advanced.write(base, picks, source)
+        advanced.write(base, advanced.beside(base, picks), source)
     else:
         assign(base, source)
 
@@ -110,8 +105,7 @@ def _as_slice(numbers: range) -> slice:
     return slice(numbers.start, None if is_down_to_first else numbers.stop, numbers.step)
 
 
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def index_put(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:
@@ -124,8 +118,7 @@ def index_put(
     return index_put_(clone(input), indices, values, accumulate)
 
 
-@op
-@mixes_devices
+@op(writes=True, mixes_devices=True)
 def index_put_(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:
@@ -137,9 +130,8 @@ def index_put_(
     for each in indices:
         check_index_type(each)
     base, picks = split(input, indices)
-    if settings.has_gpu:
-        picks = advanced.beside(base, picks)
-        values = values if values._spec.shape else moved(values, device_of(base))
+    picks = advanced.beside(base, picks)
+    values = values if values._spec.shape else moved(values, device_of(base))
     if picks:
         advanced.write(base, picks, values, accumulate)
     else:

@@ -9,7 +9,8 @@ import numpy as np
 from ..._core import dtypes
 from ..._core.dtypes import Array
 from ..._core.spec import spec_of
-from ..._graph import Tensor, array_of, as_pairs, op
+from ..._dispatch import op
+from ..._prims import Tensor, array_of, as_pairs
 from . import elimination, lapack, older, orthogonal, routines, spectral, triangular
 from .elimination import Pair
 from .older import TriangularSolveResult

@@ -9,7 +9,8 @@ from typing import Any
 
 from ..._core import layout
 from ..._core.spec import spec_of
-from ..._graph import Tensor, assemble, op, view
+from ..._dispatch import op
+from ..._prims import Tensor, assemble, view
 from ..checks import check_same_dtype
 from ..precision import widen
 from .multiply import check_factors, product

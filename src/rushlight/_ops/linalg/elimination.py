@@ -9,7 +9,9 @@ import numpy as np
 from ..._core import dtypes
 from ..._core.dtypes import Array
 from ..._core.spec import spec_of
-from ..._graph import Tensor, array_of, copy, from_array, is_on_gpu, op
+from ..._dispatch import op
+from ..._prims import Tensor, array_of, copy, from_array
+from ..._prims.legacy import is_on_gpu
 from ..indexing.offsets import extremes
 from . import gpu_solvers, lapack, many_small, routines
 from .lapack import column_major, dtype_of, for_each, square_sizes_of, stack_of, statuses

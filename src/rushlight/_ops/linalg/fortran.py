@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._backends.cpu.completion import droppable
-from ..._backends.cpu.memory import address_of
+from ..._backends.cpu.background import library_call
 from ..._backends.cpu.repeat import repeated
 from ..._core.dtypes import Array
+from ..._core.native import address_of
 
 _LONG = 1 << 27  # Elements, times the shorter side of a matrix.
 _PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
@@ -123,7 +123,7 @@ class _Plan:
         for place, array in zip(self._places, (*arrays, info), strict=True):
             pointers[place] = address_of(array)
         calls = repeated(_address(self._name), self.count, pointers, self._steps)
-        droppable(calls, is_long=self.is_long, held=(self, arrays, info))
+        library_call(lambda held=(self, arrays, info): calls(), is_long=self.is_long)
         if info[0] < 0:
             raise RuntimeError(f"LAPACK's {self._name} refused its argument {-info[0]}")
         return info

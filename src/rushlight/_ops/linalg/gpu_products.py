@@ -8,10 +8,10 @@ from typing import Any
 from ..._backends.cuda import blas
 from ..._backends.cuda.blas import Factor
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, cast, contiguous, empty, over, view
-from ..._graph.library_calls import with_addresses
-from ..._graph.packed import unpacked
+from ..._devices.cuda.library_calls import with_addresses
 from ..._kernel.matmul.problem import accumulator, problem_of
+from ..._lazy.packed import unpacked
+from ..._prims import Tensor, cast, contiguous, empty, view, view_with
 from ..indexing.offsets import unexpanded
 from ..totals import total
 
@@ -62,9 +62,7 @@ def _by_kernel(a: Tensor, b: Tensor, spec: Spec) -> Tensor:
 
 def gpu_product(a: Tensor, b: Tensor, matrices: tuple[Spec, Spec], spec: Spec) -> Tensor:
     """Return `a @ b`, where `matrices` are their views as batches."""
-    a, b = (
-        unpacked(over(t._storage, own, t._offset)) for t, own in zip((a, b), matrices, strict=True)
-    )
+    a, b = (unpacked(view_with(t, own)) for t, own in zip((a, b), matrices, strict=True))
     out = spec_of(spec.dtype, (*a._spec.shape[:-1], b._spec.shape[-1]))
     sizes, (right, left, _), _ = _describe(a._spec, b._spec, out)
     if spec.dtype._is_integer or max(sizes) > _LARGEST_SIZE:

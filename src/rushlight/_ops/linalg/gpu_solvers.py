@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from ..._backends.cpu.memory import address_of
 from ..._backends.cuda import blas
 from ..._core import dtypes, gpus
 from ..._core.layout import Shape
+from ..._core.native import address_of
 from ..._core.spec import spec_of
-from ..._graph import Tensor, assign, cast, copy, make_ready, positions
-from ..._graph.host import address
-from ..._graph.library_calls import with_addresses, with_array
+from ..._devices.cuda.library_calls import with_addresses, with_array
+from ..._lazy.base import address_of as address
+from ..._prims import Tensor, assign, cast, copy, make_ready, positions
 from .lapack import LinAlgError, check_finite, column_major, identities, sizes_of, statuses
 
 _FEWEST_BATCHED = 4

@@ -12,19 +12,10 @@ import numpy as np
 from ..._core import dtypes, layout
 from ..._core.dtypes import Array, DType
 from ..._core.layout import Shape
+from ..._core.quiet import quietly
 from ..._core.spec import Spec, spec_of
-from ..._graph import (
-    Tensor,
-    array_of,
-    copy,
-    delivered,
-    empty,
-    is_on_gpu,
-    new_array,
-    positions,
-    quietly,
-    view,
-)
+from ..._prims import Tensor, array_of, copy, empty, positions, view
+from ..._prims.legacy import delivered, is_on_gpu, new_array
 from .blas_threads import run_limited
 
 Solver = Callable[..., Sequence[Any]]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ..._graph import Tensor, op
+from ..._dispatch import op
+from ..._prims import Tensor
 from . import lapack, orthogonal, spectral
 
 Factors = tuple[Tensor, Tensor, Tensor]

@@ -6,8 +6,9 @@ import math
 
 from ..._core.layout import Shape
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, empty, is_on_gpu, run_routine
 from ..._kernel.elimination import FEWEST, LARGEST, plan_elimination
+from ..._prims import Tensor, empty
+from ..._prims.legacy import is_on_gpu, run_routine
 from .lapack import column_major, statuses
 
 

@@ -10,25 +10,13 @@ import numpy as np
 
 from ..._backends.cpu import launch
 from ..._core import dtypes, layout
+from ..._core.quiet import quietly
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
-from ..._graph import (
-    Tensor,
-    array_of,
-    cast,
-    copy,
-    defer_product,
-    empty,
-    is_on_gpu,
-    join_parts,
-    new_array,
-    parts,
-    quietly,
-    run_routine,
-    view,
-)
 from ..._kernel.matmul import plan_matmul, takes_epilogue
 from ..._kernel.routine import Routine
+from ..._prims import Tensor, array_of, cast, copy, empty, join_parts, parts, view
+from ..._prims.legacy import defer_product, is_on_gpu, new_array, run_routine
 from ..._schedule.steps import Product
 from ..checks import check_same_dtype
 from ..precision import widen
@@ -50,7 +38,7 @@ def product(a: Tensor, b: Tensor, *, is_wide: bool = False) -> Tensor:
     A wide product of a half type is left in float32.
     """
     is_packed = bool(a._storage.value.packed or b._storage.value.packed)
-    return _plan(a._spec, b._spec, is_wide, is_packed, settings.has_gpu and is_on_gpu(a))(a, b)
+    return _plan(a._spec, b._spec, is_wide, is_packed, is_on_gpu(a))(a, b)
 
 
 def check_factors(a: Spec, b: Spec) -> None:

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from ..._core import layout
 from ..._core.dtypes import DType
 from ..._core.spec import spec_of
-from ..._graph import Tensor, cast, contiguous, copy, op
+from ..._dispatch import op
+from ..._prims import Tensor, cast, contiguous, copy
 from ..checks import check_choice, check_inexact, check_same_dtype
 from ..precision import widen
 from ..reductions.norms import vector_norm, working_dtype

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ..._core.dtypes import bool_
 from ..._core.spec import spec_of
-from ..._graph import Tensor, copy, op
+from ..._dispatch import op
+from ..._prims import Tensor, copy
 from ..checks import check_rank
 from . import contractions, elimination, lapack, orthogonal, powers, spectral, triangular
 from .elimination import Pair, SlogdetResult, Triple

@@ -9,7 +9,9 @@ import numpy as np
 from ..._core import dtypes, layout
 from ..._core.dtypes import Array
 from ..._core.spec import spec_of
-from ..._graph import Tensor, array_of, copy, is_on_gpu, op
+from ..._dispatch import op
+from ..._prims import Tensor, array_of, copy
+from ..._prims.legacy import is_on_gpu
 from ..checks import check_choice, check_same_dtype
 from . import gpu_solvers, lapack, routines
 from .elimination import Pair, holds_vectors

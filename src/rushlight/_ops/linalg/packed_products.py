@@ -8,12 +8,13 @@ from ..._backends.cpu import launch
 from ..._core.dtypes import float32
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, contiguous, empty, is_on_gpu, over, run_routine
-from ..._graph.packed import Packed
 from ..._kernel.matmul import plan_matmul
 from ..._kernel.quantized.dots import plan_dots
 from ..._kernel.quantized.schemes import BlockScheme
 from ..._kernel.routine import Routine
+from ..._lazy.packed import Packed
+from ..._prims import Tensor, contiguous, empty, view_with
+from ..._prims.legacy import is_on_gpu, run_routine
 from .gpu_products import gpu_product
 
 _MOST_DOTTED_ROWS = 12  # With more rows of floats, it pays to decode the weights into panels.
@@ -33,7 +34,7 @@ def packed_product(a: Tensor, b: Tensor, matrices: tuple[Spec, Spec], spec: Spec
     if a_packed is None and _is_one_matrix(right) and spec.numel <= _MOST_DOTTED_ROWS * columns:
         weights = _matrix(b, (columns, depth), right.strides[:-3:-1])
         if depth <= _DEEPEST_DOT and has_whole_rows(weights):
-            return dot_rows(over(a._storage, left, a._offset), weights, result, is_int8=False)
+            return dot_rows(view_with(a, left), weights, result, is_int8=False)
     if b_packed is None and _is_one_matrix(left) and spec.numel == rows:
         weights = _matrix(a, (rows, depth), left.strides[-2:])
         if depth <= _DEEPEST_DOT and has_whole_rows(weights):
@@ -59,7 +60,7 @@ def _is_one_matrix(spec: Spec) -> bool:
 
 
 def _matrix(tensor: Tensor, shape: tuple[int, int], strides: tuple[int, ...]) -> Tensor:
-    return over(tensor._storage, spec_of(float32, shape, strides), tensor._offset)
+    return view_with(tensor, spec_of(float32, shape, strides))
 
 
 def _run(routine: Routine, tensors: list[Tensor], sources: list[tuple[Tensor, Packed]]) -> None:

@@ -8,8 +8,10 @@ import operator
 import numpy as np
 
 from ..._core import dtypes
+from ..._core.quiet import quietly
 from ..._core.spec import spec_of
-from ..._graph import Tensor, array_of, cast, contiguous, copy, from_array, op, positions, quietly
+from ..._dispatch import op
+from ..._prims import Tensor, array_of, cast, contiguous, copy, from_array, positions
 from ..checks import check_inexact
 from ..precision import widen
 from . import lapack

@@ -5,7 +5,9 @@ from __future__ import annotations
 from ..._core import layout
 from ..._core.dtypes import int8, int32, uint8
 from ..._core.settings import settings
-from ..._graph import Tensor, broadcast, cast, contiguous, is_ready, op, view
+from ..._dispatch import op
+from ..._prims import Tensor, broadcast, cast, contiguous, view
+from ..._prims.legacy import is_ready
 from ..checks import check_rank
 from .multiply import check_factors, product, sum_of_products
 

@@ -8,7 +8,8 @@ from typing import Any, ParamSpec
 
 from ..._core import dtypes, promotion
 from ..._core.dtypes import DType, Scalar
-from ..._graph import Tensor, broadcast, cast, contiguous, op, result_type
+from ..._dispatch import op
+from ..._prims import Tensor, broadcast, cast, contiguous, result_type
 from ..checks import check_same_dtype
 from ..precision import widen
 from ..scalars import as_number

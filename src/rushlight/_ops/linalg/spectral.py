@@ -8,7 +8,9 @@ import numpy as np
 
 from ..._core.dtypes import Array
 from ..._core.spec import spec_of
-from ..._graph import Tensor, array_of, empty, from_array, is_on_gpu, op
+from ..._dispatch import op
+from ..._prims import Tensor, array_of, empty, from_array
+from ..._prims.legacy import is_on_gpu
 from ..checks import check_choice
 from . import gpu_solvers, lapack, routines
 from .elimination import Pair, Triple

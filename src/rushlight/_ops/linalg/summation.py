@@ -12,7 +12,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple, overload
 
 from ..._core.layout import Shape
-from ..._graph import Tensor, cast, op, result_type, view
+from ..._dispatch import op
+from ..._prims import Tensor, cast, result_type, view
 from .multiply import check_factors, product, sum_of_products
 
 # A letter's label is its place in this string. An ellipsis's dimensions count up to -1.

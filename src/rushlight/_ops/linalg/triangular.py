@@ -9,7 +9,9 @@ import numpy as np
 from ..._core import layout
 from ..._core.dtypes import Array
 from ..._core.layout import Shape
-from ..._graph import Tensor, array_of, is_on_gpu, op
+from ..._dispatch import op
+from ..._prims import Tensor, array_of
+from ..._prims.legacy import is_on_gpu
 from ..checks import check_same_dtype
 from . import gpu_solvers, lapack, routines
 from .lapack import column_major, dtype_of, for_each, square_sizes_of, stack_of, statuses

@@ -6,11 +6,11 @@ import math
 
 from ..._core import layout
 from ..._core.dtypes import DType
-from ..._graph import Tensor, apply, cast, in_place, op
-from ..._graph.state import warn
+from ..._dispatch import in_place, op
 from ..._kernel import arithmetic, maths
 from ..._kernel.builder import Value, fma, minimum, where
 from ..._kernel.primitives import Primitive
+from ..._prims import Tensor, apply, cast, warn
 from ..checks import check_choice, check_floating
 from ..precision import widen
 from .common import along, check_operand_dtypes, deliver, float_primitive

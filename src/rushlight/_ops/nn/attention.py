@@ -6,8 +6,9 @@ import math
 
 from ..._core import dtypes, layout
 from ..._core.spec import spec_of
-from ..._graph import Tensor, apply, assign, broadcast, empty, op, positions, reduce
+from ..._dispatch import op
 from ..._kernel import reductions
+from ..._prims import Tensor, apply, assign, broadcast, empty, positions, reduce
 from ..blocks import blocks
 from ..checks import check_floating
 from ..layouts import with_spec

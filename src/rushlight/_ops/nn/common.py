@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ..._core import layout
-from ..._graph import Tensor, assign, view
 from ..._kernel.builder import Value
 from ..._kernel.primitives import FLOATS, Primitive
+from ..._prims import Tensor, assign, view
 from ..checks import check_same_dtype
 from ..layouts import finish, is_channels_last
 

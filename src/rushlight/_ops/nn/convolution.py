@@ -11,7 +11,9 @@ from ..._backends.cpu import launch
 from ..._core import dtypes
 from ..._core.layout import Shape
 from ..._core.spec import spec_of
-from ..._graph import (
+from ..._dispatch import op
+from ..._kernel.matmul.convolution import plan_convolution
+from ..._prims import (
     Tensor,
     assign,
     cast,
@@ -20,12 +22,10 @@ from ..._graph import (
     from_array,
     join_parts,
     make_ready,
-    op,
     parts,
     result_type,
-    run_routine,
 )
-from ..._kernel.matmul.convolution import plan_convolution
+from ..._prims.legacy import run_routine
 from ..blocks import blocks
 from ..checks import check_choice
 from ..layouts import finish, is_channels_last

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from ..._core.layout import Shape
-from ..._graph import Tensor, cast, op
+from ..._dispatch import op
+from ..._prims import Tensor, cast
 from ..checks import check_floating
 from ..precision import widen
 from .common import check_spatial, deliver

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from ..._graph import Tensor, apply, op
+from ..._dispatch import op
 from ..._kernel import maths
 from ..._kernel.builder import Value
+from ..._prims import Tensor, apply
 from .common import float_primitive
 
 

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..._core import dtypes, layout
-from ..._graph import Tensor, cast, gather, op, view
+from ..._dispatch import op
+from ..._prims import Tensor, cast, view
+from ..._prims.legacy import gather
 from ..checks import check_choice, check_floating
 from ..creation import linspace
 from ..layouts import finish

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from ..._core import dtypes
-from ..._graph import Tensor, cast, op, positions
+from ..._dispatch import op
+from ..._prims import Tensor, cast, positions
 from ..indexing.keys import index_type
 from ..precision import widen
 from .common import check_operand_dtypes

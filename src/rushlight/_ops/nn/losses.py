@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from ..._core import dtypes, promotion
 from ..._core.dtypes import DType
-from ..._graph import Tensor, cast, op, result_type
-from ..._graph.state import warn
+from ..._dispatch import op
+from ..._prims import Tensor, cast, result_type, warn
 from ..checks import check_choice, check_floating
 from ..indexing.keys import index_type
 from ..precision import widen

@@ -7,7 +7,8 @@ import math
 import numpy as np
 
 from ..._core import dtypes, layout
-from ..._graph import Tensor, assign, cast, clone, contiguous, make_ready, op, result_type
+from ..._dispatch import op
+from ..._prims import Tensor, assign, cast, clone, contiguous, make_ready, result_type
 from ..checks import check_floating, check_rank
 from ..indexing.offsets import read_slices
 from ..layouts import finish

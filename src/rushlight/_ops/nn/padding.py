@@ -10,7 +10,8 @@ from typing import NamedTuple
 from ..._core import layout
 from ..._core.dtypes import Scalar
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, assemble, clone, op, view
+from ..._dispatch import op
+from ..._prims import Tensor, assemble, clone, view
 from ..checks import check_choice
 from ..layouts import format_strides, is_channels_last
 from .common import check_filled

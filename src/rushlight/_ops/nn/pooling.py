@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..._core import dtypes, layout
-from ..._graph import Tensor, gather, op, positions, reduce, view
+from ..._dispatch import op
 from ..._kernel import reductions
+from ..._prims import Tensor, positions, reduce, view
+from ..._prims.legacy import gather
 from ..checks import check_floating
 from ..indexing.offsets import added, scaled
 from ..layouts import finish, is_channels_last

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from ..._core.dtypes import float32
 from ..._core.spec import spec_of
-from ..._graph import Tensor, cast, empty, op
+from ..._dispatch import op
 from ..._kernel.quantized.dots import GROUP
+from ..._prims import Tensor, cast, empty
 from ..checks import check_choice, check_floating
 from ..linalg.packed_products import dot_rows, has_whole_rows
 from .layers import check_features, linear

@@ -12,7 +12,9 @@ import numpy as np
 from ..._core import dtypes, layout
 from ..._core.dtypes import Array, DType
 from ..._core.spec import spec_of
-from ..._graph import Tensor, cast, clone, copy, from_array, gather, op, view
+from ..._dispatch import op
+from ..._prims import Tensor, cast, clone, copy, from_array, view
+from ..._prims.legacy import gather
 from ..checks import check_choice, check_floating
 from ..totals import total
 from .common import along, check_filled, finish_like, runs_along_channels

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ..._graph import Tensor, cast, op
+from ..._dispatch import op
+from ..._prims import Tensor, cast
 from ..checks import check_floating, check_real
 from ..precision import LARGEST, widen
 from ..scalars import fill_value

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from ..._core.dtypes import Scalar
 from ..._core.layout import Shape
 from ..._core.spec import spec_of
-from ..._graph import Tensor, assign, copy, op, view
+from ..._dispatch import op
+from ..._prims import Tensor, assign, copy, view
 from ..layouts import finish
 from ..precision import widen
 from .common import Sizes, check_filled, check_spatial, finish_like, per_axis, runs_along_channels

@@ -7,7 +7,8 @@ from typing import Any
 from ..._core import dtypes
 from ..._core.dtypes import Array
 from ..._core.settings import settings
-from ..._graph import Tensor, op, view
+from ..._dispatch import op
+from ..._prims import Tensor, view
 from ..conversion.python import item
 from ..precision import values_of
 from ..quantized import queries as quantized

@@ -9,8 +9,9 @@ from typing import Any, overload
 
 from ..._core.dtypes import float32, float64, int64, uint8
 from ..._core.spec import spec_of
-from ..._graph import Tensor, cast, clone, copy, mixes_devices, op, view
+from ..._dispatch import op
 from ..._kernel.quantized.schemes import BLOCK_SCHEMES, CHANNEL_SCHEMES
+from ..._prims import Tensor, cast, clone, copy, view
 from ..checks import check_rank
 from ..indexing.offsets import extremes, padded
 from .encoding import ENCODERS, affine_codes
@@ -147,8 +148,7 @@ def quantize_per_channel(
 def dequantize(input: Tensor) -> Tensor: ...
 @overload
 def dequantize(input: Sequence[Tensor]) -> tuple[Tensor, ...]: ...
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def dequantize(input: Any) -> Any:
     """Return a quantized tensor's values as a float32 copy, or a float tensor as it is.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..._core.dtypes import DType, float16, int8, uint8
-from ..._graph import Tensor, cast, make_ready, positions
+from ..._prims import Tensor, cast, make_ready, positions
 from ..shaping import cat
 
 _JUST_UNDER_HALF = 0.5 - 2.0**-25  # Adding it and truncating rounds halves away from zero.

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+from ... import _prims
+from ..._core.device import CPU
 from ..._core.dtypes import float32, float64, int32, uint8
 from ..._core.layout import Shape
 from ..._core.spec import spec_of
-from ..._graph import Tensor, cast, clone, contiguous, make_ready, op, view
-from ..._graph.packed import Packed
+from ..._dispatch import op
 from ..._kernel.primitives import Primitive
 from ..._kernel.quantized.schemes import (
     BLOCK_SCHEMES,
@@ -17,6 +18,9 @@ from ..._kernel.quantized.schemes import (
     BlockScheme,
     Scheme,
 )
+from ..._lazy.device import interface_of
+from ..._lazy.packed import Packed
+from ..._prims import Tensor, cast, clone, contiguous, make_ready, view
 from .writing import write_elements
 
 
@@ -37,7 +41,7 @@ class Quantized(Packed):
     ) -> None:
         make_ready(*parts)
         self.scheme, self.parts, self.numel, self.integers = scheme, parts, numel, integers
-        self.device = parts[0].device
+        self.device, self.kind = parts[0]._storage.value.device, scheme
 
     def write(
         self, target: Tensor, source: Tensor, offsets: Tensor | None, combine: Primitive | None
@@ -81,6 +85,7 @@ class Unreadable(Quantized):
 
     def __init__(self, numel: int, type_name: str, message: str) -> None:
         self.numel, self.type_name, self.message = numel, type_name, message
+        self.device, self.kind = interface_of(CPU), type_name
 
     def __getattr__(self, name: str) -> None:
         if name in ("scheme", "parts", "integers"):
@@ -93,7 +98,7 @@ def packed_of(tensor: Tensor) -> Quantized | None:
 
     `packed.tensor(spec, offset)` makes a view of a new storage over the same parts.
     """
-    return tensor._storage.value.packed  # type: ignore[return-value]
+    return _prims.packed_of(tensor)  # type: ignore[return-value]
 
 
 def unreadable_reason(tensor: Tensor) -> str | None:

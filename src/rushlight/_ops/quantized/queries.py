@@ -7,9 +7,10 @@ from typing import Any
 
 from ..._core.dtypes import float32, float64, int8, int64, uint8
 from ..._core.spec import spec_of
-from ..._graph import Tensor, cast, clone, copy, op, view
-from ..._graph.state import lock, state
+from ..._dispatch import op
 from ..._kernel.quantized.schemes import BlockScheme, ChannelScheme
+from ..._lazy.state import current
+from ..._prims import Tensor, cast, clone, copy, view
 from ..._schedule.affine import Affine, NotAffine, remap
 from ..shaping import cat
 from . import names
@@ -46,9 +47,8 @@ def scheme(self: Tensor) -> str | None:
 
 def shown_dtype(tensor: Tensor) -> Any:
     """Return PyTorch's type for a tensor that has one. To an op, it is float32 like any other."""
-    with lock:
-        if state.is_inside_op or unreadable_reason(tensor) or tensor._spec.dtype is not float32:
-            return tensor._spec.dtype
+    if current().is_inside_op or unreadable_reason(tensor) or tensor._spec.dtype is not float32:
+        return tensor._spec.dtype
     return names.QUANTIZED_TYPES.get(_quantized(tensor).scheme.name, float32)
 
 

@@ -4,20 +4,11 @@ from __future__ import annotations
 
 from ..._core.dtypes import bool_, float32
 from ..._core.spec import spec_of
-from ..._graph import (
-    Tensor,
-    assign,
-    clone,
-    copy,
-    make_ready,
-    over,
-    positions,
-    scatter,
-    view,
-)
-from ..._graph.packed import Packed
 from ..._kernel.primitives import Primitive
 from ..._kernel.quantized.schemes import BlockScheme, ChannelScheme
+from ..._lazy.packed import Packed
+from ..._prims import Tensor, assign, clone, copy, make_ready, over, positions, view
+from ..._prims.legacy import scatter
 from ..indexing import searchsorted
 from ..indexing.offsets import anywhere, extremes, padded, storage_positions
 from .encoding import ENCODERS, affine_codes

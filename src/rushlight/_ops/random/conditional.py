@@ -11,8 +11,9 @@ from ..._core import layout
 from ..._core.dtypes import DType, float64, int64, widened
 from ..._core.settings import settings
 from ..._core.spec import spec_of
-from ..._graph import Tensor, apply, cast, copy, empty, op, positions, view
+from ..._dispatch import op
 from ..._kernel import distributions
+from ..._prims import Tensor, apply, cast, copy, empty, positions, view
 from ..checks import check_floating
 from ..creation.options import Options, check_options
 from ..indexing import searchsorted

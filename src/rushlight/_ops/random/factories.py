@@ -10,9 +10,11 @@ from ..._core.dtypes import DType, int64
 from ..._core.layout import integers
 from ..._core.settings import settings
 from ..._core.spec import spec_of
-from ..._graph import Tensor, cast, empty, op, run_routine
+from ..._dispatch import op
 from ..._kernel import distributions
 from ..._kernel.routine import Routine
+from ..._prims import Tensor, cast, empty
+from ..._prims.legacy import run_routine
 from ..creation.options import MemoryFormat, Options, as_dtype, check_options, shape_of, spec_like
 from . import sampling
 from .generator import Generator

@@ -6,8 +6,9 @@ import math
 
 from ..._core.dtypes import DType, float64, widened
 from ..._core.spec import Spec
-from ..._graph import Tensor, assign, check_distinct, op
+from ..._dispatch import op
 from ..._kernel import distributions
+from ..._prims import Tensor, assign, check_distinct
 from ..checks import check_floating, check_real
 from ..creation.options import spec_like
 from . import sampling
@@ -33,7 +34,7 @@ def _check_positive(name: str, number: float) -> None:
         raise RuntimeError(f"{name} must be positive, but is {number}")
 
 
-@op
+@op(writes=True)
 def uniform_(
     input: Tensor,
     low: float = 0.0,
@@ -54,7 +55,7 @@ def uniform_(
     return _filled(input, sampling.uniform(_samples_for(input), low, to, generator))
 
 
-@op
+@op(writes=True)
 def normal_(
     input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None
 ) -> Tensor:
@@ -66,7 +67,7 @@ def normal_(
     return _filled(input, sampling.normal(_samples_for(input), mean, std, generator))
 
 
-@op
+@op(writes=True)
 def log_normal_(
     input: Tensor, mean: float = 1.0, std: float = 2.0, *, generator: Generator | None = None
 ) -> Tensor:
@@ -81,7 +82,7 @@ def log_normal_(
     return _filled(input, sampling.normal(spec, mean, std, generator).exp())
 
 
-@op
+@op(writes=True)
 def exponential_(
     input: Tensor, lambd: float = 1.0, *, generator: Generator | None = None
 ) -> Tensor:
@@ -96,7 +97,7 @@ def exponential_(
     return _filled(input, sample_floats(distributions.EXPONENTIAL, spec, parameters, generator))
 
 
-@op
+@op(writes=True)
 def cauchy_(
     input: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator: Generator | None = None
 ) -> Tensor:
@@ -111,7 +112,7 @@ def cauchy_(
     return _filled(input, sample_floats(distributions.CAUCHY, spec, parameters, generator))
 
 
-@op
+@op(writes=True)
 def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
     """Fill with the number of trials up to the first success, which has probability `p`.
 
@@ -125,7 +126,7 @@ def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -
     return _filled(input, sample_floats(distributions.EXPONENTIAL, spec, rate, generator).ceil())
 
 
-@op
+@op(writes=True)
 def bernoulli_(
     input: Tensor, p: float | Tensor = 0.5, *, generator: Generator | None = None
 ) -> Tensor:
@@ -137,7 +138,7 @@ def bernoulli_(
     return _filled(input, sampling.successes(_samples_for(input), p, generator))
 
 
-@op
+@op(writes=True)
 def random_(
     input: Tensor,
     *bounds: int | None,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import struct
+import threading
 from collections.abc import Iterable, Iterator
 from operator import index
 
@@ -12,9 +13,8 @@ import numpy as np
 
 from ..._core.device import DeviceLike, available_device
 from ..._core.dtypes import uint8
-from ..._graph import Tensor, array_of, from_array, op
-from ..._graph.host import is_capturing
-from ..._graph.tape import refuse
+from ..._dispatch import op
+from ..._prims import Tensor, array_of, from_array, untraceable
 
 __all__ = [
     "Generator",
@@ -28,6 +28,7 @@ __all__ = [
 
 _STATE = struct.Struct("<2Q")
 _PERIOD = 1 << 64
+_reserving = threading.RLock()
 _FIRST_SEED = 67280421310721  # What a new generator reports in PyTorch.
 
 
@@ -81,6 +82,7 @@ class Generator:
         >>> rushlight.Generator().get_state().shape
         torch.Size([16])
         """
+        untraceable()
         return from_array(np.frombuffer(_STATE.pack(self._seed, self._counter), np.uint8))
 
     @op
@@ -113,15 +115,15 @@ default_generator.seed()
 
 
 def reserve(generator: Generator | None, blocks: int) -> tuple[int, int]:
-    """Take some blocks, under the graph's lock. Return their key and first counter, as int64."""
-    if is_capturing():
-        refuse("draws random numbers; draw them outside it, and pass them in")
+    """Take some blocks. Return their key and first counter, as int64."""
+    untraceable()
     if generator is None:
         generator = default_generator
     elif not isinstance(generator, Generator):
         raise TypeError(f"generator must be a Generator, not {type(generator).__name__}")
-    key, first = generator._seed, generator._counter
-    generator._counter = (first + blocks) % _PERIOD
+    with _reserving:
+        key, first = generator._seed, generator._counter
+        generator._counter = (first + blocks) % _PERIOD
     return key - (key >> 63 << 64), first - (first >> 63 << 64)
 
 

@@ -12,28 +12,26 @@ import numpy as np
 
 from ..._core import dtypes
 from ..._core.dtypes import DType, float64, int64, widened
+from ..._core.quiet import quietly
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
-from ..._graph import (
+from ..._kernel import distributions
+from ..._kernel.casts import cast_array
+from ..._kernel.distributions import Sampler
+from ..._kernel.primitives import ADD
+from ..._kernel.routine import Routine, Work
+from ..._prims import (
     Tensor,
     apply,
     assemble,
     copy,
     empty,
     from_array,
-    new_array,
-    over,
     positions,
-    quietly,
-    run_routine,
     view,
+    view_with,
 )
-from ..._graph.state import state
-from ..._kernel import distributions
-from ..._kernel.casts import cast_array
-from ..._kernel.distributions import Sampler
-from ..._kernel.primitives import ADD
-from ..._kernel.routine import Routine, Work
+from ..._prims.legacy import run_routine
 from ..checks import check_floating, check_real
 from ..precision import LARGEST, SIGNIFICANT_BITS
 from .generator import Generator, reserve
@@ -56,7 +54,7 @@ def float_bits(*numbers: float) -> tuple[int, ...]:
 
 
 def _sample_now(sampler: Sampler, spec: Spec, arguments: Sequence[int]) -> Tensor:
-    result = new_array(spec)[0] if state.queue is None else empty(spec)
+    result = empty(spec)
     if not spec.numel:
         return result
     recipe = distributions.fill, (sampler, spec.dtype, len(arguments) - 2)
@@ -83,7 +81,7 @@ def sample(
         tail, last = spec_of(dtype, (spare,)), dtypes.wrap(first + blocks, int64)
         pieces.append(_sample_now(sampler, tail, (key, last, *parameters)))
         regions.append((tail, blocks * count))
-    return over(assemble(spec_of(dtype, (spec.numel,)), pieces, regions)._storage, spec)
+    return view_with(assemble(spec_of(dtype, (spec.numel,)), pieces, regions), spec)
 
 
 def sample_floats(
@@ -96,7 +94,7 @@ def sample_floats(
     dtype = spec.dtype
     if dtype.is_complex:
         reals = spec_of(dtype.to_real(), (2 * spec.numel,))
-        return over(sample_floats(samplers, reals, parameters, generator)._storage, spec)
+        return view_with(sample_floats(samplers, reals, parameters, generator), spec)
     check_floating(dtype)
     return sample(samplers[widened(dtype)], spec, parameters, generator)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..._core.dtypes import bfloat16, float16, float32, float64
 from ..._core.layout import Shape, wrap_dim, wrap_dims
-from ..._graph import Tensor, parts
+from ..._prims import Tensor, parts
 
 Dims = int | Sequence[int] | None
 

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from ..._core import promotion
 from ..._core.dtypes import DType, bool_, int64, uint8
 from ..._core.layout import integers, wrap_dim, wrap_dims
-from ..._graph import Tensor, cast, clone, op, result_type
+from ..._dispatch import op
+from ..._prims import Tensor, cast, clone, result_type
 from ..checks import check_choice
 from ..precision import widen
 from ..shaping import cat

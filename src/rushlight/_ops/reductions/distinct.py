@@ -7,7 +7,9 @@ from typing import Any
 from ..._core.dtypes import bool_, int64
 from ..._core.layout import wrap_dim
 from ..._core.spec import spec_of
-from ..._graph import Tensor, empty, from_array, op, scatter, view
+from ..._dispatch import op
+from ..._prims import Tensor, empty, from_array, view
+from ..._prims.legacy import scatter
 from ..layouts import finish
 from ..precision import widen
 from ..shaping import cat

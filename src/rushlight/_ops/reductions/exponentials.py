@@ -7,10 +7,11 @@ import operator
 
 from ..._core import promotion
 from ..._core.dtypes import DType
-from ..._graph import Tensor, apply, op, parts, reduce
+from ..._dispatch import op
 from ..._kernel import maths
 from ..._kernel.primitives import FLOATS, WHERE, Primitive
 from ..._kernel.reductions import MAX, SUM
+from ..._prims import Tensor, apply, parts, reduce
 from ..checks import check_floating
 from ..layouts import finish
 from ..precision import widen

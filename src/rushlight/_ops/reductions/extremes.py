@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import Any, overload
 
 from ..._core.dtypes import bool_, uint8
-from ..._graph import Tensor, apply, cast, make_ready, op, reduce, view
+from ..._dispatch import op
 from ..._kernel.reductions import ARGMAX, ARGMIN, MAX, MIN, Reduction
+from ..._prims import Tensor, apply, cast, make_ready, reduce, view
 from .common import Dims, check_not_empty, check_ordered, reduced_dims
 from .results import Chosen, Extremes, Max, Min
 

@@ -8,8 +8,10 @@ from collections.abc import Sequence
 
 from ..._core.dtypes import DType, float32, float64, int32, int64
 from ..._core.spec import spec_of
-from ..._graph import Tensor, apply, cast, copy, from_array, op, scatter, view
+from ..._dispatch import op
 from ..._kernel.primitives import ADD, WHERE
+from ..._prims import Tensor, apply, cast, copy, from_array, view
+from ..._prims.legacy import scatter
 from ..checks import check_floating
 from ..creation import linspace
 from ..indexing import searchsorted

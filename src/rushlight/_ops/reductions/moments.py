@@ -9,8 +9,8 @@ import math
 from typing import Any
 
 from ..._core.dtypes import float64
-from ..._graph import Tensor, apply, cast, view
 from ..._kernel.primitives import FLOATS
+from ..._prims import Tensor, apply, cast, view
 from ..elementwise.common import from_formula, select
 from ..precision import widen
 from ..totals import average, reduced_count, total

@@ -7,9 +7,10 @@ import math
 from ..._core import promotion
 from ..._core.dtypes import DType
 from ..._core.layout import wrap_dim
-from ..._graph import Tensor, apply, cast, op, reduce, result_type
+from ..._dispatch import op
 from ..._kernel.primitives import WHERE
 from ..._kernel.reductions import MAX, MIN, SUM
+from ..._prims import Tensor, apply, cast, reduce, result_type
 from ..checks import check_inexact
 from ..layouts import finish
 from ..precision import widen

@@ -12,26 +12,15 @@ from functools import partial
 
 import numpy as np
 
-from ..._backends.cpu.completion import droppable
+from ..._backends.cpu.background import library_call
 from ..._core.dtypes import Array, int32, int64
 from ..._core.layout import wrap_dim
 from ..._core.settings import settings
 from ..._core.spec import spec_of
-from ..._graph import (
-    Tensor,
-    apply,
-    array_of,
-    cast,
-    copy,
-    from_array,
-    gather,
-    is_on_gpu,
-    positions,
-    reduce,
-    view,
-)
 from ..._kernel.order_keys import order_key
 from ..._kernel.reductions import MIN
+from ..._prims import Tensor, apply, array_of, cast, copy, from_array, positions, reduce, view
+from ..._prims.legacy import gather, is_on_gpu
 from ..cuda.sorting import column_order_on_gpu, order_on_gpu, sorted_on_gpu
 from ..layouts import finish
 from ..precision import widen
@@ -120,7 +109,7 @@ def _arrange(result: Tensor, ranks: Sequence[int] = ()) -> Tensor:
             pieces = _halved(matrix[0], count)
         _in_threads(partition if ranks else np.ndarray.sort, pieces)
 
-    droppable(arrange, is_long=matrix.size >= _FEWEST_LONG)
+    library_call(arrange, is_long=matrix.size >= _FEWEST_LONG)
     return result
 
 
@@ -182,7 +171,7 @@ def column_order(keys: Tensor) -> Tensor:
 
 def _by_merging(find_order: Callable[[Array], Array], keys: Tensor) -> Tensor:
     is_long = keys._spec.numel * _MERGING_COST >= _FEWEST_LONG
-    return from_array(droppable(partial(find_order, array_of(keys)), is_long=is_long), int64)
+    return from_array(library_call(partial(find_order, array_of(keys)), is_long=is_long), int64)
 
 
 def partial_order(rows: Tensor, rank: int, descending: bool = False) -> Tensor:

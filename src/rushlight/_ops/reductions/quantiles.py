@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 
 from ..._core.dtypes import float32, float64, int64
-from ..._graph import Tensor, apply, cast, from_array, op
+from ..._dispatch import op
 from ..._kernel.primitives import WHERE
+from ..._prims import Tensor, apply, cast, from_array
 from ..checks import check_choice
 from ..layouts import finish
 from .common import reduced_dims, reduced_shape

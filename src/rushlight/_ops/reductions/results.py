@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ..._graph import Tensor
+from ..._prims import Tensor
 
 
 def _describe(result: Any, name: str) -> str:

@@ -11,22 +11,10 @@ import numpy as np
 from ..._core import dtypes
 from ..._core.dtypes import Array, DType, int64
 from ..._core.layout import wrap_dim
+from ..._core.quiet import quietly
 from ..._core.settings import settings
 from ..._core.spec import spec_of
-from ..._graph import (
-    Tensor,
-    array_of,
-    as_pairs,
-    cast,
-    contiguous,
-    copy,
-    empty,
-    new_array,
-    op,
-    over,
-    quietly,
-    run_routine,
-)
+from ..._dispatch import op
 from ..._kernel.scan import (
     CUMMAX,
     CUMMIN,
@@ -37,6 +25,8 @@ from ..._kernel.scan import (
     Scan,
     plan_scan,
 )
+from ..._prims import Tensor, array_of, as_pairs, cast, contiguous, copy, empty, view_with
+from ..._prims.legacy import new_array, run_routine
 from ..checks import check_floating
 from ..shaping import cat
 from .common import check_ordered
@@ -103,7 +93,7 @@ def cumsum(
         return _accumulate(CUMSUM, np.add, real, dim, dtype)
     dim, pairs = wrap_dim(dim, len(shape)), as_pairs(cast(input, dtype))
     sums = cumsum(pairs if shape else pairs.unsqueeze(0), dim)
-    return over(sums._storage, spec_of(dtype, shape))
+    return view_with(sums, spec_of(dtype, shape))
 
 
 @op

@@ -10,8 +10,9 @@ from typing import overload
 from ..._core.dtypes import int64
 from ..._core.layout import preserved_strides
 from ..._core.spec import spec_of
-from ..._graph import Tensor, apply, assign, copy, empty, op, positions, view
+from ..._dispatch import op
 from ..._kernel.primitives import WHERE
+from ..._prims import Tensor, apply, assign, copy, empty, positions, view
 from ..blocks import blocks
 from .common import check_not_empty, check_ordered, reduced_dims, reduced_shape
 from .ordering import arranged, leading, order, partial_order, take, to_rows

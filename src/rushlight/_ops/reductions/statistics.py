@@ -5,7 +5,8 @@ from __future__ import annotations
 from ..._core import promotion
 from ..._core.dtypes import complex128
 from ..._core.spec import spec_of
-from ..._graph import Tensor, as_pairs, join_parts, op, over, parts
+from ..._dispatch import op
+from ..._prims import Tensor, as_pairs, join_parts, parts, view_with
 from ..checks import check_inexact
 from ..layouts import finish
 from ..precision import widen
@@ -192,4 +193,4 @@ def corrcoef(input: Tensor) -> Tensor:
     ratios = finish(covariances / spreads.unsqueeze(1) / spreads, covariances._spec.dtype)
     if not dtype.is_complex:
         return finish(ratios.clamp(-1, 1), dtype)
-    return over(as_pairs(ratios).clamp(-1, 1)._storage, spec_of(dtype, ratios._spec.shape))
+    return view_with(as_pairs(ratios).clamp(-1, 1), spec_of(dtype, ratios._spec.shape))

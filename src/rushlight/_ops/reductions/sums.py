@@ -7,9 +7,10 @@ from collections.abc import Callable
 
 from ..._core.dtypes import DType, bool_, int64
 from ..._core.spec import spec_of
-from ..._graph import Tensor, apply, cast, clone, copy, op, reduce, view
+from ..._dispatch import op
 from ..._kernel.primitives import WHERE
 from ..._kernel.reductions import PROD, SUM
+from ..._prims import Tensor, apply, cast, clone, copy, reduce, view
 from ..checks import check_inexact
 from ..layouts import finish
 from ..naming import method_named

@@ -8,7 +8,8 @@ from operator import index
 from typing import Any, ParamSpec
 
 from ..._core import layout
-from ..._graph import Tensor, op
+from ..._dispatch import op
+from ..._prims import Tensor, rebind
 
 Parameters = ParamSpec("Parameters")
 Integers = int | Sequence[int]
@@ -34,15 +35,13 @@ def view_in_place(function: Callable[Parameters, Tensor]) -> Callable[Parameters
     """Derive `name_`, which turns its first argument into the view."""
     plain: Callable[..., Tensor] = function
 
-    @functools.wraps(function)
+    @functools.wraps(function.__wrapped__)  # type: ignore[attr-defined]
     def become(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        viewed = plain(input, *args, **kwargs)
-        input._spec, input._offset = viewed._spec, viewed._offset
-        return input
+        return rebind(input, plain(input, *args, **kwargs))
 
     become.__name__ = become.__qualname__ = f"{function.__name__}_"
     become.__doc__ = f"Do `{function.__name__}` in place, and return the tensor."
-    derived: Callable[..., Tensor] = op(become)
+    derived: Callable[..., Tensor] = op(become, writes=True, aliases=True)
     return derived
 
 

@@ -8,7 +8,9 @@ from operator import index
 from ..._core.layout import integers, preserved_strides, wrap_dim, wrap_dims
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, clone, copy, gather, op, over, positions, view
+from ..._dispatch import op
+from ..._prims import Tensor, clone, copy, positions, view, view_with
+from ..._prims.legacy import gather
 from ..checks import check_least_rank
 from .common import Integers, remembered, replaced, spread_or_named
 from .joining import cat
@@ -42,7 +44,7 @@ def flip(input: Tensor, *which: Integers, dims: Sequence[int] | None = None) -> 
             [4, 3]])
     """
     reverse, shift, result = _flipped(input._spec, spread_or_named(which, dims, "dims"))
-    return copy(over(input._storage, reverse, input._offset + shift), result)
+    return copy(view_with(input, reverse, shift), result)
 
 
 @op
@@ -155,7 +157,7 @@ def _repeated(spec: Spec, counts: tuple[int, ...]) -> tuple[Spec, Spec, Spec]:
 
 def _repeat(input: Tensor, counts: tuple[int, ...]) -> Tensor:
     expanded, dense, result = _repeated(input._spec, counts)
-    return over(copy(over(input._storage, expanded, input._offset), dense)._storage, result)
+    return view_with(copy(view_with(input, expanded), dense), result)
 
 
 @op

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from ..._core import layout
 from ..._core.layout import wrap_dim
-from ..._graph import Tensor, assign, clone, empty, op, view
+from ..._dispatch import op
+from ..._prims import Tensor, assign, clone, empty, view
 from .common import replaced
 from .windows import diagonal, select
 
@@ -87,7 +88,7 @@ def slice_scatter(
     return _embed(input, src, window_of)
 
 
-@op
+@op(writes=True)
 def fill_diagonal_(self: Tensor, fill_value: complex, wrap: bool = False) -> Tensor:
     """Fill the elements whose indices are all equal. `wrap` starts again lower in a tall matrix.
 

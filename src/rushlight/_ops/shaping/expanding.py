@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from ..._core import layout
 from ..._core.layout import Shape, Size, integers
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, mixes_devices, op, over
+from ..._dispatch import op
+from ..._prims import Tensor, view_with
 from .common import Integers, remembered, replaced, spread_or_named
 from .reshaping import with_shape
 
@@ -31,10 +32,10 @@ def _expanded(spec: Spec, sizes: Shape) -> Spec:
 
 
 def _expand(input: Tensor, sizes: Shape) -> Tensor:
-    return over(input._storage, _expanded(input._spec, sizes), input._offset)
+    return view_with(input, _expanded(input._spec, sizes))
 
 
-@op
+@op(aliases=True)
 def expand(input: Tensor, *sizes: Integers, size: Sequence[int] | None = None) -> Tensor:
     """Return a view that repeats along new leading dimensions and those of size 1. -1 keeps a size.
 
@@ -45,8 +46,7 @@ def expand(input: Tensor, *sizes: Integers, size: Sequence[int] | None = None) -
     return _expand(input, spread_or_named(sizes, size, "size"))
 
 
-@op
-@mixes_devices
+@op(aliases=True)
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
     """Expand to `other`'s shape.
 
@@ -73,8 +73,7 @@ def broadcast_shapes(*shapes: Integers) -> Size:
     return Size(layout.broadcast_shapes(*read))
 
 
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """Return each tensor expanded to the shape that they all broadcast to.
 

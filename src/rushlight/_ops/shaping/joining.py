@@ -14,18 +14,11 @@ from ..._core.layout import wrap_dim
 from ..._core.promotion import promote_types
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
-from ..._graph import (
-    Tensor,
-    array_of,
-    assemble,
-    cast,
-    is_ready,
-    make_ready,
-    new_array,
-    op,
-    positions,
-)
-from ..._graph.structured import MOST_PIECES
+from ..._dispatch import op
+from ..._prims import Tensor, array_of, assemble, cast, make_ready, positions
+from ..._prims.legacy import is_ready, new_array
+
+MOST_PIECES = 16
 from ..checks import check_rank
 from ..layouts import format_strides, is_channels_last
 from .common import new_dim, remembered, replaced

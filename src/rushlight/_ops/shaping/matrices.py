@@ -14,8 +14,9 @@ from ..._core.layout import wrap_dims
 from ..._core.promotion import promote_types
 from ..._core.settings import settings
 from ..._core.spec import spec_of
-from ..._graph import Tensor, apply, assign, cast, copy, from_array, op, positions, view
+from ..._dispatch import op
 from ..._kernel.primitives import WHERE
+from ..._prims import Tensor, apply, assign, cast, copy, from_array, positions, view
 from ..checks import check_least_rank
 from ..creation.options import Options, check_options
 from ..layouts import with_spec

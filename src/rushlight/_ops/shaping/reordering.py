@@ -7,7 +7,9 @@ from operator import index
 
 from ..._core.layout import integers, wrap_dim, wrap_dims
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, op, over
+from ..._dispatch import op
+from ..._dispatch.signs import conjugated
+from ..._prims import Tensor, view_with
 from ..checks import check_least_rank
 from .common import Integers, remembered, spread_or_named
 
@@ -26,7 +28,7 @@ def _permuted(spec: Spec, dims: tuple[int, ...]) -> Spec:
     return spec_of(spec.dtype, shape, strides)
 
 
-@op
+@op(aliases=True)
 def permute(input: Tensor, *order: Integers, dims: Sequence[int] | None = None) -> Tensor:
     """Return a view whose dimensions are the input's, in the given order.
 
@@ -34,7 +36,7 @@ def permute(input: Tensor, *order: Integers, dims: Sequence[int] | None = None) 
     torch.Size([3, 480, 640])
     """
     spec = _permuted(input._spec, spread_or_named(order, dims, "dims"))
-    return over(input._storage, spec, input._offset)
+    return view_with(input, spec)
 
 
 @remembered
@@ -45,20 +47,20 @@ def _transposed(spec: Spec, dim0: int, dim1: int) -> Spec:
     return _permuted(spec, tuple(swaps.get(dim, dim) for dim in range(rank)))
 
 
-@op
+@op(aliases=True)
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Return a view with two dimensions swapped.
 
     >>> rushlight.zeros(2, 3, 4).transpose(0, -1).shape
     torch.Size([4, 3, 2])
     """
-    return over(input._storage, _transposed(input._spec, index(dim0), index(dim1)), input._offset)
+    return view_with(input, _transposed(input._spec, index(dim0), index(dim1)))
 
 
 swapdims = transpose
 
 
-@op
+@op(aliases=True)
 def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
     """Do `transpose`, under NumPy's name.
 
@@ -68,7 +70,7 @@ def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
     return transpose(input, axis0, axis1)
 
 
-@op
+@op(aliases=True)
 def t(input: Tensor) -> Tensor:
     """Return a matrix's transpose as a view. Vectors and 0-d tensors keep their shape.
 
@@ -79,7 +81,7 @@ def t(input: Tensor) -> Tensor:
     spec = input._spec
     if len(spec.shape) > 2:
         raise RuntimeError(f"expected at most 2 dimensions, but got shape {list(spec.shape)}")
-    return over(input._storage, _transposed(spec, 0, -1), input._offset)
+    return view_with(input, _transposed(spec, 0, -1))
 
 
 @remembered
@@ -94,7 +96,7 @@ def _moved(spec: Spec, source: tuple[int, ...], destination: tuple[int, ...]) ->
     return _permuted(spec, tuple([moves[n] if n in moves else next(others) for n in range(rank)]))
 
 
-@op
+@op(aliases=True)
 def movedim(input: Tensor, source: Integers, destination: Integers) -> Tensor:
     """Return a view with some dimensions in new positions, and the rest in their old order.
 
@@ -102,12 +104,13 @@ def movedim(input: Tensor, source: Integers, destination: Integers) -> Tensor:
     torch.Size([3, 4, 2])
     """
     spec = _moved(input._spec, integers(source), integers(destination))
-    return over(input._storage, spec, input._offset)
+    return view_with(input, spec)
 
 
 moveaxis = movedim
 
 
+@op(aliases=True)
 def T(input: Tensor) -> Tensor:
     """A view with the dimensions in reverse order.
 
@@ -116,10 +119,10 @@ def T(input: Tensor) -> Tensor:
     """
     spec = input._spec
     reverse = spec_of(spec.dtype, spec.shape[::-1], spec.strides[::-1])
-    return over(input._storage, reverse, input._offset)
+    return view_with(input, reverse)
 
 
-@op
+@op(aliases=True)
 def mT(input: Tensor) -> Tensor:
     """A view with the last two dimensions swapped.
 
@@ -129,21 +132,21 @@ def mT(input: Tensor) -> Tensor:
     if not input._spec.shape:
         return input
     check_least_rank(input, 2)
-    return over(input._storage, _transposed(input._spec, -2, -1), input._offset)
+    return view_with(input, _transposed(input._spec, -2, -1))
 
 
-@op
+@op(aliases=True)
 def adjoint(input: Tensor) -> Tensor:
-    """Return the conjugate transpose of each matrix, which is a view if the tensor is real.
+    """Return a view of the conjugate transpose of each matrix.
 
     >>> rushlight.tensor([[1j], [2]]).adjoint()
     tensor([[0.-1.j, 2.-0.j]])
     """
     swapped = mT(input)
-    return swapped.conj() if swapped._spec.dtype.is_complex else swapped
+    return conjugated(swapped) if swapped._spec.dtype.is_complex else swapped
 
 
-@op
+@op(aliases=True)
 def H(input: Tensor) -> Tensor:
     """The conjugate transpose of one matrix.
 
@@ -154,4 +157,4 @@ def H(input: Tensor) -> Tensor:
         raise RuntimeError(
             f"expected a matrix, but got shape {list(input._spec.shape)}; mH takes batches"
         )
-    return adjoint(input)
+    return adjoint.__wrapped__(input)  # type: ignore[attr-defined,no-any-return]

@@ -10,7 +10,8 @@ from typing import Any, overload
 from ..._core.dtypes import DType
 from ..._core.layout import Shape, Strides, integers, wrap_dim, wrap_dims
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, contiguous, mixes_devices, op, over
+from ..._dispatch import op
+from ..._prims import Tensor, contiguous, offset_of, view_with
 from ..checks import check_least_rank
 from ..creation.options import as_dtype
 from .common import Integers, new_dim, remembered, replaced, spread_or_named
@@ -82,7 +83,7 @@ def _reshaped(spec: Spec, sizes: Shape) -> tuple[Spec, bool]:
 def with_shape(input: Tensor, sizes: Shape) -> Tensor:
     spec, is_view = _reshaped(input._spec, sizes)
     source = input if is_view else contiguous(input)
-    return over(source._storage, spec, source._offset)
+    return view_with(source, spec)
 
 
 def _view_with_shape(input: Tensor, sizes: Shape) -> Tensor:
@@ -92,31 +93,31 @@ def _view_with_shape(input: Tensor, sizes: Shape) -> Tensor:
             f"a tensor of shape {list(input._spec.shape)} and strides {list(input._spec.strides)} "
             f"has no view of shape {list(spec.shape)}; reshape() copies when it must"
         )
-    return over(input._storage, spec, input._offset)
+    return view_with(input, spec)
 
 
 def _view_with_dtype(input: Tensor, dtype: DType) -> Tensor:
     spec = input._spec
     old, new = spec.dtype.itemsize, dtype.itemsize
     if old == new:
-        return over(input._storage, spec_of(dtype, spec.shape, spec.strides), input._offset)
+        return view_with(input, spec_of(dtype, spec.shape, spec.strides))
     if spec.strides[-1:] != (1,):
         raise RuntimeError(
             f"viewing {spec.dtype} as {dtype} needs a last dimension of stride 1, but the strides "
             f"are {list(spec.strides)}"
         )
-    counts = (input._offset, spec.shape[-1], *spec.strides[:-1])
+    counts = (offset_of(input), spec.shape[-1], *spec.strides[:-1])
     if any(count * old % new for count in counts):
         raise RuntimeError(
             f"viewing {spec.dtype} as {dtype} needs multiples of {new // old} for the offset "
-            f"({input._offset}), the last size ({spec.shape[-1]}) and the other strides "
+            f"({counts[0]}), the last size ({spec.shape[-1]}) and the other strides "
             f"({list(spec.strides[:-1])})"
         )
-    offset, size, *strides = (count * old // new for count in counts)
-    return over(input._storage, spec_of(dtype, (*spec.shape[:-1], size), (*strides, 1)), offset)
+    _, size, *strides = (count * old // new for count in counts)
+    return view_with(input, spec_of(dtype, (*spec.shape[:-1], size), (*strides, 1)))
 
 
-@op
+@op(aliases=True)
 def view(
     input: Tensor,
     *shape: Integers | DType | type,
@@ -138,8 +139,7 @@ def view(
     return _view_with_shape(input, spread_or_named(shape, size, "size"))
 
 
-@op
-@mixes_devices
+@op(aliases=True)
 def view_as(input: Tensor, other: Tensor) -> Tensor:
     """Return a view with `other`'s shape.
 
@@ -149,7 +149,7 @@ def view_as(input: Tensor, other: Tensor) -> Tensor:
     return _view_with_shape(input, other._spec.shape)
 
 
-@op
+@op(aliases=True)
 def reshape(input: Tensor, *sizes: Integers, shape: Sequence[int] | None = None) -> Tensor:
     """Return the elements in another shape: as a view if the strides allow, or else as a copy.
 
@@ -159,8 +159,7 @@ def reshape(input: Tensor, *sizes: Integers, shape: Sequence[int] | None = None)
     return with_shape(input, spread_or_named(sizes, shape, "shape"))
 
 
-@op
-@mixes_devices
+@op(aliases=True)
 def reshape_as(input: Tensor, other: Tensor) -> Tensor:
     """Reshape to `other`'s shape.
 
@@ -178,7 +177,7 @@ def _flat_shape(shape: Shape, start_dim: int, end_dim: int) -> Shape:
     return (*shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :])
 
 
-@op
+@op(aliases=True)
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the dimensions from `start_dim` to `end_dim`, copying only if the strides require it.
 
@@ -189,7 +188,7 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return input if shape == input._spec.shape else with_shape(input, shape)
 
 
-@op
+@op(aliases=True)
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     """Return a view with one dimension divided into several, of which one size may be -1.
 
@@ -204,7 +203,7 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     return with_shape(input, replaced(shape, dim, *_infer(parts, shape[dim])))
 
 
-@op
+@op(aliases=True)
 def ravel(input: Tensor) -> Tensor:
     """Return the elements as a contiguous 1-d tensor, which is a view if the input is contiguous.
 
@@ -215,6 +214,7 @@ def ravel(input: Tensor) -> Tensor:
 
 
 @op
+@op(aliases=True)
 def flat_1d(input: Tensor) -> Tensor:
     """Return a view with all dimensions merged. It raises rather than copy.
 
@@ -225,6 +225,7 @@ def flat_1d(input: Tensor) -> Tensor:
 
 
 @op
+@op(aliases=True)
 def flat_2d(input: Tensor) -> Tensor:
     """Return a view with all dimensions but the last merged, and the same pitch between rows.
 
@@ -234,7 +235,7 @@ def flat_2d(input: Tensor) -> Tensor:
     *leading, last = input._spec.shape or (1,)
     flat = _view_with_shape(input, (math.prod(leading), last))
     if leading and flat._spec.shape[0] <= 1:  # Any stride would do, so `view` forgets the pitch.
-        flat._spec = spec_of(flat._spec.dtype, flat._spec.shape, input._spec.strides[-2:])
+        return view_with(flat, spec_of(flat.dtype, flat._spec.shape, input._spec.strides[-2:]))
     return flat
 
 
@@ -248,7 +249,7 @@ def _squeezed(spec: Spec, dims: tuple[int, ...] | None) -> Spec:
     )
 
 
-@op
+@op(aliases=True)
 def squeeze(input: Tensor, dim: Integers | None = None, *more: int) -> Tensor:
     """Return a view without the dimensions of size 1, or without those of them that `dim` names.
 
@@ -259,7 +260,7 @@ def squeeze(input: Tensor, dim: Integers | None = None, *more: int) -> Tensor:
         dims: Shape | None = (dim,)
     else:
         dims = None if dim is None else integers((dim, *more))
-    return over(input._storage, _squeezed(input._spec, dims), input._offset)
+    return view_with(input, _squeezed(input._spec, dims))
 
 
 @remembered
@@ -272,7 +273,7 @@ def _unsqueezed(spec: Spec, dims: tuple[int, ...]) -> Spec:
     return spec_of(spec.dtype, tuple(shape), tuple(strides))
 
 
-@op
+@op(aliases=True)
 def unsqueeze(input: Tensor, dim: Integers) -> Tensor:
     """Return a view with a new dimension of size 1 at each given position of the result.
 
@@ -280,7 +281,7 @@ def unsqueeze(input: Tensor, dim: Integers) -> Tensor:
     torch.Size([1, 3, 1, 4])
     """
     dims = (dim,) if type(dim) is int else integers(dim)
-    return over(input._storage, _unsqueezed(input._spec, dims), input._offset)
+    return view_with(input, _unsqueezed(input._spec, dims))
 
 
 def _padder(*new_dims: tuple[int, ...]) -> Callable[[tuple[Any, ...]], Any]:
@@ -306,8 +307,7 @@ _to_3d = _padder((0, 1, 2), (0, 2), (2,))
 def atleast_1d(tensor: Tensor, /) -> Tensor: ...  # type: ignore[overload-overlap]
 @overload
 def atleast_1d(*tensors: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]: ...
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def atleast_1d(*tensors: Any) -> Any:
     """Return each tensor, as a 1-d view if it is 0-d.
 
@@ -321,8 +321,7 @@ def atleast_1d(*tensors: Any) -> Any:
 def atleast_2d(tensor: Tensor, /) -> Tensor: ...  # type: ignore[overload-overlap]
 @overload
 def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]: ...
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def atleast_2d(*tensors: Any) -> Any:
     """Return each tensor, as a view of one row if it has under two dimensions.
 
@@ -336,8 +335,7 @@ def atleast_2d(*tensors: Any) -> Any:
 def atleast_3d(tensor: Tensor, /) -> Tensor: ...  # type: ignore[overload-overlap]
 @overload
 def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]: ...
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def atleast_3d(*tensors: Any) -> Any:
     """Return each tensor with at least three dimensions. A matrix gains a last one.
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from ..._core.dtypes import int64, uint64
 from ..._core.layout import integers, wrap_dim
-from ..._graph import Tensor, array_of, mixes_devices, op, over
+from ..._dispatch import op
+from ..._prims import Tensor, array_of, view_with
 from ..checks import check_least_rank
 from ..naming import method_named
 from .common import Integers
@@ -36,17 +37,17 @@ def _dim_and_size(input: Tensor, dim: int) -> tuple[int, int]:
 
 def _between(input: Tensor, dim: int, bounds: Sequence[int]) -> tuple[Tensor, ...]:
     """Return the views from each bound to the next."""
-    whole, storage, offset = input._spec, input._storage, input._offset
+    whole = input._spec
     stride = whole.strides[dim]
     return tuple(
         [
-            over(storage, narrowed(whole, dim, 0, max(stop - start, 0))[0], offset + start * stride)
+            view_with(input, narrowed(whole, dim, 0, max(stop - start, 0))[0], start * stride)
             for start, stop in pairwise(bounds)
         ]
     )
 
 
-@op
+@op(aliases=True)
 def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
     """Return views with the given sizes along `dim`, which must add up to its size.
 
@@ -62,7 +63,7 @@ def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) ->
     return _between(input, dim, [0, *accumulate(sizes)])
 
 
-@op
+@op(aliases=True)
 def split(tensor: Tensor, split_size_or_sections: Integers, dim: int = 0) -> tuple[Tensor, ...]:
     """Return views of one size along `dim`, but for a shorter last one, or of the listed sizes.
 
@@ -89,7 +90,7 @@ def split_method(input: Tensor, split_size: Integers, dim: int = 0) -> tuple[Ten
     return split(input, split_size, dim)
 
 
-@op
+@op(aliases=True)
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """Return at most `chunks` views along `dim`, of one size but for a shorter last one.
 
@@ -110,8 +111,7 @@ def _only(*spellings: Integers | Tensor | None) -> Any:
     return given[0]
 
 
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def tensor_split(
     input: Tensor,
     indices_or_sections: Integers | Tensor | None = None,
@@ -152,7 +152,7 @@ def _split_evenly(input: Tensor, cuts: Integers, dim: int, rank: int) -> tuple[T
     return tensor_split(input, cuts, dim)
 
 
-@op
+@op(aliases=True)
 def hsplit(
     input: Tensor,
     indices_or_sections: Integers | None = None,
@@ -169,7 +169,7 @@ def hsplit(
     return _split_evenly(input, cuts, int(len(input._spec.shape) > 1), 1)
 
 
-@op
+@op(aliases=True)
 def vsplit(
     input: Tensor,
     indices_or_sections: Integers | None = None,
@@ -186,7 +186,7 @@ def vsplit(
     return _split_evenly(input, cuts, 0, 2)
 
 
-@op
+@op(aliases=True)
 def dsplit(
     input: Tensor,
     indices_or_sections: Integers | None = None,
@@ -205,11 +205,10 @@ def dsplit(
 
 def _slices(input: Tensor, dim: int) -> Iterator[Tensor]:
     spec, count, stride = slices_of(input._spec, dim)
-    storage, offset = input._storage, input._offset
-    return (over(storage, spec, offset + position * stride) for position in range(count))
+    return (view_with(input, spec, position * stride) for position in range(count))
 
 
-@op
+@op(aliases=True)
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """Return a view of each slice along `dim`.
 

@@ -7,7 +7,8 @@ from operator import index
 
 from ..._core.layout import integers, wrap_dim, wrap_dims
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, op, over, view
+from ..._dispatch import op
+from ..._prims import Tensor, offset_of, storage_of, view, view_with
 from .common import remembered, replaced
 
 __all__ = ["as_strided", "diagonal", "narrow", "select"]
@@ -39,7 +40,7 @@ def narrowed(spec: Spec, dim: int, start: int, length: int) -> Window:
     return spec_of(spec.dtype, shape, spec.strides), first * spec.strides[dim]
 
 
-@op
+@op(aliases=True)
 def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
     """Return a view of `length` slices along `dim`, from `start` on.
 
@@ -49,7 +50,7 @@ def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
     if isinstance(start, Tensor) and (start._spec.shape or not start._spec.dtype._is_integer):
         raise RuntimeError(f"start must be an integer or a 0-d integer tensor, not {start._spec}")
     spec, shift = narrowed(input._spec, index(dim), index(start), index(length))
-    return over(input._storage, spec, input._offset + shift)
+    return view_with(input, spec, shift)
 
 
 @remembered
@@ -65,7 +66,7 @@ def slices_of(spec: Spec, dim: int) -> tuple[Spec, int, int]:
 _as_int = index  # `select` has a parameter of that name.
 
 
-@op
+@op(aliases=True)
 def select(input: Tensor, dim: int, index: int) -> Tensor:
     """Return a view of one slice, without the dimension `dim`.
 
@@ -76,7 +77,7 @@ def select(input: Tensor, dim: int, index: int) -> Tensor:
     position = _as_int(index)
     if not -size <= position < size:
         raise IndexError(f"index {position} is out of range for dimension {dim}, of size {size}")
-    return over(input._storage, spec, input._offset + position % size * stride)
+    return view_with(input, spec, position % size * stride)
 
 
 @remembered
@@ -94,7 +95,7 @@ def _diagonal(spec: Spec, offset: int, dim1: int, dim2: int) -> Window:
     return line, row * strides[rows] + column * strides[columns] if length else 0
 
 
-@op
+@op(aliases=True)
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """Return a view whose last dimension runs along a diagonal, `offset` above the main one.
 
@@ -102,10 +103,10 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
     tensor([1, 5])
     """
     spec, shift = _diagonal(input._spec, index(offset), index(dim1), index(dim2))
-    return over(input._storage, spec, input._offset + shift)
+    return view_with(input, spec, shift)
 
 
-@op
+@op(aliases=True)
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     """Return a view of the windows of `size` elements that start every `step` along a dimension.
 
@@ -129,7 +130,7 @@ def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     )
 
 
-@op
+@op(aliases=True)
 def as_strided(
     input: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None
 ) -> Tensor:
@@ -140,17 +141,18 @@ def as_strided(
             [3, 2, 1]])
     """
     shape, strides = integers(size), integers(stride)
-    offset = input._offset if storage_offset is None else index(storage_offset)
+    start = offset_of(input)
+    offset = start if storage_offset is None else index(storage_offset)
     if len(shape) != len(strides):
         raise RuntimeError(f"size {list(shape)} and stride {list(strides)} must be equally long")
     if max(map(abs, strides), default=0) >= _LONGEST_STRIDE:
         raise RuntimeError(f"stride {list(strides)} is too long to count in 64 bits")
     spec = spec_of(input._spec.dtype, shape, strides)
-    available = input._storage.value.nbytes // spec.dtype.itemsize
+    available = storage_of(input).value.nbytes // spec.dtype.itemsize
     if offset + spec.low < 0 or (spec.numel and offset + spec.high > available):
         raise RuntimeError(
             f"size {list(shape)}, stride {list(strides)} and offset {offset} reach elements "
             f"{offset + spec.low} to {offset + spec.high - 1}, which is out of bounds for a "
             f"storage of {available}"
         )
-    return over(input._storage, spec, offset)
+    return view_with(input, spec, offset - start)

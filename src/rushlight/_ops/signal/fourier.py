@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ..._graph import Tensor, op
+from ..._dispatch import op
+from ..._prims import Tensor
 from ..shaping.common import Integers
 from .transform import along_many, along_one
 

@@ -9,7 +9,8 @@ from typing import Unpack
 from ..._core import layout, promotion
 from ..._core.dtypes import DType, float32
 from ..._core.settings import settings
-from ..._graph import Tensor, cast, clone, op, positions
+from ..._dispatch import op
+from ..._prims import Tensor, cast, clone, positions
 from ..creation.options import Options, check_options
 from ..shaping.common import Integers
 

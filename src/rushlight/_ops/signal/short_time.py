@@ -5,8 +5,10 @@ from __future__ import annotations
 import operator
 
 from ..._core.dtypes import DType
-from ..._graph import Tensor, as_pairs, op, positions, scatter, view
+from ..._dispatch import op
 from ..._kernel.primitives import ADD
+from ..._prims import Tensor, as_pairs, positions, view
+from ..._prims.legacy import scatter
 from ..nn.padding import pad
 from .transform import along_one
 

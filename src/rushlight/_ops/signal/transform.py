@@ -7,16 +7,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..._backends.cpu.completion import droppable
-from ..._backends.cpu.memory import buffer_pool
+from ..._backends.cpu.background import library_call
 from ..._core import layout, promotion
 from ..._core.dtypes import Array
 from ..._core.layout import Shape
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, array_of, cast, copy, empty, is_on_gpu, over
-from ..._graph.base import holding
-from ..._graph.values import ready_value
+from ..._devices.cpu.arrays import adopted
+from ..._prims import Tensor, array_of, cast, copy, empty, view_with
+from ..._prims.legacy import is_on_gpu
 from ..cuda.fourier import transform_on_gpu
 from ..shaping.common import Integers
 
@@ -59,9 +58,7 @@ def along_many(
     if not axes:
         return copy(input, result)
     if is_on_gpu(input):
-        return over(
-            transform_on_gpu(kind, input.permute(order), lengths, axes, norm)._storage, result
-        )
+        return view_with(transform_on_gpu(kind, input.permute(order), lengths, axes, norm), result)
     import scipy.fft
 
     source = array_of(input).transpose(order)
@@ -71,12 +68,11 @@ def along_many(
     else:
         function, arguments = getattr(scipy.fft, f"{kind}n"), (lengths, axes)
     transform = partial(function, source, *arguments, norm, workers=settings.threads)
-    array = droppable(transform, is_long=result.numel >= _FEWEST_LONG)
+    array = library_call(transform, is_long=result.numel >= _FEWEST_LONG)
     if not input._spec.dtype.is_complex:
         _sign_real_terms(array, kind, axes, lengths)
     # Nothing else holds SciPy's result, so the tensor takes it over without a copy.
-    buffer_pool.adopt(array := np.ascontiguousarray(array))
-    return holding(ready_value(array.reshape(-1).view(np.uint8)), result)
+    return adopted(np.ascontiguousarray(array), result)
 
 
 def _sign_real_terms(spectrum: Array, kind: Kind, axes: list[int], lengths: list[int]) -> None:

@@ -8,7 +8,8 @@ from typing import Unpack
 
 from ..._core.dtypes import DType, float64
 from ..._core.spec import spec_of
-from ..._graph import Tensor, cast, copy, from_array, op, positions
+from ..._dispatch import op
+from ..._prims import Tensor, cast, copy, from_array, positions
 from ..creation.options import Options
 from .frequencies import sampling
 

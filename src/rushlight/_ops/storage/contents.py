@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._backends.cpu.memory import address_of
 from ..._core.dtypes import uint8
+from ..._core.native import address_of
 from ..._core.spec import spec_of
-from ..._graph import Tensor, array_of, borrow, bytes_of, clone, export_array, from_array, op
-from ..._graph.values import Storage
+from ..._dispatch import op
+from ..._lazy.base import Storage
+from ..._prims import Tensor, array_of, borrow, bytes_of, clone, export_array, from_array
 from ..quantized.packed import Quantized, from_blocks, from_codes, packed_of
 from .hosting import hosting
 
@@ -22,7 +23,7 @@ def plain_fields(raw: Tensor, protocol: int) -> tuple[Any, str]:
     """Return a run of bytes and its device. From protocol 5 on, the bytes are not copied."""
     device, raw = str(raw.device), raw.cpu()
     if protocol >= 5:
-        return pickle.PickleBuffer(export_array(raw)), device  # type: ignore[arg-type]
+        return pickle.PickleBuffer(export_array(raw, False)), device  # type: ignore[arg-type]
     return array_of(raw).tobytes(), device
 
 
@@ -73,7 +74,7 @@ def _bytes_over(contents: Any) -> Tensor:
     if is_bytearray:
         # It came in the stream, or out of band from a caller who may keep it. Only its other
         # references tell which, and once there are none the memory is private.
-        raw._storage.value.pin = lambda: _holders(view) > _ONLY_THE_VIEW or None
+        raw._storage.value.exposure = lambda: _holders(view) > _ONLY_THE_VIEW or None
     return raw
 
 

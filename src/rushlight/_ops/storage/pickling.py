@@ -13,8 +13,9 @@ from typing import Any, SupportsIndex
 
 from ..._core import dtypes
 from ..._core.dtypes import float32, uint8
-from ..._graph import Tensor, clone, op, over, view
-from ..._graph.base import TensorBase
+from ..._dispatch import op
+from ..._lazy.base import TensorBase
+from ..._prims import Tensor, clone, over, view
 from ..creation.classic import Subclass, as_subclass
 from ..creation.fills import strided_spec
 from ..quantized.packed import packed_of

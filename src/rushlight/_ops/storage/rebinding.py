@@ -6,8 +6,9 @@ import operator
 from collections.abc import Sequence
 
 from ..._core.spec import Spec, spec_of
-from ..._graph import Tensor, empty, grow, mixes_devices, op, over, resize
-from ..._graph.state import state
+from ..._dispatch import op
+from ..._prims import Tensor, empty, grow, over, resize
+from ..._prims import rebind as rebind
 from ..conversion.formats import suggested_format
 from ..creation.fills import Sizes, strided_spec
 from ..creation.options import MemoryFormat, preserve_format, shape_of, spec_in
@@ -19,16 +20,6 @@ def _is_same_view(first: Tensor, second: Tensor) -> bool:
     return own == other
 
 
-def rebind(tensor: Tensor, source: Tensor) -> Tensor:
-    """Make a tensor the same view of the same storage as another."""
-    if state.recordings and not _is_same_view(tensor, source):
-        for reference in tuple(state.recordings):
-            if (recording := reference()) is not None:
-                recording.note_leaving(tensor._storage)
-    tensor._storage, tensor._spec, tensor._offset = source._storage, source._spec, source._offset
-    return tensor
-
-
 def check_start(spec: Spec, offset: int) -> None:
     if offset + spec.low < 0:
         raise RuntimeError(
@@ -37,7 +28,7 @@ def check_start(spec: Spec, offset: int) -> None:
         )
 
 
-@op
+@op(writes=True)
 def set_(
     self: Tensor,
     source: Tensor | TypedStorage | UntypedStorage | None = None,
@@ -74,8 +65,7 @@ def set_(
     return rebind(self, over(source._storage, spec, offset))
 
 
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def is_set_to(self: Tensor, tensor: Tensor) -> bool:
     """Say whether two tensors have the same storage, offset, shape and strides.
 
@@ -86,7 +76,7 @@ def is_set_to(self: Tensor, tensor: Tensor) -> bool:
     return _is_same_view(self, tensor)
 
 
-@op
+@op(writes=True)
 def resize_(
     self: Tensor,
     *sizes: Sizes,
@@ -107,8 +97,7 @@ def resize_(
     return self
 
 
-@op
-@mixes_devices
+@op(writes=True, mixes_devices=True)
 def resize_as_(
     input: Tensor, the_template: Tensor, *, memory_format: MemoryFormat | None = None
 ) -> Tensor:

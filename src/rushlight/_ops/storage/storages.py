@@ -14,10 +14,11 @@ from ..._core import dtypes
 from ..._core.device import Device, DeviceLike
 from ..._core.dtypes import DType, Scalar, uint8
 from ..._core.spec import spec_of
-from ..._graph import Tensor, bytes_of, export_address, grow, op, over
-from ..._graph.base import holding
-from ..._graph.state import lock
-from ..._graph.values import Storage, ready_value
+from ..._devices.cpu.arrays import adopted
+from ..._dispatch import op
+from ..._lazy.base import Storage
+from ..._lazy.state import lock
+from ..._prims import Tensor, bytes_of, export_address, grow, over
 from ..creation.data import tensor
 from ..creation.fills import empty
 from ..creation.options import as_dtype
@@ -180,7 +181,7 @@ class UntypedStorage(_Elements):
         if not 0 <= nbytes <= (size := os.path.getsize(filename)):
             raise RuntimeError(f"from_file: {filename} has {size:,} bytes, and not {nbytes:,}")
         memory = np.fromfile(filename, np.uint8, nbytes)
-        return untyped(holding(ready_value(memory), spec_of(uint8, memory.shape))._storage)
+        return untyped(adopted(memory, spec_of(uint8, memory.shape))._storage)
 
     def untyped(self) -> Self:
         """Return the storage itself.

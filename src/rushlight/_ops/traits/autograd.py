@@ -11,7 +11,8 @@ import threading
 from collections.abc import Callable, Generator
 from typing import Any, NoReturn, Self, TypeVar, overload
 
-from ..._graph import Tensor, op, over
+from ..._dispatch import op
+from ..._prims import Tensor, view_with
 from ..creation.options import refuse_autograd
 from ..naming import adopt_methods
 
@@ -164,14 +165,14 @@ def is_inference_mode_enabled() -> bool:
     return _modes.inference
 
 
-@op
+@op(aliases=True)
 def detach(input: Tensor) -> Tensor:
     """Return a view of the whole tensor.
 
     >>> rushlight.ones(2).detach()
     tensor([1., 1.])
     """
-    return over(input._storage, input._spec, input._offset)
+    return view_with(input, input._spec)
 
 
 def detach_(self: Tensor) -> Tensor:
@@ -183,7 +184,7 @@ def detach_(self: Tensor) -> Tensor:
     return self
 
 
-@op
+@op(writes=True)
 def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
     """Return the tensor if `requires_grad` is False. Otherwise raise: there is no autograd.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..._core.device import Device, DeviceLike, available_device, defaults
 from ..._core.dtypes import DType
 from ..._core.settings import settings
-from ..._graph import op
+from ..._dispatch import op
 from ..conversion.casts import dtype_of_class
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TypeGuard
 
 from ..._core import layout
-from ..._graph import Tensor, mixes_devices, op
+from ..._dispatch import op
+from ..._prims import Tensor
 
 
 def is_tensor(obj: object) -> TypeGuard[Tensor]:
@@ -57,8 +58,7 @@ def is_signed(input: Tensor) -> bool:
     return input._spec.dtype.is_signed
 
 
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def is_same_size(input: Tensor, other: Tensor) -> bool:
     """Say whether two tensors have the same shape.
 

@@ -14,8 +14,8 @@ from ..._kernel.reductions import SUM
 from ..affine import Affine
 from ..axes import simplify
 from ..expressions import Memory, Result, Space, Stage, express
-from ..partition import Group
 from ..launches import Launch, Plan
+from ..partition import Group
 from ..plan import BasePlanner, names_in
 from ..program import Key, Node, Program, View
 from .freeze import GridFrozen, piece_of, stages_of

@@ -8,20 +8,18 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, overload
 
 from .._core.settings import MAX_THREADS, counters, settings
-from .._graph import Tensor, is_ready, make_ready, mixes_devices, op
-from .._graph.entry import do_chores
-from .._graph.explanation import describe
-from .._graph.fusing import BlockExit, close_block, open_block
-from .._graph.state import lock, state
+from .._dispatch import op
+from .._lazy.explanation import describe
+from .._lazy.fusing import BlockExit, close_block, open_block
+from .._prims import Tensor, make_ready, storage_of
 
-__all__ = ["evaluate", "explain", "fuse", "get_num_threads", "set_num_threads", "stats"]
+__all__ = ["capture", "evaluate", "explain", "fuse", "get_num_threads", "set_num_threads", "stats"]
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
 
 
-@op
-@mixes_devices
+@op(mixes_devices=True)
 def evaluate(*tensors: Tensor) -> None:
     """Run what is pending for these tensors. Only timing ever needs this.
 
@@ -46,14 +44,17 @@ def explain(tensor: Tensor) -> str:
       moves 800,000 bytes; tasks: ...
       ends at exp -> float32[100000]: its value is needed
     """
-    return describe([] if is_ready(tensor) else [tensor._storage.value])
+    return describe(storage_of(tensor).value)
+
+
+@op
+def _nothing() -> None:
+    """Run what is due, as the end of every op does."""
 
 
 def _leave(*error: object) -> None:
     close_block()
-    with lock:
-        if not state.is_inside_op:
-            do_chores()
+    _nothing()
 
 
 class _FuseBlock:
@@ -89,6 +90,15 @@ def fuse(function: Any = None) -> Any:
     3.0
     """
     return _FuseBlock() if function is None else _FuseBlock()(function)
+
+
+def capture(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
+    """Return the function itself. Every op and every chain already replays what it has done before.
+
+    >>> rushlight.capture(lambda x: x * 2)(rushlight.ones(2))
+    tensor([2., 2.])
+    """
+    return function
 
 
 def stats() -> dict[str, int]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from .._backends.events import Event, observers
-from .._graph.state import calling_line, state
+from .._lazy.state import calling_line, current
 
 __all__ = ["profile"]
 
@@ -42,7 +42,7 @@ class Profile:
         self._stopped = time.perf_counter()
 
     def _observe(self, event: Event) -> None:
-        self._events.append((state.origin or calling_line(), event))
+        self._events.append((current().origin or calling_line(), event))
 
     def report(self) -> str:
         """Return a table of kernels, the slowest first, each with the line that made its result.

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from .._graph import Tensor, is_ready, op
-from .._graph.evaluate import trace_with_companions
+from typing import Any
+
+from .._dispatch import op
+from .._lazy.evaluate import walk_with_companions
+from .._lazy.state import lock
+from .._prims import Tensor, storage_of
 from .._schedule.program import Key
 from .._schedule.steps import Product
 
@@ -22,21 +26,21 @@ def kernel_sources(tensor: Tensor) -> list[str]:
     >>> [source.count("__global__") for source in rushlight.cuda.kernel_sources((x * 2).exp())]
     [1]
     """
-    from .._schedule.gpu.plan import GridPlan  # Most programs never need the GPU's modules.
+    from .._schedule.gpu.plan import plan_for_gpu  # Most programs never need the GPU's modules.
 
     if not isinstance(tensor, Tensor):
         raise TypeError(f"the argument must be a tensor, not {type(tensor).__name__}")
-    value = tensor._storage.value
-    if is_ready(tensor) or value.packed is not None:
+    value: Any = storage_of(tensor).value
+    if value.step is None or value.packed is not None:
         return []
-    trace = trace_with_companions([value])
-    plan = GridPlan(Key(*trace.key))
-    addresses = [0] * plan.slots
-    for slot, (_, offset) in enumerate(trace.pointers, len(trace.nodes)):
-        addresses[slot] = offset
+    with lock:
+        walk = walk_with_companions([value])
+    plan = plan_for_gpu(Key(*walk.key))
+    addresses = [0] * len(walk.nodes) + walk.offsets + [0] * plan.slots
     sources = []
+    launch: Any
     for launch in plan.launches:
-        step = trace.nodes[launch.owner].step
+        step = walk.nodes[launch.owner()].step
         if not (isinstance(step, Product) and step.spec.dtype.is_floating_point):
-            sources.append(launch.call(addresses, trace.scalars).kernel.source)
+            sources.append(launch.call(addresses, walk.scalars).kernel.source)
     return sources

@@ -1,0 +1,63 @@
+"""Compiles the core: each module that has a `.pxd` file, which gives C types to its Python.
+
+Without a compiler, or with RUSHLIGHT_COMPILED=0, the package is installed as plain Python.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import BaseError, CCompilerError
+
+SOURCE = Path("src")
+DIRECTIVES = {
+    "language_level": 3,
+    "annotation_typing": False,  # So that both forms accept the same arguments.
+    "auto_pickle": False,
+    "nonecheck": True,
+}
+
+
+def extensions():
+    import numpy
+    from Cython.Build import cythonize
+    from Cython.Compiler.Options import get_directive_defaults
+
+    # The core's objects form no cycles, so the garbage collector need not track them. Saying so
+    # class by class would take a decorator, and so an import of Cython, in the Python source.
+    get_directive_defaults()["no_gc"] = True
+    found = []
+    for types in sorted(SOURCE.rglob("*.pxd")):
+        source = next(each for s in (".pyx", ".py") if (each := types.with_suffix(s)).exists())
+        found.append(
+            Extension(
+                ".".join(types.relative_to(SOURCE).with_suffix("").parts),
+                [source.as_posix()],
+                include_dirs=[numpy.get_include()],
+                define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+                extra_compile_args=[] if sys.platform == "win32" else ["-O2", "-g0", "-w"],
+            )
+        )
+    options = {"build_dir": "build/c", "include_path": [str(SOURCE)], "quiet": True}
+    return cythonize(found, compiler_directives=DIRECTIVES, **options)
+
+
+class BuildAllOrNone(build_ext):
+    """The modules share C structures, so a part of them would be no use."""
+
+    def run(self):
+        self.parallel = self.parallel or os.cpu_count()
+        try:
+            super().run()
+        except (BaseError, CCompilerError) as error:
+            for extension in self.extensions:
+                Path(self.get_ext_fullpath(extension.name)).unlink(missing_ok=True)
+            self.extensions = self.distribution.ext_modules = []
+            print(f"The core will be interpreted, since it cannot be compiled: {error}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    is_wanted = os.environ.get("RUSHLIGHT_COMPILED", "").strip() != "0"
+    setup(ext_modules=extensions() if is_wanted else [], cmdclass={"build_ext": BuildAllOrNone})

@@ -1,0 +1,1 @@
+"""Control over when work runs, and ways to see what it does."""
