@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import rushlight
-from support import changed, working_on
+from support import PATHS, changed, working_on
 
 # The oracle's spinning threads would fight those of the other test processes.
 torch.set_num_threads(1)
@@ -32,7 +32,7 @@ def pytest_collection_modifyitems(config, items):
 
     def is_repeat(item):
         given = getattr(getattr(item, "callspec", None), "params", {})
-        return given.get("either_path") == "kernels" or given.get("kernels") is True
+        return given.get("either_path") in ("warm", "kernels") or given.get("kernels") is True
 
     items[:] = [item for item in items if not is_repeat(item)]
     for item in items:
@@ -75,8 +75,8 @@ def seeded():
     rushlight.manual_seed(0)
 
 
-@pytest.fixture(params=["default", "kernels"])
+@pytest.fixture(params=["default", "warm", "kernels"])
 def either_path(request):
-    """Run a test as users would, and again with even tiny work sent through kernels."""
-    with changed(**({"small": 0} if request.param == "kernels" else {})):
+    """Run a test as users would, as if its ops were often used, and with all work planned."""
+    with changed(**PATHS[request.param]):
         yield

@@ -12,11 +12,12 @@ import numpy as np
 import torch
 
 import rushlight
-from rushlight import _graph
+from rushlight import _prims
 from rushlight._core.settings import settings
 from rushlight._core.spec import spec_of
 from rushlight._schedule import resizing
-from rushlight._schedule.plan import Launch, Plan
+from rushlight._schedule.plan import plan_for_cpu
+from rushlight._schedule.program import Key
 
 # PyTorch's own defaults, as (relative, absolute).
 TOLERANCES = {
@@ -27,6 +28,10 @@ TOLERANCES = {
     torch.complex64: (1.3e-6, 1e-5),
     torch.complex128: (1e-7, 1e-7),
 }
+
+
+# The settings that send work each way that it can go.
+PATHS = {"default": {}, "warm": {"warm_up": False}, "kernels": {"small": 0}}
 
 
 class Placement:
@@ -49,14 +54,14 @@ def from_torch(tensor, storages=None):
     if key not in storages or not key:
         raw = torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
         array = np.from_dlpack(raw)  # `numpy()` would stop PyTorch from ever resizing the tensor.
-        storages[key] = _graph.from_array(array).to(Placement.device)._storage, raw
+        storages[key] = _prims.from_array(array).to(Placement.device)._storage, raw
     spec = spec_of(our_dtype(tensor.dtype), tuple(tensor.shape), tensor.stride())
-    return _graph.over(storages[key][0], spec, tensor.storage_offset())
+    return _prims.over(storages[key][0], spec, tensor.storage_offset())
 
 
 def to_torch(tensor):
     """Return a contiguous copy, without sharing the tensor's memory."""
-    array = np.array(_graph.array_of(tensor), order="C")
+    array = np.array(_prims.array_of(tensor), order="C")
     return torch.from_numpy(array).view(their_dtype(tensor.dtype))
 
 
@@ -145,19 +150,19 @@ def run_python(source, **environment):
 @contextlib.contextmanager
 def checked_resizing():
     """Make a formula of every plan, and compare each plan that one gives with the planner's."""
-    resize, keys = resizing._resized, []
+    resize, keys = resizing.resized, []
+    fields = "recipes work slots scalars integers allocations steps owners finished released"
 
     def described(plan):
-        skipped = {"model", "packer"}
-        names = [each.name for each in dataclasses.fields(Launch) if each.name not in skipped]
+        names = [*fields.split(), "bytes_moved", "names", "overwrites"]
         launches = [[getattr(each, name) for name in names] for each in plan.launches]
-        return vars(plan) | {"launches": launches}
+        return launches, plan.unstored, plan.slots, plan.write_is_safe, plan.allocated_bytes
 
     def checked(model, key, numbers):
         plan = resize(model, key, numbers)
-        assert described(plan) == described(Plan(key))
+        assert described(plan) == described(plan_for_cpu(Key(*key)))
         keys.append(key)
         return plan
 
-    with mock.patch.multiple(resizing, PLANS_BEFORE_A_FORMULA=1, _resized=checked):
+    with mock.patch.multiple(resizing, PLANS_BEFORE_A_FORMULA=1, resized=checked):
         yield keys

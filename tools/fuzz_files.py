@@ -142,7 +142,7 @@ def _as_file(data: bytes) -> bytes:
 
 def _check_bounds(tensor: Any) -> None:
     """Have NumPy check that a tensor lies within its memory, without compiling a kernel."""
-    from rushlight._graph import array_of
+    from rushlight._prims import array_of
     from rushlight._ops.quantized.packed import packed_of, unreadable_reason
 
     spec, packed = tensor._spec, packed_of(tensor)

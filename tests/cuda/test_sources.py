@@ -8,10 +8,10 @@ import pytest
 import rushlight
 from cuda.emulated import assert_compiles, normal
 from rushlight._backends.cuda import nvrtc
-from rushlight._graph.trace import Trace
+from rushlight._lazy.walk import Walk
 from rushlight._kernel.gpu.nest import divisor_integers
 from rushlight._ops.kernel_sources import kernel_sources
-from rushlight._schedule.gpu.plan import GridPlan
+from rushlight._schedule.gpu.plan import plan_for_gpu
 from rushlight._schedule.program import Key
 from support import changed, counting, run_python
 
@@ -22,7 +22,7 @@ def unwritten(*shape, dtype=rushlight.float32):
 
 
 def grids(tensor):
-    return [launch.work for launch in GridPlan(Key(*Trace([tensor._storage.value]).key)).launches]
+    return [launch.work for launch in plan_for_gpu(Key(*Walk([tensor._storage.value]).key)).launches]
 
 
 def ptx_of(tensor):

@@ -89,7 +89,7 @@ def test_dead_readers_are_forgotten():
     rushlight.evaluate(weights)
     for _ in range(5000):
         weights * 2
-    assert len(weights._storage.value.readers) < 100
+    assert len(weights._storage.value.readers or ()) < 100
 
 
 def test_a_transforms_result_counts_for_as_long_as_it_is_held():

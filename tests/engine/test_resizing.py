@@ -7,7 +7,7 @@ import pytest
 
 import rushlight
 from engine import chains
-from rushlight._schedule import resizing
+from rushlight._schedule.plan import CpuPlanner
 from rushlight._schedule.symbols import Formula
 from support import checked_resizing, from_torch, same
 
@@ -33,8 +33,8 @@ def test_a_resized_plan_is_the_planners(chain):
 
 
 def test_a_loop_over_new_sizes_seldom_plans(monkeypatch):
-    plans, plan = [], resizing.Plan.__init__
-    monkeypatch.setattr(resizing.Plan, "__init__", lambda *given: plans.append(plan(*given)))
+    plans, plan = [], CpuPlanner.__init__
+    monkeypatch.setattr(CpuPlanner, "__init__", lambda *given: plans.append(plan(*given)))
     rushlight.evaluate(x := rushlight.arange(60_000, dtype=rushlight.float64))
     for size in range(50_000, 50_200):
         assert (x[:size] - x[:size].mean()).max().item() == (size - 1) / 2

@@ -48,9 +48,17 @@ def test_exporting_runs_the_pending_readers(size):
     assert is_all(x, 0)
 
 
-def test_an_export_lasts_as_long_as_any_slice_of_it(size):
+@pytest.mark.parametrize("export", [rushlight.Tensor.numpy, np.asarray])
+def test_an_address_outlives_its_array(size, export):
+    x = rushlight.zeros(size)
+    address = export(x).ctypes.data
+    x.fill_(5).add_(x + 1)
+    assert ctypes.c_float.from_address(address).value == 11
+
+
+def test_a_loan_lasts_as_long_as_any_slice_of_it(size):
     x = rushlight.ones(size)
-    tail = x.numpy()[2:]
+    tail = np.from_dlpack(x)[2:]
     x += 1
     assert (tail == 2).all()
     del tail
@@ -58,6 +66,39 @@ def test_an_export_lasts_as_long_as_any_slice_of_it(size):
         rushlight.evaluate(x.mul_(2).add_(1))
     assert grown["kernels_run"] <= 1
     assert is_all(x, 5)
+
+
+def test_compile_keeps_the_meaning_of_shared_memory(size):
+    @rushlight.compile
+    def total(array):
+        x, out = rushlight.from_numpy(array), 0
+        for step in range(3):
+            array[:] = step
+            out = out + x
+        return out
+
+    assert is_all(total(np.zeros(size, np.float32)), 3)
+
+
+@pytest.mark.parametrize("share", [rushlight.from_numpy, rushlight.as_tensor, rushlight.from_dlpack])
+def test_a_read_only_array_is_shared_and_never_written(size, share):
+    array = np.zeros(size, np.float32)
+    x = share(np.broadcast_to(array, (3, size)))
+    before = x + 1
+    array[:] = 5
+    assert is_all(x, 5) and is_all(before, 1)
+    row, index = x[0], rushlight.tensor([1])
+    for write in (
+        row.zero_,
+        row[1:].neg_,
+        lambda: row.index_add_(0, index, rushlight.ones(1)),
+        lambda: rushlight.add(row, 1, out=row),
+        rushlight.fuse(row.neg_),
+    ):
+        with pytest.raises(RuntimeError, match="read-only"):
+            write()
+    assert not row.numpy().flags.writeable and (array == 5).all()
+    assert is_all(row.clone().add_(1), 6)
 
 
 def test_an_export_outlives_its_tensor(size):

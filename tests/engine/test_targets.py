@@ -11,8 +11,8 @@ from engine.chains import ELEMENTWISE, REDUCING, matrix
 from rushlight._backends.cpu import jit, launch
 from rushlight._backends.cpu.machine import Machine, host
 from rushlight._backends.cpu.render import render_module
-from rushlight._graph.evaluate import plan_for
-from rushlight._graph.trace import Trace
+from rushlight._lazy.walk import Walk
+from rushlight._schedule.resizing import planned
 from rushlight._kernel.routine import build
 from soak.guards import Allocator
 from support import both, changed, from_torch
@@ -77,6 +77,6 @@ def test_a_stepped_read_ends_on_its_last_element(machine, dtype, step):
 def test_compiles_to_vector_code(machine, register, chain):
     result = chain(rushlight, from_torch(matrix(301, 517)))
     with generating_for(machine):
-        launches = plan_for(Trace([result._storage.value]).key).launches
+        launches = planned(Walk([result._storage.value]).key).launches
     recipes = [recipe for each in launches for recipe in each.recipes]
     assert register in jit.assembly(render_module(build(recipes, machine.target), machine), machine)

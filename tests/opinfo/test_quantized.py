@@ -7,7 +7,7 @@ import torch
 
 import rushlight
 from opinfo import driver
-from rushlight._graph import bytes_of, over
+from rushlight._prims import bytes_of, over
 from rushlight._ops.quantized.packed import from_codes
 from support import convert, same, to_torch
 

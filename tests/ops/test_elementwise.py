@@ -6,10 +6,10 @@ import pytest
 import torch
 
 import rushlight
-from rushlight import _graph
+from rushlight import _prims
 from rushlight._kernel.primitives import Primitive
 from rushlight._ops import elementwise
-from support import both, changed, counting, from_torch, same, to_torch
+from support import PATHS, both, changed, counting, from_torch, same, to_torch
 
 T = rushlight.tensor
 FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
@@ -84,10 +84,11 @@ def test_numpy_gives_the_kernels_bits(primitive):
             calls += [(first, *[number] * len(rest)) for number in (0.0, -0.0, 0.1, math.nan)]
         for call in calls:
             with counting() as grown:
-                expected = to_torch(_graph.apply(primitive, *call))
+                expected = to_torch(_prims.apply(primitive, *call))
             assert grown["kernels_run"] == 0
-            with changed(small=0):
-                same(_graph.apply(primitive, *call), expected, exact=True)
+            for path in ("warm", "kernels"):
+                with changed(**PATHS[path]):
+                    same(_prims.apply(primitive, *call), expected, exact=True)
 
 
 EXACT = {

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import rushlight
-from rushlight import _graph
+from rushlight._prims.routines import run_routine
 from rushlight._kernel import philox
 from rushlight._kernel.routine import Routine, Work
 from support import changed, counting, run_python
@@ -55,7 +55,7 @@ def one_block(k):
 def test_philox_known_answers(counter, key, answer):
     arguments = tuple(np.array(key + counter, "<u4").view("<i8").tolist())
     words = rushlight.empty(4, dtype=rushlight.uint64)
-    _graph.run_routine("block", Routine(((one_block, ()),), (Work(1),), arguments), [words])
+    run_routine("block", Routine(((one_block, ()),), (Work(1),), arguments), [words])
     assert words.tolist() == answer
 
 

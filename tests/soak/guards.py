@@ -16,6 +16,7 @@ from unittest import mock
 import numpy as np
 
 from rushlight._backends.cpu import memory
+from rushlight._core.native import address_of
 
 POISON = 0x7B  # Huge in every float type.
 _NO_ACCESS = 0
@@ -39,7 +40,7 @@ class Allocator:
         return array, first + start
 
     def allocate(self, nbytes):
-        return self._lend(nbytes, np.uint8, nbytes)
+        return self._lend(nbytes, np.uint8, nbytes)[0]
 
     def empty(self, shape, dtype=float, order="C"):
         if order == "F":
@@ -56,7 +57,7 @@ class Allocator:
 
 def _guarded_pages(size):
     pages = mmap.mmap(-1, size + 2 * mmap.PAGESIZE, flags=mmap.MAP_PRIVATE)
-    first = memory.address_of(np.frombuffer(pages, np.uint8))
+    first = address_of(np.frombuffer(pages, np.uint8))
     ctypes.memset(first + mmap.PAGESIZE, POISON, size)
     for guard in (first, first + mmap.PAGESIZE + size):
         if _protect(guard, mmap.PAGESIZE, _NO_ACCESS):
@@ -79,8 +80,8 @@ class _GuardedNumPy:
 @contextlib.contextmanager
 def guarded():
     """Guard the package's buffers for a while: inputs, results, temporaries and scratch."""
-    usual = {"allocate_with_address": memory.allocate_with_address, "np": np}
-    replacements = {"allocate_with_address": allocator.allocate, "np": _GuardedNumPy()}
+    usual = {"allocate": memory.allocate, "_SMALLEST_POOLED": memory.SMALLEST_POOLED, "np": np}
+    replacements = {"allocate": allocator.allocate, "_SMALLEST_POOLED": 0, "np": _GuardedNumPy()}
     modules = [module for name, module in sys.modules.items() if name.startswith("rushlight._")]
     with contextlib.ExitStack() as stack:
         for module in modules:

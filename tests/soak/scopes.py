@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 
 import rushlight
 from quantized.samples import HALVES
-from rushlight import _graph
+from rushlight import _prims
 from rushlight._kernel.quantized.schemes import BLOCK_SCHEMES
 from rushlight._ops.quantized.packed import from_blocks
 from soak.guards import allocator
@@ -85,7 +85,7 @@ def _array(dtype, shape, seed):
 def elements(thing):
     """Return a NumPy view of an array or of either library's tensor, without sharing ours."""
     if isinstance(thing, rushlight.Tensor):
-        array = _graph.array_of(thing)
+        array = _prims.array_of(thing)
         return array.view(ml_dtypes.bfloat16) if thing.dtype is rushlight.bfloat16 else array
     if not isinstance(thing, torch.Tensor):
         return np.asarray(thing)

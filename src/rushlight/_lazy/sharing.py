@@ -72,10 +72,35 @@ def unshared_value(tensor: Tensor) -> Value:
     return tensor._storage.value
 
 
+class Lasting:
+    """An exposure that outlasts its arrays, since their address may have been kept."""
+
+    def __init__(self, token: object) -> None:
+        self.token = weakref.ref(token)
+
+    def __call__(self) -> object:
+        return self.token() or True
+
+
 def loan(value: Value, kind: type[Token], make: Callable[[], Token]) -> Token:
-    """Share a value for as long as the result lives. All its borrowers get the same one."""
+    """Share a value for at least as long as the result lives. All borrowers get the same one."""
     token: Any = value.exposure and value.exposure()
     if not isinstance(token, kind):
-        is_forever, token = token is not None, make()
-        expose(value, forever if is_forever else weakref.ref(token))
+        was_shared, token = token is not None, make()
+        if type(value.exposure) is Lasting:
+            value.exposure = Lasting(token)
+        else:
+            expose(value, forever if was_shared else weakref.ref(token))
     return token  # type: ignore[no-any-return]
+
+
+def prolong(value: Value) -> None:
+    """Keep a value that is on loan shared for as long as it lives."""
+    if isinstance(value.exposure, weakref.ref):
+        value.exposure = Lasting(value.exposure())
+
+
+def may_move(value: Value) -> bool:
+    """Say whether a storage that is told to grow may leave this value."""
+    exposure = value.exposure
+    return exposure.token() is None if isinstance(exposure, Lasting) else not value.is_shared()

@@ -89,7 +89,7 @@ def grow(storage: Storage, nbytes: int) -> None:
         return
     if value.packed is not None:
         raise RuntimeError("a quantized storage cannot grow; dequantize() the tensor first")
-    if value.is_shared() or storage in graph.write_backs:
+    if not sharing.may_move(value) or storage in graph.write_backs:
         raise RuntimeError(
             f"cannot grow a storage of {value.nbytes} bytes to {nbytes}, because outside code "
             "shares its memory; clone() the tensor first"
@@ -199,7 +199,7 @@ def export_array(tensor: Tensor, is_forever: bool = True) -> Array:
         return read(tensor).view(dtype)
     owner = lend(tensor)[1]
     if is_forever:
-        sharing.expose(tensor._storage.value)
+        sharing.prolong(tensor._storage.value)
     if not spec.numel:
         return np.empty(spec.shape, dtype)
     offset = tensor._offset * spec.itemsize

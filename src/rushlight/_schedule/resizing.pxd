@@ -16,4 +16,4 @@ cdef class Outline:
 cpdef Plan planned(tuple key)
 
 @cython.locals(old=Launch, place=Py_ssize_t, start=Py_ssize_t)
-cpdef Plan resized(Plan model, tuple key, list numbers)
+cdef Plan _copied(Plan model, tuple key, list numbers)

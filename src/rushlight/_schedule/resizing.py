@@ -123,6 +123,10 @@ def planned(key: tuple[Any, ...]) -> Plan:
 
 def resized(model: Plan, key: tuple[Any, ...], numbers: list[int]) -> Plan:
     """Return a copy of a plan, with other numbers in the order of `symbolic.numbers_in`."""
+    return _copied(model, key, numbers)
+
+
+def _copied(model: Plan, key: tuple[Any, ...], numbers: list[int]) -> Plan:
     steps = [item for item in key[0] if type(item) is not int]
     launches, place = [], 0
     for old in model.launches:

@@ -12,7 +12,6 @@ from ..._schedule.steps cimport Number, Step
 from . cimport small
 
 cdef Counters _counters
-cdef object _SMALLEST_POOLED
 
 cdef class Interface(DeviceInterface):
     @cython.locals(now=small.SmallStep)

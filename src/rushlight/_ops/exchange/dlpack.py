@@ -50,6 +50,8 @@ def _obstacle_to_sharing(tensor: Tensor, device: Device) -> str | None:
         return f"it is on {tensor.device}, not on {device}"
     if tensor.is_quantized:
         return "DLPack has no quantized types"
+    if storage_of(tensor).value.is_read_only:
+        return "its memory is read-only, which not every consumer heeds"
     # Nothing says who the consumer is, and PyTorch aborts the process on a negative stride.
     if spec.numel and spec.low < 0:
         return f"its strides {list(spec.strides)} are reversed, which not every consumer can take"
@@ -147,7 +149,7 @@ def _ask(producer: Any, options: dict[str, Any], **ordering: int) -> object:
 def _tensor_over(memory: Memory, must_copy: bool) -> Tensor:
     device = available_device(memory.device)
     spec = strided_spec(memory.dtype, memory.shape, memory.strides)
-    tensor = borrow(memory.address, spec, memory.owner, device)
+    tensor = borrow(memory.address, spec, memory.owner, device, memory.is_read_only)
     if must_copy:
         tensor = clone(tensor)
         make_ready(tensor)  # Even inside `fuse`, so that the producer has its memory back now.
@@ -157,14 +159,13 @@ def _tensor_over(memory: Memory, must_copy: bool) -> Tensor:
 def from_dlpack(ext_tensor: Any, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
     """Return a tensor that shares the memory of another library's array, or of a DLPack capsule.
 
-    Read-only memory is copied, since tensors are writable. `copy` demands or forbids a copy.
+    If that is read-only, writing to the tensor raises. `copy` demands or forbids a copy.
 
     >>> array = numpy.array([1, 2])
     >>> rushlight.from_dlpack(array)[0] = 9
     >>> array
     array([9, 2])
     """
-    # This is no op, because a producer may wait for threads that need the graph's lock.
     target = None if device is None else available_device(device)
     if isinstance(ext_tensor, Tensor):
         tensor = ext_tensor.clone() if copy else ext_tensor.detach()
@@ -172,11 +173,7 @@ def from_dlpack(ext_tensor: Any, *, device: DeviceLike = None, copy: bool | None
         is_producer = hasattr(ext_tensor, "__dlpack__")
         capsule = _capsule_from(ext_tensor, target, copy) if is_producer else ext_tensor
         memory = capsules.unpack(capsule)
-        if memory.is_read_only and copy is False:
-            raise BufferError(
-                "from_dlpack: copy is False, but the memory is read-only and tensors are writable"
-            )
-        tensor = _tensor_over(memory, bool(copy) or memory.is_read_only)
+        tensor = _tensor_over(memory, bool(copy))
     if copy is False and target is not None and target != tensor.device:
         raise ValueError(f"from_dlpack: copy is False, but the memory is not on {target}")
     return tensor if target is None else tensor.to(target)
