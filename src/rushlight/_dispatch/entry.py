@@ -160,8 +160,8 @@ class Entry:
                 if sightings.count(signature) >= _CALLS_TO_TRACE or not settings.warm_up:
                     return self._trace(context, signature, tensors, args, kwargs)
             elif trace is not _UNTRACEABLE:
-                if trace.suits(tensors):
-                    return trace.replay(tensors)
+                if not trace.twins or trace.suits(tensors):
+                    return trace.replay(context.device, tensors)
                 return self._trace(context, signature, tensors, args, kwargs)
         return self.schema.call_body(args, kwargs) if kwargs else self._body(*args)
 

@@ -1,5 +1,6 @@
 cimport cython
 
+from .._lazy.device cimport DeviceInterface, Shortcut
 from .._prims.calls cimport Call
 
 @cython.final
@@ -11,15 +12,20 @@ cdef class Instruction:
 
 @cython.final
 cdef class Trace:
-    cdef readonly list instructions
-    cdef list _rest, _twins
-    cdef object _outline
+    cdef readonly list instructions, rest, twins
+    cdef list _constants
+    cdef object _outline, _short_outline
+    cdef Py_ssize_t _replays
+    cdef Shortcut _shortcut
     cdef Call _only
 
     cdef bint suits(self, list tensors) except -1
 
-    @cython.locals(instruction=Instruction)
-    cdef replay(self, list registers)
+    @cython.locals(instruction=Instruction, count=Py_ssize_t)
+    cdef replay(self, DeviceInterface device, list registers)
+
+    @cython.locals(shortcut=Shortcut)
+    cdef _shorten(self, DeviceInterface device, list tensors)
 
 cdef _spread(results, tuple targets, list registers)
 cdef _filled(outline, list registers)

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._core.settings import settings
+from .._lazy.device import DeviceInterface, Shortcut
 from .._prims.calls import Call
+
+_REPLAYS_TO_SHORTEN = 128  # It is tried again at each doubling.
 
 
 class Instruction:
@@ -30,29 +34,36 @@ class Trace:
         outline: Any,
         twins: list[tuple[int, int]],
     ) -> None:
-        self.instructions, self._rest, self._outline, self._twins = (
-            instructions,
-            rest,
-            outline,
-            twins,
-        )
+        self.instructions, self.rest, self.twins = instructions, rest, twins
+        self._outline = outline
+        self._replays = 0
+        self._shortcut: Shortcut | None = None
+        self._short_outline: Any = None
         self._only: Call | None = None  # If it is one call, of all the registers but its result's.
-        if len(instructions) == 1 and not twins:
+        if len(instructions) == 1:
             only = instructions[0]
             if only.target == outline and only.sources == tuple(range(outline or 0)):
-                self._only, self._rest = only.call, rest[:-1]
+                self._only, self._constants = only.call, rest[:-1]
 
     def suits(self, tensors: list[Any]) -> bool:
-        for first, second in self._twins:  # noqa: SIM110 (a generator would slow every op)
+        for first, second in self.twins:  # noqa: SIM110 (a generator would slow every op)
             if tensors[first] is not tensors[second]:
                 return False
         return True
 
-    def replay(self, registers: list[Any]) -> Any:
+    def replay(self, device: DeviceInterface, registers: list[Any]) -> Any:
         """Run on a list of the op's tensors, which is used up."""
-        registers += self._rest
+        if self._shortcut is not None:
+            if self._shortcut.run(registers):
+                outline = self._short_outline
+                return registers[outline] if type(outline) is int else _filled(outline, registers)
+        else:
+            count = self._replays = self._replays + 1
+            if not count & (count - 1) and (count >= _REPLAYS_TO_SHORTEN or not settings.warm_up):
+                self._shorten(device, registers)
         if self._only is not None:
-            return self._only.run(registers)
+            return self._only.run(registers + self._constants if self._constants else registers)
+        registers += self.rest
         for instruction in self.instructions:
             target = instruction.target
             if type(target) is int:
@@ -68,6 +79,24 @@ class Trace:
             for number in instruction.dropped:
                 registers[number] = None
         return _filled(self._outline, registers)
+
+    def _shorten(self, device: DeviceInterface, tensors: list[Any]) -> None:
+        shortcut = device.shortcut(self, tensors, _registers_in(self._outline))
+        if shortcut is not None:
+            self._short_outline = _renumbered(self._outline, shortcut.places)
+            self._shortcut = shortcut
+
+
+def _registers_in(outline: Any) -> list[int]:
+    if type(outline) is not tuple:
+        return [] if outline is None else [outline]
+    return [number for each in outline[1] for number in _registers_in(each)]
+
+
+def _renumbered(outline: Any, places: dict[int, int]) -> Any:
+    if type(outline) is not tuple:
+        return places.get(outline)
+    return outline[0], [_renumbered(each, places) for each in outline[1]]
 
 
 def _spread(results: Any, targets: tuple[int, ...], registers: list[Any]) -> None:

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from .._controls.controls import evaluate
 from .._core.extras import require
 from .._files import load
-from .._controls.controls import evaluate
 from .._ops.creation import empty
 from .._ops.creation import tensor as tensor_from
 from .._ops.exchange.arrays import numpy_dtype

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from .._controls.controls import set_num_threads
 from .._core import dtypes
 from .._core.dtypes import Array, DType
 from .._core.extras import require
-from .._controls.controls import set_num_threads
 from .._ops.creation.data import tensor as new_tensor
 from .._tensor import Tensor
 

@@ -124,8 +124,14 @@ class TensorBase:
 # Ops are typed with the public class and test against its base, so they need not import it.
 if TYPE_CHECKING:
     from .._tensor import Tensor as Tensor
+
+    Methods = TensorBase
+
+    class Core: ...
+
 else:
-    Tensor = TensorBase
+    # The base comes first, or each type check would pass all the lists of methods on its way there.
+    Tensor, Core, Methods = TensorBase, TensorBase, object
 
 _tensor_class: Any = TensorBase
 

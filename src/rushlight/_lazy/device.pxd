@@ -5,6 +5,10 @@ from .._schedule.launches cimport Launch, Plan
 from .._schedule.steps cimport Step
 from .base cimport TensorBase, Value
 
+cdef class Shortcut:
+    cdef public dict places
+    cdef bint run(self, list tensors) except -1
+
 cdef class DeviceInterface:
     cdef readonly object name
     cdef readonly int rank

@@ -21,6 +21,16 @@ _MOST_PLANS = 1024
 _MOST_PASSING_PLANS = 16
 
 
+class Shortcut:
+    """A device's quicker way to do all that a trace does."""
+
+    places: dict[int, int]  # Where `run` leaves each register that the op returns.
+
+    def run(self, tensors: list[Any]) -> bool:
+        """Run on the op's tensors and add its results to them, unless something stands in the way."""
+        raise NotImplementedError
+
+
 class DeviceInterface:
     """One device. Nothing above this class asks which it has."""
 
@@ -84,6 +94,10 @@ class DeviceInterface:
         module = f"rushlight._devices.{self.name.type}.{family}"
         found = importlib.util.find_spec(module) and importlib.import_module(module)
         return getattr(found, name, None)
+
+    def shortcut(self, trace: Any, tensors: list[Any], returned: list[int]) -> Shortcut | None:
+        """Return a shortcut, if there is one, for a trace that is often replayed on such tensors."""
+        return None
 
     def read(self, tensor: Tensor) -> Array:
         """Return a ready tensor's elements on the host, as a view or as a read-only copy."""

@@ -68,6 +68,11 @@ class RoutineCall(Call):
     def run(self, operands: list[Any]) -> Any:
         return self._way(operands)[1](*operands)
 
+    @property
+    def runner(self) -> Any:
+        """What ran it last."""
+        return self._latest[1]
+
     def is_composite(self, operands: list[Any]) -> bool:
         return self._way(operands)[2]
 

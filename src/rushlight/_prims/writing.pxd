@@ -9,7 +9,7 @@ from . cimport calls
 from .calls cimport Call
 
 cdef class AssignCall(Call):
-    cdef bint _is_fresh
+    cdef readonly bint is_fresh
 
     @cython.locals(target=TensorBase)
     cpdef run(self, list operands)

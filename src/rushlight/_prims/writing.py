@@ -22,16 +22,16 @@ from .views import as_pairs, view
 
 class AssignCall(Call):
     def __init__(self, prim: Prim, is_fresh: bool) -> None:
-        self.prim, self._is_fresh = prim, is_fresh
+        self.prim, self.is_fresh = prim, is_fresh
 
     def run(self, operands: list[Any]) -> None:
         target, context = operands[0], state.current()
         device = target._storage.value.device
         if device is context.device:
-            _assign(target, operands[1], self._is_fresh)
+            _assign(target, operands[1], self.is_fresh)
         else:
             with state.on(device, target._storage):
-                _assign(target, operands[1], self._is_fresh)
+                _assign(target, operands[1], self.is_fresh)
 
 
 ASSIGN, SCATTER = Prim("assign"), Prim("scatter")

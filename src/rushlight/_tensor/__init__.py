@@ -2,7 +2,7 @@
 
 from .._dispatch.overrides import keep_class
 from .._dispatch.signatures import plain_classes
-from .._lazy.base import register
+from .._lazy.base import Core, register
 from .._ops.naming import adopt_methods
 from .attributes import Attributes
 from .conversion import ConversionMethods
@@ -23,6 +23,7 @@ from .storage import StorageMethods
 
 
 class Tensor(
+    Core,
     Attributes,
     ConversionMethods,
     CreationMethods,

@@ -7,7 +7,7 @@ from typing import overload
 from .._core.device import Device
 from .._core.dtypes import DType
 from .._core.layout import Size, Strides
-from .._lazy.base import Tensor, TensorBase
+from .._lazy.base import Methods, Tensor
 from .._ops.creation.options import Layout, strided
 from .._ops.quantized.queries import packed_bytes, shown_dtype
 from .._ops.storage.rebinding import rebind
@@ -24,7 +24,7 @@ def _dimension(name: str, dim: int, rank: int) -> int:
     return dim
 
 
-class Attributes(TensorBase):
+class Attributes(Methods):
     __slots__ = ()
 
     @property

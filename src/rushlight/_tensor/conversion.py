@@ -1,12 +1,12 @@
 """The methods that convert, copy and print a tensor."""
 
 from .._core import dtypes
-from .._lazy.base import TensorBase
+from .._lazy.base import Methods
 from .._ops.conversion import casts, formats, overwrite, python
 from .._ops.printing import text
 
 
-class ConversionMethods(TensorBase):
+class ConversionMethods(Methods):
     __slots__ = ()
 
     # Where kinds of array meet, as among Dask's chunks, the result is a tensor.

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any, Self
 
 from .._core.device import DeviceLike
-from .._lazy.base import Tensor, TensorBase
+from .._lazy.base import Methods, Tensor
 from .._ops.creation import classic, data, fills
 from .._ops.creation.options import check_options
 
 
-class CreationMethods(TensorBase):
+class CreationMethods(Methods):
     __slots__ = ()
 
     def __new__(cls, *arguments: Any, device: DeviceLike = None) -> Self:

@@ -1,10 +1,10 @@
 """The methods that concern devices and streams."""
 
-from .._lazy.base import TensorBase
+from .._lazy.base import Methods
 from .._ops.cuda import interface, memory, streams
 
 
-class CudaMethods(TensorBase):
+class CudaMethods(Methods):
     __slots__ = ()
 
     __cuda_array_interface__ = property(interface.cuda_array_interface)

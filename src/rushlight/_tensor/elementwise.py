@@ -1,7 +1,7 @@
 """The methods of the elementwise ops."""
 
 from .._dispatch import in_place, operator
-from .._lazy.base import TensorBase
+from .._lazy.base import Methods
 from .._ops.elementwise import (
     arithmetic,
     bitwise,
@@ -21,7 +21,7 @@ from .._ops.elementwise import (
 from .._ops.elementwise.common import reflected
 
 
-class ElementwiseMethods(TensorBase):
+class ElementwiseMethods(Methods):
     __slots__ = ()
 
     add = arithmetic.add

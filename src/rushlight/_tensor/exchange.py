@@ -1,10 +1,10 @@
 """The methods through which other libraries take a tensor."""
 
-from .._lazy.base import TensorBase
+from .._lazy.base import Methods
 from .._ops.exchange import arrays, dlpack, functions, ufuncs
 
 
-class ExchangeMethods(TensorBase):
+class ExchangeMethods(Methods):
     __slots__ = ()
 
     __array_function__ = functions.array_function

@@ -1,10 +1,10 @@
 """The methods of the indexing ops."""
 
-from .._lazy.base import TensorBase
+from .._lazy.base import Methods
 from .._ops.indexing import elements, masks, slices, subscripts
 
 
-class IndexingMethods(TensorBase):
+class IndexingMethods(Methods):
     __slots__ = ()
 
     __getitem__ = subscripts.getitem

@@ -1,7 +1,7 @@
 """The methods of the linalg ops."""
 
 from .._dispatch import in_place
-from .._lazy.base import TensorBase
+from .._lazy.base import Methods
 from .._ops.linalg import (
     classic,
     contractions,
@@ -15,7 +15,7 @@ from .._ops.linalg import (
 )
 
 
-class LinalgMethods(TensorBase):
+class LinalgMethods(Methods):
     __slots__ = ()
 
     __matmul__ = products.matmul_operator

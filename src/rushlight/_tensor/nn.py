@@ -1,10 +1,10 @@
 """The methods of the neural-network ops."""
 
-from .._lazy.base import TensorBase
+from .._lazy.base import Methods
 from .._ops.nn import convolution
 
 
-class NeuralNetworkMethods(TensorBase):
+class NeuralNetworkMethods(Methods):
     __slots__ = ()
 
     conv2 = convolution.conv2

@@ -1,10 +1,10 @@
 """The methods of quantized tensors."""
 
-from .._lazy.base import TensorBase
+from .._lazy.base import Methods
 from .._ops.quantized import conversions, queries
 
 
-class QuantizedMethods(TensorBase):
+class QuantizedMethods(Methods):
     __slots__ = ()
 
     is_quantized = property(queries.is_quantized)

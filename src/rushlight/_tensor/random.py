@@ -1,10 +1,10 @@
 """The methods of the random ops."""
 
-from .._lazy.base import TensorBase
+from .._lazy.base import Methods
 from .._ops.random import conditional, filling
 
 
-class RandomMethods(TensorBase):
+class RandomMethods(Methods):
     __slots__ = ()
 
     bernoulli = conditional.bernoulli

@@ -1,7 +1,7 @@
 """The methods that reduce, scan and order."""
 
 from .._dispatch import in_place
-from .._lazy.base import TensorBase
+from .._lazy.base import Methods
 from .._ops.reductions import (
     differences,
     distinct,
@@ -17,7 +17,7 @@ from .._ops.reductions import (
 )
 
 
-class ReductionMethods(TensorBase):
+class ReductionMethods(Methods):
     __slots__ = ()
 
     diff = differences.diff

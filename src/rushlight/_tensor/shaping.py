@@ -1,7 +1,7 @@
 """The methods of the shaping ops."""
 
 from .._dispatch import in_place
-from .._lazy.base import TensorBase
+from .._lazy.base import Methods
 from .._ops.shaping import (
     copies,
     embedding,
@@ -15,7 +15,7 @@ from .._ops.shaping import (
 from .._ops.shaping.common import view_in_place
 
 
-class ShapingMethods(TensorBase):
+class ShapingMethods(Methods):
     __slots__ = ()
 
     view = reshaping.view

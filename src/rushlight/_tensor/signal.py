@@ -1,10 +1,10 @@
 """The methods of the signal ops."""
 
-from .._lazy.base import TensorBase
+from .._lazy.base import Methods
 from .._ops.signal import short_time
 
 
-class SignalMethods(TensorBase):
+class SignalMethods(Methods):
     __slots__ = ()
 
     istft = short_time.istft

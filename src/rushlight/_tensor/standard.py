@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any, cast
 
 from .._core.device import DeviceLike
-from .._lazy.base import Tensor, TensorBase
+from .._lazy.base import Methods, Tensor
 from .._ops.checks import check_choice
 from .._ops.conversion.casts import to
 
@@ -15,7 +15,7 @@ from .._ops.conversion.casts import to
 _VERSIONS = (None, "2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
-class StandardMethods(TensorBase):
+class StandardMethods(Methods):
     __slots__ = ()
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:

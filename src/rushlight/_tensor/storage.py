@@ -1,10 +1,10 @@
 """The methods that reach a tensor's storage."""
 
-from .._lazy.base import TensorBase
+from .._lazy.base import Methods
 from .._ops.storage import pickling, rebinding, storages
 
 
-class StorageMethods(TensorBase):
+class StorageMethods(Methods):
     __slots__ = ()
 
     __copy__ = pickling.shallow_copy

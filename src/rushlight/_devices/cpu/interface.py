@@ -111,6 +111,11 @@ class Interface(DeviceInterface):
         span = partial(Bytes, value.address, value.nbytes, value.memory, value.is_read_only)
         return sharing.loan(value, Bytes, span)
 
+    def shortcut(self, trace: Any, tensors: list[Any], returned: list[int]) -> Any:
+        from .sequencing import sequence_for
+
+        return sequence_for(self, trace, tensors, returned)
+
     def read(self, tensor: Tensor) -> Array:
         spec = tensor._spec
         offset, dtype = tensor._offset * spec.itemsize, spec.dtype._numpy

@@ -26,7 +26,7 @@ cdef class SmallPositions(SmallStep):
     cdef run(self, Step step, list operands, list words, Value result)
 
 cdef class SmallAssembly(SmallStep):
-    cdef list pieces
+    cdef readonly list pieces
 
     @cython.locals(piece=SmallStep, place=Py_ssize_t, regions=tuple)
     cdef run(self, Step step, list operands, list words, Value result)
@@ -54,9 +54,9 @@ cdef SmallStep _filled(SmallStep made, tuple recipe, operands, tuple integers, c
 cdef list _by_stride(Spec spec)
 
 @cython.locals(made=SmallStep, is_flat=bint)
-cdef SmallStep _map(form, Spec result, tuple operands)
+cpdef SmallStep map_into(form, Spec result, tuple operands)
 
-cdef SmallStep _copy(Spec target, Spec source)
+cpdef SmallStep copy_into(Spec target, Spec source)
 cdef SmallStep _assembly(step)
 cdef SmallStep _gather(Step step)
 cdef SmallStep _scatter(Step step)

@@ -31,6 +31,10 @@ _VECTOR = 8  # About how many elements a kernel takes at once.
 _STRIDED = 3  # How much more each costs if they are not neighbours.
 
 
+def has_compiler() -> bool:
+    return "llvmlite.binding" in sys.modules or not settings.warm_up
+
+
 class SmallKernel:
     """A kernel that may not have been compiled yet. `codes` says how to pack its words."""
 
@@ -43,7 +47,12 @@ class SmallKernel:
         self._calls += 1
         if self._calls < _CALLS_TO_COMPILE:
             return not settings.warm_up
-        return self._calls >= _CALLS_TO_LOAD_LLVM or "llvmlite.binding" in sys.modules
+        return self._calls >= _CALLS_TO_LOAD_LLVM or has_compiler()
+
+    def address(self) -> int:
+        if self.function is None:
+            self.compile()
+        return self._code.stages[0]  # type: ignore[no-any-return]
 
     def compile(self) -> None:
         kernel = launch.Kernel(((self._recipe[0], self._recipe[1:]),), launch.machine())
@@ -158,7 +167,7 @@ def plan(step: Step) -> SmallStep:
         return _LARGE
     kind, operands = type(step), step.operands
     if kind is Map:
-        return _map(step.form, step.spec, operands)
+        return map_into(step.form, step.spec, operands)
     if kind is Reduce:
         return _reduction(step)
     if kind is Gather:
@@ -166,7 +175,7 @@ def plan(step: Step) -> SmallStep:
     if kind is Write and len(operands) == 3:
         return _scatter(step)
     if kind is Write:
-        return _copy(operands[0], operands[1])
+        return copy_into(operands[0], operands[1])
     if kind is Assemble:
         return _assembly(step)
     if kind is Positions:
@@ -205,7 +214,7 @@ def _by_stride(spec: Spec) -> list[int]:
     return [dim for _, dim in pairs]
 
 
-def _map(form: Any, result: Spec, operands: tuple[Any, ...]) -> SmallStep:
+def map_into(form: Any, result: Spec, operands: tuple[Any, ...]) -> SmallStep:
     views, are_tensors, is_flat = [result], [], result.is_contiguous
     for operand in operands:
         are_tensors.append(type(operand) is Spec)
@@ -227,8 +236,8 @@ def _map(form: Any, result: Spec, operands: tuple[Any, ...]) -> SmallStep:
     return _filled(made, recipe, operands, integers, cost)
 
 
-def _copy(target: Spec, source: Spec) -> SmallStep:
-    made = _map(steps.copy_form(source.dtype, target.dtype), target, (source,))
+def copy_into(target: Spec, source: Spec) -> SmallStep:
+    made = map_into(steps.copy_form(source.dtype, target.dtype), target, (source,))
     if made.is_small:
         made.stand_in = stand_ins.write
     return made
@@ -236,7 +245,7 @@ def _copy(target: Spec, source: Spec) -> SmallStep:
 
 def _assembly(step: Any) -> SmallStep:
     made = SmallAssembly()
-    made.pieces = [_copy(step.regions[n][0], each) for n, each in enumerate(step.operands)]
+    made.pieces = [copy_into(step.regions[n][0], each) for n, each in enumerate(step.operands)]
     made.is_small = _LARGE not in made.pieces
     return made
 

@@ -1,0 +1,76 @@
+"""Runs all the small kernels of an op's trace in one native call, with no tensors in between."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._core import native
+from ..._core.spec import Spec
+from ..._lazy import base
+from ..._lazy.base import Tensor
+from ..._lazy.claims import active
+from ..._lazy.device import DeviceInterface, Shortcut
+from ..._lazy.state import graph
+
+_active = active
+
+
+class KernelSequence(Shortcut):
+    """Its bases are the op's tensors, and then new ones with the specs and bytes in `made`.
+
+    Each of `views` has a base's number, a spec and a shift in bytes.
+    """
+
+    def __init__(
+        self,
+        device: DeviceInterface,
+        function: native.ShortFunction,
+        table: int,
+        held: object,
+        written: list[int],
+        made: list[tuple[Spec, int]],
+        views: list[tuple[int, Spec, int]],
+        places: dict[int, int],
+    ) -> None:
+        self._device, self._function, self._table, self._held = device, function, table, held
+        self._written, self._made, self._views = written, made, views
+        self.places = places
+
+    def run(self, tensors: list[Any]) -> bool:
+        words = [self._table]
+        for tensor in tensors:
+            value = tensor._storage.value
+            if value.step is not None or value.fence is not None:
+                return False
+            offset = tensor._offset
+            words.append(value.address + offset * tensor._spec.itemsize if offset else value.address)
+        if self._written and not self._may_write(tensors):
+            return False
+        for spec, nbytes in self._made:
+            value = self._device.allocate(nbytes)
+            words.append(value.address)
+            tensors.append(base.holding(value, spec))
+        self._function.call(words, ())
+        for number, spec, nbytes in self._views:
+            tensors.append(_viewed(tensors[number], spec, nbytes))
+        return True
+
+    def _may_write(self, tensors: list[Any]) -> bool:
+        """Say whether nothing else, the op's other tensors included, reads what it writes to."""
+        for number in self._written:
+            target = tensors[number]
+            own = target._storage.value
+            if own.readers is not None or own.is_read_only or _active:
+                return False
+            if own.exposure is not None and graph.exposed:
+                return False
+            for place, other in enumerate(tensors):
+                value = other._storage.value
+                if place != number and (value is own or (value.exposure is not None and value.overlaps(own))):
+                    return False
+        return True
+
+
+def _viewed(tensor: Tensor, spec: Spec, nbytes: int) -> Tensor:
+    offset = (tensor._offset * tensor._spec.itemsize + nbytes) // spec.itemsize
+    return base.over(tensor._storage, spec, offset)

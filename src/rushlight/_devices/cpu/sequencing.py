@@ -1,0 +1,223 @@
+"""Turns a trace of views, small steps and short routines into a `KernelSequence`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..._backends.cpu import sequence
+from ..._backends.cpu.launch import kernel_for
+from ..._core.spec import Spec, spec_of
+from ..._lazy import evaluate
+from ..._lazy.base import Tensor
+from ..._lazy.device import DeviceInterface
+from ..._prims.calls import Call, StepCall
+from ..._prims.elementwise import copy
+from ..._prims.host import ConstantCall
+from ..._prims.routines import RoutineCall
+from ..._prims.views import ViewCall
+from ..._prims.writing import AssignCall
+from ..._schedule.steps import Assemble, Map, Number, Positions, Step
+from . import small
+from .runners import KernelRunner
+from .sequences import KernelSequence
+
+_MOST_BASES = 256
+
+
+class _Unsuitable(Exception):
+    pass
+
+
+@dataclass(eq=False)
+class _Buffer:
+    """One of the op's tensors, a constant at a fixed address, or what a kernel fills."""
+
+    nbytes: int = 0
+    number: int | None = None  # Among the addresses that each run is given.
+    address: int | None = None
+
+
+class _Place(NamedTuple):
+    buffer: _Buffer
+    offset: int  # In bytes.
+    spec: Spec
+
+
+class _Kernel(NamedTuple):
+    function: int
+    words: list[Any]  # Places and numbers.
+    tasks: int = 1
+    scratch: _Place | None = None
+
+
+def sequence_for(
+    device: DeviceInterface, trace: Any, tensors: list[Tensor], returned: list[int]
+) -> KernelSequence | None:
+    if not small.has_compiler() or any(t._storage.value.packed or t._storage.value.device is not device for t in tensors):
+        return None
+    try:
+        return _Sequencer(device, trace, tensors).finish(returned)
+    except _Unsuitable:
+        return None
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise _Unsuitable
+
+
+def _new(spec: Spec) -> _Place:
+    return _Place(_Buffer(spec.nbytes), 0, spec)
+
+
+class _Sequencer:
+    def __init__(self, device: DeviceInterface, trace: Any, tensors: list[Tensor]) -> None:
+        self._device, self._inputs = device, len(tensors)
+        self._registers: list[Any] = [
+            _Place(_Buffer(number=number), 0, tensor._spec) for number, tensor in enumerate(tensors)
+        ]
+        self._registers += trace.rest
+        self._kernels: list[_Kernel] = []
+        self._held: list[Any] = []
+        self._written: set[int] = set()
+        self._latest_map: tuple[_Place, Step, list[Any]] | None = None
+        for instruction in trace.instructions:
+            result = self._add(instruction.call, [self._registers[n] for n in instruction.sources])
+            is_several = isinstance(instruction.target, tuple)
+            for number, each in zip(instruction.target, result, strict=True) if is_several else [(instruction.target, result)]:
+                self._registers[number] = each
+
+    def _add(self, call: Call, operands: list[Any]) -> Any:
+        if isinstance(call, ViewCall):
+            (source,) = operands
+            return _Place(source.buffer, source.offset + call.shift * call.spec.itemsize, call.spec)
+        latest, self._latest_map = self._latest_map, None
+        if isinstance(call, StepCall):
+            return self._add_step(call, operands)._replace(spec=call.spec)
+        if isinstance(call, ConstantCall):
+            return self._constant(call.run([]))
+        if isinstance(call, AssignCall):
+            return self._add_write(call, operands[0], operands[1], latest)
+        _require(isinstance(call, RoutineCall) and isinstance(call.runner, KernelRunner))
+        return self._add_routine(call.runner, operands)  # type: ignore[attr-defined]
+
+    def _constant(self, tensor: Tensor) -> _Place:
+        self._held.append(value := evaluate.ready(tensor))
+        return _Place(_Buffer(address=value.address), 0, tensor._spec)
+
+    def _add_small(self, now: small.SmallStep, words: list[Any]) -> None:
+        _require(now.is_small)
+        self._held.append(now.kernel)
+        self._kernels.append(_Kernel(now.kernel.address(), [*words, *now.integers]))
+
+    def _add_step(self, call: StepCall, operands: list[Any]) -> _Place:
+        step = call.step
+        now, result = small.plan(step), _new(step.spec)
+        _require(now.is_small)
+        if isinstance(step, Positions):
+            return self._constant(call.run([]))
+        pairs = zip(step.operands, operands, strict=True)
+        words = [kind.convert(each) if isinstance(kind, Number) else each for kind, each in pairs]
+        if isinstance(step, Assemble):
+            for piece, word, (_, offset) in zip(now.pieces, words, step.regions, strict=True):  # type: ignore[attr-defined]
+                self._add_small(piece, [result._replace(offset=offset * step.spec.itemsize), word])
+        else:
+            self._add_small(now, [result, *words])
+            self._latest_map = (result, step, words) if isinstance(step, Map) else None
+        return result
+
+    def _add_write(self, call: AssignCall, target: _Place, source: Any, latest: Any) -> None:
+        spec = target.spec
+        _require(spec.numel and 0 not in spec.strides and not spec.dtype.is_complex)
+        _require(target.buffer.address is None)
+        if target.buffer.number is not None:
+            self._written.add(target.buffer.number)
+        if not isinstance(source, _Place):
+            source = self._constant(copy(source, spec_of(spec.dtype, ())))
+        _require(source.buffer is not target.buffer and not source.spec.dtype.is_complex)
+        if call.is_fresh and latest is not None and _can_fill(target, source, *latest):
+            self._kernels.pop()
+            _, step, words = latest
+            self._add_small(small.map_into(step.form, spec, step.operands), [target, *words])
+        else:
+            self._add_small(small.copy_into(spec, source.spec.broadcast_to(spec.shape)), [target, source])
+
+    def _add_routine(self, runner: KernelRunner, operands: list[Any]) -> Any:
+        _require(runner.is_short)
+        routine, results = runner.routine, [_new(spec) for spec in runner.results]
+        self._held.append(kernel := kernel_for(*routine.recipes))
+        spaces = [_Place(_Buffer(nbytes), 0, results[0].spec) for nbytes in routine.temporaries]
+        words = [*operands, *results, *spaces, *routine.integers]
+        for function, work in zip(kernel.stages, routine.work, strict=True):
+            scratch = _Place(_Buffer(work.scratch_bytes), 0, results[0].spec)
+            self._kernels.append(_Kernel(function, words, work.tasks, scratch))
+        return results if runner.has_several else results[0]
+
+    def finish(self, returned: list[int]) -> KernelSequence:
+        _require(self._kernels)
+        made: list[tuple[Spec, int]] = []
+        places = {number: number for number in returned if number < self._inputs}
+        for number in [each for each in returned if each not in places]:
+            buffer, offset, spec = self._registers[number]
+            _require(buffer.address is None)
+            if buffer.number is None:
+                buffer.number = self._inputs + len(made)
+                made.append((spec, buffer.nbytes))
+                places |= {} if offset else {number: buffer.number}
+        bases, views = self._inputs + len(made), []
+        _require(bases <= _MOST_BASES)
+        for number in dict.fromkeys(returned).keys() - places.keys():
+            buffer, offset, spec = self._registers[number]
+            places[number] = bases + len(views)
+            views.append((buffer.number, spec, offset))
+        self._place_temporaries()
+        stages = [
+            sequence.Stage(function, [*map(_word, words)], tasks, _word(scratch or 0))
+            for function, words, tasks, scratch in self._kernels
+        ]
+        function, table, owner = sequence.lay_out(stages, bases)
+        held = self._held, owner
+        return KernelSequence(self._device, function, table, held, sorted(self._written), made, views, places)
+
+    def _place_temporaries(self) -> None:
+        """One that is finished with leaves its place to a later one, which finds it in the cache."""
+        uses = [
+            dict.fromkeys(each.buffer for each in (*kernel.words, kernel.scratch) if isinstance(each, _Place))
+            for kernel in self._kernels
+        ]
+        last_use = {buffer: number for number, used in enumerate(uses) for buffer in used}
+        waiting = {each for each in last_use if each.number is None and each.address is None}
+        idle: dict[int, list[Any]] = {}
+        taken = 0
+        for number, used in enumerate(uses):
+            for buffer in [each for each in used if each in waiting and each.address is None]:
+                if idle.get(buffer.nbytes):
+                    buffer.address = idle[buffer.nbytes].pop()
+                else:
+                    buffer.address = sequence.FIRST_TEMPORARY + taken
+                    taken += buffer.nbytes + -buffer.nbytes % 64
+            for buffer in [each for each in used if each in waiting and last_use[each] == number]:
+                idle.setdefault(buffer.nbytes, []).append(buffer.address)
+        _require(taken <= sequence.MOST_TEMPORARY_BYTES)
+
+
+def _can_fill(target: _Place, source: _Place, result: _Place, step: Step, words: list[Any]) -> bool:
+    """Say whether the elementwise kernel that made a write's source can write the target itself."""
+    spec = target.spec
+    return (
+        source == result
+        and (spec.dtype, spec.shape) == (source.spec.dtype, source.spec.shape)
+        and all(
+            (word.offset, kind.dtype, kind.strides) == (target.offset, spec.dtype, spec.strides)
+            for word, kind in zip(words, step.operands, strict=True)
+            if isinstance(word, _Place) and word.buffer is target.buffer
+        )
+    )
+
+
+def _word(word: Any) -> Any:
+    if not isinstance(word, _Place):
+        return word
+    buffer = word.buffer
+    return buffer.address + word.offset if buffer.number is None else sequence.Given(buffer.number, word.offset)  # type: ignore[operator]
