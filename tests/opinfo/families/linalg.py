@@ -79,7 +79,7 @@ EXCEPTIONS = [
     (name, reason, is_only_rounding)
     for names, reason in [
         ("addr cross linalg.cross linalg.vecdot", "PyTorch rounds half types after every step"),
-        ("matmul", "terms that cancel are added in another order"),
+        ("matmul linalg.multi_dot", "terms that cancel are added in another order"),
         ("linalg.cond", "the smallest singular value depends on the LAPACK's rounding"),
         ("matrix_exp", "squaring magnifies rounding, and PyTorch's half results are not finite"),
     ]
