@@ -55,7 +55,10 @@ class BuildAllOrNone(build_ext):
             for extension in self.extensions:
                 Path(self.get_ext_fullpath(extension.name)).unlink(missing_ok=True)
             self.extensions = self.distribution.ext_modules = []
-            print(f"The core will be interpreted, since it cannot be compiled: {error}", file=sys.stderr)
+            print(
+                f"The core will be interpreted, since it cannot be compiled: {error}",
+                file=sys.stderr,
+            )
 
 
 if __name__ == "__main__":

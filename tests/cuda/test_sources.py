@@ -22,7 +22,9 @@ def unwritten(*shape, dtype=rushlight.float32):
 
 
 def grids(tensor):
-    return [launch.work for launch in plan_for_gpu(Key(*Walk([tensor._storage.value]).key)).launches]
+    return [
+        launch.work for launch in plan_for_gpu(Key(*Walk([tensor._storage.value]).key)).launches
+    ]
 
 
 def ptx_of(tensor):

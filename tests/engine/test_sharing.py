@@ -80,7 +80,9 @@ def test_compile_keeps_the_meaning_of_shared_memory(size):
     assert is_all(total(np.zeros(size, np.float32)), 3)
 
 
-@pytest.mark.parametrize("share", [rushlight.from_numpy, rushlight.as_tensor, rushlight.from_dlpack])
+@pytest.mark.parametrize(
+    "share", [rushlight.from_numpy, rushlight.as_tensor, rushlight.from_dlpack]
+)
 def test_a_read_only_array_is_shared_and_never_written(size, share):
     array = np.zeros(size, np.float32)
     x = share(np.broadcast_to(array, (3, size)))

@@ -157,12 +157,11 @@ def test_from_numpy_shares_both_ways_and_keeps_the_array_alive():
 
 def test_read_only_memory_is_never_written():
     array = np.frombuffer(bytes(8), "int32")
-    with pytest.warns(UserWarning, match="not writable") as caught:
-        x = rushlight.from_numpy(array)
-    assert caught[0].filename == __file__
-    x.fill_(1)
-    rushlight.as_tensor(array).fill_(1)
-    assert (x.tolist(), array.tolist()) == ([1, 1], [0, 0])
+    for x in (rushlight.from_numpy(array), rushlight.as_tensor(array)):
+        assert x.data_ptr() == array.ctypes.data
+        with pytest.raises(RuntimeError, match="read-only"):
+            x.fill_(1)
+        assert (x.clone().fill_(1).tolist(), array.tolist()) == ([1, 1], [0, 0])
 
 
 def test_arrays_that_cannot_be_shared_can_be_copied():

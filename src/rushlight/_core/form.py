@@ -10,7 +10,9 @@ from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 
 class _SourceFinder:
     @staticmethod
-    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+    def find_spec(
+        name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
         if not (path and name.startswith("rushlight._")):
             return None
         return FileFinder(path[0], (SourceFileLoader, [".py"])).find_spec(name)

@@ -13,7 +13,9 @@ from .results import overwrite
 Parameters = ParamSpec("Parameters")
 
 
-def in_place(function: Callable[Parameters, Tensor], name: str = "") -> Callable[Parameters, Tensor]:
+def in_place(
+    function: Callable[Parameters, Tensor], name: str = ""
+) -> Callable[Parameters, Tensor]:
     """Derive `name_`, which writes the result of an op over its first argument."""
     name = name or function.__name__
     body: Callable[..., Tensor] = function.__wrapped__  # type: ignore[attr-defined]

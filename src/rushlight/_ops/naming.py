@@ -12,7 +12,11 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar
 
+from .._dispatch import op
+
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_FUNCTIONS: Any = FunctionType | type(op)  # With the compiled core, ops are of Cython's class.
 
 
 def method_named(name: str) -> Callable[[Function], Function]:
@@ -34,7 +38,7 @@ def adopt_exports() -> None:
         for home in sorted(homes)
         if "._" not in home
         for name, thing in vars(sys.modules[home]).items()
-        if isinstance(thing, FunctionType | type)
+        if isinstance(thing, _FUNCTIONS | type)
     ]
     for home, name, thing in exports:
         if thing.__module__.startswith("rushlight._") and thing.__qualname__ == name:
@@ -49,12 +53,19 @@ def adopt_methods(cls: type, *private_bases: type) -> None:
     for base in private_bases:
         for name, member in vars(base).items():
             function = member.__func__ if name == "__new__" else member
-            if not isinstance(function, FunctionType) or getattr(cls, name) is not function:
+            if not isinstance(function, _FUNCTIONS) or getattr(cls, name) is not function:
                 continue
-            if function.__qualname__.startswith(f"{base.__name__}."):
-                setattr(cls, name, _copy_for(cls, name, function))
+            is_own = function.__qualname__.startswith(f"{base.__name__}.")
             if hasattr(function, "__wrapped__"):  # An op's arguments are checked by its body.
                 function.__wrapped__.__qualname__ = name
+                if is_own:
+                    function.__module__, function.__qualname__ = _public_names(cls, name)
+            elif is_own:
+                setattr(cls, name, _copy_for(cls, name, function))
+
+
+def _public_names(cls: type, name: str) -> tuple[str, str]:
+    return cls.__module__, f"{cls.__name__}.{name}"
 
 
 def _copy_for(cls: type, name: str, function: FunctionType) -> FunctionType:
@@ -62,5 +73,5 @@ def _copy_for(cls: type, name: str, function: FunctionType) -> FunctionType:
         function.__code__, function.__globals__, name, function.__defaults__, function.__closure__
     )
     functools.update_wrapper(twin, function, ("__doc__", "__annotations__", "__kwdefaults__"))
-    twin.__module__, twin.__qualname__ = cls.__module__, f"{cls.__name__}.{name}"
+    twin.__module__, twin.__qualname__ = _public_names(cls, name)
     return twin

@@ -50,6 +50,7 @@ class Tensor(
     """
 
     __module__ = "rushlight"
+    __new__ = CreationMethods.__new__  # The compiled base has its own, which would come first.
     __hash__ = object.__hash__
     __torch_function__ = classmethod(keep_class)
 

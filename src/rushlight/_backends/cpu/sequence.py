@@ -44,7 +44,9 @@ def _entry(addresses: int) -> native.ShortFunction:
     from .jit import Library
 
     if not _code:
-        _code.append(Library(Path(__file__).with_name("sequence.ll").read_text(), machine, ["sequence"]))
+        _code.append(
+            Library(Path(__file__).with_name("sequence.ll").read_text(), machine, ["sequence"])
+        )
     return native.ShortFunction(_code[0].addresses[0], "Q" * (1 + addresses))
 
 

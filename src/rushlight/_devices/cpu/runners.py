@@ -31,7 +31,9 @@ class KernelRunner:
         self.has_several = not isinstance(result, Spec)
         self.results: tuple[Spec, ...] = tuple(result) if self.has_several else (result,)
         specs = (*operands, *self.results)
-        self._bytes_moved = sum([min(each.numel, each.high - each.low) * each.itemsize for each in specs])
+        self._bytes_moved = sum(
+            [min(each.numel, each.high - each.low) * each.itemsize for each in specs]
+        )
         self.is_short = self._bytes_moved + sum([each.cost for each in routine.work]) < _SHORT
         addresses = len(specs) + len(routine.temporaries)
         self._pack = struct.Struct(f"={addresses}Q{len(routine.integers)}q").pack
@@ -49,7 +51,11 @@ class KernelRunner:
         words += [native.address_of(array) for array in temporaries]
         if self._job is None:
             routine = self.routine
-            self._job = Job(kernel_for(*routine.recipes), routine.work, self.name, self._bytes_moved)
+            self._job = Job(
+                kernel_for(*routine.recipes), routine.work, self.name, self._bytes_moved
+            )
         job, arguments = self._job, self._pack(*words, *self.routine.integers)
-        claims.while_reading(values, lambda: job.run(arguments, None, (values, results, temporaries)))
+        claims.while_reading(
+            values, lambda: job.run(arguments, None, (values, results, temporaries))
+        )
         return tuple(results) if self.has_several else results[0]

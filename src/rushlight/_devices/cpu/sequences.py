@@ -43,7 +43,9 @@ class KernelSequence(Shortcut):
             if value.step is not None or value.fence is not None:
                 return False
             offset = tensor._offset
-            words.append(value.address + offset * tensor._spec.itemsize if offset else value.address)
+            words.append(
+                value.address + offset * tensor._spec.itemsize if offset else value.address
+            )
         if self._written and not self._may_write(tensors):
             return False
         for spec, nbytes in self._made:
@@ -66,7 +68,9 @@ class KernelSequence(Shortcut):
                 return False
             for place, other in enumerate(tensors):
                 value = other._storage.value
-                if place != number and (value is own or (value.exposure is not None and value.overlaps(own))):
+                if place != number and (
+                    value is own or (value.exposure is not None and value.overlaps(own))
+                ):
                     return False
         return True
 

@@ -54,7 +54,9 @@ class _Kernel(NamedTuple):
 def sequence_for(
     device: DeviceInterface, trace: Any, tensors: list[Tensor], returned: list[int]
 ) -> KernelSequence | None:
-    if not small.has_compiler() or any(t._storage.value.packed or t._storage.value.device is not device for t in tensors):
+    if not small.has_compiler() or any(
+        t._storage.value.packed or t._storage.value.device is not device for t in tensors
+    ):
         return None
     try:
         return _Sequencer(device, trace, tensors).finish(returned)
@@ -85,7 +87,11 @@ class _Sequencer:
         for instruction in trace.instructions:
             result = self._add(instruction.call, [self._registers[n] for n in instruction.sources])
             is_several = isinstance(instruction.target, tuple)
-            for number, each in zip(instruction.target, result, strict=True) if is_several else [(instruction.target, result)]:
+            for number, each in (
+                zip(instruction.target, result, strict=True)
+                if is_several
+                else [(instruction.target, result)]
+            ):
                 self._registers[number] = each
 
     def _add(self, call: Call, operands: list[Any]) -> Any:
@@ -141,7 +147,9 @@ class _Sequencer:
             _, step, words = latest
             self._add_small(small.map_into(step.form, spec, step.operands), [target, *words])
         else:
-            self._add_small(small.copy_into(spec, source.spec.broadcast_to(spec.shape)), [target, source])
+            self._add_small(
+                small.copy_into(spec, source.spec.broadcast_to(spec.shape)), [target, source]
+            )
 
     def _add_routine(self, runner: KernelRunner, operands: list[Any]) -> Any:
         _require(runner.is_short)
@@ -178,12 +186,16 @@ class _Sequencer:
         ]
         function, table, owner = sequence.lay_out(stages, bases)
         held = self._held, owner
-        return KernelSequence(self._device, function, table, held, sorted(self._written), made, views, places)
+        return KernelSequence(
+            self._device, function, table, held, sorted(self._written), made, views, places
+        )
 
     def _place_temporaries(self) -> None:
         """One that is finished with leaves its place to a later one, which finds it in the cache."""
         uses = [
-            dict.fromkeys(each.buffer for each in (*kernel.words, kernel.scratch) if isinstance(each, _Place))
+            dict.fromkeys(
+                each.buffer for each in (*kernel.words, kernel.scratch) if isinstance(each, _Place)
+            )
             for kernel in self._kernels
         ]
         last_use = {buffer: number for number, used in enumerate(uses) for buffer in used}
@@ -220,4 +232,8 @@ def _word(word: Any) -> Any:
     if not isinstance(word, _Place):
         return word
     buffer = word.buffer
-    return buffer.address + word.offset if buffer.number is None else sequence.Given(buffer.number, word.offset)  # type: ignore[operator]
+    return (
+        buffer.address + word.offset
+        if buffer.number is None
+        else sequence.Given(buffer.number, word.offset)
+    )  # type: ignore[operator]
