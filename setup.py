@@ -4,6 +4,7 @@ Without a compiler, or with RUSHLIGHT_COMPILED=0, the package is installed as pl
 """
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
-SOURCE = Path("src")
+SOURCE, GENERATED = Path("src"), Path("build/c")
 DIRECTIVES = {
     "language_level": 3,
     "annotation_typing": False,  # So that both forms accept the same arguments.
@@ -40,7 +41,11 @@ def extensions():
                 extra_compile_args=[] if sys.platform == "win32" else ["-O2", "-g0", "-w"],
             )
         )
-    options = {"build_dir": "build/c", "include_path": [str(SOURCE)], "quiet": True}
+    # Cython does not see that a module depends on one that it cimports whole from a relative path.
+    declared = max(each.stat().st_mtime for each in SOURCE.rglob("*.pxd"))
+    if any(each.stat().st_mtime < declared for each in GENERATED.rglob("*.c")):
+        shutil.rmtree(GENERATED)
+    options = {"build_dir": str(GENERATED), "include_path": [str(SOURCE)], "quiet": True}
     return cythonize(found, compiler_directives=DIRECTIVES, **options)
 
 

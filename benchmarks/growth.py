@@ -58,6 +58,21 @@ def loop(size, count):
     return found
 
 
+def logging_loop(size, count):
+    """Nothing reads the losses until the end, as in most programs that record them."""
+    weights, target, losses = rushlight.ones(size), rushlight.zeros(size), []
+
+    def step(number):
+        nonlocal weights
+        gradient = weights - target
+        weights = weights - gradient / count
+        losses.append((gradient * gradient).mean())
+
+    found = marks(step, count)
+    assert abs(losses[-1].item() - (1 - 1 / count) ** (2 * count - 2)) < 1e-3
+    return found
+
+
 def kernels(count):
     """The digits of a step's number choose its ops, so that no two steps share a kernel."""
     rushlight.evaluate(x := rushlight.ones(20_000, dtype=rushlight.int32))
@@ -95,6 +110,8 @@ def length_rows(steps, kernel_count):
     cases = {
         f"{steps:,} steps of `x.add_(1)` on {n:,} elements": (loop, n, steps) for n in (16, 20_000)
     }
+    for size, count in ((10**4, 20_000), (10**5, 20_000), (10**7, 1000)):
+        cases[f"{count:,} steps that log a loss, on {size:,} elements"] = logging_loop, size, count
     if kernel_count:
         cases[f"{kernel_count:,} distinct kernels"] = kernels, kernel_count
     yield "| Time so far, and resident memory | After a tenth | After half | At the end |"

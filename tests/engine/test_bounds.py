@@ -2,7 +2,10 @@
 
 import json
 
+import pytest
+
 import rushlight
+from rushlight._lazy import bounds
 from support import counting, run_python
 
 MEGABYTE = 2**20
@@ -72,6 +75,38 @@ sums = [rushlight.tensor(numpy.full(2**21, n, "float32")).mean() for n in range(
 assert [each.item() for each in sums] == list(range(120))
 """
     assert peak_bytes_of(source) < 160 * MEGABYTE
+
+
+LOGGING_LOOPS = {
+    "a loss": "g = w - target; w = w - 0.1 * g; log.append((g * g).mean())",
+    "a loss, in place": "g = w - target; w -= 0.1 * g; log.append((g * g).mean())",
+    "a loss before the update": "log.append(((w - target) ** 2).sum()); w = w * 0.99",
+    "a running total": "g = w - target; w = w - 0.1 * g; log = [sum(log) + (g * g).mean()]",
+    "some sums": "g = w - target; w = w - 0.1 * g; log.append((g * g).view(8, -1).sum(1))",
+    "one element": "w = w - 0.1 * (w - target); log.append(w[0].clone())",
+}
+
+
+@pytest.mark.parametrize("body", LOGGING_LOOPS.values(), ids=LOGGING_LOOPS)
+@pytest.mark.parametrize(("size", "steps"), [(20_000, 4000), (2**22, 100)])
+def test_a_loop_that_logs_holds_little_more_than_an_eager_one(body, size, steps):
+    source = f"""
+w, target, log = rushlight.rand({size}), rushlight.rand({size}), []
+for _ in range({steps}):
+    {body}
+assert all(each.isfinite().all() for each in log)
+"""
+    eager = 6 * 4 * size
+    assert peak_bytes_of(source) < eager + 100 * MEGABYTE
+
+
+def test_unread_results_are_run_before_there_are_too_many():
+    x = rushlight.rand(20_000)
+    with counting() as grown:
+        log = [(x * step).max() for step in range(12_000)]
+    assert grown["kernels_run"] > 0
+    assert len(bounds.pending_nodes()) < 2 * bounds.MOST_PENDING_VALUES
+    assert log[-1].item() == (x.max() * 11_999).item()
 
 
 def test_a_stencil_loop_holds_few_buffers():

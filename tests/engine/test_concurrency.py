@@ -2,6 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+import pytest
+
 import rushlight
 from support import run_python
 
@@ -146,3 +149,70 @@ def test_exit_while_a_daemon_thread_runs_kernels():
         RUSHLIGHT_NUM_THREADS="3",
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, "3.0\n", "")
+
+
+def test_an_op_does_not_wait_for_another_threads_kernel():
+    """The long kernel is still running when the short work on other tensors has ended."""
+    source = """
+import threading, rushlight
+x, y = rushlight.rand(2**20), rushlight.rand(100_000)
+rushlight.evaluate(x, y)
+before = rushlight.stats()["kernels_run"]
+slow = threading.Thread(target=lambda: (x[:, None] * x).sin().sum().item(), daemon=True)
+slow.start()
+while rushlight.stats()["kernels_run"] == before:
+    pass
+assert (rushlight.ones(3) + 1).tolist() == [2, 2, 2]
+assert (y * 2).sum().item() == 2 * y.sum().item()
+assert slow.is_alive()
+print("done", flush=True)
+import os; os._exit(0)
+"""
+    done = run_python(source)
+    assert done.stdout == "done\n", done.stderr
+
+
+class Source:
+    """Hands its data over only once another thread has used tensors, as Dask's scheduler does."""
+
+    def __init__(self, data):
+        self.data = data
+
+    def _wait_for_a_thread(self):
+        with ThreadPoolExecutor(1) as pool:
+            work = pool.submit(lambda: (rushlight.ones(100_000) * 2).sum().item())
+            assert work.result(timeout=60) == 200_000
+
+
+class ArraySource(Source):
+    def __array__(self, dtype=None, copy=None):
+        self._wait_for_a_thread()
+        return np.asarray(self.data, dtype)
+
+
+class SequenceSource(Source):
+    def __len__(self):
+        return len(self.data)
+
+    def __getitem__(self, index):
+        self._wait_for_a_thread()
+        return self.data[index]
+
+
+class IndexSource(Source):
+    def __index__(self):
+        self._wait_for_a_thread()
+        return self.data
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda: rushlight.as_tensor(ArraySource([1.0, 2.0])),
+        lambda: rushlight.tensor(SequenceSource([1.0, 2.0])),
+        lambda: rushlight.arange(3.0)[IndexSource(1) :],
+        lambda: rushlight.tensor([0.0, 1.0]).apply_(lambda v: IndexSource(1).__index__() + v),
+    ],
+)
+def test_the_users_code_inside_an_op_may_wait_for_another_thread(use):
+    assert use().tolist() == [1, 2]

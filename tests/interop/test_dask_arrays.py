@@ -188,3 +188,8 @@ def test_without_dask_the_message_names_the_extra():
         rushlight.interop.to_dask(rushlight.ones(2), 1)
     """)
     assert "rushlight[dask]" in done.stderr
+
+
+def test_as_tensor_of_a_dask_array_whose_blocks_use_tensors():
+    doubled = da.ones(40_000, chunks=20_000).map_blocks(lambda a: (rushlight.tensor(a) * 2).numpy())
+    assert rushlight.as_tensor(doubled).sum().item() == 80_000

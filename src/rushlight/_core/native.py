@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import struct
+import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,17 @@ _ZEROS = {"int": 0, "bool": False}
 _read_pointer = ctypes.c_size_t.from_address
 
 word: Callable[[int], Any] = ctypes.c_int64.from_param  # Prepares an integer for a `function`.
+blank: Callable[[Any], Any] = object.__new__  # For a class whose base has the fields.
+Lock: Any = type(threading.RLock())
+
+
+class PerThread:
+    """Each thread `get`s what it has `set`, or else None."""
+
+    def __init__(self) -> None:
+        local = threading.local()
+        self.get = partial(getattr, local, "value", None)
+        self.set = partial(setattr, local, "value")
 
 
 def start_at_zero(cls: type) -> None:
@@ -61,7 +74,7 @@ class ShortFunction:
     def __init__(self, address: int, codes: str) -> None:
         self._function: Any = ctypes.PYFUNCTYPE(None)(address)
         self._function.argtypes = None
-        self._pack = struct.Struct(f"={codes}").pack
+        self._pack = struct.Struct(codes).pack
 
     def call(self, first: list[Any], rest: tuple[int, ...]) -> None:
         self._function(self._pack(*first, *rest))

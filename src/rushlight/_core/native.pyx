@@ -5,7 +5,16 @@ cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsUnsignedLongLongMask
 from cpython.ref cimport Py_INCREF
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.pythread cimport PyThread_get_thread_ident
 from libc.stdint cimport uint64_t
+
+import threading
+import time
+
+cdef extern from "Python.h":
+    uint64_t thread_serial "PyThreadState_GetID"(void *)
+    void *PyThreadState_Get()
 
 cdef extern from "numpy/arrayobject.h":
     object PyArray_NewFromDescr(
@@ -15,6 +24,8 @@ cdef extern from "numpy/arrayobject.h":
 cnp.import_array()
 
 IS_COMPILED = True
+
+cdef tuple _NOTHING = ()
 
 cdef enum:
     MOST_DIMENSIONS = 64
@@ -32,8 +43,64 @@ def word(number):
     return number
 
 
+@cython.final
+cdef class Lock:
+    """An `RLock` that the interpreter's own lock makes atomic. It is seldom waited for."""
+
+    cdef unsigned long owner
+    cdef Py_ssize_t depth
+
+    def acquire(self):
+        cdef unsigned long thread = PyThread_get_thread_ident()
+        cdef double pause = 1e-6
+        while self.depth and self.owner != thread:
+            time.sleep(pause)
+            pause = min(1.5 * pause, 1e-3)
+        self.owner = thread
+        self.depth += 1
+
+    __enter__ = acquire
+
+    def release(self):
+        self.depth -= 1
+
+    def __exit__(self, kind, error, traceback):
+        self.depth -= 1
+
+    def _is_owned(self):
+        return self.depth > 0 and self.owner == <unsigned long>PyThread_get_thread_ident()
+
+    def _at_fork_reinit(self):
+        self.depth = 0
+
+
+@cython.final
+cdef class PerThread:
+    def __init__(self):
+        self.local = threading.local()
+
+    cdef get(self):
+        """Remember the latest thread's, by a number that no later thread will have."""
+        if self.thread != thread_serial(PyThreadState_Get()):
+            self.remember(getattr(self.local, "value", None))
+        return self.latest
+
+    cdef set(self, value):
+        self.local.value = value
+        self.remember(value)
+
+    cdef remember(self, value):
+        former = self.latest  # Freeing it may run any code, so that must wait.
+        self.latest, self.thread = value, thread_serial(PyThreadState_Get())
+
+
 def start_at_zero(cls):
     pass
+
+
+cpdef object blank(type cls):
+    assert cls is not None
+    return (<PyTypeObject *>cls).tp_base.tp_new(cls, <PyObject *>_NOTHING, NULL)
 
 
 cpdef object empty_bytes(Py_ssize_t nbytes):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Hashable
 
 _PLACES = 1 << 13
-_hashes = [0] * _PLACES
-_counts = [0] * _PLACES
+_hashes = array("q", [0]) * _PLACES
+_counts = array("q", [0]) * _PLACES
 
 
 def count(key: Hashable) -> int:

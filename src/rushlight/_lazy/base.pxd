@@ -1,5 +1,6 @@
 cimport cython
 
+from .._core cimport native
 from .._core.spec cimport Spec
 from .._schedule.steps cimport Step
 
@@ -43,7 +44,7 @@ cdef class TensorBase:
     cdef public object _offset
     cdef public int _signs
 
-cdef object _tensor_class
+cdef type _tensor_class
 
 @cython.locals(tensor=TensorBase)
 cpdef TensorBase over(Storage storage, Spec spec, offset=*)

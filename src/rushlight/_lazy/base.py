@@ -133,7 +133,7 @@ else:
     # The base comes first, or each type check would pass all the lists of methods on its way there.
     Tensor, Core, Methods = TensorBase, TensorBase, object
 
-_tensor_class: Any = TensorBase
+_tensor_class: Any = None
 
 
 def register(tensor_class: type[TensorBase]) -> None:
@@ -143,7 +143,7 @@ def register(tensor_class: type[TensorBase]) -> None:
 
 
 def over(storage: Storage, spec: Spec, offset: int = 0) -> Tensor:
-    tensor: Tensor = TensorBase.__new__(_tensor_class)
+    tensor: Tensor = native.blank(_tensor_class)
     tensor._storage, tensor._spec, tensor._offset, tensor._signs = storage, spec, offset, 0
     return tensor
 
@@ -152,7 +152,7 @@ def holding(value: Value, spec: Spec) -> Tensor:
     """Return a tensor whose new storage holds a new value."""
     storage = Storage.__new__(Storage)
     storage.value = value
-    tensor: Tensor = TensorBase.__new__(_tensor_class)
+    tensor: Tensor = native.blank(_tensor_class)
     tensor._storage, tensor._spec, tensor._offset, tensor._signs = storage, spec, 0, 0
     return tensor
 

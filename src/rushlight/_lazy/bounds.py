@@ -14,7 +14,6 @@ from .state import graph, lock
 # repays. A loop that has once reached its bound goes on in shorter pieces.
 MOST_PENDING_STEPS = 128
 MOST_PENDING_STEPS_IF_LARGE = 512
-FEWEST_TO_CUT = MOST_PENDING_STEPS // 2
 MOST_PENDING_VALUES = 1 << 13  # In all. Each takes about 700 bytes.
 _LARGE = 1 << 16
 _BEYOND_CACHE = 1 << 20

@@ -9,7 +9,5 @@ cdef class Claim:
     cdef readonly bint is_over
     cpdef end(self)
 
-cdef object _new_lock
-
 @cython.locals(claim=Claim)
 cpdef Claim rival_reader(Value value)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from .._backends.cpu import background
+from .._core.native import Lock
 from .base import Value
 from .state import lock
 
@@ -25,7 +25,7 @@ class Claim:
     __slots__ = ("is_over", "lock", "reads")
 
     def __init__(self) -> None:
-        self.lock: Any = _new_lock()
+        self.lock = Lock()
         self.reads: list[Value] | None = None
         self.is_over = False
 
@@ -41,7 +41,6 @@ class Claim:
                     self.end()
 
 
-_new_lock = type(threading.RLock())
 active: dict[Claim, None] = {}
 forking: list[Claim] = []  # No claim may be made while a fork waits for the others to end.
 

@@ -3,7 +3,7 @@ cimport cython
 from .._core cimport sightings
 from .._schedule.launches cimport Launch, Plan
 from .._schedule.steps cimport Step
-from .base cimport TensorBase, Value
+from .base cimport Node, TensorBase, Value
 
 cdef class Shortcut:
     cdef public dict places
@@ -17,6 +17,7 @@ cdef class DeviceInterface:
 
     cpdef TensorBase run(self, Step step, list operands)
     cpdef bint write_now(self, Step step, list operands) except -1
+    cpdef bint run_alone(self, Node node) except -1
     cpdef Value allocate(self, nbytes, alignment=*)
     cpdef stream(self)
     cpdef Plan plan(self, key)

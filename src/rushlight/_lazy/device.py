@@ -15,7 +15,7 @@ from .._core.settings import settings
 from .._kernel.routine import Routine
 from .._schedule.launches import Launch, Plan
 from .._schedule.steps import Step
-from .base import Storage, Tensor, Value
+from .base import Node, Storage, Tensor, Value
 
 _MOST_PLANS = 1024
 _MOST_PASSING_PLANS = 16
@@ -49,6 +49,10 @@ class DeviceInterface:
 
     def write_now(self, step: Step, operands: list[Any]) -> bool:
         """Do a `Write` that no pending work is in the way of, unless it is worth a plan."""
+        return False
+
+    def run_alone(self, node: Node) -> bool:
+        """Make a value ready in a moment, with no plan, if there is a way and its inputs are."""
         return False
 
     def allocate(self, nbytes: int, alignment: int = 1) -> Value:

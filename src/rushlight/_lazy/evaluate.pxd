@@ -14,6 +14,9 @@ cdef Graph _graph
 
 cpdef Value ready(TensorBase tensor)
 
+@cython.locals(tensor=TensorBase, value=Value)
+cdef _make_ready(tuple tensors)
+
 @cython.locals(value=Value, root=Node, first=Node, roots=list)
 cpdef evaluate(values, bint is_flush=*)
 
@@ -21,6 +24,9 @@ cpdef bint run_write(Node write, is_safe) except -1
 
 @cython.locals(root=Node, target=Value, walk=Walk, claim=Claim, device=DeviceInterface)
 cdef bint _run(list roots, bint is_flush, is_safe) except -1
+
+@cython.locals(device=DeviceInterface)
+cdef bint _runs_alone(Node node) except -1
 
 @cython.locals(value=Value)
 cdef _rival(Walk walk, Value target)

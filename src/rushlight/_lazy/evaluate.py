@@ -33,8 +33,16 @@ def ready(tensor: Tensor) -> Value:
 
 
 def make_ready(*tensors: Tensor) -> None:
-    values = [tensor._storage.value for tensor in tensors]
-    evaluate([value for value in values if value.packed is None])
+    """Run what is pending for some tensors, together."""
+    _make_ready(tensors)
+
+
+def _make_ready(tensors: tuple[Tensor, ...]) -> None:
+    values = []
+    for tensor in tensors:
+        if tensor._storage.value.packed is None:
+            values.append(tensor._storage.value)
+    evaluate(values)
     for value in values:
         value.wait()
 
@@ -62,6 +70,8 @@ def run_write(write: Node, is_safe: Callable[[Walk], bool]) -> bool:
 
 def _run(roots: list[Any], is_flush: bool, is_safe: Callable[[Walk], bool] | None) -> bool:
     """Run some roots on one stream, or with `is_safe`, one write."""
+    if len(roots) == 1 and is_safe is None and _runs_alone(roots[0]):
+        return True
     context = state.current()
     while True:
         claim, rival, older = Claim(), None, None
@@ -101,6 +111,15 @@ def _run(roots: list[Any], is_flush: bool, is_safe: Callable[[Walk], bool] | Non
             rival.wait()
         else:
             evaluate(older, is_flush)
+
+
+def _runs_alone(node: Node) -> bool:
+    step = node.step
+    if step is None or node.weight != step.weight or node.readers is not None or node.status:
+        return False
+    _graph.evaluations += 1
+    device = node.device
+    return device.run_alone(node)
 
 
 def _rival(walk: Walk, target: Value | None) -> Any:

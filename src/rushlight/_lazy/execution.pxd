@@ -21,6 +21,9 @@ cdef class Execution:
     cdef list _nodes
     cdef Plan _plan
 
+    @cython.locals(root=Node, node=Node, value=Value, slot=Py_ssize_t, number=Py_ssize_t)
+    cdef _take_over(self, Walk walk, Plan plan)
+
     @cython.locals(launch=Launch, slot=Py_ssize_t)
     cpdef run(self, DeviceInterface device)
 

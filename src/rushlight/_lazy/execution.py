@@ -39,6 +39,9 @@ class Execution:
 
     def __init__(self, context: Context, walk: Walk, plan: Plan) -> None:
         self.context, self._plan, self._nodes = context, plan, walk.nodes
+        self._take_over(walk, plan)
+
+    def _take_over(self, walk: Walk, plan: Plan) -> None:
         root = walk.nodes[0]
         self.scalars, self.stream = walk.scalars, root.stream
         self.memories: list[Any] = [None] * plan.slots

@@ -6,13 +6,16 @@ from .base cimport Node, TensorBase, Value
 from .device cimport DeviceInterface
 from .state cimport Context, Graph
 
-cdef Py_ssize_t _FIRST_PRUNING
+cdef Py_ssize_t _FIRST_PRUNING, _FEWEST_TO_CUT
 cdef Graph _graph
 
-@cython.locals(node=Node, value=Value, serial=Py_ssize_t, earliest=Py_ssize_t, weight=Py_ssize_t)
+@cython.locals(
+    node=Node, value=Value, operand=TensorBase, serial=Py_ssize_t, earliest=Py_ssize_t,
+    weight=Py_ssize_t,
+)
 cpdef TensorBase record(DeviceInterface device, Step step, list operands, bint is_due=*)
 
-@cython.locals(operand=TensorBase, place=Py_ssize_t, count=Py_ssize_t)
+@cython.locals(operand=TensorBase, number=Number, place=Py_ssize_t, count=Py_ssize_t)
 cdef _link(Context context, Node node, reference, list operands)
 
 cdef _note_buffer(Context context, Value value, TensorBase operand)

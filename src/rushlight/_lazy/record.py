@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import weakref
 from typing import Any
+from weakref import ref
 
 from .._backends.events import observers
 from .._core.settings import settings
@@ -14,6 +14,7 @@ from .device import DeviceInterface, refuse_mix
 from .state import Context, graph, lock
 
 _FIRST_PRUNING = 32
+_FEWEST_TO_CUT = bounds.MOST_PENDING_STEPS // 2
 _graph = graph
 
 
@@ -27,9 +28,10 @@ def record(
     context, stream = state.current(), device.stream()
     serial = earliest = _graph.serial + 1
     weight = 0
-    for operand in operands:
-        if not isinstance(operand, TensorBase):
+    for each in operands:
+        if not isinstance(each, TensorBase):
             continue
+        operand = each
         value = operand._storage.value
         if value.device is not device:
             refuse_mix(device, value.device)
@@ -47,7 +49,7 @@ def record(
                 weight += node.weight
                 earliest = min(earliest, node.earliest)
     weight = min(weight, serial - earliest)
-    if weight > bounds.FEWEST_TO_CUT:
+    if weight > _FEWEST_TO_CUT:
         weight = bounds.flush_if_deep(step, operands, weight)
 
     node = Node.__new__(Node)
@@ -57,7 +59,7 @@ def record(
     if observers:
         node.origin = state.calling_line()
     result = base.holding(node, step.spec)
-    node.storage, reference = weakref.ref(result._storage), weakref.ref(node)
+    node.storage, reference = ref(result._storage), ref(node)
     with lock:
         _graph.serial += step.weight
         _link(context, node, reference, operands)
@@ -70,13 +72,14 @@ def record(
     return result
 
 
-def _link(context: Context, node: Node, reference: weakref.ref[Node], operands: list[Any]) -> None:
+def _link(context: Context, node: Node, reference: ref[Node], operands: list[Any]) -> None:
     node.inputs, node.offsets = [], []
     for place, kind in enumerate(node.step.operands):  # type: ignore[union-attr]
         if type(kind) is Number:
             if node.scalars is None:
                 node.scalars = []
-            node.scalars.append(kind.convert(operands[place]))
+            number = kind
+            node.scalars.append(number.convert(operands[place]))
             continue
         operand = operands[place]
         value, offset = operand._storage.value, operand._offset
@@ -95,7 +98,7 @@ def _link(context: Context, node: Node, reference: weakref.ref[Node], operands: 
 
 def _note_buffer(context: Context, value: Value, operand: Tensor) -> None:
     if value.storage is None:
-        value.storage = weakref.ref(operand._storage)
+        value.storage = ref(operand._storage)
     if value.is_shared():
         _graph.exposed.add(value)
         if value not in context.exposed:

@@ -1,5 +1,6 @@
 cimport cython
 
+from .._core cimport native
 from .device cimport DeviceInterface
 
 @cython.final
@@ -20,7 +21,7 @@ cdef class Graph:
     cdef public object charged, shared, exposed
     cdef public dict write_backs
 
-cdef object _local
+cdef native.PerThread _contexts
 
 cpdef Context current()
 cpdef untraceable()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import threading
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
@@ -12,6 +11,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any, TypeVar
 
+from .._core import native
 from .._core.device import CPU
 from .base import Node, Storage, Value
 from .device import DeviceInterface, interface_of
@@ -23,7 +23,7 @@ _SITE_FRAMES = 12
 
 # It is held only to look at or change the links between values. No kernel, library call or code of
 # the user's runs under it.
-lock: Any = threading.RLock()
+lock: Any = native.Lock()
 
 
 class Context:
@@ -60,15 +60,15 @@ class Graph:
 
 
 graph = Graph()
-_local = threading.local()
+_contexts = native.PerThread()
 
 
 def current() -> Context:
-    try:
-        return _local.context  # type: ignore[no-any-return]
-    except AttributeError:
-        context = _local.context = Context()
-        return context
+    context = _contexts.get()
+    if context is None:
+        context = Context()
+        _contexts.set(context)
+    return context  # type: ignore[no-any-return]
 
 
 @contextmanager

@@ -109,10 +109,7 @@ def resize(tensor: Tensor, spec: Spec) -> None:
     tensor._spec = spec
 
 
-@prim(is_replayable=True)
-def make_ready(*tensors: Tensor) -> None:
-    """Run what is pending for some tensors, together."""
-    evaluate.make_ready(*tensors)
+make_ready = prim(is_replayable=True)(evaluate.make_ready)
 
 
 def moved(tensor: Tensor, device: Device, non_blocking: bool = False) -> Tensor:

@@ -17,4 +17,4 @@ cdef class EmptyCall(Call):
 
 cdef TensorBase _viewed(TensorBase tensor, Spec spec, shift)
 cpdef TensorBase view_with(TensorBase tensor, Spec spec, shift=*)
-cpdef TensorBase view(tensor, shape, strides, shift=*, dtype=*)
+cpdef TensorBase view(TensorBase tensor, shape, strides, shift=*, dtype=*)

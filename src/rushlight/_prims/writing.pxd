@@ -27,4 +27,4 @@ cdef AssignCall _ASSIGN, _ASSIGN_FRESH
 cdef _assign(TensorBase target, given, bint is_fresh)
 
 cdef _write(TensorBase target, TensorBase source, TensorBase offsets, combine, bint is_fresh)
-cpdef check_distinct(target)
+cpdef check_distinct(TensorBase target)

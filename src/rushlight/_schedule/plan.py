@@ -109,7 +109,7 @@ class BasePlanner(ABC, Generic[AnyLaunch]):
         return {
             "slots": [self.slot(memory) for memory in frozen.memories],
             "scalars": [scalar.number for scalar in frozen.scalars],
-            "pack": struct.Struct(f"={len(frozen.memories)}Q{codes}{len(frozen.integers)}q").pack,
+            "pack": struct.Struct(f"{len(frozen.memories)}Q{codes}{len(frozen.integers)}q").pack,
             "integers": frozen.integers,
             "allocations": allocations,
             "steps": self.steps,

@@ -15,7 +15,7 @@ cdef class Step:
     cdef public Spec spec
     cdef public tuple operands
     cdef readonly Py_ssize_t weight
-    cdef public object now
+    cdef public object now, alone
 
 cdef class Map(Step):
     pass

@@ -49,7 +49,7 @@ class Step:
     is all else that tells one step from another of its class, and has no sizes.
     """
 
-    __slots__ = ("cost", "form", "name", "now", "operands", "size", "spec", "weight")
+    __slots__ = ("alone", "cost", "form", "name", "now", "operands", "size", "spec", "weight")
 
     def __init__(
         self, name: str, spec: Spec, operands: tuple[Any, ...], cost: int, form: Any = None
@@ -57,9 +57,11 @@ class Step:
         self.name, self.spec, self.operands, self.form = name, spec, operands, form
         self.cost = cost  # Vector instructions for each element of the result.
         self.weight = 1  # About how many plain steps take as long to compile.
-        self.size = spec.numel  # How many elements it works on.
-        self.now: Any = None  # How the CPU runs it alone, once that has been worked out.
-        if spec.nbytes >= _LARGEST_MADE:
+        self.size = self.spec.numel  # How many elements it works on.
+        # Once it has been worked out, how the CPU runs it at once, and later but with no other step.
+        self.now: Any = None
+        self.alone: Any = None
+        if self.spec.nbytes >= _LARGEST_MADE:
             self._check_possible()
 
     def _check_possible(self) -> None:

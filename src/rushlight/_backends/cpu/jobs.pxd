@@ -1,7 +1,9 @@
 cimport cython
 
 from ..._core cimport native
+from ..._core.settings cimport Counters
 
+cdef Counters _counters
 cdef list _forks
 
 @cython.final

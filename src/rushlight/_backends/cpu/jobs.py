@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 Commit = Callable[[], None] | None
 
+_counters = counters
 _ZERO = native.word(0)
 _forks = [0]  # A child has a pool of its own.
 
@@ -83,7 +84,7 @@ class Job:
         `commit` follows if it did. Otherwise it may be dropped. It can outlast the call, and then
         `commit` and `held` must keep its memory alive.
         """
-        counters.kernels_run += 1
+        _counters.kernels_run += 1
         thread_count = settings.threads
         if self._threads != thread_count or self._forks != _forks[0]:
             self._calls = self._prepare(self.kernel, thread_count, 0)

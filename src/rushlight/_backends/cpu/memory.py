@@ -10,7 +10,6 @@ import ctypes
 import mmap
 import os
 import sys
-import threading
 import weakref
 from typing import Any
 
@@ -28,16 +27,22 @@ _SMALLEST_CHECKED = 64 << 20  # Reading the system's limits costs little beside 
 MOST_IDLE_BYTES = 1 << 30
 
 _BYTE = np.dtype(np.uint8)
+_counters = counters
 
 
 class _Chunk:
-    """Raw memory, in which `size` bytes from `start` are aligned for vectors."""
+    """Raw memory, in which `size` bytes from `start` are aligned for vectors.
+
+    One with none stands for memory that another library made, which is counted but never reused.
+    """
 
     __slots__ = ("address", "raw", "size", "start")
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, is_adopted: bool = False) -> None:
         self.size = size
-        self.raw: Any
+        self.raw: Any = None
+        if is_adopted:
+            return
         alignment = _HUGE_PAGE if size >= _HUGE_PAGE else 64
         if size < _SMALLEST_MAPPED or not hasattr(mmap, "MAP_PRIVATE"):
             self.raw = bytearray(size + alignment)
@@ -50,15 +55,6 @@ class _Chunk:
         if size >= _HUGE_PAGE:
             with contextlib.suppress(AttributeError, OSError):
                 self.raw.madvise(mmap.MADV_HUGEPAGE, self.start, size & -_HUGE_PAGE)
-
-
-class _Adopted(_Chunk):
-    """Stands for memory that another library made, which is counted but never reused."""
-
-    __slots__ = ()
-
-    def __init__(self, size: int) -> None:
-        self.size = size
 
 
 class _Loan(weakref.ref[Array]):
@@ -77,11 +73,11 @@ class BufferPool:
         # The callback can run on any thread at any moment, so it only leaves a note.
         self._on_return = self._returned.append
         self._loans: dict[_Chunk, _Loan] = {}
-        self.lock: Any = threading.RLock()
+        self.lock = native.Lock()
 
     def allocate(self, nbytes: int) -> Array:
         """Return `nbytes` uninitialised bytes."""
-        counters.bytes_allocated += nbytes
+        _counters.bytes_allocated += nbytes
         if nbytes < SMALLEST_POOLED:
             return native.empty_bytes(nbytes)
         size = nbytes + (-nbytes & ((1 << nbytes.bit_length() - 5) - 1))  # 16 classes to an octave.
@@ -101,7 +97,7 @@ class BufferPool:
 
     def adopt(self, array: Array) -> None:
         """Count another library's new array as a buffer, until it and its views are gone."""
-        counters.bytes_allocated += array.nbytes
+        _counters.bytes_allocated += array.nbytes
         if array.nbytes < SMALLEST_POOLED:
             return
         with self.lock:
@@ -109,7 +105,7 @@ class BufferPool:
                 self._collect()
                 # A view keeps only the memory's owner alive, not the array that it was taken from.
                 owner = array.base if isinstance(array.base, np.ndarray) else array
-                self._lend(_Adopted(array.nbytes), owner)
+                self._lend(_Chunk(array.nbytes, is_adopted=True), owner)
             except BaseException:
                 self._recount()
                 raise
@@ -129,8 +125,8 @@ class BufferPool:
         loan.chunk = chunk
         self._loans[chunk] = loan
         self.live_bytes += chunk.size
-        if self.live_bytes > counters.peak_bytes:
-            counters.peak_bytes = self.live_bytes
+        if self.live_bytes > _counters.peak_bytes:
+            _counters.peak_bytes = self.live_bytes
 
     def _recount(self) -> None:
         """Start again from the loans, since an interruption may have mislaid a chunk."""
@@ -141,9 +137,10 @@ class BufferPool:
     def _collect(self) -> None:
         while self._returned:
             loan = self._returned.pop()
-            if (chunk := getattr(loan, "chunk", None)) and self._loans.get(chunk) is loan:
+            chunk: Any = getattr(loan, "chunk", None)
+            if self._loans.get(chunk) is loan:
                 self.live_bytes -= chunk.size
-                if type(chunk) is _Adopted:
+                if chunk.raw is None:
                     del self._loans[chunk]
                     continue
                 self.idle_bytes += chunk.size
@@ -165,7 +162,7 @@ class BufferPool:
         if size >= _SMALLEST_CHECKED and size > (ceiling := memory_ceiling()):
             raise MemoryError(f"cannot allocate {size:,} bytes, with a limit of {ceiling:,}")
         # Idle buffers may add a quarter, or a little, to the most that was ever in use.
-        allowance = counters.peak_bytes + max(counters.peak_bytes // 4, 32 << 20)
+        allowance = _counters.peak_bytes + max(_counters.peak_bytes // 4, 32 << 20)
         self._shrink_to(allowance - self.live_bytes - size)
         for _ in range(2):
             try:

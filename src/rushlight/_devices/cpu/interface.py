@@ -11,18 +11,20 @@ import numpy as np
 from ..._backends.cpu import memory
 from ..._backends.cpu.jobs import Job
 from ..._backends.cpu.launch import kernel_for
+from ..._backends.events import observers
 from ..._core import native
 from ..._core.device import Device
 from ..._core.dtypes import Array
 from ..._core.settings import counters
 from ..._kernel.routine import Routine
 from ..._lazy import base, claims, record, sharing
-from ..._lazy.base import Tensor, TensorBase, Value
+from ..._lazy.base import Node, Tensor, TensorBase, Value
 from ..._lazy.device import DeviceInterface
 from ..._lazy.sharing import Bytes
+from ..._lazy.state import lock
 from ..._schedule import resizing
 from ..._schedule.launches import Launch, Plan
-from ..._schedule.steps import Step
+from ..._schedule.steps import Map, Number, Step
 from . import small
 
 _SMALLEST_POOLED = memory.SMALLEST_POOLED
@@ -82,6 +84,25 @@ class Interface(DeviceInterface):
                     operands[place] = source = self._set_aside(source)
                     words[place] = base.address_of(source)
         now.run(step, operands, words, own)
+        return True
+
+    def run_alone(self, node: Node) -> bool:
+        step: Any = node.step
+        if type(step) is not Map or observers or not small.is_brief(step.size, step.cost):
+            return False
+        alone = step.alone
+        if alone is None:
+            alone = step.alone = small.map_into(step.form, step.spec, step.operands)
+        if not (small.is_brief(alone.cost, step.cost) and alone.kernel.is_compiled()):
+            return False
+        memory, address = self.allocate_for(None, node.nbytes)
+        with lock:
+            words = _words_of(node, [address])
+            if words is None:
+                return False
+            alone.kernel.function.call(words, alone.integers)
+            node.become_ready(memory, address)
+        _counters.kernels_run += 1
         return True
 
     def _set_aside(self, tensor: Tensor) -> Tensor:
@@ -151,6 +172,24 @@ class Interface(DeviceInterface):
             f"={len(words)}Q{len(routine.integers)}q", *words, *routine.integers
         )
         claims.while_reading(values, lambda: job.run(arguments, None, (values, temporaries)))
+
+
+def _words_of(node: Node, words: list[Any]) -> list[Any] | None:
+    """Do `_words` for a pending step, unless another thread has seen to it or to an input."""
+    if node.step is None or node.fence is not None:
+        return None
+    inputs = numbers = 0
+    for kind in node.step.operands:
+        if type(kind) is Number:
+            words.append(node.scalars[numbers])  # type: ignore[index]
+            numbers += 1
+        else:
+            value = node.inputs[inputs]
+            if value.step is not None or value.fence is not None:
+                return None
+            words.append(value.address + node.offsets[inputs])
+            inputs += 1
+    return words
 
 
 def _overlap(first: Tensor, second: Tensor) -> bool:

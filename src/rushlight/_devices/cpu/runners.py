@@ -36,7 +36,7 @@ class KernelRunner:
         )
         self.is_short = self._bytes_moved + sum([each.cost for each in routine.work]) < _SHORT
         addresses = len(specs) + len(routine.temporaries)
-        self._pack = struct.Struct(f"={addresses}Q{len(routine.integers)}q").pack
+        self._pack = struct.Struct(f"{addresses}Q{len(routine.integers)}q").pack
         self._job: Job | None = None
 
     def __call__(self, *operands: Tensor) -> Any:

@@ -12,6 +12,7 @@ cdef class KernelSequence(Shortcut):
     cdef DeviceInterface _device
     cdef native.ShortFunction _function
     cdef object _table, _held
+    cdef bint _is_small
     cdef list _written, _made, _views
 
     @cython.locals(tensor=TensorBase)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._backends.events import observers
 from ..._core import native
 from ..._core.spec import Spec
 from ..._lazy import base
 from ..._lazy.base import Tensor
 from ..._lazy.claims import active
 from ..._lazy.device import DeviceInterface, Shortcut
-from ..._lazy.state import graph
+from ..._lazy.state import graph, lock
 
 _active = active
 
@@ -18,7 +19,8 @@ _active = active
 class KernelSequence(Shortcut):
     """Its bases are the op's tensors, and then new ones with the specs and bytes in `made`.
 
-    Each of `views` has a base's number, a spec and a shift in bytes.
+    Each of `views` has a base's number, a spec and a shift in bytes. One that is not small is a
+    single write, and runs only on a part of a storage, where the write could not be deferred.
     """
 
     def __init__(
@@ -31,10 +33,11 @@ class KernelSequence(Shortcut):
         made: list[tuple[Spec, int]],
         views: list[tuple[int, Spec, int]],
         places: dict[int, int],
+        is_small: bool,
     ) -> None:
         self._device, self._function, self._table, self._held = device, function, table, held
         self._written, self._made, self._views = written, made, views
-        self.places = places
+        self.places, self._is_small = places, is_small
 
     def run(self, tensors: list[Any]) -> bool:
         words = [self._table]
@@ -62,7 +65,12 @@ class KernelSequence(Shortcut):
         for number in self._written:
             target = tensors[number]
             own = target._storage.value
+            if own.readers is not None:
+                with lock:
+                    own.pending_readers()
             if own.readers is not None or own.is_read_only or _active:
+                return False
+            if not self._is_small and (observers or target._spec.nbytes == own.nbytes):
                 return False
             if own.exposure is not None and graph.exposed:
                 return False

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..._backends.cpu import sequence
@@ -45,7 +47,7 @@ class _Place(NamedTuple):
 
 
 class _Kernel(NamedTuple):
-    function: int
+    address: Callable[[], int]  # It compiles, if need be.
     words: list[Any]  # Places and numbers.
     tasks: int = 1
     scratch: _Place | None = None
@@ -83,6 +85,7 @@ class _Sequencer:
         self._kernels: list[_Kernel] = []
         self._held: list[Any] = []
         self._written: set[int] = set()
+        self._is_small = True
         self._latest_map: tuple[_Place, Step, list[Any]] | None = None
         for instruction in trace.instructions:
             result = self._add(instruction.call, [self._registers[n] for n in instruction.sources])
@@ -112,15 +115,18 @@ class _Sequencer:
         self._held.append(value := evaluate.ready(tensor))
         return _Place(_Buffer(address=value.address), 0, tensor._spec)
 
-    def _add_small(self, now: small.SmallStep, words: list[Any]) -> None:
-        _require(now.is_small)
+    def _add_small(self, now: small.SmallStep, words: list[Any], cost: int = 0) -> None:
+        _require(now.is_small or small.is_brief(now.cost, cost))
+        self._is_small &= now.is_small
         self._held.append(now.kernel)
-        self._kernels.append(_Kernel(now.kernel.address(), [*words, *now.integers]))
+        self._kernels.append(_Kernel(now.kernel.address, [*words, *now.integers]))
 
     def _add_step(self, call: StepCall, operands: list[Any]) -> _Place:
         step = call.step
         now, result = small.plan(step), _new(step.spec)
-        _require(now.is_small)
+        if not now.is_small:  # It may yet turn out to fill part of a tensor.
+            _require(isinstance(step, Map))
+            now = small.map_into(step.form, step.spec, step.operands)
         if isinstance(step, Positions):
             return self._constant(call.run([]))
         pairs = zip(step.operands, operands, strict=True)
@@ -129,7 +135,7 @@ class _Sequencer:
             for piece, word, (_, offset) in zip(now.pieces, words, step.regions, strict=True):  # type: ignore[attr-defined]
                 self._add_small(piece, [result._replace(offset=offset * step.spec.itemsize), word])
         else:
-            self._add_small(now, [result, *words])
+            self._add_small(now, [result, *words], step.cost)
             self._latest_map = (result, step, words) if isinstance(step, Map) else None
         return result
 
@@ -145,7 +151,9 @@ class _Sequencer:
         if call.is_fresh and latest is not None and _can_fill(target, source, *latest):
             self._kernels.pop()
             _, step, words = latest
-            self._add_small(small.map_into(step.form, spec, step.operands), [target, *words])
+            self._add_small(
+                small.map_into(step.form, spec, step.operands), [target, *words], step.cost
+            )
         else:
             self._add_small(
                 small.copy_into(spec, source.spec.broadcast_to(spec.shape)), [target, source]
@@ -159,7 +167,7 @@ class _Sequencer:
         words = [*operands, *results, *spaces, *routine.integers]
         for function, work in zip(kernel.stages, routine.work, strict=True):
             scratch = _Place(_Buffer(work.scratch_bytes), 0, results[0].spec)
-            self._kernels.append(_Kernel(function, words, work.tasks, scratch))
+            self._kernels.append(_Kernel(partial(int, function), words, work.tasks, scratch))
         return results if runner.has_several else results[0]
 
     def finish(self, returned: list[int]) -> KernelSequence:
@@ -175,19 +183,21 @@ class _Sequencer:
                 places |= {} if offset else {number: buffer.number}
         bases, views = self._inputs + len(made), []
         _require(bases <= _MOST_BASES)
+        _require(self._is_small or (len(self._kernels) == 1 and self._written))
         for number in dict.fromkeys(returned).keys() - places.keys():
             buffer, offset, spec = self._registers[number]
             places[number] = bases + len(views)
             views.append((buffer.number, spec, offset))
         self._place_temporaries()
         stages = [
-            sequence.Stage(function, [*map(_word, words)], tasks, _word(scratch or 0))
-            for function, words, tasks, scratch in self._kernels
+            sequence.Stage(address(), [*map(_word, words)], tasks, _word(scratch or 0))
+            for address, words, tasks, scratch in self._kernels
         ]
         function, table, owner = sequence.lay_out(stages, bases)
         held = self._held, owner
+        written = sorted(self._written)
         return KernelSequence(
-            self._device, function, table, held, sorted(self._written), made, views, places
+            self._device, function, table, held, written, made, views, places, self._is_small
         )
 
     def _place_temporaries(self) -> None:

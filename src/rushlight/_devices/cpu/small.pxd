@@ -11,10 +11,12 @@ cdef class SmallKernel:
     cdef Py_ssize_t _calls
     cdef readonly native.ShortFunction function
     cpdef bint is_worth_compiling(self) except -1
+    cpdef bint is_compiled(self) except -1
 
 cdef class SmallStep:
     cdef readonly SmallKernel kernel
     cdef readonly tuple integers
+    cdef readonly object cost
     cdef object stand_in
     cdef readonly bint is_small, is_due
     cdef run(self, Step step, list operands, list words, Value result)
@@ -48,12 +50,14 @@ cdef SmallStep _LARGE, _DUE
 @cython.locals(made=SmallStep)
 cpdef SmallStep plan(Step step)
 
+cpdef bint is_brief(elements, cost) except -1
+
 @cython.locals(kernel=SmallKernel)
 cdef SmallStep _filled(SmallStep made, tuple recipe, operands, tuple integers, cost)
 
 cdef list _by_stride(Spec spec)
 
-@cython.locals(made=SmallStep, is_flat=bint)
+@cython.locals(made=SmallStep, is_flat=bint, view=Spec)
 cpdef SmallStep map_into(form, Spec result, tuple operands)
 
 cpdef SmallStep copy_into(Spec target, Spec source)

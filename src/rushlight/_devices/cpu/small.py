@@ -28,6 +28,8 @@ _CALLS_TO_LOAD_LLVM = 2000
 _MOST_KERNELS = 1 << 11
 _SHORT = 4  # An innermost loop of at most this many rounds trades places with a longer one.
 _VECTOR = 8  # About how many elements a kernel takes at once.
+_MOVING = 3  # What loading and storing an element costs, in instructions.
+_BRIEF = 32
 _STRIDED = 3  # How much more each costs if they are not neighbours.
 
 
@@ -49,6 +51,12 @@ class SmallKernel:
             return not settings.warm_up
         return self._calls >= _CALLS_TO_LOAD_LLVM or has_compiler()
 
+    def is_compiled(self) -> bool:
+        """Compile it first, if it has now been wanted often enough."""
+        if self.function is None and self.is_worth_compiling():
+            self.compile()
+        return self.function is not None
+
     def address(self) -> int:
         if self.function is None:
             self.compile()
@@ -69,6 +77,7 @@ class SmallStep:
 
     kernel: SmallKernel
     integers: tuple[int, ...]
+    cost: int  # The time that it takes, in elements of a flat loop.
     stand_in: Callable[..., bool]
     is_small: bool
     is_due: bool
@@ -185,18 +194,22 @@ def plan(step: Step) -> SmallStep:
     return _DUE
 
 
+def is_brief(elements: int, cost: int) -> bool:
+    """Say whether an elementwise step that has nothing to fuse with is too short to need threads."""
+    return elements * (_MOVING + cost) < _BRIEF * settings.small
+
+
 def _filled(
     made: SmallStep, recipe: tuple[Any, ...], operands: Any, integers: tuple[int, ...], cost: int
 ) -> SmallStep:
-    if cost >= settings.small:
-        return _LARGE
     kernel = _kernels.get(recipe)
     if kernel is None:
         if len(_kernels) > _MOST_KERNELS:
             _kernels.clear()
         codes = "Q" + "".join([_code(each) for each in operands]) + "q" * len(integers)
         kernel = _kernels[recipe] = SmallKernel(recipe, codes)
-    made.kernel, made.integers, made.is_small = kernel, integers, True
+    made.kernel, made.integers = kernel, integers
+    made.cost, made.is_small = cost, cost < settings.small
     return made
 
 
@@ -219,8 +232,9 @@ def map_into(form: Any, result: Spec, operands: tuple[Any, ...]) -> SmallStep:
     for operand in operands:
         are_tensors.append(type(operand) is Spec)
         if type(operand) is Spec:
-            views.append(operand)
-            is_flat = is_flat and operand.is_contiguous
+            view = operand
+            views.append(view)
+            is_flat = is_flat and view.is_contiguous
     if is_flat:  # What follows would give the same.
         rank, known, cost = 2, (1,) * len(views), result.numel
         integers = (1, cost, *known, *known)
@@ -238,15 +252,14 @@ def map_into(form: Any, result: Spec, operands: tuple[Any, ...]) -> SmallStep:
 
 def copy_into(target: Spec, source: Spec) -> SmallStep:
     made = map_into(steps.copy_form(source.dtype, target.dtype), target, (source,))
-    if made.is_small:
-        made.stand_in = stand_ins.write
+    made.stand_in = stand_ins.write
     return made
 
 
 def _assembly(step: Any) -> SmallStep:
     made = SmallAssembly()
     made.pieces = [copy_into(step.regions[n][0], each) for n, each in enumerate(step.operands)]
-    made.is_small = _LARGE not in made.pieces
+    made.is_small = all([each.is_small for each in made.pieces])
     return made
 
 
