@@ -1,20 +1,29 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo chat test clusters packaging lint docs fuzz soak sweep bench
+.PHONY: core demo chat test interpreted clusters packaging lint docs fuzz soak sweep bench
 
-demo: $(VENV)/has-demo
+demo: $(VENV)/has-demo core
 	$(BIN)/python examples/photo.py $(IMAGE)
 
-chat: $(VENV)/has-chat
+chat: $(VENV)/has-chat core
 	$(BIN)/python examples/chat.py $(ARGS)
 
-test: $(VENV)/has-test
-	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+test: $(VENV)/has-test core
+	$(PYTEST)
+
+# The same tests, with the core run from its source, as it is where there is no C compiler.
+interpreted: $(VENV)/has-test
+	RUSHLIGHT_COMPILED=0 $(PYTEST)
+
+# Compiles what has changed in the core, beside its source. With no C compiler it does nothing.
+core: $(VENV)/has-build
+	@$(BIN)/python setup.py --quiet build_ext --inplace
 
 # Dask and Spark, with real workers on loopback. Spark needs Java 17 or later.
-clusters: $(VENV)/has-test $(VENV)/has-spark
+clusters: $(VENV)/has-test $(VENV)/has-spark core
 	$(BIN)/pytest -q tests/clusters
 
 # Installs into new environments: the wheel, a git URL, the lowest versions, the newest Python.
@@ -33,14 +42,14 @@ docs: $(VENV)/has-docs
 fuzz: $(VENV)/has-fuzz
 	$(BIN)/python tools/fuzz_files.py
 
-soak: $(VENV)/has-test
+soak: $(VENV)/has-test core
 	PYTHONPATH=tests $(BIN)/python -m soak
 
-sweep: $(VENV)/has-test
+sweep: $(VENV)/has-test core
 	$(BIN)/python tests/opinfo/driver.py --all
 	$(BIN)/python tests/opinfo/driver.py --all --kernels
 
-bench: $(VENV)/has-bench
+bench: $(VENV)/has-bench core
 	$(BIN)/python benchmarks/run.py --save
 
 $(BIN)/python:
@@ -48,6 +57,6 @@ $(BIN)/python:
 
 # Installs the package with one of its extras.
 $(VENV)/has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	RUSHLIGHT_COMPILED=0 $(BIN)/python -m pip install --quiet --editable ".[$*]"
 	$(BIN)/python -m compileall -q src
 	@touch $@

@@ -6,11 +6,17 @@ Without a compiler, or with RUSHLIGHT_COMPILED=0, the package is installed as pl
 import os
 import shutil
 import sys
+import sysconfig
+import tempfile
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
+
+# isort: split
+from distutils.ccompiler import new_compiler  # Setuptools provides these, once it is imported.
+from distutils.sysconfig import customize_compiler
 
 SOURCE, GENERATED = Path("src"), Path("build/c")
 DIRECTIVES = {
@@ -19,6 +25,25 @@ DIRECTIVES = {
     "auto_pickle": False,
     "nonecheck": True,
 }
+
+
+def has_compiler():
+    """Try one line first, since translating the core to C takes half a minute."""
+    compiler = new_compiler()
+    customize_compiler(compiler)
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "trial.c")
+        source.write_text("#include <Python.h>\n")
+        try:
+            compiler.compile([str(source)], folder, include_dirs=[sysconfig.get_path("include")])
+        except (BaseError, CCompilerError) as error:
+            report(error)
+            return False
+    return True
+
+
+def report(error):
+    print(f"The core will be interpreted, since it cannot be compiled: {error}", file=sys.stderr)
 
 
 def extensions():
@@ -60,12 +85,9 @@ class BuildAllOrNone(build_ext):
             for extension in self.extensions:
                 Path(self.get_ext_fullpath(extension.name)).unlink(missing_ok=True)
             self.extensions = self.distribution.ext_modules = []
-            print(
-                f"The core will be interpreted, since it cannot be compiled: {error}",
-                file=sys.stderr,
-            )
+            report(error)
 
 
 if __name__ == "__main__":
-    is_wanted = os.environ.get("RUSHLIGHT_COMPILED", "").strip() != "0"
+    is_wanted = os.environ.get("RUSHLIGHT_COMPILED", "").strip() != "0" and has_compiler()
     setup(ext_modules=extensions() if is_wanted else [], cmdclass={"build_ext": BuildAllOrNone})

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import rushlight
+from rushlight._core.native import IS_COMPILED
 from support import PATHS, changed, working_on
 
 # The oracle's spinning threads would fight those of the other test processes.
@@ -21,6 +22,10 @@ def pytest_addoption(parser):
         default="cpu",
         help="where tests put their tensors; the last two are the simulations in tests/cuda",
     )
+
+
+def pytest_report_header():
+    return f"Rushlight's core is {'compiled' if IS_COMPILED else 'interpreted'}"
 
 
 def pytest_collection_modifyitems(config, items):

@@ -15,6 +15,7 @@ import pytest
 import rushlight
 from rushlight._backends import disk_cache
 from rushlight._cli import main
+from rushlight._core.native import IS_COMPILED
 from support import changed, run_python
 
 PROGRAM = "import rushlight; print(rushlight.arange(100_000).mul(2).sum().item())"
@@ -38,6 +39,11 @@ def test_info(tmp_path):
     assert (rows["threads"], rows["devices"]) == ("3", "cpu")
     assert (rows["cache"], rows["cache size"]) == (str(cache), "0 kernels, 0 B")
     assert not cache.exists()
+
+
+def test_info_says_which_form_of_the_core_is_in_use(tmp_path):
+    assert info(tmp_path)["core"] == ("compiled" if IS_COMPILED else "interpreted")
+    assert info(tmp_path, RUSHLIGHT_COMPILED="0")["core"] == "interpreted"
 
 
 def test_clearing_removes_kernels_and_nothing_else(tmp_path, capsys):

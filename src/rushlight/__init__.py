@@ -6,6 +6,9 @@ from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
+from ._core import form as _form  # noqa: F401
+
+# isort: split
 from . import amp as amp
 from . import autograd as autograd
 from . import backends as backends

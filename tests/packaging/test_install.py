@@ -1,4 +1,4 @@
-"""Installs Rushlight as users do, into new environments, and runs it there with no compiler."""
+"""Installs Rushlight as users do, into new environments, and runs it with no compiler at hand."""
 
 import functools
 import os
@@ -50,8 +50,9 @@ def lacking(what):
 def repository(tmp_path_factory):
     """Return a git repository of the package as it is now, committed or not."""
     folder = tmp_path_factory.mktemp("repository")
-    shutil.copytree(ROOT / "src", folder / "src", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+    built = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd", "*.egg-info")
+    shutil.copytree(ROOT / "src", folder / "src", ignore=built)
+    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, folder)
     settings = ["user.name=test", "user.email=test@example.invalid", "commit.gpgsign=false"]
     git = ["git", *(word for each in settings for word in ("-c", each))]
@@ -68,12 +69,12 @@ def wheel(repository, tmp_path_factory):
     return path
 
 
-def check_installed(python, folder, *requirements):
+def check_installed(python, folder, *requirements, **environment):
     """Install into a new environment, run programs there, and return what `info` reports."""
     programs = folder / "environment/bin"
     run(python, "-m", "venv", programs.parent)
     install = [programs / "pip", "install", "--no-compile", "--only-binary", ":all:"]
-    run(*install, *requirements, cwd=folder)
+    run(*install, *requirements, cwd=folder, env=os.environ | environment)
     # Only the environment's own programs are on the PATH, and the checkout is out of reach.
     bare = {
         "PATH": str(programs),
@@ -94,31 +95,36 @@ def check_installed(python, folder, *requirements):
     return dict(re.findall(r"^(\S+)  +(.*)$", run_bare("rushlight", "info"), re.MULTILINE))
 
 
-def test_the_wheel_is_pure_and_whole(wheel):
-    assert wheel.name == f"rushlight-{rushlight.__version__}-py3-none-any.whl"
+def test_the_wheel_is_compiled_and_whole(wheel):
+    assert wheel.name.startswith(f"rushlight-{rushlight.__version__}-cp3")
     with zipfile.ZipFile(wheel) as archive:
         names = {name for name in archive.namelist() if ".dist-info/" not in name}
     files = (path for path in (ROOT / "src").rglob("*") if path.suffix in (".py", ".ll", ".typed"))
     assert names >= {path.relative_to(ROOT / "src").as_posix() for path in files}
     assert {"rushlight/py.typed", "rushlight/_backends/cpu/pool.ll"} <= names
+    assert sum(name.endswith(".so") for name in names) == len([*ROOT.glob("src/**/*.pxd")])
     assert all(name.startswith("rushlight/") and not name.endswith(".pyc") for name in names)
 
 
-def test_a_git_url(repository, tmp_path):
-    info = check_installed(sys.executable, tmp_path, f"git+{repository.as_uri()}")
-    assert info["rushlight"] == rushlight.__version__
+def test_a_git_url_with_no_compiler(repository, tmp_path):
+    url = f"git+{repository.as_uri()}"
+    info = check_installed(sys.executable, tmp_path, url, CC="there-is-no-compiler")
+    assert (info["rushlight"], info["core"]) == (rushlight.__version__, "interpreted")
 
 
-def test_the_oldest_python_with_the_lowest_dependencies(wheel, tmp_path):
+def test_the_oldest_python_with_the_lowest_dependencies(repository, wheel, tmp_path):
     python = pythons().get(OLDEST) or lacking("Python {}.{}".format(*OLDEST))
-    info = check_installed(python, tmp_path, wheel, *LOWEST)
+    source = wheel if python == sys.executable else f"git+{repository.as_uri()}"
+    info = check_installed(python, tmp_path, source, *LOWEST)
     assert info["python"].startswith("{}.{}.".format(*OLDEST))
     assert f"numpy=={info['numpy'].removesuffix('.0')}" in LOWEST
+    assert info["core"] == "compiled"
 
 
-def test_the_newest_python(wheel, tmp_path):
+def test_the_newest_python(repository, tmp_path):
     newest = max(pythons())
     if newest == OLDEST:
         lacking("Python newer than {}.{}".format(*OLDEST))
-    info = check_installed(pythons()[newest], tmp_path, wheel)
+    info = check_installed(pythons()[newest], tmp_path, f"git+{repository.as_uri()}")
     assert info["python"].startswith("{}.{}.".format(*newest))
+    assert info["core"] == "compiled"

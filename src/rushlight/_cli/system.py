@@ -15,6 +15,7 @@ from typing import Any
 from .. import __version__, cuda
 from .._backends import disk_cache
 from .._backends.cpu.machine import host
+from .._core.native import IS_COMPILED
 from .._core.settings import settings
 from .amounts import counted, in_units
 
@@ -54,6 +55,7 @@ def _info(options: argparse.Namespace) -> None:
     features = [name[1:] for name in machine.features.split(",") if _VECTOR_FEATURE.match(name)]
     gpus = range(cuda.device_count() if cuda.is_available() else 0)
     rows = _versions() | {
+        "core": "compiled" if IS_COMPILED else "interpreted",
         "system": platform.platform(),
         "CPU": f"{machine.cpu}, with {8 * machine.target.vector_bytes}-bit vectors",
         "CPU features": textwrap.fill(" ".join(features), 64) or "not reported",
