@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from harness import OURS, in_own_process, median_seconds
 
@@ -15,6 +16,7 @@ import {} as torch
 x = torch.linspace(-4, 4, 2**20)
 print((0.5 * x * (1 + torch.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))).sum().item())
 """
+ACROSS_THE_THRESHOLD = ["x + y", "x.exp()", "x.sum()", "x.amax(1)", "(x * y + 1).tanh()"]
 
 
 def compile_times():
@@ -81,8 +83,46 @@ def alternation():
     )
 
 
+def threshold():
+    """Compare the time per element just below the size at which work is deferred, and at it."""
+    import rushlight
+
+    steps = {}
+    for source in ACROSS_THE_THRESHOLD:
+        times = []
+        for rows in (4095, 4096):
+            x, y = rushlight.rand(rows, 4), rushlight.rand(rows, 4)
+            call = eval(f"lambda: {source}", {"x": x, "y": y})
+            times.append(min(seconds_of(call) for _ in range(2)))
+        steps[source] = times[1] / times[0]
+    shown = ", ".join(f"`{source}` {step:.2f}x" for source, step in steps.items())
+    return "the step in time at 16,384 elements", shown
+
+
+def two_threads():
+    import rushlight
+
+    def work(x):
+        for _ in range(20):
+            (x.sin() * x.exp()).sum().item()
+
+    def seconds(count):
+        started = time.perf_counter()
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(work, inputs))
+        return time.perf_counter() - started
+
+    inputs, usual = [rushlight.rand(2**22) for _ in range(2)], rushlight.get_num_threads()
+    rushlight.evaluate(*inputs)
+    rushlight.set_num_threads(1)
+    one, two = map(min, *([seconds(1), seconds(2)] for _ in range(5)))
+    rushlight.set_num_threads(usual)
+    return "two Python threads on large ops, with one worker each", f"{one / two:.2f}x one thread"
+
+
 def table():
-    rows = [figure() for figure in (compiling, first_result, bandwidth, alternation)]
+    figures = compiling, first_result, bandwidth, alternation, threshold, two_threads
+    rows = [figure() for figure in figures]
     return "\n".join(
         f"| {what} | {figure} |" for what, figure in [("What", "Figure"), ("---", "---"), *rows]
     )

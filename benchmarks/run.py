@@ -15,6 +15,8 @@ SUITES = {
     "single_ops": "Single ops",
     "products": "Matrix products",
     "small_ops": "Small tensors",
+    "small_layers": "Layers on small tensors",
+    "loops": "Short loops",
 }
 TABLES = {
     "engine": "The engine",

@@ -1,4 +1,4 @@
-"""Ops and views on 50 elements, and short chains on 10^3 to 10^5: mostly Python's overhead."""
+"""Ops, views and indexing on 50 elements: almost all overhead."""
 
 from harness import Suite
 from statements import calls_from
@@ -12,12 +12,7 @@ SPELLINGS = [
     "x.t()", "x.view(-1)", "x.reshape(10, 5)", "x.unsqueeze(0)", "x.permute(1, 0)",
     "x.expand(3, 5, 10)",
 ]  # fmt: skip
-CHAINS = ["x * 2 + y", "(x * y + 1).tanh() * 0.5", "((x - y) ** 2).mean()"]
 
-CASES = [(f"`{spelling}`", TINY, spelling, None) for spelling in SPELLINGS] + [
-    (f"`{chain}`, {n}", {"x": f"float32 {n}", "y": f"float32' {n}"}, chain, None)
-    for chain in CHAINS
-    for n in (1000, 16000, 17000, 100000)
-]
+CASES = [(f"`{spelling}`", TINY, spelling, None) for spelling in SPELLINGS]
 
 SUITE = Suite(("Rushlight", "PyTorch"), calls_from(CASES), unit="us", splits=4)
