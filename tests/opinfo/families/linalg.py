@@ -2,7 +2,7 @@
 
 import torch
 
-from opinfo.accuracy import is_only_rounding
+from opinfo.accuracy import RESIZED_OUT, is_only_rounding, is_only_strides_of_out
 
 NAMES = """
 __rmatmul__ addbmm addmm addmv addr baddbmm bmm cdist cross dot einsum inner kron matmul matrix_exp
@@ -79,9 +79,20 @@ EXCEPTIONS = [
     (name, reason, is_only_rounding)
     for names, reason in [
         ("addr cross linalg.cross linalg.vecdot", "PyTorch rounds half types after every step"),
-        ("matmul", "terms that cancel are added in another order"),
+        ("matmul linalg.multi_dot", "terms that cancel are added in another order"),
         ("linalg.cond", "the smallest singular value depends on the LAPACK's rounding"),
         ("matrix_exp", "squaring magnifies rounding, and PyTorch's half results are not finite"),
     ]
     for name in names.split()
+]
+EXCEPTIONS += [
+    (name, RESIZED_OUT, is_only_strides_of_out)
+    for name in ("cholesky", "cholesky_solve", "linalg.lstsq", "linalg.matrix_power")
+]
+EXCEPTIONS += [
+    (
+        "addbmm",
+        "`addbmm_` refuses a target that is too small, like every other in-place op",
+        lambda case, text: case.form == "in place" and "target's shape" in text,
+    )
 ]
