@@ -130,6 +130,8 @@ def asarray(
     """
     check_options({"device": device, "requires_grad": bool(requires_grad)})
     dtype = _optional_dtype(dtype)
+    if hasattr(type(obj), "_elements"):  # A storage, whose class is defined over this module.
+        obj = obj._elements(dtype or obj._dtype)
     obj, is_shared = from_cuda_array(obj) if _is_foreign_cuda_array(obj) else (obj, True)
     device = _destination(obj, device)
     if isinstance(obj, Tensor):

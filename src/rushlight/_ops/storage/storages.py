@@ -15,9 +15,8 @@ from ..._core.device import Device, DeviceLike
 from ..._core.dtypes import DType, Scalar, uint8
 from ..._core.spec import spec_of
 from ..._graph import Tensor, bytes_of, export_address, grow, op, over
-from ..._graph.base import holding
 from ..._graph.state import lock
-from ..._graph.values import Storage, ready_value
+from ..._graph.values import Storage
 from ..creation.data import tensor
 from ..creation.fills import empty
 from ..creation.options import as_dtype
@@ -25,6 +24,7 @@ from ..naming import adopt_methods
 from ..quantized.packed import packed_of
 from .contents import duplicate, fields_of, storage_from
 from .hosting import hosting
+from .slices import slice_of, storage_to_slice
 
 
 def _new_storage(contents: Any, dtype: DType, device: DeviceLike) -> Storage:
@@ -59,6 +59,46 @@ class _Elements:
         device(type='cpu')
         """
         return self._flat.device
+
+    @property
+    def is_cuda(self) -> bool:
+        """Whether the elements are on a GPU.
+
+        >>> rushlight.zeros(2).storage().is_cuda
+        False
+        """
+        return self._flat.is_cuda
+
+    def _over(self, cell: Storage) -> Any:
+        """Return the same kind of storage, over other bytes."""
+        return TypedStorage(wrap_storage=untyped(cell), dtype=self._dtype)
+
+    def _moved(self, flat: Tensor) -> Self:
+        return self if flat._storage is self._storage else self._over(flat._storage)
+
+    def to(self, *, device: DeviceLike, non_blocking: bool = False) -> Self:
+        """Return a copy on a device, or the storage itself if it is there.
+
+        >>> rushlight.arange(2).storage().to(device="cpu").tolist()
+        [0, 1]
+        """
+        return self._moved(bytes_of(self._storage).to(device, non_blocking=non_blocking))
+
+    def cpu(self) -> Self:
+        """Do `to(device="cpu")`.
+
+        >>> rushlight.arange(2).storage().cpu().device
+        device(type='cpu')
+        """
+        return self.to(device="cpu")
+
+    def cuda(self, device: DeviceLike = None, non_blocking: bool = False) -> Self:
+        """Do `to` for a GPU, by default the current one.
+
+        >>> if rushlight.cuda.is_available():
+        ...     assert rushlight.zeros(2).storage().cuda().is_cuda
+        """
+        return self._moved(bytes_of(self._storage).cuda(device, non_blocking))
 
     def size(self) -> int:
         """Return the number of elements.
@@ -140,7 +180,7 @@ class _Elements:
         return self
 
     def __getitem__(self, index: int | slice) -> Any:
-        if isinstance(index, slice):  # Storages never overlap, so a part of one is a tensor.
+        if isinstance(index, slice):
             return self._flat[index]
         return self._flat[operator.index(index)].item()
 
@@ -179,8 +219,18 @@ class UntypedStorage(_Elements):
             raise NotImplementedError("from_file: writes cannot be shared with the file")
         if not 0 <= nbytes <= (size := os.path.getsize(filename)):
             raise RuntimeError(f"from_file: {filename} has {size:,} bytes, and not {nbytes:,}")
-        memory = np.fromfile(filename, np.uint8, nbytes)
-        return untyped(holding(ready_value(memory), spec_of(uint8, memory.shape))._storage)
+        return untyped(storage_to_slice(np.fromfile(filename, np.uint8, nbytes)))
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if not isinstance(index, slice):
+            return super().__getitem__(index)
+        start, stop, step = index.indices(self.nbytes())
+        if step != 1:
+            raise RuntimeError(f"a slice of a storage must have a step of 1, not {step}")
+        return untyped(slice_of(self._storage, start, max(start, stop)))
+
+    def _over(self, cell: Storage) -> Any:
+        return untyped(cell)
 
     def untyped(self) -> Self:
         """Return the storage itself.
