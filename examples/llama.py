@@ -56,7 +56,8 @@ def rotary_frequencies(config, size):
 
 def pack(weight, scheme):
     if scheme == "float":
-        return weight.float()
+        torch.evaluate(floats := weight.to(torch.float32, copy=True))  # So `weight` can go now.
+        return floats
     return torch.quantize(weight, scheme if weight.shape[1] % 32 == 0 else "int8")
 
 
@@ -103,7 +104,7 @@ class Llama:
         path = next((folder / name for name in WEIGHT_FILES if (folder / name).exists()), None)
         if not config or path is None:
             raise ValueError(f"{folder} needs config.json and one of {', '.join(WEIGHT_FILES)}")
-        weights = dict(torch.load(path))
+        weights = dict(torch.load(path, mmap=True))
         if "model.embed_tokens.weight" not in weights or config.get("hidden_act") != "silu":
             raise ValueError(f"the model is a {config.get('model_type')}, and not Llama-style")
         self.heads, self.eps = config["num_attention_heads"], config["rms_norm_eps"]

@@ -33,7 +33,7 @@ FAMILIES = {
 }
 OTHERS = "Attributes and types"
 # The other modules are small, or there so that PyTorch programs run, and share a page.
-MODULES = "linalg fft special nn nn.functional nn.init cuda interop testing"
+MODULES = "linalg fft special nn nn.functional nn.init cuda interop serialization testing"
 STANDARD = "array_api array_api.linalg array_api.fft"
 
 

@@ -11,6 +11,11 @@ from __future__ import annotations
 import argparse
 import collections
 import contextlib
+import dataclasses
+import datetime
+import decimal
+import enum
+import functools
 import io
 import os
 import pickle
@@ -47,6 +52,19 @@ _WORDS = [
     b"\x80",
     b"\xff",
 ]
+
+
+class Stage(enum.Flag):
+    FIT, TEST = 1, 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    stage: Any
+
+
+class Options(collections.OrderedDict):
+    pass
 
 
 def _saved(thing: Any, format: str) -> bytes:
@@ -89,14 +107,27 @@ def seeds() -> list[bytes]:
         rushlight.quantize(x, "q4_0").T,
         rushlight.quantize(x, "int8"),
     ]
+    layer = rushlight.nn.Sequential(rushlight.nn.Linear(2, 1, bias=False))
+    layer.act = functools.partial(rushlight.softmax, dim=0)
+    objects = [
+        [
+            datetime.datetime(2024, 2, 29, tzinfo=datetime.UTC),
+            decimal.Decimal(1),
+            np.array([None]),
+            print,
+        ],
+        {Settings(Stage.FIT): Options(a=Settings([Stage.FIT | Stage.TEST]))},
+        layer,
+    ]
     array = _saved(x[:, :3], "npy")
     prelude = b"".join(pickle.dumps(each, 2) for each in (0x1950A86A20F9469CFC6C, 1001, {}))
     storage = pickle.dumps(["0"], 2) + (64).to_bytes(8, "little") + bytes(256)
     return [
         *[path.read_bytes() for path in sorted(GOLDEN.iterdir())],
-        *[PICKLE + _pickle_of(thing) for thing in plain + tensors],
+        *[PICKLE + _pickle_of(thing) for thing in plain + tensors + objects],
         PICKLE + pickle.dumps(plain[:2], 0),
-        PICKLE + pickle.dumps(plain, 5),
+        PICKLE + pickle.dumps(plain + objects[:2], 5),
+        _saved(x, "pt") + _saved(x, "pt"),
         ARRAY + array,
         _zipped({"a.npy": array}, zipfile.ZIP_DEFLATED),
         prelude + _pickle_of(x) + storage,
@@ -164,14 +195,18 @@ def check(data: bytes) -> bool:
     from rushlight._files.errors import FileError
     from rushlight._files.listing import entries
 
+    contents = _as_file(data)
     try:
-        found = entries(rushlight.load(io.BytesIO(_as_file(data))), "<BytesIO>")
+        found = entries(rushlight.load(io.BytesIO(contents)), "<BytesIO>")
+        rushlight.load(io.BytesIO(contents), weights_only=False)
     except FileError as error:
         assert str(error).startswith("<BytesIO>: ") and len(str(error)) < 5000, error
         return False
     for _, thing in found:
         if isinstance(thing, rushlight.Tensor):
             _check_bounds(thing)
+        elif isinstance(thing, rushlight.serialization.Placeholder):
+            repr(thing)
     return True
 
 

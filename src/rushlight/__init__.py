@@ -20,6 +20,7 @@ from . import nn as nn
 from . import onnx as onnx
 from . import random as random
 from . import return_types as return_types
+from . import serialization as serialization
 from . import special as special
 from . import testing as testing
 from . import types as types
@@ -30,7 +31,7 @@ from ._backends.cuda.memory import OutOfMemoryError as OutOfMemoryError
 from ._core.layout import Size as Size
 from ._dtype_names import *
 from ._files import *
-from ._files.api import _rebuild_named_tensors as _rebuild_named_tensors
+from ._files.named_tensors import _rebuild_named_tensors as _rebuild_named_tensors
 from ._ops.capturing import *
 from ._ops.controls import *
 from ._ops.conversion import *

@@ -10,7 +10,7 @@ import threading
 import pytest
 
 import rushlight
-from rushlight._files import atomic, sink
+from rushlight._files import atomic, shards, sink
 from support import run_python
 
 NAMES = ["a.pt", "a.safetensors", "a.npz", "a.gguf", "a.safetensors.index.json"]
@@ -30,13 +30,13 @@ def either_temporary(request, monkeypatch):
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
 def test_a_fault_after_the_first_tensor(name, fault, tmp_path, monkeypatch, either_temporary):
-    def fail_on_second(self, tensor):
-        if tensor.numel() > 16:
+    def fail_on_second(self, nbytes):
+        if nbytes > 128:
             raise fault
 
     rushlight.save(OLD, tmp_path / name)
     before, keywords = contents(tmp_path), {"max_shard_size": 1} if "index" in name else {}
-    monkeypatch.setattr(sink.Observer, "finish", fail_on_second)
+    monkeypatch.setattr(sink.Observer, "advance", fail_on_second)
     with pytest.raises(type(fault)):
         rushlight.save(NEW | {"b": rushlight.arange(99)}, tmp_path / name, **keywords)
     assert contents(tmp_path) == before
@@ -91,10 +91,24 @@ def test_overwrite(name, tmp_path, either_temporary):
 
 
 def test_a_file_that_appears_meanwhile_is_not_overwritten(tmp_path, monkeypatch):
-    monkeypatch.setattr(sink.Observer, "finish", lambda *_: (tmp_path / "a").write_bytes(b"first"))
+    monkeypatch.setattr(sink.Observer, "advance", lambda *_: (tmp_path / "a").write_bytes(b"first"))
     with pytest.raises(FileExistsError):
         rushlight.save(OLD, tmp_path / "a", overwrite=False)
     assert contents(tmp_path) == {"a": b"first"}
+
+
+def test_shards_are_kept_if_the_new_index_cannot_be_read_back(tmp_path, monkeypatch):
+    path, opened = tmp_path / NAMES[-1], shards.opened
+
+    def run_out_once_it_exists(name):
+        if path.exists():
+            raise OSError(errno.EMFILE, "Too many open files")
+        return opened(name)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shards, "opened", run_out_once_it_exists)
+        rushlight.save(OLD, path)
+    assert rushlight.load(path)["k"].tolist() == [0, 1, 2]
 
 
 def test_links_and_permissions_last(tmp_path, either_temporary):

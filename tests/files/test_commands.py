@@ -1,6 +1,7 @@
 """`rushlight inspect` and `rushlight convert`."""
 
 import argparse
+import functools
 import itertools
 import sys
 
@@ -10,7 +11,7 @@ import torch
 
 import rushlight
 from rushlight._cli import main
-from rushlight._files import converting, source
+from rushlight._files import converting, listing
 from support import run_python
 
 NAMED = ["pt", "safetensors", "npz", "gguf", "safetensors.index.json"]
@@ -19,7 +20,6 @@ NAMED = ["pt", "safetensors", "npz", "gguf", "safetensors.index.json"]
 @pytest.fixture(autouse=True)
 def in_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(source, "SMALLEST_MAPPED", 1)
     monkeypatch.setattr(converting, "_PIECE", 128)
 
 
@@ -99,6 +99,14 @@ def test_convert_and_quantize(scheme, extension, capsys):
     assert "100%" in printed
 
 
+def test_cycles_and_keys_that_are_not_names():
+    x = rushlight.ones(1)
+    (loop := [{x: {"step": x}, (1, "a"): x}]).append(loop)
+    rushlight.save(loop, "a.pt")
+    main(["convert", "a.pt", "a.npz"])
+    assert list(rushlight.load("a.npz")) == ["0.0.step", "0.(1, 'a')"]
+
+
 def test_a_checkpoint_is_flattened_and_what_is_left_out_is_named(capsys):
     rushlight.save({"model": {"layers": [rushlight.ones(2)]}, "epoch": 3}, "a.pt")
     main(["convert", "a.pt", "a.safetensors", "--quiet"])
@@ -115,18 +123,18 @@ def test_a_checkpoint_is_flattened_and_what_is_left_out_is_named(capsys):
     [
         ("inspect absent", "rushlight inspect: absent: No such file"),
         ("inspect text", "rushlight inspect: text: it is not a safetensors"),
-        ("inspect loop.pt", "nested deeper than the limit"),
-        ("convert sparse.pt b.pt", "lacks 'sparse', the type of tensor 'model.w'"),
+        ("inspect vast.pt", "more than the limit of 3,000 entries"),
+        ("convert sparse.pt b.npz", "lacks 'sparse', the type of 'model.w'"),
         ("convert a.pt b.npy", "it has 2 tensors, and .npy holds one"),
         ("convert a.pt b.gguf", "GGUF cannot hold 'mask'"),
         ("convert a.pt b.npz --quantize q8_0", "tensor 'w' cannot be quantized"),
     ],
 )
-def test_errors_are_one_line(words, message, tmp_path):
+def test_errors_are_one_line(words, message, tmp_path, monkeypatch):
     (tmp_path / "text").write_text("These are only words.")
     torch.save({"model": {"w": torch.eye(2).to_sparse()}}, "sparse.pt")
-    (loop := []).append(loop)
-    rushlight.save(loop, "loop.pt")
+    rushlight.save(functools.reduce(lambda inner, _: [inner] * 2, range(60), []), "vast.pt")
+    monkeypatch.setattr(listing, "_MOST_STEPS", 3000)
     rushlight.save({"w": rushlight.ones(1, 32) / 0, "mask": rushlight.ones(1).bool()}, "a.pt")
     with pytest.raises(SystemExit, match=message):
         main(words.split())

@@ -5,18 +5,22 @@ import io
 import json
 import random
 import struct
+import sys
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import rushlight
+from rushlight._cli import main
+from rushlight._files import buffers, filling, headers
 
 _spec = importlib.util.spec_from_file_location(
     "fuzz_files", Path(__file__).parents[2] / "tools" / "fuzz_files.py"
 )
-fuzzing = importlib.util.module_from_spec(_spec)
+fuzzing = sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(fuzzing)
 
 
@@ -135,6 +139,83 @@ def test_a_header_past_the_limit_is_not_read(start, tmp_path):
 def test_a_headers_length_may_look_like_another_format(length):
     header = json.dumps({"a": entry()}).encode().ljust(length)
     assert rushlight.load(io.BytesIO(safetensors(header)))["a"].tolist() == [0, 0]
+
+
+def flipped(path, at):
+    contents = bytearray(path.read_bytes())
+    contents[at] ^= 0x40
+    path.write_bytes(contents)
+
+
+@pytest.mark.parametrize("count", [1000, 2_500_000])
+@pytest.mark.parametrize("place", [0.4, 0.7])
+@pytest.mark.parametrize("kind", ["pt", "npz", "numpy", "compressed"])
+def test_a_changed_byte_is_noticed(kind, place, count, tmp_path):
+    path, array = tmp_path / "a.npz", np.random.default_rng(0).random(count, np.float32)
+    if kind in ("pt", "npz"):
+        rushlight.save({"x": rushlight.tensor(array)}, path, format=kind)
+    else:
+        (np.savez if kind == "numpy" else np.savez_compressed)(path, x=array)
+    np.testing.assert_array_equal(rushlight.load(path)["x"], array)
+    flipped(path, int(path.stat().st_size * place))
+    for file in (path, io.BytesIO(path.read_bytes())):
+        with pytest.raises(RuntimeError, match="damaged"):
+            rushlight.load(file)
+    with pytest.raises(SystemExit, match="damaged"):
+        main(["convert", "-q", str(path), str(tmp_path / "b.safetensors")])
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_changed_header_or_pickle_is_noticed(tmp_path):
+    for name, old, new in (("a.npz", b"<f4", b"<i4"), ("a.pt", b"weight", b"height")):
+        rushlight.save({"weight": rushlight.ones(2_000_000)}, path := tmp_path / name)
+        path.write_bytes(path.read_bytes().replace(old, new))
+        with pytest.raises(RuntimeError, match="checksum"):
+            rushlight.load(path)
+
+
+def test_sums_of_parts_join():
+    data = random.Random(0).randbytes(100_000)
+    for at in (0, 1, 77, 65_536, 100_000):
+        sums = zlib.crc32(data[:at]), zlib.crc32(data[at:])
+        assert filling.joined_sum(*sums, len(data) - at) == zlib.crc32(data)
+
+
+def test_a_pickle_that_inflates_vastly_is_not_inflated():
+    contents = zipped(b"N0" * 20_000_000 + b"N.", zipfile.ZIP_DEFLATED, name="a/data.pkl")
+    with pytest.raises(RuntimeError, match="to 40,000,002, over the limit of 3,"):
+        rushlight.load(io.BytesIO(contents))
+
+
+VAST = {
+    "safetensors": lambda n: safetensors(b'{"a":[' + b"{}," * n + b"0]}"),
+    "strings": lambda n: safetensors(b'{"a":[' + b'"",' * n + b"0]}"),
+    "index": lambda n: b'{"weight_map":[' + b"[]," * n + b"0]}",
+    "gguf": lambda n: gguf(pairs=[(b"k", struct.pack("<IIQ", 9, 0, n) + bytes(n))]),
+    "record": lambda n: zipped(b'{"a":[' + b"0," * n + b"0]}", name="rushlight.record"),
+}
+
+
+@pytest.mark.parametrize("kind", VAST)
+def test_a_header_of_very_many_values_is_not_parsed(kind):
+    with pytest.raises(RuntimeError, match="more values than the limit of 3,"):
+        rushlight.load(io.BytesIO(VAST[kind](4_000_000)))
+
+
+@pytest.mark.parametrize("format", ["safetensors", "gguf", "npz", "pt"])
+def test_save_keeps_to_the_limit_on_values_which_text_does_not_count_towards(format, monkeypatch):
+    monkeypatch.setattr(headers, "FREE_VALUES", 100)
+    rushlight.save({}, file := io.BytesIO(), format=format, metadata={"a": '[",' * 1000})
+    assert rushlight.load(io.BytesIO(file.getvalue())).metadata == {"a": '[",' * 1000}
+    with pytest.raises(ValueError, match="save: the header would be over the limit"):
+        rushlight.save({}, io.BytesIO(), format=format, metadata={"a": [1] * 1000})
+
+
+def test_a_file_that_could_never_fit_is_not_read(tmp_path, monkeypatch):
+    np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.uint8, (10**9,))
+    monkeypatch.setattr(buffers, "memory_ceiling", lambda: 10**8)
+    with pytest.raises(MemoryError, match=r"a\.npy: its tensors take 1,000,000,000 .*mmap=True"):
+        rushlight.load(tmp_path / "a.npy")
 
 
 def test_what_is_not_a_file(tmp_path):

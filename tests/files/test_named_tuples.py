@@ -3,7 +3,6 @@
 import collections
 import io
 import pickle
-import sys
 import zipfile
 from typing import NamedTuple
 
@@ -12,7 +11,8 @@ import torch
 
 import rushlight
 from rushlight._cli import main
-from rushlight._files import named_tuples, pickler
+from rushlight._ops.return_types import RESULTS
+from rushlight.serialization import Placeholder
 from support import same
 
 Pair = collections.namedtuple("Pair", "first second")
@@ -70,7 +70,7 @@ def test_results_keep_their_fields_in_both_directions(call):
 
 
 def test_each_name_is_pytorchs():
-    for name, kind in named_tuples.RESULTS.items():
+    for name, kind in RESULTS.items():
         assert getattr(torch.return_types, name).__match_args__ == kind._fields
 
 
@@ -89,37 +89,26 @@ def test_a_programs_own(writer, reader):
     assert (first.inputs.first.tolist(), first.inputs.second, first.step) == ([1, 1], "b", 0)
 
 
-@pytest.mark.parametrize("thing", [Noisy("a"), Derived(1, 2), sys.version_info])
-def test_a_class_with_more_than_fields_is_not_saved(thing):
-    with pytest.raises(TypeError, match=r"save tuple\(it\)"):
-        saved(thing)
+@pytest.mark.parametrize("thing", [Noisy("a"), Derived(1, 2)])
+def test_a_class_with_more_than_fields_is_rebuilt_only_on_request(thing):
+    loaded = rushlight.load(saved(thing))
+    assert (type(loaded), loaded.arguments) == (Placeholder, tuple(thing))
+    loaded = rushlight.load(saved(thing), weights_only=False)
+    assert (type(loaded), loaded) == (type(thing), thing)
 
 
-@pytest.mark.parametrize("thing", [Noisy("a"), Derived(1, 2), pickler.Name("os.system")])
-def test_nor_is_it_or_one_of_the_packages_own_loaded(thing):
-    with pytest.raises(pickle.UnpicklingError, match="not on the allow-list"):
-        rushlight.load(pickled(pickle.dumps(thing, 2)))
-
-
-def test_no_module_is_imported():
-    with pytest.raises(pickle.UnpicklingError, match="not on the allow-list"):
-        rushlight.load(pickled(b"\x80\2cthis\ns\n)\x81."))
-    assert "this" not in sys.modules
-
-
-def test_a_class_that_has_changed_is_named():
+def test_a_class_that_has_changed_gives_a_placeholder():
     data = pickle.dumps(Pair(1, 2), 2).replace(b"K\2" + pickle.TUPLE2, pickle.TUPLE1)
-    with pytest.raises(pickle.UnpicklingError, match="Pair: it has 2 fields, but the file has 1"):
-        rushlight.load(pickled(data))
+    assert rushlight.load(pickled(data)).arguments == (1,)
 
 
-def test_what_is_made_from_its_members_cannot_be_among_them():
+def test_what_is_made_from_its_members_may_be_among_them():
     x = rushlight.ones(1)
     x.friends = []
     for thing in ((x.friends,), Pair(x.friends, 1), x):
         x.friends[:] = [thing]
-        with pytest.raises(TypeError, match="holds itself"):
-            saved(thing)
+        loaded = rushlight.load(saved(thing))
+        assert (loaded.friends if thing is x else loaded[0])[0] is loaded
 
 
 def test_convert_names_the_fields_and_quantizes_them(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """The formats' own libraries read what Rushlight writes, and the reverse."""
 
 import json
+import zipfile
 
 import gguf
 import ml_dtypes
@@ -47,13 +48,38 @@ def test_the_safetensors_library_works_on_the_stand_in(tmp_path):
     assert (again["a"].tolist(), again["b"].tolist()) == ([1.5, 2], [1, 2, 3])
 
 
+@pytest.mark.parametrize("count", [3, 500_000])
+@pytest.mark.parametrize("padding", range(4))
+def test_the_safetensors_library_reads_unaligned_files_on_the_stand_in(padding, count, tmp_path):
+    arrays = {"F16": np.ones(3, "f2"), "I64": np.arange(count), "F32": np.ones(count, "f4")}
+    header, at = {}, 0
+    for name, array in arrays.items():
+        span = [at, at := at + array.nbytes]
+        header[name] = {"dtype": name, "shape": array.shape, "data_offsets": span}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8 + padding)
+    contents = b"".join([len(text).to_bytes(8, "little"), text, *arrays.values()])
+    (path := tmp_path / "a").write_bytes(contents)
+    done = run_python(f"""
+        import os, rushlight
+        rushlight.install_as_torch()
+        from safetensors import safe_open
+        with safe_open({str(path)!r}, "pt") as file:
+            halves, longs, floats = map(file.get_tensor, {list(arrays)})
+            print(halves.tolist(), longs[-1].item(), file.get_slice("F32")[:0].shape[0])
+        del file
+        os.truncate({str(path)!r}, 0)
+        print(int((floats * 2 + 1).sum()))
+    """)
+    assert done.stdout == f"[1.0, 1.0, 1.0] {count - 1} 0\n{3 * count}\n", done.stderr
+
+
 def test_safetensors_of_unsupported_types_fail_by_name_when_used(tmp_path):
-    theirs = {"odd": torch.ones(3).to(torch.float8_e4m3fn), "usual": torch.ones(2)}
-    safetensors.torch.save_file(theirs, tmp_path / "a")
+    odd = torch.ones(3, dtype=torch.uint8).view(torch.float4_e2m1fn_x2)
+    safetensors.torch.save_file({"odd": odd, "usual": torch.ones(2)}, tmp_path / "a")
     ours = rushlight.load(tmp_path / "a", "cpu")
-    assert (ours["odd"].shape, ours["usual"].tolist()) == ((3,), [1, 1])
-    assert "F8_E4M3" in repr(ours)
-    with pytest.raises(NotImplementedError, match="tensor 'odd' is of type 'F8_E4M3'"):
+    assert (str(ours["odd"].dtype), ours["usual"].tolist()) == ("F4", [1, 1])
+    with pytest.raises(NotImplementedError, match="tensor 'odd' is of type 'F4'"):
         ours["odd"].float() * 2
 
 
@@ -110,6 +136,16 @@ def test_arrays_that_are_not_numbers(tmp_path):
     np.save(tmp_path / "a.npy", np.array([{}]))
     with pytest.raises(ValueError, match=r"a\.npy: the array holds pickled Python objects"):
         rushlight.load(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize("count", [3, 1_000_000])
+def test_an_archive_of_arrays_may_hold_other_things(count, tmp_path):
+    np.savez(path := tmp_path / "a.npz", x=np.ones(count))
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("README.txt", "Ones.", zipfile.ZIP_BZIP2)
+        archive.writestr("__MACOSX/._x.npy", "attributes")
+        archive.mkdir("folder")
+    assert {name: x.sum() for name, x in rushlight.load(path).items()} == {"x": count}
 
 
 def test_any_byte_but_zero_is_true(tmp_path):
@@ -181,6 +217,7 @@ def test_unknown_gguf_types_fail_by_name_when_used(tmp_path):
     finish(writer)
     ours = rushlight.load(tmp_path / "a")
     assert (ours["odd"].shape, ours["usual"].tolist()) == ((2, 256), [1, 1])
+    assert str(ours["odd"].dtype) == "IQ2_XXS"
     for name, kind in (("odd", "IQ2_XXS"), ("new", "GGUF type 999")):
         with pytest.raises(NotImplementedError, match=f"tensor '{name}' is of type '{kind}'"):
             ours[name].sum()
@@ -193,9 +230,9 @@ def index(tmp_path):
     return {"metadata": {"total_size": 24}, "weight_map": {"a": "1.safetensors", "é": "2.bin"}}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 def test_an_index_as_editors_save_it(encoding, index, tmp_path):
-    text = "\n" + json.dumps(index, indent="\t", ensure_ascii=False)
+    text = "\n" * 5000 + json.dumps(index, indent="\t", ensure_ascii=False)
     (tmp_path / "index").write_text(text, encoding, newline="\r\n")
     ours = rushlight.load(tmp_path / "index")
     assert {name: tensor.tolist() for name, tensor in ours.items()} == {"a": [1, 1], "é": [0, 1]}

@@ -3,7 +3,6 @@
 import argparse
 import collections
 import io
-import os
 import pickle
 import zipfile
 from pathlib import Path
@@ -14,7 +13,7 @@ import torch
 
 import rushlight
 from rushlight._core import dtypes
-from rushlight._files import archive, errors
+from rushlight._files import archive, budget
 from support import from_torch, run_python, same, their_dtype
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # PyTorch's deprecations.
@@ -98,7 +97,7 @@ def test_plain_data(writer, reader):
 
 
 @ways
-@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+@pytest.mark.parametrize("protocol", [1, 2, 3, 4, 5])
 def test_what_checkpoints_also_hold(writer, reader, protocol):
     things = [
         np.arange(6, dtype=">i2").reshape(2, 3).T,
@@ -171,26 +170,31 @@ def test_marks_gradients_and_storages():
 @pytest.mark.parametrize(
     ("make", "kind"),
     [
-        (lambda x: x.to(torch.float8_e4m3fn), "float8_e4m3fn"),
         (lambda x: x.to(torch.complex32), "complex32"),
         (lambda x: torch.quantize_per_tensor(x, 1.0, 0, torch.qint32), "qint32"),
         (lambda x: x.to_sparse(), "sparse"),
         (lambda x: x.to("meta"), "meta"),
-        (lambda x: torch.nn.Parameter(x.to(torch.float8_e5m2)), "float8_e5m2"),
+        (lambda x: torch.nn.Parameter(x.double().to_sparse_csr()), "sparse"),
     ],
 )
-def test_other_kinds_of_tensor_fail_by_name_when_used(make, kind):
-    loaded = passed({"odd": make(torch.ones(2, 3)), "usual": torch.ones(2)}, torch, rushlight)
+def test_other_kinds_of_tensor_are_kept_but_fail_by_name_when_used(make, kind):
+    odd = make(torch.ones(2, 3))
+    loaded = passed({"odd": odd, "usual": torch.ones(2)}, torch, rushlight)
     assert (loaded["odd"].shape, loaded["usual"].tolist()) == ((2, 3), [1, 1])
-    for use in (lambda: loaded["odd"] + 1, lambda: rushlight.save(loaded, io.BytesIO())):
+    assert str(loaded["odd"].dtype) == str(odd.dtype)
+    assert repr(passed(loaded, rushlight, torch)["odd"]) == repr(odd)
+    for use in (lambda: loaded["odd"] + 1, lambda: rushlight.save(loaded["odd"][0], io.BytesIO())):
         with pytest.raises(NotImplementedError, match=kind):
             use()
 
 
-def test_the_format_from_before_zip():
+@pytest.mark.parametrize("protocol", [1, 2, 5])
+@pytest.mark.parametrize("is_zip", [False, True])
+def test_every_protocol_in_both_formats(is_zip, protocol):
     x = torch.arange(12.0)
     saved = {"a": x[2:8].view(2, 3).T, "b": x, "c": torch.nn.Parameter(x.half()), "n": np.ones(2)}
-    loaded = passed(saved, torch, rushlight, {"_use_new_zipfile_serialization": False})
+    options = {"_use_new_zipfile_serialization": is_zip, "pickle_protocol": protocol}
+    loaded = passed(saved, torch, rushlight, options)
     same([loaded[key] for key in "abc"], [saved[key].detach() for key in "abc"], exact=True)
     loaded["a"].zero_()
     assert loaded["b"].sum() == 39
@@ -237,29 +241,6 @@ def test_pytorch_can_map_our_files(is_zip64, tmp_path, monkeypatch):
     assert [tensor.data_ptr() % 64 for tensor in theirs] == [0, 0, 0]
 
 
-class MakesFolder:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return os.mkdir, (self.path,)
-
-
-@pytest.mark.parametrize("weights_only", [None, True, False])
-def test_a_pickle_never_runs_code(weights_only, tmp_path):
-    path, thing = tmp_path / "a.pt", MakesFolder(str(tmp_path / "ran"))
-    writers = [
-        lambda: torch.save({"a": thing}, path),
-        lambda: torch.save(thing, path, pickle_protocol=4, _use_new_zipfile_serialization=False),
-        lambda: path.write_bytes(pickle.dumps(thing)),
-    ]
-    for write in writers:
-        write()
-        with pytest.raises(pickle.UnpicklingError, match=r"a\.pt: .*posix\.mkdir.*allow-list"):
-            rushlight.load(path, weights_only=weights_only, pickle_module=pickle)
-    assert not (tmp_path / "ran").exists()
-
-
 # Each tuple holds the one before it twice.
 DOUBLING = b")" + b"2\x86" * 60
 
@@ -268,16 +249,14 @@ DOUBLING = b")" + b"2\x86" * 60
     ("data", "message"),
     [
         (b"ccollections\nOrderedDict\n}X\1\0\0\0aK\1sb.", "sets the state of"),
-        (b"ccollections\nOrderedDict\n)R}X\5\0\0\0itemsK\1sb.", "reserved attribute 'items'"),
-        (b"ccollections\nOrderedDict\n.", "OrderedDict itself"),
-        (b"ctorch\nFloatStorage\nJ\xff\xff\xff\x7f\x85R.", "calls torch.FloatStorage"),
         (b"cbuiltins\nbytearray\nJ\xff\xff\xff\x7f\x85R.", "cannot be 2147483647"),
         (b"c_codecs\nencode\nX\1\0\0\0aX\3\0\0\0hex\x86R.", "encoding cannot be 'hex'"),
         (b"ctorch\nSize\nNNN\x87R.", "torch.Size: it got 3 arguments"),
-        (b"(iposix\ngetcwd\n.", "INST for 'posix getcwd' is not on the allow-list"),
-        (pickle.dumps(np.array([None]), 2), "only numbers and strings"),
         (b"\x8e" + (2**60).to_bytes(8, "little") + b".", "truncated"),
-        (b"]" * 200 + b"a" * 199 + b".", "limit of 100"),
+        (b"ccollections\ndeque\nq\0" + b"h\0)Rq\1" + b"0h\0)Rh\1aq\1" * 200 + b".", "limit of 100"),
+        (b"(" * 20_000, "nested deeper than 10,000"),
+        (b"N" * 20_000, "nested deeper than 10,000"),
+        (pickle.dumps({n * (2**61 - 1): 0 for n in range(3000)}, 2), "far more than its size"),
         (b"})" + b"\x85" * 50_000 + b"Ns.", "limit of 100"),
         (b"}" + DOUBLING + b"Ns.", "far more than its size"),
         (b"}]Ns.", "uses a list as a key"),
@@ -287,6 +266,19 @@ DOUBLING = b")" + b"2\x86" * 60
 def test_pickles_that_stay_on_the_list_do_no_harm_either(data, message):
     with pytest.raises(RuntimeError, match=message):
         rushlight.load(with_pickle(data))
+
+
+def test_a_pickle_may_not_spend_a_byte_on_each_object(monkeypatch):
+    monkeypatch.setattr(budget, "_FREE_OBJECTS", 300)
+    assert len(passed([([], {}) for _ in range(5000)], torch, rushlight)) == 5000
+    for filler in (b"]", b"N0"):
+        with pytest.raises(RuntimeError, match="far more objects than its size"):
+            rushlight.load(with_pickle(filler * 1000))
+
+
+def test_an_attribute_cannot_hide_a_method_of_plain_data():
+    loaded = rushlight.load(with_pickle(b"ccollections\nOrderedDict\n)R}X\5\0\0\0itemsK\1sb."))
+    assert (loaded.class_name, loaded.state) == ("collections.OrderedDict", {"items": 1})
 
 
 def test_views_cannot_multiply_a_storage_without_bound():
@@ -312,43 +304,44 @@ def test_inconsistent_archives(change, message):
         rushlight.load(rezipped(torch.ones(2, 3), change))
 
 
-def nested(depth):
-    return [nested(depth - 1)] if depth else 0
+@ways
+def test_long_lists_of_numbers(writer, reader):
+    numbers = [*range(-5, 70_000, 7), None, True, 0.5, 2**70, *[False] * 20, "end"]
+    assert repr(passed([numbers, numbers[:-1]], writer, reader)) == repr([numbers, numbers[:-1]])
 
 
-class Image(rushlight.Tensor):
-    pass
+def test_a_state_dict_keeps_its_versions_beside_metadata():
+    state = rushlight.nn.BatchNorm1d(1).state_dict()
+    loaded = passed(state, rushlight, rushlight, {"metadata": {"a": 1}})
+    again = passed(loaded, rushlight, rushlight)
+    assert (again.metadata, again._metadata) == ({"a": 1}, state._metadata)
 
 
-@pytest.mark.parametrize(
-    ("thing", "message"),
-    [
-        ({"model": [rushlight.nn.Linear(1, 1)]}, r"obj\['model'\]\[0\] is a Linear.*state_dict"),
-        ({"f": print}, "builtin_function_or_method, which load could not open"),
-        (collections.namedtuple("Pair", "a b")(1, 2), r"save tuple\(it\)"),
-        (collections.defaultdict(lambda: 1), r"save dict\(it\)"),
-        (np.array([None]), "NumPy's type object"),
-        (rushlight.ones(1).as_subclass(Image), "as_subclass"),
-        (nested(101), "limit of 100"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_save_refuses_what_load_could_not_open(thing, message):
-    with pytest.raises((TypeError, ValueError), match=message):
-        rushlight.save(thing, file := io.BytesIO())
-    assert file.getvalue() == b""
+def test_pytorchs_own_tensors_can_be_saved():
+    same(passed([torch.arange(3)], rushlight, rushlight), [torch.arange(3)])
 
 
-def test_long_arrays_do_not_count_towards_the_pickles_limit(monkeypatch):
-    monkeypatch.setattr(errors, "MOST_HEADER_BYTES", 5000)
-    assert passed(np.ones(10_000), rushlight, rushlight).sum() == 10_000
-    for writer in (torch, rushlight):
-        with pytest.raises(ValueError, match=r"the pickle.* over the limit of 5,000"):
-            passed([0.5] * 1000, writer, rushlight)
-
-
-def test_the_deepest_nesting_that_is_saved_loads():
-    assert passed(nested(100), rushlight, rushlight) == nested(100)
+@pytest.mark.parametrize("count", [3, 1_000_000])
+def test_the_stand_in_unpickles_pytorchs_tensors(count, tmp_path):
+    x = torch.arange(float(count))
+    labelled, parameter = x.to(torch.uint16), torch.nn.Parameter(x, requires_grad=False)
+    labelled.label = parameter.label = "kept"
+    things = [x[1:], x.bfloat16(), labelled, parameter, torch.nn.Linear(1, 2).state_dict()]
+    things += torch.quantize_per_tensor(x, 0.5, 1, torch.qint8), x.shape, x.dtype, x.device
+    for protocol in (2, 5):
+        (tmp_path / f"{protocol}.pkl").write_bytes(pickle.dumps(things, protocol))
+    done = run_python(f"""
+        import pathlib, pickle, rushlight
+        rushlight.install_as_torch()
+        import torch
+        for path in pathlib.Path({str(tmp_path)!r}).glob("*.pkl"):
+            things = pickle.loads(path.read_bytes())
+            assert things[2].label == things[3].label == "kept"
+            torch.save(things, path.with_suffix(".pt"))
+    """)
+    assert done.returncode == 0, done.stderr
+    for protocol in (2, 5):
+        assert repr(torch.load(tmp_path / f"{protocol}.pt")) == repr(things)
 
 
 def test_standing_in_for_pytorch(tmp_path):
@@ -360,6 +353,8 @@ def test_standing_in_for_pytorch(tmp_path):
         model = torch.nn.Linear(2, 2)
         torch.save({{"model": model.state_dict(), "version": torch.__version__}}, "a.pth")
         loaded = torch.load("a.pth", map_location=torch.device("cpu"), weights_only=True)
+        from torch.serialization import safe_globals
+        assert safe_globals is torch.serialization.safe_globals
         print(loaded["model"]["bias"].equal(model.bias), loaded["version"])
     """)
     assert done.stdout.split() == ["True", "2.13.0"], done.stderr

@@ -6,6 +6,7 @@ import io
 import math
 import pickle
 import tempfile
+from functools import partial
 
 import numpy as np
 import pytest
@@ -31,6 +32,7 @@ def either_size(request, monkeypatch):
     """Run a test again as if its files and tensors were large."""
     if request.param == "mapped":
         monkeypatch.setattr(source, "SMALLEST_MAPPED", 1)
+        monkeypatch.setattr(rushlight, "load", partial(rushlight.load, mmap=True))
         monkeypatch.setattr(sink, "_PIECE", 48)
 
 
@@ -149,7 +151,6 @@ METADATA = {
     "exact": np.float64(0.1),
     "words": ["a", "", "\udcff"],
     "stray": "\udcfe",
-    "nested": [[1, 2], ["x"]],
     "wide": [np.int64(1), np.int64(-2)],
 }
 
@@ -211,6 +212,7 @@ def test_map_location(extension, tmp_path):
     q = quantized("int8")
     rushlight.save({"x": rushlight.arange(3), "q": q}, path)
     rules = ["cpu", rushlight.device("cpu"), {"cuda:0": "cpu"}, lambda s, _: s.clone()]
+    rules += lambda s, _: s.cpu(), lambda s, _: s.to(device="cpu")
     for rule in (*rules, lambda storage, location: seen.append(location)):
         loaded = rushlight.load(path, rule, weights_only=True)
         assert loaded["x"].tolist() == [0, 1, 2]
@@ -236,8 +238,6 @@ ONE = rushlight.ones(32)
         ({"a": ONE}, "c:a.safetensors.index.json", {}, "cannot list a shard called"),
         ({"a": np.array(["b"])}, "a.npz", {}, r"obj\['a'\] is of NumPy's type <U1"),
         ({"a": torch.ones(1)}, "a.npz", {}, "is a torch.Tensor, .* rushlight.from_dlpack"),
-        ({"a": torch.ones(1)}, "a.pt", {}, "is a torch.Tensor, .* rushlight.from_dlpack"),
-        (np.ma.ones(1), "a.pt", {}, r"save numpy.asarray\(it\)"),
         ({"a": ONE}, "a.npy", {}, "obj is a dict"),
         ({"__metadata__": ONE}, "a.safetensors", {}, "keeps the name"),
         (ONE, "a.npy", {"metadata": {"a": "b"}}, "cannot hold metadata"),
@@ -245,6 +245,19 @@ ONE = rushlight.ones(32)
         ({}, "a.gguf", {"metadata": {"a": [1, "b"]}}, "metadata 'a': .* not int and str"),
         ({}, "a.gguf", {"metadata": {"a": 2**64}}, "at most 64 bits"),
         ({}, "a.gguf", {"metadata": {"general.alignment": 48}}, "not a power of two"),
+        ({}, "a.gguf", {"metadata": {"general.alignment": np.uint64(32)}}, "an int or a uint32"),
+        ({}, "a.gguf", {"metadata": {"general.alignment": np.int32(32)}}, "an int or a uint32"),
+        ({}, "a.gguf", {"metadata": {"general.alignment": True}}, "an int or a uint32"),
+        ({}, "a.gguf", {"metadata": {"": 1}}, "key has from 1 to 65,535 bytes"),
+        ({}, "a.gguf", {"metadata": {"k" * 65_536: 1}}, "key has from 1 to 65,535 bytes"),
+        ({}, "a.gguf", {"metadata": {"a": [[1], [2]]}}, "lists within lists"),
+        ({}, "a.gguf", {"metadata": {"a": np.ones((2, 2))}}, "lists within lists"),
+        ({"a" * 64: ONE}, "a.gguf", {}, "limit is 63 bytes"),
+        ({"é" * 32: ONE}, "a.gguf", {}, "limit is 63 bytes"),
+        ({"a\0b": ONE}, "a.gguf", {}, "none of them zero"),
+        ({"a" * 57: rushlight.quantize(ONE, "int8")}, "a.gguf", {}, r"a\.scales'.* 63 bytes"),
+        ({"a": ONE.view(2, 2, 2, 2, 2)}, "a.gguf", {}, "5 dimensions; ggml's limit is 4"),
+        ({"a": ONE, "a.npy": ONE}, "a.npz", {}, "NumPy would take the name"),
         ({}, "a.npz", {"metadata": {"a": None}}, "not NoneType"),
         ({}, "a", {"format": "onnx"}, "'onnx' is not one of"),
         ({}, "a.safetensors", {"max_shard_size": 9}, "need a path that ends in"),
@@ -254,6 +267,17 @@ def test_what_a_format_cannot_hold_is_refused(thing, name, keywords, message, tm
     with pytest.raises((TypeError, ValueError), match=message):
         rushlight.save(thing, tmp_path / name, **keywords)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_what_is_just_within_ggmls_limits(tmp_path):
+    tensors, metadata = {"a" * 63: ONE.view(2, 2, 2, 4)}, {"general.alignment": np.uint32(64)}
+    assert through(tmp_path / "a.gguf", tensors, metadata=metadata)["a" * 63].shape == (2, 2, 2, 4)
+
+
+@pytest.mark.parametrize("extension", ["pt", "safetensors", "npz"])
+def test_lists_within_lists_in_other_formats(extension, tmp_path):
+    metadata = {"nested": [[1, 2], ["x"]]}
+    assert through(tmp_path / f"a.{extension}", {}, metadata=metadata).metadata == metadata
 
 
 def test_quantized_tensors_are_never_lost_silently(tmp_path):

@@ -5,38 +5,21 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
-import reprlib
 import sys
-import types
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from .._core import dtypes
-from .._files import named, quantized
+from .._files import quantized
+from .._files.named_tensors import metadata_of
+from .._files.placeholder import Summary
 from .._files.sink import Observer
 from .._ops.quantized.encoding import ENCODERS
-from .._ops.quantized.packed import unreadable_reason
+from .._ops.quantized.packed import has_no_elements
 from .._tensor import Tensor
 from .amounts import counted, in_units
 
-
-class _Short(reprlib.Repr):
-    def repr_instance(self, thing: Any, level: int) -> str:
-        """Bound the work on the containers that `reprlib` does not know, too."""
-        if isinstance(thing, argparse.Namespace | types.SimpleNamespace):
-            thing = vars(thing)
-        if isinstance(thing, np.ndarray | Tensor):
-            return f"{type(thing).__name__} of {thing.dtype}, shape {list(thing.shape)}"
-        if isinstance(thing, dict):
-            return self.repr_dict(thing, level)
-        return str(thing) if isinstance(thing, np.number) else super().repr_instance(thing, level)
-
-
-_SHORT = _Short()
-_SHORT.maxstring = _SHORT.maxother = 60
-_SHORT.maxlevel = 2
+_SHORT = Summary(most=4, levels=2)
 
 
 @contextlib.contextmanager
@@ -86,16 +69,17 @@ def _print_table(rows: Sequence[tuple[str, ...]]) -> None:
 
 def _inspect(options: argparse.Namespace) -> None:
     from .._files import listing
+    from .._files.source import Access
 
     with _reporting("inspect"):
-        _, found = listing.open_file(options.file)
+        _, found = listing.open_file(options.file, Access.LIST)
         entries = listing.entries(found, options.file)
         others = [entry for entry in entries if not isinstance(entry[1], Tensor)]
-        _print_table([(k, _value(v)) for k, v in (*named.metadata_of(found).items(), *others)])
+        _print_table([(k, _value(v)) for k, v in (*metadata_of(found).items(), *others)])
         rows, elements, total = [("name", "type", "shape", "size")], 0, 0
         for name, tensor in entries:
             if isinstance(tensor, Tensor):
-                nbytes = None if unreadable_reason(tensor) else tensor.nbytes
+                nbytes = None if has_no_elements(tensor) else tensor.nbytes
                 size = "unsupported" if nbytes is None else in_units(nbytes)
                 rows.append((name, _type_of(tensor), str(list(tensor.shape)), size))
                 elements, total = elements + tensor.numel(), total + (nbytes or 0)

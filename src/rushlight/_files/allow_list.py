@@ -10,78 +10,60 @@ import math
 import re
 import sys
 import types
-from collections import Counter, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
-from pathlib import PosixPath, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, TypeVar
 
 import numpy as np
 
 from .._core.dtypes import Array
 from .errors import PickleError, brief
+from .placeholder import Form, Placeholder, made_by
 from .shapes import checked_count, checked_shape
-from .unpickler import Constructor, Unfinished, Unpickler
+from .unpickler import Declined, Unpickler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-ALLOWED: dict[str, Constructor] = {}
-NAMESPACES = (argparse.Namespace, types.SimpleNamespace)
-FACTORIES = {f"builtins.{kind.__name__}": kind for kind in (list, dict, set, int, float, str)}
-PATHS = {"PosixPath": PosixPath, "PurePosixPath": PurePosixPath, "PureWindowsPath": PureWindowsPath}
+ALLOWED: dict[str, Callable[..., Any] | None] = {}  # With None, the name is only an argument.
+_FACTORIES = {
+    f"{kind.__module__}.{kind.__name__}": kind
+    for kind in (list, dict, set, tuple, bool, int, float, str, Counter, OrderedDict)
+}
+# The path of another kind of system cannot be opened here.
+_PATHS: dict[str, type] = {kind.__name__: kind for kind in (PurePosixPath, PureWindowsPath)}
+_PATHS |= {name.removeprefix("Pure"): kind for name, kind in _PATHS.items()}
+_PATHS[type(Path()).__name__] = type(Path())
 # Numbers and strings. Objects would be pointers, and records may hold objects.
 _NUMPY_CODE = re.compile(r"[biufc]\d{1,2}|[SU]\d{1,8}")
 _SWAPPED = ">" if sys.byteorder == "little" else "<"
-_OLDER_NAMES = {"__builtin__": "builtins", "numpy.core": "numpy._core", "pathlib._local": "pathlib"}
-
-
-def current_name(name: str) -> str:
-    """Spell a name from Python 2 or NumPy 1 as it is spelled now."""
-    for old, new in _OLDER_NAMES.items():
-        if name.startswith(f"{old}."):
-            name = new + name.removeprefix(old)
-    renamed = {"long": "int", "unicode": "str", "xrange": "range"}
-    return next((f"builtins.{b}" for a, b in renamed.items() if name == f"builtins.{a}"), name)
 
 
 def allow(*names: str) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
-        ALLOWED.update({name: Constructor(name, function) for name in names})
+        ALLOWED.update(dict.fromkeys(names, function))
         return function
 
     return register
 
 
 def expect(thing: Any, kind: Any, what: str) -> Any:
+    """What is made from a placeholder is a placeholder too. Anything else amiss is damage."""
     if not isinstance(thing, kind):
-        raise PickleError(f"{what} cannot be {brief(thing)}")
+        raise (
+            Declined
+            if type(thing) is Placeholder
+            else PickleError(f"{what} cannot be {brief(thing)}")
+        )
     return thing
 
 
-def is_reserved(target: Any, name: str) -> bool:
-    """Say whether an attribute would be more than data, by hiding a method or a property."""
-    return name.startswith("__") or hasattr(type(target), name)
-
-
-def set_attributes(target: Any, state: Any) -> None:
-    for attributes in state if type(state) is tuple and len(state) == 2 else (state,):
-        for name, value in (expect(attributes, dict | None, "a state") or {}).items():
-            if is_reserved(target, expect(name, str, "an attribute's name")):
-                raise PickleError(f"the pickle sets the reserved attribute {brief(name)}")
-            vars(target)[name] = value
-
-
-def pairs_in(pairs: Any) -> list[Any]:
-    """Return keys and values in turn."""
-    if isinstance(pairs, dict):
-        pairs = list(pairs.items())
-    for pair in expect(pairs, list | tuple, "the items"):
-        if len(expect(pair, list | tuple, "an item")) != 2:
-            raise PickleError("an item is not a pair")
-    return [each for pair in pairs for each in pair]
+def is_name(thing: Any, *names: str) -> bool:
+    return type(thing) is Placeholder and thing._form is Form.NAME and thing.class_name in names
 
 
 def filled(unpickler: Unpickler, made: dict[Any, Any], pairs: Any) -> Any:
-    unpickler.set_items(made, pairs_in(pairs))
+    unpickler.set_items(made, unpickler.pairs_in(pairs))
     return made
 
 
@@ -94,20 +76,21 @@ def _counter(unpickler: Unpickler, counts: Any = ()) -> Any:
 def _default_dict(unpickler: Unpickler, factory: Any = None) -> Any:
     if factory is None:
         return defaultdict()
-    if expect(factory, Constructor, "the factory").name not in FACTORIES:
-        raise PickleError(f"the factory cannot be {factory.name}")
-    return defaultdict(FACTORIES[factory.name])
+    if not is_name(factory, *_FACTORIES):
+        raise Declined
+    return defaultdict(_FACTORIES[factory.class_name])
 
 
 @allow("collections.deque")
 def _deque(unpickler: Unpickler, items: Any = (), most: Any = None) -> Any:
     length = None if most is None else checked_count(most, "the length")
-    return deque(expect(items, list | tuple, "the items"), length)
+    unpickler.add_items(made := deque[Any]((), length), [*expect(items, list | tuple, "the items")])
+    return made
 
 
 @allow("builtins.set")
 def _set(unpickler: Unpickler, items: Any = ()) -> Any:
-    return set(unpickler.keys(expect(items, list | tuple, "the items")))
+    return set(unpickler.budget.keys(expect(items, list | tuple, "the items")))
 
 
 @allow("builtins.frozenset")
@@ -124,13 +107,15 @@ def _complex(unpickler: Unpickler, real: Any, imaginary: Any) -> complex:
 def _range(unpickler: Unpickler, start: Any, stop: Any, step: Any) -> range:
     bounds = [expect(bound, int, "a bound") for bound in (start, stop, step)]
     if not step or max(bound.bit_length() for bound in bounds) > 64:
-        raise PickleError("the step is 0, or a bound has over 64 bits")
+        raise Declined
     return range(*bounds)
 
 
 @allow("builtins.slice")
 def _slice(unpickler: Unpickler, start: Any, stop: Any, step: Any) -> slice:
-    return slice(*[expect(bound, int | None, "a bound") for bound in (start, stop, step)])
+    if not all(isinstance(bound, int | float | str | None) for bound in (start, stop, step)):
+        raise Declined
+    return slice(start, stop, step)
 
 
 @allow("_codecs.encode", "builtins.bytes")
@@ -159,38 +144,57 @@ def _path_maker(kind: Any) -> Callable[..., Any]:
 
 allow("argparse.Namespace")(lambda unpickler: argparse.Namespace())
 allow("types.SimpleNamespace")(lambda unpickler: types.SimpleNamespace())
-for _name, _kind in (PATHS | {"WindowsPath": PureWindowsPath}).items():
+for _name, _kind in _PATHS.items():
     allow(f"pathlib.{_name}")(_path_maker(_kind))
-for _name in (*FACTORIES, "numpy.ndarray"):
-    ALLOWED.setdefault(_name, Constructor(_name))
+for _name in (*_FACTORIES, "builtins.object", "numpy.ndarray"):
+    ALLOWED.setdefault(_name, None)
 
 
-def is_plain_numpy(dtype: np.dtype[Any]) -> bool:
-    return _NUMPY_CODE.fullmatch(dtype.str[1:]) is not None and dtype.isbuiltin != 2
+@allow("builtins.getattr")
+def _attribute(unpickler: Unpickler, holder: Any, name: Any) -> Placeholder:
+    """Older protocols name a nested class this way. It stays a name, and nothing is looked up."""
+    if type(holder) is not Placeholder or holder._path is None or type(name) is not str:
+        raise Declined
+    unpickler.unbuilt.discard(holder)
+    return unpickler.find(holder._path[0], f"{holder._path[1]}.{name}")  # type: ignore[no-any-return]
 
 
-@allow("numpy.dtype")
-def _numpy_type(unpickler: Unpickler, code: Any, align: Any = False, copy: Any = True) -> Any:
+@allow("copyreg._reconstructor")
+def _instance(unpickler: Unpickler, kind: Any, base: Any, value: Any) -> Any:
+    """Say what protocols 0 and 1 say in the way of the later ones."""
+    if is_name(base, "builtins.object"):
+        return unpickler.call(kind, (), form=Form.NEW)
+    if type(kind) is not Placeholder:
+        raise Declined
+    made = made_by(kind, Form.NEW, ())
+    if type(value) is dict:
+        filled(unpickler, made.entries, value)
+    elif type(value) is list:
+        made.members += value
+    else:
+        made.arguments = value if type(value) is tuple else (value,)
+    return made
+
+
+def _numpy_type(unpickler: Unpickler, made: Placeholder) -> np.dtype[Any]:
+    code, state = (*made.arguments, None)[0], made.state
     try:
-        if not _NUMPY_CODE.fullmatch(expect(code, str, "the code")):
-            raise TypeError
+        if not (type(code) is str and _NUMPY_CODE.fullmatch(code)):
+            raise Declined
         dtype: np.dtype[Any] = np.dtype(code)
     except TypeError:
-        raise PickleError(f"only numbers and strings are allowed, not {brief(code)}") from None
-
-    def finish(state: Any) -> np.dtype[Any]:
-        order = state[1] if type(state) is tuple and len(state) > 1 else None
-        if expect(order, str, "a byte order") not in ("<", ">", "|", "="):
-            raise PickleError(f"{brief(order)} is not a byte order")
-        return dtype.newbyteorder("S") if order == _SWAPPED else dtype
-
-    return Unfinished("numpy.dtype", finish)
+        raise Declined from None
+    order = state[1] if type(state) is tuple and len(state) > 1 else None
+    if expect(order, str, "a byte order") not in ("<", ">", "|", "="):
+        raise PickleError(f"{brief(order)} is not a byte order")
+    return dtype.newbyteorder("S") if order == _SWAPPED else dtype
 
 
 @allow("numpy._core.numeric._frombuffer")
 def _array(unpickler: Unpickler, data: Any, dtype: Any, sizes: Any, order: Any = "C") -> Array:
+    itemsize = expect(dtype, np.dtype, "an array's type").itemsize
     shape, contents = checked_shape(sizes), _bytes(unpickler, data)
-    needed = math.prod(shape) * expect(dtype, np.dtype, "an array's type").itemsize
+    needed = math.prod(shape) * itemsize
     if expect(order, str, "the order") not in ("C", "F") or needed != len(contents):
         raise PickleError(f"{len(contents):,} bytes are not a {dtype} array of shape {list(shape)}")
     if dtype.kind == "U" and np.frombuffer(contents, f"{dtype.str[0]}u4").max(initial=0) > 0x10FFFF:
@@ -201,16 +205,18 @@ def _array(unpickler: Unpickler, data: Any, dtype: Any, sizes: Any, order: Any =
         raise PickleError(str(error)) from None
 
 
-@allow("numpy._core.multiarray._reconstruct")
-def _empty_array(unpickler: Unpickler, kind: Any, shape: Any, code: Any) -> Unfinished:
-    def finish(state: Any) -> Array:
-        if len(expect(state, tuple, "an array's state")) != 5:
-            raise PickleError("an array's state does not have five parts")
-        _, sizes, dtype, is_fortran, data = state
-        order = "F" if expect(is_fortran, int, "an array's order") else "C"
-        return _array(unpickler, data, dtype, sizes, order)
+def _filled_array(unpickler: Unpickler, made: Placeholder) -> Array:
+    if not (made.arguments and is_name(made.arguments[0], "numpy.ndarray")):
+        raise Declined
+    if len(expect(made.state, tuple, "an array's state")) != 5:
+        raise PickleError("an array's state does not have five parts")
+    _, sizes, dtype, is_fortran, data = made.state
+    order = "F" if expect(is_fortran, int, "an array's order") else "C"
+    return _array(unpickler, data, dtype, sizes, order)
 
-    return Unfinished("numpy.ndarray", finish)
+
+FINISHERS = {"numpy.dtype": _numpy_type, "numpy._core.multiarray._reconstruct": _filled_array}
+ALLOWED.update(dict.fromkeys(FINISHERS))
 
 
 @allow("numpy._core.multiarray.scalar")

@@ -23,13 +23,6 @@ def _one_file(function: str, path: File | None, alias: File | None) -> Any:
     return os.fsdecode(file)
 
 
-def _rebuild_named_tensors() -> Any:
-    """Unpickle what `load` gives. Pickles name this as `rushlight._rebuild_named_tensors`."""
-    from .named import NamedTensors
-
-    return NamedTensors()
-
-
 def load(
     path: File | None = None,
     map_location: Any = None,
@@ -42,20 +35,43 @@ def load(
 ) -> Any:
     """Open a safetensors, `.npy`, `.npz`, GGUF or PyTorch file, or an index of shards.
 
-    The contents tell the format. Named tensors come in a dict that has the file's `metadata`. A
-    large file is mapped unless `mmap` is False; writes to its tensors never reach it. A pickle may
-    build only data, whatever `weights_only` and `pickle_module` say. Tensors are on the CPU unless
-    `map_location` moves them: it is a device, a dict of devices, or `function(storage, location)`.
+    The contents tell the format, and an open file is left just after the object that was read.
+    Named tensors come in a dict that has the file's `metadata`. Tensors own their memory unless
+    `mmap` is True. They are on the CPU unless `map_location` moves them: it is a device, a dict of
+    devices, or `function(storage, location)`.
+
+    No code from the file runs. What is not plain data becomes a `serialization.Placeholder`, unless
+    `weights_only` is False or `serialization.safe_globals` lists its class, and it can be rebuilt
+    as data. `pickle_module` changes nothing.
 
     >>> import io
     >>> rushlight.save({"weight": rushlight.ones(2), "epoch": 3}, file := io.BytesIO())
     >>> rushlight.load(io.BytesIO(file.getvalue()))
     {'weight': tensor([1., 1.]), 'epoch': 3}
     """
-    from . import placement, reading
+    from . import placement, reading, source
 
-    options = placement.Options(placement.Placement(map_location), encoding)
-    return reading.load(_one_file("load", path, f), options, may_map=mmap is None or bool(mmap))
+    options = placement.Options(placement.Placement(map_location), encoding, weights_only)
+    access = source.Access.MAP if mmap else source.Access.READ
+    with source.opened(_one_file("load", path, f), access) as opened:
+        return reading.read(opened, options)
+
+
+def get_unsafe_globals_in_checkpoint(f: File) -> list[str]:
+    """Return the names in a file that `load` gives placeholders for, unless they are listed.
+
+    >>> import datetime, io
+    >>> rushlight.save([rushlight.ones(2), datetime.date(2024, 2, 29)], file := io.BytesIO())
+    >>> rushlight.serialization.get_unsafe_globals_in_checkpoint(io.BytesIO(file.getvalue()))
+    ['datetime.date']
+    """
+    from . import placement, reading, source
+
+    names: set[str] = set()
+    with source.opened(_one_file("load", f, None), source.Access.LIST) as opened:
+        reading.read(opened, placement.Options(placement.Placement(), refused=names))
+        opened.used = 0  # An open file stays where it was, to be loaded next.
+    return sorted(names)
 
 
 def save(
@@ -75,7 +91,7 @@ def save(
     """Write tensors to a file, which takes the old one's place only once it is whole.
 
     The extension, or `format`, picks "safetensors", "npz" or "gguf" for a dict of tensors, or "npy"
-    for one. Anything else gets "pt", PyTorch's format, which also holds containers and numbers. A
+    for one. Anything else gets "pt", PyTorch's format, which holds any picklable object. A
     name that ends in `.index.json` gets safetensors shards of `max_shard_size` bytes. PyTorch's
     keywords about pickling change nothing.
 

@@ -12,22 +12,18 @@ from .._core.dtypes import Array, float32, int8
 from .._graph import Tensor, array_of, op, view
 from .._kernel.quantized.schemes import BLOCK_SCHEMES
 from .._ops.quantized import packed, quantize
-from . import named, quantized, writing
+from .._ops.storage.pickling import restore_state
+from . import quantized, writing
 from .errors import FileError, brief
-from .listing import entries, members_of, open_file
-from .mapping import FetchedValue, fetched_bytes
+from .listing import entries, open_file
+from .memory import fetched, hollow
+from .named_tensors import metadata_of
+from .rewriting import Rewriter
 from .sink import Observer
-from .source import Source
+from .source import Access, Source
 
 _PIECE = 1 << 20  # In elements.
 _FILE_TYPES = {"q4_0": 2, "q8_0": 7}  # What llama.cpp calls a file that is mostly of one scheme.
-
-
-def _forget(tensor: Tensor) -> None:
-    storage = packed.packed_of(tensor)
-    for part in (tensor,) if storage is None else storage.parts:
-        if isinstance(value := part._storage.value, FetchedValue):
-            value.forget()
 
 
 @op
@@ -39,6 +35,13 @@ def _quantized_part(name: str, rows: Tensor, scheme: str, number: int) -> Array:
     return array_of(part).view(np.uint8).copy()
 
 
+def _with_memory(tensor: Tensor) -> Tensor:
+    storage = packed.packed_of(tensor)
+    if storage is None:
+        return fetched(tensor)
+    return storage.with_each_part(fetched).tensor(tensor._spec, tensor._offset)
+
+
 def _quantized_later(name: str, tensor: Tensor, scheme: str, source: Source) -> Tensor:
     """Return a quantized tensor whose parts are computed when they are written."""
     shape = tensor._spec.shape
@@ -46,16 +49,15 @@ def _quantized_later(name: str, tensor: Tensor, scheme: str, source: Source) -> 
 
     def part(number: int, row_bytes: int) -> Tensor:
         def fetch() -> Array:
-            rows, step = tensor.reshape(count, length), max(_PIECE // length, 1)
+            rows, step = _with_memory(tensor).reshape(count, length), max(_PIECE // length, 1)
             made = np.empty(count * row_bytes, np.uint8)
             for start in range(0, count, step):
                 piece = _quantized_part(name, rows[start : start + step], scheme, number)
                 made[start * row_bytes :][: piece.size] = piece
                 source.release()
-            _forget(tensor)
             return made
 
-        return fetched_bytes(count * row_bytes, fetch)
+        return hollow(count * row_bytes, fetch)
 
     if scheme in BLOCK_SCHEMES:
         layout = BLOCK_SCHEMES[scheme]
@@ -66,17 +68,28 @@ def _quantized_later(name: str, tensor: Tensor, scheme: str, source: Source) -> 
     return packed.from_codes(scheme, codes, view(scales, (count,), None, 0, float32))
 
 
+class _Replacing(Rewriter):
+    def __init__(self, replace: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self._replace = replace
+        self._made: dict[Any, Tensor] = {}
+
+    def replacement(self, thing: Any) -> Any:
+        if not isinstance(thing, Tensor):
+            return self.within(thing)
+        key = thing._storage, thing._offset, thing._spec  # Tied weights stay tied.
+        if key not in self._made:
+            self._made[key] = self._replace(thing)
+        return restore_state(self._made[key].as_subclass(type(thing)), thing.__getstate__())
+
+
 class Conversion(Observer):
     """One file on its way to another. `note` hears of everything that is left out or as it was."""
 
     def __init__(self, path: str, note: Callable[[str], None]) -> None:
         self._path, self._note, self._progress = path, note, Observer()
-        self._source, self._found = open_file(path)
-        self._metadata = named.metadata_of(self._found)
-        for name, thing in entries(self._found, path):
-            if isinstance(thing, Tensor) and packed.unreadable_reason(thing):
-                kind = brief(quantized.type_name(thing))
-                raise FileError(f"{path}: Rushlight lacks {kind}, the type of tensor {brief(name)}")
+        self._source, self._found = open_file(path, Access.CONVERT)
+        self._metadata = metadata_of(self._found)
 
     def expect(self, nbytes: int) -> None:
         self._progress.expect(nbytes)
@@ -85,53 +98,38 @@ class Conversion(Observer):
         self._source.release()
         self._progress.advance(nbytes)
 
-    def finish(self, tensor: Tensor) -> None:
-        _forget(tensor)
-
     def quantize(self, scheme: str) -> None:
         """Quantize each float tensor that has rows of a suitable length."""
         block = BLOCK_SCHEMES[scheme].block if scheme in BLOCK_SCHEMES else 1
         names = {id(thing): name for name, thing in entries(self._found, self._path)}
-        done: dict[Any, Any] = {}
-
-        def replaced(thing: Any) -> Any:
-            if isinstance(thing, Tensor):  # Tied weights stay tied.
-                key = thing._storage, thing._offset, thing._spec
-                if key not in done:
-                    done[key] = quantized_one(thing)
-                return done[key]
-            if isinstance(thing, dict | list):
-                for key, member in members_of(thing) or ():
-                    thing[key] = replaced(member)
-            elif isinstance(thing, tuple):
-                return tuple.__new__(type(thing), map(replaced, thing))
-            return thing
 
         def quantized_one(tensor: Tensor) -> Tensor:
-            spec, name = quantized.savable(tensor)._spec, names.get(id(tensor), "")
+            spec, name = tensor._spec, names.get(id(tensor), "")
             is_matrix = spec.dtype.is_floating_point and len(spec.shape) > 1 and spec.numel
-            if not is_matrix or tensor.scheme == scheme:
+            if not is_matrix or packed.unreadable_reason(tensor) or tensor.scheme == scheme:
                 return tensor
             if spec.shape[-1] % block:
                 self._note(f"{name} stays as it is: {block} does not divide its row length")
                 return tensor
             return _quantized_later(name, tensor, scheme, self._source)
 
-        self._found = replaced(self._found)
+        self._found = _Replacing(quantized_one).visit(self._found)
         if "general.architecture" in self._metadata and scheme in _FILE_TYPES:
             self._metadata["general.file_type"] = _FILE_TYPES[scheme]
             self._metadata["general.quantization_version"] = 2
 
     def _flat(self) -> dict[str, Any]:
-        tensors, others = {}, []
+        tensors: dict[str, Any] = {}
+        others = []
         for name, thing in entries(self._found, self._path):
-            if name in tensors:
-                raise FileError(f"{self._path}: two tensors would have the name {name!r}")
             is_numbers = isinstance(thing, np.ndarray) and thing.dtype.kind in "biufc"
-            if isinstance(thing, Tensor) or is_numbers:
-                tensors[name] = thing
-            else:
+            if not (isinstance(thing, Tensor) or is_numbers):
                 others.append(name)
+            elif not is_numbers and packed.has_no_elements(thing):
+                kind = brief(quantized.type_name(thing))
+                raise FileError(f"{self._path}: Rushlight lacks {kind}, the type of {brief(name)}")
+            elif tensors.setdefault(name, thing) is not thing:
+                raise FileError(f"{self._path}: two tensors would have the name {name!r}")
         if others:
             listed = ", ".join(others[:8]) + f" and {len(others) - 8} more" * (len(others) > 8)
             self._note(f"left out, since only .pt holds more than tensors: {listed}")

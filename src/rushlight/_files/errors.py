@@ -6,11 +6,9 @@ import contextlib
 import pickle
 import reprlib
 from collections.abc import Iterator
+from traceback import clear_frames
 
-MOST_HEADER_BYTES = 100_000_000
 MOST_NESTING = 100
-# In a pickle, a longer string counts as this many bytes, since NumPy's arrays are strings there.
-LONGEST_COUNTED = 1024
 FOREIGN_ADVICE = "convert another library's array with rushlight.from_dlpack"
 
 
@@ -22,6 +20,10 @@ class PickleError(FileError, pickle.UnpicklingError):
     """A file's pickle is damaged, or asks for something that is not allowed."""
 
 
+class EndOfFile(FileError, EOFError):
+    """There is no object left to read."""
+
+
 @contextlib.contextmanager
 def naming(name: str) -> Iterator[None]:
     """Put the name of a file, or of a part of one, in front of the errors about it."""
@@ -30,6 +32,9 @@ def naming(name: str) -> Iterator[None]:
     except FileError as error:
         error.args = (f"{name}: {error}",)
         raise
+    except MemoryError as error:
+        clear_frames(error.__traceback__)  # They hold what filled the memory.
+        raise MemoryError(f"{name}: {str(error) or 'it does not fit in memory'}") from None
 
 
 def brief(thing: object) -> str:
@@ -48,16 +53,6 @@ def class_of(thing: object) -> str:
     kind = type(thing)
     is_known = kind.__module__.partition(".")[0] in ("builtins", "rushlight")
     return kind.__qualname__ if is_known else f"{kind.__module__}.{kind.__qualname__}"
-
-
-def check_header_size(nbytes: int, what: str = "the header") -> None:
-    if nbytes > MOST_HEADER_BYTES:
-        raise FileError(f"{what} has {nbytes:,} bytes, over the limit of {MOST_HEADER_BYTES:,}")
-
-
-def check_written_size(nbytes: int, what: str = "the header") -> None:
-    if nbytes > MOST_HEADER_BYTES:
-        raise ValueError(f"save: {what} would be over the limit of {MOST_HEADER_BYTES:,} bytes")
 
 
 def check_nesting(depth: int) -> None:

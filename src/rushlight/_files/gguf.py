@@ -13,9 +13,10 @@ from .._core import dtypes, layout
 from .._graph import Tensor, view
 from .._kernel.quantized.schemes import BLOCK_SCHEMES
 from .._ops.quantized.packed import from_blocks
-from . import named, quantized
-from .errors import FileError, brief, check_written_size, naming
+from . import headers, named, quantized
+from .errors import FileError, brief, naming
 from .gguf_metadata import Reader, encode_string, encode_value
+from .named_tensors import Metadata, NamedTensors
 from .shapes import check_rank, checked_shape
 from .sink import Sink
 from .source import Source
@@ -24,6 +25,8 @@ _MAGIC = b"GGUF"
 _VERSION = 3
 _ALIGNMENT_KEY, _USUAL_ALIGNMENT, _LARGEST_ALIGNMENT = "general.alignment", 32, 1 << 24
 _SMALLEST_PAIR, _SMALLEST_ENTRY = 13, 24  # In bytes.
+_VALUES_PER_ENTRY = 8  # A tensor costs about as much to read as so many numbers.
+_LONGEST_NAME, _LONGEST_KEY, _MOST_DIMENSIONS = 63, 0xFFFF, 4  # The limits of ggml.
 
 _TYPES = {
     0: "float32",
@@ -73,14 +76,15 @@ def _is_alignment(number: object) -> bool:
     return 0 < int(number) <= _LARGEST_ALIGNMENT and int(number).bit_count() == 1
 
 
-def read(source: Source) -> named.NamedTensors:
+def read(source: Source) -> NamedTensors:
     version = source.read(len(_MAGIC), 4, "the version")
     order: Any = "big" if version[:2] == bytes(2) else "little"
     if (number := int.from_bytes(version, order)) not in (2, 3):
         raise FileError(f"GGUF version {number} is not supported; versions 2 and 3 are")
     reader = Reader(source, 8, order)
     tensor_count, pair_count = reader.numbers("QQ")
-    reader.check_room(
+    reader.expect(
+        (tensor_count + pair_count) * _VALUES_PER_ENTRY,
         tensor_count * _SMALLEST_ENTRY + pair_count * _SMALLEST_PAIR,
         f"a header of {tensor_count:,} tensors and {pair_count:,} metadata values",
     )
@@ -90,7 +94,7 @@ def read(source: Source) -> named.NamedTensors:
     if not _is_alignment(alignment):
         raise FileError(f"{_ALIGNMENT_KEY} is {brief(alignment)}, not a power of two up to 2**24")
     base = position = reader.position + -reader.position % int(alignment)
-    tensors: dict[str, Any] = dict.fromkeys(entries)
+    places = {}
     for name in sorted(entries, key=lambda name: entries[name][2]):
         shape, code, offset = entries[name]
         with naming(f"tensor {brief(name)}"):
@@ -101,9 +105,19 @@ def read(source: Source) -> named.NamedTensors:
                 raise FileError("it overlaps the one before it")
             start = base + offset if nbytes else 0
             source.check_holds(start, nbytes, "its data")
-            tensors[name] = _tensor(source, name, kind, shape, range(start, start + nbytes), order)
+        places[name] = kind, shape, range(start, start + nbytes)
         position = max(position, start + nbytes)
-    return named.restore(tensors, metadata, metadata.pop(named.RECORD_KEY, None))
+    source.read_ahead([(s.start, len(s)) for kind, _, s in places.values() if kind in _CODES])
+    source.used = _end(source, max(reader.position, position * bool(entries)), int(alignment))
+    tensors = {name: _tensor(source, name, *places[name], order) for name in entries}
+    return named.restore(source, tensors, metadata, metadata.pop(named.RECORD_KEY, None))
+
+
+def _end(source: Source, position: int, alignment: int) -> int:
+    """Return where the padding after the last data ends. Some writers leave it out."""
+    stop = source.size_up_to(position + -position % alignment)
+    padding = source.read(position, stop - position, "the padding") if position < stop else b""
+    return stop - len(padding.lstrip(b"\0"))
 
 
 def _read_table(reader: Reader, count: int, what: str, read_one: Any) -> dict[str, Any]:
@@ -154,6 +168,16 @@ def _tensor(
 
 def _stored(name: str, tensor: Tensor, is_part: bool) -> tuple[int, Tensor]:
     """Return a tensor's type code, and a plain tensor with its bytes."""
+    if len(name.encode(errors="surrogateescape")) > _LONGEST_NAME or "\0" in name:
+        raise ValueError(
+            f"save: GGUF cannot hold the name {brief(name)}; ggml's limit is {_LONGEST_NAME} "
+            "bytes, none of them zero"
+        )
+    if tensor.dim() > _MOST_DIMENSIONS:
+        raise ValueError(
+            f"save: GGUF cannot hold {name!r}, which has {tensor.dim()} dimensions; ggml's limit "
+            f"is {_MOST_DIMENSIONS}"
+        )
     kind = quantized.type_name(tensor)
     if (rows := quantized.rows_of_blocks(tensor)) is not None:
         return _CODES[kind], rows
@@ -167,25 +191,34 @@ def _stored(name: str, tensor: Tensor, is_part: bool) -> tuple[int, Tensor]:
     return _CODES[kind], tensor
 
 
-def _encode_metadata(metadata: named.Metadata) -> list[bytes]:
+def _encode_metadata(metadata: Metadata) -> tuple[list[bytes], int]:
+    """Return the pairs' bytes, and how many values they have."""
     pairs: list[bytes] = []
+    values = 0
     for key, value in metadata.items():
         try:
-            pairs += encode_string(key), encode_value(value)
+            if not 0 < len(key.encode(errors="surrogateescape")) <= _LONGEST_KEY or "\0" in key:
+                raise ValueError(f"a GGUF key has from 1 to {_LONGEST_KEY:,} bytes, and no zeros")
+            data, count = encode_value(value)
         except (OverflowError, TypeError, ValueError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"save: metadata {key!r}: {error}") from None
-    return pairs
+            raise kind(f"save: metadata {brief(key)}: {error}") from None
+        pairs += encode_string(key), data
+        values += count
+    return pairs, values
 
 
-def write(sink: Sink, tensors: Mapping[str, Tensor], metadata: named.Metadata) -> None:
+def write(sink: Sink, tensors: Mapping[str, Tensor], metadata: Metadata) -> None:
     plain, record = named.flatten(tensors, {}, holds_blocks=True)
     metadata = metadata | ({named.RECORD_KEY: record} if record else {})
     alignment = metadata.get(_ALIGNMENT_KEY, _USUAL_ALIGNMENT)
-    if not _is_alignment(alignment):
-        raise ValueError(f"save: {_ALIGNMENT_KEY} is {alignment!r}, not a power of two up to 2**24")
-    header = [_MAGIC, struct.pack("<IQQ", _VERSION, len(plain), len(metadata))]
-    header += _encode_metadata(metadata)
+    if not (_is_alignment(alignment) and type(alignment) in (int, np.uint32)):
+        raise ValueError(
+            f"save: {_ALIGNMENT_KEY} is {alignment!r}, not a power of two up to 2**24 that is an "
+            "int or a uint32"
+        )
+    pairs, values = _encode_metadata(metadata)
+    header = [_MAGIC, struct.pack("<IQQ", _VERSION, len(plain), len(metadata)), *pairs]
     contents, offset = [], 0
     for name, tensor in plain.items():
         code, stored = _stored(name, tensor, is_part=name not in tensors)
@@ -194,7 +227,8 @@ def write(sink: Sink, tensors: Mapping[str, Tensor], metadata: named.Metadata) -
         header += encode_string(name), entry
         contents.append(stored)
         offset += stored.nbytes + -stored.nbytes % int(alignment)
-    check_written_size(sum(map(len, header)))
+    length, entries = sum(map(len, header)), len(plain) + len(metadata)
+    headers.check_written(length, values + entries * _VALUES_PER_ENTRY, length + offset)
     sink.observer.expect(sum(stored.nbytes for stored in contents))
     sink.write(b"".join(header))
     sink.pad_to(int(alignment))

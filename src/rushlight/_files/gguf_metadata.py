@@ -11,7 +11,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .errors import MOST_HEADER_BYTES, MOST_NESTING, FileError, check_header_size, check_nesting
+from . import headers
+from .errors import FileError, check_nesting
 from .source import Source
 
 _NUMBERS = dict(enumerate("BbHhIif?")) | {10: "u8", 11: "i8", 12: "f8"}
@@ -40,31 +41,39 @@ class Reader:
     """Walks a header, in either byte order."""
 
     def __init__(self, source: Source, position: int, order: str) -> None:
-        self._source, self._data, self.position = source, source.memory.data, position
+        self._source, self._data, self.position = source, bytearray(), position
         self._order: Literal["<", ">"] = "<" if order == "little" else ">"
+        self._values_seen = 0
 
-    def check_room(self, nbytes: int, what: str) -> None:
-        self._source.check_holds(self.position, nbytes, what)
-        check_header_size(self.position + nbytes)
+    def expect(self, values: int, nbytes: int, what: str) -> None:
+        """Check that so many values, which take at least so many bytes, can follow."""
+        self._reach(self.position, nbytes, what)
+        self._values_seen += values
+        headers.check_values(self._values_seen, self._source.known_size)
+
+    def _reach(self, start: int, nbytes: int, what: str) -> None:
+        if (lacking := start + nbytes - len(self._data)) > 0:
+            if self._source.known_size is not None:
+                self._source.check_holds(start, nbytes, what)
+            headers.check_size(start + nbytes)
+            self._data += self._source.read_on(len(self._data), lacking, what)
 
     def numbers(self, letters: str) -> tuple[Any, ...]:
         size = struct.calcsize(self._order + letters)
-        self.check_room(size, "the header")
+        self._reach(self.position, size, "the header")
         self.position += size
         return struct.unpack_from(self._order + letters, self._data, self.position - size)
 
     def strings(self, count: int) -> list[str]:
         """Read strings in one tight loop, as a vocabulary has hundreds of thousands."""
-        self.check_room(8 * count, f"a list of {count:,} strings")
-        data, size, stop, found = self._data, self._source.size, self.position, []
+        data, stop, found = self._data, self.position, []
         length_at = struct.Struct(self._order + "Q").unpack_from
         for _ in range(count):
-            start = stop + 8
-            stop = start + (length_at(data, stop)[0] if start <= size else 0)
-            if stop > size or stop > MOST_HEADER_BYTES:
-                self._source.check_holds(start - 8, stop - start + 8, "a string")
-                check_header_size(stop)
-            found.append(str(data[start:stop], "utf-8", "surrogateescape"))
+            if (start := stop + 8) > len(data):
+                self._reach(stop, 8, "a string")
+            if (stop := start + length_at(data, stop)[0]) > len(data):
+                self._reach(start, stop - start, "a string")
+            found.append(data[start:stop].decode("utf-8", "surrogateescape"))
         self.position = stop
         return found
 
@@ -74,16 +83,18 @@ class Reader:
 
     def _values(self, code: int, count: int, depth: int, is_list: bool = True) -> Any:
         if code == _STRING:
+            self.expect(count, 8 * count, f"a list of {count:,} strings")
             return self.strings(count)
         if code == _ARRAY:
             check_nesting(depth)
-            self.check_room(12 * count, f"a list of {count:,} lists")
+            self.expect(count, 12 * count, f"a list of {count:,} lists")
             return [self._list(depth + 1) for _ in range(count)]
         if code not in _NUMBERS:
             raise FileError(f"the value type {code} is unknown")
         dtype = np.dtype(_NUMBERS[code])
-        self.check_room(count * dtype.itemsize, f"a list of {count:,} numbers")
-        array = np.frombuffer(self._data, dtype.newbyteorder(self._order), count, self.position)
+        self.expect(count, count * dtype.itemsize, f"a list of {count:,} numbers")
+        data = self._data[self.position : self.position + count * dtype.itemsize]
+        array = np.frombuffer(data, dtype.newbyteorder(self._order))
         self.position += array.nbytes
         if not count:
             return np.empty(0, dtype)
@@ -100,27 +111,28 @@ def encode_string(text: str) -> bytes:
     return _LENGTH.pack(len(data)) + data
 
 
-def encode_value(value: Any) -> bytes:
-    code, data = _encode([value], 1, is_list=False)
-    return struct.pack("<I", code) + data
+def encode_value(value: Any) -> tuple[bytes, int]:
+    """Return a value's bytes, and how many values it counts as."""
+    if not isinstance(value, list | tuple | np.ndarray):
+        code, data = _encode([value], is_list=False)
+        return struct.pack("<I", code) + data, 1
+    code, data = _encode(value)
+    return struct.pack("<IIQ", _ARRAY, code, len(value)) + data, 1 + len(value)
 
 
-def _encode(values: Any, depth: int, is_list: bool = True) -> tuple[int, bytes]:
+def _encode(values: Any, is_list: bool = True) -> tuple[int, bytes]:
     """Return the type and the bytes of values that must all have one type."""
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.name in _CODES:
         return _CODES[values.dtype.name], values.astype(values.dtype.newbyteorder("<")).tobytes()
     kinds = set(map(type, values))
     if all(issubclass(kind, str) for kind in kinds):
         return _STRING, b"".join(map(encode_string, values))
-    if all(issubclass(kind, list | tuple | np.ndarray) for kind in kinds):
-        if depth > MOST_NESTING:
-            raise ValueError(f"lists are nested deeper than the limit of {MOST_NESTING}")
-        encoded = [(len(each), *_encode(each, depth + 1)) for each in values]
-        return _ARRAY, b"".join(struct.pack("<IQ", code, n) + data for n, code, data in encoded)
+    if any(issubclass(kind, list | tuple | np.ndarray) for kind in kinds):
+        raise ValueError("ggml does not read lists within lists")
     if all(issubclass(kind, np.generic) and np.dtype(kind).name in _CODES for kind in kinds):
-        return _encode(np.array(values), depth)
+        return _encode(np.array(values))
     if all(issubclass(kind, int | float | np.integer | np.floating) for kind in kinds):
         numbers = [each.item() if isinstance(each, np.generic) else each for each in values]
-        return _encode(np.array(numbers, _usual_type(numbers, is_list)), depth)
+        return _encode(np.array(numbers, _usual_type(numbers, is_list)))
     names = " and ".join(sorted(kind.__name__ for kind in kinds))
     raise TypeError(f"GGUF holds strings, numbers and lists of one of those, not {names}")

@@ -9,41 +9,15 @@ from typing import Any
 import numpy as np
 
 from .._graph import Tensor
-from . import quantized
-from .api import _rebuild_named_tensors
-from .errors import (
-    MOST_NESTING,
-    FileError,
-    brief,
-    check_header_size,
-    check_nesting,
-    check_written_size,
-    naming,
-)
+from . import headers, quantized
+from .errors import MOST_NESTING, FileError, brief, check_nesting, naming
+from .named_tensors import Metadata, NamedTensors
+from .source import Source
 
 RECORD_KEY = "rushlight.record"
 VERSION = 1
 
-Metadata = dict[str, Any]
 _NUMBER_TYPES = frozenset(np.dtype(code).name for code in "?bBhHiIqQfd")
-
-
-class NamedTensors(dict[str, Any]):
-    """A file's tensors by name. `save` writes its `metadata` too."""
-
-    def __init__(self, entries: Any = (), metadata: Mapping[str, Any] | None = None) -> None:
-        super().__init__(entries)
-        self.metadata: Metadata = dict(metadata or {})
-
-    def copy(self) -> NamedTensors:
-        return NamedTensors(self, self.metadata)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild_named_tensors, (), vars(self), None, iter(self.items())
-
-
-def metadata_of(thing: Any) -> Metadata:
-    return dict(thing.metadata) if isinstance(thing, NamedTensors) else {}
 
 
 def is_text(value: object, errors: str = "strict") -> bool:
@@ -54,28 +28,6 @@ def is_text(value: object, errors: str = "strict") -> bool:
         return value.encode(errors=errors).decode(errors=errors) == value
     except UnicodeEncodeError:
         return False
-
-
-def parse_json(text: bytes | str, what: str) -> dict[str, Any]:
-    check_header_size(len(text), what)
-    try:
-        found = json.loads(text, object_pairs_hook=_distinct)
-    except RecursionError:
-        raise FileError(f"{what} is nested deeper than the limit of {MOST_NESTING}") from None
-    except ValueError as error:
-        raise FileError(f"{what} is truncated or is not valid JSON: {error}") from None
-    if not isinstance(found, dict):
-        raise FileError(f"{what} is {brief(found)}, not a JSON object")
-    return found
-
-
-def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = {}
-    for key, value in pairs:
-        if key in found:
-            raise FileError(f"{brief(key)} appears twice")
-        found[key] = value
-    return found
 
 
 def encode_value(value: Any, depth: int = 1) -> Any:
@@ -117,9 +69,8 @@ def flatten(
     """Return plain tensors, and the record that restores the rest, which is empty if none is."""
     plain, described = {}, {}
     for name, tensor in tensors.items():
-        if not tensor.is_quantized or (
-            holds_blocks and quantized.rows_of_blocks(tensor) is not None
-        ):
+        is_plain = not tensor.is_quantized or quantized.is_float8(tensor)
+        if is_plain or (holds_blocks and quantized.rows_of_blocks(tensor) is not None):
             plain[name] = tensor
             continue
         described[name], parts = quantized.take_apart(tensor)
@@ -136,7 +87,8 @@ def flatten(
     encoded = {key: encode_value(value) for key, value in metadata.items()}
     record = {"rushlight": VERSION, "quantized": described, "metadata": encoded}
     text = json.dumps(record, separators=(",", ":"))
-    check_written_size(len(text))
+    nbytes = len(text) + sum(tensor.nbytes for tensor in plain.values())
+    headers.check_written(len(text), headers.values_in(text.encode(), nbytes), nbytes)
     return plain, text
 
 
@@ -147,13 +99,16 @@ def check_version(version: object) -> None:
         )
 
 
-def restore(plain: dict[str, Tensor], metadata: Metadata, text: object) -> NamedTensors:
+def restore(
+    source: Source, plain: dict[str, Tensor], metadata: Metadata, text: object
+) -> NamedTensors:
     """Undo `flatten`, given its record or None."""
     if text is None:
         return NamedTensors(plain, metadata)
-    if not isinstance(text, str | bytes):
+    if not isinstance(text, str | bytes | bytearray):
         raise FileError(f"{RECORD_KEY} is {brief(text)}, not a string")
-    record = parse_json(text, "Rushlight's record")
+    data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
+    record = headers.parse_json(data, source.known_size or source.used, "Rushlight's record")
     check_version(record.get("rushlight"))
     metadata = metadata | {key: decode_value(v) for key, v in _table(record, "metadata").items()}
     described, owners = _table(record, "quantized"), {}

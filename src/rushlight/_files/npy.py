@@ -16,7 +16,8 @@ from .._core.dtypes import DType
 from .._graph import Tensor, view
 from . import archive, named
 from .errors import FileError, brief, naming
-from .quantized import unreadable
+from .named_tensors import Metadata, NamedTensors
+from .quantized import is_float8, unreadable
 from .shapes import checked_shape
 from .sink import Sink
 from .source import Source
@@ -65,16 +66,22 @@ class _Header(NamedTuple):
         return view(flat, self.shape, strides, 0, self.dtype)
 
 
-def _parse_header(start: bytes) -> _Header:
+def _stated_length(start: bytes | bytearray) -> tuple[int, int]:
+    """Return the length that a header gives itself, and where the rest of it starts."""
+    stop = 10 if start[6:8] == b"\1\0" else 12
+    return int.from_bytes(start[8:stop], "little"), stop
+
+
+def _parse_header(start: bytes | bytearray) -> _Header:
     stream = io.BytesIO(start)
     try:
         version = npy_format.read_magic(stream)
         if version not in ((1, 0), (2, 0), (3, 0)):
             raise ValueError(f"version {version} is unknown")
-        width = 2 if version == (1, 0) else 4
-        if (length := int.from_bytes(start[8 : 8 + width], "little")) > _MOST_HEADER_BYTES:
+        if (length := _stated_length(start)[0]) > _MOST_HEADER_BYTES:
             raise ValueError(f"it claims {length:,} bytes; the limit is {_MOST_HEADER_BYTES:,}")
-        parse = npy_format.read_array_header_1_0 if width == 2 else npy_format.read_array_header_2_0
+        is_first = version == (1, 0)
+        parse = npy_format.read_array_header_1_0 if is_first else npy_format.read_array_header_2_0
         shape, is_fortran, stored = parse(stream)
     except _PARSING_ERRORS as error:
         raise FileError(f"the header is truncated or damaged: {str(error)[:200]}") from None
@@ -82,34 +89,38 @@ def _parse_header(start: bytes) -> _Header:
 
 
 def read_array(source: Source) -> Tensor:
-    header = _parse_header(source.read(0, min(source.size, _LONGEST_START), "the header"))
+    length = sum(_stated_length(source.read(0, source.size_up_to(12), "the header")))
+    length = source.size_up_to(min(length, _LONGEST_START))
+    header = _parse_header(source.read(0, length, "the header"))
     if header.stored.hasobject:
         raise FileError("the array holds pickled Python objects, which a tensor cannot")
     if (dtype := header.dtype) is None:
         raise FileError(f"the array is of type {header.stored.str}, which a tensor cannot hold")
     source.check_holds(header.length, header.nbytes, f"an array of shape {list(header.shape)}")
+    source.used = header.length + header.nbytes
     return header.arrange(source.elements(header.length, header.nbytes, dtype, header.order))
 
 
-def read_arrays(contents: archive.Archive) -> named.NamedTensors:
-    record = contents.comment if contents.comment.startswith(_RECORD_START) else None
-    tensors = {}
+def read_arrays(contents: archive.Archive) -> NamedTensors:
+    """Members that are not arrays, such as notes and the attributes that macOS adds, are left."""
+    record: Any = contents.comment if contents.comment.startswith(_RECORD_START) else None
+    if named.RECORD_KEY in contents.members:
+        record = contents.read(named.RECORD_KEY)
+    headers = {}
     for name in contents.members:
-        if name == named.RECORD_KEY:
-            record = contents.read(name)
-        elif name.endswith(".npy"):
+        if name.endswith(".npy") and not name.startswith("__MACOSX/"):
             with naming(f"array {brief(name)}"):
-                tensors[name.removesuffix(".npy")] = _member(contents, name)
-        else:
-            raise FileError(
-                f"the zip archive is neither PyTorch's nor NumPy's: it has {brief(name)}, and "
-                "no data.pkl"
-            )
-    return named.restore(tensors, {}, record)
+                headers[name] = _parse_header(contents.head(name, _LONGEST_START))
+    if contents.members and not headers and record is None:
+        raise FileError(
+            "the zip archive is neither PyTorch's nor NumPy's: it has no data.pkl, and no arrays"
+        )
+    contents.read_ahead((name, h.length, h.nbytes) for name, h in headers.items() if h.dtype)
+    tensors = {name[: -len(".npy")]: _member(contents, name, h) for name, h in headers.items()}
+    return named.restore(contents.source, tensors, {}, record)
 
 
-def _member(contents: archive.Archive, name: str) -> Tensor:
-    header = _parse_header(contents.head(name, _LONGEST_START))
+def _member(contents: archive.Archive, name: str, header: _Header) -> Tensor:
     if (dtype := header.dtype) is None:
         kind = "object" if header.stored.hasobject else header.stored.str
         return unreadable(header.shape, kind, f"{contents.source.name}: array {brief(name)}")
@@ -118,6 +129,10 @@ def _member(contents: archive.Archive, name: str) -> Tensor:
 
 
 def _header_for(tensor: Tensor) -> bytes:
+    if is_float8(tensor):
+        raise TypeError(
+            f"save: NumPy's formats cannot hold {tensor.dtype}; .pt and .safetensors can"
+        )
     stored = "<V2" if tensor.dtype is dtypes.bfloat16 else tensor.dtype._numpy.str
     stream = io.BytesIO()
     fields = {"descr": stored, "fortran_order": False, "shape": tuple(tensor.shape)}
@@ -126,7 +141,7 @@ def _header_for(tensor: Tensor) -> bytes:
 
 
 def write_array(sink: Sink, tensor: Tensor) -> None:
-    if tensor.is_quantized:
+    if tensor.is_quantized and not is_float8(tensor):
         raise TypeError(
             "save: .npy cannot hold a quantized tensor; dequantize() it, or use another format"
         )
@@ -135,16 +150,19 @@ def write_array(sink: Sink, tensor: Tensor) -> None:
     sink.write_tensor(tensor)
 
 
-def write_arrays(sink: Sink, tensors: Mapping[str, Tensor], metadata: named.Metadata) -> None:
+def write_arrays(sink: Sink, tensors: Mapping[str, Tensor], metadata: Metadata) -> None:
     plain, record = named.flatten(tensors, metadata)
     for name in plain:
         if "\0" in name or len(name.encode()) > 0xFFFF - len(".npy"):
             raise ValueError(f"save: .npz cannot hold the name {brief(name)}")
+        if f"{name}.npy" in plain:
+            raise ValueError(f"save: NumPy would take the name {name + '.npy'!r} for {name!r}")
+    headers = {name: _header_for(tensor) for name, tensor in plain.items()}
     sink.observer.expect(sum(tensor.nbytes for tensor in plain.values()))
     # NumPy lists every member as an array, but does not look at the comment.
     is_short = len(record) <= _LONGEST_COMMENT
     with archive.writing(sink, record.encode() if is_short else b"") as writer:
         for name, tensor in plain.items():
-            writer.add(f"{name}.npy", _header_for(tensor), tensor)
+            writer.add(f"{name}.npy", headers[name], tensor)
         if not is_short:
             writer.add(named.RECORD_KEY, record.encode())

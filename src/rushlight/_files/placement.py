@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._core.device import Device
 from .._graph import Tensor, bytes_of, view
-from .._ops.quantized.packed import packed_of, unreadable_reason
+from .._ops.quantized.packed import has_no_elements, packed_of
 from .._ops.storage.storages import is_storage, untyped
 from .errors import class_of
 
@@ -37,7 +37,7 @@ class Placement:
 
     def tensor(self, tensor: Tensor) -> Tensor:
         """Place a tensor that has its storage to itself, from a format that records no device."""
-        if self._rule is None or unreadable_reason(tensor):
+        if self._rule is None or has_no_elements(tensor):
             return tensor
         if (packed := packed_of(tensor)) is not None:
             nothing = bytes_of(packed.parts[0].new_empty(0)._storage)
@@ -49,3 +49,6 @@ class Placement:
 class Options(NamedTuple):
     place: Placement
     encoding: str = "utf-8"  # Of the strings in a pickle from Python 2.
+    weights_only: bool | None = None
+    refused: set[str] | None = None  # If given, it gathers the names that get placeholders.
+    is_nested: bool = False  # Whether the file is bytes within another's pickle.

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import io
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from typing import Any
 
 from .._core import dtypes
 from .._core.dtypes import DType
 from .._graph import Tensor
 from . import allow_list, archive, named
-from .errors import FileError, PickleError, brief, check_nesting
+from .errors import FileError, PickleError, brief
+from .instructions import Instructions
+from .named_tensors import Metadata, NamedTensors
 from .placement import Options
 from .rebuilding import TorchUnpickler
 from .reducing import TorchPickler
+from .reviving import Reviver
 from .sink import Sink
-from .source import Source
+from .source import Source, opened
 from .torch_names import StorageId, parse_id
-from .unpickler import Constructor, Unfinished, Unpickler
+from .unpickler import Unpickler
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 _FOLDER = "archive/"
-_COLLECTIONS = (list, tuple, set, frozenset, deque)
-_WITH_ATTRIBUTES = (Tensor, OrderedDict, *allow_list.NAMESPACES)
-_INSPECTED = (dict, Constructor, Unfinished, *_COLLECTIONS, *_WITH_ATTRIBUTES)
 
 
 def folder_in(contents: archive.Archive) -> str | None:
@@ -39,7 +39,7 @@ def _element_type(wanted: StorageId) -> DType:
 
 
 def read(contents: archive.Archive, folder: str, options: Options) -> Any:
-    def text_of(name: str) -> bytes | None:
+    def text_of(name: str) -> bytes | bytearray | None:
         return contents.read(folder + name) if folder + name in contents.members else None
 
     if folder + "constants.pkl" in contents.members:
@@ -58,66 +58,68 @@ def read(contents: archive.Archive, folder: str, options: Options) -> Any:
         flat = contents.elements(name, 0, wanted.nbytes, _element_type(wanted), order)
         return options.place.storage(flat, wanted.location)
 
-    unpickler = TorchUnpickler(contents.source.name, open_storage, options.encoding)
-    found = _checked(unpickler.load(io.BytesIO(contents.read(folder + "data.pkl"))))
+    instructions = Instructions(contents.read(folder + "data.pkl"))
+    storages = [
+        member for name, member in contents.members.items() if name.startswith(folder + "data/")
+    ]
+    contents.read_ahead((member.filename, 0, member.file_size) for member in storages)
+    found = _unpickled(TorchUnpickler(contents.source.name, options, open_storage), instructions)
     record = text_of(named.RECORD_KEY)
-    if record is not None and isinstance(found, dict):
+    if record is not None and type(found) in (dict, OrderedDict):
         attributes = vars(found) if type(found) is OrderedDict else {}
-        found = named.NamedTensors(found, named.restore({}, {}, record).metadata)
+        found = NamedTensors(found, named.restore(contents.source, {}, {}, record).metadata)
         if "_metadata" in attributes:  # A state dict's versions.
             vars(found)["_metadata"] = attributes["_metadata"]
     return found
 
 
-def _checked(root: Any) -> Any:
-    """See that a result is not too deep, and holds nothing that was only meant for building it."""
-    level, seen, depth = [root], set(), 0
-    while level:
-        check_nesting(depth)
-        members: list[Any] = []
-        for thing in level:
-            if not isinstance(thing, _INSPECTED) or id(thing) in seen:
-                continue
-            seen.add(id(thing))
-            if isinstance(thing, Constructor | Unfinished):
-                raise PickleError(f"the pickle holds {thing.name} itself, which is not data")
-            if isinstance(thing, (dict, *_COLLECTIONS)):
-                members += thing
-            if isinstance(thing, dict):
-                members += thing.values()
-            if isinstance(thing, _WITH_ATTRIBUTES):
-                members += vars(thing).values()
-        level, depth = members, depth + 1
-    return root
+def _unpickled(unpickler: TorchUnpickler, instructions: Instructions) -> Any:
+    found, options = unpickler.load(instructions), unpickler.options
+    if options.is_nested:
+        return found
+    reviver = Reviver(is_wide=options.weights_only is not None and not options.weights_only)
+    if options.refused is not None:
+        options.refused.update(reviver.refused(unpickler.unbuilt))
+        return found
+    return reviver.revived(found, unpickler.unbuilt)
 
 
-class _Survey(TorchUnpickler):
+class _Survey(Unpickler):
     """Builds nothing, and only notes the storages: their sizes say where each one starts."""
 
-    def __init__(self, name: str, encoding: str) -> None:
-        super().__init__(name, NotImplemented, encoding)
+    def __init__(self, encoding: str) -> None:
+        super().__init__(encoding)
         self.ids: dict[str, StorageId] = {}
 
     def persistent(self, identifier: Any) -> None:
-        wanted = parse_id(identifier)
-        self.ids.setdefault(wanted.key, wanted)
+        if type(identifier) is not tuple or len(identifier) != 4:  # That is a module's class.
+            wanted = parse_id(identifier)
+            self.ids.setdefault(wanted.key, wanted)
 
-    def _ignore(self, target: Any, operand: Any) -> None:
+    def _ignore(self, *operands: Any, **options: Any) -> None:
         pass
 
-    call = build = set_items = add_items = _ignore  # type: ignore[assignment]
+    call = build = set_items = add_items = _ignore
 
 
 def read_legacy(source: Source, options: Options) -> Any:
-    stream, plain = source.stream(), Unpickler()
-    magic = _Survey(source.name, options.encoding).load(stream)
+    def pickle_at(start: int) -> Instructions:
+        return Instructions(bytearray(), lambda at, n: source.read_on(start + at, n, "the pickle"))
+
+    def next_pickle(unpickler: Unpickler) -> Any:
+        found = unpickler.load(instructions := pickle_at(source.used))
+        source.used += instructions.position
+        return found
+
+    magic = next_pickle(_Survey(options.encoding))
     if type(magic) is not int or magic != _LEGACY_MAGIC:
         raise FileError("it is a pickle, but not one of PyTorch's files")
-    plain.load(stream), plain.load(stream)  # A version, and the sizes of C's types.
-    start, survey = stream.tell(), _Survey(source.name, options.encoding)
-    survey.load(stream)
-    keys = allow_list.expect(plain.load(stream), list, "the list of storages")
-    starts, position = {}, stream.tell()
+    next_pickle(Unpickler()), next_pickle(Unpickler())  # A version, and the sizes of C's types.
+    start, survey = source.used, _Survey(options.encoding)
+    next_pickle(survey)
+    if type(keys := next_pickle(Unpickler())) is not list:
+        raise FileError(f"the list of storages is {brief(keys)}")
+    starts, position = {}, source.used
     for key in keys:
         if not isinstance(key, str) or key not in survey.ids or key in starts:
             raise FileError(f"the list of storages has {brief(key)}, which the pickle does not")
@@ -127,6 +129,8 @@ def read_legacy(source: Source, options: Options) -> Any:
             raise FileError(f"the storage {brief(key)} is given two sizes")
         starts[key], position = position + 8, position + 8 + wanted.nbytes
         source.check_holds(starts[key], wanted.nbytes, f"the storage {brief(key)}")
+    source.used = position
+    source.read_ahead([(at, survey.ids[key].nbytes) for key, at in starts.items()])
 
     def open_storage(wanted: StorageId) -> Tensor:
         if wanted.key not in starts or wanted != survey.ids[wanted.key]:
@@ -134,18 +138,26 @@ def read_legacy(source: Source, options: Options) -> Any:
         flat = source.elements(starts[wanted.key], wanted.nbytes, _element_type(wanted))
         return options.place.storage(flat, wanted.location)
 
-    stream.seek(start)
-    return _checked(TorchUnpickler(source.name, open_storage, options.encoding).load(stream))
+    return _unpickled(TorchUnpickler(source.name, options, open_storage), pickle_at(start))
 
 
-def write(sink: Sink, thing: Any, metadata: named.Metadata) -> None:
-    if metadata and type(thing) not in (dict, OrderedDict, named.NamedTensors):
+@allow_list.allow("torch.storage._load_from_bytes")
+def _nested_storage(unpickler: TorchUnpickler, data: Any) -> Any:
+    """`pickle` itself writes one of PyTorch's storages as a whole file in the older format."""
+    if unpickler.options.is_nested:
+        raise PickleError("a storage cannot hold another")
+    with opened(io.BytesIO(allow_list.expect(data, bytes, "the storage"))) as source:
+        return read_legacy(source, unpickler.options._replace(is_nested=True))
+
+
+def write(sink: Sink, thing: Any, metadata: Metadata) -> None:
+    if metadata and type(thing) not in (dict, OrderedDict, NamedTensors):
         raise TypeError(f"save: only a dict can have metadata, not a {type(thing).__name__}")
-    pickler = TorchPickler()
-    data, (_, record) = pickler.dumps(thing), named.flatten({}, metadata)
+    pickler, (_, record) = TorchPickler(data := io.BytesIO()), named.flatten({}, metadata)
+    pickler.dump(thing)
     sink.observer.expect(sum(tensor.nbytes for tensor in pickler.contents))
     with archive.writing(sink) as writer:
-        writer.add(f"{_FOLDER}data.pkl", data)
+        writer.add(f"{_FOLDER}data.pkl", data.getvalue())
         writer.add(f"{_FOLDER}byteorder", b"little")
         for key, tensor in enumerate(pickler.contents):
             writer.add(f"{_FOLDER}data/{key}", b"", tensor)

@@ -8,20 +8,33 @@ from typing import Any
 from .._core.dtypes import DType, float32, float64, int8, int32, uint8
 from .._core.layout import Shape
 from .._core.spec import spec_of
-from .._graph import Tensor, view
+from .._graph import Tensor, bytes_of, view
 from .._kernel.quantized.schemes import BLOCK_SCHEMES, CHANNEL_SCHEMES, BlockScheme
 from .._ops.quantized import packed
+from .._ops.quantized.foreign import Float8, ForeignType
 from .errors import FileError, brief
+from .memory import fetched
 from .shapes import checked_count, checked_layout
 
 Description = dict[str, Any]
 Parts = dict[str, Tensor]
 
 
-def unreadable(shape: Shape, kind: str, what: str) -> Tensor:
+def unreadable(shape: Shape, kind: str, what: str, dtype: Any = None) -> Tensor:
     """Return a tensor that can be listed, and that names its type when it is used."""
     message = f"{what} is of type {brief(kind)}, which Rushlight does not support"
-    return packed.Unreadable(math.prod(shape), kind, message).tensor(spec_of(float32, shape))
+    shown = dtype or ForeignType(kind[:200], _home="")
+    return packed.Unreadable(math.prod(shape), kind, message, shown).tensor(spec_of(float32, shape))
+
+
+def float8(codes: Tensor, dtype: ForeignType) -> Tensor:
+    """Return the 8-bit floats that a view of bytes stands for."""
+    spec = spec_of(float32, codes._spec.shape, codes._spec.strides)
+    return Float8(bytes_of(codes._storage), dtype).tensor(spec, codes._offset)
+
+
+def is_float8(tensor: Tensor) -> bool:
+    return isinstance(packed.packed_of(tensor), Float8) and tensor._spec.dtype is float32
 
 
 def type_name(tensor: Tensor) -> str:
@@ -34,7 +47,7 @@ def type_name(tensor: Tensor) -> str:
 
 def savable(tensor: Tensor) -> Tensor:
     """Return a tensor that is plain, or is quantized and shows its values as they are."""
-    if reason := packed.unreadable_reason(tensor):
+    if (reason := packed.unreadable_reason(tensor)) and not is_float8(tensor):
         raise NotImplementedError(f"save: {reason}")
     shows_bits = tensor.is_quantized and tensor._spec.dtype is not float32
     return tensor.clone() if shows_bits else tensor
@@ -49,7 +62,9 @@ def storage_of(tensor: Tensor) -> packed.Quantized:
 def rows_of_blocks(tensor: Tensor) -> Tensor | None:
     """Return ggml's bytes with a row for each of the tensor's, if those are whole blocks."""
     storage, spec = packed.packed_of(tensor), tensor._spec
-    if storage is None or not isinstance(scheme := storage.scheme, BlockScheme) or not spec.shape:
+    if storage is None or is_float8(tensor) or not spec.shape:
+        return None
+    if not isinstance(scheme := storage.scheme, BlockScheme):
         return None
     strides = [step if size > 1 else 0 for size, step in zip(spec.shape, spec.strides, strict=True)]
     counts = [tensor._offset, *strides[:-1], spec.shape[-1]]
@@ -109,7 +124,7 @@ def _part(parts: Parts, name: str, dtype: DType) -> Tensor:
         raise FileError(f"its {name} are missing, or are not {dtype}")
     if not part._spec.is_contiguous:
         raise FileError(f"its {name} are not contiguous")
-    return view(part, (part._spec.numel,), None, 0, dtype)
+    return view(fetched(part), (part._spec.numel,), None, 0, dtype)
 
 
 def put_together(description: Description, parts: Parts) -> Tensor:

@@ -2,73 +2,89 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from .._core import dtypes
 from .._core.device import Device
 from .._core.dtypes import DType
 from .._core.layout import Size
-from .._graph import Tensor, view
+from .._graph import Tensor, bytes_of, view
 from .._kernel.quantized.schemes import CHANNEL_SCHEMES
 from .._modules.parameter import Parameter
 from .._ops.creation import options
 from .._ops.quantized import names
-from .._ops.quantized.packed import from_codes
+from .._ops.quantized.foreign import FLOAT8_NAMES, ForeignType
+from .._ops.quantized.packed import Unreadable, from_codes, packed_of
+from .._ops.return_types import RESULTS
 from .._ops.storage.storages import TypedStorage, UntypedStorage, untyped
 from .._tensor import Tensor as PublicTensor
-from . import allow_list, named, named_tuples, quantized
-from .allow_list import allow, expect, set_attributes
+from . import allow_list, named, quantized
+from .allow_list import allow, expect, is_name
 from .errors import PickleError, brief
+from .memory import fetched
+from .placeholder import Form, Placeholder, made_by
+from .placement import Options
 from .shapes import checked_count, checked_layout, checked_shape
 from .torch_names import (
     CONSTANTS,
     PARAMETER,
     QUANTIZED_KEY,
     TENSOR,
-    ForeignType,
+    TENSOR_OF_CLASS,
+    Codes,
     StorageId,
     parse_id,
 )
-from .unpickler import Constructor, Unpickler
+from .unpickler import Declined, Unpickler, set_attributes
 
 _FREE_COPIES, _COPIES_PER_BYTE = 1 << 22, 4  # In elements.
 
 
 class TorchUnpickler(Unpickler):
-    """`open_storage` gives the bytes that an id stands for."""
+    """`open_storage` gives the bytes that an id stands for. Without it, the caller has them."""
 
-    def __init__(self, name: str, open_storage: Callable[[StorageId], Tensor], encoding: str):
-        super().__init__(encoding)
-        self.name, self._open_storage = name, open_storage
+    constructors, finishers = allow_list.ALLOWED, allow_list.FINISHERS
+    constants = CONSTANTS | {"builtins.Ellipsis": ...}
+
+    def __init__(
+        self, name: str, options: Options, open_storage: Callable[[StorageId], Tensor] | None
+    ) -> None:
+        super().__init__(options.encoding)
+        self.name, self.options, self._open_storage = name, options, open_storage
         self._storages: dict[str, tuple[int, Any]] = {}
-        self._spare_elements = _FREE_COPIES
-        self.kinds: dict[Any, Any] = {}  # The element type that the file gives each storage.
-
-    def find(self, name: str) -> Any:
-        name = allow_list.current_name(name).replace("torch.cuda.", "torch.")
-        found = allow_list.ALLOWED.get(name) or CONSTANTS.get(name)
-        return found or named_tuples.record_constructor(name) or super().find(name)
+        self._spare_elements = _FREE_COPIES if open_storage else math.inf
 
     def persistent(self, identifier: Any) -> Any:
+        if (
+            type(identifier) is tuple
+            and len(identifier) == 4
+            and type(identifier[1]) is Placeholder
+        ):
+            return identifier[1]  # Before 1.6, a module's class came with its source code.
         wanted = parse_id(identifier)
         if wanted.key not in self._storages:
-            storage = untyped(self._open_storage(wanted)._storage)
-            self._storages[wanted.key] = wanted.nbytes, storage
+            assert self._open_storage is not None
+            self._storages[wanted.key] = wanted.nbytes, untyped(self._open_storage(wanted)._storage)
             self._spare_elements += _COPIES_PER_BYTE * wanted.nbytes
-            self.kinds[storage._storage] = wanted.kind
         nbytes, storage = self._storages[wanted.key]
         if nbytes != wanted.nbytes:
             raise PickleError(f"the storage {brief(wanted.key)} is given two sizes")
-        if wanted.is_untyped or not isinstance(wanted.kind, DType):
+        if wanted.is_untyped:
             return storage
-        return TypedStorage(wrap_storage=storage, dtype=wanted.kind)
+        if isinstance(wanted.kind, DType):
+            return TypedStorage(wrap_storage=storage, dtype=wanted.kind)
+        return Codes(storage, wanted.kind)
 
-    def set_state(self, target: Any, state: Any) -> None:
-        if type(target) not in (OrderedDict, *allow_list.NAMESPACES):
-            super().set_state(target, state)
-        set_attributes(target, state)
+    def call(self, maker: Any, arguments: Any, *, form: Form = Form.CALL) -> Any:
+        made = super().call(maker, arguments, form=form)
+        if type(made) is PublicTensor and type(packed := packed_of(made)) is Unreadable:
+            packed.origin = packed.origin or (maker, arguments, made._spec)
+        return made
 
     def will_copy(self, elements: int) -> None:
         """Keep many small instructions from each copying one large storage."""
@@ -76,8 +92,9 @@ class TorchUnpickler(Unpickler):
         if self._spare_elements < 0:
             raise PickleError("the pickle copies far more than the file's size can account for")
 
-    def unreadable(self, sizes: Any, kind: str) -> Tensor:
-        return quantized.unreadable(checked_shape(sizes), kind, f"{self.name}: a tensor")
+    def unreadable(self, sizes: Any, kind: str, dtype: Any) -> Tensor:
+        shown = dtype if isinstance(dtype, DType | ForeignType | names.QuantizedType) else None
+        return quantized.unreadable(checked_shape(sizes), kind, f"{self.name}: a tensor", shown)
 
 
 @allow("collections.OrderedDict")
@@ -91,18 +108,20 @@ def _ordered_dict(unpickler: TorchUnpickler, pairs: Any = ()) -> Any:
     return quantized.put_together(made, made)
 
 
-def _kind_of(unpickler: TorchUnpickler, storage: Any) -> Any:
-    if isinstance(storage, TypedStorage):
-        return storage.dtype
-    return unpickler.kinds[expect(storage, UntypedStorage, "a storage")._storage]
+def _opened(storage: Any) -> tuple[Tensor, Any]:
+    """Return a storage's bytes, and the type of its elements."""
+    if isinstance(storage, Codes):
+        return bytes_of(storage.storage._storage), storage.kind
+    expect(storage, TypedStorage | UntypedStorage, "a storage")
+    return bytes_of(storage._storage), storage._dtype
 
 
-def _over(storage: Any, dtype: DType, offset: Any, sizes: Any, steps: Any) -> Tensor:
-    count = storage.nbytes() // dtype.itemsize
+def _over(flat: Tensor, dtype: DType, offset: Any, sizes: Any, steps: Any) -> Tensor:
+    count = flat._spec.numel // dtype.itemsize
     shape, strides, start = checked_layout(
         sizes, expect(steps, tuple | list, "the strides"), offset, count
     )
-    return view(untyped(storage._storage)._flat, shape, strides, start, dtype)
+    return view(flat, shape, strides, start, dtype)
 
 
 @allow("torch._utils._rebuild_tensor_v3")
@@ -117,17 +136,19 @@ def _tensor_of_type(
     dtype: Any,
     marks: Any = None,
 ) -> Tensor:
-    _kind_of(unpickler, storage)
+    flat, _ = _opened(storage)
     if isinstance(dtype, ForeignType):
-        checked_layout(sizes, steps, offset, storage.nbytes() // dtype.itemsize)
-        return unpickler.unreadable(sizes, dtype._name)
-    tensor = _over(storage, expect(dtype, DType, "the type"), offset, sizes, steps)
+        if dtype._name in FLOAT8_NAMES:
+            return quantized.float8(_over(flat, dtypes.uint8, offset, sizes, steps), dtype)
+        checked_layout(sizes, steps, offset, flat._spec.numel // dtype.itemsize)
+        return unpickler.unreadable(sizes, dtype._name, dtype)
+    tensor = _over(flat, expect(dtype, DType, "the type"), offset, sizes, steps)
     for mark, is_set in expect({} if marks is None else marks, dict, "the marks").items():
         if expect(mark, str, "a mark") not in ("conj", "neg") or dtype is dtypes.bool_:
             raise PickleError(f"the mark {brief(mark)} is unknown")
         if expect(is_set, bool, "a mark"):
             unpickler.will_copy(min(tensor._spec.numel, tensor._spec.high - tensor._spec.low))
-            tensor = _marked(tensor, mark)
+            tensor = _marked(fetched(tensor), mark)
     return tensor
 
 
@@ -151,7 +172,7 @@ def _tensor(
     hooks: Any = None,
     marks: Any = None,
 ) -> Tensor:
-    dtype = _kind_of(unpickler, storage)
+    _, dtype = _opened(storage)
     return _tensor_of_type(unpickler, storage, offset, sizes, steps, False, None, dtype, marks)
 
 
@@ -159,24 +180,27 @@ def _tensor(
 def _parameter(
     unpickler: TorchUnpickler, data: Any, requires_grad: Any, hooks: Any, state: Any = None
 ) -> Tensor:
-    parameter: Tensor = expect(data, Tensor, "the data").as_subclass(Parameter)
+    parameter: Parameter = expect(data, Tensor, "the data").as_subclass(Parameter)
     parameter._requires_grad = expect(requires_grad, bool, "requires_grad")
     set_attributes(parameter, state)
     return parameter
 
 
-@allow("torch._tensor._rebuild_from_type_v2", "torch._tensor._rebuild_from_type")
-def _with_attributes(
+@allow(TENSOR_OF_CLASS, "torch._tensor._rebuild_from_type")
+def _of_class(
     unpickler: TorchUnpickler, function: Any, kind: Any, arguments: Any, state: Any
-) -> Tensor:
-    if expect(kind, Constructor, "the class").name not in (TENSOR, PARAMETER):
-        raise PickleError(f"the class cannot be {kind.name}")
-    if expect(function, Constructor, "the function").make is _with_attributes:
+) -> Any:
+    if is_name(function, TENSOR_OF_CLASS, "torch._tensor._rebuild_from_type"):
         raise PickleError("it cannot call itself")
     made = expect(unpickler.call(function, arguments), Tensor, "the tensor")
-    tensor: Tensor = made.as_subclass(PublicTensor if kind.name == TENSOR else Parameter)
-    set_attributes(tensor, state)
-    return tensor
+    if is_name(kind, TENSOR, PARAMETER):
+        tensor = made.as_subclass(PublicTensor if kind.class_name == TENSOR else Parameter)
+        with contextlib.suppress(Declined):
+            set_attributes(tensor, state)
+            return tensor
+    held = made_by(expect(kind, Placeholder, "the class"), Form.TENSOR, (made,))
+    held.state = state
+    return held
 
 
 def _vector(values: Any, dtype: DType, what: str) -> Tensor:
@@ -185,7 +209,7 @@ def _vector(values: Any, dtype: DType, what: str) -> Tensor:
         spec = values._spec
         if values.is_quantized or spec.dtype._kind != dtype._kind or spec.numel > spec.high:
             raise PickleError(f"{what} cannot be a {spec} with strides {list(spec.strides)}")
-        return values
+        return fetched(values)
     for value in expect(values, list | tuple, what):
         if type(value) is not (float if dtype.is_floating_point else int) or abs(value) >= 2**63:
             raise PickleError(f"{what} cannot include {brief(value)}")
@@ -203,19 +227,19 @@ def _quantized_tensor(
     requires_grad: Any,
     hooks: Any,
 ) -> Tensor:
-    kind = _kind_of(unpickler, storage)
+    flat, kind = _opened(storage)
     sharing, *rest = expect(parameters, tuple, "the parameters") or (None,)
     for part in (kind, sharing):
         if isinstance(part, ForeignType):
-            return unpickler.unreadable(sizes, part._name)
+            return unpickler.unreadable(sizes, part._name, kind)
     scheme = CHANNEL_SCHEMES[expect(kind, names.QuantizedType, "the storage's type")._name]
-    codes = _over(storage, scheme.codes, offset, sizes, steps)
+    codes = _over(flat, scheme.codes, offset, sizes, steps)
     spec = codes._spec
     if sharing is names.per_tensor_affine and len(rest) == 2:
         scales, points, axis = [rest[0]], [rest[1]], None
-        stored = view(untyped(storage._storage)._flat, (storage.nbytes(),), None, 0, scheme.codes)
+        stored = view(flat, flat._spec.shape, None, 0, scheme.codes)
     elif sharing is names.per_channel_affine and len(rest) == 3:
-        (scales, points, axis), stored = rest, codes
+        (scales, points, axis), stored = rest, codes if spec.is_contiguous else fetched(codes)
         if checked_count(axis, "the axis") >= len(spec.shape):
             raise PickleError(f"axis {axis} is out of range for shape {list(spec.shape)}")
         unpickler.will_copy(spec.shape[axis] + (0 if spec.is_contiguous else spec.numel))
@@ -234,12 +258,13 @@ def _quantized_tensor(
 @allow("torch._utils._rebuild_sparse_tensor")
 def _sparse_tensor(unpickler: TorchUnpickler, layout: Any, data: Any) -> Tensor:
     sizes = [each for each in expect(data, tuple, "the data") if isinstance(each, tuple)]
-    return unpickler.unreadable(sizes[0] if sizes else None, "sparse")
+    values = [each.dtype for each in data if isinstance(each, Tensor)]  # They follow the indices.
+    return unpickler.unreadable(sizes[0] if sizes else None, "sparse", values and values[-1])
 
 
 @allow("torch._utils._rebuild_meta_tensor_no_storage")
 def _meta_tensor(unpickler: TorchUnpickler, dtype: Any, sizes: Any, steps: Any, flag: Any) -> Any:
-    return unpickler.unreadable(sizes, "meta")
+    return unpickler.unreadable(sizes, "meta", dtype)
 
 
 @allow("torch._utils._rebuild_device_tensor_from_cpu_tensor")
@@ -266,7 +291,17 @@ def _device(unpickler: TorchUnpickler, kind: Any, index: Any = None) -> Device:
     try:
         return Device(expect(kind, str, "the kind")[:40], number)
     except RuntimeError:
-        raise PickleError(f"the device {brief(kind)} is unknown") from None
+        raise Declined from None
+
+
+def _result(kind: Any, unpickler: TorchUnpickler, members: Any, extras: Any = None) -> Any:
+    if len(expect(members, tuple, "the members")) != len(kind._fields):
+        raise Declined
+    return tuple.__new__(kind, members)
+
+
+for _name, _kind in RESULTS.items():
+    allow(f"torch.return_types.{_name}")(partial(_result, _kind))
 
 
 @allow("torch.torch_version.TorchVersion")

@@ -2,92 +2,126 @@
 
 from __future__ import annotations
 
+import copy
+from collections import OrderedDict
 from typing import Any
 
 from .._core import dtypes
-from .._graph import Tensor, bytes_of, view
-from .._modules.parameter import Parameter
+from .._graph import Tensor, bytes_of, over, view
+from .._modules.parameter import Buffer, Parameter
 from .._ops.quantized import names
-from .._ops.storage.storages import TypedStorage
+from .._ops.quantized.packed import Unreadable, packed_of
+from .._ops.storage.storages import TypedStorage, UntypedStorage
 from .._tensor import Tensor as PublicTensor
 from . import named, quantized
-from .pickler import Call, Name, Persistent, Pickler
-from .torch_names import QUANTIZED_KEY, STORAGE_CLASSES, TENSOR, UNTYPED_STORAGE
+from .pickler import Pickler, name_of
+from .torch_names import QUANTIZED_KEY, STORAGE_CLASSES, TENSOR_OF_CLASS, UNTYPED_STORAGE, Codes
+
+Reduced = tuple[Any, tuple[Any, ...]]  # A function and its arguments.
 
 
-def _no_hooks() -> Call:
-    """Return a new call, since PyTorch keeps the result and tensors must not share it."""
-    return Call("collections.OrderedDict", ())
+def _no_hooks() -> OrderedDict[int, Any]:
+    """Return a new dict, since PyTorch keeps it and tensors must not share one."""
+    return OrderedDict()
+
+
+class _Stored:
+    """Stands for a storage that has been given its id."""
+
+    def __init__(self, identifier: tuple[Any, ...], kind: Any) -> None:
+        self.identifier, self.kind = identifier, kind
 
 
 class TorchPickler(Pickler):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, file: Any) -> None:
+        super().__init__(file)
         self.contents: list[Tensor] = []  # What each storage holds, in row-major order.
-        self._ids: dict[Any, tuple[Persistent, Any]] = {}
+        self._stored: dict[Any, _Stored] = {}
 
-    def _register(self, owner: Any, contents: Tensor, kind: Any) -> tuple[Persistent, Any]:
-        """Return a storage's id and its type, which its first user decides."""
-        if owner not in self._ids:
+    def _register(self, owner: Any, contents: Tensor, kind: Any) -> _Stored:
+        """Give a storage its id and its type, which its first user decides."""
+        if owner not in self._stored:
             if kind not in STORAGE_CLASSES or contents.nbytes % kind.itemsize:
                 kind = None
-            name = Name(STORAGE_CLASSES.get(kind, UNTYPED_STORAGE))
+            name = name_of(STORAGE_CLASSES.get(kind, UNTYPED_STORAGE))
             count = contents.nbytes // (kind or dtypes.uint8).itemsize
             key, location = str(len(self.contents)), str(contents.device)
-            self._ids[owner] = Persistent(("storage", name, key, location, count)), kind
+            self._stored[owner] = _Stored(("storage", name, key, location, count), kind)
             self.contents.append(contents)
-        return self._ids[owner]
+        return self._stored[owner]
 
-    def reduce_storage(self, storage: Any) -> Persistent:
-        if storage._storage.value.packed is not None:
-            self.refuse("the storage of a quantized tensor", "save the tensor")
-        kind = storage.dtype if isinstance(storage, TypedStorage) else None
-        identifier, saved_kind = self._register(storage._storage, bytes_of(storage._storage), kind)
-        if kind not in (None, saved_kind):
-            self.refuse(f"a storage of {kind}", "save a tensor over it, or its untyped()")
-        return identifier
+    def persistent_id(self, thing: Any) -> Any:
+        kind = type(thing)
+        if kind is _Stored:
+            return thing.identifier
+        if kind not in (UntypedStorage, TypedStorage, Codes):
+            return None
+        storage, held = (thing.storage, thing.kind) if kind is Codes else (thing, None)
+        held = storage.dtype if kind is TypedStorage else held
+        if (flat := bytes_of(storage._storage)).is_quantized:
+            raise TypeError("save: a quantized tensor's storage has no bytes; save the tensor")
+        stored = self._register(storage._storage, flat, held)
+        if held not in (None, stored.kind):
+            raise TypeError(
+                f"save: the format has no storage of {held} here; save a tensor over it, or its "
+                "untyped()"
+            )
+        return stored.identifier
 
-    def _located(self, tensor: Tensor, kind: Any) -> tuple[tuple[Any, ...], Any]:
-        """Return a storage, an offset, a shape and strides, and then the storage's type."""
+    def _located(self, tensor: Tensor, kind: Any) -> tuple[_Stored, int, Any, Any]:
+        """Return a storage, an offset, a shape and strides."""
         spec = tensor._spec
         strides, offset = tuple([abs(stride) for stride in spec.strides]), tensor._offset
         if spec.low < 0:  # PyTorch has no negative strides, so it gets a contiguous copy.
-            identifier, kind = self._register(id(tensor), tensor, kind)
+            stored = self._register(id(tensor), tensor, kind)
             strides, offset = view(tensor, spec.shape, None)._spec.strides, 0
         else:
-            identifier, kind = self._register(tensor._storage, bytes_of(tensor._storage), kind)
-        return (identifier, offset if spec.numel else 0, spec.shape, strides), kind
+            stored = self._register(tensor._storage, bytes_of(tensor._storage), kind)
+        return stored, offset if spec.numel else 0, spec.shape, strides
 
-    def reduce_tensor(self, tensor: Any) -> Call:
-        kind, attributes = type(tensor), dict(vars(tensor))
-        if kind not in (PublicTensor, Parameter):
-            self.refuse(f"a {kind.__qualname__}", "save it.as_subclass(Tensor)")
-        bare = quantized.savable(tensor).as_subclass(PublicTensor)
-        attributes = self.checked_attributes(tensor, attributes)
-        if kind is Parameter:
-            suffix, state = ("_with_state", (attributes,)) if attributes else ("", ())
-            arguments = bare, tensor.requires_grad, _no_hooks(), *state
-            return Call(f"torch._utils._rebuild_parameter{suffix}", arguments)
-        call = self._reduce_quantized(bare) if bare.is_quantized else self._reduce_plain(bare)
-        if not attributes:
-            return call
-        wrapped = Name(call.function), Name(TENSOR), call.arguments, attributes
-        return Call("torch._tensor._rebuild_from_type_v2", wrapped)
+    def reducer_override(self, thing: Any) -> Any:
+        kind = type(thing)
+        if not issubclass(kind, Tensor):
+            return super().reducer_override(thing)
+        if (kind.__reduce_ex__, kind.__reduce__) != (object.__reduce_ex__, PublicTensor.__reduce__):
+            return NotImplemented
+        bare, state = over(thing._storage, thing._spec, thing._offset), thing.__getstate__()
+        if issubclass(kind, Parameter):  # As in PyTorch, a subclass of it is not kept.
+            state = dict(vars(thing))
+            suffix, extra = ("_with_state", (state,)) if state else ("", ())
+            function = name_of(f"torch._utils._rebuild_parameter{suffix}")
+            return function, (bare, thing.requires_grad, _no_hooks(), *extra)
+        function, arguments = self._reduce_bare(bare)
+        state = copy.copy(state)  # If it leads back to the tensor, that needs all of it again.
+        if kind is PublicTensor and not state:
+            return function, arguments
+        kept = PublicTensor if kind is Buffer else kind
+        return name_of(TENSOR_OF_CLASS), (function, kept, arguments, state or {})
 
-    def _reduce_plain(self, tensor: Tensor) -> Call:
-        dtype = tensor._spec.dtype
-        place, kind = self._located(tensor, dtype)
-        if kind is dtype:
-            return Call("torch._utils._rebuild_tensor_v2", (*place, False, _no_hooks()))
-        return Call("torch._utils._rebuild_tensor_v3", (*place, False, _no_hooks(), dtype))
+    def _reduce_bare(self, tensor: Tensor) -> Reduced:
+        packed = packed_of(tensor)
+        if isinstance(packed, Unreadable) and packed.origin and packed.origin[2] is tensor._spec:
+            return packed.origin[0], packed.origin[1]
+        if quantized.is_float8(tensor):
+            return self._reduce_plain(quantized.codes_of(tensor), tensor.dtype)
+        if (tensor := quantized.savable(tensor)).is_quantized:
+            return self._reduce_quantized(tensor)
+        return self._reduce_plain(tensor, tensor._spec.dtype)
 
-    def _reduce_quantized(self, tensor: Tensor) -> Call:
+    def _reduce_plain(self, tensor: Tensor, dtype: Any) -> Reduced:
+        arguments = *self._located(tensor, dtype), False, _no_hooks()
+        if arguments[0].kind is dtype:
+            return name_of("torch._utils._rebuild_tensor_v2"), arguments
+        return name_of("torch._utils._rebuild_tensor_v3"), (*arguments, dtype)
+
+    def _reduce_quantized(self, tensor: Tensor) -> Reduced:
         if (parameters := _torch_parameters(tensor)) is not None:
-            place, _ = self._located(quantized.codes_of(tensor), tensor.dtype)
-            return Call("torch._utils._rebuild_qtensor", (*place, parameters, False, _no_hooks()))
+            place = self._located(quantized.codes_of(tensor), tensor.dtype)
+            arguments = *place, parameters, False, _no_hooks()
+            return name_of("torch._utils._rebuild_qtensor"), arguments
         description, parts = quantized.take_apart(tensor, keeps_storage=True)
         fields = {QUANTIZED_KEY: named.VERSION} | description | parts
-        return Call("collections.OrderedDict", (list(fields.items()),))
+        return OrderedDict, (list(fields.items()),)
 
 
 def _torch_parameters(tensor: Tensor) -> tuple[Any, ...] | None:

@@ -5,18 +5,20 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._core import dtypes
+from .._core.layout import Shape
 from .._graph import Tensor, view
-from . import named
-from .errors import FileError, brief, check_header_size, check_written_size, naming
-from .quantized import unreadable
+from .._ops.quantized.foreign import ForeignType
+from . import headers, named, quantized
+from .errors import FileError, brief, naming
+from .named_tensors import Metadata, NamedTensors
 from .shapes import checked_count, checked_shape
 from .sink import Sink
 from .source import Source
 
-_TYPES = {
+_TYPES: dict[str, Any] = {
     "BOOL": dtypes.bool_,
     "U8": dtypes.uint8,
     "I8": dtypes.int8,
@@ -31,68 +33,86 @@ _TYPES = {
     "F32": dtypes.float32,
     "F64": dtypes.float64,
     "C64": dtypes.complex64,
+    "F8_E4M3": ForeignType("float8_e4m3fn"),
+    "F8_E4M3FNUZ": ForeignType("float8_e4m3fnuz"),
+    "F8_E5M2": ForeignType("float8_e5m2"),
+    "F8_E5M2FNUZ": ForeignType("float8_e5m2fnuz"),
+    "F8_E8M0": ForeignType("float8_e8m0fnu"),
 }
 _TYPE_NAMES = {dtype: name for name, dtype in _TYPES.items()}
 _METADATA = "__metadata__"
 _ALIGNMENT = 64
 
 
-def read(source: Source) -> named.NamedTensors:
+class _Entry(NamedTuple):
+    start: int
+    nbytes: int
+    shape: Shape
+    kind: str
+
+
+def read(source: Source) -> NamedTensors:
     length = int.from_bytes(source.read(0, 8, "the header's length"), "little")
-    source.check_holds(8, length, "the header")
-    check_header_size(length)
-    header = named.parse_json(source.read(8, length, "the header"), "the header")
+    if source.known_size is not None:
+        source.check_holds(8, length, "the header")
+    headers.check_size(length)
+    text, base = source.read(8, length, "the header"), 8 + length
+    header = headers.parse_json(text, source.known_size, "the header")
     metadata = header.pop(_METADATA, None) or {}
     if not (isinstance(metadata, dict) and all(type(v) is str for v in metadata.values())):
         raise FileError(f"{_METADATA} must map strings to strings")
-    tensors, spans = {}, []
-    for name, entry in header.items():
+    entries = {}
+    for name, fields in header.items():
         with naming(f"tensor {brief(name)}"):
-            start, stop = _span(entry)
-            tensors[name] = _tensor(source, name, entry, 8 + length + start, stop - start)
-        spans.append((start, stop, name))
-    _check_tiled(spans, source.size - 8 - length)
-    return named.restore(tensors, metadata, metadata.pop(named.RECORD_KEY, None))
+            entry = entries[name] = _parse_entry(fields, base)
+            source.check_holds(entry.start, entry.nbytes, "its data")
+    source.used = _end_of(entries, base)
+    if not source.is_stream and source.used != (size := source.size_up_to()):
+        raise FileError(
+            f"the tensors take {source.used - base:,} bytes, but {size - base:,} follow the header"
+        )
+    source.read_ahead([(e.start, e.nbytes) for e in entries.values() if e.kind in _TYPES])
+    tensors = {name: _tensor(source, name, entry) for name, entry in entries.items()}
+    return named.restore(source, tensors, metadata, metadata.pop(named.RECORD_KEY, None))
 
 
-def _span(entry: Any) -> tuple[int, int]:
-    offsets = entry.get("data_offsets") if isinstance(entry, dict) else None
+def _parse_entry(fields: Any, base: int) -> _Entry:
+    offsets = fields.get("data_offsets") if isinstance(fields, dict) else None
     if not (isinstance(offsets, list) and len(offsets) == 2):
         raise FileError("its entry has no pair of data_offsets")
     start, stop = (checked_count(offset, "an offset") for offset in offsets)
     if stop < start:
         raise FileError(f"its data_offsets {offsets} run backwards")
-    return start, stop
-
-
-def _tensor(source: Source, name: str, entry: dict[str, Any], start: int, nbytes: int) -> Tensor:
-    shape, kind = checked_shape(entry.get("shape")), entry.get("dtype")
+    shape, kind = checked_shape(fields.get("shape")), fields.get("dtype")
     if not isinstance(kind, str):
         raise FileError(f"its dtype is {brief(kind)}, not a name")
-    source.check_holds(start, nbytes, "its data")
-    if kind not in _TYPES:
-        return unreadable(shape, kind, f"{source.name}: tensor {brief(name)}")
-    dtype = _TYPES[kind]
-    if (needed := math.prod(shape) * dtype.itemsize) != nbytes:
+    if kind in _TYPES and (needed := math.prod(shape) * _TYPES[kind].itemsize) != stop - start:
         raise FileError(
             f"shape {list(shape)} of {kind} takes {needed:,} bytes, but its data_offsets "
-            f"span {nbytes:,}"
+            f"span {stop - start:,}"
         )
-    return view(source.elements(start, nbytes, dtype), shape, None, 0, dtype)
+    return _Entry(base + start, stop - start, shape, kind)
 
 
-def _check_tiled(spans: list[tuple[int, int, str]], size: int) -> None:
-    position = 0
-    for start, stop, name in sorted(spans):
-        if start != position:
-            fault = "overlaps the one before it" if start < position else "has a gap before it"
-            raise FileError(f"tensor {brief(name)} {fault}")
-        position = stop
-    if position != size:
-        raise FileError(f"the tensors take {position:,} bytes, but {size:,} follow the header")
+def _end_of(entries: dict[str, _Entry], position: int) -> int:
+    """Check that the tensors follow one another from a position."""
+    for name, entry in sorted(entries.items(), key=lambda item: item[1]):
+        if entry.start != position:
+            fault = "overlaps the one" if entry.start < position else "has a gap"
+            raise FileError(f"tensor {brief(name)} {fault} before it")
+        position += entry.nbytes
+    return position
 
 
-def write(sink: Sink, tensors: Mapping[str, Tensor], metadata: named.Metadata) -> None:
+def _tensor(source: Source, name: str, entry: _Entry) -> Tensor:
+    if (kind := _TYPES.get(entry.kind)) is None:
+        return quantized.unreadable(entry.shape, entry.kind, f"{source.name}: tensor {brief(name)}")
+    dtype = dtypes.uint8 if isinstance(kind, ForeignType) else kind
+    tensor = view(source.elements(entry.start, entry.nbytes, dtype), entry.shape, None, 0, dtype)
+    return tensor if dtype is kind else quantized.float8(tensor, kind)
+
+
+def write(sink: Sink, tensors: Mapping[str, Tensor], metadata: Metadata) -> None:
     strings = {k: v for k, v in metadata.items() if named.is_text(k) and named.is_text(v)}
     plain, record = named.flatten(tensors, {k: v for k, v in metadata.items() if k not in strings})
     if record:
@@ -117,8 +137,10 @@ def write(sink: Sink, tensors: Mapping[str, Tensor], metadata: named.Metadata) -
         position += tensor.nbytes
     text = json.dumps(header, separators=(",", ":"), ensure_ascii=False).encode()
     text += b" " * (-(8 + len(text)) % _ALIGNMENT)
-    check_written_size(len(text))
+    size = len(text) + position
+    headers.check_written(len(text), headers.values_in(text, size), size)
     sink.observer.expect(position)
     sink.write(len(text).to_bytes(8, "little") + text)
     for name in order:
-        sink.write_tensor(plain[name])
+        tensor = plain[name]
+        sink.write_tensor(quantized.codes_of(tensor) if tensor.is_quantized else tensor)

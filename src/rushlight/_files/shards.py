@@ -12,17 +12,18 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from .._graph import Tensor
-from . import atomic, named, safetensors
-from .errors import FileError, brief, check_header_size, naming
+from . import atomic, headers, named, safetensors
+from .errors import FileError, brief
+from .named_tensors import Metadata, NamedTensors, metadata_of
 from .sink import Observer, Sink
-from .source import Source, from_path
+from .source import Source, opened
 
 SUFFIX = ".index.json"
 
 
-def _weight_map(source: Source) -> dict[str, str]:
-    check_header_size(source.size, "the index")
-    index = named.parse_json(source.read(0, source.size, "the index"), "the index")
+def weight_map(source: Source) -> dict[str, str]:
+    size = source.used = source.size_up_to(headers.MOST_HEADER_BYTES)
+    index = headers.parse_json(source.read(0, size, "the index"), size, "the index")
     shard_of = index.get("weight_map")
     if not (isinstance(shard_of, dict) and all(type(each) is str for each in shard_of.values())):
         raise FileError("it is JSON, but has no weight_map from tensors' names to shards' names")
@@ -35,32 +36,35 @@ def _is_inside(shard: str) -> bool:
     return bool(path.parts) and not (path.anchor or ".." in path.parts or min(shard) < " ")
 
 
-def read(source: Source, read_shard: Callable[[Source], Any]) -> named.NamedTensors:
-    shard_of = _weight_map(source)
+def read(
+    source: Source, shard_of: dict[str, str], read_shard: Callable[[Source], Any]
+) -> NamedTensors:
     if source.path is None:
         raise FileError("an index names files beside it, so it must be loaded by its path")
-    shards, tensors = {}, named.NamedTensors()
+    files: dict[str, Any] = {}  # Many names for one file must not have it read many times.
+    shards, tensors = {}, NamedTensors()
     for shard in dict.fromkeys(shard_of.values()):
         if not _is_inside(shard):
             raise FileError(f"the shard {brief(shard)} is not a file within the index's folder")
         path = os.path.join(os.path.dirname(source.path), shard)
         if not os.path.isfile(path):
             raise FileNotFoundError(f"{source.name}: the shard {brief(shard)} is missing")
-        source.shards.append(opened := from_path(path, source.may_map))
-        with naming(f"shard {brief(shard)}"):
-            shards[shard] = read_shard(opened)
-            if not isinstance(shards[shard], dict):
-                raise FileError("it does not hold named tensors")
-        source.unchecked += opened.unchecked
-        tensors.metadata |= named.metadata_of(shards[shard])
+        if (real := os.path.realpath(path)) not in files:
+            with opened(path, source.access) as part:
+                source.shards.append(part)
+                files[real] = contents = read_shard(part)
+                if not isinstance(contents, dict):
+                    raise FileError("it does not hold named tensors")
+            tensors.metadata |= metadata_of(contents)
+            if unlisted := [name for name in contents if name not in shard_of]:
+                raise FileError(
+                    f"the index does not list {brief(unlisted[0])}, which {brief(shard)} has"
+                )
+        shards[shard] = files[real]
     for name, shard in shard_of.items():
         if name not in shards[shard]:
             raise FileError(f"the shard {brief(shard)} lacks the tensor {brief(name)}")
         tensors[name] = shards[shard][name]
-    for shard, contents in shards.items():
-        for name in contents:
-            if name not in shard_of:
-                raise FileError(f"the index does not list {brief(name)}, which {brief(shard)} has")
     return tensors
 
 
@@ -90,8 +94,9 @@ def _old_shards(path: str, stem: str) -> set[str]:
     """Return the shards that were written for the index at `path`, and for no other."""
     pattern = re.compile(rf"{re.escape(stem)}-\d+-of-\d+(\.\d+)?\.safetensors")
     try:
-        return set(filter(pattern.fullmatch, _weight_map(from_path(path)).values()))
-    except (FileError, OSError):
+        with opened(path) as index:
+            return set(filter(pattern.fullmatch, weight_map(index).values()))
+    except (FileError, FileNotFoundError):
         return set()
 
 
@@ -104,7 +109,7 @@ def _remove(folder: str, names: Any) -> None:
 def write(
     path: str,
     tensors: Mapping[str, Tensor],
-    metadata: named.Metadata,
+    metadata: Metadata,
     most_bytes: float,
     overwrite: bool,
     observer: Observer,
@@ -122,6 +127,8 @@ def write(
     total = sum(tensor.nbytes for tensor in named.flatten(tensors, {})[0].values())
     observer.expect(total)
     index = {"metadata": {"total_size": total}, "weight_map": shard_of}
+    text = json.dumps(index, indent=2).encode() + b"\n"
+    headers.check_written(len(text), headers.values_in(text, len(text)), len(text))
     written = []
     try:
         for shard, group in zip(names, groups, strict=True):
@@ -129,7 +136,9 @@ def write(
                 safetensors.write(Sink(file, observer), group, metadata)
             written.append(shard)
         with atomic.replacing(path, overwrite) as file:
-            file.write(json.dumps(index, indent=2).encode() + b"\n")
+            file.write(text)
     finally:
-        # The index decides, because an interrupt can come just after it was renamed.
-        _remove(folder, old.union(written) - _old_shards(path, stem))
+        # The index decides, because an interrupt can come just after it was renamed. If it cannot
+        # be read, no shard is known to be spare.
+        with contextlib.suppress(OSError):
+            _remove(folder, old.union(written) - _old_shards(path, stem))

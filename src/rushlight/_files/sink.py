@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._graph import Tensor, array_of, op
+from .memory import fetched
 
 _PIECE = 4 << 20
 
@@ -21,9 +22,6 @@ class Observer:
 
     def advance(self, nbytes: int) -> None:
         """Note that so many more have been written."""
-
-    def finish(self, tensor: Tensor) -> None:
-        """Note that a tensor has been written."""
 
 
 class Sink:
@@ -54,10 +52,9 @@ class Sink:
 
     def write_tensor(self, tensor: Tensor, through: Any = None) -> None:
         """Write a tensor's elements in row-major order, or have an archive's member do so."""
-        for piece in _pieces(tensor):
+        for piece in _pieces(fetched(tensor)):
             (through or self).write(save(piece))
             self.observer.advance(piece.nbytes)
-        self.observer.finish(tensor)
 
 
 def _pieces(tensor: Tensor) -> Iterator[Tensor]:

@@ -1,73 +1,119 @@
-"""The bytes of a file that is being read, and tensors over parts of them."""
+"""The bytes of a file that is being read, and tensors made of parts of them."""
 
 from __future__ import annotations
 
+import contextlib
+import enum
 import io
+import math
 import os
-import stat
 import sys
-from collections.abc import Callable
-from typing import IO, Any
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from .._backends.cpu.memory import address_of
 from .._core import dtypes
 from .._core.dtypes import Array, DType
 from .._graph import Tensor
-from .errors import FileError
-from .mapping import FileMapping, fetched_bytes
+from . import filling, memory
+from .errors import EndOfFile, FileError, naming
+from .mapping import FileMapping, map_file
+from .media import InMemory, Medium, is_on_disk, medium_for
 
 # A smaller file is read in about a millisecond, and is then safe from whatever happens to it.
 SMALLEST_MAPPED = 4 << 20
-_PIECE = 1 << 20
+_PIECE = 256 << 10
+
+
+class Access(enum.Enum):
+    READ = enum.auto()
+    MAP = enum.auto()
+    # These map too. A tensor whose bytes cannot be used as they lie is left hollow.
+    LIST = enum.auto()
+    CONVERT = enum.auto()
 
 
 class Source:
-    """A file's bytes, in private memory. No two tensors may be made over the same ones."""
+    """No two tensors may be made of the same bytes."""
 
-    def __init__(self, name: str, memory: Array, mapping: FileMapping | None = None) -> None:
-        self.name, self.memory, self.mapping = name, memory, mapping
-        self.size = memory.size
+    def __init__(self, name: str, medium: Medium, access: Access = Access.READ) -> None:
+        self.name, self.access, self._medium = name, access, medium
         self.path: str | None = None
-        self.may_map = True
+        self.mapping: FileMapping | None = None
         self.shards: list[Source] = []
-        # What must be decompressed before it is known to be whole.
-        self.unchecked: list[Tensor] = []
+        self.is_stream = False  # Whether the caller opened it, and may load more from it.
+        self.used = 0  # Each format says where its object ends.
+        self._ahead: dict[filling.Span, tuple[Array, int]] = {}
+
+    @property
+    def known_size(self) -> int | None:
+        """The size, unless finding it would mean waiting for the end of a pipe."""
+        return self._medium.size if self._medium.is_sized else None
+
+    def size_up_to(self, most: float = math.inf) -> int:
+        self._medium.reach(most)
+        return int(min(self._medium.size, most))
 
     def check_holds(self, start: int, nbytes: int, what: str) -> None:
-        if start < 0 or start + nbytes > self.size:
+        stop = start + nbytes
+        if start < 0 or (stop > self._medium.size and self.size_up_to(stop) < stop):
             raise FileError(
                 f"the file is truncated or damaged: {what} needs {nbytes:,} bytes from byte "
-                f"{start:,}, but the file has only {self.size:,}"
+                f"{start:,}, but the file has only {self._medium.size:,}"
             )
 
-    def read(self, start: int, nbytes: int, what: str) -> bytes:
+    def read(self, start: int, nbytes: int, what: str) -> bytearray:
         self.check_holds(start, nbytes, what)
-        return self.memory[start : start + nbytes].tobytes()
+        filling.fill(self._medium, start, memoryview(data := bytearray(nbytes)))
+        return data
 
-    def stream(self, start: int = 0, stop: int | None = None) -> IO[bytes]:
-        return _Stream(self.memory[start:stop])  # type: ignore[return-value]
+    def read_on(self, start: int, least: int, what: str) -> bytearray:
+        """Return so many bytes, and some more if they are at hand."""
+        self.check_holds(start, least, what)
+        return self.read(start, max(least, min(self._medium.size - start, _PIECE)), what)
+
+    def read_ahead(self, spans: Sequence[filling.Span], is_summed: bool = False) -> None:
+        """Read the data of many tensors, which goes faster than reading each in its turn."""
+        if self.mapping is None:
+            found = filling.read_spans(self._medium, spans, is_summed)
+            self._ahead = dict(zip(spans, found, strict=True))
+
+    def checksum(self, start: int, nbytes: int) -> int | None:
+        """Return a span's CRC-32, unless a mapping is meant to spare us reading it."""
+        if (start, nbytes) in self._ahead:
+            return self._ahead[start, nbytes][1]
+        if self.mapping is not None and self.access is not Access.CONVERT:
+            return None
+        checksum = 0
+        for at in range(start, start + nbytes, _PIECE):
+            piece = self.read(at, min(_PIECE, start + nbytes - at), "a tensor")
+            checksum = zlib.crc32(piece, checksum)
+            if self.mapping is not None:
+                self.mapping.release(at, len(piece))
+        return checksum
 
     def elements(self, start: int, nbytes: int, dtype: DType, order: str = "little") -> Tensor:
-        """Return bytes that hold elements of a type, copied on first use if they must change."""
+        """Return the bytes of elements of a type, in this machine's byte order."""
         self.check_holds(start, nbytes, "a tensor")
-        raw, mapping = self.memory[start : start + nbytes], self.mapping
+        if self.mapping is not None and nbytes and not _is_swapped(dtype, order):
+            if dtype is not dtypes.bool_:
+                return self.mapping.tensor(start, nbytes)
+            if self.access is Access.MAP and self.mapping.array(start, nbytes).max() <= 1:
+                return self.mapping.tensor(start, nbytes)
 
         def fetch() -> Array:
-            memory = make_native(raw, dtype, order)
-            if mapping is not None and memory is not raw:
-                mapping.release(start, start + nbytes)
-            return memory
+            found = self._ahead.pop((start, nbytes), None)
+            return (found or filling.read_spans(self._medium, [(start, nbytes)], False)[0])[0]
 
-        return self.derived(nbytes, fetch)
+        return self.made(nbytes, fetch, dtype, order)
 
-    def derived(self, nbytes: int, fetch: Callable[[], Array]) -> Tensor:
-        """Return bytes that `fetch` will make from the file's."""
-        flat = fetched_bytes(nbytes, fetch)
-        if self.mapping is not None:
-            self.mapping.values.add(flat._storage.value)
-        return flat
+    def made(self, nbytes: int, fetch: Callable[[], Array], dtype: DType, order: str) -> Tensor:
+        """Do `elements` for new memory that a function fills from the file."""
+        if self.mapping is not None and self.access is not Access.MAP:
+            return memory.hollow(nbytes, lambda: _native(fetch(), dtype, order))
+        return memory.owning(_native(fetch(), dtype, order))
 
     def release(self) -> None:
         """Take the file out of resident memory. Its tensors must not have been written to."""
@@ -75,91 +121,61 @@ class Source:
             if source.mapping is not None:
                 source.mapping.release()
 
-
-class _Stream:
-    """Reads memory as a file. `BytesIO` would copy it, and a buffered reader trusts a length."""
-
-    def __init__(self, memory: Array) -> None:
-        self._memory, self._position = memory.data, 0
-
-    def read(self, size: int = -1) -> bytes:
-        start = self._position
-        found = self._memory[start : None if size < 0 else start + size].tobytes()
-        self._position += len(found)
-        return found
-
-    def readline(self) -> bytes:
-        line = io.BytesIO(self._memory[self._position : self._position + 1024]).readline()
-        self._position += len(line)
-        return line
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, len(self._memory))[whence]
-        if position < 0:
-            raise OSError("an offset points before the start of the file")
-        self._position = position
-        return position
-
-    def tell(self) -> int:
-        return self._position
-
-    def seekable(self) -> bool:
-        return True
+    def close(self) -> None:
+        self._ahead.clear()
+        self._medium.close(self.used)
 
 
-def make_native(raw: Array, dtype: DType, order: str) -> Array:
-    """Return the bytes, or a copy of them that is aligned and in this machine's byte order."""
-    width = dtype.to_real().itemsize
-    if dtype is dtypes.bool_ and raw.max(initial=0) > 1:  # Kernels count on 0 and 1.
-        return np.minimum(raw, 1)
-    if width > 1 and order != sys.byteorder:
-        swapped = np.empty_like(raw)
-        np.copyto(swapped.view(f"u{width}"), raw.view(np.dtype(f"u{width}").newbyteorder()))
-        return swapped
-    return raw.copy() if address_of(raw) % dtype.itemsize else raw
+def _is_swapped(dtype: DType, order: str) -> bool:
+    return order != sys.byteorder and dtype.itemsize > 1
 
 
-def from_path(path: str, may_map: bool = True) -> Source:
-    with open(path, "rb", buffering=0) as file:
-        status = os.fstat(file.fileno())
-        if stat.S_ISREG(status.st_mode) and status.st_size:
-            source = _from_regular_file(file, path, status.st_size, may_map)
+def _native(raw: Array, dtype: DType, order: str) -> Array:
+    if dtype is dtypes.bool_:  # Kernels count on 0 and 1.
+        np.minimum(raw, 1, out=raw)
+    elif _is_swapped(dtype, order):
+        raw.view(f"u{dtype.to_real().itemsize}").byteswap(inplace=True)
+    return raw
+
+
+@contextlib.contextmanager
+def opened(file: Any, access: Access = Access.READ) -> Iterator[Source]:
+    """Read from a path or an open file, and name it in the errors."""
+    with contextlib.ExitStack() as stack:
+        if isinstance(file, str):
+            source = _from_own_file(stack.enter_context(open(file, "rb")), file, access)
         else:
-            source = from_file_object(file)
-    source.path, source.may_map = path, may_map
+            source = _from_stream(file)
+        stack.callback(source.close)
+        with naming(source.name):
+            if not source.size_up_to(1):
+                raise EndOfFile(_why_nothing(file))
+            yield source
+
+
+def _from_own_file(file: Any, path: str, access: Access) -> Source:
+    mapping = None
+    if access is not Access.READ and is_on_disk(file):
+        is_small = access is Access.MAP and os.fstat(file.fileno()).st_size < SMALLEST_MAPPED
+        mapping = None if is_small else map_file(file.fileno(), path)
+    source = Source(path, medium_for(file) if mapping is None else InMemory(mapping), access)
+    source.path, source.mapping = path, mapping
     return source
 
 
-def _from_regular_file(file: io.FileIO, path: str, size: int, may_map: bool) -> Source:
-    if may_map and size >= SMALLEST_MAPPED:
-        try:
-            mapping = FileMapping(file.fileno(), path)
-            return Source(path, np.asarray(mapping), mapping)
-        except OSError:
-            pass  # Some file systems cannot map.
-    return Source(path, np.fromfile(file, np.uint8, size))
-
-
-def from_file_object(file: Any) -> Source:
-    """Read what is left of an open file."""
+def _from_stream(file: Any) -> Source:
     if isinstance(file, io.TextIOBase):
         raise TypeError("load: the file is open as text; open it with mode 'rb'")
-    contents = bytearray()
-    while piece := file.read(_PIECE):
-        contents += piece
-    path = path_of(file)
-    source = Source(path or f"<{type(file).__name__}>", np.frombuffer(contents, np.uint8))
-    if not contents and (position := _position_in(file)):
-        raise FileError(f"{source.name}: the file is at its end, byte {position:,}; seek(0) first")
-    source.path = path
+    source = Source(path_of(file) or f"<{type(file).__name__}>", medium_for(file))
+    source.path, source.is_stream = path_of(file), True
     return source
 
 
-def _position_in(file: Any) -> int:
-    try:
-        return int(file.tell())
-    except (AttributeError, OSError):  # A pipe has none.
-        return 0
+def _why_nothing(file: Any) -> str:
+    with contextlib.suppress(AttributeError, OSError):  # A path or a pipe has no position.
+        if position := file.tell():
+            return f"the file is at its end, byte {position:,}; seek(0) to read it again"
+    return "the file is empty"
 
 
 def path_of(file: Any) -> str | None:

@@ -8,32 +8,23 @@ from typing import Any, NamedTuple
 from .._core import dtypes
 from .._ops.creation import options
 from .._ops.quantized import names
-from .allow_list import ALLOWED, expect
+from .._ops.quantized.foreign import FLOAT8_NAMES, ForeignType
+from .._ops.storage.storages import UntypedStorage
+from .allow_list import ALLOWED
 from .errors import PickleError, brief
+from .placeholder import Placeholder
 from .shapes import checked_count
-from .unpickler import Constructor
 
 # The first key of the `OrderedDict` that stands for a tensor whose scheme PyTorch lacks.
 QUANTIZED_KEY = "rushlight.quantized"
 
 
-@dataclass(frozen=True)
-class ForeignType:
-    """A type of PyTorch's that Rushlight lacks."""
-
-    _name: str
-    itemsize: int = 1
-
-    def __repr__(self) -> str:
-        return f"torch.{self._name}"
-
-
 _FOREIGN_NAMES = """
-    float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu float4_e2m1fn_x2
-    bits1x8 bits2x4 bits4x2 bits8 quint4x2 quint2x4 per_channel_affine_float_qparams
+    float4_e2m1fn_x2 bits1x8 bits2x4 bits4x2 bits8 quint4x2 quint2x4
+    per_channel_affine_float_qparams
 """
 _FOREIGN = [
-    *map(ForeignType, _FOREIGN_NAMES.split()),
+    *map(ForeignType, (*FLOAT8_NAMES, *_FOREIGN_NAMES.split())),
     *[ForeignType(f"{sign}int{bits}") for sign in ("", "u") for bits in range(1, 8)],
     *[ForeignType(*each) for each in (("bits16", 2), ("complex32", 4), ("qint32", 4))],
 ]
@@ -57,12 +48,20 @@ STORAGE_CLASSES = {
     for prefix, name in (pair.split(":") for pair in _CLASSIC_NAMES.split())
 }
 UNTYPED_STORAGE = "torch.storage.UntypedStorage"
-_STORED_TYPES = {name: kind for kind, name in STORAGE_CLASSES.items()} | {
-    UNTYPED_STORAGE: dtypes.uint8
-}
+_STORED_TYPES = {name: kind for kind, name in STORAGE_CLASSES.items()}
+_STORED_TYPES |= {name.replace(".", ".cuda."): kind for name, kind in _STORED_TYPES.items()}
+_STORED_TYPES[UNTYPED_STORAGE] = dtypes.uint8
 TENSOR, PARAMETER = "torch.Tensor", "torch.nn.parameter.Parameter"
-for _name in (*_STORED_TYPES, TENSOR, PARAMETER):
-    ALLOWED[_name] = Constructor(_name)
+TENSOR_OF_CLASS = "torch._tensor._rebuild_from_type_v2"
+ALLOWED.update(dict.fromkeys([*_STORED_TYPES, TENSOR, PARAMETER]))
+
+
+@dataclass(frozen=True)
+class Codes:
+    """A storage whose elements are of a type that `TypedStorage` cannot have."""
+
+    storage: UntypedStorage
+    kind: Any
 
 
 class StorageId(NamedTuple):
@@ -80,13 +79,14 @@ def parse_id(identifier: Any) -> StorageId:
         each.decode("latin-1") if type(each) is bytes else each for each in identifier
     ]
     label, kind, key, location, count = words[:5]
-    if expect(label, str, "a persistent id's kind") != "storage":
-        raise PickleError(f"the pickle holds a {brief(label)}, which is not on the allow-list")
-    if expect(kind, Constructor, "a storage's class").name not in _STORED_TYPES:
-        raise PickleError(f"a storage's class cannot be {kind.name}")
+    if not all(type(word) is str for word in (label, key, location)):
+        raise PickleError("a storage's id is damaged")
+    if label != "storage":
+        raise PickleError(f"the pickle holds a {brief(label)}, which is not a storage")
+    if type(kind) is not Placeholder or kind.class_name not in _STORED_TYPES:
+        raise PickleError(f"a storage's class cannot be {brief(getattr(kind, 'class_name', kind))}")
     if len(words) == 6 and words[5] is not None:
         raise PickleError("views of storages, from before PyTorch 0.4, are not supported")
-    stored = _STORED_TYPES[kind.name]
+    stored = _STORED_TYPES[kind.class_name]
     nbytes = checked_count(count, "a storage's size") * stored.itemsize
-    key, location = expect(key, str, "a storage's key"), expect(location, str, "a device")
-    return StorageId(key, stored, location, nbytes, kind.name == UNTYPED_STORAGE)
+    return StorageId(key, stored, location, nbytes, kind.class_name == UNTYPED_STORAGE)

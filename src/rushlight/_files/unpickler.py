@@ -1,90 +1,99 @@
-"""Runs a pickle's instructions, calling nothing but the constructors that it is given.
+"""Runs a pickle's instructions, building plain data and leaving a placeholder for all else.
 
-Python's own unpickler can be restricted to such a list, but a pickle can still make it allocate
+Python's own unpickler can be restricted to a list of names, but a pickle can still make it allocate
 without bound, set attributes on what is listed, or overflow the C stack while hashing.
 """
 
 from __future__ import annotations
 
 import inspect
-import pickletools
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import IO, Any
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from .errors import LONGEST_COUNTED, FileError, PickleError, brief, check_header_size, check_nesting
+from . import placeholder
+from .budget import Budget
+from .errors import FileError, PickleError, brief
+from .instructions import Instructions
+from .placeholder import NAMESPACES, Form, Placeholder, attributes_in, made_by
 
 _LITERAL_NAMES = """
     INT BININT BININT1 BININT2 LONG LONG1 LONG4 FLOAT BINFLOAT UNICODE BINUNICODE BINUNICODE8
     SHORT_BINUNICODE BINBYTES SHORT_BINBYTES BINBYTES8 BYTEARRAY8
 """
 _LITERALS = frozenset(_LITERAL_NAMES.split())
+_PUTS = frozenset(["BINPUT", "LONG_BINPUT", "PUT", "MEMOIZE"])
+_GETS = frozenset(["BINGET", "LONG_BINGET", "GET"])
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _EMPTY = {"EMPTY_LIST": list, "EMPTY_DICT": dict, "EMPTY_SET": set}
 _TUPLES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
-_SIZED = (str, bytes, bytearray, tuple, list, dict, set, frozenset)
-_DICTS = (dict, OrderedDict, Counter, defaultdict)
-# Reusing one large object for many small instructions must not multiply the work.
-_FREE_WORK, _WORK_PER_BYTE = 1 << 20, 16
+DICTS = (dict, OrderedDict, Counter, defaultdict)
+_DEEPEST = 10_000  # Outside a mark, the stack too grows only with nesting.
+_CHECK_EVERY = 1 << 12
+_OLDER_MODULES = {
+    "__builtin__": "builtins",
+    "copy_reg": "copyreg",
+    "numpy.core.multiarray": "numpy._core.multiarray",
+    "numpy.core.numeric": "numpy._core.numeric",
+    "pathlib._local": "pathlib",
+}
+_OLDER_BUILTINS = {"long": "int", "unicode": "str", "xrange": "range"}
 
 
-@dataclass(frozen=True, eq=False)
-class Constructor:
-    """What an allowed name stands for. `make` takes the unpickler, then the pickle's arguments."""
-
-    name: str
-    make: Callable[..., Any] | None = None
+class Declined(Exception):
+    """A constructor knows the name, but this object is not plain data. It gets a placeholder."""
 
 
-class Unfinished:
-    """An object that `finish` makes once the pickle gives its state."""
-
-    def __init__(self, name: str, finish: Callable[[Any], Any]) -> None:
-        self.name, self.finish, self.finished = name, finish, self
-
-
-def _instructions(stream: IO[bytes]) -> Iterator[tuple[Any, Any, Any]]:
-    try:
-        yield from pickletools.genops(stream)
-    except (ValueError, OverflowError, Warning) as error:
-        raise PickleError(f"the pickle is truncated or damaged: {str(error)[:200]}") from None
+def set_attributes(target: Any, state: Any) -> None:
+    """Decline any attribute that would be more than data, by hiding a method or a protocol."""
+    if (attributes := attributes_in(state)) is None:
+        raise Declined
+    for name in attributes:
+        if type(name) is not str or name[:2] == "__" or callable(getattr(type(target), name, None)):
+            raise Declined
+    vars(target).update(attributes)
 
 
 class Unpickler:
-    """Subclasses say what names and persistent ids stand for."""
+    """A constructor takes the unpickler and the pickle's arguments, and never sees a class.
+
+    A finisher takes it and a placeholder that has just got its state, as NumPy's arrays do.
+    """
+
+    constructors: Mapping[str, Callable[..., Any] | None] = {}
+    finishers: Mapping[str, Callable[..., Any]] = {}
+    constants: Mapping[str, Any] = {}
 
     def __init__(self, encoding: str = "utf-8") -> None:
-        self._encoding = encoding
+        self.encoding = encoding
+        self.unbuilt: set[Placeholder] = set()  # The names that have, or are, placeholders.
         self._stack: list[Any] = []
         self._marked: list[list[Any]] = []
-        self._memo: dict[int, Any] = {}
-        self._work = self._length = 0
-
-    def find(self, name: str) -> Any:
-        raise PickleError(
-            f"the pickle asks for {brief(name)}, which is not on the allow-list; Rushlight never "
-            "runs a file's code, whatever weights_only says (of a model, save the state_dict())"
-        )
+        self._successors: dict[int, tuple[Any, Any]] = {}  # For the memo, by what they replace.
 
     def persistent(self, identifier: Any) -> Any:
         raise PickleError("the pickle refers to a storage where there can be none")
 
-    def set_state(self, target: Any, state: Any) -> None:
-        raise PickleError(f"the pickle sets the state of {brief(target)}")
-
-    def load(self, stream: IO[bytes]) -> Any:
-        """Read one pickle, and leave the stream after it."""
-        self._stack, self._marked, self._memo = [], [], {}
-        start, counted, self._length = stream.tell(), 0, 0
-        for opcode, argument, position in _instructions(stream):
-            counted += min(position - start - self._length, LONGEST_COUNTED)
-            self._length = position - start
-            check_header_size(counted, "the pickle, without its long strings,")
-            if opcode.name in _LITERALS:
-                self._stack.append(argument)
+    def load(self, instructions: Instructions) -> Any:
+        self._stack, self._marked, self._successors = [], [], {}
+        self.budget, successors = Budget(instructions), self._successors
+        memo: dict[int, Any] = {}
+        for count, (name, operand) in enumerate(instructions):
+            if not count % _CHECK_EVERY and len(self._marked or self._stack) > _DEEPEST:
+                raise PickleError(f"containers are nested deeper than {_DEEPEST:,}")
+            if name in _LITERALS:
+                self._stack.append(operand)
+            elif name in _PUTS:
+                memo[len(memo) if operand is None else operand] = self._top()
+            elif name in _GETS:
+                if operand not in memo:
+                    raise PickleError("the pickle is damaged: it recalls what it never stored")
+                found = memo[operand]
+                self._stack.append(successors[id(found)][1] if id(found) in successors else found)
+            elif name in _CONSTANTS:
+                self._stack.append(_CONSTANTS[name])
             else:
-                self._run(opcode.name, argument)
+                self._run(name, operand)
         return self._take(1)[0]
 
     def _take(self, count: int) -> list[Any]:
@@ -105,10 +114,8 @@ class Unpickler:
         taken, self._stack = self._stack, self._marked.pop()
         return taken
 
-    def _run(self, name: str, argument: Any) -> None:
+    def _run(self, name: str, operand: Any) -> None:
         match name:
-            case "BINPUT" | "LONG_BINPUT" | "PUT" | "MEMOIZE":
-                self._memo[len(self._memo) if argument is None else argument] = self._top()
             case "MARK":
                 self._marked.append(self._stack)
                 self._stack = []
@@ -118,130 +125,161 @@ class Unpickler:
             case "APPEND" | "APPENDS" | "ADDITEMS":
                 items = self._take(1) if name == "APPEND" else self._take_marked()
                 self.add_items(self._top(), items)
-            case "POP" if self._stack:
+            case "NUMBERS":
+                self._stack += operand
+            case "POP" if self._stack:  # Only a cycle needs it, to drop an object made twice.
+                self.budget.count_object()
                 self._stack.pop()
             case "POP" | "POP_MARK":
                 self._take_marked()
             case "PROTO" | "FRAME" | "STOP":
                 pass
             case _:
-                made = self._make(name, argument)  # It may swap the stack.
+                made = self._make(name, operand)  # It may swap the stack.
                 self._stack.append(made)
 
-    def _make(self, name: str, argument: Any) -> Any:
+    def _make(self, name: str, operand: Any) -> Any:
         """Run an instruction that leaves one object on the stack."""
+        if name == "BUILD":
+            return self.build(*self._take(2))
+        self.budget.count_object()
         match name:
-            case "BINGET" | "LONG_BINGET" | "GET":
-                if argument not in self._memo:
-                    raise PickleError("the pickle is damaged: it recalls what it never stored")
-                found = self._memo[argument]
-                return found.finished if isinstance(found, Unfinished) else found
             case "TUPLE":
                 return tuple(self._take_marked())
-            case "REDUCE" | "NEWOBJ":
+            case _ if name in _TUPLES:
+                return tuple(self._take(_TUPLES[name]))
+            case _ if name in _EMPTY:
+                return _EMPTY[name]()
+            case "REDUCE":
                 return self.call(*self._take(2))
-            case "BUILD":
-                return self.build(*self._take(2))
             case "BINPERSID":
                 return self.persistent(*self._take(1))
+            case "NEWOBJ":
+                return self.call(*self._take(2), form=Form.NEW)
+            case "NEWOBJ_EX":
+                maker, arguments, keywords = self._take(3)
+                made = self._placeholder(maker, Form.NEW, arguments)
+                self.set_items(made.keywords, self.pairs_in(keywords))
+                return made
             case "GLOBAL":
-                return self.find(argument.replace(" ", "."))
+                return self.find(*operand)
             case "STACK_GLOBAL":
-                words = self._take(2)
-                if not all(type(word) is str for word in words):
-                    raise PickleError("the pickle is damaged: a name is not a string")
-                return self.find(".".join([word[:200] for word in words]))
+                return self.find(*self._take(2))
+            case "INST" | "OBJ":  # Python 2's older kind of class.
+                taken = [self.find(*operand)] if operand else []
+                maker, *arguments = taken + self._take_marked() or [None]
+                return self._placeholder(maker, Form.CALL if arguments else Form.NEW, (*arguments,))
             case "STRING" | "BINSTRING" | "SHORT_BINSTRING":
-                return self._old_string(argument.encode("latin-1"))
+                return self._old_string(operand.encode("latin-1"))
             case "LIST":
                 return self._take_marked()
             case "DICT":
-                made: dict[Any, Any] = {}
-                self.set_items(made, self._take_marked())
-                return made
+                entries: dict[Any, Any] = {}
+                self.set_items(entries, self._take_marked())
+                return entries
             case "FROZENSET":
-                return frozenset(self.keys(self._take_marked()))
+                return frozenset(self.budget.keys(self._take_marked()))
             case "DUP":
                 return self._top()
-            case _ if name in _TUPLES:
-                return tuple(self._take(_TUPLES[name]))
-            case _ if name in _CONSTANTS:
-                return _CONSTANTS[name]
-            case _ if name in _EMPTY:
-                return _EMPTY[name]()
-        asked = f" for {brief(argument)}" if name == "INST" else ""
-        raise PickleError(f"the pickle's instruction {name}{asked} is not on the allow-list")
+        raise PickleError(f"the pickle's instruction {name} is not supported")
 
     def _old_string(self, data: bytes) -> str | bytes:
         try:
-            return data if self._encoding == "bytes" else data.decode(self._encoding)
+            return data if self.encoding == "bytes" else data.decode(self.encoding)
         except UnicodeDecodeError:
             raise PickleError(
-                f"a string from Python 2 is not {self._encoding}; try encoding='latin1'"
+                f"a string from Python 2 is not {self.encoding}; try encoding='latin1'"
             ) from None
 
-    def spend(self, work: int) -> None:
-        self._work += work
-        if self._work > _FREE_WORK + _WORK_PER_BYTE * self._length:
-            raise PickleError("the pickle builds far more than its size can account for")
+    def find(self, module: Any, name: Any) -> Any:
+        """Return a constant, or else a placeholder. Even a name with a constructor gets one."""
+        if type(module) is not str or type(name) is not str:
+            raise PickleError("the pickle is damaged: a name is not a string")
+        self.budget.spend(len(module) + len(name))
+        home = _OLDER_MODULES.get(module, module)
+        dotted = f"{home}.{_OLDER_BUILTINS.get(name, name) if home == 'builtins' else name}"
+        if dotted in self.constants:
+            return self.constants[dotted]
+        found = placeholder.named(module, name, dotted)
+        if dotted not in self.constructors:
+            self.unbuilt.add(found)
+        return found
 
-    def _spend_on(self, arguments: Any) -> None:
-        parts = (arguments, *arguments) if isinstance(arguments, tuple) else (arguments,)
-        self.spend(sum([len(each) for each in parts if isinstance(each, _SIZED)]))
-
-    def keys(self, keys: Iterable[Any]) -> list[Any]:
-        """Return things that are safe to hash."""
-        level = checked = list(keys)
-        depth = 0
-        while level:
-            check_nesting(depth)
-            for key in level:
-                if type(key).__hash__ is None:
-                    raise PickleError(f"the pickle uses {brief(key)} as a key")
-                if isinstance(key, tuple | frozenset):
-                    self.spend(len(key))
-                elif isinstance(key, int):
-                    self.spend(key.bit_length() >> 8)
-            level = [each for key in level if isinstance(key, tuple | frozenset) for each in key]
-            depth += 1
-        return checked
+    def pairs_in(self, pairs: Any) -> list[Any]:
+        """Return keys and values in turn."""
+        pairs = list(pairs.items()) if isinstance(pairs, dict) else pairs
+        if not isinstance(pairs, list | tuple) or not all(
+            isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs
+        ):
+            raise PickleError(f"the items cannot be {brief(pairs)}")
+        self.budget.spend(len(pairs))
+        return [each for pair in pairs for each in pair]
 
     def set_items(self, target: Any, items: list[Any]) -> None:
-        if type(target) not in _DICTS or len(items) % 2:
+        target = target.entries if type(target) is Placeholder else target
+        if type(target) not in DICTS or len(items) % 2:
             raise PickleError(f"the pickle is damaged: it sets items of {brief(target)}")
-        for key, value in zip(self.keys(items[::2]), items[1::2], strict=True):
+        self.budget.nest(target, values := items[1::2])
+        for key, value in zip(self.budget.keys(items[::2], target), values, strict=True):
             target[key] = value
 
     def add_items(self, target: Any, items: list[Any]) -> None:
+        target = target.members if type(target) is Placeholder else target
         if type(target) is set:
-            target.update(self.keys(items))
+            target.update(self.budget.keys(items, target))
         elif type(target) in (list, deque):
+            self.budget.nest(target, items)
             target.extend(items)
         else:
             raise PickleError(f"the pickle is damaged: it appends to {brief(target)}")
 
-    def call(self, function: Any, arguments: Any) -> Any:
-        if not isinstance(function, Constructor) or function.make is None:
-            name = function.name if isinstance(function, Constructor) else brief(function)
-            raise PickleError(f"the pickle calls {name}, which is not allowed")
-        self._spend_on(arguments)
+    def _placeholder(self, maker: Any, form: Form, arguments: Any) -> Placeholder:
+        if type(maker) is not Placeholder or type(arguments) is not tuple:
+            raise PickleError(f"the pickle calls {brief(maker)} with {brief(arguments)}")
+        return made_by(maker, form, arguments)
+
+    def call(self, maker: Any, arguments: Any, *, form: Form = Form.CALL) -> Any:
+        is_name = type(maker) is Placeholder and maker._form is Form.NAME
+        make = self.constructors.get(maker.class_name) if is_name else None
+        self.budget.spend_on(arguments)
+        if make is None or type(arguments) is not tuple:
+            return self._placeholder(maker, form, arguments)
         try:
-            if type(arguments) is not tuple:
-                raise FileError(f"its arguments are {brief(arguments)}")
-            return function.make(self, *arguments)
+            return make(self, *arguments)
+        except Declined:
+            self.unbuilt.add(maker)
+            return self._placeholder(maker, form, arguments)
         except FileError as error:
-            raise PickleError(f"{function.name}: {error}") from None
+            raise PickleError(f"{maker.class_name}: {error}") from None
         except TypeError:
             try:
-                inspect.signature(function.make).bind(self, *arguments)
+                inspect.signature(make).bind(self, *arguments)
             except TypeError:
-                raise PickleError(f"{function.name}: it got {len(arguments)} arguments") from None
+                count = len(arguments)
+                raise PickleError(f"{maker.class_name}: it got {count} arguments") from None
             raise
 
     def build(self, target: Any, state: Any) -> Any:
-        self._spend_on(state)
-        if isinstance(target, Unfinished):
-            target.finished = target.finish(state)
-            return target.finished
-        self.set_state(target, state)
-        return target
+        self.budget.spend_on(state)
+        kind = type(target)
+        if kind in (OrderedDict, *NAMESPACES):
+            try:
+                set_attributes(target, state)
+                return target
+            except Declined:
+                made = made_by(placeholder.named(kind.__module__, kind.__name__), Form.CALL, ())
+                self.set_items(made, self.pairs_in(target if kind is OrderedDict else ()))
+                made.state = state
+        elif kind is Placeholder and target._form is not Form.NAME:
+            target.state = state
+            if (finish := self.finishers.get(target.class_name)) is None:
+                return target
+            try:
+                made = finish(self, target)
+            except Declined:
+                self.unbuilt.add(target._maker)
+                return target
+        else:
+            raise PickleError(f"the pickle is damaged: it sets the state of {brief(target)}")
+        self._successors[id(target)] = target, made
+        return made

@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from .._core import dtypes
-from .._graph import Tensor
+from .._graph import Tensor, over
 from .._ops.creation.borrowed import copy_of_array
 from . import atomic, gguf, mapping, named, npy, pytorch, quantized, safetensors, shards
 from .errors import FOREIGN_ADVICE, class_of
+from .named_tensors import Metadata, metadata_of
 from .sink import Observer, Sink
 from .source import path_of
 
@@ -43,7 +44,7 @@ def _tensor(thing: Any, what: str, format: str) -> Tensor:
             f"save: {what} is a {class_of(thing)}, but {format} needs a tensor there; "
             f"{FOREIGN_ADVICE if hasattr(thing, '__dlpack__') else advice}"
         )
-    return quantized.savable(thing)
+    return quantized.savable(over(thing._storage, thing._spec, thing._offset))  # With no subclass.
 
 
 def _named(thing: Any, format: str) -> dict[str, Tensor]:
@@ -62,9 +63,9 @@ def _named(thing: Any, format: str) -> dict[str, Tensor]:
     return {name: _tensor(member, f"obj[{name!r}]", format) for name, member in thing.items()}
 
 
-def _checked_metadata(thing: Any, given: Any) -> named.Metadata:
+def _checked_metadata(thing: Any, given: Any) -> Metadata:
     if given is None:
-        return named.metadata_of(thing)
+        return metadata_of(thing)
     if not (isinstance(given, Mapping) and all(isinstance(key, str) for key in given)):
         raise TypeError("save: metadata must be a dict whose keys are strings")
     if named.RECORD_KEY in given:
@@ -72,7 +73,7 @@ def _checked_metadata(thing: Any, given: Any) -> named.Metadata:
     return dict(given)
 
 
-def _writer(thing: Any, format: str, metadata: named.Metadata) -> Callable[[Sink], None]:
+def _writer(thing: Any, format: str, metadata: Metadata) -> Callable[[Sink], None]:
     if format == "pt":
         return partial(pytorch.write, thing=thing, metadata=metadata)
     if format == "npy":

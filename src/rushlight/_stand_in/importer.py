@@ -15,9 +15,13 @@ from .missing import explain_missing_names, is_public, lack_of
 from .version import FOLLOWED_RELEASE, version_module
 
 _FOR_CHILDREN = os.path.join(os.path.dirname(__file__), "for_children")
+# The private modules that PyTorch's pickled tensors name.
+_INTERNALS = ("torch._tensor", "torch._utils", "torch.storage")
 
 
 def _our_name(name: str) -> str:
+    if name in _INTERNALS:
+        return "rushlight._files.torch_internals"
     return name.replace("torch", "rushlight", 1)
 
 
@@ -30,7 +34,7 @@ class _Importer:
         if name == "torch.version":
             return ModuleSpec(name, self)  # type: ignore[arg-type]
         ours = _our_name(name)
-        if is_public(name) and (found := importlib.util.find_spec(ours)):
+        if (is_public(name) or name in _INTERNALS) and (found := importlib.util.find_spec(ours)):
             return ModuleSpec(name, self, origin=found.origin, is_package=True)  # type: ignore[arg-type]
         # `importlib.util.find_spec` only asks, and expects None. An import deserves the reason.
         if sys._getframe(1).f_back.f_globals.get("__name__") == "importlib.util":  # type: ignore[union-attr]

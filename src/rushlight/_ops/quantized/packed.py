@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 from ..._core.dtypes import float32, float64, int32, uint8
 from ..._core.layout import Shape
@@ -79,8 +80,10 @@ class Quantized(Packed):
 class Unreadable(Quantized):
     """Stands for elements of a type that Rushlight lacks. Any use raises the message."""
 
-    def __init__(self, numel: int, type_name: str, message: str) -> None:
-        self.numel, self.type_name, self.message = numel, type_name, message
+    origin: Any = None  # What a file's reader notes, so that its writer can write the same.
+
+    def __init__(self, numel: int, type_name: str, message: str, dtype: Any = float32) -> None:
+        self.numel, self.type_name, self.message, self.dtype = numel, type_name, message, dtype
 
     def __getattr__(self, name: str) -> None:
         if name in ("scheme", "parts", "integers"):
@@ -99,6 +102,11 @@ def packed_of(tensor: Tensor) -> Quantized | None:
 def unreadable_reason(tensor: Tensor) -> str | None:
     packed = packed_of(tensor)
     return packed.message if isinstance(packed, Unreadable) else None
+
+
+def has_no_elements(tensor: Tensor) -> bool:
+    """Say whether a tensor's type is one that cannot even be converted."""
+    return type(packed_of(tensor)) is Unreadable
 
 
 def _flat(tensor: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from ..._kernel.quantized.schemes import BlockScheme, ChannelScheme
 from ..._schedule.affine import Affine, NotAffine, remap
 from ..shaping import cat
 from . import names
-from .packed import Quantized, packed_of, unreadable_reason
+from .packed import Quantized, Unreadable, packed_of
 
 __all__ = [
     "int_repr",
@@ -47,9 +47,11 @@ def scheme(self: Tensor) -> str | None:
 def shown_dtype(tensor: Tensor) -> Any:
     """Return PyTorch's type for a tensor that has one. To an op, it is float32 like any other."""
     with lock:
-        if state.is_inside_op or unreadable_reason(tensor) or tensor._spec.dtype is not float32:
+        if state.is_inside_op or tensor._spec.dtype is not float32:
             return tensor._spec.dtype
-    return names.QUANTIZED_TYPES.get(_quantized(tensor).scheme.name, float32)
+    if isinstance(packed := _quantized(tensor), Unreadable):
+        return packed.dtype
+    return names.QUANTIZED_TYPES.get(packed.scheme.name, float32)
 
 
 def packed_bytes(tensor: Tensor) -> int:

@@ -97,7 +97,7 @@ def extra_state(self: Tensor) -> Any:
     return (attributes, added) if added else attributes
 
 
-def _restore_state(twin: Tensor, state: Any) -> Tensor:
+def restore_state(twin: Tensor, state: Any) -> Tensor:
     restore: Callable[[Any], None] | None = getattr(twin, "__setstate__", None)
     if state is not None and restore is not None:
         restore(state)
@@ -117,7 +117,7 @@ def shallow_copy(self: Tensor) -> Tensor:
     >>> copy.copy(x).is_set_to(x)
     True
     """
-    return _restore_state(as_subclass(self, type(self)), self.__getstate__())
+    return restore_state(as_subclass(self, type(self)), self.__getstate__())
 
 
 def deep_copy(self: Tensor, memo: dict[int, Any]) -> Tensor:
@@ -132,4 +132,4 @@ def deep_copy(self: Tensor, memo: dict[int, Any]) -> Tensor:
     """
     cell = copy.deepcopy(untyped(self._storage), memo)._storage
     twin = memo[id(self)] = as_subclass(over(cell, self._spec, self._offset), type(self))
-    return _restore_state(twin, copy.deepcopy(self.__getstate__(), memo))
+    return restore_state(twin, copy.deepcopy(self.__getstate__(), memo))

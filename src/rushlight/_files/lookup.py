@@ -1,0 +1,94 @@
+"""Finds what a pickle names, among what the program has already imported.
+
+No module is imported or asked for an attribute, since either would run its code.
+"""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from types import FunctionType, ModuleType
+from typing import Any
+
+from .._graph import Tensor
+from .._modules.module import Module
+from .._modules.weight_norms import _rename_older_keys, _WeightNorm
+from .._ops.creation.classic import TensorType
+
+_WEIGHT_NORM = "torch.nn.utils.weight_norm.WeightNorm"
+# Where PyTorch's pickles say that things are, and where they are in Rushlight.
+_HOMES = {
+    "torch._C._VariableFunctionsClass.": "rushlight.",
+    "torch._C.TensorBase.": "rushlight.Tensor.",
+    "torch._C._TensorBase.": "rushlight.Tensor.",
+    "torch._C._nn.log_sigmoid": "rushlight.nn.functional.logsigmoid",
+    "torch._C._nn.": "rushlight.nn.functional.",
+    "torch._C._fft.fft_": "rushlight.fft.",
+    "torch._C._linalg.linalg_": "rushlight.linalg.",
+    "torch._C._special.special_": "rushlight.special.",
+    "torch._tensor.": "rushlight.",
+    "torch.functional.": "rushlight.",
+    "torch.nn.modules.linear.NonDynamicallyQuantizableLinear": "rushlight.nn.Linear",
+    "torch.nn.parallel.data_parallel.": "rushlight.nn.",
+    _WEIGHT_NORM: "rushlight.nn.utils._WeightNorm",
+    "torch.": "rushlight.",
+}
+# These compute with tensors, and can reach nothing else.
+_PURE_FAMILIES = "elementwise indexing linalg nn reductions shaping signal"
+_PURE = (
+    "rushlight._modules.initializers",
+    *[f"rushlight._ops.{name}." for name in _PURE_FAMILIES.split()],
+)
+
+
+def package_of(thing: Any) -> str:
+    return str(thing.__module__).partition(".")[0]
+
+
+def find(dotted: str) -> Any:
+    """Return a class or a function, or None. PyTorch's names stand for Rushlight's."""
+    for theirs, ours in _HOMES.items():
+        if dotted.startswith(theirs):
+            dotted = ours + dotted.removeprefix(theirs)
+            break
+    if dotted.startswith("rushlight.nn.modules."):
+        dotted = f"rushlight.nn.{dotted.rpartition('.')[2]}"
+    words = dotted.split(".", 32)
+    for count in range(len(words) - 1, 0, -1):
+        if (found := sys.modules.get(".".join(words[:count]))) is not None:
+            break
+    else:
+        return None
+    for word in words[count:]:
+        if not issubclass(type(found), ModuleType | type):
+            return None
+        found = inspect.getattr_static(found, word, None)
+    return found
+
+
+def is_layer(thing: Any) -> bool:
+    """Say whether a thing is one of the classes that Rushlight's own modules are made of."""
+    if not issubclass(type(thing), type) or package_of(thing) != "rushlight":
+        return False
+    return Module in thing.__mro__ or thing is _WeightNorm
+
+
+def is_pure(thing: Any) -> bool:
+    """Say whether a thing is Rushlight's, and harmless to call with any arguments."""
+    if type(thing) is TensorType or is_layer(thing) or thing is _rename_older_keys:
+        return True
+    if type(thing) not in (FunctionType, type) or package_of(thing) != "rushlight":
+        return False
+    if type(thing) is type:
+        return Tensor in thing.__mro__
+    home = str(inspect.unwrap(thing).__globals__["__name__"])
+    return "._" not in thing.__module__ and home.startswith(_PURE)
+
+
+def in_pytorch(thing: Any) -> str | None:
+    """Return the name of PyTorch's like of a class or a function of ours."""
+    if thing is _WeightNorm:
+        return _WEIGHT_NORM
+    if "._" in (dotted := f"{thing.__module__}.{thing.__qualname__}") or not is_pure(thing):
+        return None
+    return dotted.replace("rushlight", "torch", 1)
