@@ -20,6 +20,7 @@ TABLES = {
     "engine": "The engine",
     "quantized": "Quantized matrix-vector products",
     "language": "A language model",
+    "loading": "Loading files",
     "clusters": "Dask",
     "growth": "Growth",
 }
