@@ -17,7 +17,7 @@ from .media import Medium
 
 Span = tuple[int, int]  # A start, and a number of bytes.
 
-_PIECE = 256 << 10  # It is summed while it is still in the cache.
+_PIECE = 1 << 20  # It is summed while it is still in the cache.
 _TASK = 4 << 20
 _MOST_THREADS = 8  # More would only wait for memory.
 _POLYNOMIAL, _ONE = 0xEDB88320, 1 << 31  # CRC-32 keeps the lowest power in the highest bit.
