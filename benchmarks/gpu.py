@@ -6,6 +6,7 @@ It runs from a plain checkout, with CuPy and PyTorch installed.
 import argparse
 import functools
 import math
+import os
 import re
 import statistics
 import sys
@@ -13,6 +14,7 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "src"))
+os.environ.setdefault("RUSHLIGHT_CACHE_DIR", str(Path(__file__).parents[1] / "build/kernels"))
 
 import torch
 from chains import as_tuple, torch_namespace

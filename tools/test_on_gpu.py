@@ -25,6 +25,7 @@ OPTIONS = ["-q", "-rfs", "--device=cuda", "-n=logical", "--maxprocesses=16", "--
 def run(*arguments):
     paths = [str(ROOT / "src"), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "OMP_NUM_THREADS": "1"}
+    environment.setdefault("RUSHLIGHT_CACHE_DIR", str(ROOT / "build/kernels"))
     return subprocess.run([sys.executable, *arguments], cwd=ROOT, env=environment).returncode
 
 

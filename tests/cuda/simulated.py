@@ -6,7 +6,6 @@ run in their place, which is much quicker and tests everything else.
 
 import contextlib
 import functools
-import importlib
 import struct
 from types import SimpleNamespace
 from unittest import mock
@@ -15,14 +14,18 @@ import rushlight
 from cuda import simulated_libraries as libraries
 from cuda import simulated_runtime as runtime
 from rushlight._backends.cpu import launch
-from rushlight._backends.cuda import kernel
+from rushlight._backends.cuda import kernel, memory
+from rushlight._backends.cuda.render import entry_name
+from rushlight._backends.events import observers
 from rushlight._core import gpus
-from rushlight._core.device import CPU, defaults
-from rushlight._core.settings import settings
+from rushlight._core.settings import counters, settings
+from rushlight._devices.cuda import Interface
 from rushlight._kernel.gpu import routines
 from rushlight._kernel.gpu.threads import Grid
-from rushlight._schedule.plan import Plan
+from rushlight._schedule.launches import Launch, Plan
+from rushlight._schedule.plan import plan_for_cpu
 from rushlight._schedule.program import Key
+from support import changed
 
 _CUDA_NAMES = """
     Device Event MemoryPointer Module Stream UnownedMemory alloc_pinned_memory get_current_stream
@@ -50,7 +53,7 @@ MODULES = {
 class _HostKernel:
     """Looks like a GPU's kernel, and runs the CPU's."""
 
-    entries, takes_address = ("whole",), False
+    entries, takes_address = (entry_name(0),), False
 
     def __init__(self, recipes, work):
         self.loaded, self._recipes, self._work = {}, recipes, work
@@ -59,9 +62,12 @@ class _HostKernel:
         built, work = launch.kernel_for(*self._recipes), self._work
 
         def run(arguments):
-            with mock.patch.object(launch, "observers", []):
+            watching, observers[:] = observers[:], []
+            try:
                 built.run(arguments, work, "", 0)
-            launch.counters.kernels_run -= 1  # It was counted when it was launched.
+            finally:
+                observers[:] = watching
+            counters.kernels_run -= 1  # It was counted when it was launched.
 
         runtime.machine.host_kernels[str(id(self))] = run
         return str(id(self)).encode()
@@ -70,13 +76,22 @@ class _HostKernel:
         return kernel.Call(self, (Grid(1),), arguments)
 
 
-@functools.lru_cache(maxsize=1024)
-def _host_plan(key):
-    plan = Plan(Key(*key))
-    for each in plan.launches:
-        host = _HostKernel(each.recipes, each.work)
-        each.call = lambda *given, each=each, host=host: host.call(each.arguments(*given))
-    return plan
+class _HostLaunch(Launch):
+    _FIELDS = """
+        recipes work slots scalars pack integers allocations steps owners finished bytes_moved names
+    """
+
+    def __init__(self, model):
+        super().__init__(*[getattr(model, name) for name in self._FIELDS.split()])
+        self.released, self._host = model.released, _HostKernel(model.recipes, model.work)
+
+    def call(self, addresses, scalars):
+        return self._host.call(self.arguments(addresses, scalars))
+
+
+def _host_plan(device, key):
+    plan = plan_for_cpu(Key(*key))
+    return Plan([*map(_HostLaunch, plan.launches)], plan.unstored, plan.slots, plan.write_is_safe)
 
 
 def _host_routine_call(routine, addresses):
@@ -93,27 +108,32 @@ def simulated_gpus(kind):
     ]
     if kind == "routed":
         changes += [
-            (importlib.import_module("rushlight._graph.evaluate"), "grid_plan_for", _host_plan),
+            (Interface, "plan", _host_plan),
             (routines, "on_gpu", lambda routine, tensors: routine),
             (kernel, "routine_call", _host_routine_call),
         ]
-    before = settings.has_gpu, defaults.device
     with contextlib.ExitStack() as stack:
         for change in changes:
             stack.enter_context(mock.patch.object(*change))
+        stack.enter_context(mock.patch.dict(memory.usage))  # Its keys are the GPUs that are in use.
+        stack.enter_context(rushlight.device("cpu"))
+        stack.enter_context(changed(small=0))  # Some ops still do small work on the host.
+        _forget_kernels()
         try:
-            defaults.device = CPU
             yield
             _finish()
         finally:
-            settings.has_gpu, defaults.device = before
-            # A kernel that was loaded here is no use to a real device.
-            kernel._cached_kernel.cache_clear()
-            settings.change()
+            _forget_kernels()
+
+
+def _forget_kernels():
+    """A kernel that was loaded for one kind of device is no use to another."""
+    kernel._cached_kernel.cache_clear()
+    settings.change()
 
 
 def _finish():
     """Run all that is left, so that its faults show, and nothing waits for it later."""
     for device in range(runtime.DEVICES):
         rushlight.cuda.synchronize(device)
-    libraries.fft.config.clear_plan_cache()
+    rushlight.cuda.empty_cache()

@@ -16,6 +16,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from cuda.emulator import emulator
+from rushlight._backends.cuda.render import entry_name
 
 DEVICES = 2
 JUNK = 0xA5
@@ -51,8 +52,9 @@ class Machine:
         self.streams = weakref.WeakValueDictionary()  # By device and handle.
         self.events = weakref.WeakValueDictionary()
         self.busy = set()  # Streams with work, which outlive their last handle.
-        self.clock, self.lock, self.is_running = itertools.count(3), threading.RLock(), False
+        self.clock, self.lock = itertools.count(3), threading.RLock()
         self.watchers = []  # Each hears the size of every copy to the host.
+        self.launches = 0  # Of kernels, each of which may have several stages.
         self.unbuilt = []  # Sources that have been loaded since the last launch ran.
         self.host_kernels, self.device_regions, self.pinned_regions = {}, Regions(), Regions()
 
@@ -70,11 +72,9 @@ class Point:
         with machine.lock:
             while self.stream.done_count < self.number:
                 work = self.stream.work[0]
-                was_running, machine.is_running = machine.is_running, True
                 try:
                     work()
                 finally:
-                    machine.is_running = was_running
                     self.stream.work.popleft()
                     self.stream.done_count += 1
             if not self.stream.work:
@@ -330,6 +330,7 @@ class Module:
             (parameter,) = args
             assert parameter.size == 1 and not shared_mem and self._device == current.device
             arguments = parameter.tobytes()
+            machine.launches += name == entry_name(0)
             line_of(stream.ptr).put(lambda: run(*grid, *block, arguments))
 
         return function

@@ -15,8 +15,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from cuda.simulated import simulated_gpus
 from cuda.simulated_runtime import machine
 from opinfo import driver
-from rushlight._backends.cpu import launch
-from rushlight._graph.state import state
+from rushlight._core.settings import counters
+from rushlight._lazy.state import current
 from support import working_on
 
 LARGEST_ELEMENT = 16  # Reading one element at a time is only a synchronisation.
@@ -37,7 +37,11 @@ class Outcome(driver.Outcome):
 
     def count(self, case):
         self.case = case  # To blame if the host is used.
-        return super().count(case)
+        before = counters.kernels_run - machine.launches
+        has_values = super().count(case)
+        if counters.kernels_run - machine.launches > before:
+            self.host_uses.append(f"{case} runs a kernel on the CPU")
+        return has_values
 
 
 def _spread(cases, count):
@@ -50,16 +54,11 @@ def run_op(name, count, *, everything=False):
 
     They are drawn from all of its samples, or else from the few that the suite uses.
     """
-    outcome, compare, run_kernel = Outcome(), driver.compare, launch.Kernel.run
+    outcome, compare = Outcome(), driver.compare
 
     def note_copy(nbytes):
-        if state.is_inside_op and nbytes > LARGEST_ELEMENT:
+        if current().is_inside_op and nbytes > LARGEST_ELEMENT:
             outcome.host_uses.append(f"{outcome.case} copies {nbytes} bytes to the host")
-
-    def note_kernel(*arguments):
-        if not machine.is_running:
-            outcome.host_uses.append(f"{outcome.case} runs a kernel on the CPU")
-        run_kernel(*arguments)
 
     def compare_devices_too(case, sample, ours, theirs):
         assert name in _MOVERS or all(t.is_cuda for t in driver.tensors_in(ours)), "on the CPU"
@@ -69,7 +68,6 @@ def run_op(name, count, *, everything=False):
         warnings.catch_warnings(action="ignore"),
         working_on("cuda"),
         mock.patch.object(machine, "watchers", [note_copy]),
-        mock.patch.object(launch.Kernel, "run", note_kernel),
         mock.patch.object(driver, "compare", compare_devices_too),
     ):
         for info in driver.database()[name]:

@@ -12,7 +12,7 @@ import torch
 import rushlight
 from rushlight import cuda, nn
 from rushlight._backends.cuda.memory import pool
-from support import counting, same
+from support import changed, counting, same
 
 pytestmark = pytest.mark.usefixtures("gpu")
 GPU = rushlight.device("cuda:0")
@@ -145,8 +145,6 @@ def test_bad_devices_and_host_only_uses_raise():
         with pytest.raises(TypeError, match=r"cuda:0.*cpu\(\)"):
             export(x)
     assert x.numpy(force=True).tolist() == [1, 1]
-    with pytest.raises(RuntimeError, match="only work on the CPU can be captured"):
-        rushlight.capture(lambda t: t * 2)(x)
     with pytest.raises(RuntimeError, match="only a tensor on the CPU can be pinned"):
         x.pin_memory()
     with pytest.raises(IndexError):
@@ -157,8 +155,8 @@ def test_bad_devices_and_host_only_uses_raise():
 
 def test_small_chains_fuse_and_the_host_keeps_its_small_path():
     x, host = rushlight.ones(5, device="cuda"), rushlight.ones(5)
-    rushlight.evaluate(x)
-    with counting() as grown:
+    rushlight.evaluate(x, host)
+    with changed(small=100), counting() as grown:
         y = (x * 3 + 1).sum()
         assert "kernel 1 of 1" in rushlight.explain(y)
         assert y.item() == (host * 3 + 1).sum().item() == 20

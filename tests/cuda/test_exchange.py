@@ -77,10 +77,10 @@ def test_copies_of_foreign_arrays():
     theirs = Foreign(3)
     copied = rushlight.tensor(theirs).add_(1)
     theirs.__cuda_array_interface__["data"] = theirs.memory.ptr, True
-    read_only = rushlight.as_tensor(theirs).add_(2)
-    assert (set(copied.tolist()), set(read_only.tolist()), theirs.read()) == ({4}, {5}, {3})
-    with pytest.raises(ValueError, match="copy is False"):
-        rushlight.asarray(theirs, copy=False)
+    read_only = rushlight.asarray(theirs, copy=False)
+    with pytest.raises(RuntimeError, match="read-only"):
+        read_only.add_(2)
+    assert (set(copied.tolist()), set(read_only.tolist()), theirs.read()) == ({4}, {3}, {3})
 
 
 def test_the_consumers_stream_waits_and_its_memory_outlives_the_tensor():

@@ -7,10 +7,11 @@ import pytest
 
 import rushlight
 from cuda.emulated import agree, assert_compiles, emulated, normal, whole
+from cuda.emulator import emulator
 from rushlight import bfloat16, float16, float64, int8, int32, int64, uint8
 from rushlight._schedule.gpu import freeze, sharing
 from rushlight.nn import functional
-from support import same
+from support import Placement
 
 CLOSE = {"rtol": 1e-5, "atol": 1e-5}
 
@@ -135,8 +136,8 @@ def test_too_many_arguments_for_a_parameter():
 
 def test_teams_shrink_until_their_reductions_fit_in_shared_memory(monkeypatch):
     def shared_bytes():
-        x = whole(2, 8192, dtype=float64)
-        (source,) = agree(lambda: x - x.argmax(1, True) - x.argmin(1, True)).sources
+        rows = whole(2, 8192, dtype=float64)
+        (source,) = agree(lambda x: x - x.argmax(1, True) - x.argmin(1, True), rows).sources
         arrays = re.findall(r"__shared__ u(\d+) \w+\[(\d+)\]", source)
         return sum(int(bits) // 8 * int(count) for bits, count in arrays)
 
@@ -150,20 +151,27 @@ def test_strides_beyond_32_bits():
     array = np.zeros(3 << 31, np.uint8)
     rows = np.lib.stride_tricks.as_strided(array, (3, 50), (1 << 31, 1))
     rows[...] = np.arange(150).reshape(3, 50)
-    agree(lambda: [(x := rushlight.from_numpy(rows)) + 1, x.sum(1), x.amax(0)])
+    emulator().allow(array.ctypes.data, array.nbytes)
+
+    def run():
+        options = {"dtype": uint8, "device": Placement.device, "owner": array}
+        x = rushlight.from_pointer(rows.ctypes.data, rows.shape, rows.strides, **options)
+        return x + 1, x.sum(1), x.amax(0)
+
+    agree(run)
+    emulator().forbid(array.ctypes.data)
 
 
 @pytest.mark.parametrize("shape, dim", [((600_000,), 0), ((4, 30_000), 1), ((70_000, 8), 0)])
 def test_long_sums_are_blocked(shape, dim):
-    x = rushlight.tensor(np.full(shape, 0.1, np.float32))
-    with emulated(small=0):
-        total = x.sum(dim).numpy()
+    with emulated():
+        total = rushlight.tensor(np.full(shape, 0.1, np.float32)).sum(dim).cpu().numpy()
     np.testing.assert_allclose(total, shape[dim] * float(np.float32(0.1)), rtol=4e-7)
 
 
 def test_sums_depend_on_neither_the_order_of_threads_nor_alignment():
     values = np.random.default_rng(0).standard_normal(70_000).astype(np.float32)
-    with emulated(small=0):
+    with emulated():
         shifted = [rushlight.tensor(np.concatenate([values[:n], values]))[n:] for n in (0, 0, 0, 1)]
         assert len({each.sum().item() for each in shifted}) == 1
 
@@ -176,7 +184,7 @@ def test_rows_may_replace_their_operand(length):
         return x
 
     runner = agree(centred)
-    assert any(launch.donors for launch in runner.launches) == (length > 6)
+    assert any(launch.donors() for launch in runner.launches) == (length > 6)
 
 
 def test_a_result_of_few_axes_leaves_its_operand_for_the_other_threads():
@@ -236,7 +244,4 @@ def test_writes_act_as_if_in_order(name):
 
 def test_a_gather_may_replace_its_offsets():
     table = whole(1001, dtype=int64, low=1 << 40, high=1 << 41)
-    with emulated(small=0):
-        found = table[positive(1001)]
-        rushlight.evaluate(found)
-    same(found, table.numpy()[positive(1001).numpy()])
+    agree(lambda table: table[positive(1001)], table)

@@ -1,20 +1,20 @@
 import pytest
 
 from cuda.emulated import emulated
+from cuda.exact_programs import LARGE_SIZES, SMALL_SIZES, run_program
 from rushlight._schedule.gpu import scatters, sharing, stages
-from soak.exact_programs import LARGE_SIZES, SMALL_SIZES, run_program
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_small_programs(seed):
-    with emulated(small=0) as runner:
+    with emulated() as runner:
         run_program(seed, SMALL_SIZES, 600)
     assert runner.calls
 
 
 @pytest.mark.parametrize("seed", range(2000, 2006))
 def test_large_programs(seed):
-    with emulated(small=16) as runner:
+    with emulated() as runner:
         run_program(seed, LARGE_SIZES, 30_000)
     assert runner.calls
 
@@ -27,6 +27,6 @@ def test_programs_on_a_tiny_card(seed, monkeypatch):
     monkeypatch.setattr(stages, "_CACHED_POINTS", 1000)
     monkeypatch.setattr(sharing, "_LARGEST_TEAM", [4, 64][seed % 2])
     monkeypatch.setattr(scatters, "_MOST_IN_TURN", 1)
-    with emulated(small=16) as runner:
+    with emulated() as runner:
         run_program(seed, LARGE_SIZES, 30_000)
     assert runner.calls

@@ -8,7 +8,6 @@ from quantized.samples import READ_ONLY, sample
 from rushlight import bfloat16, float64, int8, int32, int64
 from rushlight._kernel.gpu import routines
 from rushlight.nn.functional import quantized_linear
-from support import same, to_torch
 
 SCHEMES = ["int8", "q8_0", "q4_0", "qint8", "quint8", *READ_ONLY]
 
@@ -42,9 +41,9 @@ def test_routines(name):
 def test_long_sums_of_doubles_never_step_down():
     x = (normal(30_001, dtype=float64) * 20).exp()
     rushlight.evaluate(x)
-    assert len(agree(lambda: x.cumsum(0), rtol=1e-13, atol=0).calls[0].grids) == 3
-    with emulated(small=0):
-        totals = x.cumsum(0).numpy()
+    assert len(agree(lambda x: x.cumsum(0), x, rtol=1e-13, atol=0).calls[0].grids) == 3
+    with emulated():
+        totals = x.cuda().cumsum(0).cpu().numpy()
     assert (totals[1:] >= totals[:-1]).all()
 
 
@@ -67,32 +66,35 @@ def test_any_routine_runs_with_a_task_to_a_thread(name, monkeypatch):
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_quantized_elements_decode(scheme):
     q, rows = sample(scheme, 5, 512)[0], whole(4, dtype=int64, low=0, high=5)
-    assert_compiles(agree(lambda: [q * 2, q[:, 3:40].T + 1, q[rows], q[:, :500].amax(1)]).sources)
+    runner = agree(lambda q: [q * 2, q[:, 3:40].T + 1, q[rows], q[:, :500].amax(1)], q)
+    assert_compiles(runner.sources)
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_quantized_products(scheme):
     q = sample(scheme, 11, 768)[0]
     scale = float(q.abs().max())
-    runner = agree(lambda: [normal(rows, 768) @ q.T for rows in (1, 6)], rtol=0, atol=1e-4 * scale)
+    runner = agree(
+        lambda q: [normal(rows, 768) @ q.T for rows in (1, 6)], q, rtol=0, atol=1e-4 * scale
+    )
     assert [call.grids[0].blocks for call in runner.calls] == [2, 3]  # Eight warps each.
     assert_compiles(runner.sources)
 
 
 @pytest.mark.parametrize("activations", ["float32", "int8"])
 def test_quantized_rows_of_any_length(activations):
-    q, x = rushlight.quantize(normal(9, 301), "int8"), normal(2, 303, seed=1)[:, 1:302]
-    expected = to_torch(quantized_linear(x, q, activations=activations))
-    with emulated(small=0) as runner:
-        same(quantized_linear(x, q, activations=activations), expected, rtol=0, atol=1e-4)
+    def run(q):
+        return quantized_linear(normal(2, 303, seed=1)[:, 1:302], q, activations=activations)
+
+    runner = agree(run, rushlight.quantize(normal(9, 301), "int8"), rtol=0, atol=1e-4)
     assert_compiles(runner.sources)
 
 
-def test_a_deferred_product_becomes_a_plain_nest():
+def test_a_product_of_integers_is_one_plain_nest():
     runner = agree(lambda: whole(2, 40, 9, dtype=int32) @ whole(9, 64, dtype=int32, seed=1))
-    assert [launch.summary for launch in runner.launches] == ["matmul -> int32[2, 40, 64]"]
+    assert len(runner.launches) == len(runner.calls) == 1
 
 
 def test_a_thick_quantized_product_runs_as_it_is():
     q = rushlight.quantize(normal(24, 64), "q4_0")
-    assert_compiles(agree(lambda: normal(20, 64) @ q.T, rtol=0, atol=1e-4).sources)
+    assert_compiles(agree(lambda q: normal(20, 64) @ q.T, q, rtol=0, atol=1e-4).sources)

@@ -4,6 +4,7 @@ import doctest
 import importlib
 import inspect
 import itertools
+import os
 import re
 import sys
 from pathlib import Path
@@ -11,11 +12,12 @@ from pathlib import Path
 import pytest
 
 import rushlight
-from cuda import simulated, simulated_libraries, sweep
+from cuda import simulated_libraries, sweep
 from cuda.simulated import MODULES, simulated_gpus
 from cuda.simulated_runtime import Device, Event, MemoryPool, Module, Runtime, Stream, machine
 from opinfo import driver
 from rushlight import cuda
+from rushlight._backends.cuda import memory
 from support import run_python
 
 TESTS = Path(__file__).parents[1]
@@ -82,16 +84,15 @@ def test_running_out_outside_the_pool_is_retried_too(owner, name, error, monkeyp
 
     real, failures = getattr(owner, name), itertools.chain([True] * 3, itertools.repeat(False))
     monkeypatch.setattr(owner, name, failing)
-    simulated._host_plan.cache_clear()  # So that kernels are loaded again.
     with pytest.raises(cuda.OutOfMemoryError, match=str(error)):
         work()
     assert work() == (0, 6)
 
 
-def test_a_gpu_needs_no_llvm():
+def test_a_gpu_needs_neither_llvm_nor_a_library_to_find_the_cache(tmp_path):
     program = """
         import sys
-        sys.modules["llvmlite"] = None
+        sys.modules["llvmlite"] = sys.modules["platformdirs"] = None
         import rushlight
         from cuda.simulated import simulated_gpus
 
@@ -101,8 +102,16 @@ def test_a_gpu_needs_no_llvm():
             y = (x @ x).exp().log().cumsum(0) + rushlight.rand(3, device="cuda").sum() * 0
             print(y.round().to("cpu", rushlight.int32).tolist())
     """
-    done = run_python(program, PYTHONPATH=f"{TESTS}:{TESTS.parent / 'src'}")
+    paths = f"{TESTS}:{TESTS.parent / 'src'}"
+    done = run_python(program, PYTHONPATH=paths, RUSHLIGHT_CACHE_DIR=str(tmp_path))
     assert done.stdout == "[[11, 25], [21, 51]]\n", done.stderr
+
+
+def test_a_simulation_leaves_no_gpu_behind():
+    with simulated_gpus("routed"):
+        assert rushlight.ones(3, device="cuda").sum().item() == 3
+    cuda.empty_cache()
+    assert not memory.usage
 
 
 @pytest.mark.parametrize(
@@ -220,6 +229,7 @@ def test_the_examples_hold_with_a_gpu():
 @pytest.mark.usefixtures("routed")
 def test_the_benchmark_runs(monkeypatch, capsys):
     monkeypatch.setattr(sys, "path", [str(TESTS.parent / "benchmarks"), *sys.path])
+    monkeypatch.setattr(os, "environ", os.environ.copy())
     options = "--scale 0.0001 --seconds 0 --no-compile --peer-device cpu"
     importlib.import_module("gpu").main(options.split())
     assert len(re.findall(r"\d\.\d\dx", capsys.readouterr().out)) == 12

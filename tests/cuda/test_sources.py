@@ -8,9 +8,9 @@ import pytest
 import rushlight
 from cuda.emulated import assert_compiles, normal
 from rushlight._backends.cuda import nvrtc
-from rushlight._lazy.walk import Walk
+from rushlight._controls.kernel_sources import kernel_sources
 from rushlight._kernel.gpu.nest import divisor_integers
-from rushlight._ops.kernel_sources import kernel_sources
+from rushlight._lazy.walk import Walk
 from rushlight._schedule.gpu.plan import plan_for_gpu
 from rushlight._schedule.program import Key
 from support import changed, counting, run_python
@@ -41,7 +41,7 @@ def test_sources_need_no_compiler_and_run_nothing():
         import sys
         sys.modules["cupy"] = sys.modules["llvmlite"] = None
         import rushlight
-        from rushlight._ops.kernel_sources import kernel_sources
+        from rushlight._controls.kernel_sources import kernel_sources
 
         x = rushlight.empty(300, 500)
         y = (x - x.mean(0)).softmax(1)

@@ -11,6 +11,7 @@ from ..._core import dtypes, gpus
 from ..._core.spec import spec_of
 from ..._lazy.base import Tensor, address_of, holding
 from ..._lazy.evaluate import make_ready
+from ..._lazy.state import untraceable
 from ..._prims.elementwise import copy
 
 Result = TypeVar("Result")
@@ -22,6 +23,7 @@ def _call(
     queue: Queue, work: Callable[[], Result], reads: Sequence[Tensor], writes: Sequence[Tensor]
 ) -> Result:
     """Do a library's work in the order of a stream, which is CuPy's meanwhile."""
+    untraceable()  # For a caller that is not a prim.
     make_ready(*reads, *writes)
     buffers = [[t._storage.value.memory for t in each] for each in (reads, writes)]
     with lock:

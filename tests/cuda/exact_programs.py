@@ -1,4 +1,4 @@
-"""Random programs that run just once, in whatever stands in for the CPU, such as the GPU emulator.
+"""Random programs that run just once, on a simulated GPU.
 
 A program is grown one line at a time under PyTorch, which says whether the line is valid. Its ops
 are exact ones, so Rushlight must give the same bits. (Which zero is the extreme of 0.0 and -0.0 is
@@ -6,11 +6,13 @@ not defined, so extremes have 0 added.)
 """
 
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 
 import rushlight
+from cuda.simulated_runtime import Runtime
 from support import same
 
 DTYPES = ["float32"] * 4 + ["float64", "int32", "int64", "uint8", "int16", "float16", "bfloat16"]
@@ -25,7 +27,7 @@ class Writer:
         self.random = random.Random(seed)
         self.sizes = self.random.sample(sizes, 3)
         self.most_elements = most_elements
-        self.scope = {"lib": torch, "np": np, "copied": torch.clone}
+        self.scope = {"lib": torch, "np": np, "copied": torch.clone, "shared": torch.Tensor.numpy}
         self.made = 0
 
     def names(self, kind=torch.Tensor):
@@ -47,9 +49,8 @@ class Writer:
         data = f"np.random.default_rng({self.made}).integers(-9, 10, {shape})"
         dtype = choice(DTYPES)
         if self.random.random() < 0.2:
-            return (
-                f"a{self.made} = {data} * 0.5; t{self.made + 1000} = lib.from_numpy(a{self.made})"
-            )
+            name = f"t{self.made + 1000}"
+            return f"{name} = lib.tensor({data} * 0.5); a{self.made} = shared({name})"
         if self.random.random() < 0.2:
             return (
                 f"{self.fresh()} = lib.arange({np.prod(shape)}).view({shape}).to(lib.{dtype}) % 5"
@@ -149,7 +150,7 @@ class Writer:
         if roll < 0.82:
             return self.write(name)
         if roll < 0.85:
-            return f"a{self.made} = {name}.numpy()"
+            return f"a{self.made} = shared({name})"
         if roll < 0.89 and (arrays := self.names(np.ndarray)):
             array = self.random.choice(arrays)
             return self.random.choice([f"{array}[:1] = 5", f"{array}[...] = 1", f"del {array}"])
@@ -164,14 +165,20 @@ def distinct(tensor):
     return offsets.unique().numel() == tensor.numel()
 
 
+def shared(tensor):
+    """Return an array over a tensor's memory, which in the simulation is the host's."""
+    fields = tensor.__cuda_array_interface__
+    return np.asarray(SimpleNamespace(__array_interface__=fields, owner=tensor.untyped_storage()))
+
+
 def run_program(seed, sizes, most_elements, length=40):
     """Run one program under both libraries, and raise with its text if they differ.
 
     PyTorch refuses overlapping operands, so it alone copies them; Rushlight must act as if it did.
     """
     writer = Writer(seed, sizes, most_elements)
-    theirs, ours = writer.scope, {"lib": rushlight, "np": np, "copied": lambda tensor: tensor}
-    lines = []
+    ours = {"lib": rushlight, "np": np, "copied": lambda tensor: tensor, "shared": shared}
+    theirs, lines = writer.scope, []
 
     def check(name):
         same(ours[name], theirs[name], exact=True)
@@ -184,6 +191,8 @@ def run_program(seed, sizes, most_elements, length=40):
             except (RuntimeError, IndexError, TypeError, ValueError):
                 continue
             lines.append(line)
+            if line.startswith("a"):
+                Runtime.deviceSynchronize()  # This launches nothing that is pending.
             exec(line, ours)
             if line.startswith("# read"):
                 check(line.split()[-1])
@@ -194,6 +203,7 @@ def run_program(seed, sizes, most_elements, length=40):
         for name in writer.random.sample(writer.names(), len(writer.names())):
             lines.append(f"# read {name}")
             check(name)
+        Runtime.deviceSynchronize()
         for name in writer.names(np.ndarray):
             np.testing.assert_array_equal(ours[name], theirs[name])
     except Exception as error:
