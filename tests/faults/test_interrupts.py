@@ -1,25 +1,29 @@
-"""An exception at any point of a program leaves each tensor whole and the library usable."""
+"""An exception at any point of a program leaves each tensor whole and the library usable.
+
+Compiled code has no lines to stop at, so with the compiled core this file runs in both forms.
+"""
 
 import dis
 import functools
 import itertools
 import os
+import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import rushlight
-from rushlight._backends.cpu import completion
+from rushlight._backends.cpu import background
 from rushlight._backends.cpu.memory import buffer_pool
-from rushlight._core.settings import settings
-from rushlight._graph import captured, fusing, tape
-from rushlight._graph.state import lock, state
-from rushlight._ops import controls
+from rushlight._controls import controls
+from rushlight._core.native import IS_COMPILED
+from rushlight._lazy import fusing
+from rushlight._lazy.state import current, lock
 from support import changed, run_python
 
 SIZE = 20_000
+WARM_UP = 5
 PACKAGE = os.path.dirname(rushlight.__file__)
 START = np.arange(SIZE, dtype=np.float32) % 50
 
@@ -134,24 +138,18 @@ def export():
     assert holds(earlier, START * 2 + 2) and holds(x, START * 0)
 
 
-model = SimpleNamespace(total=rushlight.zeros(SIZE), counts=rushlight.zeros(8))
+def small_ops():
+    x, y = rushlight.tensor(START[:50]), rushlight.tensor(START[:50])
+    yield lambda: x[1:].addcmul_(y[1:], y[:-1].softmax(0).ceil())
+    assert holds(x, START[:50], START[:50] * 2) and holds(y, START[:50])
 
 
-@rushlight.capture
-def captured_step(x, place):
-    model.total.add_(x)
-    model.counts[:4].add_(1)
-    return x[place]
-
-
-def replay():
-    x, place = rushlight.tensor(START), rushlight.tensor([3])
-    model.total.zero_(), model.counts.zero_()
-    rushlight.evaluate(model.total, model.counts)
-    yield lambda: captured_step(x, place)
-    steps = model.counts[0].item()
-    assert steps in (0, 1) and holds(model.total, START * steps)
-    assert captured_step(x, place).item() == 3
+def checked_indices():
+    x, place = rushlight.tensor(START[:50]), rushlight.tensor([3])
+    yield lambda: x.index_add_(0, place, x[place])
+    assert holds(x, START[:50], np.where(START[:50] == 3, 6, START[:50]))
+    with pytest.raises(IndexError):
+        x[place.fill_(2**40)]
 
 
 PROGRAMS = [
@@ -163,22 +161,23 @@ PROGRAMS = [
     shared_write,
     end_of_a_fuse_block,
     export,
-    replay,
+    small_ops,
+    checked_indices,
 ]
 
 
 def interrupt_everywhere(program, event, within=PACKAGE):
-    for _ in range(2):  # Fill the caches, so that each run takes the same steps.
+    for _ in range(WARM_UP):  # Fill the caches, so that each run takes the same steps.
         for action in program():
             action()
     for step in itertools.count():
         for action in program():
             was_interrupted = is_interrupted(action, step, event, within)
-            assert not (lock._is_owned() or state.is_inside_op), step
-        assert not completion.unfinished
+            assert not (lock._is_owned() or current().is_inside_op or current().interceptor), step
+        assert not background.kernels
         if not was_interrupted:
             break
-    assert step > 20
+    assert step > (0 if IS_COMPILED else 20)
     buffer_pool.trim(0)
     assert buffer_pool.idle_bytes == 0
     assert buffer_pool.live_bytes == sum(chunk.size for chunk in buffer_pool._loans)
@@ -194,21 +193,26 @@ def test_an_interrupt_at_every_bytecode(program):
     interrupt_everywhere(program, "opcode")
 
 
-@pytest.mark.parametrize("program", [pending_update, scan, replay])
+@pytest.mark.parametrize("program", [pending_update, scan, partial_write])
 def test_an_interrupt_at_every_line_when_all_kernels_count_as_long(program, monkeypatch):
-    monkeypatch.setattr(completion, "LONG", 0)
+    monkeypatch.setattr(background, "LONG", 0)
     with changed(threads=1):
         interrupt_everywhere(program, "line")
 
 
-def test_an_interrupt_at_every_line_of_making_a_recording():
-    def recording():
-        x, small = rushlight.tensor(START), settings.small
-        yield rushlight.capture(lambda: x * 2)
-        assert state.tape is None and settings.small == small
-        assert holds(x + 1, START + 1) and holds(x, START)
+@pytest.mark.parametrize("program", [small_ops, checked_indices])
+def test_an_interrupt_at_every_line_of_tracing(program):
+    def afresh():
+        with changed(warm_up=False):  # This empties the caches.
+            yield from program()
 
-    interrupt_everywhere(recording, "line", (captured.__file__, tape.__file__))
+    interrupt_everywhere(afresh, "line", os.path.join(PACKAGE, "_dispatch"))
+
+
+@pytest.mark.parametrize("program", [small_ops, checked_indices])
+def test_an_interrupt_at_every_line_of_a_replay(program):
+    with changed(warm_up=False):
+        interrupt_everywhere(program, "line")
 
 
 @pytest.mark.parametrize("is_decorator", [False, True])
@@ -236,13 +240,13 @@ def test_an_interrupt_never_leaves_fusing_on(is_decorator):
     assert step > 10
 
 
-def test_a_replay_never_skips_an_interrupted_check():
-    x, place = rushlight.tensor(START), rushlight.tensor([3])
-    captured_step(x, place)
-    place.fill_(2**40)
-    with pytest.raises(IndexError):
-        for step in itertools.count():
-            assert is_interrupted(lambda: captured_step(x, place), step, "line")
+if IS_COMPILED:
+
+    def test_the_same_with_the_interpreted_core():
+        command = [sys.executable, "-m", "pytest", "-q", "--tb=short", __file__]
+        environment = os.environ | {"RUSHLIGHT_COMPILED": "0"}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout
 
 
 def test_signals_while_compiling(tmp_path):

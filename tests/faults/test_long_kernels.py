@@ -9,19 +9,16 @@ from support import run_python
 
 PRELUDE = """
 import os, signal, threading, time, numpy, rushlight
-from rushlight._backends.cpu import completion
+from rushlight._backends.cpu import background
 
 def interrupt(action):
     '''Send Ctrl-C once the long kernel has started, and see that it arrives.'''
     def send():
-        # Compiling runs aside too, but holds no memory.
-        while len(completion.dropped) <= dropped and not any(
-            each.__self__._held is not None for each in list(completion.unfinished)
-        ):
+        while not {*background.kernels, *background.library_calls} - earlier:
             time.sleep(0.001)
         time.sleep(0.01)
         os.kill(os.getpid(), signal.SIGINT)
-    dropped = len(completion.dropped)
+    earlier = {*background.kernels, *background.library_calls}
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=send, daemon=True).start()
     try:
@@ -80,7 +77,7 @@ def test_a_write_happens_once_and_a_dropped_result_can_be_read(threads):
         def numbers():
             rushlight.evaluate(x := rushlight.arange(size))
             return x
-        completion.LONG = 2**20
+        background.LONG = 2**20
 
         x = numbers()
         fresh = heavy(x)
@@ -90,7 +87,7 @@ def test_a_write_happens_once_and_a_dropped_result_can_be_read(threads):
         x.copy_(heavy(x))
         before = rushlight.stats()["bytes_allocated"]
         interrupt(lambda: rushlight.evaluate(x))
-        assert completion.unfinished
+        assert background.kernels
         assert (x.numpy() == expected).all()
         assert rushlight.stats()["bytes_allocated"] == before
 
@@ -103,24 +100,13 @@ def test_a_write_happens_once_and_a_dropped_result_can_be_read(threads):
         x = rushlight.from_numpy(array := numpy.arange(size))
         interrupt(lambda: x.add_(heavy(y)))
         assert (array == once).all()
-
-        x = numbers()
-        step = rushlight.capture(lambda: x[1:].add_(heavy(y[1:]))[:1])
-        step()
-        interrupt(step)
-        assert (x.numpy()[1:] == (once + expected)[1:]).all()
-
-        pure = rushlight.capture(heavy)
-        pure(y)
-        interrupt(lambda: pure(y))
-        assert (pure(y).numpy() == expected).all()
     """
     run(source, threads)
 
 
 def test_a_reader_of_shared_memory_keeps_its_operand_when_a_fuse_block_is_interrupted():
     run("""
-        completion.LONG = 2**20
+        background.LONG = 2**20
         x = rushlight.from_numpy(array := numpy.arange(2**21))
         def block():
             global y
@@ -157,7 +143,7 @@ def test_a_long_sort():
     run("""
         rushlight.evaluate(x := rushlight.rand(2**24))
         interrupt(lambda: x.sort())
-        assert completion.dropped and x.median().item() == numpy.sort(x.numpy())[2**23 - 1]
+        assert background.library_calls and x.median().item() == numpy.sort(x.numpy())[2**23 - 1]
     """)
 
 
@@ -170,10 +156,10 @@ def test_library_calls_are_dropped_and_can_be_made_again():
             (lambda: rushlight.fft.fft(signal_), lambda f: (f[0].real, signal_.sum())),
         ]:
             interrupt(action)
-            assert completion.dropped
+            assert background.library_calls
             rushlight.testing.assert_close(*check(action()))
         if os.fork() == 0:
-            os._exit(len(completion.dropped))
+            os._exit(len(background.library_calls))
         assert os.wait()[1] == 0
         interrupt(lambda: rushlight.linalg.svdvals(a))
     """)

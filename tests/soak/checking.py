@@ -38,7 +38,9 @@ _MORE_TYPES = re.compile(
 _LOW_LIMITS = {
     "_schedule.stages": {"TASK_WORK": 32},
     "_schedule.freeze": {"TASK_WORK": 32},
-    "_graph.bounds": {"MOST_PENDING_STEPS": 8, "MOST_HELD_BYTES": 16 << 10},
+    "_lazy.bounds": {"MOST_PENDING_STEPS": 8, "FEWEST_TO_CUT": 4, "MOST_HELD_BYTES": 16 << 10},
+    "_lazy.evaluate": {"MOST_HELD_BYTES": 16 << 10},
+    "_lazy.execution": {"_BETWEEN_SWEEPS": 8 << 10},
 }
 
 
