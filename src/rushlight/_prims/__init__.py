@@ -40,7 +40,7 @@ from .memory import (
     resize,
     storage_of,
 )
-from .structural import assemble, gather, positions, reduce
+from .structural import assemble, check_none, gather, positions, reduce
 from .views import as_pairs, broadcast, empty, parts, view, view_with
 from .writing import assign, check_distinct, scatter
 
@@ -62,6 +62,7 @@ __all__ = [
     "cast",
     "check",
     "check_distinct",
+    "check_none",
     "clone",
     "contiguous",
     "copy",

@@ -21,7 +21,8 @@ from .._schedule import steps
 from . import calls
 from .calls import Call, FunctionCall, Prim
 
-READ, CONSTANT, CHECK = Prim("read", is_replayable=False), Prim("constant"), Prim("check")
+READ, CONSTANT = Prim("read", is_replayable=False), Prim("constant")
+CHECK, GUARD = Prim("check"), Prim("guard")
 
 
 class ReadCall(Call):
@@ -112,3 +113,16 @@ def check(verify: Callable[..., None], *tensors: Tensor) -> None:
     nothing. So the function may depend only on the op's signature, and must hold no tensor.
     """
     calls.invoke(_CHECK, [verify, *tensors])
+
+
+def _guard(has_failed: Tensor, explain: Callable[..., None], *tensors: Tensor) -> None:
+    if has_failed._storage.value.device.has_data and read(has_failed):
+        _check(explain, *tensors)
+
+
+_GUARD = FunctionCall(GUARD, _guard)
+
+
+def guard(has_failed: Tensor, explain: Callable[..., None], *tensors: Tensor) -> None:
+    """Do `check`, but only if one bool is true."""
+    calls.invoke(_GUARD, [has_failed, explain, *tensors])

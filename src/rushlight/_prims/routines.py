@@ -22,6 +22,10 @@ Runner = Callable[..., Any]
 _MOST_CALLS = 1 << 10  # Of each prim.
 
 
+class Composite(partial[Any]):
+    """A runner that only calls other prims, which a trace then holds in its place."""
+
+
 class RoutinePrim(Prim):
     """Made by `routine`. Call it with tensors and numbers by position, and the rest by keyword."""
 
@@ -95,7 +99,7 @@ class RoutineCall(Call):
         plan = device.implementation(prim.family, prim.name)
         runner = None if plan is None else plan(*self.kinds, result=self.result, **options)
         if runner is not None:
-            return device, runner, False
+            return device, runner, isinstance(runner, Composite)
         if prim.composite is not None:
             return device, partial(prim.composite, **options), True
         assert device.rank, f"the host must be able to run {prim}"

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from .._core import spec as specs
-from .._core.dtypes import DType, int64
+from .._core.dtypes import DType, bool_, int64
 from .._core.settings import settings
 from .._core.spec import Spec
 from .._kernel.primitives import ADD
-from .._kernel.reductions import Reduction
+from .._kernel.reductions import MAX, Reduction
 from .._lazy.base import Tensor
 from .._schedule.steps import Gather, Positions, Reduce
 from . import calls
 from .assembly import Region, assemble_reals
 from .calls import Call, FunctionCall, Prim, StepCall
 from .elementwise import apply, cast, copy
+from .host import guard
 from .views import EmptyCall, as_pairs, pairs_spec, view, view_with
 
 REDUCE, POSITIONS, GATHER = Prim("reduce"), Prim("positions"), Prim("gather")
@@ -67,6 +68,17 @@ def _bind_reduction(
 
 def _filled(constant: float, spec: Spec, source: Tensor) -> Tensor:
     return copy(constant, spec)
+
+
+def check_none(failures: Tensor, explain: Callable[..., None], *tensors: Tensor) -> None:
+    """If any element of `failures` is not zero, do `check`, whose function then raises.
+
+    Unless one is, only a single bool is read, and the op can still be one native call.
+    """
+    spec = failures._spec
+    if spec.numel:
+        flags, dims = cast(failures, bool_), tuple(range(len(spec.shape)))
+        guard(reduce(MAX, flags, dims, False) if spec.numel > 1 else flags, explain, *tensors)
 
 
 def positions(count: int, dtype: DType = int64) -> Tensor:

@@ -12,7 +12,7 @@ cdef class ViewCall(Call):
 
 cdef class EmptyCall(Call):
     cdef readonly Spec spec
-    cdef object _alignment
+    cdef readonly object alignment
     cpdef run(self, list operands)
 
 cdef TensorBase _viewed(TensorBase tensor, Spec spec, shift)

@@ -81,11 +81,11 @@ class EmptyCall(Call):
     """Also stands for any prim whose result has no elements."""
 
     def __init__(self, spec: Spec, alignment: int = 1) -> None:
-        self.prim, self.spec, self._alignment = EMPTY, spec, alignment
+        self.prim, self.spec, self.alignment = EMPTY, spec, alignment
 
     def run(self, operands: list[Any]) -> Tensor:
         spec = self.spec
-        value = state.current().device.allocate(spec.high * spec.itemsize, self._alignment)
+        value = state.current().device.allocate(spec.high * spec.itemsize, self.alignment)
         return base.holding(value, spec)
 
 

@@ -59,3 +59,17 @@ class KernelRunner:
             values, lambda: job.run(arguments, None, (values, results, temporaries))
         )
         return tuple(results) if self.has_several else results[0]
+
+
+class NativeRunner:
+    """Calls one native function on a block of words. It may write only to what the op has made.
+
+    If it `is_short`, it can be part of a `KernelSequence`.
+    """
+
+    results: tuple[Spec, ...]
+    is_short: bool
+
+    def stage(self, addresses: list[Any]) -> tuple[int, list[Any]]:
+        """Return the function's address and its words, given the operands' and the results'."""
+        raise NotImplementedError

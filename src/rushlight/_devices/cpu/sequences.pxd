@@ -13,9 +13,12 @@ cdef class KernelSequence(Shortcut):
     cdef native.ShortFunction _function
     cdef object _table, _held
     cdef list _written, _made, _views
+    cdef bint _has_guards
 
     @cython.locals(tensor=TensorBase)
     cdef bint run(self, list tensors) except -1
+
+    cdef bint _passes_guards(self, list words) except -1
 
     @cython.locals(target=TensorBase, other=TensorBase, number=Py_ssize_t, place=Py_ssize_t)
     cdef bint _may_write(self, list tensors) except -1

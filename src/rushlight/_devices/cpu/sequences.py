@@ -18,7 +18,8 @@ _active = active
 class KernelSequence(Shortcut):
     """Its bases are the op's tensors, and then new ones with the specs and bytes in `made`.
 
-    Each of `views` has a base's number, a spec and a shift in bytes.
+    Each of `views` has a base's number, a spec and a shift in bytes. If it `has_guards`, the last
+    of its words is the address of a zero byte, which a guard sets when it fails.
     """
 
     def __init__(
@@ -31,10 +32,11 @@ class KernelSequence(Shortcut):
         made: list[tuple[Spec, int]],
         views: list[tuple[int, Spec, int]],
         places: dict[int, int],
+        has_guards: bool,
     ) -> None:
         self._device, self._function, self._table, self._held = device, function, table, held
         self._written, self._made, self._views = written, made, views
-        self.places = places
+        self.places, self._has_guards = places, has_guards
 
     def run(self, tensors: list[Any]) -> bool:
         words = [self._table]
@@ -52,10 +54,20 @@ class KernelSequence(Shortcut):
             value = self._device.allocate(nbytes)
             words.append(value.address)
             tensors.append(base.holding(value, spec))
-        self._function.call(words, ())
+        if not self._has_guards:
+            self._function.call(words, ())
+        elif not self._passes_guards(words):
+            del tensors[len(tensors) - len(self._made) :]
+            return False
         for number, spec, nbytes in self._views:
             tensors.append(_viewed(tensors[number], spec, nbytes))
         return True
+
+    def _passes_guards(self, words: list[Any]) -> bool:
+        verdict = native.empty_bytes(1)
+        verdict[0] = 0
+        self._function.call(words, (native.address_of(verdict),))
+        return not verdict[0]
 
     def _may_write(self, tensors: list[Any]) -> bool:
         """Say whether nothing else, the op's other tensors included, reads what it writes to."""

@@ -11,15 +11,15 @@ from ..._core.spec import Spec, spec_of
 from ..._lazy import evaluate
 from ..._lazy.base import Tensor
 from ..._lazy.device import DeviceInterface
-from ..._prims.calls import Call, StepCall
+from ..._prims.calls import Call, FunctionCall, StepCall
 from ..._prims.elementwise import copy
-from ..._prims.host import ConstantCall
+from ..._prims.host import GUARD, ConstantCall
 from ..._prims.routines import RoutineCall
-from ..._prims.views import ViewCall
+from ..._prims.views import EmptyCall, ViewCall
 from ..._prims.writing import AssignCall
 from ..._schedule.steps import Assemble, Map, Number, Positions, Step
 from . import small
-from .runners import KernelRunner
+from .runners import KernelRunner, NativeRunner
 from .sequences import KernelSequence
 
 _MOST_BASES = 256
@@ -83,6 +83,7 @@ class _Sequencer:
         self._kernels: list[_Kernel] = []
         self._held: list[Any] = []
         self._written: set[int] = set()
+        self._verdict: _Place | None = None  # What a guard sets when it fails.
         self._latest_map: tuple[_Place, Step, list[Any]] | None = None
         for instruction in trace.instructions:
             result = self._add(instruction.call, [self._registers[n] for n in instruction.sources])
@@ -105,8 +106,18 @@ class _Sequencer:
             return self._constant(call.run([]))
         if isinstance(call, AssignCall):
             return self._add_write(call, operands[0], operands[1], latest)
-        _require(isinstance(call, RoutineCall) and isinstance(call.runner, KernelRunner))
-        return self._add_routine(call.runner, operands)  # type: ignore[attr-defined]
+        if isinstance(call, EmptyCall):
+            _require(call.alignment == 1)
+            return _Place(_Buffer(call.spec.high * call.spec.itemsize), 0, call.spec)
+        if call.prim is GUARD:
+            return self._add_guard(operands[0])
+        if call.prim.name == "make_ready":
+            return None
+        _require(isinstance(call, RoutineCall | FunctionCall))
+        runner = call.runner if isinstance(call, RoutineCall) else call.function  # type: ignore[attr-defined]
+        _require(isinstance(runner, KernelRunner | NativeRunner) and runner.is_short)
+        add = self._add_routine if isinstance(runner, KernelRunner) else self._add_native
+        return add(runner, operands)
 
     def _constant(self, tensor: Tensor) -> _Place:
         self._held.append(value := evaluate.ready(tensor))
@@ -151,8 +162,19 @@ class _Sequencer:
                 small.copy_into(spec, source.spec.broadcast_to(spec.shape)), [target, source]
             )
 
+    def _add_guard(self, has_failed: _Place) -> None:
+        """If it fails, the trace runs again prim by prim, so nothing may have been written yet."""
+        _require(not self._written)
+        self._verdict = self._verdict or _new(has_failed.spec)
+        self._kernels.append(_Kernel(0, [has_failed, self._verdict]))
+
+    def _add_native(self, runner: NativeRunner, operands: list[Any]) -> Any:
+        results = [_new(spec) for spec in runner.results]
+        self._kernels.append(_Kernel(*runner.stage([*operands, *results])))
+        self._held.append(runner)
+        return results if len(results) != 1 else results[0]
+
     def _add_routine(self, runner: KernelRunner, operands: list[Any]) -> Any:
-        _require(runner.is_short)
         routine, results = runner.routine, [_new(spec) for spec in runner.results]
         self._held.append(kernel := kernel_for(*routine.recipes))
         spaces = [_Place(_Buffer(nbytes), 0, results[0].spec) for nbytes in routine.temporaries]
@@ -179,15 +201,18 @@ class _Sequencer:
             buffer, offset, spec = self._registers[number]
             places[number] = bases + len(views)
             views.append((buffer.number, spec, offset))
+        if self._verdict is not None:
+            self._verdict.buffer.number = bases
         self._place_temporaries()
         stages = [
             sequence.Stage(function, [*map(_word, words)], tasks, _word(scratch or 0))
             for function, words, tasks, scratch in self._kernels
         ]
-        function, table, owner = sequence.lay_out(stages, bases)
-        held = self._held, owner
+        has_guards = self._verdict is not None
+        function, table, owner = sequence.lay_out(stages, bases + has_guards)
+        held, written = (self._held, owner), sorted(self._written)
         return KernelSequence(
-            self._device, function, table, held, sorted(self._written), made, views, places
+            self._device, function, table, held, written, made, views, places, has_guards
         )
 
     def _place_temporaries(self) -> None:

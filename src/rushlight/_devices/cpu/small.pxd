@@ -10,7 +10,7 @@ cdef class SmallKernel:
     cdef object _recipe, _codes, _code
     cdef Py_ssize_t _calls
     cdef readonly native.ShortFunction function
-    cpdef bint is_worth_compiling(self) except -1
+    cpdef bint is_worth_compiling(self, Py_ssize_t calls=*) except -1
 
 cdef class SmallStep:
     cdef readonly SmallKernel kernel

@@ -43,8 +43,9 @@ class SmallKernel:
         self._code: Any = None
         self.function: native.ShortFunction | None = None
 
-    def is_worth_compiling(self) -> bool:
-        self._calls += 1
+    def is_worth_compiling(self, calls: int = 1) -> bool:
+        """Count a use, for which the stand-in takes about as long as so many of its least calls."""
+        self._calls += calls
         if self._calls < _CALLS_TO_COMPILE:
             return not settings.warm_up
         return self._calls >= _CALLS_TO_LOAD_LLVM or has_compiler()
@@ -62,6 +63,13 @@ class SmallKernel:
 
 _kernels: dict[tuple[Any, ...], SmallKernel] = {}
 settings.listeners.append(_kernels.clear)
+
+
+def kernel_of(recipe: tuple[Any, ...], codes: str) -> SmallKernel:
+    """Return the one kernel for a builder that is followed by its constants."""
+    if len(_kernels) > _MOST_KERNELS:
+        _kernels.clear()
+    return _kernels.setdefault(recipe, SmallKernel(recipe, codes))
 
 
 class SmallStep:
@@ -192,10 +200,8 @@ def _filled(
         return _LARGE
     kernel = _kernels.get(recipe)
     if kernel is None:
-        if len(_kernels) > _MOST_KERNELS:
-            _kernels.clear()
         codes = "Q" + "".join([_code(each) for each in operands]) + "q" * len(integers)
-        kernel = _kernels[recipe] = SmallKernel(recipe, codes)
+        kernel = kernel_of(recipe, codes)
     made.kernel, made.integers, made.is_small = kernel, integers, True
     return made
 

@@ -145,7 +145,7 @@ def _reduce(small: Any, source: Tensor, out: Array) -> bool:
     ufunc = _UFUNCS[reduction]
     if dtype.is_floating_point and reduction in (reductions.SUM, reductions.PROD):
         start = np.array(reduction.identity(working), working._numpy)
-        totals = _in_order(ufunc, terms, start, REDUCTION_LANES if is_along else 1)
+        totals = in_order(ufunc, terms, start, REDUCTION_LANES if is_along else 1)
     else:
         totals = ufunc.reduce(terms, (1, 2), terms.dtype)
         if dtype.is_floating_point and not totals.all() and np.signbit(terms[terms == 0]).any():
@@ -154,7 +154,7 @@ def _reduce(small: Any, source: Tensor, out: Array) -> bool:
     return True
 
 
-def _in_order(ufunc: Any, terms: Array, start: Array, lanes: int) -> Array:
+def in_order(ufunc: Any, terms: Array, start: Array, lanes: int) -> Array:
     """Let each lane take its terms one after another, and then merge the lanes by halves."""
     results, rows, length = terms.shape
     padded = np.full((results, 1 + rows, length + -length % lanes), start)
