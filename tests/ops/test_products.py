@@ -1,12 +1,13 @@
 """Matrix products and contractions, beside PyTorch, at sizes that reach the kernels."""
 
+import itertools
 import random
 
 import pytest
 import torch
 
 import rushlight
-from support import both, changed, counting, from_torch, same
+from support import both, changed, counting, from_torch, same, to_torch, working_on
 
 
 def whole(*shape, dtype=torch.float32):
@@ -211,3 +212,31 @@ def test_tensordot_fills_an_out_that_is_given_by_position():
         return out
 
     both(filled, whole(2, 3), whole(3, 4))
+
+
+@pytest.mark.parametrize(
+    "dtype", [torch.float32, torch.float64, torch.bfloat16, torch.float16, torch.int8], ids=str
+)
+def test_tiny_products_have_the_same_bits_before_and_after_compiling(dtype):
+    chooser, cases = random.Random(0), []
+    for _ in range(60):
+        m, n, k = chooser.choice([1, 3, 6]), chooser.choice([1, 4, 11]), chooser.choice([1, 9, 37])
+        a, b = (torch.randn(2, 3, *sides).mul(9).to(dtype) for sides in [(m, k), (k, n)])
+        a, b = (chooser.choice([x, x.mT.contiguous().mT, x[0, 0], x[:, :1]]) for x in (a, b))
+        exact = a.double() @ b.double() if dtype.is_floating_point else a @ b
+        with changed(warm_up=True):
+            cold = from_torch(a) @ from_torch(b)
+        same(cold, exact.to(dtype), atol=1e-3 * dtype.is_floating_point)
+        cases.append((from_torch(a), from_torch(b), to_torch(cold)))
+    with changed(warm_up=False):
+        for a, b, cold in cases * 3:
+            same(a @ b, cold, exact=True)
+
+
+def test_new_tiny_shapes_share_their_kernels():
+    with changed(warm_up=False, small=16384), working_on("cpu"):
+        for sizes in itertools.product(range(1, 20, 3), repeat=3):
+            a, b = (from_torch(whole(*sides)) for sides in (sizes[:2], sizes[1:]))
+            with counting() as grown:
+                same(a @ b, to_torch(a) @ to_torch(b))
+            assert grown["kernels_compiled"] == grown["kernels_run"] == 0

@@ -87,7 +87,7 @@ def _dot_rows(k: Builder, words: Words, height: int) -> None:
                 add_products(position, 1)
         for number, total in zip(xs, totals, strict=True):
             (whole,) = merge_in_warp(SUM, (total.get(),), WARP)
-            write(k.pointer(1, float32) + number * outputs + column, whole, member.eq(0))
+            write(words.result(k) + number * outputs + column, whole, member.eq(0))
 
 
 def _dot(a: Value, b: Value) -> Value:

@@ -55,23 +55,23 @@ def plan_matmul(
 
     The operands have one integer or real floating-point type, any strides, and no empty dimension.
     `out` has that type, or the type of the sums, and must not overlap `a` or `b`. The routine's
-    tensors are `a`, `b`, `out`, and the parts of each operand that has a scheme. The caller puts
-    those operands' integers in front of the routine's own.
+    tensors are `a`, `b` and `out`, but an operand that has a scheme gives its parts. The caller
+    puts those operands' integers in front of the routine's own.
     """
     problem = problem_of(a, b, out)._replace(decodes=(bool(schemes[0]), bool(schemes[1])))
     is_turned = _is_better_transposed(problem)
     problem = problem.transposed() if is_turned else problem
     stage = (_plan_inner if _suits_inner(problem) else _plan_outer)(target, problem)
     is_split = stage.problem.depth.blocks > 1
-    tensors = 3 + sum(scheme.parts for scheme in schemes if scheme)
-    factors, address, word = [], 3, tensors + is_split
-    for number, scheme in enumerate(schemes):
+    tensors = 1 + sum(scheme.parts if scheme else 1 for scheme in schemes)
+    factors, address, word = [], 0, tensors + is_split
+    for scheme in schemes:
         factors.append(
-            Address(number, a.dtype, source_at(scheme, address, word) if scheme else None)
+            Address(address, a.dtype, source_at(scheme, address, word) if scheme else None)
         )
-        if scheme:
-            address, word = address + scheme.parts, word + scheme.integers
-    (left, right), result = factors[::-1] if is_turned else factors, Address(2, out.dtype)
+        address += scheme.parts if scheme else 1
+        word += scheme.integers if scheme else 0
+    (left, right), result = factors[::-1] if is_turned else factors, Address(address, out.dtype)
     if not is_split:
         return _routine([(stage, (left, right, result))], word)
     temporary = Address(tensors, accumulator(a.dtype))

@@ -31,11 +31,14 @@ Reader = Callable[[int, int, DType], Codes]
 
 
 class Words(NamedTuple):
-    """The argument block: `x`, the result, the weights' parts, `x` quantized, then integers."""
+    """The argument block: `x`, the weights' parts, the result, `x` quantized, then integers."""
 
     weights: Source
     activations: int | None  # The first of three temporaries: codes, sums of four, and scales.
     first: int  # Of: rows of x, its row stride, outputs, the weights' row stride, depth, per task.
+
+    def result(self, k: Builder) -> Pointer:
+        return k.pointer(1 + self.weights.scheme.parts, float32)
 
     def integers(self, k: Builder) -> list[Value]:
         return [k.argument(self.first + n) for n in range(6)]
@@ -54,7 +57,7 @@ def plan_dots(
     """The caller puts the integers of the weights' `Source` in front of the routine's own."""
     groups = rows * ceil_div(depth, GROUP)
     temporaries = (groups * GROUP, groups * GROUP, groups * float32.itemsize) if is_int8 else ()
-    weights = source_at(scheme, 2, 2 + scheme.parts + len(temporaries))
+    weights = source_at(scheme, 1, 2 + scheme.parts + len(temporaries))
     words = Words(weights, 2 + scheme.parts if is_int8 else None, weights.integers[-1] + 1)
     height = min(rows, 4)
     width = 4 if height == 1 else 2
@@ -177,7 +180,7 @@ def dot_rows(k: Builder, words: Words, height: int, width: int) -> None:
                     add_block(blocks, depth - blocks * size)
             for column, line_totals in zip(columns, totals, strict=True):
                 for x, total in zip(xs, line_totals, strict=True):
-                    place = k.pointer(1, float32) + x * outputs + column
+                    place = words.result(k) + x * outputs + column
                     place.store(SUM.fold((total.get(),), 1)[0])
 
 

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from ..._core import layout
 from ..._core.dtypes import int8, int32, uint8
-from ..._core.settings import settings
 from ..._dispatch import op
 from ..._prims import Tensor, broadcast, cast, contiguous, view
-from ..._prims.legacy import is_ready
 from ..checks import check_rank
 from .multiply import check_factors, product, sum_of_products
 
@@ -113,8 +111,6 @@ def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
     check_factors(a, b)
     if a.numel != b.numel:
         raise RuntimeError(f"the vectors must have the same size, not {a.numel} and {b.numel}")
-    if a.numel < settings.small and is_ready(input) and is_ready(tensor):
-        return product(input, tensor)  # One step costs less than two, and there is nothing to fuse.
     return sum_of_products(input, tensor, (0,))
 
 

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import math
-
 from ..._core import dtypes
+from ..._core.dtypes import Array
 from ..._dispatch import op
-from ..._prims import Tensor, cast, positions
+from ..._prims import Tensor, broadcast, cast, check_none, contiguous, positions
 from ..indexing.keys import index_type
+from ..linalg.multiply import product
 from ..precision import widen
 from .common import check_operand_dtypes
 
 
 def check_classes(name: str, indices: Tensor, count: int, error: type[Exception]) -> None:
-    outside = (indices < 0) | (indices >= count)
-    if outside.any():
-        raise error(
-            f"{name} {indices[outside][0].item()} is out of range; it must be at least 0 and less "
-            f"than {count}"
-        )
+    def explain(given: Array) -> None:
+        first = given[(given < 0) | (given >= count)][0]
+        raise error(f"{name} {first} is out of range; it must be at least 0 and less than {count}")
+
+    check_none((indices < 0) | (indices >= count), explain, indices)
 
 
 def check_features(input: Tensor, weight: Tensor) -> None:
@@ -42,12 +41,14 @@ def linear(
     """
     check_operand_dtypes(input, weight=weight, bias=bias)
     check_features(input, weight)
-    shape, weights = input._spec.shape, weight._spec.shape
-    if bias is not None and input._spec.dtype._is_half and len(weights) == 2 and bias.ndim < 2:
-        rows = input.reshape(math.prod(shape[:-1]), shape[-1])  # `addmm` rounds only once.
-        return bias.addmm(rows, weight.t()).view(*shape[:-1], weights[0])
-    product = input @ weight.t()
-    return product if bias is None else product.add_(bias)
+    is_wide = bias is not None and weight.ndim == 2 and bias.ndim < 2  # Halves then round once.
+    return cast(with_bias(product(input, weight.t(), is_wide=is_wide), bias), input._spec.dtype)
+
+
+def with_bias(result: Tensor, bias: Tensor | None) -> Tensor:
+    if bias is None:
+        return result
+    return contiguous(result + broadcast(bias, result._spec.shape))
 
 
 def check_padding_index(padding_idx: int | None, count: int) -> None:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from ..._core.dtypes import float32
-from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.quantized.dots import GROUP
-from ..._prims import Tensor, cast, empty
+from ..._prims import Tensor, cast
+from ..._prims.products import int8_linear, scheme_of
 from ..checks import check_choice, check_floating
-from ..linalg.packed_products import dot_rows, has_whole_rows
-from .layers import check_features, linear
+from .layers import check_features, linear, with_bias
 from .padding import pad
 
 
@@ -28,7 +27,7 @@ def quantized_linear(
     tensor([516128., 516128.])
     """
     check_choice("activations", activations, ("int8", "float32"), ValueError)
-    if weight._storage.value.packed is None or len(weight._spec.shape) != 2:
+    if scheme_of(weight) is None or len(weight._spec.shape) != 2:
         raise RuntimeError(
             f"the weight must be a quantized matrix, as from quantize(), not {weight._spec}"
         )
@@ -37,17 +36,16 @@ def quantized_linear(
     input, bias = cast(input, float32), None if bias is None else cast(bias, float32)
     if activations == "float32" or not (input._spec.numel and weight._spec.numel):
         return linear(input, weight, bias)
-    if not has_whole_rows(weight):
-        return linear(_rounded(input), weight, bias)
-    result = empty(spec_of(float32, (*input._spec.shape[:-1], weight._spec.shape[0])))
-    dot_rows(input, weight, result, is_int8=True)
-    return result if bias is None else result.add_(bias)
+    return with_bias(int8_linear(input, weight), bias)
 
 
-def _rounded(input: Tensor) -> Tensor:
-    """Return the values that the integer kernel would see."""
+def _with_rounded_floats(input: Tensor, weight: Tensor) -> Tensor:
+    """Multiply the values that the integer kernel would see, where it cannot read the weight."""
     depth = input._spec.shape[-1]
     groups = pad(input, (0, -depth % GROUP)).unflatten(-1, (-1, GROUP))
     scales = groups.abs().amax(-1, keepdim=True) / 127
     steps = (groups / scales).nan_to_num().clamp(-127, 127).round()
-    return (steps * scales).flatten(-2)[..., :depth]
+    return linear((steps * scales).flatten(-2)[..., :depth], weight)
+
+
+int8_linear.composite = _with_rounded_floats

@@ -1,0 +1,112 @@
+"""Matrix products on a GPU: floats go to cuBLAS, and integers to a generated kernel."""
+
+from __future__ import annotations
+
+from functools import lru_cache, partial
+from typing import Any
+
+from ..._backends.cuda import blas
+from ..._backends.cuda.blas import Factor
+from ..._core.dtypes import DType
+from ..._core.spec import Spec
+from ..._kernel.matmul.problem import accumulator, problem_of
+from ..._kernel.primitives import MUL
+from ..._kernel.reductions import SUM
+from ..._kernel.routine import Routine
+from ..._lazy.packed import unpacked
+from ..._prims import Tensor, apply, broadcast, cast, contiguous, empty, reduce, view, view_with
+from ..._prims.products import Schemes, as_batches
+from ..._prims.routines import Runner, run_routine
+from .. import quantized_products
+from .library_calls import with_addresses
+
+_LARGEST_SIZE = (1 << 31) - 1
+
+
+def matmul(a: Spec, b: Spec, *, dtype: DType, schemes: Schemes, result: Spec) -> Runner | None:
+    if not (result.numel and a.numel):
+        return None
+    matrices = as_batches(a, b, result)
+    plain = partial(_multiply, matrices, result)
+    if any(schemes):
+        return quantized_products.plan_matmul(_launcher, matrices, schemes, result, plain)
+    return plain
+
+
+def int8_linear(x: Spec, weights: Spec, *, result: Spec) -> Runner:
+    return quantized_products.plan_int8_linear(_launcher, x, weights, result)
+
+
+def _launcher(name: str, routine: Routine, operands: tuple[Spec, ...], spec: Spec) -> Runner:
+    def run(*tensors: Tensor) -> Tensor:
+        result = empty(spec)
+        run_routine(name, routine, [*tensors, result])
+        return result
+
+    return run
+
+
+def _transposed_factor(rows: int, columns: int, down: int, across: int, step: int) -> Factor | None:
+    """Describe a matrix's transpose to cuBLAS, if its strides allow that."""
+    for operation, inner, inner_stride, outer, outer_stride in (
+        (blas.PLAIN, columns, across, rows, down),
+        (blas.TRANSPOSED, rows, down, columns, across),
+    ):
+        leading = outer_stride if outer > 1 else inner
+        if (inner == 1 or inner_stride == 1) and inner <= leading <= _LARGEST_SIZE and step >= 0:
+            return Factor(operation, leading, step)
+    return None
+
+
+@lru_cache(maxsize=1 << 11)
+def _describe(a: Spec, b: Spec, out: Spec) -> tuple[Any, tuple[Factor | None, ...], bool]:
+    """Return the sizes and factors of `b.T @ a.T`, and whether one stride steps through the batch.
+
+    That product is what gives a row-major result.
+    """
+    problem = problem_of(a, b, out)
+    rows, columns, depth, batch = problem.rows, problem.columns, problem.depth, problem.batch[0]
+    factors = (
+        _transposed_factor(depth.size, columns.size, depth.b, columns.b, batch.b),
+        _transposed_factor(rows.size, depth.size, rows.a, depth.a, batch.a),
+        _transposed_factor(rows.size, columns.size, rows.out, columns.out, batch.out),
+    )
+    return (columns.size, rows.size, depth.size, batch.size), factors, len(problem.batch) == 1
+
+
+def _distinct(matrices: Tensor) -> Tensor:
+    """Return a view with size 1 wherever the batch only repeats."""
+    spec = matrices._spec
+    batch = [size if step else 1 for size, step in zip(spec.shape[:-2], spec.strides, strict=False)]
+    return view(matrices, (*batch, *spec.shape[-2:]), spec.strides)
+
+
+def _packed_tightly(matrices: Tensor) -> Tensor:
+    return broadcast(contiguous(_distinct(matrices)), matrices._spec.shape)
+
+
+def _with_axis(tensor: Tensor, dim: int) -> Tensor:
+    shape, strides = tensor._spec.shape, tensor._spec.strides
+    return view(tensor, (*shape[:dim], 1, *shape[dim:]), (*strides[:dim], 0, *strides[dim:]))
+
+
+def _by_kernel(a: Tensor, b: Tensor, spec: Spec) -> Tensor:
+    rank, shape = len(spec.shape), (*a._spec.shape, spec.shape[-1])
+    left, right = (cast(_distinct(each), accumulator(a._spec.dtype)) for each in (a, b))
+    terms = broadcast(apply(MUL, _with_axis(left, rank), _with_axis(right, rank - 2)), shape)
+    return view_with(cast(reduce(SUM, terms, (rank - 1,), False), spec.dtype), spec)
+
+
+def _multiply(matrices: tuple[Spec, Spec], spec: Spec, a: Tensor, b: Tensor) -> Tensor:
+    a, b = (unpacked(view_with(t, own)) for t, own in zip((a, b), matrices, strict=True))
+    sizes, (right, left, _), _ = _describe(a._spec, b._spec, spec)
+    if spec.dtype._is_integer or max(sizes) > _LARGEST_SIZE:
+        return _by_kernel(a, b, spec)
+    a, b = a if left else _packed_tightly(a), b if right else _packed_tightly(b)
+    sizes, factors, is_regular = _describe(a._spec, b._spec, spec)
+    if not (is_regular and all(factors)):
+        a, b = contiguous(a), contiguous(b)
+        sizes, factors, _ = _describe(a._spec, b._spec, spec)
+    result, types = empty(spec), (a._spec.dtype, spec.dtype)
+    with_addresses(partial(blas.multiply, sizes, factors, types), [b, a], [result])  # type: ignore[arg-type]
+    return result
