@@ -13,7 +13,6 @@ from ._ops.linalg.elimination import (
     solve,
     solve_ex,
 )
-from ._ops.linalg.lapack import LinAlgError
 from ._ops.linalg.norms import cond, matrix_norm, norm
 from ._ops.linalg.orthogonal import householder_product, lstsq, qr
 from ._ops.linalg.powers import matrix_exp, matrix_power, vander
@@ -21,6 +20,7 @@ from ._ops.linalg.products import matmul, vecdot
 from ._ops.linalg.spectral import eig, eigh, eigvals, eigvalsh, matrix_rank, pinv, svd, svdvals
 from ._ops.linalg.triangular import cholesky, cholesky_ex, solve_triangular
 from ._ops.reductions.norms import vector_norm
+from ._prims.linalg import LinAlgError
 
 __all__ = [
     "LinAlgError",

@@ -9,7 +9,7 @@ import torch
 
 import rushlight
 from rushlight import linalg
-from rushlight._ops.linalg import blas_threads
+from rushlight._devices.cpu.linalg import blas_threads
 from support import both, changed, counting, from_torch, same, to_torch
 
 # One matrix for LAPACK's blocked code, several stacks of them, and a batch of many small ones.

@@ -1,26 +1,28 @@
-"""Gaussian elimination on many tiny matrices, one in each lane, with partial pivoting."""
+"""Gaussian elimination on many tiny matrices, one in each lane, and the order that pivots give."""
 
 from __future__ import annotations
 
-from .._core.dtypes import DType, int32
+import math
+
+from .._core.dtypes import DType, int32, int64
 from .._core.spec import Spec
-from .builder import Builder, Value, minimum, where
+from .builder import Builder, Value, maximum, minimum, where
 from .matmul.problem import ceil_div
 from .routine import Routine, Work
 
 LARGEST = 6  # The code is unrolled, and grows with the cube of this.
-FEWEST = 1 << 10  # Matrices. It is more than any vector has lanes.
+FEWEST = 16  # Matrices. No vector has more lanes.
 _MATRICES_PER_TASK = 1 << 9
-_TENSORS = 4
+_ORDERS_PER_TASK = 1 << 6
 
 Rows = list[list[Value]]
 
 
-def plan_elimination(a: Spec, b: Spec | None) -> Routine:
+def plan_elimination(a: Spec, b: Spec | None = None) -> Routine:
     """Plan for the tensors (a, b, result, info). `a` and `b` are 3-d, and the others are dense.
 
-    The result holds column-major solutions. Without `b`, it holds a vector for each matrix, whose
-    product is the determinant.
+    The result holds column-major solutions. Without `b`, the tensors are (a, result), which holds
+    a vector for each matrix, whose product is the determinant.
     """
     count, size, _ = a.shape
     columns = 0 if b is None else b.shape[-1]
@@ -30,10 +32,11 @@ def plan_elimination(a: Spec, b: Spec | None) -> Routine:
 
 
 def eliminate(k: Builder, dtype: DType, size: int, columns: int) -> None:
-    count, lanes = k.argument(_TENSORS), k.target.lanes(dtype)
+    tensors = 4 if columns else 2
+    count, lanes = k.argument(tensors), k.target.lanes(dtype)
 
     def load_row(operand: int, first: Value, row: int, length: int) -> list[Value]:
-        apart, down, across = (k.argument(_TENSORS + 1 + 3 * operand + n) for n in range(3))
+        apart, down, across = (k.argument(tensors + 1 + 3 * operand + n) for n in range(3))
         start = k.pointer(operand, dtype) + first * apart + down * row
         return [(start + across * column).load(lanes, stride=apart) for column in range(length)]
 
@@ -49,10 +52,11 @@ def eliminate(k: Builder, dtype: DType, size: int, columns: int) -> None:
             info = k.const(0, int32, lanes)
             for number, pivot in reversed(list(enumerate(signed_pivots, 1))):
                 info = where(pivot.eq(0.0), number, info)
-            (k.pointer(3, int32) + first).store(info)
+            if columns:
+                (k.pointer(3, int32) + first).store(info)
             results = [x for n in range(columns) for x in _substitute(rows, size + n)]
             results = results or signed_pivots
-            target = k.pointer(2, dtype) + first * len(results)
+            target = k.pointer(2 if columns else 1, dtype) + first * len(results)
             for place, value in enumerate(results):
                 (target + place).store(value, stride=len(results))
 
@@ -83,3 +87,30 @@ def _substitute(rows: Rows, column: int) -> list[Value]:
             rest = rest - coefficient * value
         known.insert(0, rest / row[number])
     return known
+
+
+def plan_row_order(pivots: Spec, rows: int, is_undone: bool) -> Routine:
+    """Plan for contiguous int32 pivots, counted from 1, and a contiguous int64 result."""
+    count, swaps = math.prod(pivots.shape[:-1]), pivots.shape[-1]
+    first, step = (swaps - 1, -1) if is_undone else (0, 1)
+    work = Work(ceil_div(count, _ORDERS_PER_TASK))
+    return Routine(((_swap_rows, ()),), (work,), (count, swaps, rows, first, step))
+
+
+def _swap_rows(k: Builder) -> None:
+    count, swaps, rows, first, step = map(k.argument, range(2, 7))
+    with k.tasks() as task:
+        start = task * _ORDERS_PER_TASK
+        with k.loop(start, minimum(start + _ORDERS_PER_TASK, count)) as matrix:
+            pivots, order = (
+                k.pointer(0, int32) + matrix * swaps,
+                k.pointer(1, int64) + matrix * rows,
+            )
+            with k.loop(0, rows) as row:
+                (order + row).store(row)
+            with k.loop(0, swaps) as number:
+                row = first + number * step
+                other = minimum(maximum((pivots + row).load().convert(int64), 1), rows) - 1
+                own, theirs = (order + row).load(), (order + other).load()
+                (order + row).store(theirs)
+                (order + other).store(own)

@@ -3,31 +3,36 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from ..._core import native
 from .machine import host
 
 _MOST_POINTERS = 16
-_WORDS = struct.Struct(f"={2 + _MOST_POINTERS}Q{_MOST_POINTERS}q")
+_WORDS = struct.Struct(f"{4 + 2 * _MOST_POINTERS}Q")
 
 
 @cache
-def _loop() -> tuple[Callable[..., None], object]:
-    """Return the function, and the library that must outlive it."""
+def _loop() -> tuple[int, Callable[..., None], object]:
+    """Return the function's address, the function, and the library that must outlive it."""
     machine = host()
     from .jit import Library
 
     library = Library(Path(__file__).with_name("repeat.ll").read_text(), machine, ["repeat"])
-    return native.function(library.addresses[0]), library
+    return library.addresses[0], native.function(library.addresses[0]), library
 
 
-def repeated(
-    function: int, count: int, pointers: Sequence[int], steps: Sequence[int]
-) -> Callable[[], None]:
-    """Return what makes the calls, and moves each pointer by its step after each."""
+def stage(
+    function: int, count: int, pointers: list[Any], steps: list[int], threads: tuple[int, int]
+) -> tuple[int, list[Any]]:
+    """Return the address of what makes the calls, and its words. See repeat.ll."""
     unused = [0] * (_MOST_POINTERS - len(pointers))
-    words = _WORDS.pack(function, count, *pointers, *unused, *steps, *unused)
-    return partial(_loop()[0], words, 0, 0, 0)
+    return _loop()[0], [function, count, *pointers, *unused, *steps, *unused, *threads]
+
+
+def run(words: list[int]) -> None:
+    """Make the calls, and let other threads run meanwhile."""
+    _loop()[1](_WORDS.pack(*words), 0, 0, 0)

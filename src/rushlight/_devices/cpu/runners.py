@@ -68,8 +68,9 @@ class NativeRunner:
     """
 
     results: tuple[Spec, ...]
+    workspace: tuple[Spec, ...] = ()
     is_short: bool
 
     def stage(self, addresses: list[Any]) -> tuple[int, list[Any]]:
-        """Return the function's address and its words, given the operands' and the results'."""
+        """Return a function's address and its words, given those of operands, results and work."""
         raise NotImplementedError

@@ -169,8 +169,8 @@ class _Sequencer:
         self._kernels.append(_Kernel(0, [has_failed, self._verdict]))
 
     def _add_native(self, runner: NativeRunner, operands: list[Any]) -> Any:
-        results = [_new(spec) for spec in runner.results]
-        self._kernels.append(_Kernel(*runner.stage([*operands, *results])))
+        results, spaces = [*map(_new, runner.results)], map(_new, runner.workspace)
+        self._kernels.append(_Kernel(*runner.stage([*operands, *results, *spaces])))
         self._held.append(runner)
         return results if len(results) != 1 else results[0]
 

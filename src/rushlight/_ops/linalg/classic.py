@@ -4,14 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
-
-from ..._core import dtypes
-from ..._core.dtypes import Array
-from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, array_of, as_pairs
-from . import elimination, lapack, older, orthogonal, routines, spectral, triangular
+from ..._prims import Tensor, as_pairs, linalg, positions
+from ..._prims.matrices import column_copy
+from . import common, elimination, older, orthogonal, spectral, triangular
 from .elimination import Pair
 from .older import TriangularSolveResult
 from .spectral import EigenResult
@@ -33,7 +29,7 @@ class PstrfResult(NamedTuple):
 
 
 def _as_matrix(right_side: Tensor) -> Tensor:
-    return lapack.with_column(right_side) if len(right_side._spec.shape) == 1 else right_side
+    return common.with_column(right_side) if len(right_side._spec.shape) == 1 else right_side
 
 
 def _shaped_like(solution: Tensor, right_side: Tensor) -> Tensor:
@@ -109,17 +105,13 @@ def pstrf(
     (tensor([[2., 1.],
             [0., 0.]]), tensor([1, 0], dtype=torch.int32))
     """
-    (batch, size), dtype = lapack.square_sizes_of(A), lapack.dtype_of(A)
-    lapack.check_finite(matrices := array_of(A))
-
-    def factor(a: Array) -> tuple[Array, Array]:
-        order, rank = routines.pstrf(a, upper, tol)
-        is_past = np.arange(size) >= rank[:, None]  # LAPACK leaves unfinished work there.
-        a[is_past[:, :, None] & is_past[:, None]] = 0
-        return np.triu(a) if upper else np.tril(a), order - 1
-
-    specs = lapack.column_major(dtype, batch, size, size), spec_of(dtypes.int32, (*batch, size))
-    return PstrfResult(*lapack.for_each(factor, batch, [matrices], specs))
+    (_, size), _ = common.square_sizes_of(A), common.dtype_of(A)
+    common.check_finite(A)
+    options = {"upper": bool(upper), "tolerance": float(tol)}
+    factor, order, rank = common.solved(linalg.pivoted_cholesky, A, **options)
+    is_past = positions(size) >= rank.unsqueeze(-1)
+    is_unfinished = is_past.unsqueeze(-1) & is_past.unsqueeze(-2)
+    return PstrfResult(column_copy(factor.masked_fill(is_unfinished, 0)), order - 1)
 
 
 @op
@@ -141,7 +133,7 @@ def trtrs(
     solution, twin = older.triangular_solve(_as_matrix(B), A, upper, transpose, unitriangular)
     if not unitriangular:
         has_zero = (A.diagonal(0, -2, -1) == 0).any(-1)
-        lapack.check_status(has_zero, "is singular, since its diagonal holds a zero")
+        common.check_status(has_zero, "is singular, since its diagonal holds a zero")
     return TriangularSolveResult(_shaped_like(solution, B), twin)
 
 
@@ -156,6 +148,10 @@ def eig(A: Tensor, eigenvectors: bool = False, *, out: Pair | None = None) -> Ei
             [ 0., -1.]])
     """
     values, vectors = spectral.general_eigen(A, bool(eigenvectors))
+    if not eigenvectors:
+        vectors = common.absent(A.dtype)
+    elif not A.dtype.is_complex:
+        vectors = column_copy((-vectors.imag).where(values.imag.unsqueeze(-2) < 0, vectors.real))
     return EigenResult(as_pairs(values), vectors)
 
 

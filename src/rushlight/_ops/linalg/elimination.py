@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
-
-import numpy as np
 
 from ..._core import dtypes
 from ..._core.dtypes import Array
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, array_of, copy, from_array
-from ..._prims.legacy import is_on_gpu
-from ..indexing.offsets import extremes
-from . import gpu_solvers, lapack, many_small, routines
-from .lapack import column_major, dtype_of, for_each, square_sizes_of, stack_of, statuses
-from .triangular import system_batch
+from ..._prims import Tensor, cast, check_none, contiguous, copy, gather, linalg, positions
+from ..._prims.matrices import by_columns
+from . import common
+from .common import dtype_of, solved, square_sizes_of, stack_of
+from .triangular import solve_triangular, system_batch
 
 Pair = tuple[Tensor, Tensor]
 Triple = tuple[Tensor, Tensor, Tensor]
@@ -62,17 +60,13 @@ def lu_factor_ex(
     >>> rushlight.linalg.lu_factor_ex(rushlight.ones(2, 2)).info
     tensor(2, dtype=torch.int32)
     """
-    (batch, rows, columns), dtype = lapack.sizes_of(A), dtype_of(A)
+    common.sizes_of(A)
+    dtype_of(A)
     if not pivot:
         raise RuntimeError("pivot must be True, since LAPACK has no LU without pivoting")
-    pivots = spec_of(dtypes.int32, (*batch, min(rows, columns)))
-    specs = column_major(dtype, batch, rows, columns), pivots, statuses(batch)
-    if is_on_gpu(A):
-        result = LUFactorExResult(*gpu_solvers.lu_factor(A))
-    else:
-        result = LUFactorExResult(*for_each(routines.getrf, batch, [array_of(A)], specs))
+    result = LUFactorExResult(*solved(linalg.lu_factor, A))
     if check_errors:
-        lapack.check_nonsingular(result.info)
+        common.check_nonsingular(result.info)
     return result
 
 
@@ -88,23 +82,42 @@ def lu_factor(A: Tensor, *, pivot: bool = True, out: Pair | None = None) -> LUFa
 
 
 def _check_pivots(packed: Tensor, pivots: Tensor) -> None:
-    batch, rows, columns = lapack.sizes_of(packed)
+    batch, rows, columns = common.sizes_of(packed)
     spec, shape = pivots._spec, (*batch, min(rows, columns))
     if spec.dtype is not dtypes.int32 or spec.shape != shape:
         raise RuntimeError(f"pivots must be int32{list(shape)}, as from lu_factor, not {spec}")
-    for swap in reversed(extremes(pivots)) if spec.numel else ():
-        if not 1 <= swap <= rows:
-            raise RuntimeError(f"pivots must be from 1 to {rows}, but one is {swap}")
+
+    def explain(swaps: Array) -> None:
+        worst = swaps.max() if swaps.max() > rows else swaps.min()
+        raise RuntimeError(f"pivots must be from 1 to {rows}, but one is {worst}")
+
+    check_none((pivots < 1) | (pivots > rows), explain, pivots)
 
 
-def _row_order(pivots: Array, rows: int) -> Array:
-    """Return which of the original rows each row is, after LAPACK's swaps."""
-    order = np.broadcast_to(np.arange(rows), (*pivots.shape[:-1], rows)).copy()
-    matrices = np.indices(pivots.shape[:-1], sparse=True)
-    for row in range(pivots.shape[-1]):
-        other = (*matrices, pivots[..., row] - 1)
-        order[..., row], order[other] = order[other], order[..., row].copy()
+def _row_order(pivots: Tensor, rows: int, is_undone: bool = False) -> Tensor:
+    """Return which of the original rows each row is, after LAPACK's swaps or their reverse."""
+    if not pivots._spec.numel:
+        return positions(rows).expand(*pivots._spec.shape[:-1], rows)
+    order: Tensor = linalg.row_order(contiguous(pivots), rows=rows, is_undone=is_undone)
     return order
+
+
+def _rows_at(matrices: Tensor, order: Tensor) -> Tensor:
+    """Return a column-major copy with the rows in this order, whose batch broadcasts."""
+    turned = matrices.mT._spec
+    layout = spec_of(turned.dtype, turned.shape, (*turned.strides[:-1], 0))
+    return gather(matrices, layout, (order * turned.strides[-1]).unsqueeze(-2)).mT
+
+
+def _substituted(packed: Tensor, pivots: Tensor, B: Tensor, adjoint: bool) -> Tensor:
+    """Solve with the two triangles, for right-hand sides that have the whole batch."""
+    order = _row_order(pivots, packed._spec.shape[-1], adjoint)
+    if not adjoint:
+        B = solve_triangular(packed, _rows_at(B, order), upper=False, unitriangular=True)
+        return solve_triangular(packed, B, upper=True)
+    packed = packed.mH
+    B = solve_triangular(packed, B, upper=False)
+    return _rows_at(solve_triangular(packed, B, upper=True, unitriangular=True), order)
 
 
 @op
@@ -122,18 +135,15 @@ def lu_unpack(
     tensor([[0., 1.],
             [1., 0.]])
     """
-    (_, rows, columns), dtype = lapack.sizes_of(LU_data), dtype_of(LU_data)
-    permutation, lower, upper = (lapack.absent(dtype) for _ in range(3))
+    (_, rows, columns), dtype = common.sizes_of(LU_data), dtype_of(LU_data)
+    permutation, lower, upper = (common.absent(dtype) for _ in range(3))
     if unpack_pivots:
         _check_pivots(LU_data, LU_pivots)
-        if is_on_gpu(LU_pivots):
-            permutation = gpu_solvers.permutations(LU_pivots, rows, dtype)
-        else:
-            order = _row_order(array_of(LU_pivots), rows)
-            permutation = from_array(np.arange(rows)[:, None] == order[..., None, :], dtype)
+        order = _row_order(LU_pivots, rows).unsqueeze(-2)
+        permutation = contiguous(cast(common.with_column(positions(rows)) == order, dtype))
     if unpack_data:
         size = min(rows, columns)
-        lower = LU_data[..., :size].tril(-1) + lapack.identities(spec_of(dtype, (rows, size)))
+        lower = LU_data[..., :size].tril(-1) + common.identities(spec_of(dtype, (rows, size)))
         lower, upper = lower.contiguous(), LU_data[..., :size, :].triu().contiguous()
     return LUResult(permutation, lower, upper)
 
@@ -166,19 +176,11 @@ def lu_solve(
     tensor([[1.],
             [2.]])
     """
-    batch, dtype = system_batch(LU, B, left), dtype_of(LU)
+    batch, _ = system_batch(LU, B, left), dtype_of(LU)
     if not left:
         return lu_solve(LU, pivots, B.mH, adjoint=not adjoint).adjoint()
     _check_pivots(LU, pivots)
-    if is_on_gpu(B):
-        return gpu_solvers.lu_solve(LU, pivots, B, batch, adjoint)
-
-    def substitute(packed: Array, swaps: Array, b: Array) -> list[Array]:
-        return [routines.getrs(packed, swaps, b, adjoint)]
-
-    operands = stack_of(LU, batch), stack_of(pivots, batch, 1), stack_of(B, batch)
-    spec = column_major(dtype, batch, *B._spec.shape[-2:])
-    return for_each(substitute, batch, operands, [spec])[0]
+    return _substituted(LU, pivots, stack_of(B, batch), bool(adjoint))
 
 
 def holds_vectors(a: Tensor, b: Tensor) -> bool:
@@ -186,21 +188,20 @@ def holds_vectors(a: Tensor, b: Tensor) -> bool:
     return len(b._spec.shape) == 1 or b._spec.shape == a._spec.shape[:-1]
 
 
+def _factor_and_solve(A: Tensor, B: Tensor) -> Pair:
+    packed, pivots, info = solved(linalg.lu_factor, A)
+    return _substituted(packed, pivots, B, False), info
+
+
+linalg.solve.composite = _factor_and_solve
+
+
 def _solve_matrices(A: Tensor, B: Tensor) -> SolveResult:
-    batch, dtype = system_batch(A, B), dtype_of(A)
-    if A._spec.shape[:-2] != batch or not B._spec.numel or is_on_gpu(A):
-        packed, pivots, info = lu_factor_ex(A)
-        return SolveResult(lu_solve(packed, pivots, B), info)
-    if many_small.suits(A, B):
-        return SolveResult(*many_small.solve(A, B))
-
-    def factor_and_solve(a: Array, b: Array) -> tuple[Array, Array]:
-        packed, swaps, info = routines.getrf(a)
-        return routines.getrs(packed, swaps, b), info
-
-    operands = array_of(A), stack_of(B, batch)
-    specs = column_major(dtype, batch, *B._spec.shape[-2:]), statuses(batch)
-    return SolveResult(*for_each(factor_and_solve, batch, operands, specs))
+    batch, _ = system_batch(A, B), dtype_of(A)
+    B = stack_of(B, batch)
+    if A._spec.shape[:-2] == batch and B._spec.numel:
+        return SolveResult(*linalg.solve(A, B))
+    return SolveResult(*_factor_and_solve(A, B))  # A matrix that is shared is factored once.
 
 
 @op
@@ -213,7 +214,7 @@ def solve_ex(
     tensor(2, dtype=torch.int32)
     """
     is_vector = holds_vectors(A, B)
-    matrices = lapack.with_column(B) if is_vector else B
+    matrices = common.with_column(B) if is_vector else B
     if left:
         solution, info = _solve_matrices(A, matrices)
     else:
@@ -221,11 +222,11 @@ def solve_ex(
         solution, info = _solve_matrices(A.mT, matrices.mT)
         solution = solution.mT
     if check_errors:
-        lapack.check_nonsingular(info)
+        common.check_nonsingular(info)
     if is_vector:
         solution = solution.squeeze(-1)
         if solution.ndim > 1 and left:  # PyTorch lays a batch of vectors out as columns.
-            solution = copy(solution, column_major(solution.dtype, *lapack.sizes_of(solution)))
+            solution = copy(solution, by_columns(solution._spec))
     return SolveResult(solution, info)
 
 
@@ -248,13 +249,9 @@ def inv_ex(A: Tensor, *, check_errors: bool = False, out: Pair | None = None) ->
     tensor(2, dtype=torch.int32)
     """
     (_, size), dtype = square_sizes_of(A), dtype_of(A)
-    if is_on_gpu(A):
-        identity = lapack.identities(spec_of(dtype, (size, size)))
-    else:
-        identity = from_array(np.eye(size, dtype=dtype._numpy))
-    inverse, info = _solve_matrices(A, identity)
+    inverse, info = _solve_matrices(A, common.identities(spec_of(dtype, (size, size))))
     if check_errors:
-        lapack.check_nonsingular(info)
+        common.check_nonsingular(info)
     return InverseResult(inverse, info)
 
 
@@ -269,22 +266,22 @@ def inv(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     return inv_ex(A, check_errors=True).inverse
 
 
+def _signed_diagonal_of_factors(A: Tensor) -> Tensor:
+    packed, pivots, _ = linalg.lu_factor(A)
+    diagonal, is_kept = packed.diagonal(0, -2, -1), pivots == positions(pivots.size(-1)) + 1
+    return contiguous(diagonal.where(is_kept, -diagonal))
+
+
+linalg.signed_diagonal.composite = _signed_diagonal_of_factors
+
+
 def _signed_diagonals(A: Tensor) -> Tensor:
     """Return a vector for each matrix, whose product is its determinant."""
-    (batch, size), dtype = square_sizes_of(A), dtype_of(A)
-    if is_on_gpu(A):
-        return gpu_solvers.signed_diagonals(A)
+    _, dtype = square_sizes_of(A), dtype_of(A)
     if A._spec.is_contiguous and not dtype.is_complex:
         A = A.mT  # PyTorch factors this too, so the same matrices of integers come out exact.
-    if many_small.suits(A):
-        return many_small.signed_diagonals(A)
-
-    def factor(a: Array) -> list[Array]:
-        packed, swaps, _ = routines.getrf(a)
-        diagonals = packed.diagonal(0, 1, 2)
-        return [np.where(swaps == np.arange(1, size + 1), diagonals, -diagonals)]
-
-    return for_each(factor, batch, [array_of(A)], [spec_of(dtype, (*batch, size))])[0]
+    diagonals: Tensor = solved(linalg.signed_diagonal, A)
+    return diagonals
 
 
 @op
@@ -318,4 +315,4 @@ def logdet(input: Tensor) -> Tensor:
     sign, logarithm = slogdet(input)
     if sign.dtype.is_complex:
         return sign.log() + logarithm
-    return logarithm.where(sign >= 0, np.nan)
+    return logarithm.where(sign >= 0, math.nan)

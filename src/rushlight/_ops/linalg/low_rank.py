@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._dispatch import op
 from ..._prims import Tensor
-from . import lapack, orthogonal, spectral
+from . import common, orthogonal, spectral
 
 Factors = tuple[Tensor, Tensor, Tensor]
 
@@ -20,7 +20,7 @@ def svd_lowrank(
     >>> rushlight.svd_lowrank(rushlight.ones(4, 9), q=1)[1].round()
     tensor([6.])
     """
-    _, rows, columns = lapack.sizes_of(A, "A")
+    _, rows, columns = common.sizes_of(A, "A")
     matrix = A if M is None else A - M
     tall = matrix.mH if rows < columns else matrix
     probes = tall.new_empty(tall.size(-1), 6 if q is None else q).normal_()
@@ -40,7 +40,7 @@ def pca_lowrank(A: Tensor, q: int | None = None, center: bool = True, niter: int
     >>> rushlight.pca_lowrank(points, q=1)[2].abs().T
     tensor([[0.6000, 0.8000]])
     """
-    most = min(lapack.sizes_of(A, "A")[1:])
+    most = min(common.sizes_of(A, "A")[1:])
     q = min(6, most) if q is None else q
     if not 0 <= q <= most or niter < 0:
         raise ValueError(f"q is {q} and niter {niter}, but must be from 0 to {most} and 0 or more")

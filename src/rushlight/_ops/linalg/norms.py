@@ -13,7 +13,7 @@ from ..._prims import Tensor, cast, contiguous, copy
 from ..checks import check_choice, check_inexact, check_same_dtype
 from ..precision import widen
 from ..reductions.norms import vector_norm, working_dtype
-from . import lapack
+from . import common
 from .elimination import inv_ex
 from .multiply import product, sum_of_products
 from .spectral import svdvals
@@ -52,7 +52,7 @@ def matrix_norm(
     >>> rushlight.linalg.matrix_norm(rushlight.tensor([[1.0, -2.0], [3.0, 4.0]]), 1)
     tensor(6.)
     """
-    lapack.sizes_of(input)
+    common.sizes_of(input)
     check_inexact(input.dtype)
     check_choice("the order", ord, _MATRIX_ORDERS, RuntimeError)
     dims = layout.wrap_dims(dim, input.ndim)
@@ -102,10 +102,10 @@ def cond(input: Tensor, p: float | str | None = None, *, out: Tensor | None = No
     tensor(4.)
     """
     order = 2 if p is None else p
-    (batch, _, _), dtype = lapack.sizes_of(input), lapack.dtype_of(input)
+    (batch, _, _), dtype = common.sizes_of(input), common.dtype_of(input)
     check_choice("the order", order, _MATRIX_ORDERS, RuntimeError)
     if order not in (2, -2):
-        lapack.square_sizes_of(input)
+        common.square_sizes_of(input)
     if not input._spec.numel:
         return copy(0, spec_of(dtype.to_real(), batch))
     if order in (2, -2):
@@ -137,8 +137,8 @@ def cdist(
     tensor([[5., 1.]])
     """
     check_choice("compute_mode", compute_mode, _COMPUTE_MODES)
-    _, rows, columns = lapack.sizes_of(x1, "x1")
-    _, other_rows, other_columns = lapack.sizes_of(x2, "x2")
+    _, rows, columns = common.sizes_of(x1, "x1")
+    _, other_rows, other_columns = common.sizes_of(x2, "x2")
     check_same_dtype(x1._spec.dtype, x2._spec.dtype)
     if not x1.dtype.is_floating_point:
         raise RuntimeError(f"the points must be floating-point, not {x1.dtype}")

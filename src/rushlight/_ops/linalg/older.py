@@ -8,8 +8,9 @@ from ..._core.dtypes import bool_
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._prims import Tensor, copy
+from ..._prims.matrices import column_major
 from ..checks import check_rank
-from . import contractions, elimination, lapack, orthogonal, powers, spectral, triangular
+from . import common, contractions, elimination, orthogonal, powers, spectral, triangular
 from .elimination import Pair, SlogdetResult, Triple
 from .orthogonal import QRResult
 
@@ -125,9 +126,9 @@ def svd(
     if compute_uv:
         left, values, right = spectral.svd(input, full_matrices=not some)
         return SVDResult(left, values, right.mH)
-    batch, rows, columns = lapack.sizes_of(input)
+    batch, rows, columns = common.sizes_of(input)
     left = copy(0, spec_of(input.dtype, (*batch, rows, rows)))
-    right = copy(0, lapack.column_major(input.dtype, batch, columns, columns))
+    right = copy(0, column_major(input.dtype, batch, columns, columns))
     return SVDResult(left, spectral.svdvals(input), right)
 
 
@@ -151,7 +152,7 @@ def triangular_solve(
     solution = triangular.solve_triangular(
         A.mT if transpose else A, input, upper=upper != transpose, unitriangular=unitriangular
     )
-    return TriangularSolveResult(solution, copy(A, lapack.column_major(A.dtype, batch, size, size)))
+    return TriangularSolveResult(solution, copy(A, column_major(A.dtype, batch, size, size)))
 
 
 @op

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._core import dtypes, layout
-from ..._core.dtypes import Array
-from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, array_of, copy
-from ..._prims.legacy import is_on_gpu
+from ..._prims import Tensor, copy, linalg
+from ..._prims.matrices import by_columns, column_major, triangle
 from ..checks import check_choice, check_same_dtype
-from . import gpu_solvers, lapack, routines
+from ..shaping import cat
+from . import common
+from .common import dtype_of, sizes_of, solved, stack_of
 from .elimination import Pair, holds_vectors
-from .lapack import column_major, dtype_of, for_each, sizes_of, stack_of
 
 _MODES = ("reduced", "complete", "r")
 _DRIVERS = ("gels", "gelsy", "gelsd", "gelss")
@@ -45,11 +44,9 @@ def geqrf(input: Tensor, *, out: Pair | None = None) -> GeqrfResult:
     >>> rushlight.tensor([[3.0], [4.0]]).geqrf().tau
     tensor([1.6000])
     """
-    (batch, rows, columns), dtype = sizes_of(input), dtype_of(input)
-    if is_on_gpu(input):
-        return GeqrfResult(*gpu_solvers.geqrf(input))
-    specs = column_major(dtype, batch, rows, columns), spec_of(dtype, (*batch, min(rows, columns)))
-    return GeqrfResult(*for_each(routines.geqrf, batch, [array_of(input)], specs))
+    sizes_of(input)
+    dtype_of(input)
+    return GeqrfResult(*solved(linalg.geqrf, input))
 
 
 def _check_scales(reflectors: Tensor, tau: Tensor) -> None:
@@ -63,30 +60,22 @@ def _check_scales(reflectors: Tensor, tau: Tensor) -> None:
         )
 
 
-def _at_least(stack: Array, rows: int, columns: int) -> Array:
-    """Pad column-major matrices with zeros, if they are smaller than this."""
-    _, own_rows, own_columns = stack.shape
-    if own_rows >= rows and own_columns >= columns:
-        return stack
-    padded = routines.matrices(stack, max(rows, own_rows), max(columns, own_columns))
-    padded[...] = 0
-    padded[:, :own_rows, :own_columns] = stack
-    return padded
+def _at_least(matrices: Tensor, dim: int, size: int) -> Tensor:
+    """Pad matrices with zeros, if they are smaller than this in one dimension."""
+    shape = list(matrices._spec.shape)
+    shape[dim] = size - shape[dim]
+    return cat([matrices, matrices.new_zeros(shape)], dim) if shape[dim] > 0 else matrices
 
 
 def _expand_reflectors(reflectors: Tensor, tau: Tensor, columns: int) -> Tensor:
     """Return this many columns of the reflectors' product."""
     (batch, rows, _), dtype = sizes_of(reflectors), dtype_of(reflectors)
-    spec = column_major(dtype, batch, rows, columns)
     if not tau._spec.numel:
-        return lapack.identities(spec)
-    if is_on_gpu(tau):
-        return gpu_solvers.expand_reflectors(reflectors, tau, columns)
-
-    def expand(a: Array, scales: Array) -> list[Array]:
-        return [routines.orgqr(_at_least(a, rows, columns)[..., :columns], scales)]
-
-    return for_each(expand, batch, [array_of(reflectors), array_of(tau)], [spec])[0]
+        return common.identities(column_major(dtype, batch, rows, columns))
+    product: Tensor = linalg.householder_product(
+        _at_least(reflectors, -1, columns)[..., :columns], tau
+    )
+    return product
 
 
 @op
@@ -122,7 +111,7 @@ def ormqr(
     >>> rushlight.ormqr(*x.geqrf(), x, transpose=True)[0]
     tensor([-5.])
     """
-    (batch, size, _), dtype = sizes_of(input), dtype_of(input)
+    (batch, size, _), _ = sizes_of(input), dtype_of(input)
     other_batch, rows, columns = sizes_of(input3, "the other matrix")
     _check_scales(input, input2)
     check_same_dtype(input._spec.dtype, input3._spec.dtype)
@@ -131,17 +120,19 @@ def ormqr(
             f"the other matrix must have the batch shape {list(batch)} and {size} "
             f"{'rows' if left else 'columns'}, but has shape {list(input3.shape)}"
         )
-    spec = column_major(dtype, batch, rows, columns)
     if not input2._spec.numel:
-        return copy(input3, spec)
-    if is_on_gpu(input):
-        return gpu_solvers.ormqr(input, input2, input3, left, transpose)
+        return copy(input3, by_columns(input3._spec))
+    forms = {"left": bool(left), "is_adjoint": bool(transpose)}
+    product: Tensor = solved(linalg.ormqr, input, input2, input3, **forms)
+    return product
 
-    def multiply(a: Array, scales: Array, c: Array) -> list[Array]:
-        return [routines.ormqr(a, scales, c, left, transpose)]
 
-    operands = array_of(input), array_of(input2), array_of(input3)
-    return for_each(multiply, batch, operands, [spec])[0]
+def _qr_of_reflectors(A: Tensor, *, inner: int) -> Pair:
+    packed, tau = geqrf(A)
+    return _expand_reflectors(packed, tau, inner), triangle(packed[..., :inner, :], True)
+
+
+linalg.qr.composite = _qr_of_reflectors
 
 
 @op
@@ -154,53 +145,41 @@ def qr(A: Tensor, mode: str = "reduced", *, out: Pair | None = None) -> QRResult
     tensor([[-5.]])
     """
     check_choice("mode", mode, _MODES, RuntimeError)
-    (batch, rows, columns), dtype = sizes_of(A), dtype_of(A)
+    (_, rows, columns), dtype = sizes_of(A), dtype_of(A)
     inner = rows if mode == "complete" else min(rows, columns)
-    packed, tau = geqrf(A)
-    r = copy(packed[..., :inner, :].triu(), column_major(dtype, batch, inner, columns))
-    q = lapack.absent(dtype) if mode == "r" else _expand_reflectors(packed, tau, inner)
-    return QRResult(q, r)
+    if mode == "r":
+        return QRResult(common.absent(dtype), triangle(geqrf(A).a[..., :inner, :], True))
+    return QRResult(*linalg.qr(A, inner=inner))
 
 
 class Fit(NamedTuple):
     """What LAPACK's least-squares drivers give. Rows past the solution's hold the residuals."""
 
-    padded: Any
-    factors: Any
-    rank: Any
-    singular_values: Any
-    info: Any
+    padded: Tensor
+    factors: Tensor
+    rank: Tensor
+    singular_values: Tensor
+    info: Tensor
 
 
-def _fit_stack(driver: str, cutoff: float, a: Array, b: Array) -> Fit:
-    b = _at_least(b, a.shape[2], 0)
-    return Fit(b, a if driver == "gels" else 0, *routines.least_squares(driver, a, b, cutoff))
-
-
+@op
 def fit(A: Tensor, B: Tensor, driver: str, rcond: float | None = None) -> Fit:
-    """Run a least-squares driver on batches of matrices."""
+    """Run a least-squares driver on batches. As an op, it is traced even if `lstsq` cannot be."""
     (a_batch, rows, columns), dtype = sizes_of(A), dtype_of(A)
-    b_batch, b_rows, count = sizes_of(B, "B")
+    b_batch, b_rows, _ = sizes_of(B, "B")
     check_same_dtype(A._spec.dtype, B._spec.dtype)
     if b_rows != rows:
         raise RuntimeError(f"A has {rows} rows, so B must have as many, not {b_rows}")
     batch = layout.broadcast_shapes(a_batch, b_batch)
     cutoff = float(np.finfo(dtype._numpy).eps) * max(rows, columns) if rcond is None else rcond
-    lapack.check_finite(array_of(A))
+    common.check_finite(A)
     if driver == "gelsd":  # The others only multiply B, but this one iterates on it.
-        lapack.check_finite(array_of(B))
-    specs = (
-        column_major(dtype, batch, max(rows, columns), count),
-        column_major(dtype, batch, *((rows, columns) if driver == "gels" else (0, 0))),
-        spec_of(dtypes.int64, batch),
-        spec_of(dtype.to_real(), (*batch, min(rows, columns))),
-        lapack.statuses(batch),
-    )
-    operands = stack_of(A, batch), stack_of(B, batch)
-    found = Fit(*for_each(lambda a, b: _fit_stack(driver, cutoff, a, b), batch, operands, specs))
+        common.check_finite(B)
+    operands = stack_of(A, batch), stack_of(_at_least(B, -2, columns), batch)
+    found = Fit(*solved(linalg.least_squares, *operands, driver=driver, cutoff=float(cutoff)))
     if driver == "gels":
-        lapack.check_status(found.info, "does not have full rank, which the driver gels needs")
-    lapack.check_converged(found.info)
+        common.check_status(found.info, "does not have full rank, which the driver gels needs")
+    common.check_converged(found.info)
     return found
 
 
@@ -242,16 +221,15 @@ def lstsq(
         )
     is_vector = holds_vectors(input, b)
     has_values = driver in ("gelsd", "gelss")
-    b = lapack.with_column(b) if is_vector else b
+    b = common.with_column(b) if is_vector else b
     found = (_fit_with_values if has_values else fit)(input, b, driver, rcond)
     real, solution = input.dtype.to_real(), found.padded[..., :columns, :]
-    is_full = driver == "gels" or (has_values and (array_of(found.rank) == columns).all())
-    residuals = lapack.absent(real)
-    if rows > columns and is_full:
+    residuals = common.absent(real)
+    if rows > columns and (driver == "gels" or (has_values and (found.rank == columns).all())):
         residuals = found.padded[..., columns:, :].abs().square().sum(-2)
     return LstsqResult(
         solution.squeeze(-1) if is_vector else solution,
         residuals,
-        lapack.absent(dtypes.int64) if driver == "gels" else found.rank,
-        found.singular_values if has_values else lapack.absent(real),
+        common.absent(dtypes.int64) if driver == "gels" else found.rank,
+        found.singular_values if has_values else common.absent(real),
     )

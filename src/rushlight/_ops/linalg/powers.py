@@ -5,16 +5,13 @@ from __future__ import annotations
 import math
 import operator
 
-import numpy as np
-
 from ..._core import dtypes
-from ..._core.quiet import quietly
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, array_of, cast, contiguous, copy, from_array, positions
+from ..._prims import Tensor, cast, contiguous, copy, linalg, positions
 from ..checks import check_inexact
 from ..precision import widen
-from . import lapack
+from . import common
 from .elimination import inv
 from .multiply import product
 
@@ -32,10 +29,10 @@ def matrix_power(input: Tensor, n: int, *, out: Tensor | None = None) -> Tensor:
     tensor([[89, 55],
             [55, 34]])
     """
-    lapack.square_sizes_of(input)
+    common.square_sizes_of(input)
     n, spec = operator.index(n), spec_of(input.dtype, input._spec.shape)
     if n in (0, 1):
-        return copy(input, spec) if n else lapack.identities(spec)
+        return copy(input, spec) if n else common.identities(spec)
     result = base = input if n > 0 else inv(input)
     for bit in f"{abs(n):b}"[1:]:
         result = product(result, result)
@@ -45,7 +42,7 @@ def matrix_power(input: Tensor, n: int, *, out: Tensor | None = None) -> Tensor:
 
 
 def _exponential_series(matrices: Tensor) -> Tensor:
-    powers = [lapack.identities(spec_of(matrices.dtype, matrices._spec.shape[-2:])), matrices]
+    powers = [common.identities(spec_of(matrices.dtype, matrices._spec.shape[-2:])), matrices]
     while len(powers) <= _GROUP:
         powers.append(product(powers[-1], matrices))
     total = None
@@ -57,6 +54,31 @@ def _exponential_series(matrices: Tensor) -> Tensor:
 
 
 @op
+def _halved_exponentials(matrices: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Halve each matrix until the series converges fast. As an op, this part can be traced.
+
+    Return the exponentials of those, how often each was halved, and the most that any was.
+    """
+    real = matrices.dtype.to_real()
+    norms = cast(matrices.abs(), dtypes.float64).sum(-2, True).amax(-1, True)
+    is_finite = norms.isfinite()
+    halvings = (norms.where(is_finite, 0) / _LARGEST_NORMS[real]).frexp().exponent.clamp(min=0)
+    scales = cast(-halvings, dtypes.float64).exp2().where(is_finite, math.nan)
+    return _exponential_series(matrices * cast(scales, real)), halvings, halvings.max()
+
+
+def _by_halving_and_squaring(matrices: Tensor) -> Tensor:
+    result, halvings, most = _halved_exponentials(matrices)
+    for done in range(int(most)):
+        squared = result @ result
+        result = squared if halvings._spec.numel == 1 else squared.where(done < halvings, result)
+    return contiguous(result)
+
+
+linalg.matrix_exp.composite = _by_halving_and_squaring
+
+
+@op
 def matrix_exp(input: Tensor) -> Tensor:
     """Return the sum of `input ** k / k!` over all `k`, with matrix powers.
 
@@ -64,24 +86,11 @@ def matrix_exp(input: Tensor) -> Tensor:
     tensor([[1., 2.],
             [0., 1.]])
     """
-    _, size = lapack.square_sizes_of(input)
+    _, size = common.square_sizes_of(input)
     check_inexact(input.dtype)
     if size == 1 or not input._spec.numel:
         return contiguous(input.exp())
-    # Each matrix is halved until the series converges fast, and its result is squared as often.
-    matrices = widen(input)
-    real = matrices.dtype.to_real()
-    norms = array_of(cast(matrices.abs(), dtypes.float64).sum(-2, True).amax(-1, True))
-    is_finite = np.isfinite(norms)
-    halvings = np.frexp(np.where(is_finite, norms, 0) / _LARGEST_NORMS[real])[1].clip(0)
-    scales = np.where(is_finite, quietly(np.ldexp, 1.0, -halvings), np.nan)
-    result = _exponential_series(matrices * from_array(scales, real))
-    for done in range(halvings.max()):
-        squared = product(result, result)
-        result = (
-            squared if done < halvings.min() else squared.where(from_array(done < halvings), result)
-        )
-    return contiguous(cast(result, input.dtype))
+    return cast(linalg.matrix_exp(widen(input)), input.dtype)
 
 
 @op

@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.dtypes import Array
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, array_of, empty, from_array
-from ..._prims.legacy import is_on_gpu
+from ..._prims import Tensor, as_pairs, cast, empty, from_array, join_parts, linalg
+from ..._prims.matrices import by_columns, hermitian
 from ..checks import check_choice
-from . import gpu_solvers, lapack, routines
+from . import common
+from .common import dtype_of, sizes_of, solved, square_sizes_of
 from .elimination import Pair, Triple
-from .lapack import column_major, dtype_of, for_each, sizes_of, square_sizes_of, statuses
 from .multiply import product
 
 Tolerance = float | Tensor | None
@@ -31,17 +30,18 @@ class EigenResult(NamedTuple):
     eigenvectors: Tensor
 
 
-def _finite_matrices(tensor: Tensor) -> list[Array]:
-    lapack.check_finite(array := array_of(tensor))
-    return [array]
-
-
-def _check_driver(A: Tensor, driver: str | None) -> None:
-    """On a GPU, PyTorch's drivers are accepted, but CuPy chooses."""
-    if driver is not None and is_on_gpu(A):
+def _decomposed(A: Tensor, vectors: str, driver: str | None) -> SVDResult:
+    if driver is not None:
         check_choice("driver", driver, ("gesvd", "gesvdj", "gesvda"), RuntimeError)
-    elif driver is not None:
-        raise RuntimeError(f"driver must be None on the CPU, not {driver!r}")
+    sizes_of(A)
+    dtype_of(A)
+    if not A._spec.numel:
+        left, values, right, _ = linalg.svd.describe(A._spec, vectors=vectors, driver=driver)
+        return SVDResult(common.identities(left), empty(values), common.identities(right))
+    common.check_finite(A)
+    *factors, info = linalg.svd(A, vectors=vectors, driver=driver)
+    common.check_converged(info)
+    return SVDResult(*factors)
 
 
 @op
@@ -55,24 +55,7 @@ def svd(
     >>> rushlight.linalg.svd(rushlight.tensor([[0.0, 2.0], [-3.0, 0.0]])).S
     tensor([3., 2.])
     """
-    _check_driver(A, driver)
-    (batch, rows, columns), dtype = sizes_of(A), dtype_of(A)
-    size = min(rows, columns)
-    left = column_major(dtype, batch, rows, rows if full_matrices else size)
-    right = column_major(dtype, batch, columns if full_matrices else size, columns)
-    values = spec_of(dtype.to_real(), (*batch, size))
-    if not size:
-        return SVDResult(lapack.identities(left), empty(values), lapack.identities(right))
-    if is_on_gpu(A) and A._spec.numel:
-        return SVDResult(*gpu_solvers.svd(A, full_matrices))
-    *factors, info = for_each(
-        lambda a: routines.gesdd(a, True, full_matrices),
-        batch,
-        _finite_matrices(A),
-        (left, values, right, statuses(batch)),
-    )
-    lapack.check_converged(info)
-    return SVDResult(*factors)
+    return _decomposed(A, "full" if full_matrices else "reduced", driver)
 
 
 @op
@@ -82,39 +65,19 @@ def svdvals(A: Tensor, *, driver: str | None = None, out: Tensor | None = None) 
     >>> rushlight.linalg.svdvals(rushlight.tensor([[0.0, 2.0], [-3.0, 0.0]]))
     tensor([3., 2.])
     """
-    _check_driver(A, driver)
-    (batch, rows, columns), dtype = sizes_of(A), dtype_of(A)
-    if is_on_gpu(A) and A._spec.numel:
-        return gpu_solvers.svdvals(A)
-    specs = spec_of(dtype.to_real(), (*batch, min(rows, columns))), statuses(batch)
-    values, info = for_each(
-        lambda a: routines.gesdd(a, False)[1::2], batch, _finite_matrices(A), specs
-    )
-    lapack.check_converged(info)
-    return values
+    return _decomposed(A, "none", driver).S
 
 
 def hermitian_eigen(input: Tensor, triangle: str, has_vectors: bool) -> EigenResult:
     """Return ascending eigenvalues, and their vectors or else an empty tensor."""
-    (batch, size), dtype = square_sizes_of(input), dtype_of(input)
+    _, dtype = square_sizes_of(input), dtype_of(input)
     if triangle not in ("L", "U", "l", "u"):
         raise RuntimeError(f"UPLO must be 'L' or 'U', not {triangle!r}")
-    if is_on_gpu(input) and input._spec.numel:
-        found = gpu_solvers.hermitian_eigen(input, triangle.upper() == "L", has_vectors)
-        return EigenResult(found[0], found[1] if has_vectors else lapack.absent(dtype))
-    is_lower, matrices = triangle.upper() == "L", array_of(input)
-    if not np.isfinite(matrices).all():
-        lapack.check_finite(np.tril(matrices) if is_lower else np.triu(matrices))
-    specs = (
-        spec_of(dtype.to_real(), (*batch, size)),
-        column_major(dtype, batch, size, size * has_vectors),
-        statuses(batch),
-    )
-    values, vectors, info = for_each(
-        lambda a: routines.syevd(a, has_vectors, not is_lower), batch, [matrices], specs
-    )
-    lapack.check_converged(info)
-    return EigenResult(values, vectors if has_vectors else lapack.absent(dtype))
+    upper = triangle.upper() == "U"
+    common.check_finite(whole := hermitian(input, upper))
+    values, vectors, info = solved(linalg.eigh, whole, upper=upper, has_vectors=has_vectors)
+    common.check_converged(info)
+    return EigenResult(values, vectors if has_vectors else common.absent(dtype))
 
 
 @op
@@ -139,22 +102,41 @@ def eigvalsh(input: Tensor, UPLO: str = "L", *, out: Tensor | None = None) -> Te
     return hermitian_eigen(input, UPLO, False).eigenvalues
 
 
-def general_eigen(input: Tensor, has_vectors: bool) -> EigenResult:
-    """Return complex eigenvalues, and their vectors in the input's type or else an empty tensor.
+def _moderating_factors(input: Tensor) -> Tensor:
+    """Return powers of two that bring matrices into the range in which LAPACK does not scale them.
 
-    For a real matrix, two conjugate vectors are stored as the first one's two parts.
+    The `geev` of OpenBLAS 0.3.30 does not undo its own scaling, and so gives wrong eigenvalues.
     """
-    (batch, size), dtype = square_sizes_of(input), dtype_of(input)
-    specs = (
-        spec_of(dtype.to_complex(), (*batch, size)),
-        column_major(dtype, batch, size, size * has_vectors),
-        statuses(batch),
-    )
-    values, vectors, info = for_each(
-        lambda a: routines.geev(a, has_vectors), batch, _finite_matrices(input), specs
-    )
-    lapack.check_converged(info)
-    return EigenResult(values, vectors if has_vectors else lapack.absent(dtype))
+    numbers = as_pairs(input).abs().amax(-1) if input.dtype.is_complex else input.abs()
+    limits, largest = np.finfo(numbers.dtype._numpy), numbers.amax((-2, -1), True)
+    most = -limits.minexp // 2 - limits.nmant - 2
+    exponents = largest.frexp().exponent
+    return cast(exponents.clamp(-most, most) - exponents, numbers.dtype).exp2()
+
+
+def _eig_of_real_form(input: Tensor, *, has_vectors: bool) -> Triple:
+    factors = _moderating_factors(input)
+    values, vectors, info = linalg.geev(input * factors, has_vectors=has_vectors)
+    side, spec = values.imag.unsqueeze(-2), by_columns(spec_of(values.dtype, vectors._spec.shape))
+    values = (values * factors.reciprocal()[..., 0]).contiguous()
+    if input.dtype.is_complex or not has_vectors:
+        return values, vectors if has_vectors else empty(spec), info
+    real = vectors.roll(1, -1).where(side < 0, vectors)
+    imaginary = vectors.roll(-1, -1).where(side > 0, (-vectors).where(side < 0, 0))
+    return values, join_parts(real, imaginary, spec), info
+
+
+linalg.eig.composite = _eig_of_real_form
+
+
+def general_eigen(input: Tensor, has_vectors: bool) -> EigenResult:
+    """Return complex eigenvalues, and their vectors or else matrices with no columns."""
+    square_sizes_of(input)
+    dtype_of(input)
+    common.check_finite(input)
+    values, vectors, info = solved(linalg.eig, input, has_vectors=has_vectors)
+    common.check_converged(info)
+    return EigenResult(values, vectors)
 
 
 @op
@@ -164,13 +146,7 @@ def eig(input: Tensor, *, out: Pair | None = None) -> EigenResult:
     >>> rushlight.linalg.eig(rushlight.tensor([[0.0, -1.0], [1.0, 0.0]])).eigenvalues
     tensor([0.+1.j, 0.-1.j])
     """
-    values, vectors = general_eigen(input, True)
-    if vectors.dtype.is_complex:
-        return EigenResult(values, vectors)
-    packed, side = array_of(vectors), array_of(values).imag[..., None, :]
-    first, second = packed + 1j * np.roll(packed, -1, -1), np.roll(packed, 1, -1) - 1j * packed
-    unpacked = np.where(side > 0, first, np.where(side < 0, second, packed))
-    return EigenResult(values, from_array(unpacked, values.dtype, vectors.stride()))
+    return general_eigen(input, True)
 
 
 @op

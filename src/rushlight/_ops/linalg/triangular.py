@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ..._core import layout
-from ..._core.dtypes import Array
 from ..._core.layout import Shape
 from ..._dispatch import op
-from ..._prims import Tensor, array_of
-from ..._prims.legacy import is_on_gpu
+from ..._prims import Tensor, linalg
+from ..._prims.matrices import by_columns
 from ..checks import check_same_dtype
-from . import gpu_solvers, lapack, routines
-from .lapack import column_major, dtype_of, for_each, square_sizes_of, stack_of, statuses
+from . import common
+from .common import dtype_of, solved, square_sizes_of, stack_of
 
 
 class CholeskyResult(NamedTuple):
@@ -25,7 +22,7 @@ class CholeskyResult(NamedTuple):
 def system_batch(a: Tensor, b: Tensor, left: bool = True) -> Shape:
     """Check the operands of `a @ x = b`, or of `x @ a = b`, and return their common batch."""
     a_batch, size = square_sizes_of(a, "A")
-    b_batch, rows, columns = lapack.sizes_of(b, "B")
+    b_batch, rows, columns = common.sizes_of(b, "B")
     check_same_dtype(a._spec.dtype, b._spec.dtype)
     if size != (rows if left else columns):
         raise RuntimeError(
@@ -54,16 +51,11 @@ def solve_triangular(
     tensor([[1.],
             [2.]])
     """
-    batch, dtype = system_batch(input, B, left), dtype_of(input)
-    if is_on_gpu(B):
-        return gpu_solvers.solve_triangular(input, B, batch, upper, left, unitriangular)
-
-    def solve(a: Array, b: Array) -> list[Array]:
-        return [routines.trsm(a, b, left, upper, unitriangular)]
-
+    batch, _ = system_batch(input, B, left), dtype_of(input)
     operands = stack_of(input, batch), stack_of(B, batch)
-    spec = column_major(dtype, batch, *B._spec.shape[-2:])
-    return for_each(solve, batch, operands, [spec])[0]
+    forms = {"upper": bool(upper), "left": bool(left), "is_unit": bool(unitriangular)}
+    solution: Tensor = solved(linalg.triangular_solve, *operands, **forms)
+    return solution
 
 
 @op
@@ -81,34 +73,12 @@ def cholesky_ex(
     """
     square_sizes_of(input)
     dtype_of(input)
-    triangle, info = (gpu_solvers.cholesky if is_on_gpu(input) else _cholesky)(input, upper)
+    triangle, info = solved(linalg.cholesky, input, upper=bool(upper))
+    if input._spec.numel:
+        info = info.where(info != 0, common.first_place(triangle.diagonal(0, -2, -1).isnan()))
     if check_errors:
-        lapack.check_status(info, "is not positive definite, from its leading minor of order {}")
+        common.check_status(info, "is not positive definite, from its leading minor of order {}")
     return CholeskyResult(triangle, info)
-
-
-def _triangle_mask(size: int, upper: bool) -> Array:
-    """Say which elements are in a triangle, in column-major order like LAPACK's matrices."""
-    numbers = np.arange(size, dtype=np.int32)
-    return (numbers <= numbers[:, None] if upper else numbers >= numbers[:, None]).T
-
-
-def _cholesky(input: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
-    (batch, size), dtype = square_sizes_of(input), dtype_of(input)
-
-    is_computed = _triangle_mask(size, upper)
-
-    def factor(a: Array) -> tuple[Array, Array]:
-        info = routines.potrf(a, upper)
-        # Some LAPACKs take NaN for a positive pivot. It reaches every later one.
-        is_nan = np.isnan(a.diagonal(0, 1, 2))
-        if np.count_nonzero(is_nan):
-            info = np.where(is_nan[:, -1] & (info == 0), is_nan.argmax(1) + 1, info)
-        return np.where(is_computed, a, 0), info
-
-    specs = column_major(dtype, batch, size, size), statuses(batch)
-    triangle, info = for_each(factor, batch, [array_of(input)], specs)
-    return triangle, info
 
 
 @op
@@ -145,19 +115,16 @@ def cholesky_inverse(input: Tensor, upper: bool = False, *, out: Tensor | None =
     >>> rushlight.tensor([[2.0]]).cholesky_inverse()
     tensor([[0.2500]])
     """
-    (batch, size), dtype = square_sizes_of(input), dtype_of(input)
-    if is_on_gpu(input):
-        if size:
-            is_zero = input.diagonal(0, -2, -1) == 0
-            lapack.check_nonsingular((is_zero.byte().argmax(-1) + 1) * is_zero.any(-1))
-        return cholesky_solve(lapack.identities(column_major(dtype, (), size, size)), input, upper)
-    is_computed = _triangle_mask(size, upper)
-
-    def invert(a: Array) -> tuple[Array, Array]:
-        info = routines.potri(a, upper)
-        return np.where(is_computed, a, a.mT.conj()), info
-
-    specs = column_major(dtype, batch, size, size), statuses(batch)
-    inverse, info = for_each(invert, batch, [array_of(input)], specs)
-    lapack.check_nonsingular(info)
+    square_sizes_of(input)
+    dtype_of(input)
+    if input._spec.numel:
+        common.check_nonsingular(common.first_place(input.diagonal(0, -2, -1) == 0))
+    inverse: Tensor = solved(linalg.cholesky_inverse, input, upper=bool(upper))
     return inverse
+
+
+def _invert_by_solving(factor: Tensor, *, upper: bool) -> Tensor:
+    return cholesky_solve(common.identities(by_columns(factor._spec)), factor, upper)
+
+
+linalg.cholesky_inverse.composite = _invert_by_solving
