@@ -1,11 +1,13 @@
 """Fourier transforms and windows, beside PyTorch."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
 
 import rushlight
-from support import both, changed, counting, from_torch, same, to_torch
+from support import both, changed, counting, from_torch, same, to_torch, working_on
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # PyTorch's, about windows.
 
@@ -189,3 +191,22 @@ def test_a_negative_real_term_has_pytorchs_phase(name, shape):
 @pytest.mark.parametrize("n", [37, 100, 20_001])
 def test_frequencies_have_pytorchs_bits(n):
     both(lambda lib: (lib.fft.fftfreq(n), lib.fft.rfftfreq(n, 1 / 16_000)), exact=True)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("dtype", [torch.complex64, torch.complex128], ids=str)
+def test_every_short_length(kind, dtype, either_path):
+    x = noise(3, 97, dtype=dtype.to_real() if kind in ("rfft", "ihfft") else dtype)
+    error = 50 * torch.finfo(dtype).eps
+    for n, norm in zip([*range(1, 40), 49, 81, 256], itertools.cycle([None, "forward", "ortho"])):
+        theirs = getattr(torch.fft, kind)(x, n, norm=norm)
+        ours = getattr(rushlight.fft, kind)(from_torch(x), n, norm=norm)
+        same(ours, theirs, rtol=0, atol=error * float(theirs.abs().max()))
+
+
+@pytest.mark.parametrize("length", [2, 5, 6, 7, 8, 30])
+def test_short_transforms_of_constants_and_impulses_are_exact(length):
+    with working_on("cpu"):
+        assert rushlight.fft.fft(rushlight.ones(length)).tolist() == [length] + [0] * (length - 1)
+        spike = rushlight.tensor([1.0] * (length - 1) + [torch.inf])
+        assert rushlight.fft.rfft(spike)[0].item() == torch.inf

@@ -7,6 +7,7 @@ segments' terms, and stays in the first-level cache while every filter passes ov
 from __future__ import annotations
 
 import math
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from ..._core.dtypes import DType, int64
@@ -22,6 +23,7 @@ _PANEL_BYTES = 20 << 10
 _TALLEST_TILE = 6
 _SMALLEST_TASK = 1 << 19  # In multiplications.
 _LONGEST_LITERAL_STEP = 4
+_FIRST_INTEGER = 4
 
 
 class Form(NamedTuple):
@@ -33,40 +35,53 @@ class Form(NamedTuple):
     step: int | None  # Between a segment's windows in the input, if it is short.
 
 
-def plan_convolution(target: Target, windows: Spec, out: Spec, terms: int) -> Routine:
-    """Plan `out[n, g, f, *place] = sum(weights[g, f, t] * windows[n, g, *place] moved by t)`.
+def plan_convolution(target: Target, patches: Spec, groups: int, out: Spec) -> Routine:
+    """Plan to multiply each group's filters by its (batch, channels, *taps, *places) patches.
 
-    The tensors are the windows' first elements, the contiguous weights, the int64 offset of each
-    term from there, and the contiguous result. Its last dimension holds at least one vector.
+    The tensors are the patches, the contiguous weights and the contiguous result, whose last
+    dimension holds at least one vector.
     """
-    batch, groups, filters, *places, length = out.shape
+    batch, all_filters, *places, length = out.shape
+    count, filters = 1 + len(places), all_filters // groups
+    taps = patches.shape[1] // groups, *patches.shape[2:-count]
+    terms = math.prod(taps)
     lanes, per_panel = target.lanes(out.dtype), target.registers // 8
     width = lanes * per_panel
     slab = ceil_div(terms, ceil_div(terms, _PANEL_BYTES // (width * out.dtype.itemsize)))
     segments = batch * math.prod(places) * ceil_div(length, lanes)
     per_task = ceil_div(_SMALLEST_TASK, filters * terms * width) * per_panel
     tasks = ceil_div(segments, per_task)
-    step, height = windows.strides[-1], min(filters, _TALLEST_TILE)
+    step, height = patches.strides[-1], min(filters, _TALLEST_TILE)
     integers = [filters, terms, slab, segments, per_task, tasks, length, step]
-    integers += [windows.strides[1], out.strides[1], out.strides[2]]
-    outer = zip((batch, *places), _outer_strides(windows, 2), _outer_strides(out, 3), strict=True)
+    integers += [taps[0] * patches.strides[1], filters * out.strides[1], out.strides[1]]
+    strides = [(spec.strides[0], *spec.strides[-count:-1]) for spec in (patches, out)]
+    outer = zip((batch, *places), *strides, strict=True)
     integers += [number for dim in reversed(list(outer)) for number in dim]
+    locating = locate_terms, (_FIRST_INTEGER + len(integers), len(taps))
+    integers += [n for dim in zip(taps, patches.strides[1:-count], strict=True) for n in dim]
     form = Form(
         out.dtype, height, 1 + len(places), step if 0 < step <= _LONGEST_LITERAL_STEP else None
     )
     scratch_bytes = (slab + filters + height) * width * out.dtype.itemsize
     work = Work(groups * tasks, scratch_bytes, out.numel * terms // 4)
-    return Routine(((convolve, (form,)),), (work,), tuple(integers))
+    recipes = locating, (convolve, (form,))
+    return Routine(recipes, (Work(1), work), tuple(integers), (terms * int64.itemsize,))
 
 
-def _outer_strides(spec: Spec, first_place: int) -> tuple[int, ...]:
-    return (spec.strides[0], *spec.strides[first_place:-1])
+def locate_terms(k: Builder, first_word: int, rank: int) -> None:
+    """Fill the temporary with each term's offset from its window's first element."""
+    with k.tasks(), ExitStack() as loops:
+        term = offset = k.const(0)
+        for word in range(first_word, first_word + 2 * rank, 2):
+            position = loops.enter_context(k.loop(0, size := k.argument(word)))
+            term, offset = term * size + position, offset + position * k.argument(word + 1)
+        (k.pointer(3, int64) + term).store(offset)
 
 
 def convolve(k: Builder, form: Form) -> None:
-    input, weights, out = (k.pointer(word, form.dtype) for word in (0, 1, 3))
+    input, weights, out = (k.pointer(word, form.dtype) for word in range(3))
     filters, terms, slab, segments, per_task, tasks, length, step, *rest = map(
-        k.argument, range(4, 15)
+        k.argument, range(_FIRST_INTEGER, 15)
     )
     input_group, out_group, out_filter = rest
     lanes, per_panel = k.target.lanes(form.dtype), k.target.registers // 8
@@ -93,7 +108,7 @@ def convolve(k: Builder, form: Form) -> None:
             with k.loop(0, terms, slab) as start:
                 steps = minimum(terms - start, slab)
                 with k.loop(0, steps) as term:
-                    offset = (k.pointer(2, int64) + start + term).load()
+                    offset = (k.pointer(3, int64) + start + term).load()
                     for n, (source, _) in enumerate(ends):
                         vector = (source + offset).load(lanes, stride=form.step or step)
                         (panel + term * width + n * lanes).store(vector)

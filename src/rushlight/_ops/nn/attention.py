@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 from ..._core import dtypes, layout
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel import reductions
-from ..._prims import Tensor, apply, assign, broadcast, empty, positions, reduce
+from ..._prims import Tensor, apply, assign, broadcast, empty, nn, positions, reduce
 from ..blocks import blocks
 from ..checks import check_floating
 from ..layouts import with_spec
@@ -43,9 +44,10 @@ def _attend_in_blocks(
     key: Tensor,
     value: Tensor,
     mask: Tensor | None,
+    *,
     is_causal: bool,
     scale: float,
-    dropout_p: float,
+    dropout_p: float = 0.0,
 ) -> Tensor:
     *batch, queries, _ = query._spec.shape
     keys, shape = key._spec.shape[-2], (*batch, queries, value._spec.shape[-1])
@@ -74,6 +76,9 @@ def _attend_in_blocks(
     for heads, rows in pieces:
         assign(result[(*heads, rows)], attend(heads, rows))
     return result
+
+
+nn.attention.composite = _attend_in_blocks
 
 
 def _check(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> None:
@@ -150,7 +155,8 @@ def scaled_dot_product_attention(
     if attn_mask is not None:
         scores = queries, key.size(-2)
         attn_mask = broadcast(attn_mask, heads + scores).view(batch + scores)
-    result = _attend_in_blocks(query, key, value, attn_mask, is_causal, scale, dropout_p)
+    attend = partial(_attend_in_blocks, dropout_p=dropout_p) if dropout_p else nn.attention
+    result = attend(query, key, value, attn_mask, is_causal=bool(is_causal), scale=float(scale))
     shape = (*heads, queries, value.size(-1))
     # As in PyTorch, heads that were split off by a transpose can be merged again by a view.
     follows_query = shape == given.shape and len(shape) == 4 and given.strides[-1] == 1

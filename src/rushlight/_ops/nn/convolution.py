@@ -4,28 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
-import numpy as np
-
-from ..._backends.cpu import launch
 from ..._core import dtypes
 from ..._core.layout import Shape
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._kernel.matmul.convolution import plan_convolution
 from ..._prims import (
     Tensor,
     assign,
     cast,
     contiguous,
     empty,
-    from_array,
+    is_quantized,
     join_parts,
     make_ready,
+    nn,
     parts,
     result_type,
 )
-from ..._prims.legacy import run_routine
+from ..._prims.nn import FEW_FILTERS, Window, Windows
 from ..blocks import blocks
 from ..checks import check_choice
 from ..layouts import finish, is_channels_last
@@ -39,9 +37,8 @@ from .common import (
     per_axis,
     runs_along_channels,
 )
-from .windows import Window, overlap_add, slide, windows_of
+from .windows import count_places, overlap_add, padded_for, slide, windows_of
 
-_FEW_FILTERS = 4  # In a group. So few do not repay copying the windows into columns.
 _BLOCK_BYTES = 4 << 20  # Of columns.
 _FEWEST_COLUMNS = 256
 
@@ -50,56 +47,39 @@ Convolver = Callable[[Tensor, Tensor], Tensor]
 
 
 def _correlate(input: Tensor, weight: Tensor, windows: Sequence[Window], groups: int) -> Tensor:
-    count, batch = len(windows), input._spec.shape[0]
-    filters, depth, *taps = weight._spec.shape
+    (batch, _, *sizes), (filters, depth, *taps) = input._spec.shape, weight._spec.shape
+    places = count_places(sizes, windows)
+    if not (batch and weight._spec.numel):
+        return input.new_zeros((batch, filters, *places))
     is_depthwise = depth == 1 and filters == groups
-    patches = slide(input, windows, per_channel=is_depthwise)
-    places = patches._spec.shape[-count:]
+    if groups == math.prod(taps) == 1 and runs_along_channels(input):
+        pixels = slide(input, windows).view(batch, depth, *places).movedim(1, -1)
+        return (pixels @ weight.view(filters, depth).t()).movedim(-1, 1)
+    padded = padded_for(input, windows, per_channel=is_depthwise)
+    inside = tuple([window._replace(before=0, after=0) for window in windows])
+    result: Tensor = nn.convolution(
+        padded, weight, windows=inside, groups=groups, is_quantized=is_quantized(weight)
+    )
+    return result
+
+
+def _multiply_patches(
+    input: Tensor, weight: Tensor, *, windows: Windows, groups: int, is_quantized: bool
+) -> Tensor:
+    count, batch, patches = len(windows), input._spec.shape[0], slide(input, windows)
+    (filters, depth, *taps), places = weight._spec.shape, patches._spec.shape[-count:]
     shape = (batch, filters, *places)
-    if not (patches._spec.numel and filters):
-        return input.new_zeros(shape)
-    if is_depthwise and runs_along_channels(input):
+    if depth == 1 and filters == groups and runs_along_channels(input):
         weight = contiguous(weight.movedim(0, -1)).movedim(-1, 0)
         make_ready(weight)  # Or the kernel would gather it from where it was.
-    elif groups == math.prod(taps) == 1 and runs_along_channels(input):
-        pixels = patches.view(batch, depth, *places).movedim(1, -1)
-        return (pixels @ weight.view(filters, depth).t()).movedim(-1, 1)
-    if filters // groups <= _FEW_FILTERS:
-        patches = patches.view(batch, groups, 1, depth, *taps, *places)
-        factors = weight.view(groups, filters // groups, depth, *taps, *[1] * count)
-        return total(patches * factors, tuple(range(3, 4 + count))).view(shape)
-    matrices = weight.reshape(groups, filters // groups, -1)
-    if _suits_direct_kernel(matrices, patches):
-        return _multiply_windows(matrices, patches, shape)
-    return _multiply_columns(matrices, patches, shape)
+    if filters // groups > FEW_FILTERS:
+        return _multiply_columns(weight.reshape(groups, filters // groups, -1), patches, shape)
+    patches = patches.view(batch, groups, 1, depth, *taps, *places)
+    factors = weight.view(groups, filters // groups, depth, *taps, *[1] * count)
+    return total(patches * factors, tuple(range(3, 4 + count))).view(shape)
 
 
-def _suits_direct_kernel(matrices: Tensor, patches: Tensor) -> bool:
-    """Say whether the results' rows fill vectors well, and the windows are not columns already."""
-    spec = patches._spec
-    if (
-        spec.is_contiguous
-        or matrices.is_quantized
-        or not (spec.dtype.is_floating_point and patches.is_cpu)
-    ):
-        return False
-    length, lanes = spec.shape[-1], launch.target().lanes(spec.dtype)
-    return length >= lanes and -length % lanes <= length // 3
-
-
-def _multiply_windows(matrices: Tensor, patches: Tensor, shape: Shape) -> Tensor:
-    """Multiply each group's filters by its patches, which the kernel reads where they lie."""
-    (groups, filters, terms), spec, count = matrices._spec.shape, patches._spec, len(shape) - 2
-    batch, channels, *taps = spec.shape[:-count]
-    sizes, strides = (channels // groups, *taps), spec.strides[1:-count]
-    offsets = sum(np.ix_(*(np.arange(n) * step for n, step in zip(sizes, strides, strict=True))))
-    group_strides = (spec.strides[0], sizes[0] * strides[0], *spec.strides[-count:])
-    firsts = spec_of(spec.dtype, (batch, groups, *shape[2:]), group_strides)
-    result = empty(spec_of(spec.dtype, (batch, groups, filters, *shape[2:])))
-    routine = plan_convolution(launch.target(), firsts, result._spec, terms)
-    tensors = [patches, contiguous(matrices), from_array(offsets, dtypes.int64), result]
-    run_routine("convolution", routine, tensors)
-    return result.view(shape)
+nn.convolution.composite = _multiply_patches
 
 
 def _multiply_columns(matrices: Tensor, patches: Tensor, shape: Shape) -> Tensor:
@@ -123,7 +103,7 @@ def _multiply_columns(matrices: Tensor, patches: Tensor, shape: Shape) -> Tensor
 
 
 def _spread(
-    input: Tensor, weight: Tensor, windows: Sequence[Window], groups: int, sizes: Shape
+    input: Tensor, weight: Tensor, *, windows: Windows, groups: int, sizes: Shape
 ) -> Tensor:
     """Return the transposed convolution, in which each input element adds in a whole kernel."""
     batch, channels, *places = input._spec.shape
@@ -134,7 +114,7 @@ def _spread(
         full = [
             w._replace(before=w.span - 1 - w.before, after=w.span - 1 - w.after) for w in windows
         ]
-        return _correlate(input, flipped, full, groups)
+        return finish(_correlate(input, flipped, full, groups), input._spec.dtype)
     columns = input.reshape(batch, groups, channels // groups, math.prod(places))
 
     def part(block: tuple[slice, ...]) -> Tensor:
@@ -143,6 +123,9 @@ def _spread(
         return product.view(batch, groups * filters, *chosen.shape[3:], *places)
 
     return overlap_add(part, windows, sizes)
+
+
+nn.transposed_convolution.composite = _spread
 
 
 def _run(convolve: Convolver, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -238,7 +221,8 @@ def _convolve_transposed(
         sizes.append(window.reach(places[axis]) - 2 * window.before + extra)
     if min(*sizes, *places) < 1:
         raise RuntimeError(f"an input of size {list(places)} gives the impossible size {sizes}")
-    return _run(lambda x, w: _spread(x, w, windows, groups, tuple(sizes)), input, weight, bias)
+    options = {"windows": tuple(windows), "groups": groups, "sizes": tuple(sizes)}
+    return _run(partial(nn.transposed_convolution, **options), input, weight, bias)
 
 
 @op

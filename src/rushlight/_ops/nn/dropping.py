@@ -90,5 +90,5 @@ def gumbel_softmax(
     dtype, wide = check_floating(logits._spec.dtype), widen(logits)
     scores = (wide - wide.new_empty(wide.shape).exponential_().log()) / tau
     if hard:
-        return logits.new_zeros(logits.shape).scatter_(dim, scores.argmax(dim, True), 1)
+        return logits.new_zeros(logits.shape).scatter(dim, scores.argmax(dim, True), 1)
     return cast(scores.softmax(dim), dtype)

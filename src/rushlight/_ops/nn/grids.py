@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ..._core import dtypes, layout
+from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, cast, view
-from ..._prims.legacy import gather
+from ..._prims import Tensor, cast, gather
 from ..checks import check_choice, check_floating
 from ..creation import linspace
 from ..layouts import finish
@@ -61,16 +62,18 @@ def _taps(
     return [tap(confined(below + step), weight) for step, weight in enumerate(weights, -1)]
 
 
-def _blend(source: Tensor, axes: Sequence[Sequence[_Tap]], outer: _Tap | None = None) -> Tensor:
+def _blend(
+    read: Callable[[Tensor], Tensor], axes: Sequence[Sequence[_Tap]], outer: _Tap | None = None
+) -> Tensor:
     """Return the weighted sum over every choice of one tap from each axis, after `outer`."""
     terms = []
     for tap in axes[0]:
         if outer is not None:
             tap = _Tap(outer.offset + tap.offset, outer.is_inside & tap.is_inside, tap.weight)
         if len(axes) > 1:
-            value = _blend(source, axes[1:], tap)
+            value = _blend(read, axes[1:], tap)
         else:
-            value = widen(gather(source, tap.offset)).where(tap.is_inside, 0)
+            value = widen(read(tap.offset)).where(tap.is_inside, 0)
         terms.append(value if tap.weight is None else value * tap.weight)
     return sum(terms[1:], terms[0])
 
@@ -116,8 +119,8 @@ def grid_sample(
             coordinates, spec.shape[2:], spec.strides[2:], strict=True
         )
     ]
-    source = view(input, spec.shape[:2] + points[1:-1], spec.strides[:2] + (0,) * count)
-    return finish(_blend(source, axes), dtype)
+    taken = spec_of(dtype, spec.shape[:2] + points[1:-1], spec.strides[:2] + (0,) * count)
+    return finish(_blend(partial(gather, input, taken), axes), dtype)
 
 
 @op

@@ -12,12 +12,16 @@ from ..precision import widen
 from .common import check_operand_dtypes
 
 
-def check_classes(name: str, indices: Tensor, count: int, error: type[Exception]) -> None:
-    def explain(given: Array) -> None:
-        first = given[(given < 0) | (given >= count)][0]
+def check_classes(
+    name: str, indices: Tensor, count: int, error: type[Exception], among: Tensor | None = None
+) -> None:
+    def explain(given: Array, is_outside: Array) -> None:
+        first = given[is_outside].item(0)
         raise error(f"{name} {first} is out of range; it must be at least 0 and less than {count}")
 
-    check_none((indices < 0) | (indices >= count), explain, indices)
+    is_outside = (indices < 0) | (indices >= count)
+    is_outside = is_outside if among is None else is_outside & among
+    check_none(is_outside, explain, indices, is_outside)
 
 
 def check_features(input: Tensor, weight: Tensor) -> None:
@@ -101,7 +105,12 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
         raise RuntimeError(f"the indices have type {input.dtype}, but they must be int64")
     if num_classes < 1 and not input._spec.numel:
         raise RuntimeError("the input is empty, so num_classes must be given, and be positive")
-    count = int(input.max()) + 1 if num_classes == -1 else num_classes
+    return _marked(input, int(input.max()) + 1 if num_classes == -1 else num_classes)
+
+
+@op
+def _marked(input: Tensor, count: int) -> Tensor:
+    """As an op of its own, this is traced even where the count depends on the data."""
     check_classes("class", input, count, RuntimeError)
     return cast(
         cast(input, dtypes.int64).contiguous().unsqueeze(-1) == positions(count), dtypes.int64

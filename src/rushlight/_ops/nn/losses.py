@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from ..._core import dtypes, promotion
-from ..._core.dtypes import DType
+from ..._core.dtypes import Array, DType
 from ..._dispatch import op
-from ..._prims import Tensor, cast, result_type, warn
+from ..._prims import Tensor, broadcast, cast, check_none, result_type, warn
 from ..checks import check_choice, check_floating
 from ..indexing.keys import index_type
 from ..precision import widen
@@ -152,6 +153,11 @@ def _check_same_shape(input: Tensor, target: Tensor) -> None:
         )
 
 
+def _refuse_probability(name: str, given: Array) -> None:
+    first = given[~((given >= 0) & (given <= 1))].item(0)
+    raise RuntimeError(f"the {name} has {first}, outside 0 to 1")
+
+
 @op
 def binary_cross_entropy(
     input: Tensor,
@@ -171,12 +177,12 @@ def binary_cross_entropy(
     check_operand_dtypes(input, target=target)
     dtype = check_floating(input._spec.dtype)
     for name, tensor in ("input", input), ("target", target):
-        outside = ~((tensor >= 0) & (tensor <= 1))
-        if outside.any():
-            raise RuntimeError(f"the {name} has {tensor[outside][0].item()}, outside 0 to 1")
+        is_outside = ~((tensor >= 0) & (tensor <= 1))
+        check_none(is_outside, partial(_refuse_probability, name), widen(tensor))
     p, q = widen(input), widen(target)
     losses = (q - 1) * (-p).log1p().clamp(min=-100) - q * p.log().clamp(min=-100)
-    return _reduced(losses if weight is None else losses.mul_(weight), reduction, dtype)
+    weight = None if weight is None else broadcast(weight, losses._spec.shape)
+    return _reduced(_weighted(losses, weight), reduction, dtype)
 
 
 @op
@@ -233,12 +239,11 @@ def _pick_targets(
         raise RuntimeError(f"the target has type {target.dtype}, but it must be int64 or uint8")
     classes = cast(target, dtypes.int64).view(shape).unsqueeze(dim)
     counts = classes != ignore_index
+    check_classes("target", classes, input.size(dim), IndexError, counts)
     if not input.size(dim):  # There is no class 0 for an ignored target to read.
-        check_classes("target", classes[counts], 0, IndexError)
         nothing = widen(input.new_zeros(classes.shape))
         return nothing, nothing, counts
     classes = classes.where(counts, 0)
-    check_classes("target", classes, input.size(dim), IndexError)
     scores = widen(input.gather(dim, classes))
     weights = cast(counts, scores.dtype) if weight is None else weight[classes].where(counts, 0)
     return scores, weights, counts

@@ -7,17 +7,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..._core import dtypes, layout
+from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel import reductions
-from ..._prims import Tensor, positions, reduce, view
-from ..._prims.legacy import gather
+from ..._prims import Tensor, gather, positions, reduce, view
+from ..._prims.nn import Window
 from ..checks import check_floating
 from ..indexing.offsets import added, scaled
 from ..layouts import finish, is_channels_last
 from ..precision import widen
 from ..totals import total
 from .common import Sizes, along, check_filled, check_spatial
-from .windows import Window, slide, windows_of
+from .windows import slide, windows_of
 
 # The maxima alone or, with `return_indices`, a pair of them and their positions.
 Maxima = Any
@@ -163,11 +164,12 @@ def _adaptive_patches(input: Tensor, sizes: layout.Shape) -> tuple[Tensor, list[
     count, spec = len(sizes), input._spec
     pairs = list(zip(spec.shape[-count:], sizes, strict=True))
     if all(new and old % new == 0 for old, new in pairs):
-        return slide(input, [Window(old // new, old // new, 1, 0, 0) for old, new in pairs]), []
+        return slide(input, [Window(old // new, old // new, 1) for old, new in pairs]), []
     places, masks = _adaptive_taps(spec.shape[-count:], sizes)
     offsets = added(list(map(scaled, places, spec.strides[-count:])))
     strides = spec.strides[:-count] + (0,) * 2 * count
-    return gather(view(input, spec.shape[:-count] + offsets._spec.shape, strides), offsets), masks
+    taken = spec_of(spec.dtype, spec.shape[:-count] + offsets._spec.shape, strides)
+    return gather(input, taken, offsets), masks
 
 
 def adaptive_average(input: Tensor, sizes: layout.Shape) -> Tensor:

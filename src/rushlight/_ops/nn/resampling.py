@@ -13,8 +13,7 @@ from ..._core import dtypes, layout
 from ..._core.dtypes import Array, DType
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, cast, clone, copy, from_array, view
-from ..._prims.legacy import gather
+from ..._prims import Tensor, cast, clone, copy, from_array, gather, view
 from ..checks import check_choice, check_floating
 from ..totals import total
 from .common import along, check_filled, finish_like, runs_along_channels
@@ -120,7 +119,7 @@ def _weighted_sum(input: Tensor, dim: int, taps: Array, weights: Array) -> Tenso
     table = (len(taps), *[1] * dim, -1, *[1] * (input.ndim - dim - 1))
     offsets = from_array((taps * strides[dim]).reshape(table))
     shape[dim], strides[dim] = taps.shape[1], 0
-    samples = gather(view(input, (len(taps), *shape), (0, *strides)), offsets)
+    samples = gather(input, spec_of(input._spec.dtype, (len(taps), *shape), (0, *strides)), offsets)
     return total(samples * from_array(weights.reshape(table)), (0,))
 
 
@@ -161,7 +160,8 @@ def _nearest(
         along(from_array(table * stride), axis, len(sizes))
         for axis, (table, _, stride) in enumerate(axes)
     ]
-    return gather(view(input, shape, spec.strides[:2] + (0,) * len(sizes)), sum(others, first))
+    taken = spec_of(spec.dtype, shape, spec.strides[:2] + (0,) * len(sizes))
+    return gather(input, taken, sum(others, first))
 
 
 def _filtered(

@@ -4,41 +4,18 @@ from __future__ import annotations
 
 import itertools
 import math
-import operator
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from ..._core.dtypes import Scalar
 from ..._core.layout import Shape
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, assign, copy, view
+from ..._prims import Tensor, assign, copy, nn, view, view_with
+from ..._prims.nn import Window, Windows, patches_of
 from ..layouts import finish
 from ..precision import widen
 from .common import Sizes, check_filled, check_spatial, finish_like, per_axis, runs_along_channels
 from .padding import with_margins
-
-
-class Window(NamedTuple):
-    """How a window slides along one dimension, which is padded `before` and `after`."""
-
-    taps: int
-    stride: int
-    dilation: int
-    before: int
-    after: int
-
-    @property
-    def span(self) -> int:
-        return (self.taps - 1) * self.dilation + 1
-
-    def places(self, size: int) -> int:
-        """Return in how many places the window fits."""
-        return (self.before + size + self.after - self.span) // self.stride + 1
-
-    def reach(self, places: int) -> int:
-        """Return how much of the padded dimension the window covers from this many places."""
-        return (places - 1) * self.stride + self.span
 
 
 def windows_of(
@@ -64,25 +41,25 @@ def count_places(sizes: Sequence[int], windows: Sequence[Window]) -> Shape:
     return places
 
 
-def _window_view(padded: Tensor, windows: Sequence[Window], places: Shape) -> Tensor:
-    shape, strides, count = padded._spec.shape, padded._spec.strides, len(windows)
-    taps, steps, dilations, _, _ = zip(*windows, strict=True)
-    scaled = map(operator.mul, strides[-count:] * 2, dilations + steps)
-    return view(padded, shape[:-count] + taps + places, (*strides[:-count], *scaled))
+def padded_for(
+    input: Tensor, windows: Sequence[Window], fill: Scalar = 0, *, per_channel: bool = False
+) -> Tensor:
+    """Add the windows' margins.
+
+    If the channels will not be mixed, they stay last in memory when that suits a kernel.
+    """
+    margins = [(window.before, window.after) for window in windows]
+    channels_last = per_channel and input.ndim == len(windows) + 2 and runs_along_channels(input)
+    return with_margins(input, margins, fill, channels_last=channels_last)
 
 
 def slide(
     input: Tensor, windows: Sequence[Window], fill: Scalar = 0, *, per_channel: bool = False
 ) -> Tensor:
-    """View (..., *sizes), padded with `fill`, as (..., *taps, *places).
-
-    If the channels will not be mixed, they stay last in memory when that suits a kernel.
-    """
+    """View (..., *sizes), padded with `fill`, as (..., *taps, *places)."""
     places = count_places(input._spec.shape[-len(windows) :], windows)
-    margins = [(window.before, window.after) for window in windows]
-    channels_last = per_channel and input.ndim == len(windows) + 2 and runs_along_channels(input)
-    padded = with_margins(input, margins, fill, channels_last=channels_last)
-    return _window_view(padded, windows, places)
+    padded = padded_for(input, windows, fill, per_channel=per_channel)
+    return view_with(padded, patches_of(padded._spec, windows, places))
 
 
 def overlap_add(
@@ -102,10 +79,20 @@ def overlap_add(
         shape = piece._spec.shape
         if result is None:
             result = copy(0, spec_of(piece._spec.dtype, shape[: -2 * count] + padded))
-        target = _window_view(result, windows, shape[-count:])[(..., *taps, *[slice(None)] * count)]
+        patches = view_with(result, patches_of(result._spec, windows, shape[-count:]))
+        target = patches[(..., *taps, *[slice(None)] * count)]
         assign(target, target + piece, is_fresh=True)
     assert result is not None
-    return with_margins(result, [(-window.before, -window.after) for window in windows])
+    cropped = with_margins(result, [(-window.before, -window.after) for window in windows])
+    return finish(cropped, result._spec.dtype)
+
+
+def _add_patches(patches: Tensor, *, windows: Windows, sizes: Shape) -> Tensor:
+    places = [slice(None)] * len(windows)
+    return overlap_add(lambda taps: patches[(..., *taps, *places)], windows, sizes)
+
+
+nn.fold.composite = _add_patches
 
 
 @op
@@ -152,9 +139,7 @@ def fold(
             f"{math.prod(taps)} rows, and {math.prod(places)} columns"
         )
     patches = input.view(*batch, rows // math.prod(taps), *taps, *places)
-    whole = slice(None)
-    image = overlap_add(lambda block: widen(patches[(..., *block, whole, whole)]), windows, sizes)
-    return finish(image, input._spec.dtype)
+    return finish(nn.fold(widen(patches), windows=tuple(windows), sizes=sizes), input._spec.dtype)
 
 
 def _check_shuffle(input: Tensor, factor: int) -> None:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import operator
 
-from ..._core.dtypes import DType
+from ..._core.dtypes import Array, DType
+from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.primitives import ADD
-from ..._prims import Tensor, as_pairs, positions, view
-from ..._prims.legacy import scatter
+from ..._prims import Tensor, as_pairs, check_none, positions, scatter
 from ..nn.padding import pad
 from .transform import along_one
 
@@ -106,9 +106,17 @@ def _overlap_add(frames: Tensor, hop_length: int) -> Tensor:
     """Add up `[..., frame, point]`, with each frame `hop_length` points after the one before."""
     *batch, count, size = frames._spec.shape
     total = frames.new_zeros((*batch, size + hop_length * (count - 1)))
-    starts = view(total, frames._spec.shape, (*total._spec.strides[:-1], 0, 0))
-    scatter(starts, positions(count).unsqueeze(1) * hop_length + positions(size), frames, ADD)
+    starts = spec_of(total._spec.dtype, frames._spec.shape, (*total._spec.strides[:-1], 0, 0))
+    offsets = positions(count).unsqueeze(1) * hop_length + positions(size)
+    scatter(total, starts, offsets, frames, ADD)
     return total
+
+
+def _refuse_overlap(least: Array) -> None:
+    raise RuntimeError(
+        f"the squared windows overlap-add to {least.item():g} at some point, but must reach "
+        f"{_LEAST_OVERLAP:g} everywhere; use center=True, a shorter hop or another window"
+    )
 
 
 @op
@@ -157,12 +165,8 @@ def istft(
         raise RuntimeError(f"the signal must have at least 1 point, not {length}")
     kept = slice(start, start + length)
     weights = _overlap_add((window * window).expand(shape[-1], n_fft), hop_length)[kept]
-    least = float(weights.abs().min())
-    if least < _LEAST_OVERLAP:
-        raise RuntimeError(
-            f"the squared windows overlap-add to {least:g} at some point, but must reach "
-            f"{_LEAST_OVERLAP:g} everywhere; use center=True, a shorter hop or another window"
-        )
+    least = weights.abs().min().double()
+    check_none(least < _LEAST_OVERLAP, _refuse_overlap, least)
     frames = along_one(
         "ifft" if return_complex else "irfft",
         input.transpose(-1, -2),

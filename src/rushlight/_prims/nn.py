@@ -1,0 +1,80 @@
+"""The prims of the layers that are more than a fused chain: convolution, folding and attention."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .._core.layout import Shape
+from .._core.spec import Spec, spec_of
+from .routines import routine
+
+FEW_FILTERS = 4  # In a group. So few do not repay copying the windows into columns.
+
+
+class Window(NamedTuple):
+    """How a window slides along one dimension, which is padded `before` and `after`."""
+
+    taps: int
+    stride: int
+    dilation: int
+    before: int = 0
+    after: int = 0
+
+    @property
+    def span(self) -> int:
+        return (self.taps - 1) * self.dilation + 1
+
+    def places(self, size: int) -> int:
+        """Return in how many places the window fits."""
+        return (self.before + size + self.after - self.span) // self.stride + 1
+
+    def reach(self, places: int) -> int:
+        """Return how much of the padded dimension the window covers from this many places."""
+        return (places - 1) * self.stride + self.span
+
+
+Windows = tuple[Window, ...]
+
+
+def patches_of(padded: Spec, windows: Sequence[Window], places: Shape) -> Spec:
+    """Return the view of (..., *sizes) as (..., *taps, *places)."""
+    shape, strides, count = padded.shape, padded.strides, len(windows)
+    taps, steps, dilations, _, _ = zip(*windows, strict=True)
+    scaled = map(operator.mul, strides[-count:] * 2, dilations + steps)
+    return spec_of(padded.dtype, shape[:-count] + taps + places, (*strides[:-count], *scaled))
+
+
+@routine("nn")
+def convolution(
+    input: Spec, weight: Spec, *, windows: Windows, groups: int, is_quantized: bool
+) -> Spec:
+    """Correlate a batch with filters, in one real type that is no half type, without padding.
+
+    `is_quantized` says whether the weight is.
+    """
+    places = map(Window.places, windows, input.shape[2:])
+    return spec_of(input.dtype, (input.shape[0], weight.shape[0], *places))
+
+
+@routine("nn")
+def transposed_convolution(
+    input: Spec, weight: Spec, *, windows: Windows, groups: int, sizes: Shape
+) -> Spec:
+    """Do the adjoint of padding a batch of these sizes and then `convolution`."""
+    return spec_of(input.dtype, (input.shape[0], weight.shape[1] * groups, *sizes))
+
+
+@routine("nn")
+def fold(patches: Spec, *, windows: Windows, sizes: Shape) -> Spec:
+    """Do the adjoint of padding images of these sizes and then viewing their `patches_of`."""
+    return spec_of(patches.dtype, patches.shape[: -2 * len(windows)] + sizes)
+
+
+@routine("nn")
+def attention(
+    query: Spec, key: Spec, value: Spec, mask: Spec | None, *, is_causal: bool, scale: float
+) -> Spec:
+    """Do `scaled_dot_product_attention` on operands with one batch shape and no half type."""
+    return spec_of(query.dtype, (*query.shape[:-1], value.shape[-1]))
