@@ -4,20 +4,46 @@ Without a compiler, or with RUSHLIGHT_COMPILED=0, the package is installed as pl
 """
 
 import os
+import shutil
 import sys
+import sysconfig
+import tempfile
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
-SOURCE = Path("src")
+# isort: split
+from distutils.ccompiler import new_compiler  # Setuptools provides these, once it is imported.
+from distutils.sysconfig import customize_compiler
+
+SOURCE, GENERATED = Path("src"), Path("build/c")
 DIRECTIVES = {
     "language_level": 3,
     "annotation_typing": False,  # So that both forms accept the same arguments.
     "auto_pickle": False,
     "nonecheck": True,
 }
+
+
+def has_compiler():
+    """Try one line first, since translating the core to C takes half a minute."""
+    compiler = new_compiler()
+    customize_compiler(compiler)
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "trial.c")
+        source.write_text("#include <Python.h>\n")
+        try:
+            compiler.compile([str(source)], folder, include_dirs=[sysconfig.get_path("include")])
+        except (BaseError, CCompilerError) as error:
+            report(error)
+            return False
+    return True
+
+
+def report(error):
+    print(f"The core will be interpreted, since it cannot be compiled: {error}", file=sys.stderr)
 
 
 def extensions():
@@ -40,7 +66,11 @@ def extensions():
                 extra_compile_args=[] if sys.platform == "win32" else ["-O2", "-g0", "-w"],
             )
         )
-    options = {"build_dir": "build/c", "include_path": [str(SOURCE)], "quiet": True}
+    # Cython does not see that a module depends on one that it cimports whole from a relative path.
+    declared = max(each.stat().st_mtime for each in SOURCE.rglob("*.pxd"))
+    if any(each.stat().st_mtime < declared for each in GENERATED.rglob("*.c")):
+        shutil.rmtree(GENERATED)
+    options = {"build_dir": str(GENERATED), "include_path": [str(SOURCE)], "quiet": True}
     return cythonize(found, compiler_directives=DIRECTIVES, **options)
 
 
@@ -55,12 +85,9 @@ class BuildAllOrNone(build_ext):
             for extension in self.extensions:
                 Path(self.get_ext_fullpath(extension.name)).unlink(missing_ok=True)
             self.extensions = self.distribution.ext_modules = []
-            print(
-                f"The core will be interpreted, since it cannot be compiled: {error}",
-                file=sys.stderr,
-            )
+            report(error)
 
 
 if __name__ == "__main__":
-    is_wanted = os.environ.get("RUSHLIGHT_COMPILED", "").strip() != "0"
+    is_wanted = os.environ.get("RUSHLIGHT_COMPILED", "").strip() != "0" and has_compiler()
     setup(ext_modules=extensions() if is_wanted else [], cmdclass={"build_ext": BuildAllOrNone})
