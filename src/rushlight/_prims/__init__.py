@@ -18,6 +18,7 @@ from .elementwise import (
 )
 from .host import array_of, check, from_array
 from .memory import (
+    adopt,
     alias,
     assign_across,
     borrow,
@@ -47,6 +48,7 @@ from .writing import assign, check_distinct, scatter
 __all__ = [
     "Operand",
     "Tensor",
+    "adopt",
     "alias",
     "apply",
     "array_of",
