@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-import math
-
 from ..._core import dtypes
+from ..._core.dtypes import Array
 from ..._dispatch import op
-from ..._prims import Tensor, cast, positions
+from ..._prims import Tensor, broadcast, cast, check_none, contiguous, positions
 from ..indexing.keys import index_type
+from ..linalg.multiply import product
 from ..precision import widen
 from .common import check_operand_dtypes
 
 
-def check_classes(name: str, indices: Tensor, count: int, error: type[Exception]) -> None:
-    outside = (indices < 0) | (indices >= count)
-    if outside.any():
-        raise error(
-            f"{name} {indices[outside][0].item()} is out of range; it must be at least 0 and less "
-            f"than {count}"
-        )
+def check_classes(
+    name: str, indices: Tensor, count: int, error: type[Exception], among: Tensor | None = None
+) -> None:
+    def explain(given: Array, is_outside: Array) -> None:
+        first = given[is_outside].item(0)
+        raise error(f"{name} {first} is out of range; it must be at least 0 and less than {count}")
+
+    is_outside = (indices < 0) | (indices >= count)
+    is_outside = is_outside if among is None else is_outside & among
+    check_none(is_outside, explain, indices, is_outside)
 
 
 def check_features(input: Tensor, weight: Tensor) -> None:
@@ -42,12 +45,14 @@ def linear(
     """
     check_operand_dtypes(input, weight=weight, bias=bias)
     check_features(input, weight)
-    shape, weights = input._spec.shape, weight._spec.shape
-    if bias is not None and input._spec.dtype._is_half and len(weights) == 2 and bias.ndim < 2:
-        rows = input.reshape(math.prod(shape[:-1]), shape[-1])  # `addmm` rounds only once.
-        return bias.addmm(rows, weight.t()).view(*shape[:-1], weights[0])
-    product = input @ weight.t()
-    return product if bias is None else product.add_(bias)
+    is_wide = bias is not None and weight.ndim == 2 and bias.ndim < 2  # Halves then round once.
+    return cast(with_bias(product(input, weight.t(), is_wide=is_wide), bias), input._spec.dtype)
+
+
+def with_bias(result: Tensor, bias: Tensor | None) -> Tensor:
+    if bias is None:
+        return result
+    return contiguous(result + broadcast(bias, result._spec.shape))
 
 
 def check_padding_index(padding_idx: int | None, count: int) -> None:
@@ -100,7 +105,12 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
         raise RuntimeError(f"the indices have type {input.dtype}, but they must be int64")
     if num_classes < 1 and not input._spec.numel:
         raise RuntimeError("the input is empty, so num_classes must be given, and be positive")
-    count = int(input.max()) + 1 if num_classes == -1 else num_classes
+    return _marked(input, int(input.max()) + 1 if num_classes == -1 else num_classes)
+
+
+@op
+def _marked(input: Tensor, count: int) -> Tensor:
+    """As an op of its own, this is traced even where the count depends on the data."""
     check_classes("class", input, count, RuntimeError)
     return cast(
         cast(input, dtypes.int64).contiguous().unsqueeze(-1) == positions(count), dtypes.int64
