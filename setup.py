@@ -4,6 +4,7 @@ Without a compiler, or with RUSHLIGHT_COMPILED=0, the package is installed as pl
 """
 
 import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -19,6 +20,7 @@ from distutils.ccompiler import new_compiler  # Setuptools provides these, once 
 from distutils.sysconfig import customize_compiler
 
 SOURCE, GENERATED = Path("src"), Path("build/c")
+TRACKED = re.compile(r"\.TensorBase$|\._history\.nodes\.|\._autograd\.")
 DIRECTIVES = {
     "language_level": 3,
     "annotation_typing": False,  # So that both forms accept the same arguments.
@@ -49,11 +51,12 @@ def report(error):
 def extensions():
     import numpy
     from Cython.Build import cythonize
-    from Cython.Compiler.Options import get_directive_defaults
+    from Cython.Compiler.Symtab import CClassScope
 
-    # The core's objects form no cycles, so the garbage collector need not track them. Saying so
-    # class by class would take a decorator, and so an import of Cython, in the Python source.
-    get_directive_defaults()["no_gc"] = True
+    # Only tensors and their histories can form cycles, so the garbage collector need not track the
+    # rest. Saying so class by class would take an import of Cython in the Python source.
+    usual = CClassScope.needs_gc
+    CClassScope.needs_gc = lambda scope: bool(TRACKED.search(scope.qualified_name)) and usual(scope)
     found = []
     for types in sorted(SOURCE.rglob("*.pxd")):
         source = next(each for s in (".pyx", ".py") if (each := types.with_suffix(s)).exists())

@@ -30,6 +30,8 @@ from . import types as types
 from . import utils as utils
 from ._array_api.einops_backend import watch_for_einops as _watch_for_einops
 from ._array_api.on_demand import offer_array_api as _offer_array_api
+from ._autograd.modes import *
+from ._autograd.tensors import is_inference as is_inference
 from ._backends.cuda.memory import OutOfMemoryError as OutOfMemoryError
 from ._controls.controls import *
 from ._controls.profiling import *

@@ -42,7 +42,7 @@ class Profile:
         self._stopped = time.perf_counter()
 
     def _observe(self, event: Event) -> None:
-        self._events.append((current().origin or calling_line(), event))
+        self._events.append((current().origin or current().forward_line or calling_line(), event))
 
     def report(self) -> str:
         """Return a table of kernels, the slowest first, each with the line that made its result.

@@ -1,13 +1,15 @@
 cimport cython
 
 from .._core cimport sightings
+from .._history cimport attaching, edges
+from .._history.programs cimport Program
 from .._lazy cimport state, writes
 from .._lazy.base cimport Storage, TensorBase
 from .._lazy.state cimport Context
 from . cimport signatures
 from .traces cimport Trace
 
-cdef int _OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES
+cdef int _OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES, _TRACKED
 cdef Py_ssize_t _CALLS_TO_TRACE
 cdef dict _traces, _writers, _NO_KEYWORDS
 cdef Trace _UNTRACEABLE
@@ -16,9 +18,9 @@ cdef Trace _UNTRACEABLE
 cdef class Entry:
     cdef readonly object schema
     cdef object _body
-    cdef bint _writes, _aliases, _is_factory
+    cdef bint _writes, _aliases, _is_factory, _is_differentiable
 
-    @cython.locals(traits=int, target=TensorBase)
+    @cython.locals(traits=int, target=TensorBase, first=TensorBase)
     cdef call(self, tuple args, dict kwargs)
 
     @cython.locals(traits=int)
@@ -29,4 +31,14 @@ cdef class Entry:
     @cython.locals(trace=Trace)
     cdef _run(self, Context context, int traits, list key, list tensors, tuple args, dict kwargs)
 
-    cdef _trace(self, Context context, tuple signature, list tensors, tuple args, dict kwargs)
+    @cython.locals(trace=Trace, sources=list, program=Program)
+    cdef _run_tracked(
+        self, Context context, int traits, list key, list tensors, tuple args, dict kwargs
+    )
+
+    @cython.locals(trace=Trace)
+    cdef _trace(
+        self, Context context, tuple signature, list tensors, tuple args, dict kwargs, list active
+    )
+
+cdef bint _is_due_a_trace(signature) except -1

@@ -12,11 +12,15 @@ from typing import Any, TypeVar, overload
 from .._core import sightings
 from .._core.device import CPU, defaults
 from .._core.settings import settings
+from .._history import attaching, edges
+from .._history.edges import INFERENCE
+from .._history.programs import Program
 from .._lazy import state, writes
 from .._lazy.base import Storage, Tensor, TensorBase
 from .._lazy.state import Context
 from .._prims.elementwise import OperandError
-from . import autocast, overrides, placement, signatures, signs
+from . import autocast, overrides, placement, results, signatures, signs
+from .recording import recorded
 from .schema import Schema
 from .tracer import Tracer
 from .traces import Trace
@@ -25,6 +29,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPAQUE, _ELSEWHERE = signatures.OPAQUE, signatures.ELSEWHERE
 _SIGNED, _OVERRIDES = signatures.SIGNED, signatures.OVERRIDES
+_TRACKED = signatures.TRACKED
 _CALLS_TO_TRACE = 3
 _MOST_TRACES = 1 << 14
 _HOST = (None, CPU, "cpu")
@@ -44,7 +49,7 @@ class Entry:
     def __init__(self, schema: Schema) -> None:
         self.schema, self._body = schema, schema.body
         self._writes, self._is_factory = schema.writes, schema.is_factory
-        self._aliases = schema.aliases
+        self._aliases, self._is_differentiable = schema.aliases, schema.is_differentiable
 
     def as_function(self) -> Callable[..., Any]:
         def public(*args: Any, **kwargs: Any) -> Any:
@@ -83,14 +88,27 @@ class Entry:
             traits |= _ELSEWHERE
         target = tensors[0] if self._writes and tensors else None
         storage = None if target is None else target._storage
+        first = tensors[0] if self._aliases and tensors else None
         try:
             context.is_inside_op = True
+            if target is not None and target._counter is INFERENCE and not context.is_inference:
+                raise RuntimeError(
+                    "Inplace update to inference tensor outside InferenceMode is not allowed; clone() it first"
+                )
             if storage is not None and _writers.setdefault(storage, context) is not context:
                 _wait_for_turn(storage, context)
             if traits & (_ELSEWHERE | _SIGNED) or context.autocast:
                 result = self._run_unusual(context, traits, args, kwargs)
+            elif traits & _TRACKED:
+                result = self._run_tracked(context, traits, key, tensors, args, kwargs)
             else:
                 result = self._run(context, traits, key, tensors, args, kwargs)
+            if target is not None:
+                edges.count_write(target)
+            elif first is not None:
+                edges.mark_views(result, first, self._is_differentiable)
+            if context.is_inference or (kwargs and ("out" in kwargs or "requires_grad" in kwargs)):
+                results.finish(self.schema, result, args, kwargs, context.is_inference)
             if context.has_work_due:
                 writes.run_what_is_due(context)
             context.is_inside_op = False  # A tracer can raise as `finally` begins.
@@ -131,16 +149,21 @@ class Entry:
         if context.autocast:
             args, kwargs = autocast.cast_operands(schema, context.autocast, args, kwargs)
         if traits & _ELSEWHERE:
-            return placement.place(schema, self._run_placed, args, kwargs, True)
-        return self._run_placed(args, kwargs)
+            run = functools.partial(self._run_placed, is_outermost=True)
+            return placement.place(schema, run, args, kwargs, True)
+        return self._run_placed(args, kwargs, True)
 
-    def _run_placed(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _run_placed(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], is_outermost: bool = False
+    ) -> Any:
         context = state.current()
         key: list[Any] = [self, context.device]
         tensors: list[Any] = []
         traits = signatures.describe(args, key, tensors, context.device, 0)
         if kwargs:
             traits |= self._describe_keywords(context, kwargs, key, tensors)
+        if is_outermost and traits & _TRACKED:
+            return self._run_tracked(context, traits, key, tensors, args, kwargs)
         return self._run(context, traits, key, tensors, args, kwargs)
 
     def _run(
@@ -157,33 +180,90 @@ class Entry:
             signature = tuple(key)
             trace = _traces.get(signature)
             if trace is None:
-                if sightings.count(signature) >= _CALLS_TO_TRACE or not settings.warm_up:
-                    return self._trace(context, signature, tensors, args, kwargs)
+                if _is_due_a_trace(signature):
+                    return self._trace(context, signature, tensors, args, kwargs, None)
             elif trace is not _UNTRACEABLE:
                 if not trace.twins or trace.suits(tensors):
                     return trace.replay(context.device, tensors)
-                return self._trace(context, signature, tensors, args, kwargs)
+                return self._trace(context, signature, tensors, args, kwargs, None)
         return self.schema.call_body(args, kwargs) if kwargs else self._body(*args)
 
-    def _trace(
+    def _run_tracked(
         self,
         context: Context,
-        signature: tuple[Any, ...],
+        traits: int,
+        key: list[Any],
         tensors: list[Any],
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
     ) -> Any:
+        """Do `_run`, and give the results their history if any of the tensors' has to be followed."""
+        outputs: list[int] = []
+        is_followed = self._is_differentiable and (context.is_grad_enabled or context.levels)
+        sources = attaching.sources_of(context, tensors, outputs) if is_followed else None
+        if sources is None:
+            return self._run(context, traits, key, tensors, args, kwargs)
+        if kwargs and kwargs.get("out") is not None:
+            raise RuntimeError(
+                "functions with out=... arguments don't support automatic differentiation, but one "
+                "of the arguments requires grad"
+            )
+        if self._writes and context.is_grad_enabled:
+            edges.check_writable(tensors[0])
+        active = [source is not None for source in sources]
+        signature, trace = None, _UNTRACEABLE
+        if not traits & (_OPAQUE | _SIGNED) and context.interceptor is None:
+            signature = (*key, Program, *active)
+            trace = _traces.get(signature)
+        if (
+            trace is not None
+            and trace is not _UNTRACEABLE
+            and (not trace.twins or trace.suits(tensors))
+        ):
+            program = trace.program
+            result, saved = trace.replay(context.device, tensors[:]), []
+            if program.saved:
+                result, saved = result
+        elif trace is not _UNTRACEABLE and _is_due_a_trace(signature):
+            result, saved, program = self._trace(context, signature, tensors, args, kwargs, active)
+        else:
+            result, saved, program = recorded(context, self.schema, args, kwargs, tensors, active)
+        attaching.attach(context, program, result, saved, tensors, sources, outputs)
+        return result
+
+    def _trace(
+        self,
+        context: Context,
+        signature: Any,
+        tensors: list[Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        active: list[bool] | None,
+    ) -> Any:
+        """Return what the body does or, if some tensors are `active`, what `recorded` does."""
         tracer = Tracer(context, tensors)
         try:
             context.interceptor = tracer
-            result = self.schema.call_body(args, kwargs)
+            if active is None:
+                result = self.schema.call_body(args, kwargs)
+            else:
+                result = recorded(context, self.schema, args, kwargs, tensors, active)
             context.interceptor = None  # As in `call`.
         finally:
             context.interceptor = None
         if len(_traces) >= _MOST_TRACES:
             _traces.clear()
-        _traces[signature] = tracer.finish(result, self._writes) or _UNTRACEABLE
+        returned = result if active is None else result[:2] if result[1] else result[0]
+        trace = tracer.finish(returned, self._writes)
+        if trace is not None and active is not None:
+            trace.program = result[2]
+            trace.program.is_reused = True
+        _traces[signature] = trace or _UNTRACEABLE
         return result
+
+
+def _is_due_a_trace(signature: Any) -> bool:
+    return sightings.count(signature) >= _CALLS_TO_TRACE or not settings.warm_up
 
 
 def _wait_for_turn(storage: Storage, context: Context) -> None:
@@ -209,6 +289,9 @@ def op(function: Any = None, **schema: bool) -> Any:
     - `aliases`: may return views of its first argument, and otherwise only copies its elements.
     - `mixes_devices`: runs on its first argument's device, wherever the others are.
     - `sees_signs`: deals with conjugated and negated views itself.
+    - `goes_by_memory`: views its first argument's memory, whatever that tensor's own strides.
+
+    With `is_differentiable=False`, its results never have a history.
     """
     if function is None:
         return functools.partial(op, **schema)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from .._history.edges import viewed_as
 from .._lazy.base import Tensor, TensorBase
 from .._lazy.state import current
-from .._prims.memory import alias
 from .signatures import plain_classes
 
 SUBCLASSES, EVERYTHING = 1, 2  # What a thread may be ignoring.
@@ -104,7 +104,7 @@ def keep_class(
 
 def _converted(result: Any, cls: type[TensorBase]) -> Any:
     if isinstance(result, Tensor):
-        return result if isinstance(result, cls) else alias(result, cls)
+        return result if isinstance(result, cls) else viewed_as(result, cls)
     if type(result) is list:
         return [_converted(each, cls) for each in result]
     if isinstance(result, tuple) and any(isinstance(each, Tensor) for each in result):

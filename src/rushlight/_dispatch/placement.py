@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .._core.device import CPU, Device, available_device, defaults
+from .._history.edges import share_node
 from .._lazy.base import Tensor
 from .._lazy.device import interface_of, refuse_mix
 from .._lazy.state import on
@@ -24,7 +25,7 @@ def tensors_in(things: Iterable[Any]) -> Iterator[Tensor]:
 def _brought(argument: Any, device: Device) -> Any:
     """Copy a 0-d tensor from the CPU, since PyTorch lets one stand for a number anywhere."""
     if isinstance(argument, Tensor) and device_of(argument) is CPU and not argument._spec.shape:
-        return moved(argument, device)
+        return share_node(moved(argument, device), argument)
     return argument
 
 

@@ -1,4 +1,4 @@
-"""Writes an op's result into a tensor that the caller gave."""
+"""What the entry does with an op's result, such as writing it into a tensor that the caller gave."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from typing import Any
 
 from .._core import promotion
 from .._core.spec import spec_of
+from .._history import edges
+from .._history.recorder import tensors_in
 from .._lazy.base import Tensor
 from .._prims.memory import resize
 from .._prims.writing import assign, check_distinct
@@ -62,3 +64,19 @@ def fill_out(out: Any, result: Any, args: tuple[Any, ...]) -> Any:
     if is_single:
         return out
     return type(result)._make(targets) if hasattr(result, "_make") else tuple(targets)
+
+
+def finish(
+    schema: Any, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any], is_inference: bool
+) -> None:
+    """Do what `out=`, `requires_grad=` and inference mode ask of a public op's results."""
+    if "out" in kwargs:
+        for tensor in tensors_in(kwargs["out"]):
+            edges.count_write(tensor)
+    if schema.makes_leaves and kwargs.get("requires_grad"):
+        edges.set_requires_grad(result, True)
+    if is_inference and not schema.writes:
+        given = [each._storage for each in tensors_in((args, [*kwargs.values()]))]
+        for tensor in tensors_in(result):
+            if tensor._storage not in given:
+                tensor._counter = edges.INFERENCE

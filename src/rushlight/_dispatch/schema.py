@@ -34,7 +34,10 @@ class Schema:
         aliases: bool = False,
         mixes_devices: bool = False,
         sees_signs: bool = False,
+        is_differentiable: bool = True,
+        goes_by_memory: bool = False,
     ) -> None:
+        self.is_differentiable, self.goes_by_memory = is_differentiable, goes_by_memory
         self.body, self.name, self.writes, self.aliases = body, body.__name__, writes, aliases
         self.mixes_devices, self.sees_signs = mixes_devices or aliases, sees_signs
         self.public: Any = None  # The function that users call.
@@ -47,6 +50,7 @@ class Schema:
             and "options" in code.co_varnames[count : count + 2]
         )
         self.is_factory = self.takes_options or "device" in known
+        self.makes_leaves = self.takes_options or "requires_grad" in known
         self._keywords = frozenset(known) - {"out"}
 
     def call_body(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

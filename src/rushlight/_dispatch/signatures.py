@@ -11,14 +11,14 @@ from .._lazy.base import TensorBase
 from .._lazy.device import DeviceInterface
 
 # What a call may have. With none of these, its key and its tensors say all that there is to it.
-OPAQUE, ELSEWHERE, SIGNED, OVERRIDES = 1, 2, 4, 8
+OPAQUE, ELSEWHERE, SIGNED, OVERRIDES, TRACKED = 1, 2, 4, 8, 16
 
 # Classes whose instances stand for themselves in a key. Others may join, if they never change.
 constant_classes: set[type] = {str, type(None), type(...), DType, Device}
 plain_classes: set[type] = set()  # Of the tensors that have no `__torch_function__` to call.
 
 # In the compiled core, these names are C's variables, which other modules cannot see.
-_OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES = OPAQUE, ELSEWHERE, SIGNED, OVERRIDES
+_OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES, _TRACKED = OPAQUE, ELSEWHERE, SIGNED, OVERRIDES, TRACKED
 _constant_classes, _plain_classes = constant_classes, plain_classes
 _LONGEST_KEY = 256
 _DEEPEST = 3
@@ -45,6 +45,9 @@ def describe(
                 key.append(value.packed.kind)
             if tensor._signs:
                 traits |= _SIGNED
+            root = tensor._base
+            if tensor._node is not None or (root is not None and root._node is not None):
+                traits |= _TRACKED
             if kind not in _plain_classes:
                 traits |= _OVERRIDES
         elif kind is float or kind is bool:

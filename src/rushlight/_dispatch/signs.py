@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from .._history.edges import note_write, set_node, share_node
 from .._kernel.primitives import NEG
 from .._lazy.base import CONJUGATED as CONJUGATED
 from .._lazy.base import NEGATED as NEGATED
@@ -76,7 +77,8 @@ def call_with_signs(
     def plain(tensor: Tensor) -> Tensor:
         if tensor._signs and id(tensor) not in stand_ins:
             is_viewed = schema.aliases and tensor is first
-            stand_ins[id(tensor)] = tensor, with_signs(tensor, 0) if is_viewed else resolved(tensor)
+            stand_in = with_signs(tensor, 0) if is_viewed else resolved(tensor)
+            stand_ins[id(tensor)] = tensor, share_node(stand_in, tensor)
         return stand_ins[id(tensor)][1] if tensor._signs else tensor
 
     def shown(result: Tensor) -> Tensor:
@@ -91,7 +93,7 @@ def call_with_signs(
                 "resolve_conj() or resolve_neg() first"
             )
         signed = with_signs(result, result._signs ^ first._signs)
-        return signed if result._storage is first._storage else resolved(signed)
+        return share_node(signed if result._storage is first._storage else resolved(signed), result)
 
     given = [_mapped(each, plain) for each in args]
     result = run(tuple(given), {key: _mapped(each, plain) for key, each in kwargs.items()})
@@ -104,4 +106,6 @@ def call_with_signs(
             assign(with_signs(target, 0), applied(stand_in, target._signs))
         else:
             rebind(target, stand_in)
+        if stand_in._node is not target._node:
+            (set_node if schema.aliases else note_write)(target, stand_in._node, stand_in._output)
     return _mapped(result, shown)

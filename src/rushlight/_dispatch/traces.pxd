@@ -13,6 +13,7 @@ cdef class Instruction:
 @cython.final
 cdef class Trace:
     cdef readonly list instructions, rest, twins
+    cdef public object program
     cdef list _constants
     cdef object _outline, _short_outline
     cdef Py_ssize_t _replays

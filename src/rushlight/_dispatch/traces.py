@@ -36,6 +36,7 @@ class Trace:
     ) -> None:
         self.instructions, self.rest, self.twins = instructions, rest, twins
         self._outline = outline
+        self.program: Any = None  # If gradients were being recorded, for how to find them.
         self._replays = 0
         self._shortcut: Shortcut | None = None
         self._short_outline: Any = None

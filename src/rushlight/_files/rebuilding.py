@@ -181,7 +181,7 @@ def _parameter(
     unpickler: TorchUnpickler, data: Any, requires_grad: Any, hooks: Any, state: Any = None
 ) -> Tensor:
     parameter: Parameter = expect(data, Tensor, "the data").as_subclass(Parameter)
-    parameter._requires_grad = expect(requires_grad, bool, "requires_grad")
+    parameter.requires_grad = expect(requires_grad, bool, "requires_grad")
     set_attributes(parameter, state)
     return parameter
 

@@ -32,6 +32,10 @@ class Primitive:
     `emit` builds it from operands of one type, which is never a half type, and may mix scalars
     with vectors. `numpy(*operands, out)` runs small work, and is given only if its bits are the
     kernel's. `cost` is roughly its number of vector instructions.
+
+    `derivatives` has a rule for each operand, as `_prims/derivatives.py` describes. The operands are
+    `x`, `y`, `z` and `w`. Halves arrive as float32. If the result is complex, they and it arrive
+    conjugated, so that an analytic function needs only its usual formula.
     """
 
     name: str
@@ -42,6 +46,7 @@ class Primitive:
     cost: int = 1
     conditions: int = 0  # Leading operands that are bool and take no part in promotion.
     result: DType | None = None  # If the promotion does not decide it.
+    derivatives: tuple[Callable[..., Any] | None, ...] = ()
 
     def result_dtype(self, operands: DType) -> DType:
         """Return the type of the result, given the type that the operands were promoted to."""
@@ -82,14 +87,49 @@ def _extreme(ufunc: Any, beats: Callable[[Any, Any], Any]) -> Callable[..., Any]
     return lambda a, b, out: _where(beats(a, b) | (a != a), a, b, out)
 
 
-COPY = Primitive("copy", lambda a: a, _copy, cost=0)
-ADD = Primitive("add", arithmetic.add, np.add)
-PLUS_ZERO = Primitive("plus_zero", lambda a: a + 0.0, kinds=FLOATS)  # It turns -0 into 0.
-NEG = Primitive("neg", operator.neg, np.negative, kinds=NUMBERS)
-MUL = Primitive("mul", arithmetic.multiply, np.multiply)
-MAXIMUM = Primitive("maximum", arithmetic.maximum, _extreme(np.maximum, operator.gt), cost=2)
-MINIMUM = Primitive("minimum", arithmetic.minimum, _extreme(np.minimum, operator.lt), cost=2)
-WHERE = Primitive("where", where, _where, conditions=1)
+def same(grad: Any) -> Any:
+    return grad
+
+
+def _shared(grad: Any, is_tied: Any, is_beaten: Any) -> Any:
+    return (grad / 2).where(is_tied, grad).masked_fill(is_beaten, 0)
+
+
+COPY = Primitive("copy", lambda a: a, _copy, cost=0, derivatives=(same,))
+ADD = Primitive("add", arithmetic.add, np.add, derivatives=(same, same))
+# It turns -0 into 0.
+PLUS_ZERO = Primitive("plus_zero", lambda a: a + 0.0, kinds=FLOATS, derivatives=(same,))
+NEG = Primitive("neg", operator.neg, np.negative, kinds=NUMBERS, derivatives=(lambda grad: -grad,))
+MUL = Primitive(
+    "mul",
+    arithmetic.multiply,
+    np.multiply,
+    derivatives=(lambda grad, y: grad * y, lambda grad, x: grad * x),
+)
+MAXIMUM = Primitive(
+    "maximum",
+    arithmetic.maximum,
+    _extreme(np.maximum, operator.gt),
+    cost=2,
+    derivatives=(
+        lambda grad, x, y: _shared(grad, x == y, x < y),
+        lambda grad, x, y: _shared(grad, x == y, x > y),
+    ),
+)
+MINIMUM = Primitive(
+    "minimum",
+    arithmetic.minimum,
+    _extreme(np.minimum, operator.lt),
+    cost=2,
+    derivatives=MAXIMUM.derivatives[::-1],
+)
+WHERE = Primitive(
+    "where",
+    where,
+    _where,
+    conditions=1,
+    derivatives=(None, lambda grad, x: grad.where(x, 0), lambda grad, x: grad.masked_fill(x, 0)),
+)
 EXCEEDS = Primitive("exceeds", arithmetic.exceeds, promotion=Promotion.TO_BOOL, cost=2)
 UNDERCUTS = Primitive("undercuts", arithmetic.undercuts, promotion=Promotion.TO_BOOL, cost=2)
 EITHER_IS_NONZERO = Primitive(

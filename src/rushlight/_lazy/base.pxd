@@ -35,6 +35,7 @@ cdef class Node(Value):
 @cython.final
 cdef class Storage:
     cdef public Value value
+    cdef public Py_ssize_t version
     cdef object __weakref__
     cpdef point_at(self, Value value)
 
@@ -43,6 +44,8 @@ cdef class TensorBase:
     cdef public Spec _spec
     cdef public object _offset
     cdef public int _signs
+    cdef public Py_ssize_t _output
+    cdef public object _node, _leaf, _base, _seen, _counter
 
 cdef type _tensor_class
 

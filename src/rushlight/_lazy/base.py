@@ -81,7 +81,7 @@ class Node(Value):
     offsets: list[int]  # In bytes, of the view of each input that is read.
     scalars: list[Any] | None
     stream: Any  # The one that it was recorded for, on a device that has them.
-    origin: str | None  # The line that recorded it, if kernels were being observed.
+    origin: str | None  # Its line, if kernels were being observed, or if it is part of a gradient.
     status: int
     serial: int
     evaluations: int  # How many there had been when it was last seen to be worth deferring.
@@ -102,8 +102,9 @@ native.start_at_zero(Node)
 class Storage:
     """A cell that tensors share. Overwriting all of it points it at a new value."""
 
-    __slots__ = ("__weakref__", "value")
+    __slots__ = ("__weakref__", "value", "version")
     value: Value
+    version: int  # Counts the public ops that have written to it.
 
     def point_at(self, value: Value) -> None:
         """Take a value over. A value belongs to one storage at a time."""
@@ -113,12 +114,30 @@ class Storage:
 
 
 class TensorBase:
-    __slots__ = ("_offset", "_signs", "_spec", "_storage")
+    __slots__ = (
+        "_base",
+        "_counter",
+        "_leaf",
+        "_node",
+        "_offset",
+        "_output",
+        "_seen",
+        "_signs",
+        "_spec",
+        "_storage",
+    )
 
     _storage: Storage
     _spec: Spec
     _offset: int  # In elements.
     _signs: int  # Whether it shows its elements CONJUGATED or NEGATED. Inside an op, it never does.
+    # The rest is for gradients. See `_history`.
+    _node: Any  # Its history, if it has one,
+    _output: int  # and which of that node's outputs it is.
+    _leaf: Any  # What holds its `grad`.
+    _base: Any  # The tensor that it is a view of,
+    _seen: Any  # and the node that that had when this one's was derived.
+    _counter: Any  # What has its version, if its storage does not.
 
 
 # Ops are typed with the public class and test against its base, so they need not import it.
@@ -145,15 +164,17 @@ def register(tensor_class: type[TensorBase]) -> None:
 def over(storage: Storage, spec: Spec, offset: int = 0) -> Tensor:
     tensor: Tensor = native.blank(_tensor_class)
     tensor._storage, tensor._spec, tensor._offset, tensor._signs = storage, spec, offset, 0
+    tensor._node = tensor._leaf = tensor._base = tensor._counter = None
     return tensor
 
 
 def holding(value: Value, spec: Spec) -> Tensor:
     """Return a tensor whose new storage holds a new value."""
     storage = Storage.__new__(Storage)
-    storage.value = value
+    storage.value, storage.version = value, 0
     tensor: Tensor = native.blank(_tensor_class)
     tensor._storage, tensor._spec, tensor._offset, tensor._signs = storage, spec, 0, 0
+    tensor._node = tensor._leaf = tensor._base = tensor._counter = None
     return tensor
 
 

@@ -45,6 +45,8 @@ def describe(root: Any) -> str:
         lines.append(f"kernel {number} of {len(launches)}: {launch.label()}")
         tasks = " then ".join(str(work.tasks) for work in launch.work)
         lines.append(f"  moves {launch.bytes_moved:,} bytes; tasks: {tasks}")
+        origins = dict.fromkeys([walk.nodes[each].origin for each in launch.owners])
+        lines += [f"  is the {each}" for each in origins if each and each.startswith("backward")]
         lines += [f"  ends at {reason}" for reason in launch.reasons()]
     explanation = Explanation("\n".join(lines))
     explanation._plan = Key(*walk.key), launches, walk.scalars

@@ -56,7 +56,9 @@ def record(
     node.device, node.stream, node.step, node.nbytes = device, stream, step, step.spec.nbytes
     node.serial, node.earliest = serial, earliest if weight else serial
     node.evaluations, node.weight = _graph.evaluations, weight + step.weight
-    if observers:
+    if context.forward_line is not None:
+        node.origin = context.forward_line
+    elif observers:
         node.origin = state.calling_line()
     result = base.holding(node, step.spec)
     node.storage, reference = ref(result._storage), ref(node)

@@ -5,10 +5,11 @@ from .device cimport DeviceInterface
 
 @cython.final
 cdef class Context:
-    cdef public bint is_inside_op, has_work_due
+    cdef public bint is_inside_op, has_work_due, is_grad_enabled, is_inference
     cdef public DeviceInterface device
-    cdef public object stream, interceptor, origin
-    cdef public list modes, due, exposed
+    cdef public object stream, interceptor, origin, saved_hooks, backward, forward_line
+    cdef public tuple levels, batches
+    cdef public list outer_modes, modes, due, exposed
     cdef public dict autocast
     cdef public int ignores_overrides
     cdef public Py_ssize_t writes
@@ -16,6 +17,7 @@ cdef class Context:
 @cython.final
 cdef class Graph:
     cdef public Py_ssize_t serial, evaluations, visits, next_sweep
+    cdef public bint detects_anomalies, checks_for_nan
     cdef public list nodes
     cdef public tuple last_cut
     cdef public object charged, shared, exposed

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import traceback
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
@@ -37,6 +38,13 @@ class Context:
         self.modes: list[Any] = []  # Each `TorchFunctionMode` that is on, the innermost last.
         self.ignores_overrides = 0  # 1 turns off subclasses' `__torch_function__`, and 2 modes too.
         self.autocast: dict[str, Any] = {}  # The lower precision for each kind of device.
+        self.is_grad_enabled, self.is_inference = True, False
+        self.outer_modes: list[tuple[bool, bool]] = []  # What those two are to go back to.
+        self.saved_hooks: Any = None  # What packs the tensors that ops save, if anything.
+        self.levels: tuple[Any, ...] = ()  # Of forward mode, the outermost first.
+        self.batches: tuple[Any, ...] = ()  # Of `vmap`, likewise.
+        self.backward: Any = None  # The pass that is running,
+        self.forward_line: str | None = None  # and the line whose gradient it has come to.
         self.has_work_due = False  # Whether anything must run when the public op ends.
         self.due: list[weakref.ref[Node]] = []  # To evaluate then, if a tensor holds them.
         self.exposed: list[Value] = []  # Shared values that its pending steps read.
@@ -47,6 +55,7 @@ class Context:
 class Graph:
     def __init__(self) -> None:
         self.serial = 0  # Counts recorded steps, by weight.
+        self.detects_anomalies = self.checks_for_nan = False
         self.evaluations = 0
         self.visits = 0  # Counts walks.
         self.nodes: list[weakref.ref[Node]] = []  # All that are pending, and some that were.
@@ -115,6 +124,10 @@ def _caller() -> FrameType:
 def calling_line() -> str:
     frame = _caller()
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def calling_stack() -> traceback.StackSummary:
+    return traceback.extract_stack(_caller())
 
 
 def calling_site() -> list[int]:

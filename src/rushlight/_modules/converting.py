@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
+from .._autograd.modes import no_grad
 from .._core import dtypes
 from .._core.device import DeviceLike
 from .._tensor import Tensor
@@ -23,7 +24,10 @@ class Convertible(Registry):
             child._apply(fn)
         for parameter in self._parameters.values():
             if parameter is not None:
-                parameter.data = fn(parameter)
+                with no_grad():
+                    grad, parameter.data = parameter.grad, fn(parameter)
+                    if grad is not None:
+                        grad.data = fn(grad)
         for name, buffer in self._buffers.items():
             self._buffers[name] = None if buffer is None else fn(buffer)
         return self

@@ -43,7 +43,7 @@ class Buffer(Tensor):
     persistent: bool
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
-        buffer: Self = _checked(cls, data).as_subclass(cls)
+        buffer: Self = cls._make_subclass(cls, _checked(cls, data))
         buffer.persistent = persistent
         return buffer
 
@@ -51,62 +51,36 @@ class Buffer(Tensor):
 class Parameter(Tensor):
     """A view of `data` that a module registers when it is assigned to an attribute.
 
-    There is no autograd, so `requires_grad` is only a label. Ops give plain tensors.
+    Ops give plain tensors.
 
     >>> rushlight.nn.Parameter(rushlight.ones(2))
     Parameter containing:
     tensor([1., 1.], requires_grad=True)
     """
 
-    __slots__ = ("_requires_grad",)  # Libraries take all of `vars(parameter)` to be their own.
     __torch_function__ = classmethod(disabled)  # type: ignore[assignment]
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
-        parameter: Self = _checked(cls, data).as_subclass(cls)
-        _label(parameter, requires_grad)
-        return parameter
-
-    @property
-    def requires_grad(self) -> bool:
-        """Whether the parameter is labelled as one to train.
-
-        >>> rushlight.nn.Parameter(rushlight.ones(2)).requires_grad
-        True
-        """
-        return getattr(self, "_requires_grad", True)  # `as_subclass` does not call `__new__`.
-
-    @requires_grad.setter
-    def requires_grad(self, requires_grad: bool) -> None:
-        _label(self, requires_grad)
-
-    def requires_grad_(self, requires_grad: bool = True) -> Self:
-        """Set `requires_grad`, and return the parameter."""
-        _label(self, requires_grad)
-        return self
+        return cls._make_subclass(cls, _checked(cls, data), bool(requires_grad))
 
     def __setstate__(self, state: Any) -> None:
-        restore_attributes(self, state)
-        if "_requires_grad" in vars(self):  # Pickles from 0.1 have it among the attributes.
-            self._requires_grad = vars(self).pop("_requires_grad")
+        attributes, slots = state if isinstance(state, tuple) else (state, {})
+        attributes = {**(attributes or {})}
+        # Pickles from 0.1 have it among the attributes.
+        is_required = attributes.pop("_requires_grad", None)
+        restore_attributes(self, (attributes, slots))
+        if is_required is not None:
+            self.requires_grad = is_required
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin: Self = self.clone().as_subclass(type(self))
-        memo[id(self)] = twin
+        twin = memo[id(self)] = self._make_subclass(
+            type(self), self.detach().clone(), self.requires_grad
+        )
         restore_attributes(twin, copy.deepcopy(extra_state(self), memo))
         return twin
 
     def __repr__(self) -> str:  # type: ignore[override]
-        text = repr(self.detach())
-        label = ", requires_grad=True" * self.requires_grad
-        return f"Parameter containing:\n{text[:-1]}{label})"
+        return f"Parameter containing:\n{self._make_subclass(Tensor, self, self.requires_grad)!r}"
 
 
 plain_classes.update((Buffer, Parameter))
-
-
-def _label(parameter: Parameter, requires_grad: bool) -> None:
-    if requires_grad and not is_inexact(parameter):
-        raise RuntimeError(
-            f"Parameter: {parameter.dtype} has no gradients; pass requires_grad=False"
-        )
-    parameter._requires_grad = requires_grad

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-from .hooks import RemovableHandle, add_hook
+from .._autograd.handles import RemovableHandle, add_hook
 
 Hook = Callable[..., Any]
 

@@ -7,12 +7,12 @@ import math
 from collections.abc import Callable
 from typing import Any, Self
 
+from .._autograd.modes import is_grad_enabled
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
 from .._ops.checks import check_choice
 from .._ops.creation import full
 from .._ops.nn.activations import gelu, relu
-from .._ops.traits.autograd import is_grad_enabled
 from .._prims import warn
 from .._tensor import Tensor
 from .activations import GELU, ReLU

@@ -3,6 +3,7 @@
 from .._lazy.base import Tensor
 from .._lazy.state import call_user, untraceable, warn
 from .assembly import join_parts
+from .composites import composite
 from .elementwise import (
     Operand,
     apply,
@@ -42,7 +43,7 @@ from .memory import (
     storage_of,
 )
 from .structural import assemble, check_none, gather, positions, reduce
-from .views import as_pairs, broadcast, empty, parts, view, view_with
+from .views import as_pairs, broadcast, detached, empty, parts, view, view_with
 from .writing import assign, check_distinct, scatter
 
 __all__ = [
@@ -66,9 +67,11 @@ __all__ = [
     "check_distinct",
     "check_none",
     "clone",
+    "composite",
     "contiguous",
     "copy",
     "dense_spec",
+    "detached",
     "device_of",
     "empty",
     "export_address",

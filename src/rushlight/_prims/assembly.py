@@ -42,12 +42,13 @@ def _bind_parts(real: Spec, imaginary: Spec, spec: Spec) -> Call:
 def _bind(spec: Spec, pieces: tuple[Spec, ...], regions: tuple[Region, ...], shown: Spec) -> Call:
     if not spec.numel:
         return EmptyCall(shown)
+    options = {"regions": regions}
     if len(pieces) > _MOST_FUSED:
-        return FunctionCall(ASSEMBLE, partial(_piece_by_piece, spec, regions))
+        return FunctionCall(ASSEMBLE, partial(_piece_by_piece, spec, regions)).having(options)
     views = [piece.broadcast_to(own.shape) for piece, (own, _) in zip(pieces, regions, strict=True)]
     step = Assemble("assemble", spec, tuple(views), 0)
     step.regions = regions
-    return StepCall(ASSEMBLE, step, shown)
+    return StepCall(ASSEMBLE, step, shown).having(options)
 
 
 def _piece_by_piece(spec: Spec, regions: tuple[Region, ...], *pieces: Tensor) -> Tensor:
@@ -55,6 +56,14 @@ def _piece_by_piece(spec: Spec, regions: tuple[Region, ...], *pieces: Tensor) ->
     for piece, (region, offset) in zip(pieces, regions, strict=True):
         writes.write(view_with(result, region, offset), piece, None, None, False)
     return result
+
+
+@ASSEMBLE.derivative()
+def _pieces_of(grad: Tensor, result_spec: Spec, regions: tuple[Region, ...]) -> tuple[Tensor, ...]:
+    from .elementwise import laid_out
+
+    whole = laid_out(grad, result_spec)
+    return tuple([view_with(whole, region, offset) for region, offset in regions])
 
 
 settings.listeners += _bind.cache_clear, _bind_parts.cache_clear

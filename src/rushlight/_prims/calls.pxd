@@ -7,7 +7,8 @@ from .._lazy.device cimport DeviceInterface
 from .._schedule.steps cimport Step
 
 cdef class Call:
-    cdef readonly object prim
+    cdef public object prim, options
+    cpdef Call having(self, options)
     cpdef run(self, list operands)
 
 cdef class StepCall(Call):

@@ -6,10 +6,12 @@ import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
+from .._core import native
 from .._core.spec import Spec
 from .._lazy import state
 from .._lazy.base import Tensor
 from .._schedule.steps import Step
+from .derivatives import Rule
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -20,13 +22,23 @@ PRIMS: dict[str, Prim] = {}
 class Prim:
     """One of the closed set of operations that touch a tensor's data or storage.
 
-    One that `is_replayable` returns only tensors, whose specs follow from its arguments'.
+    One that `is_replayable` returns only tensors, whose specs follow from its arguments'. `names`
+    are its operands', for its rules.
     """
 
-    def __init__(self, name: str, is_replayable: bool = True) -> None:
+    def __init__(self, name: str, is_replayable: bool = True, names: tuple[str, ...] = ()) -> None:
         assert name not in PRIMS, f"there are two prims called {name}"
-        self.name, self.is_replayable = name, is_replayable
+        self.name, self.is_replayable, self.names = name, is_replayable, names
+        self.rules: list[Rule] = []
         PRIMS[name] = self
+
+    def derivative(self, *operands: str) -> Callable[[Callable[..., Any]], None]:
+        """Make a function the rule for these operands, or with none, for all. See `derivatives`."""
+        places = tuple(map(self.names.index, operands))
+        return lambda function: self.rules.append(Rule(function, places, self.names))
+
+    def rules_for(self, options: Any) -> list[Rule]:
+        return self.rules
 
     def __repr__(self) -> str:
         return self.name
@@ -35,8 +47,12 @@ class Prim:
 class Call:
     """A prim with all that follows from its operands' specs worked out, ready for the operands."""
 
-    def __init__(self, prim: Prim) -> None:
-        self.prim = prim
+    prim: Prim
+    options: Any  # The keywords that the prim's rules may ask for, if any.
+
+    def having(self, options: dict[str, Any]) -> Call:
+        self.options = options
+        return self
 
     def run(self, operands: list[Any]) -> Any:
         raise NotImplementedError
@@ -44,6 +60,9 @@ class Call:
     def is_composite(self, operands: list[Any]) -> bool:
         """Say whether it does nothing but call other prims, which a trace may hold in its place."""
         return False
+
+
+native.start_at_zero(Call)
 
 
 class Interceptor:
@@ -120,11 +139,14 @@ def prim(
     """Make a prim of a function, all of whose arguments are given by position and are operands."""
 
     def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
-        call = FunctionCall(Prim(function.__name__, is_replayable), function)
+        code = function.__code__
+        own = Prim(function.__name__, is_replayable, code.co_varnames[: code.co_argcount])
+        call = FunctionCall(own, function)
 
         def invoked(*operands: Any) -> Result:
             return invoke(call, list(operands))  # type: ignore[no-any-return]
 
+        invoked.prim = own  # type: ignore[attr-defined]
         return functools.update_wrapper(invoked, function)
 
     return decorate

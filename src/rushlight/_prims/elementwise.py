@@ -18,7 +18,7 @@ from .._kernel.primitives import COPY, EITHER_IS_NONZERO, MapForm, Primitive, ma
 from .._lazy.base import Tensor, TensorBase
 from .._schedule import steps
 from .._schedule.steps import Map, number_of
-from . import calls
+from . import calls, derivatives
 from .assembly import join_parts
 from .calls import Call, FunctionCall, Prim, StepCall
 from .host import from_array
@@ -27,7 +27,22 @@ from .views import EmptyCall, parts
 Operand = Tensor | Scalar
 Rule = TypeVar("Rule", bound=Callable[..., Tensor])
 
-MAP = Prim("map")  # Its rows are the primitives, which are defined beside their ops.
+
+class MapPrim(Prim):
+    """Its rows are the primitives, which are defined beside their ops."""
+
+    def rules_for(self, options: Any) -> list[derivatives.Rule]:
+        return _rules_of(options["primitive"])
+
+
+MAP = MapPrim("map", names=("x", "y", "z", "w"))
+
+
+@lru_cache(maxsize=None)
+def _rules_of(primitive: Primitive) -> list[derivatives.Rule]:
+    functions = enumerate(primitive.derivatives)
+    return [derivatives.Rule(each, (place,), MAP.names) for place, each in functions if each]
+
 
 _MOST_CALLS = 1 << 11  # Of each primitive.
 _SCALAR_TYPES: tuple[type, ...] = (bool, int, float, complex)
@@ -149,7 +164,7 @@ def apply(primitive: Primitive, *operands: Any) -> Tensor:
         for kind in kinds:
             if type(kind) is not Spec and kind not in _SCALAR_TYPES:
                 return apply(primitive, *map(as_operand, operands))
-        call = known[kinds] = _bind(primitive, kinds)
+        call = known[kinds] = _bind(primitive, kinds).having({"primitive": primitive})
     return calls.invoke(call, list(operands))  # type: ignore[no-any-return]
 
 
@@ -231,7 +246,8 @@ def copy(source: Operand, spec: Spec) -> Tensor:
     known = _known(COPY)
     call = known.get(key)
     if call is None:
-        call = known[key] = _bind_copy(key[0] if len(key) == 2 else None, spec)
+        call = _bind_copy(key[0] if len(key) == 2 else None, spec)
+        known[key] = call.having({"primitive": COPY, "spec": spec})
     return calls.invoke(call, [source])  # type: ignore[no-any-return]
 
 
@@ -266,6 +282,17 @@ def dense_spec(spec: Spec, dtype: DType | None = None) -> Spec:
 def clone(tensor: Tensor, dtype: DType | None = None) -> Tensor:
     """Return a dense copy in the same memory order."""
     return copy(tensor, dense_spec(tensor._spec, dtype))
+
+
+def laid_out(tensor: Tensor, spec: Spec) -> Tensor:
+    """Return the tensor itself if it has this dense spec's type and strides, or else such a copy."""
+    own = tensor._spec
+    is_alike = own.dtype is spec.dtype and own.shape == spec.shape
+    return (
+        tensor
+        if is_alike and layout.has_strides(own.shape, own.strides, spec.strides)
+        else copy(tensor, spec)
+    )
 
 
 def cast(tensor: Tensor, dtype: DType) -> Tensor:

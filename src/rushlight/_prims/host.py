@@ -26,6 +26,9 @@ CHECK, GUARD = Prim("check"), Prim("guard")
 
 
 class ReadCall(Call):
+    def __init__(self) -> None:
+        self.prim = READ
+
     def run(self, operands: list[Any]) -> Array:
         tensor = operands[0]
         array = read(tensor)
@@ -35,7 +38,7 @@ class ReadCall(Call):
         return array
 
 
-_READ = ReadCall(READ)
+_READ = ReadCall()
 
 
 def array_of(tensor: Tensor) -> Array:

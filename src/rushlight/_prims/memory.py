@@ -77,8 +77,11 @@ def rebind(tensor: Tensor, source: Tensor) -> Tensor:
 
 
 def alias(tensor: Tensor, kind: type[TensorBase]) -> Any:
-    """Return the same view of the same storage, as an instance of another class."""
-    return rebind(TensorBase.__new__(kind), tensor)  # type: ignore[arg-type]
+    """Return the same view of the same storage, with no history, as an instance of another class."""
+    twin = TensorBase.__new__(kind)
+    twin._node = twin._leaf = twin._base = None
+    twin._counter = tensor._counter
+    return rebind(twin, tensor)  # type: ignore[arg-type]
 
 
 @_unreplayable
@@ -127,6 +130,9 @@ def move(tensor: Tensor, device: Device, non_blocking: bool) -> Tensor:
         twin = packed.with_each_part(lambda part: moved(part, device))
         return twin.tensor(tensor._spec, tensor._offset)
     return (source if source.rank > target.rank else target).move(tensor, target, non_blocking)
+
+
+move.prim.derivative("tensor")(lambda grad: grad)  # type: ignore[attr-defined]
 
 
 def assign_across(target: Tensor, source: Tensor, non_blocking: bool = False) -> None:

@@ -7,6 +7,7 @@ from .._core.dtypes import DType, float32
 from .._core.spec import Spec, spec_of
 from .._kernel.quantized.schemes import Scheme
 from .._lazy.base import Tensor
+from .elementwise import cast
 from .routines import routine
 
 Schemes = tuple[Scheme | None, Scheme | None]
@@ -26,6 +27,25 @@ def matmul(a: Spec, b: Spec, *, dtype: DType, schemes: Schemes) -> Spec:
     """
     batch = layout.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     return spec_of(dtype, (*batch, a.shape[-2], b.shape[-1]))
+
+
+def _adjoint(matrices: Tensor, grad: Tensor) -> Tensor:
+    """A product of halves may have been left in float32."""
+    return cast(matrices, grad._spec.dtype).mH
+
+
+@matmul.derivative("a")
+def _of_left(grad: Tensor, b: Tensor) -> Tensor:
+    return grad @ _adjoint(b, grad)
+
+
+@matmul.derivative("b")
+def _of_right(grad: Tensor, a: Tensor, b_spec: Spec) -> Tensor:
+    if len(b_spec.shape) == 2 and a._spec.shape[:-1] == grad._spec.shape[:-1]:
+        a, grad = a.flatten(0, -2), grad.flatten(0, -2)
+    if b_spec.strides[-2] == 1:  # Its gradient is best laid out as it is.
+        return (grad.mT @ _adjoint(a, grad).mT).mT
+    return _adjoint(a, grad) @ grad
 
 
 @routine("products")

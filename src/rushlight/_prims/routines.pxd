@@ -7,7 +7,7 @@ from . cimport calls
 from .calls cimport Call
 
 cdef class RoutineCall(Call):
-    cdef readonly object kinds, options, result
+    cdef readonly object kinds, result
     cdef tuple _latest
     cpdef run(self, list operands)
 

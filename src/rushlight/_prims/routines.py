@@ -32,7 +32,8 @@ class RoutinePrim(Prim):
     def __init__(
         self, describe: Callable[..., Any], family: str, has_fixed_shape: bool, composite: Any
     ) -> None:
-        super().__init__(describe.__name__, has_fixed_shape)
+        code = describe.__code__
+        super().__init__(describe.__name__, has_fixed_shape, code.co_varnames[: code.co_argcount])
         self.describe, self.family, self.composite = describe, family, composite
         self.__doc__ = describe.__doc__
         self._calls: dict[tuple[Any, ...], RoutineCall] = {}

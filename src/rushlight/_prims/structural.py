@@ -11,17 +11,25 @@ from .._core.dtypes import DType, bool_, int64
 from .._core.settings import settings
 from .._core.spec import Spec
 from .._kernel.primitives import ADD
-from .._kernel.reductions import MAX, Reduction
+from .._kernel.reductions import ARGMAX, ARGMIN, MAX, MIN, PROD, SUM, Reduction
 from .._lazy.base import Tensor
 from .._schedule.steps import Gather, Positions, Reduce
 from . import calls
 from .assembly import Region, assemble_reals
 from .calls import Call, FunctionCall, Prim, StepCall
+from .derivatives import Rule
 from .elementwise import apply, cast, copy
 from .host import guard
 from .views import EmptyCall, as_pairs, pairs_spec, view, view_with
 
-REDUCE, POSITIONS, GATHER = Prim("reduce"), Prim("positions"), Prim("gather")
+
+class ReducePrim(Prim):
+    def rules_for(self, options: Any) -> list[Rule]:
+        return _REDUCTION_RULES[options["reduction"]]
+
+
+REDUCE, POSITIONS = ReducePrim("reduce", names=("x",)), Prim("positions")
+GATHER = Prim("gather", names=("source", "offsets"))
 
 _MOST_CALLS = 1 << 11  # Of each kind.
 _calls: dict[Any, dict[Any, Call]] = {}
@@ -44,7 +52,8 @@ def reduce(reduction: Reduction, tensor: Tensor, dims: tuple[int, ...], keepdim:
     known, key = _known(reduction), (tensor._spec, dims, keepdim)
     call = known.get(key)
     if call is None:
-        call = known[key] = _bind_reduction(reduction, tensor._spec, dims, keepdim)
+        call = _bind_reduction(reduction, tensor._spec, dims, keepdim)
+        known[key] = call.having({"reduction": reduction, "dims": dims, "keepdim": keepdim})
     return calls.invoke(call, [tensor])  # type: ignore[no-any-return]
 
 
@@ -68,6 +77,50 @@ def _bind_reduction(
 
 def _filled(constant: float, spec: Spec, source: Tensor) -> Tensor:
     return copy(constant, spec)
+
+
+def _kept(reduced: Tensor, x_spec: Spec, dims: tuple[int, ...]) -> Tensor:
+    """Return a view with size 1 in the dimensions that were reduced."""
+    return reduced.view([1 if dim in dims else size for dim, size in enumerate(x_spec.shape)])
+
+
+def _of_sum(grad: Tensor, x_spec: Spec, dims: tuple[int, ...]) -> Tensor:
+    return _kept(grad, x_spec, dims)
+
+
+def _of_extreme(grad: Tensor, x: Tensor, result: Tensor, dims: tuple[int, ...]) -> Tensor:
+    """Ties share the gradient."""
+    extreme = _kept(result, x._spec, dims)
+    is_tied = (x == extreme) | (x.isnan() & extreme.isnan())
+    return (_kept(grad, x._spec, dims) / reduce(SUM, is_tied.long(), dims, True)).where(is_tied, 0)
+
+
+def _of_product(grad: Tensor, x: Tensor, dims: tuple[int, ...]) -> Tensor:
+    """Multiply all the other elements, since dividing by this one would fail at 0."""
+    if not (dims and x._spec.numel):
+        return _kept(grad, x._spec, dims)
+    last = tuple(range(-len(dims), 0))
+    rows = x.movedim(dims, last)
+    flat = rows.flatten(last[0])
+    is_first = positions(flat._spec.shape[-1]) == 0
+    before, after = (
+        each.roll(1, -1).masked_fill(is_first, 1).cumprod(-1) for each in (flat, flat.flip(-1))
+    )
+    others = (before * after.flip(-1)).reshape(rows._spec.shape).movedim(last, dims)
+    return _kept(grad, x._spec, dims) * others
+
+
+_REDUCTION_RULES = {
+    reduction: [Rule(function, (0,), REDUCE.names)] if function else []
+    for reduction, function in [
+        (SUM, _of_sum),
+        (PROD, _of_product),
+        (MAX, _of_extreme),
+        (MIN, _of_extreme),
+        (ARGMAX, None),
+        (ARGMIN, None),
+    ]
+}
 
 
 def check_none(failures: Tensor, explain: Callable[..., None], *tensors: Tensor) -> None:
@@ -111,7 +164,7 @@ def gather(source: Tensor, layout: Spec, offsets: Tensor) -> Tensor:
     known, key = _known(GATHER), (layout, offsets._spec)
     call = known.get(key)
     if call is None:
-        call = known[key] = _bind_gather(layout, offsets._spec)
+        call = known[key] = _bind_gather(layout, offsets._spec).having({"layout": layout})
     return calls.invoke(call, [source, offsets])  # type: ignore[no-any-return]
 
 
@@ -124,6 +177,16 @@ def _bind_gather(layout: Spec, offsets: Spec) -> Call:
     return StepCall(
         GATHER, Gather("gather", spec, (layout, offsets.broadcast_to(spec.shape)), 3), spec
     )
+
+
+class Gathered:
+    """A gather's gradient. It is scattered only once the rest of its source's gradient is known."""
+
+    def __init__(self, grad: Tensor, layout: Spec, offsets: Tensor) -> None:
+        self.grad, self.layout, self.offsets = grad, layout, offsets
+
+
+GATHER.derivative("source")(lambda grad, layout, offsets: Gathered(grad, layout, offsets))
 
 
 def _gather_pairs(layout: Spec, spec: Spec, source: Tensor, offsets: Tensor) -> Tensor:

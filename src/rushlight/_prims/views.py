@@ -12,13 +12,15 @@ from .._lazy import base, state
 from .._lazy.base import Tensor
 from . import calls
 from .calls import Call, Prim
+from .derivatives import zero
 
-VIEW, EMPTY = Prim("view"), Prim("empty")
+VIEW, DETACH, EMPTY = Prim("view"), Prim("detach"), Prim("empty")
+EMPTY.derivative()(zero)
 
 
 class ViewCall(Call):
-    def __init__(self, spec: Spec, shift: int) -> None:
-        self.prim, self.spec, self.shift = VIEW, spec, shift
+    def __init__(self, spec: Spec, shift: int, prim: Prim = VIEW) -> None:
+        self.prim, self.spec, self.shift = prim, spec, shift
 
     def run(self, operands: list[Any]) -> Tensor:
         return _viewed(operands[0], self.spec, self.shift)
@@ -39,6 +41,11 @@ def view_with(tensor: Tensor, spec: Spec, shift: int = 0) -> Tensor:
     if state.current().interceptor is None:
         return _viewed(tensor, spec, shift)
     return calls.invoke(ViewCall(spec, shift), [tensor])  # type: ignore[no-any-return]
+
+
+def detached(tensor: Tensor) -> Tensor:
+    """Return a view of a whole tensor that no gradient flows through."""
+    return calls.invoke(ViewCall(tensor._spec, 0, DETACH), [tensor])  # type: ignore[no-any-return]
 
 
 def view(

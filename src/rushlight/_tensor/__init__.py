@@ -10,6 +10,7 @@ from .creation import CreationMethods
 from .cuda import CudaMethods
 from .elementwise import ElementwiseMethods
 from .exchange import ExchangeMethods
+from .gradients import GradientMethods
 from .indexing import IndexingMethods
 from .linalg import LinalgMethods
 from .nn import NeuralNetworkMethods
@@ -30,6 +31,7 @@ class Tensor(
     CudaMethods,
     ElementwiseMethods,
     ExchangeMethods,
+    GradientMethods,
     IndexingMethods,
     LinalgMethods,
     NeuralNetworkMethods,

@@ -10,8 +10,7 @@ from .._core.layout import Size, Strides
 from .._lazy.base import Methods, Tensor
 from .._ops.creation.options import Layout, strided
 from .._ops.quantized.queries import packed_bytes, shown_dtype
-from .._ops.storage.rebinding import rebind
-from .._ops.traits import autograd, queries
+from .._ops.traits import queries
 from .._prims import offset_of
 
 
@@ -194,44 +193,8 @@ class Attributes(Methods):
         index = self._storage.value.device.name.index
         return -1 if index is None else index
 
-    @property
-    def data(self) -> Tensor:
-        """A view of the whole tensor. Assigning a tensor makes this one a view of that.
-
-        >>> x = rushlight.zeros(2)
-        >>> x.data = rushlight.arange(3)
-        >>> x
-        tensor([0, 1, 2])
-        """
-        return autograd.detach(self)  # type: ignore[arg-type]
-
-    @data.setter
-    def data(self, source: Tensor) -> None:
-        if not isinstance(source, Tensor):
-            raise TypeError(f"data: expected a tensor, but got {type(source).__name__}")
-        rebind(self, source)  # type: ignore[arg-type]
-
-    @property
-    def requires_grad(self) -> bool:
-        """False, since there is no autograd. Setting it to True raises.
-
-        >>> rushlight.zeros(2).requires_grad
-        False
-        """
-        return False
-
-    @requires_grad.setter
-    def requires_grad(self, requires_grad: bool) -> None:
-        autograd.requires_grad_(self, requires_grad)  # type: ignore[arg-type]
-
-    grad: Tensor | None = None
-    grad_fn = None
-    is_leaf = True
     is_mps = is_nested = is_sparse = False
 
-    backward = autograd.backward
-    detach = autograd.detach
-    detach_ = autograd.detach_
     is_complex = queries.is_complex
     is_floating_point = queries.is_floating_point
     is_same_size = queries.is_same_size
@@ -239,4 +202,3 @@ class Attributes(Methods):
     mem_size = queries.mem_size
     ndimension = dim
     nelement = numel
-    requires_grad_ = autograd.requires_grad_

@@ -7,7 +7,7 @@ from typing import Any, Self
 from .._core.device import DeviceLike
 from .._lazy.base import Methods, Tensor
 from .._ops.creation import classic, data, fills
-from .._ops.creation.options import check_options
+from .._prims import alias
 
 
 class CreationMethods(Methods):
@@ -20,9 +20,8 @@ class CreationMethods(Methods):
     def _make_subclass(
         cls: type[classic.Subclass], data: Tensor, require_grad: bool = False
     ) -> classic.Subclass:
-        """Do `as_subclass`, under the name that PyTorch's subclasses call in `__new__`."""
-        check_options({"requires_grad": require_grad})
-        return classic.as_subclass(data, cls)
+        """Do `as_subclass` with no history. PyTorch's subclasses call this in `__new__`."""
+        return alias(data, cls).requires_grad_(require_grad)  # type: ignore[no-any-return]
 
     as_subclass = classic.as_subclass
     new = classic.new

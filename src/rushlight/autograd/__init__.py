@@ -1,7 +1,19 @@
-"""Enough of `torch.autograd` for programs that only compute forwards."""
+"""Gradients."""
 
-from .._ops.traits import enable_grad, no_grad, set_grad_enabled
-from .._stand_in.gradients import Function, Variable, grad
-from . import function
+from .._autograd.backward import Variable, backward, grad
+from .._autograd.function import Function
+from .._autograd.modes import enable_grad, inference_mode, no_grad, set_grad_enabled
+from . import function, graph
 
-__all__ = ["Function", "Variable", "enable_grad", "function", "grad", "no_grad", "set_grad_enabled"]
+__all__ = [
+    "Function",
+    "Variable",
+    "backward",
+    "enable_grad",
+    "function",
+    "grad",
+    "graph",
+    "inference_mode",
+    "no_grad",
+    "set_grad_enabled",
+]

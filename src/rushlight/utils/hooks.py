@@ -1,5 +1,5 @@
 """The handle of a module's hook."""
 
-from .._modules.hooks import RemovableHandle
+from .._autograd.handles import RemovableHandle
 
 __all__ = ["RemovableHandle"]

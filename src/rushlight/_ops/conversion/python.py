@@ -15,7 +15,7 @@ from ..precision import values_of
 from ..scalars import check_fits
 
 
-@op
+@op(is_differentiable=False)
 def item(self: Tensor) -> Any:
     """Return the only element as a Python number.
 
@@ -27,7 +27,7 @@ def item(self: Tensor) -> Any:
     return values_of(self).item()
 
 
-@op
+@op(is_differentiable=False)
 def tolist(self: Tensor) -> Any:
     """Return the elements as nested lists of Python numbers, or as one number if 0-d.
 
@@ -37,7 +37,7 @@ def tolist(self: Tensor) -> Any:
     return values_of(self).tolist()
 
 
-@op(sees_signs=True)
+@op(sees_signs=True, is_differentiable=False)
 def numpy(self: Tensor, *, force: bool = False) -> Array:
     """Return an array that shares the tensor's memory. Bfloat16 has the type from `ml_dtypes`.
 
@@ -49,7 +49,7 @@ def numpy(self: Tensor, *, force: bool = False) -> Array:
     return export_array(frozen(self).cpu() if force else frozen(self))
 
 
-@op(sees_signs=True)
+@op(sees_signs=True, is_differentiable=False)
 def to_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
     """Give NumPy the tensor's memory, or a copy if it asks for one.
 

@@ -16,7 +16,6 @@ from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._prims import Tensor, borrow, from_array
 from .fills import strided_spec
-from .options import check_options
 
 
 def copy_of_array(array: Array, dtype: DType | None = None) -> Tensor:
@@ -95,7 +94,6 @@ def frombuffer(
     >>> rushlight.frombuffer(bytearray([1, 2, 3]), dtype=rushlight.uint8, offset=1)
     tensor([2, 3], dtype=torch.uint8)
     """
-    check_options({"requires_grad": requires_grad})
     return share_array(array_in_buffer(buffer, dtype, count, offset))
 
 

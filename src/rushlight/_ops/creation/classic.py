@@ -11,8 +11,9 @@ from ..._core.device import CPU, DeviceLike
 from ..._core.dtypes import DType
 from ..._core.settings import settings
 from ..._dispatch import op
+from ..._history.edges import viewed_as
 from ..._lazy.base import TensorBase
-from ..._prims import Tensor, alias, view_with
+from ..._prims import Tensor, view_with
 from .data import as_tensor
 from .fills import empty
 from .options import strided
@@ -68,7 +69,7 @@ def as_subclass(self: Tensor, cls: type[Subclass]) -> Subclass:
     """
     if not (isinstance(cls, type) and issubclass(cls, TensorBase)):
         raise TypeError(f"as_subclass: expected a subclass of Tensor, but got {cls!r}")
-    return alias(self, cls)  # type: ignore[no-any-return]
+    return viewed_as(self, cls)  # type: ignore[no-any-return]
 
 
 def instantiate(cls: type[Subclass], arguments: tuple[Any, ...], device: DeviceLike) -> Subclass:

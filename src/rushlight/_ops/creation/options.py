@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Any, NoReturn, TypedDict
+from typing import Any, TypedDict
 
 from ..._core import dtypes, layout
 from ..._core.device import DeviceLike, available_device
@@ -74,12 +74,6 @@ class Options(TypedDict, total=False):
     pin_memory: bool | None
 
 
-def refuse_autograd() -> NoReturn:
-    raise RuntimeError(
-        "Rushlight has no autograd, so requires_grad must be False and backward() cannot run"
-    )
-
-
 def check_options(options: Options) -> None:
     """Raise unless the options ask for an ordinary tensor on a device that is available."""
     if not options:
@@ -88,8 +82,6 @@ def check_options(options: Options) -> None:
         if name not in Options.__optional_keys__:
             raise TypeError(f"got an unexpected keyword argument {name!r}")
     available_device(options.get("device"))
-    if options.get("requires_grad"):
-        refuse_autograd()
     if options.get("layout") not in (None, strided):
         raise TypeError(f"layout must be {strided}, not {options['layout']!r}")
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..._core import dtypes
 from ..._core.dtypes import DType, Scalar
 from ..._dispatch import op
-from ..._kernel.primitives import ADD, FLOATS, MUL, NUMBERS, Primitive
+from ..._kernel.primitives import ADD, FLOATS, MUL, NUMBERS, Primitive, same
 from ..._prims import Operand, Tensor, apply, result_type
 from ..checks import check_same_dtype
 from ..scalars import as_number
@@ -26,8 +26,16 @@ def _interpolate(start: Any, end: Any, weight: Any) -> Any:
     return select(is_near_start, start, end) + step
 
 
-SUB = Primitive("sub", operator.sub, np.subtract, kinds=NUMBERS)
-ADD_SCALED = from_formula("add_scaled", lambda a, b, alpha: a + alpha * b, kinds=NUMBERS, cost=2)
+SUB = Primitive(
+    "sub", operator.sub, np.subtract, kinds=NUMBERS, derivatives=(same, lambda grad: -grad)
+)
+ADD_SCALED = from_formula(
+    "add_scaled",
+    lambda a, b, alpha: a + alpha * b,
+    kinds=NUMBERS,
+    cost=2,
+    derivatives=(same, lambda grad, z: grad * z),
+)
 ADDCMUL = from_formula("addcmul", lambda x, a, b, value: x + value * a * b, kinds=NUMBERS, cost=3)
 ADDCDIV = from_formula("addcdiv", lambda x, a, b, value: x + value * a / b, kinds=FLOATS, cost=6)
 LERP = from_formula("lerp", _interpolate, kinds=FLOATS, cost=6)

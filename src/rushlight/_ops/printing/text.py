@@ -71,7 +71,13 @@ def _remarks(tensor: Tensor) -> list[str]:
     return remarks if shows_type else [*remarks, f"dtype={spec.dtype}"]
 
 
-@op
+def _history(tensor: Tensor) -> list[str]:
+    if (node := tensor.grad_fn) is not None:
+        return [f"grad_fn=<{node.name()}>"]
+    return ["requires_grad=True"] * tensor.requires_grad
+
+
+@op(is_differentiable=False)
 def describe(self: Tensor, *, tensor_contents: str | None = None) -> str:
     """Return the tensor as text. A long one shows only its corners: see `set_printoptions`.
 
@@ -85,7 +91,7 @@ def describe(self: Tensor, *, tensor_contents: str | None = None) -> str:
     indent = len(text)
     text += tensor_contents or (_elements(self, indent) if self._spec.numel else "[]")
     column = len(text) - text.rfind("\n") + 1
-    for remark in [f"device='{self.device}'"] * self.is_cuda + _remarks(self):
+    for remark in [f"device='{self.device}'"] * self.is_cuda + _remarks(self) + _history(self):
         if column + len(remark) + 2 > options.linewidth:
             text += ",\n" + " " * indent + remark
             column = indent + len(remark)

@@ -15,8 +15,8 @@ from ..._core import dtypes
 from ..._core.dtypes import float32, uint8
 from ..._dispatch import op
 from ..._lazy.base import TensorBase
-from ..._prims import Tensor, clone, over, view
-from ..creation.classic import Subclass, as_subclass
+from ..._prims import Tensor, alias, clone, over, view
+from ..creation.classic import Subclass
 from ..creation.fills import strided_spec
 from ..quantized.packed import packed_of
 from .contents import plain_fields
@@ -34,12 +34,12 @@ def _rebuild_tensor(version: int, cls: type[Subclass], *fields: Any) -> Subclass
             f"this tensor was pickled in format {version}, but this release reads only {FORMAT}"
         )
     storage: UntypedStorage
-    storage, dtype, shape, strides, offset = fields
+    storage, dtype, shape, strides, offset, *requires_grad = fields
     spec = strided_spec(dtypes.named(dtype), shape, strides)
     check_start(spec, offset)
     if spec.numel and (offset + spec.high) * spec.dtype.itemsize > storage.nbytes():
         raise RuntimeError(f"a pickled {spec} reaches past its {storage.nbytes()} bytes of storage")
-    return as_subclass(over(storage._storage, spec, offset), cls)
+    return alias(over(storage._storage, spec, offset), cls).requires_grad_(any(requires_grad))  # type: ignore[no-any-return]
 
 
 class _Span:
@@ -54,7 +54,7 @@ class _Span:
         return _rebuild_storage, plain_fields(self._raw, operator.index(protocol))
 
 
-@op
+@op(is_differentiable=False)
 def _fields(tensor: Tensor) -> tuple[Any, ...]:
     spec, whole = tensor._spec, tensor._storage.value.nbytes
     is_small = whole > max(_ALWAYS_WHOLE_BYTES, 2 * _bytes_needed(tensor))
@@ -80,7 +80,8 @@ def reduce_tensor(self: Tensor) -> tuple[Any, ...]:
     >>> pickle.loads(pickle.dumps(rushlight.arange(3)))
     tensor([0, 1, 2])
     """
-    return _rebuild_tensor, (FORMAT, type(self), *_fields(self)), self.__getstate__()
+    fields = (*_fields(self), *[True] * self.requires_grad)
+    return _rebuild_tensor, (FORMAT, type(self), *fields), self.__getstate__()
 
 
 def extra_state(self: Tensor) -> Any:
@@ -118,7 +119,9 @@ def shallow_copy(self: Tensor) -> Tensor:
     >>> copy.copy(x).is_set_to(x)
     True
     """
-    return restore_state(as_subclass(self, type(self)), self.__getstate__())
+    return restore_state(
+        alias(self, type(self)).requires_grad_(self.requires_grad), self.__getstate__()
+    )
 
 
 def deep_copy(self: Tensor, memo: dict[int, Any]) -> Tensor:
@@ -132,5 +135,8 @@ def deep_copy(self: Tensor, memo: dict[int, Any]) -> Tensor:
     (tensor([0., 1.]), tensor([0., 0.]))
     """
     cell = copy.deepcopy(untyped(self._storage), memo)._storage
-    twin = memo[id(self)] = as_subclass(over(cell, self._spec, self._offset), type(self))
+    twin = memo[id(self)] = alias(over(cell, self._spec, self._offset), type(self))
+    twin.requires_grad = self.requires_grad
+    if self.is_leaf:
+        twin.grad = copy.deepcopy(self.grad, memo)
     return restore_state(twin, copy.deepcopy(self.__getstate__(), memo))

@@ -1,31 +1,25 @@
-"""What code written for autograd needs in order to run without it.
-
-The modes are tracked, so that code can ask about them, but they change no result.
-"""
+"""Turning gradients on and off, for one thread."""
 
 from __future__ import annotations
 
 import functools
 import inspect
-import threading
 from collections.abc import Callable, Generator
-from typing import Any, NoReturn, Self, TypeVar, overload
+from typing import Any, Self, TypeVar, overload
 
-from ..._dispatch import op
-from ..._prims import Tensor, view_with
-from ..creation.options import refuse_autograd
-from ..naming import adopt_methods
+from .._lazy.state import current
+from .._ops.naming import adopt_methods
+
+__all__ = [
+    "enable_grad",
+    "inference_mode",
+    "is_grad_enabled",
+    "is_inference_mode_enabled",
+    "no_grad",
+    "set_grad_enabled",
+]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-class _Modes(threading.local):
-    def __init__(self) -> None:
-        self.grad, self.inference = True, False
-        self.outer: list[tuple[bool, bool]] = []
-
-
-_modes = _Modes()
 
 
 class _Mode:
@@ -49,11 +43,13 @@ class _Mode:
         raise NotImplementedError
 
     def __enter__(self) -> None:
-        _modes.outer.append((_modes.grad, _modes.inference))
+        context = current()
+        context.outer_modes.append((context.is_grad_enabled, context.is_inference))
         self._switch()
 
     def __exit__(self, *error: object) -> None:
-        _modes.grad, _modes.inference = _modes.outer.pop()
+        context = current()
+        context.is_grad_enabled, context.is_inference = context.outer_modes.pop()
 
     def __call__(self, function: Function) -> Function:
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -91,7 +87,7 @@ class no_grad(_Mode):
     """
 
     def _switch(self) -> None:
-        _modes.grad = False
+        current().is_grad_enabled = False
 
 
 class enable_grad(_Mode):
@@ -103,7 +99,7 @@ class enable_grad(_Mode):
     """
 
     def _switch(self) -> None:
-        _modes.grad = True
+        current().is_grad_enabled = True
 
 
 class inference_mode(_Mode):
@@ -115,7 +111,8 @@ class inference_mode(_Mode):
     """
 
     def _switch(self) -> None:
-        _modes.grad, _modes.inference = not self._mode, self._mode
+        context = current()
+        context.is_grad_enabled, context.is_inference = not self._mode, self._mode
 
 
 class set_grad_enabled(_Mode):
@@ -127,16 +124,16 @@ class set_grad_enabled(_Mode):
     """
 
     def __init__(self, mode: bool) -> None:
-        self._before: bool | None = _modes.grad
+        self._before: bool | None = current().is_grad_enabled
         self._switch()
 
     def _switch(self) -> None:
-        _modes.grad = self._mode
+        current().is_grad_enabled = self._mode
 
     def _take_back(self) -> None:
         """Undo the switch that the call made, now that it turns out to be for a block."""
         if self._before is not None:
-            _modes.grad, self._before = self._before, None
+            current().is_grad_enabled, self._before = self._before, None
 
     def __enter__(self) -> None:
         self._take_back()
@@ -148,12 +145,12 @@ class set_grad_enabled(_Mode):
 
 
 def is_grad_enabled() -> bool:
-    """Say whether this thread is outside `no_grad`. No gradient is recorded either way.
+    """Say whether this thread is outside `no_grad`.
 
     >>> rushlight.is_grad_enabled()
     True
     """
-    return _modes.grad
+    return current().is_grad_enabled
 
 
 def is_inference_mode_enabled() -> bool:
@@ -162,52 +159,4 @@ def is_inference_mode_enabled() -> bool:
     >>> rushlight.is_inference_mode_enabled()
     False
     """
-    return _modes.inference
-
-
-@op(aliases=True)
-def detach(input: Tensor) -> Tensor:
-    """Return a view of the whole tensor.
-
-    >>> rushlight.ones(2).detach()
-    tensor([1., 1.])
-    """
-    return view_with(input, input._spec)
-
-
-def detach_(self: Tensor) -> Tensor:
-    """Return the tensor, which has no history to cut off.
-
-    >>> rushlight.ones(2).detach_()
-    tensor([1., 1.])
-    """
-    return self
-
-
-@op(writes=True)
-def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
-    """Return the tensor if `requires_grad` is False. Otherwise raise: there is no autograd.
-
-    >>> rushlight.ones(2).requires_grad_(False)
-    tensor([1., 1.])
-    """
-    if requires_grad:
-        refuse_autograd()
-    return self
-
-
-@op
-def backward(
-    self: Tensor,
-    gradient: Tensor | None = None,
-    retain_graph: bool | None = None,
-    create_graph: bool = False,
-    inputs: Any = None,
-) -> NoReturn:
-    """Raise, since there is no autograd.
-
-    >>> rushlight.ones(1).backward()
-    Traceback (most recent call last):
-    RuntimeError: backward: Rushlight has no autograd, ...
-    """
-    refuse_autograd()
+    return current().is_inference

@@ -1,0 +1,1 @@
+"""Gradients: the backward pass, and all that is built on it."""

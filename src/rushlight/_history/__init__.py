@@ -1,0 +1,1 @@
+"""What ops note as they run, so that gradients can be worked out afterwards."""

@@ -1,0 +1,39 @@
+cimport cython
+
+from .._core.spec cimport Spec
+from .._lazy cimport state
+from .._lazy.base cimport Storage, TensorBase
+from .._lazy.state cimport Context
+from .nodes cimport Leaf, Node, ViewNode, WriteNode
+
+@cython.locals(base=TensorBase)
+cpdef Node node_of(TensorBase tensor)
+
+cpdef bint requires_grad(TensorBase tensor) except -1
+
+cpdef bint has_same_numbers(Spec view, Spec base) except -1
+
+@cython.locals(node=ViewNode)
+cpdef ViewNode view_node(
+    str name, Node source, output, Spec base, Spec view, shift, int signs, bint is_recorded
+)
+
+@cython.locals(former=Node)
+cpdef set_node(TensorBase tensor, Node node, Py_ssize_t output)
+
+@cython.locals(base=TensorBase)
+cpdef mark_view(TensorBase view, TensorBase source)
+
+@cython.locals(tensor=TensorBase)
+cpdef mark_views(result, TensorBase source, bint is_followed)
+
+@cython.locals(root=TensorBase)
+cpdef check_writable(TensorBase target)
+
+@cython.locals(base=TensorBase, whole=WriteNode)
+cpdef note_write(TensorBase target, Node node, output)
+
+cpdef Storage counter_of(TensorBase tensor)
+
+@cython.locals(counter=Storage)
+cpdef count_write(TensorBase tensor)

@@ -1,0 +1,45 @@
+"""Compositions that are differentiated whole, for the right value at an edge or to save less."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .._lazy import state
+from . import calls
+from .calls import Call, Prim
+
+
+class CompositePrim(Prim):
+    """Made by `composite`. Call it with tensors and numbers by position, and the rest by keyword."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        code = function.__code__
+        super().__init__(function.__name__.lstrip("_"), True, code.co_varnames[: code.co_argcount])
+        self.function, self.__doc__ = function, function.__doc__
+
+    def __call__(self, *operands: Any, **options: Any) -> Any:
+        if state.current().interceptor is None:
+            return self.function(*operands, **options)
+        return calls.invoke(CompositeCall(self, options), list(operands))
+
+
+class CompositeCall(Call):
+    prim: CompositePrim
+
+    def __init__(self, prim: CompositePrim, options: dict[str, Any]) -> None:
+        self.prim, self.options = prim, options
+
+    def run(self, operands: list[Any]) -> Any:
+        return self.prim.function(*operands, **self.options)
+
+    def is_composite(self, operands: list[Any]) -> bool:
+        return True
+
+
+def composite(function: Callable[..., Any]) -> CompositePrim:
+    """Let a function of ops have a `derivative`. It must return new tensors, and write to none.
+
+    All but gradients see only the prims that it calls.
+    """
+    return CompositePrim(function)
