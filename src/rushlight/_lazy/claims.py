@@ -33,6 +33,11 @@ class Claim:
         self.is_over, self.reads = True, None
         active.pop(self, None)
 
+    def abandon(self) -> None:
+        """End it after an exception, or as soon after as its kernel has."""
+        abandoned.append(self)
+        end_abandoned()
+
     def wait(self) -> None:
         if not self.is_over:
             with self.lock:
@@ -42,7 +47,15 @@ class Claim:
 
 
 active: dict[Claim, None] = {}
+abandoned: list[Claim] = []
 forking: list[Claim] = []  # No claim may be made while a fork waits for the others to end.
+
+
+def end_abandoned() -> None:
+    with lock:
+        while abandoned and not background.kernels:
+            abandoned[0].end()
+            del abandoned[0]
 
 
 def rival_reader(value: Value) -> Claim | None:
@@ -57,16 +70,20 @@ def while_reading(values: list[Value], function: Callable[[], Result]) -> Result
     """Call a function while no other thread writes to some ready values, or reuses their memory."""
     claim = Claim()
     claim.reads = values
-    with claim.lock:
-        while True:
-            with lock:
-                fenced = [value for value in values if value.fence is not None]
-                if not fenced:
-                    active[claim] = None
-                    break
-            fenced[0].wait()
-        result = function()
-        claim.end()
+    try:
+        with claim.lock:
+            while True:
+                with lock:
+                    fenced = [value for value in values if value.fence is not None]
+                    if not fenced:
+                        active[claim] = None
+                        break
+                fenced[0].wait()
+            result = function()
+            claim.end()
+    except BaseException:
+        claim.abandon()
+        raise
     return result
 
 

@@ -75,37 +75,43 @@ def _run(roots: list[Any], is_flush: bool, is_safe: Callable[[Walk], bool] | Non
     context = state.current()
     while True:
         claim, rival, older = Claim(), None, None
-        with claim.lock:
-            with lock:
-                roots = [root for root in roots if root.step is not None]
-                if not roots:
-                    return True
-                root = roots[0]
-                target = None if is_safe is None else root.inputs[0]
-                walk = Walk(roots) if target is not None else walk_with_companions(roots, is_flush)
-                if walk.fenced or forking or active or target is not None:
-                    rival = _rival(walk, target)
+        try:
+            with claim.lock:
+                with lock:
+                    roots = [root for root in roots if root.step is not None]
+                    if not roots:
+                        return True
+                    root = roots[0]
+                    target = None if is_safe is None else root.inputs[0]
+                    walk = (
+                        Walk(roots) if target is not None else walk_with_companions(roots, is_flush)
+                    )
+                    if walk.fenced or forking or active or target is not None:
+                        rival = _rival(walk, target)
+                    if rival is None:
+                        if is_safe is not None and not is_safe(walk):
+                            return False
+                        _fence_off(walk, target, claim)
                 if rival is None:
-                    if is_safe is not None and not is_safe(walk):
+                    device = root.device
+                    plan = device.cached_plan(walk.key)
+                    if not plan.write_is_safe:
+                        claim.end()
                         return False
-                    _fence_off(walk, target, claim)
-            if rival is None:
-                device = root.device
-                plan = device.cached_plan(walk.key)
-                if not plan.write_is_safe:
+                    if plan.allocated_bytes > MOST_HELD_BYTES:
+                        older = _older_half(walk, plan)
+                    if not older:
+                        _graph.evaluations += 1
+                        roots = root = None  # type: ignore[assignment]
+                        Execution(context, walk, plan).run(device)
+                        claim.end()
+                        if target is not None:
+                            target.wait()
+                        return True
                     claim.end()
-                    return False
-                if plan.allocated_bytes > MOST_HELD_BYTES:
-                    older = _older_half(walk, plan)
-                if not older:
-                    _graph.evaluations += 1
-                    roots = root = None  # type: ignore[assignment]
-                    Execution(context, walk, plan).run(device)
-                    claim.end()
-                    if target is not None:
-                        target.wait()
-                    return True
-                claim.end()
+        except BaseException:
+            claim.abandon()
+            raise
         walk = None
         if rival is not None:
             rival.wait()
@@ -126,6 +132,8 @@ def _rival(walk: Walk, target: Value | None) -> Any:
     """Return what must be waited for before this work may start, if anything."""
     if forking:
         return forking[0]
+    if claims.abandoned:
+        claims.end_abandoned()
     fenced = walk.fenced if target is None else walk.fenced + target.pending_readers()
     for value in fenced:
         if value.fence is not None:
