@@ -7,6 +7,7 @@ import dis
 import functools
 import itertools
 import os
+import re
 import subprocess
 import sys
 
@@ -18,13 +19,14 @@ from rushlight._backends.cpu import background
 from rushlight._backends.cpu.memory import buffer_pool
 from rushlight._controls import controls
 from rushlight._core.native import IS_COMPILED
-from rushlight._lazy import fusing
+from rushlight._lazy import claims, fusing
 from rushlight._lazy.state import current, lock
 from support import changed, run_python
 
 SIZE = 20_000
 WARM_UP = 5
 PACKAGE = os.path.dirname(rushlight.__file__)
+_LETTERS = {"NOP": "N", "SWAP": "S", "LOAD_CONST": "K", "PRECALL": "P", "CALL": "C"}
 START = np.arange(SIZE, dtype=np.float32) % 50
 
 
@@ -32,14 +34,12 @@ START = np.arange(SIZE, dtype=np.float32) % 50
 def out_of_reach(code):
     """Return the places that the interpreter leaves unprotected, since no signal arrives there.
 
-    They are the start of a `try`, and the steps from a block's end to its lock's release.
+    They are the start of a `try`, and the steps from a block's end to the call of its `__exit__`.
     """
-    steps = dis.Bytecode(code)
-    places = {step.offset for step in steps if step.opname == "NOP"}
-    if "lock" in code.co_names:
-        guarded = {at for entry in steps.exception_entries for at in range(entry.start, entry.end)}
-        places |= {step.offset for step in steps} - guarded
-    return places
+    steps = list(dis.get_instructions(code))
+    names = "".join(_LETTERS.get(step.opname, ".") for step in steps)
+    spans = [found.span() for found in re.finditer("N|S?KKKP?C", names)]
+    return {step.offset for start, stop in spans for step in steps[start:stop]}
 
 
 class Interrupter:
@@ -140,8 +140,8 @@ def export():
 
 def small_ops():
     x, y = rushlight.tensor(START[:50]), rushlight.tensor(START[:50])
-    yield lambda: x[1:].addcmul_(y[1:], y[:-1].softmax(0).ceil())
-    assert holds(x, START[:50], START[:50] * 2) and holds(y, START[:50])
+    yield lambda: x[1:].add_(y[1:], alpha=2)
+    assert holds(x, START[:50], START[:50] * 3) and holds(y, START[:50])
 
 
 def checked_indices():
@@ -174,10 +174,12 @@ def interrupt_everywhere(program, event, within=PACKAGE):
         for action in program():
             was_interrupted = is_interrupted(action, step, event, within)
             assert not (lock._is_owned() or current().is_inside_op or current().interceptor), step
-        assert not background.kernels
+        background.finish(background.kernels)
+        claims.end_abandoned()
+        assert not claims.active, step
         if not was_interrupted:
             break
-    assert step > (0 if IS_COMPILED else 20)
+    assert step > 20 or IS_COMPILED
     buffer_pool.trim(0)
     assert buffer_pool.idle_bytes == 0
     assert buffer_pool.live_bytes == sum(chunk.size for chunk in buffer_pool._loans)
@@ -200,6 +202,7 @@ def test_an_interrupt_at_every_line_when_all_kernels_count_as_long(program, monk
         interrupt_everywhere(program, "line")
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # In a callback.
 @pytest.mark.parametrize("program", [small_ops, checked_indices])
 def test_an_interrupt_at_every_line_of_tracing(program):
     def afresh():

@@ -2,6 +2,7 @@
 
 First it runs with fusion off, line by line beside PyTorch. After each line PyTorch's tensors take
 our values, so that roundings never add up. Then it runs deferred, and must give the same bits.
+Without `warm_up`, it is rehearsed on other data before that, so that its ops are all replays.
 A line marked `refused` must raise PyTorch's class of error both times, and change nothing.
 One marked `muddled` may have several faults, so it may raise the class of any.
 """
@@ -21,7 +22,7 @@ import rushlight
 from rushlight._core.settings import settings
 from soak.comparing import disagreement, is_moderate, largest_finite, slack_for
 from soak.guards import allocator
-from soak.scopes import Unsuitable, elements, our_scope, their_scope, their_tensor
+from soak.scopes import Unsuitable, elements, our_scope, overwrite, their_scope, their_tensor
 from support import changed, checked_resizing
 
 REFUSALS = (
@@ -34,11 +35,12 @@ _MORE_TYPES = re.compile(
     r"UInt|for 'Bool|support bool|isin\(\): Bool|nansum on CPU|round_vml|max_pool1d_impl"
     r"|expected scalar type Long but found (Byte|Char|Short|Int)"
 )
+_REHEARSED_SEEDS = 1001, 1002  # One to trace the ops, and one to make sequences of the traces.
 # With these, moderate programs meet the chunks, tiles and bounds that only huge ones would.
 _LOW_LIMITS = {
     "_schedule.stages": {"TASK_WORK": 32},
     "_schedule.freeze": {"TASK_WORK": 32},
-    "_lazy.bounds": {"MOST_PENDING_STEPS": 8, "FEWEST_TO_CUT": 4, "MOST_HELD_BYTES": 16 << 10},
+    "_lazy.bounds": {"MOST_PENDING_STEPS": 8, "MOST_HELD_BYTES": 16 << 10},
     "_lazy.evaluate": {"MOST_HELD_BYTES": 16 << 10},
     "_lazy.execution": {"_BETWEEN_SWEEPS": 8 << 10},
 }
@@ -54,6 +56,7 @@ class Controls(NamedTuple):
     fusing: bool = False  # Inside `rushlight.fuse`.
     low_limits: bool = False
     guard_at_end: bool = True
+    warm_up: bool = True
     earlier_sizes: tuple = ()  # The program first runs at each of these, and so leaves formulas.
 
 
@@ -120,7 +123,7 @@ class Lockstep:
     """Runs lines under both libraries. It keeps the valid ones, and what each `read` saw."""
 
     def __init__(self):
-        self.theirs, self.ours = their_scope(), our_scope(captures=False)
+        self.theirs, self.ours = their_scope(), our_scope(repeats=False)
         self.lines, self.seen, self.slacks, self.refusals = [], [], {}, {}
         self.ours["read"] = lambda thing: self.seen.append(elements(thing).copy())
 
@@ -160,7 +163,7 @@ class Lockstep:
 
     def _restore(self):
         for name in _variables(self.theirs):
-            elements(self.theirs[name])[...] = elements(self.ours[name])
+            overwrite(self.theirs[name], elements(self.ours[name]))
 
     def _refuse(self, line):
         if not all(self.theirs[name].numel() and self.theirs[name].ndim for name in line.operands):
@@ -218,7 +221,7 @@ class Lockstep:
             strides = f"{ours.stride()} should be {theirs.stride()} for {tuple(ours.shape)}"
             raise Fault("strides differ from PyTorch's", line.text, f"{name}: {strides}")
         if closeness != "exact":
-            expected[...] = actual
+            overwrite(theirs, actual)
 
 
 @contextlib.contextmanager
@@ -227,19 +230,17 @@ def _applied(controls):
         for module, limits in _LOW_LIMITS.items() if controls.low_limits else ():
             module = importlib.import_module(f"rushlight.{module}")
             stack.enter_context(mock.patch.multiple(module, **limits))
-        if controls.low_limits or (controls.small, controls.threads) != (
-            settings.small,
-            settings.threads,
-        ):
-            stack.enter_context(changed(small=controls.small, threads=controls.threads))
+        wanted = {name: getattr(controls, name) for name in ("small", "threads", "warm_up")}
+        if controls.low_limits or any(getattr(settings, n) != wanted[n] for n in wanted):
+            stack.enter_context(changed(**wanted))
         if controls.earlier_sizes:
             stack.enter_context(checked_resizing())
         yield
 
 
-def _run_resized(lines, sizes):
-    """Run what is valid at other sizes. Only its plans are checked."""
-    scope = our_scope(captures=False) | {"read": elements}
+def _rehearse(lines, **changes):
+    """Run what is valid with other sizes or data. Only its plans are checked."""
+    scope = our_scope(repeats=False) | {"read": elements}
     for line in lines:
         try:
             exec(line.code, scope)
@@ -248,11 +249,11 @@ def _run_resized(lines, sizes):
         except REFUSALS:
             continue
         if line.text.startswith("A, B, C"):
-            scope.update(zip("ABC", sizes, strict=True))
+            scope.update(changes)
 
 
 def _run_deferred(eager, fusing):
-    scope, seen, read = our_scope(captures=True), iter(eager.seen), []
+    scope, seen, read = our_scope(repeats=True), iter(eager.seen), []
     scope["read"] = read.append
     with contextlib.ExitStack() as block:
         for number, line in enumerate(eager.lines, 1):
@@ -263,12 +264,7 @@ def _run_deferred(eager, fusing):
             if number in eager.refusals:
                 _expect_refusal(line, scope, eager.refusals[number])
                 continue
-            try:
-                _execute(line, scope, "when deferred")
-            except Fault as fault:
-                if "both as an argument and in another way" in fault.args[-1]:
-                    return  # A documented refusal of `capture`.
-                raise
+            _execute(line, scope, "when deferred")
             if read:
                 (name,) = line.operands
                 closeness = "summed" if name[0] == "r" else "exact"
@@ -293,7 +289,9 @@ def check(text, **controls):
             settings.fuse = was_fusing
         with _applied(controls):
             for sizes in controls.earlier_sizes:
-                _run_resized(eager.lines, sizes)
+                _rehearse(eager.lines, **dict(zip("ABC", sizes, strict=True)))
+            for seed in () if controls.warm_up else _REHEARSED_SEEDS:
+                _rehearse(eager.lines, S=seed)
             rushlight.manual_seed(0)
             _run_deferred(eager, controls.fusing)
     return [line.text for line in eager.lines]

@@ -36,7 +36,7 @@ _THEMES = [
     {"source": 1, "view": 3, "arithmetic": 8, "reduction": 3, "overwrite": 3, "move": 2, "read": 1},
     {"view": 3, "arithmetic": 6, "overwrite": 6, "share": 6, "outside_write": 6, "read": 1},
     {"source": 1, "view": 2, "arithmetic": 4, "overwrite": 3, "loop": 2, "move": 1, "read": 1},
-    {"source": 1, "view": 2, "arithmetic": 3, "overwrite": 3, "capture": 9, "share": 1, "read": 1},
+    {"source": 1, "view": 2, "arithmetic": 3, "overwrite": 3, "closure": 9, "share": 1, "read": 1},
     {"source": 1, "view": 3, "arithmetic": 5, "product": 3, "reduction": 2, "ending": 1},
     {
         "source": 1,
@@ -51,8 +51,9 @@ _THEMES = [
 ]
 _DECODING = {"view": 2, "decode": 8, "overwrite": 2, "arithmetic": 1}
 _ALIASING = {"square": 10, "square_write": 7, "read": 1}
-_BESIDE_ALIASING = [{}, {"share": 6, "outside_write": 4}, {"capture": 14}]
+_BESIDE_ALIASING = [{}, {"share": 6, "outside_write": 4}, {"closure": 14}]
 _WINDOWS = {"window": 1, "square": 6, "square_write": 8}
+_CONJUGATING = {"conjugate": 5, "view": 5, "overwrite": 5, "redirect": 5, "move": 3, "share": 1}
 _CHAIN = {"view": 4, "arithmetic": 8, "elementwise": 5, "move": 2, "reduction": 3, "overwrite": 2}
 
 
@@ -65,7 +66,8 @@ class Kind(NamedTuple):
 
 
 KINDS = [
-    Kind("small", 60, 10, 11, [_EVERYTHING]),
+    Kind("small", 50, 10, 11, [_EVERYTHING]),
+    Kind("conjugates", 10, 5, 11, [_EVERYTHING | {"conjugate": 40}, _CONJUGATING]),
     Kind("aliasing", 12, 2, 9, [_ALIASING | more for more in _BESIDE_ALIASING]),
     Kind("sharing", 6, 2, 9, [_WINDOWS]),
     Kind("kernels", 14, 14, 11, _THEMES),
@@ -74,6 +76,7 @@ KINDS = [
     Kind("chains", 2, 2, 16, [_CHAIN]),
     Kind("large", 1, 1, 6, _THEMES),
 ]
+_TINY = ("small", "conjugates")
 _SQUARE = ("aliasing", "sharing")
 _SCHEMES = {"quantized": WRITABLE * 2 + READ_ONLY, "encoding": WRITABLE}
 _PLACES = [(kind, place) for kind in KINDS for place in range(kind.seeds)]
@@ -90,7 +93,7 @@ def kind_of(seed):
 
 def _ranges(kind, choose, scheme):
     """Return the sizes that `A`, `B` and `C` may have in a family."""
-    if kind.name == "small":
+    if kind.name in _TINY:
         return _TINY_SIZES
     if kind.name in _SQUARE:
         return [[1], _LONG[:7], _LONG[:7]]
@@ -116,14 +119,17 @@ def _family(first_seed):
     sizes = {name: max(chance.choice(each), 1) for name, each in zip("ABC", ranges, strict=True)}
     is_plain = kind.name in _SQUARE or scheme
     dtypes = ["float32"] if is_plain else chance.choices(_DTYPES, k=chance.choice([1, 1, 2, 3]))
+    dtypes = COMPLEXES if kind.name == "conjugates" else dtypes
     lines = Writer(chance, sizes, chance.choice(kind.themes), dtypes, scheme).write(kind.lines)
     if chance.random() < 0.15:  # PyTorch has too few ops on these types to write with them.
         signed = chance.choice(["int16", "int32", "int64"])
         lines = [line.replace(f"lib.{signed}", f"lib.u{signed}") for line in lines]
     controls = {"fusing": chance.random() < (0.8 if kind.name == "sharing" else 0.4)}
+    if chance.random() < 0.3:
+        controls["warm_up"] = False
     if kind.name == "large":
         controls |= {"threads": 3, "low_limits": chance.random() < 0.3}
-    elif kind.name not in ("small", "encoding"):
+    elif kind.name not in (*_TINY, "encoding"):
         controls["small"] = chance.choice([0, 0, 2, 8, 30])
         if chance.random() < 0.25 and kind.name not in _SQUARE:
             controls |= {"threads": chance.choice([1, 1, 3]), "low_limits": True}
@@ -162,11 +168,11 @@ def program_for(seed):
     if seed != first_seed:
         sizes = _other_sizes(sizes, ranges, chance)
     # Liveness decides kernels too, so a family has only a few patterns of it.
-    pattern = seed if kind.name in ("small", *_SQUARE) else first_seed + place % 3
+    pattern = seed if kind.name in (*_TINY, *_SQUARE) else first_seed + place % 3
     header = f"A, B, C, S = {sizes['A']}, {sizes['B']}, {sizes['C']}, {chance.randrange(1000)}"
     lines = [header, *_with_endings(lines, random.Random(f"endings {pattern}"))]
     controls = controls | {"guard_at_end": chance.random() < 0.7}
-    if kind.name != "small" and chance.random() < 0.25:
+    if kind.name not in _TINY and chance.random() < 0.25:
         earlier = [_other_sizes(sizes, ranges, chance) for _ in range(2)]
         controls["earlier_sizes"] = tuple(tuple(each.values()) for each in earlier)
     return Program(lines, controls)

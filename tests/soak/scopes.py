@@ -21,6 +21,7 @@ from soak.mending import mended_torch
 
 _POOL = 1 << 16
 _MOST_DRAWN = 1 << 25  # An operand may have a long dimension twice, and a check keeps many copies.
+_CALLS_TO_REPLAY = 3
 _SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0, 0.5, 1e-40, 6e-8, 3e38, -65504.0, 1e19]
 
 
@@ -83,7 +84,7 @@ def _array(dtype, shape, seed):
 
 
 def elements(thing):
-    """Return a NumPy view of an array or of either library's tensor, without sharing ours."""
+    """Return an array's or either library's tensor's elements, without sharing ours."""
     if isinstance(thing, rushlight.Tensor):
         array = _prims.array_of(thing)
         return array.view(ml_dtypes.bfloat16) if thing.dtype is rushlight.bfloat16 else array
@@ -91,7 +92,17 @@ def elements(thing):
         return np.asarray(thing)
     if thing.dtype is torch.bfloat16:
         return thing.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
-    return thing.numpy()
+    return thing.numpy(force=True)
+
+
+def overwrite(thing, array):
+    """Give an array or one of PyTorch's tensors other elements, even if it overlaps itself."""
+    if isinstance(thing, torch.Tensor) and thing.is_neg():
+        overwrite(thing._neg_view(), -array)
+    elif isinstance(thing, torch.Tensor) and thing.is_conj():
+        overwrite(thing.conj(), array.conj())
+    else:
+        elements(thing)[...] = array
 
 
 def their_tensor(array):
@@ -194,14 +205,10 @@ def _reversed_view(tensor, dim):
 
 
 def _replayed(function, tensor):
-    """Record on other data, and then replay. Ops that `capture` refuses run plainly."""
-    captured = rushlight.capture(function)
-    try:
-        captured(tensor if tensor.is_quantized else tensor.clone().fill_(1))
-        return captured(tensor)
-    except RuntimeError as error:
-        if "capture cannot replay" not in str(error):
-            raise
+    """Call a function on other data until its ops have been traced, and then on the tensor."""
+    other = tensor if tensor.is_quantized else tensor.clone().fill_(1)
+    for _ in range(_CALLS_TO_REPLAY):
+        function(other)
     return function(tensor)
 
 
@@ -209,15 +216,14 @@ def _called(function, tensor):
     return function(tensor)
 
 
-def our_scope(*, captures):
+def our_scope(*, repeats):
     return _shared_names(rushlight, rushlight.tensor) | {
         "backwards": _reversed_view,
-        "captured": rushlight.capture if captures else _unchanged,
         "copied": _unchanged,
         "evaluate": rushlight.evaluate,
         "fuse": rushlight.fuse,
         "quantized_linear": rushlight.nn.functional.quantized_linear,
-        "replayed": _replayed if captures else _called,
+        "replayed": _replayed if repeats else _called,
         "pickled": lambda tensor: pickle.loads(pickle.dumps(tensor)),
         "quantized": _quantized,
         "writable": lambda tensor, rounds=False: tensor,
@@ -277,7 +283,6 @@ def their_scope():
     twins.has = lambda tensor: tensor.untyped_storage()._cdata in twins.storages
     return _shared_names(mended_torch, their_tensor) | {
         "backwards": _flipped,
-        "captured": _unchanged,
         "copied": lambda thing: pytree.tree_map_only(torch.Tensor, torch.clone, thing),
         "fuse": contextlib.nullcontext,
         "quantized_linear": quantized_linear,

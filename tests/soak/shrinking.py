@@ -15,7 +15,7 @@ def _simpler(program):
         if found := re.match(r"(t\d+) = .*?\b(t\d+)\b", line):
             rest = [re.sub(rf"\b{found[1]}\b", found[2], each) for each in lines[number + 1 :]]
             yield Program([header, *lines[:number], *rest], controls)
-    for name in sorted(controls.keys() & {"fusing", "low_limits", "threads"}):
+    for name in sorted(controls.keys() & {"fusing", "low_limits", "threads", "warm_up"}):
         yield Program(program.lines, {key: controls[key] for key in controls if key != name})
     for size in re.finditer(r"\d+(?=,)", header):
         if int(size[0]) > 2:

@@ -1,27 +1,26 @@
 """A slice of the soak, and checks that the soak notices each kind of fault."""
 
 import ctypes
+import os
 import signal
 from pathlib import Path
 
 import pytest
 
 import rushlight
-from rushlight._backends.cpu.memory import address_of
-from rushlight._graph import sharing
-from rushlight._graph.evaluate import evaluate
-from rushlight._graph.values import Value
-from rushlight._ops.quantized import writing
+from rushlight._core.native import address_of
 from rushlight._schedule import buffers, plan
 from soak import isolation, scopes
 from soak.checking import Fault, check
 from soak.guards import guarded
 from soak.isolation import failure_in_child, failure_of
-from soak.programs import BLOCK, Program, kind_of, program_for
+from soak.programs import BLOCK, Program, program_for
 from soak.shrinking import reproduction, shrink
 from support import changed, run_python
 
-TESTS = str(Path(__file__).parents[1])
+PATHS = os.pathsep.join(
+    str(each) for each in (Path(__file__).parents[1], Path(rushlight.__file__).parents[1])
+)
 # The sum is given the memory of `t1`, which it reads in another order.
 TRANSPOSED_SUM = """
 A, B, C, S = 3, 40, 40, 1
@@ -106,18 +105,29 @@ def test_a_wrong_refusal_is_found(wrong, kind, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("kind", "owner", "name", "wrong"),
+    ("kind", "plant"),
     [
-        ("sharing", Value, "overlaps", lambda value, other: False),
-        ("aliasing", sharing, "make_exclusive", lambda storage: evaluate([storage.value])),
-        ("encoding", writing, "scatter", lambda *arguments: None),
+        ("sharing", "_lazy.base.Value.overlaps = lambda value, other: False"),
+        ("aliasing", "_lazy.hazards._reads = lambda *arguments: False"),
+        ("encoding", "_ops.quantized.writing.scatter = lambda *arguments: None"),
+        ("conjugates", "_dispatch.signs.assign = lambda *arguments: None"),
+        ("small", "_dispatch.tracer.Tracer.note_side_effect = lambda self: None"),
+        ("aliasing", "_devices.cpu.sequences.KernelSequence._may_write = lambda *_: True"),
     ],
 )
-def test_the_programs_find_a_planted_fault(kind, owner, name, wrong, monkeypatch):
-    monkeypatch.setattr(owner, name, wrong)
-    seeds = (seed for seed in range(50 * BLOCK) if kind_of(seed).name == kind)
-    failure = next(filter(None, (failure_of(program_for(seed)) for seed in seeds)))
-    assert failure[0].startswith("differs from")
+def test_the_programs_find_a_planted_fault(kind, plant):
+    """Only the interpreted core can be changed."""
+    source = f"""
+    import rushlight._devices.cpu.sequences
+    from soak.isolation import failure_of
+    from soak.programs import BLOCK, kind_of, program_for
+
+    rushlight.{plant}
+    seeds = (seed for seed in range(50 * BLOCK) if kind_of(seed).name == "{kind}")
+    print(next(filter(None, (failure_of(program_for(seed)) for seed in seeds)))[0])
+    """
+    done = run_python(source, PYTHONPATH=PATHS, RUSHLIGHT_COMPILED="0")
+    assert done.stdout.startswith("differs from"), done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(("at_end", "shift"), [(True, 1), (False, -1)])
@@ -156,7 +166,7 @@ def test_the_command_outlives_a_crash():
     sys.argv = ["soak", "--start", "1", "--stop", "9", "--jobs", "2"]
     runpy.run_module("soak", run_name="__main__")
     """
-    done = run_python(source, PYTHONPATH=TESTS)
+    done = run_python(source, PYTHONPATH=PATHS)
     assert done.returncode == 1
     assert "seed 3: crash with SIGABRT" in done.stdout
     assert "1 of 8 programs failed" in done.stdout

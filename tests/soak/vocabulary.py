@@ -21,14 +21,18 @@ lib.as_tensor|asarray({x}) ; lib.linalg.diagonal({x}, offset={shift})
 {x}.i(range(1, {x}.size(0))) if is_ours and {x}.size(0) > 1 else {x}[1:]
 {x}.index(-1) if is_ours else {x}[-1] ; {x}.flat_1d() if is_ours else {x}.view(-1)
 {x}.flat_2d() if is_ours else {x}.view(-1, {x}.size(-1))
-# bif exact
 {x}.adjoint() ; {x}.mH ; {x}.T ; {x}.data
 # i exact
 {x}.view(lib.{integer})
 # f exact
 lib.view_as_complex(lib.stack([{x}, {y}], -1).float())
 # c exact
-{x}.real ; {x}.imag ; lib.view_as_real({x})
+{x}.real ; {x}.imag ; lib.view_as_real({x}) ; {x}.conj()
+""")
+
+CONJUGATES = by_kind("""
+# c exact
+{x}.conj() ; {x}.conj() ; {x}.mH ; {x}.conj().imag ; {x}.imag
 """)
 
 ARITHMETIC = by_kind("""
@@ -331,8 +335,8 @@ writable({real}).add_(copied({w}.add_(1))) ; {x} = {x} + data(lib.{dtype}, {x}.s
 {w}[0] = ({alike} * 2)[turn % {x}.size(0)] + turn
 """)
 
-# The bodies of captured functions, which take `new` and keep `kept`.
-CAPTURES = by_kind("""
+# The bodies of functions that take `new` and keep `kept`.
+CLOSURES = by_kind("""
 # if exact
 new * kept + 1 ; kept.add_(copied(new)) * 2 ; (new + kept).amax({d}) + 0 ; kept[1:].neg_() + 1
 kept[0].add_(new[0] + 1) * 2 ; kept[..., 1:].mul_(2) - 1 ; kept[-1:].copy_(new[:1] - 1) + new

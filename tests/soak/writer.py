@@ -104,6 +104,9 @@ class Writer:
     def view(self):
         return self._assign(vocabulary.VIEWS)
 
+    def conjugate(self):
+        return self._assign(vocabulary.CONJUGATES)
+
     def arithmetic(self):
         return self._assign(vocabulary.ARITHMETIC)
 
@@ -133,7 +136,7 @@ class Writer:
         return self._fill(vocabulary.QUANTIZED_READS, name, None, f"{self._new('r')} = ", form)
 
     def replay(self):
-        """Compute any op by replaying it on data that its recording did not see."""
+        """Compute any op by replaying it on data that its trace did not see."""
         table, name = self.random.choice(_RESULTS), self.pick()
         before = f"{self._new('t')} = "
         return self._fill(table, name, before=before, form=lambda text: forms.replayed(text, name))
@@ -195,7 +198,7 @@ class Writer:
             vocabulary.LOOPS, before=f"for turn in range({self.random.choice([2, 3, 5])}): "
         )
 
-    def capture(self):
+    def closure(self):
         """Define a function, or call one."""
         name, functions = self.pick(), self.names("f")
         if functions and self.random.random() < 0.85:
@@ -213,8 +216,8 @@ class Writer:
                 earlier += self.random.choice(["", "", f"{function}_kept.add_(1); "])
             return f"{earlier}{self._new('t')} = {function}({argument}).contiguous()"
         function = self._new("f")
-        start = f"{function}_kept = {name}; {function} = captured(lambda new, kept="
-        line = self._fill(vocabulary.CAPTURES, name, before=f"{start}writable({name}): ")
+        start = f"{function}_kept = {name}; {function} = (lambda new, kept="
+        line = self._fill(vocabulary.CLOSURES, name, before=f"{start}writable({name}): ")
         if line is None:
             return None
         start, _, body = line.partition(": ")
