@@ -242,3 +242,11 @@ def test_chunks_of_a_long_row_do_not_each_find_its_maximum():
     tasks = rushlight.explain(result).splitlines()[1].partition("tasks: ")[2].split(" then ")
     assert len(tasks) == 5, "chunks and a merge for each reduction, and then the result"
     same(result, to_torch(x).softmax(1))
+
+
+@pytest.mark.parametrize("size", [200, 1000])
+def test_a_buffer_that_is_read_from_two_places_is_not_reused(size):
+    array = np.arange(size * size, dtype=np.float32).reshape(size, size) % 97
+    x = rushlight.tensor(array)
+    x = x.flip(0) + x
+    same(x, array[::-1] + array)

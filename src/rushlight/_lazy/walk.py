@@ -102,6 +102,8 @@ class Walk:
             buffers.append(0 if is_held else value.nbytes)
             if not is_held:
                 self.spare.append(value)
+            elif value.number != number:  # A plan would miss the reads through this pointer.
+                buffers[2 * value.number + 1] = 0
         return tuple(buffers)
 
 
