@@ -66,6 +66,10 @@ CPU, META = Device("cpu"), Device("meta")
 DeviceLike = Device | str | int | None
 
 
+class NoDataError(NotImplementedError):
+    """An op needs the elements of a meta tensor, which has none."""
+
+
 class _Defaults(threading.local):
     """Where this thread's factories put new tensors, and where they did outside `with device:`."""
 

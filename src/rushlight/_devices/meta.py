@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from .._core.device import Device
+from .._core.device import Device, NoDataError
 from .._core.spec import Spec
 from .._lazy.base import Tensor, TensorBase, Value, holding, ready_value
 from .._lazy.device import DeviceInterface, refuse_mix
@@ -45,15 +45,13 @@ class Interface(DeviceInterface):
 
     def _plan_routine(self, *kinds: Any, result: Any, **options: Any) -> Callable[..., Any]:
         if result is None:
-            raise NotImplementedError(
-                "the result's shape depends on data, and meta tensors have none"
-            )
+            raise NoDataError("the result's shape depends on data, and meta tensors have none")
         if isinstance(result, Spec):
             return lambda *operands: self._empty(result)
         return lambda *operands: tuple(map(self._empty, result))
 
     def read(self, tensor: Tensor) -> NoReturn:
-        raise NotImplementedError("Cannot copy out of meta tensor; no data!")
+        raise NoDataError("Cannot copy out of meta tensor; no data!")
 
     def move(self, tensor: Tensor, device: DeviceInterface, non_blocking: bool) -> Tensor:
         if device is not self and tensor._spec.numel:

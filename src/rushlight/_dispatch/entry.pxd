@@ -17,6 +17,7 @@ cdef class Entry:
     cdef readonly object schema
     cdef object _body
     cdef bint _writes, _aliases, _is_factory
+    cdef int _untraced
 
     @cython.locals(traits=int, target=TensorBase)
     cdef call(self, tuple args, dict kwargs)

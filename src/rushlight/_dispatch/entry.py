@@ -45,6 +45,7 @@ class Entry:
         self.schema, self._body = schema, schema.body
         self._writes, self._is_factory = schema.writes, schema.is_factory
         self._aliases = schema.aliases
+        self._untraced = _OPAQUE | _SIGNED | (signatures.INTEGERS if schema.integers_vary else 0)
 
     def as_function(self) -> Callable[..., Any]:
         def public(*args: Any, **kwargs: Any) -> Any:
@@ -153,7 +154,7 @@ class Entry:
         kwargs: dict[str, Any],
     ) -> Any:
         """Replay the trace for this signature, or else run the body, and perhaps trace it."""
-        if not traits & (_OPAQUE | _SIGNED) and context.interceptor is None:
+        if not traits & self._untraced and context.interceptor is None:
             signature = tuple(key)
             trace = _traces.get(signature)
             if trace is None:
@@ -209,6 +210,7 @@ def op(function: Any = None, **schema: bool) -> Any:
     - `aliases`: may return views of its first argument, and otherwise only copies its elements.
     - `mixes_devices`: runs on its first argument's device, wherever the others are.
     - `sees_signs`: deals with conjugated and negated views itself.
+    - `integers_vary`: gets new integers all through a loop, so a call with any is not traced.
     """
     if function is None:
         return functools.partial(op, **schema)

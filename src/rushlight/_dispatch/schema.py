@@ -34,9 +34,11 @@ class Schema:
         aliases: bool = False,
         mixes_devices: bool = False,
         sees_signs: bool = False,
+        integers_vary: bool = False,
     ) -> None:
         self.body, self.name, self.writes, self.aliases = body, body.__name__, writes, aliases
         self.mixes_devices, self.sees_signs = mixes_devices or aliases, sees_signs
+        self.integers_vary = integers_vary
         self.public: Any = None  # The function that users call.
         code = inspect.unwrap(body).__code__
         count = code.co_argcount + code.co_kwonlyargcount

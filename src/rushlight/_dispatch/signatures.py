@@ -12,6 +12,7 @@ from .._lazy.device import DeviceInterface
 
 # What a call may have. With none of these, its key and its tensors say all that there is to it.
 OPAQUE, ELSEWHERE, SIGNED, OVERRIDES = 1, 2, 4, 8
+INTEGERS = 16  # This one matters only to some ops.
 
 # Classes whose instances stand for themselves in a key. Others may join, if they never change.
 constant_classes: set[type] = {str, type(None), type(...), DType, Device}
@@ -19,6 +20,7 @@ plain_classes: set[type] = set()  # Of the tensors that have no `__torch_functio
 
 # In the compiled core, these names are C's variables, which other modules cannot see.
 _OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES = OPAQUE, ELSEWHERE, SIGNED, OVERRIDES
+_INTEGERS = INTEGERS
 _constant_classes, _plain_classes = constant_classes, plain_classes
 _LONGEST_KEY = 256
 _DEEPEST = 3
@@ -33,6 +35,7 @@ def describe(
         kind = type(thing)
         if kind is int:
             key.append(thing)
+            traits |= _INTEGERS
         elif isinstance(thing, TensorBase):
             tensor = thing
             value = tensor._storage.value

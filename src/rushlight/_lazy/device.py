@@ -95,9 +95,7 @@ class DeviceInterface:
 
     def implementation(self, family: str, name: str) -> Callable[..., Any] | None:
         """Return what plans a routine prim for this device, if it has its own way to run that."""
-        module = f"rushlight._devices.{self.name.type}.{family}"
-        found = importlib.util.find_spec(module) and importlib.import_module(module)
-        return getattr(found, name, None)
+        return getattr(_family(self.name.type, family), name, None)
 
     def shortcut(self, trace: Any, tensors: list[Any], returned: list[int]) -> Shortcut | None:
         """Return a shortcut, if there is one, for a trace that is often replayed on such tensors."""
@@ -132,6 +130,12 @@ class DeviceInterface:
 
     def _forget_plans(self) -> None:
         self._plans, self._older_plans, self._passing_plans = {}, {}, {}
+
+
+@cache
+def _family(kind: str, family: str) -> Any:
+    module = f"rushlight._devices.{kind}.{family}"
+    return importlib.util.find_spec(module) and importlib.import_module(module)
 
 
 _made: dict[Device, DeviceInterface] = {}

@@ -16,7 +16,7 @@ from .views import EmptyCall, empty, pairs_spec, part_spec, view_with
 Region = tuple[Spec, int]  # A view of a result, as its spec and its offset.
 
 ASSEMBLE = Prim("assemble")
-_MOST_FUSED = 16
+MOST_FUSED = 16
 
 
 def assemble_reals(spec: Spec, pieces: Sequence[Tensor], regions: Sequence[Region]) -> Tensor:
@@ -42,8 +42,15 @@ def _bind_parts(real: Spec, imaginary: Spec, spec: Spec) -> Call:
 def _bind(spec: Spec, pieces: tuple[Spec, ...], regions: tuple[Region, ...], shown: Spec) -> Call:
     if not spec.numel:
         return EmptyCall(shown)
-    if len(pieces) > _MOST_FUSED:
+    if len(pieces) > MOST_FUSED:
         return FunctionCall(ASSEMBLE, partial(_piece_by_piece, spec, regions))
+    return assembly_call(spec, pieces, regions, shown)
+
+
+def assembly_call(
+    spec: Spec, pieces: tuple[Spec, ...], regions: tuple[Region, ...], shown: Spec
+) -> Call:
+    """Return one step for any number of real pieces, none of which is empty."""
     views = [piece.broadcast_to(own.shape) for piece, (own, _) in zip(pieces, regions, strict=True)]
     step = Assemble("assemble", spec, tuple(views), 0)
     step.regions = regions

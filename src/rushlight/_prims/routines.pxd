@@ -6,6 +6,9 @@ from .._lazy.device cimport DeviceInterface
 from . cimport calls
 from .calls cimport Call
 
+@cython.locals(tensor=TensorBase)
+cdef list _kinds_of(tuple operands)
+
 cdef class RoutineCall(Call):
     cdef readonly object kinds, options, result
     cdef tuple _latest

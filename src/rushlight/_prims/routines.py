@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from .._core import sightings
 from .._core.device import CPU
 from .._core.settings import settings
 from .._kernel.routine import Routine
@@ -20,6 +21,7 @@ from .memory import moved
 Runner = Callable[..., Any]
 
 _MOST_CALLS = 1 << 10  # Of each prim.
+_MOST_KEPT_OPERANDS = 256
 
 
 class Composite(partial[Any]):
@@ -39,15 +41,27 @@ class RoutinePrim(Prim):
         settings.listeners.append(self._calls.clear)
 
     def __call__(self, *operands: Any, **options: Any) -> Any:
-        kinds = [each._spec if isinstance(each, TensorBase) else type(each) for each in operands]
+        kinds = _kinds_of(operands)
         key = (*kinds, *options.items())
         call = self._calls.get(key)
         if call is None:
             if len(self._calls) > _MOST_CALLS:
                 self._calls.clear()
-            kinds = [None if kind is type(None) else kind for kind in kinds]  # type: ignore[misc]
-            call = self._calls[key] = RoutineCall(self, tuple(kinds), options)
+            call = RoutineCall(self, tuple(kinds), options)
+            if len(kinds) <= _MOST_KEPT_OPERANDS and sightings.count(key) > 1:
+                self._calls[key] = call
         return calls.invoke(call, list(operands))
+
+
+def _kinds_of(operands: tuple[Any, ...]) -> list[Any]:
+    kinds = []
+    for operand in operands:
+        if isinstance(operand, TensorBase):
+            tensor = operand
+            kinds.append(tensor._spec)
+        else:
+            kinds.append(None if operand is None else type(operand))
+    return kinds
 
 
 def routine(
@@ -61,6 +75,10 @@ def routine(
     or it returns None, `composite` gets the operands and keywords, or else the host does the work.
     """
     return partial(RoutinePrim, family=family, has_fixed_shape=has_fixed_shape, composite=composite)
+
+
+# The same, for a prim that returns one tensor, so that a type checker knows that.
+tensor_routine: Callable[..., Callable[[Callable[..., Any]], Callable[..., Tensor]]] = routine
 
 
 class RoutineCall(Call):

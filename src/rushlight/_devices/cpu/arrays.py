@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..._backends.cpu import background
 from ..._backends.cpu.memory import buffer_pool
@@ -12,9 +12,10 @@ from ..._core import native
 from ..._core.device import CPU
 from ..._core.dtypes import Array
 from ..._core.spec import Spec
-from ..._lazy import claims
-from ..._lazy.base import Tensor, holding, ready_value
+from ..._lazy import base, claims, evaluate
+from ..._lazy.base import Tensor, TensorBase
 from ..._lazy.device import interface_of
+from ..._prims import host as prims
 
 Result = TypeVar("Result")
 
@@ -22,16 +23,32 @@ Result = TypeVar("Result")
 def new_array(spec: Spec) -> tuple[Tensor, Array]:
     """Return an uninitialised tensor on the host, and an array through which to fill it."""
     host = interface_of(CPU)
-    tensor = holding(host.allocate(spec.high * spec.itemsize), spec)
+    tensor = base.holding(host.allocate(spec.high * spec.itemsize), spec)
     return tensor, host.read(tensor)
+
+
+def any_pending(operands: tuple[Any, ...]) -> bool:
+    for operand in operands:
+        if isinstance(operand, TensorBase):
+            tensor = operand
+            if tensor._storage.value.step is not None:
+                return True
+    return False
+
+
+def arrays_of(operands: tuple[Any, ...]) -> list[Any]:
+    """Evaluate each tensor and return its array. Numbers stay as they are."""
+    if any_pending(operands):  # Together, they share their common work.
+        evaluate.make_ready(*[each for each in operands if isinstance(each, Tensor)])
+    return [prims.read(each) if isinstance(each, TensorBase) else each for each in operands]  # type: ignore[arg-type]
 
 
 def adopted(array: Array, spec: Spec) -> Tensor:
     """Return a tensor that takes over a library's new array, which is C-contiguous and aligned."""
     buffer_pool.adopt(array)
     memory = array.reshape(-1).view("uint8")
-    value = ready_value(interface_of(CPU), memory, native.address_of(memory), memory.nbytes)
-    return holding(value, spec)
+    value = base.ready_value(interface_of(CPU), memory, native.address_of(memory), memory.nbytes)
+    return base.holding(value, spec)
 
 
 def library_call(function: Callable[[], Result], reads: Sequence[Tensor], is_long: bool) -> Result:

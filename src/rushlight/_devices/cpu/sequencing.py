@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from ..._backends.cpu import sequence
 from ..._backends.cpu.launch import kernel_for
+from ..._core.dtypes import uint8
 from ..._core.spec import Spec, spec_of
-from ..._lazy import evaluate
+from ..._lazy import evaluate, writes
 from ..._lazy.base import Tensor
 from ..._lazy.device import DeviceInterface
 from ..._prims.calls import Call, FunctionCall, StepCall
@@ -18,11 +19,12 @@ from ..._prims.elementwise import copy
 from ..._prims.host import GUARD, ConstantCall
 from ..._prims.routines import RoutineCall
 from ..._prims.views import EmptyCall, ViewCall
-from ..._prims.writing import AssignCall
+from ..._prims.writing import AssignCall, ScatterCall
 from ..._schedule.steps import Assemble, Map, Number, Positions, Step
 from . import small
 from .runners import KernelRunner, NativeRunner
 from .sequences import KernelSequence
+from .stand_in_runners import StandInRunner
 
 _MOST_BASES = 256
 
@@ -109,6 +111,10 @@ class _Sequencer:
             return self._constant(call.run([]))
         if isinstance(call, AssignCall):
             return self._add_write(call, operands[0], operands[1], latest)
+        if isinstance(call, ScatterCall):
+            return self._add_scatter(call, *operands)
+        if isinstance(call, RoutineCall) and isinstance(call.runner, StandInRunner):
+            return self._add_twin(call.runner, operands)
         if isinstance(call, EmptyCall):
             _require(call.alignment == 1)
             return _Place(_Buffer(call.spec.high * call.spec.itemsize), 0, call.spec)
@@ -124,7 +130,14 @@ class _Sequencer:
 
     def _constant(self, tensor: Tensor) -> _Place:
         self._held.append(value := evaluate.ready(tensor))
-        return _Place(_Buffer(address=value.address), 0, tensor._spec)
+        return _Place(_Buffer(value.nbytes, address=value.address), 0, tensor._spec)
+
+    def _copy_of_constant(self, constant: _Place) -> _Place:
+        spec = constant.spec
+        _require(spec.is_dense and spec.nbytes == constant.buffer.nbytes > 0)
+        flat, result = spec_of(uint8, (spec.nbytes,)), _new(spec)
+        self._add_small(small.copy_into(flat, flat), [result, constant])
+        return result
 
     def _add_small(self, now: small.SmallStep, words: list[Any], cost: int = 0) -> None:
         _require(now.is_small or small.is_brief(now.cost, cost))
@@ -170,6 +183,28 @@ class _Sequencer:
                 small.copy_into(spec, source.spec.broadcast_to(spec.shape)), [target, source]
             )
 
+    def _add_scatter(
+        self, call: ScatterCall, target: _Place, offsets: _Place, source: _Place
+    ) -> None:
+        _require(target.buffer.address is None and not target.spec.dtype.is_complex)
+        _require(target.buffer not in (offsets.buffer, source.buffer))
+        if target.buffer.number is not None:
+            self._written.add(target.buffer.number)
+        now = small.plan(writes.write_step(call.layout, source.spec, offsets.spec, call.combine))
+        _require(now.is_small)
+        self._add_small(now, [target, source, offsets])
+
+    def _add_twin(self, runner: StandInRunner, operands: list[Any]) -> Any:
+        twin = runner.twin and runner.twin()
+        if isinstance(twin, Call):
+            return self._add(twin, operands)
+        _require(twin and twin.is_short)
+        result = self._add_routine(twin, operands)
+        if twin.has_several:
+            result, has_failed = result
+            self._add_guard(has_failed)
+        return result
+
     def _add_guard(self, has_failed: _Place) -> None:
         """If it fails, the trace runs again prim by prim, so nothing may have been written yet."""
         _require(not self._written)
@@ -194,6 +229,8 @@ class _Sequencer:
         return results if runner.has_several else results[0]
 
     def finish(self, returned: list[int]) -> KernelSequence:
+        if len(returned) == 1 and self._registers[returned[0]].buffer.address is not None:
+            self._registers[returned[0]] = self._copy_of_constant(self._registers[returned[0]])
         _require(self._kernels)
         made: list[tuple[Spec, int]] = []
         places = {number: number for number in returned if number < self._inputs}
@@ -220,11 +257,8 @@ class _Sequencer:
         ]
         has_guards = self._verdict is not None
         function, table, owner = sequence.lay_out(stages, bases + has_guards)
-        held, written, traits = (
-            (self._held, owner),
-            sorted(self._written),
-            (self._is_small, has_guards),
-        )
+        held, written = (self._held, owner), sorted(self._written)
+        traits = self._is_small, has_guards
         return KernelSequence(
             self._device, function, table, held, written, made, views, places, *traits
         )
