@@ -79,7 +79,9 @@ def types_of(primitive):
 def is_listed(primitive):
     """Samplers and what is made on demand have tests of their own."""
     is_sampler = "counter" in inspect.signature(primitive.emit).parameters
-    return not is_sampler and primitive.name not in ("order_key", "unless_overwritten")
+    on_demand = "order_key", "unless_overwritten"
+    only_on_cpu = "coarsened", "packed"  # These also trust their shifts.
+    return not is_sampler and primitive.name not in (*on_demand, *only_on_cpu)
 
 
 PRIMITIVES = [each for each in gc.get_objects() if type(each) is Primitive and is_listed(each)]

@@ -47,7 +47,7 @@ def test_long_sums_of_doubles_never_step_down():
     assert (totals[1:] >= totals[:-1]).all()
 
 
-@pytest.mark.parametrize("count", [0, 1, 2, 3, 20_001])
+@pytest.mark.parametrize("count", [1, 2, 3, 20_001])
 def test_a_shuffle_in_parallel_gives_the_cpus_permutation(count):
     runner = agree(lambda: [rushlight.randperm(count) for _ in range(8 if count < 9 else 1)])
     assert runner.calls[-1].grids[-1].blocks == count // 256 + 1

@@ -22,7 +22,7 @@ def plan_count(length: int) -> Routine:
 
 
 def plan_compact(length: int, itemsize: int | None) -> Routine:
-    """Plan for (mask, starts, out, source), where `starts` has each chunk's place in `out`.
+    """Plan for (mask, ends, out, source), where `ends` has the running total of the counts.
 
     With no `itemsize`, `out` gets the selected positions, and `source` is not read.
     """
@@ -43,7 +43,7 @@ def count_chunks(k: Builder) -> None:
 
 
 def compact_chunks(k: Builder, dtype: DType, keeps_positions: bool) -> None:
-    mask, starts, length = k.pointer(0, bool_), k.pointer(1, int64), k.argument(4)
+    mask, ends, length = k.pointer(0, bool_), k.pointer(1, int64), k.argument(4)
     out, source = k.pointer(2, dtype), k.pointer(3, dtype)
     # Each element is stored, and only a selected one moves the end on, so nothing branches on the
     # mask. That writes one element past the end, which in `out` would be another thread's.
@@ -66,6 +66,6 @@ def compact_chunks(k: Builder, dtype: DType, keeps_positions: bool) -> None:
                 kept.set(end)
         with k.loop(stop & -_GROUP, stop) as position:
             kept.set(take(position, kept.get()))
-        target = out + (starts + chunk).load()
+        target = out + ((ends + chunk).load() - kept.get())
         for position, lanes, count in k.vector_loop(0, kept.get(), k.target.lanes(dtype)):
             (target + position).store((staged + position).load(lanes, count), count)

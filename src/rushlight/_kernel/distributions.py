@@ -15,6 +15,7 @@ from .maths.common import bits_of, odd_series, rarely, sqrt
 from .maths.logarithm import decompose_normal, log1p_reduced
 from .philox import WORD, Words, block
 from .primitives import Primitive
+from .routine import Routine, Work
 
 _BLOCK_COST = 160
 _LOWEST_REJECTION_RATE = 10.0
@@ -30,6 +31,7 @@ class Sampler:
     `transform(words, *parameters)` builds them. Parameters arrive as int64, and a float as the bits
     of a float64. Primitive `n` gives a block's sample `n`, from the key, the counter and the
     parameters; the builder shares their arithmetic, so together they cost one block.
+    `any_of` takes that number first, and after the counter, how many blocks further on to go.
     """
 
     def __init__(
@@ -40,15 +42,31 @@ class Sampler:
             Primitive(name, partial(self._sample, n), cost=_BLOCK_COST // count, result=dtype)
             for n in range(count)
         ]
+        self.any_of = Primitive(name, self._any_of, cost=_BLOCK_COST, result=dtype)
 
     def _sample(self, number: int, key: Value, counter: Value, *parameters: Value) -> Value:
         return self.transform(block(key, counter), *parameters)[number]
 
+    def _any_of(self, number: Value, key: Value, counter: Value, on: Value, *rest: Value) -> Value:
+        result, *others = self.transform(block(key, counter + on), *rest)
+        for own, other in enumerate(others, 1):
+            result = where(number.eq(own), other, result)
+        return result
+
+
+def advance(k: Builder, parameter_count: int) -> None:
+    """Do the prim `draw`, given the parameters, its result, the stream's words and the blocks."""
+    drawn, words = (k.pointer(parameter_count + number, int64) for number in range(2))
+    key, first = words.load(), (words + 1).load()
+    (words + 1).store(first + k.argument(parameter_count + 2))
+    for place, word in enumerate((key, first, *map(k.argument, range(parameter_count)))):
+        (drawn + place).store(word)
+
 
 def fill(k: Builder, sampler: Sampler, dtype: DType, parameter_count: int) -> None:
-    """Write a few samples, given the target, its length, key, counter and parameters."""
-    target, length, key, first = k.pointer(0, dtype), k.argument(1), k.argument(2), k.argument(3)
-    parameters = [k.argument(4 + number) for number in range(parameter_count)]
+    """Write a few samples, given what was drawn, the target and its length."""
+    drawn, target, length = k.pointer(0, int64), k.pointer(1, dtype), k.argument(2)
+    key, first, *parameters = ((drawn + place).load() for place in range(2 + parameter_count))
     lanes, count = k.target.lanes(uint32), sampler.count
     interleaved = [number * lanes + lane for lane in range(lanes) for number in range(count)]
     with k.loop(0, length, lanes * count) as start:
@@ -179,13 +197,17 @@ INTEGERS = {
 
 def shuffle_partner(position: Value) -> Value:
     """Return the place, up to its own, that `shuffle` swaps a position with."""
-    bits = (position.builder.pointer(1, uint64) + position).load()
+    bits = (position.builder.pointer(0, uint64) + position).load()
     return _scaled((bits & WORD, bits >> 32), position)
 
 
+def plan_shuffle(count: int) -> Routine:
+    return Routine(((shuffle, ()),), (Work(1),), (count,))
+
+
 def shuffle(k: Builder) -> None:
-    """Write a permutation by Fisher and Yates's method, given target, bits and length."""
-    target = k.pointer(0, int64)
+    """Write a permutation by Fisher and Yates's method, given bits, target and length."""
+    target = k.pointer(1, int64)
     with k.loop(0, k.argument(2)) as position:
         chosen = target + shuffle_partner(position)
         (target + position).store(chosen.load())

@@ -11,11 +11,11 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 from .._core import dtypes
 from .._core.dtypes import DType, float64, int64
+from .._core.spec import Spec
 from . import arithmetic, maths
 from .builder import Builder, Value, Variable, minimum, where
 from .casts import cast
@@ -218,11 +218,10 @@ def sweep_across(k: Builder, form: Form, is_final: bool) -> None:
                 sweep.write(first_total + chunk * sweep.inner + column(slot), kept(slot))
 
 
-@lru_cache(maxsize=1 << 10)
-def plan_scan(
-    scan: Scan, source: DType, result: DType, outer: int, length: int, inner: int
-) -> Routine:
+def plan_scan(scan: Scan, source: Spec, dim: int, result: DType) -> Routine:
     """Plan a scan of some elements. Its tensors are the source, the result and any positions."""
+    shape = source.shape or (1,)
+    outer, length, inner = math.prod(shape[:dim]), shape[dim], math.prod(shape[dim + 1 :])
     may_regroup = scan.may_regroup(result) and outer * length * inner >= SEQUENTIAL_BELOW
     width, blocks = min(inner, _WIDEST_BLOCK), ceil_div(inner, _WIDEST_BLOCK)
     chunk = length
@@ -239,7 +238,7 @@ def plan_scan(
         stage, lanes = sweep_along, _LANES if may_regroup else 1
     scratch_bytes = members * _WIDEST_BLOCK * int64.itemsize if inner > 1 else 0
     work = Work(tasks, scratch_bytes, scan.cost * outer * length * inner)
-    form = Form(scan, source, result, lanes, chunks > 1)
+    form = Form(scan, source.dtype, result, lanes, chunks > 1)
     stages = (False, True) if form.is_chunked else (True,)
     totals = outer * chunks * inner if form.is_chunked else 1
     return Routine(

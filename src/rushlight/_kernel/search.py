@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._core.dtypes import DType, int32, int64
+from .._core.spec import Spec
 from .arithmetic import exceeds, truncated_quotient
 from .builder import Builder, Value, minimum, where
 from .routine import Routine, Work
@@ -11,14 +12,11 @@ _LANES = 16  # Independent loads, enough to hide the latency of each.
 _VALUES_PER_TASK = 1 << 12
 
 
-def plan_search(
-    dtype: DType, result: DType, rows: int, length: int, count: int, right: bool
-) -> Routine:
-    """Plan for contiguous (sequences, values, out), whose rows have `length` and `count` elements.
-
-    Nothing is empty, and `dtype` is not a half type.
-    """
-    total = rows * count
+def plan_search(sequences: Spec, values: Spec, result: DType, right: bool) -> Routine:
+    """Plan the prim `search`, for (sequences, values, out)."""
+    dtype, length, total = values.dtype, sequences.shape[-1], values.numel
+    rows = sequences.numel // length
+    count = total // rows
     counter = int32 if rows * max(length, count) + _LANES <= int32._highest else int64
     recipe = search, (dtype, result, counter, right, rows > 1)
     work = Work(-(-total // _VALUES_PER_TASK), cost=4 * total * length.bit_length())

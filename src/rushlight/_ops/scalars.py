@@ -40,7 +40,9 @@ def check_fits(number: Scalar, dtype: DType) -> None:
 
 def fill_value(value: Any, dtype: DType) -> Scalar:
     """Return a number or a 0-d tensor as a Python number that `dtype` holds."""
-    if type(value) is float and abs(value) <= LARGEST.get(dtype, -1):
+    if type(value) in (float, int) and abs(value) <= LARGEST.get(dtype, -1):
+        return float(value)
+    if type(value) is int and dtype._is_integer and dtype._lowest <= value <= dtype._highest:
         return value
     if isinstance(value, Tensor) and (shape := value._spec.shape):
         raise RuntimeError(f"value must be a number or a 0-d tensor, but has shape {list(shape)}")

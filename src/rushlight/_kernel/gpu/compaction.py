@@ -69,7 +69,8 @@ def _compact(k: Builder, dtype: DType, keeps_positions: bool) -> None:
     write(counts + warp, count, member.eq(0))
     barrier(k, BLOCK)
     (earlier,) = merge_in_warp(SUM, (read(counts + member, 1, member < warp),), WARP)
-    end = k.variable(read(k.pointer(1, int64) + block_number(k)) + earlier.convert(int64))
+    start = read(k.pointer(1, int64) + (block_number(k) - 1), 1, block_number(k) > 0)
+    end = k.variable(start + earlier.convert(int64))
     with k.loop(0, where(count > 0, k.const(_SHARE), 0), WARP) as step:
         position = _warp_start(k) + member.convert(int64) + step
         is_kept = read(k.pointer(0, bool_) + position, 1, position < length)

@@ -46,7 +46,7 @@ def _resolve(k: Builder) -> None:
         place, before = k.variable(own), k.variable(count)
         with k.loop(0, count):
             step = _last_to_choose(place.get(), before.get())
-            write(k.pointer(0, int64) + own, step, step.ne(_NONE))
+            write(k.pointer(1, int64) + own, step, step.ne(_NONE))
             leave(step.ne(_NONE))
             before.set(place.get())
             place.set(shuffle_partner(place.get()))

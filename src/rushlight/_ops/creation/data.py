@@ -14,7 +14,7 @@ from ..._dispatch import op
 from ..._prims import Tensor, call_user, cast, clone, device_of, op_device
 from ..cuda.interface import from_cuda_array
 from .borrowed import array_in_buffer, copy_of_array, obstacle_to_sharing, share_array
-from .nested import from_nested
+from .nested import from_nested, from_plain
 from .options import Options, as_dtype, check_options
 
 
@@ -60,6 +60,8 @@ def tensor(data: Any, dtype: DType | None = None, **options: Unpack[Options]) ->
     """
     check_options(options)
     dtype = _optional_dtype(dtype)
+    if (result := from_plain(data, dtype)) is not None:
+        return result
     if _is_foreign_cuda_array(data):
         data = from_cuda_array(data)
     if isinstance(data, Tensor):

@@ -7,31 +7,15 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from ... import _prims
-from ..._core import dtypes, layout, promotion
+from ..._core import layout, promotion
 from ..._core.dtypes import DType, Scalar
-from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
 from ..._dispatch import op
 from ..._prims import Tensor
-from ..._prims.legacy import new_array
 from ..scalars import as_number, check_fits
 from .options import MemoryFormat, Options, as_dtype, check_options, shape_of, spec_in, spec_like
 
 Sizes = int | Sequence[int]
-
-
-def filled(number: Scalar, spec: Spec) -> Tensor:
-    """Return a tensor with this dense spec that holds a number that fits, deferred if large."""
-    dtype = spec.dtype
-    if spec.numel >= settings.small or dtype._is_half:
-        return _prims.copy(number, spec)
-    if dtype._is_integer:
-        number = dtypes.wrap(int(number.real), dtype)
-    elif dtype.is_floating_point:
-        number = float(number.real)
-    tensor, array = new_array(spec)
-    array.fill(number)
-    return tensor
 
 
 def check_fill(number: Scalar, spec: Spec) -> None:
@@ -43,7 +27,7 @@ def check_fill(number: Scalar, spec: Spec) -> None:
 def _full(fill_value: Any, spec: Spec) -> Tensor:
     number = as_number(fill_value)
     check_fill(number, spec)
-    return filled(number, spec)
+    return _prims.copy(number, spec)
 
 
 @op
@@ -79,7 +63,7 @@ def zeros(
     tensor([0., 0., 0.])
     """
     check_options(options)
-    return filled(0, spec_of(as_dtype(dtype), shape_of(sizes, size)))
+    return _prims.copy(0, spec_of(as_dtype(dtype), shape_of(sizes, size)))
 
 
 @op
@@ -96,7 +80,7 @@ def ones(
     tensor([[1, 1]], dtype=torch.int32)
     """
     check_options(options)
-    return filled(1, spec_of(as_dtype(dtype), shape_of(sizes, size)))
+    return _prims.copy(1, spec_of(as_dtype(dtype), shape_of(sizes, size)))
 
 
 @op
@@ -220,7 +204,7 @@ def zeros_like(
     tensor([0, 0])
     """
     check_options(options)
-    return filled(0, spec_like(input, dtype, memory_format))
+    return _prims.copy(0, spec_like(input, dtype, memory_format))
 
 
 @op
@@ -237,7 +221,7 @@ def ones_like(
     tensor([1, 1])
     """
     check_options(options)
-    return filled(1, spec_like(input, dtype, memory_format))
+    return _prims.copy(1, spec_like(input, dtype, memory_format))
 
 
 @op
@@ -306,7 +290,7 @@ def new_zeros(
     tensor([0, 0, 0])
     """
     check_options(options)
-    return filled(0, spec_of(as_dtype(dtype, self._spec.dtype), shape_of(sizes, size)))
+    return _prims.copy(0, spec_of(as_dtype(dtype, self._spec.dtype), shape_of(sizes, size)))
 
 
 @op
@@ -323,7 +307,7 @@ def new_ones(
     tensor([1, 1, 1])
     """
     check_options(options)
-    return filled(1, spec_of(as_dtype(dtype, self._spec.dtype), shape_of(sizes, size)))
+    return _prims.copy(1, spec_of(as_dtype(dtype, self._spec.dtype), shape_of(sizes, size)))
 
 
 @op

@@ -15,14 +15,24 @@ from ..._core.layout import Shape
 from ..._core.quiet import quietly
 from ..._core.resources import memory_ceiling
 from ..._core.spec import spec_of
-from ..._prims import Tensor, cast, empty
-from ..._prims.legacy import delivered, new_array
+from ..._prims import Tensor, cast, empty, from_array
+from ..._prims.joining import from_arrays
 from ..precision import values_of
 from ..scalars import as_number, check_fits
 
 _PLAIN_NUMBERS = frozenset((bool, int, float, complex))
 _PLAIN_SEQUENCES = frozenset((list, tuple, range))
 _MANY, _POINTER_BYTES = 1 << 24, 8  # Lists that hold one list many times can promise any number.
+
+
+def from_plain(data: Any, dtype: DType | None) -> Tensor | None:
+    """Do `from_nested` the short way, if given a Python number or a flat list of one kind."""
+    is_flat = type(data) is list or type(data) is tuple
+    kinds = set(map(type, data)) if is_flat else {type(data)}
+    if len(kinds) != 1 or (kind := kinds.pop()) not in _PLAIN_NUMBERS:
+        return None
+    numbers, shape = (data, (len(data),)) if is_flat else ([data], ())
+    return _from_numbers(numbers, kind, shape, dtype or promotion.scalar_dtype(kind))
 
 
 def from_nested(data: Any, dtype: DType | None) -> Tensor:
@@ -93,10 +103,7 @@ def _are_alike(arrays: list[Array], shape: Shape) -> bool:
 
 def _from_arrays(arrays: list[Array], shape: Shape, dtype: DType | None) -> Tensor:
     own = dtypes.from_numpy(arrays[0].dtype)
-    result, target = new_array(spec_of(own, shape))
-    rows = target.view(dtypes.to_numpy(own)).reshape(len(arrays), *arrays[0].shape)
-    np.stack(arrays, out=rows)
-    return cast(delivered(result), dtype or own)
+    return cast(from_arrays(arrays, spec_of(own, shape)), dtype or own)
 
 
 def _widest(kinds: set[type]) -> type:
@@ -133,21 +140,19 @@ def _plain_numbers(level: Any, dtype: DType | None) -> tuple[list[Any], DType]:
 
 
 def _from_numbers(numbers: Any, widest: type, shape: Shape, dtype: DType) -> Tensor:
-    spec = spec_of(dtype, shape)
-    if not spec.numel:
-        return empty(spec)
+    if 0 in shape:
+        return empty(spec_of(dtype, shape))
     if widest is complex and not (dtype.is_complex or dtype is dtypes.bool_):
         raise TypeError(f"the data has complex numbers, which {dtype} cannot hold")
     if dtype._is_half:
         return cast(_from_numbers(numbers, widest, shape, float64), dtype)
-    result, array = new_array(spec)
     try:
-        quietly(array.reshape(-1).__setitem__, ..., numbers)
+        array = quietly(np.array, numbers, dtype._numpy)
     except (OverflowError, ValueError):  # Beyond the type's range, or NaN.
         if not dtype._is_integer:
             raise
-        array.reshape(-1)[...] = _integers(numbers, dtype)
-    return delivered(result)
+        array = np.array(_integers(numbers, dtype), dtype._numpy)
+    return from_array(array if len(shape) == 1 else array.reshape(shape), dtype)
 
 
 def _integers(numbers: Any, dtype: DType) -> list[int]:

@@ -6,19 +6,14 @@ import math
 import operator
 from typing import Any, Unpack, overload
 
-import numpy as np
-
 from ..._core import dtypes, promotion
-from ..._core.dtypes import Array, DType, Scalar, complex128, float32, float64, int32, int64
-from ..._core.quiet import quietly
-from ..._core.settings import settings
+from ..._core.dtypes import DType, Scalar, complex128, float32, float64, int32, int64
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.primitives import WHERE
-from ..._prims import Tensor, apply, cast, copy, from_array, join_parts, positions, view
+from ..._prims import Tensor, apply, cast, copy, join_parts, positions, view
 from ..precision import LARGEST, rounded
 from ..scalars import as_number, check_fits
-from .fills import filled
 from .options import Options, as_dtype, check_options
 
 Bound = float | Tensor
@@ -47,9 +42,6 @@ def _progression(start: Any, step: Any, count: int, dtype: DType) -> Tensor:
             start, step = _in_64_bits(start, step, count, dtype)
     else:
         working = float32 if dtype._is_half else float64
-    if count < settings.small and not dtype._is_half:
-        counted = np.arange(count, dtype=working._numpy)
-        return from_array(counted if (start, step) == (0, 1) else counted * step + start, dtype)
     if (start, step) == (0, 1):
         return _counting(count, dtype)
     result = _counting(count, working)
@@ -175,20 +167,13 @@ def _evenly_spaced(start: Any, end: Any, steps: int, precision: DType) -> Tensor
     The step is rounded to `precision`. Like PyTorch, a half type also rounds each product.
     """
     if steps < 2:
-        return filled(start, spec_of(float64, (steps,)))
+        return copy(start, spec_of(float64, (steps,)))
     step = _rounded(_rounded(end - start, precision) / _rounded(steps - 1, precision), precision)
     working = precision if precision._is_half else float64
-    if steps < settings.small and working is float64:
-        return from_array(quietly(_evenly_spaced_array, start, end, step, steps))
     position = _counting(steps, float64)
     rising = cast(position, working) * step + start
     falling = cast(position - (steps - 1), working) * step + end
     return apply(WHERE, position < steps // 2, rising, falling)
-
-
-def _evenly_spaced_array(start: float, end: float, step: float, steps: int) -> Array:
-    rising, falling = np.arange(steps // 2), np.arange(steps // 2 - steps + 1, 1)
-    return np.concatenate([rising * step + start, falling * step + end])
 
 
 def _spaced_complex(start: complex, end: complex, steps: int, dtype: DType) -> Tensor:

@@ -3,33 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
 from ..._core import layout
-from ..._core.dtypes import int64
+from ..._core.device import CPU, NoDataError
+from ..._core.dtypes import bool_, int64
 from ..._core.spec import Spec, spec_of
+from ..._dispatch import op
 from ..._prims import (
     Operand,
     Tensor,
     assign,
-    broadcast,
     cast,
     check_distinct,
     copy,
     device_of,
     empty,
+    gather,
     moved,
+    scatter,
     view,
     view_with,
 )
-from ..._prims.legacy import gather, is_on_gpu, scatter
+from ..._prims.indexing import compress, flat_offsets, true_positions
 from ..checks import check_same_dtype
 from ..shaping.reshaping import _reshaped
 from .combining import combine
 from .keys import MASK_TYPES, Pick
-from .masks import replaced_where, selected, true_positions
-from .offsets import added, checked, flat_offsets, padded, read_slices, scaled, unexpanded
+from .masks import replaced_where
+from .offsets import Place, added, checked, padded, slices_at, unexpanded
+
+_OF_MASK = -1  # In place of a pick's last member, once its mask has become row-major positions.
 
 # Indices, and the first and past-the-last dimensions they stand for.
 _Claim = tuple[Spec, int, int]
@@ -69,116 +75,141 @@ def _placement(base: Spec, claims: tuple[_Claim, ...]) -> _Placement:
     return _Placement(spec_of(base.dtype, shape, strides), result, trailing, order)
 
 
-def _check_mask_shape(base: Tensor, pick: Pick) -> None:
-    mask, start, dim = pick
-    shape = mask._spec.shape
-    expected = base._spec.shape[start : start + len(shape)]
+def _beside(base: Tensor, index: Tensor) -> Tensor:
+    """Return indices on the tensor's device. They may be there, or on the CPU."""
+    device, own = device_of(base), device_of(index)
+    if own is not device and own is not CPU:
+        raise RuntimeError(
+            f"the indices are on {own}, but must be on the CPU or on the same device as the "
+            f"tensor, which is on {device}"
+        )
+    return moved(index, device)
+
+
+def _mask_of(base: Tensor, pick: Pick) -> Tensor:
+    mask, start, stop, dim = pick
+    shape, expected = mask._spec.shape, base._spec.shape[start:stop]
     if shape != expected:
         raise IndexError(
             f"a mask of shape {list(shape)} does not match the indexed sizes {list(expected)}, "
             f"which start at dimension {dim}"
         )
+    return cast(mask, bool_)
 
 
-def _resolve(base: Tensor, picks: Sequence[Pick]) -> tuple[_Placement, list[Tensor], list[_Claim]]:
-    """Turn each pick into checked row-major positions within the dimensions that it stands for."""
-    indices, claims = [], []
-    for pick in picks:
-        index, start, _ = pick
-        stop = start + 1
-        if index._spec.dtype in MASK_TYPES:
-            _check_mask_shape(base, pick)
-            index, stop = true_positions(index), start + len(index._spec.shape)
-        indices.append(index)
-        claims.append((index._spec, start, stop))
-    placement = _placement(base._spec, tuple(claims))
-    are_used = all(index._spec.numel for index in indices)
-    for number, (index, start, dim) in enumerate(picks):
-        size = base._spec.shape[start]
-        if index._spec.dtype not in MASK_TYPES:
-            index = unexpanded(index)
-            is_read = placement.result.numel or (are_used and not size)
-            indices[number] = (
-                checked(index, dim, size, wraps=True) if is_read else cast(index, int64)
-            )
-    return placement, indices, claims
+def _without_masks(base: Tensor, picks: Sequence[Pick]) -> list[Pick]:
+    """Deal with all that depends on data, so that the rest of the work can be traced."""
+    return [
+        (true_positions(_mask_of(base, pick)), pick[1], pick[2], _OF_MASK)
+        if pick[0]._spec.dtype in MASK_TYPES
+        else pick
+        for pick in picks
+    ]
 
 
-def _offsets(base: Tensor, indices: Sequence[Tensor], claims: Sequence[_Claim]) -> Tensor:
-    shape, strides = base._spec.shape, base._spec.strides
-    return added(
-        [
-            scaled(index, strides[start])
-            if stop == start + 1
-            else flat_offsets(index, shape[start:stop], strides[start:stop])
-            for index, (_, start, stop) in zip(indices, claims, strict=True)
-        ]
+def _located(base: Tensor, picks: Sequence[Pick]) -> tuple[_Placement, Tensor]:
+    """Check the picks, and return their placement and the offsets that go with it."""
+    spec = base._spec
+    placement = _placement(
+        spec, tuple([(each._spec, start, stop) for each, start, stop, _ in picks])
     )
+    are_used = all(pick[0]._spec.numel for pick in picks)
+    offsets = []
+    for given, start, stop, dim in picks:
+        index, size = unexpanded(_beside(base, given)), spec.shape[start]
+        if dim == _OF_MASK:
+            offsets.append(flat_offsets(index, spec.shape[start:stop], spec.strides[start:stop]))
+        elif placement.result.numel or (are_used and not size):
+            offsets.append(checked(index, dim, size, spec.strides[start], wraps=True))
+        else:
+            offsets.append(cast(index, int64))
+    return placement, padded(added(offsets), placement.trailing)
 
 
-def _permuted(tensor: Tensor, order: Sequence[int]) -> Tensor:
-    shape, strides = tensor._spec.shape, tensor._spec.strides
-    return view(tensor, tuple([shape[d] for d in order]), tuple([strides[d] for d in order]))
-
-
-def beside(base: Tensor, picks: Sequence[Pick]) -> list[Pick]:
-    """Return the picks on the tensor's device. Indices may be there, or on the CPU."""
-    device = device_of(base)
-    for index, _, _ in picks:
-        if is_on_gpu(index) and device_of(index) is not device:
-            raise RuntimeError(
-                f"the indices are on {device_of(index)}, but must be on the CPU or on the same "
-                f"device as the tensor, which is on {device}"
-            )
-    return [(moved(index, device), start, dim) for index, start, dim in picks]
-
-
-def getitem(base: Tensor, picks: Sequence[Pick]) -> Tensor:
-    """Return a copy of what the picks choose."""
-    picks = beside(base, picks)
+def _plain_place(base: Tensor, picks: Sequence[Pick]) -> Place | None:
+    """Do `_located` the short way, if there is one index tensor and all is contiguous."""
+    index, start, _, dim = picks[0]
+    spec = base._spec
     if (
-        len(picks) == 1
-        and picks[0][0]._spec.dtype in MASK_TYPES
-        and picks[0][0]._spec.shape == base._spec.shape
+        len(picks) > 1
+        or dim != start
+        or not (spec.numel and spec.is_contiguous and index._spec.is_contiguous)
     ):
-        return selected(base, picks[0][0])
-    placement, indices, claims = _resolve(base, picks)
-    spec = placement.result
+        return None
+    return slices_at(base, start, _beside(base, index), wraps=True)
+
+
+def _permuted(spec: Spec, order: Sequence[int]) -> Spec:
+    shape, strides = (tuple([each[dim] for dim in order]) for each in (spec.shape, spec.strides))
+    return spec_of(spec.dtype, shape, strides)
+
+
+def read(base: Tensor, picks: Sequence[Pick]) -> Tensor:
+    """Return a copy of what the picks choose."""
+    first, start, stop, _ = picks[0]
+    if len(picks) > 1:
+        picks = _without_masks(base, picks)
+    elif first._spec.dtype in MASK_TYPES:
+        spec = base._spec
+        if not start and (spec.is_contiguous or stop == len(spec.shape)):
+            return compress(base, _beside(base, _mask_of(base, picks[0])))
+        picks = _without_masks(base, picks)
+    return _read(base, *picks)
+
+
+@op(mixes_devices=True)
+def _read(base: Tensor, *picks: Pick) -> Tensor:
+    if (place := _plain_place(base, picks)) is not None:
+        return gather(base, *place)
+    placement, offsets = _located(base, picks)
+    source, spec = placement.source, placement.result
     if not spec.numel:
         return empty(spec)
-    index_spec, start, stop = claims[-1]
-    if stop - claims[0][1] == 1 and spec.is_contiguous and 0 not in index_spec.strides:
-        return view_with(read_slices(base, start, indices[0]), spec)
-    source = view_with(base, placement.source)
-    offsets = padded(_offsets(base, indices, claims), placement.trailing)
     if not spec.is_contiguous:
-        offsets = _permuted(broadcast(offsets, spec.shape), placement.order)
+        offsets = view_with(
+            offsets, _permuted(offsets._spec.broadcast_to(spec.shape), placement.order)
+        )
         source = _permuted(source, placement.order)
-    return view_with(gather(source, offsets), spec)
+    return view_with(gather(base, source, offsets), spec)
 
 
-def write(base: Tensor, picks: Sequence[Pick], value: Operand, accumulate: bool = False) -> None:
+def write(base: Tensor, picks: Sequence[Pick], value: Operand, accumulate: bool) -> None:
     """Write a tensor that broadcasts, or a number that fits, to what the picks choose."""
+    if len(picks) == 1 and picks[0][0]._spec.dtype not in MASK_TYPES:
+        _write(base, value, accumulate, *picks)
+    elif len(picks) == 1 and _is_constant(value) and not accumulate:
+        _fill(base, value, *picks)
+    else:
+        with suppress(NoDataError):  # Then there is nothing to write to.
+            _write(base, value, accumulate, *_without_masks(base, picks))
+
+
+def _is_constant(value: Operand) -> bool:
+    return not isinstance(value, Tensor) or value._spec.numel == 1
+
+
+@op(writes=True, mixes_devices=True)
+def _fill(base: Tensor, value: Operand, pick: Pick) -> None:
     spec = base._spec
-    first, start, _ = picks[0]
-    is_constant = not isinstance(value, Tensor) or value._spec.numel == 1
-    if len(picks) == 1 and first._spec.dtype in MASK_TYPES and is_constant and not accumulate:
-        _check_mask_shape(base, picks[0])
-        if isinstance(value, Tensor):
-            value = cast(view(value, (), ()), spec.dtype)
-        mask = padded(first, len(spec.shape) - start - len(first._spec.shape))
-        assign(base, replaced_where(base, mask, value), is_fresh=True)
-        return
+    mask = padded(_beside(base, _mask_of(base, pick)), len(spec.shape) - pick[2])
     if isinstance(value, Tensor):
-        check_same_dtype(base._spec.dtype, value._spec.dtype, "source")
+        value = cast(view(value, (), ()), spec.dtype)
+    assign(base, replaced_where(base, mask, value), is_fresh=True)
+
+
+@op(writes=True, mixes_devices=True)
+def _write(base: Tensor, value: Operand, accumulate: bool, *picks: Pick) -> None:
+    spec = base._spec
+    if isinstance(value, Tensor):
+        check_same_dtype(spec.dtype, value._spec.dtype, "source")
     else:
         value = copy(value, spec_of(spec.dtype, ()))
-    if not spec.is_dense and (accumulate or not is_constant):
+    if not spec.is_dense and (accumulate or not _is_constant(value)):
         check_distinct(base)
-    placement, indices, claims = _resolve(base, picks)
-    target = view_with(base, placement.source)
-    offsets = padded(_offsets(base, indices, claims), placement.trailing)
+    if (place := _plain_place(base, picks)) is None:
+        placement, offsets = _located(base, picks)
+        place = placement.source, offsets
     if accumulate:
-        combine(base, target, offsets, value, "sum")
+        combine(base, place, value, "sum")
     else:
-        scatter(target, offsets, value)
+        scatter(base, *place, value)

@@ -2,36 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-
-import numpy as np
+from collections.abc import Collection
 
 from ..._core import dtypes
-from ..._core.device import CPU
-from ..._core.dtypes import bool_, int64
-from ..._core.quiet import quietly
-from ..._core.spec import spec_of
-from ..._devices.cpu.stand_ins import _elements
+from ..._core.dtypes import DType, bool_, int64
+from ..._core.spec import Spec, spec_of
 from ..._kernel import reductions
 from ..._kernel.primitives import MAXIMUM
 from ..._prims import (
+    Operand,
     Tensor,
     apply,
-    array_of,
     assign,
-    assign_across,
-    bytes_of,
+    broadcast,
     cast,
     clone,
+    contiguous,
     copy,
+    empty,
     from_array,
-    make_ready,
-    moved,
-    over,
+    gather,
+    is_quantized,
+    scatter,
     view,
 )
-from ..._prims.legacy import gather, is_on_gpu, on, scatter
-from .offsets import anywhere, may_alias, storage_positions
+from ..._prims.indexing import multiplied_at, search
+from ..._prims.sorting import sort
+from .offsets import Place, anywhere, element_offsets, flattened, unexpanded
 
 _REDUCTIONS = {
     "sum": reductions.SUM,
@@ -40,8 +37,7 @@ _REDUCTIONS = {
     "amax": reductions.MAX,
     "amin": reductions.MIN,
 }
-_FACTORS_BETWEEN_SIGNALS = 1 << 20
-_SORTING_COST = 64  # Of finding one distinct offset, in elements copied.
+_SORTING_COST = 64  # Of finding one element's slot, in elements copied.
 
 
 def check_mode(mode: str, allowed: Collection[str] = _REDUCTIONS) -> None:
@@ -50,90 +46,79 @@ def check_mode(mode: str, allowed: Collection[str] = _REDUCTIONS) -> None:
 
 
 def combine(
-    input: Tensor,
-    target: Tensor,
-    offsets: Tensor,
-    source: Tensor,
-    mode: str,
-    include_self: bool = True,
+    input: Tensor, place: Place, source: Tensor, mode: str, include_self: bool = True
 ) -> None:
-    """Reduce `source` into `input`, at the view and the offsets that `scatter` would be given."""
-    dtype = input._spec.dtype
+    """Reduce `source` into some elements of `input`."""
+    (layout, offsets), spec = place, input._spec
+    dtype = spec.dtype
     if (dtype.is_complex and mode in ("amax", "amin")) or (dtype is bool_ and mode == "mean"):
         raise NotImplementedError(f"the reduction {mode!r} is not supported for {dtype}")
-    source._spec.broadcast_to(target._spec.shape)
-    if not target._spec.numel:
+    source._spec.broadcast_to(layout.shape)
+    if not layout.numel:
         return
     needs_workspace = dtype._is_half or mode == "mean" or (dtype.is_complex and mode == "prod")
-    if not (needs_workspace or (input.is_quantized and not include_self)):
+    if not (needs_workspace or (is_quantized(input) and not include_self)):
         if not include_self:  # The first write must not change what the second one reads.
-            offsets, source = _apart_from(input, offsets), _apart_from(input, source)
-        _reduce(target, offsets, source, mode, include_self)
-        return
-    work, place, offsets, write_back = _workspace(input, target, offsets)
-    _reduce(place, offsets, source, mode, include_self)
-    if mode == "mean":
-        counts = copy(int(include_self), spec_of(int64, work._spec.shape))
-        counted = view(counts, place._spec.shape, place._spec.strides, place._offset)
-        _reduce(counted, offsets, from_array(1, int64), "sum", True)
-        counts = apply(MAXIMUM, counts, 1)
-        if dtype._is_integer:
-            work = cast(work // (counts if dtype.is_signed else cast(counts, dtypes.uint64)), dtype)
-        else:
-            work = work / counts
-    write_back(work)
-
-
-def _apart_from(input: Tensor, tensor: Tensor) -> Tensor:
-    return clone(tensor) if may_alias(tensor, input) else tensor
-
-
-def _reduce(target: Tensor, offsets: Tensor, source: Tensor, mode: str, include_self: bool) -> None:
-    reduction, dtype = _REDUCTIONS[mode], target._spec.dtype
-    if not include_self:
-        scatter(target, offsets, from_array(reduction.identity(dtype), dtype))
-    if dtype.is_complex and mode == "prod" and is_on_gpu(target):
-        whole = moved(bytes_of(target._storage), CPU)
-        with on(CPU):
-            place = over(whole._storage, target._spec, target._offset)
-            _reduce(place, moved(offsets, CPU), moved(source, CPU), mode, True)
-        assign_across(bytes_of(target._storage), whole)
-    elif dtype.is_complex and mode == "prod":
-        # A kernel combines each part alone. The target is a workspace, which nothing else reads.
-        factors = np.broadcast_to(array_of(source), target._spec.shape)
-        make_ready(target, offsets)
-        elements, chosen = _elements(target, target._spec, offsets)
-        chosen = np.broadcast_to(chosen, factors.shape)
-        for start in range(0, factors.size, _FACTORS_BETWEEN_SIGNALS):
-            part = slice(start, start + _FACTORS_BETWEEN_SIGNALS)
-            quietly(np.multiply.at, elements, chosen.flat[part], factors.flat[part])
+            source, offsets = clone(unexpanded(source)), clone(offsets)
+            _forget(input, place, mode)
+        scatter(input, layout, offsets, source, _REDUCTIONS[mode].combine)
+    elif spec.high - spec.low > _SORTING_COST * layout.numel or is_quantized(input):
+        _through_slots(input, place, source, mode, include_self)
     else:
-        scatter(target, offsets, source, reduction.combine)
+        work = _laid_out_like(spec, input, dtypes.widened(dtype))
+        assign(input, _reduced(work, place, source, mode, include_self))
 
 
-def _workspace(
-    input: Tensor, target: Tensor, offsets: Tensor
-) -> tuple[Tensor, Tensor, Tensor, Callable[[Tensor], None]]:
-    """Copy the elements that a scatter touches to a flat tensor, in which half types are widened.
+def _laid_out_like(spec: Spec, source: Operand, dtype: DType) -> Tensor:
+    """Return a copy with these strides, gaps and all, so that the same offsets serve for it."""
+    if spec.is_dense:
+        return copy(source, spec_of(dtype, spec.shape, spec.strides))
+    span = empty(spec_of(dtype, (spec.high - spec.low,)))
+    assign(result := view(span, spec.shape, spec.strides, -spec.low), source)
+    return result
 
-    Return it, the view and offsets that scatter into it, and a function that puts a result back.
-    """
-    spec, shape = input._spec, target._spec.shape
-    wide, span = dtypes.widened(spec.dtype), spec.high - spec.low
-    if span <= _SORTING_COST * target._spec.numel and not input.is_quantized:
-        work = copy(view(input, (span,), None, spec.low), spec_of(wide, (span,)))
-        place = view(work, shape, target._spec.strides, target._offset - input._offset - spec.low)
 
-        def write_all(result: Tensor) -> None:
-            assign(input, view(result, spec.shape, spec.strides, -spec.low))
+def _of_type(layout: Spec, dtype: DType) -> Spec:
+    return spec_of(dtype, layout.shape, layout.strides)
 
-        return work, place, offsets, write_all
-    touched = (storage_positions(target, offsets) - input._offset).expand(shape)
-    home_offsets, slots = touched.unique(return_inverse=True)
-    home = anywhere(input, home_offsets._spec.shape)
-    work = cast(gather(home, home_offsets), wide)
 
-    def write_touched(result: Tensor) -> None:
-        scatter(home, home_offsets, result)
+def _forget(target: Tensor, place: Place, mode: str) -> None:
+    (layout, offsets), dtype = place, target._spec.dtype
+    identity = from_array(_REDUCTIONS[mode].identity(dtype), dtype)
+    scatter(target, _of_type(layout, dtype), offsets, identity)
 
-    return work, anywhere(work, shape), view(slots, shape, None), write_touched
+
+def _reduced(work: Tensor, place: Place, source: Tensor, mode: str, include_self: bool) -> Tensor:
+    """Do `combine` to a new tensor, which is not of a half type, and return the result."""
+    (layout, offsets), spec = place, work._spec
+    dtype = spec.dtype
+    if not include_self:
+        _forget(work, place, mode)
+    if dtype.is_complex and mode == "prod":  # A kernel would combine each part alone.
+        span = view(work, (spec.high - spec.low,), None, spec.low)
+        places = broadcast(element_offsets(layout, offsets) - spec.low, layout.shape)
+        products = multiplied_at(span, places, broadcast(source, layout.shape))
+        return view(products, spec.shape, spec.strides, -spec.low)
+    scatter(work, _of_type(layout, dtype), offsets, source, _REDUCTIONS[mode].combine)
+    if mode != "mean":
+        return work
+    counts = _laid_out_like(spec, int(include_self), int64)
+    scatter(counts, _of_type(layout, int64), offsets, from_array(1, int64), reductions.SUM.combine)
+    counts = apply(MAXIMUM, counts, 1)
+    if not dtype._is_integer:
+        return work / counts
+    return cast(work // (counts if dtype.is_signed else cast(counts, dtypes.uint64)), dtype)
+
+
+def _through_slots(
+    input: Tensor, place: Place, source: Tensor, mode: str, include_self: bool
+) -> None:
+    """Work on a copy of only the touched elements. Where one comes twice, its last slot serves."""
+    shape = place[0].shape
+    touched = contiguous(broadcast(element_offsets(*place), shape))
+    homes = sort(flattened(touched))
+    slots = search(homes, touched, right=True, dtype=int64) - 1
+    layout = anywhere(input, homes._spec.shape)
+    work = cast(gather(input, layout, homes), dtypes.widened(layout.dtype))
+    result = _reduced(work, (anywhere(work, shape), slots), source, mode, include_self)
+    scatter(input, layout, homes, result)  # The last write to an element wins.

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+from ... import _prims
 from ..._core import layout
 from ..._core.dtypes import Scalar, int64
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, broadcast, check_distinct, clone, copy, empty, legacy, view
+from ..._prims import Tensor, broadcast, check_distinct, clone, copy, empty, view
+from ..._prims.indexing import flat_offsets
 from ..checks import check_same_dtype
 from ..scalars import fill_value
 from .combining import check_mode, combine
 from .offsets import (
+    Place,
     anywhere,
     check_type,
     checked,
     dense_copy,
-    flat_offsets,
     flattened,
-    scaled,
     unexpanded,
     with_dimension,
 )
@@ -44,14 +45,15 @@ def _check_covers(tensor: Tensor, role: str, index: Tensor, dim: int | None) -> 
             )
 
 
-def _along(input: Tensor, dim: int, index: Tensor, wraps: bool = False) -> tuple[Tensor, Tensor]:
-    """Return the view and the offsets with which each index chooses a place along `dim`."""
+def _along(input: Tensor, dim: int, index: Tensor, wraps: bool = False) -> Place:
+    """Let each index choose an element along `dim`."""
     check_type(index)
     _check_covers(input, "input", index, dim)
     spec, shape = with_dimension(input)._spec, index._spec.shape
-    chosen = checked(unexpanded(index), dim, spec.shape[dim], wraps=wraps, error=RuntimeError)
+    size, stride = spec.shape[dim], spec.strides[dim]
+    offsets = checked(unexpanded(index), dim, size, stride, wraps=wraps, error=RuntimeError)
     strides = (*spec.strides[:dim], 0, *spec.strides[dim + 1 :])
-    return view(input, shape, strides[: len(shape)]), scaled(chosen, spec.strides[dim])
+    return spec_of(spec.dtype, shape, strides[: len(shape)]), offsets
 
 
 @op
@@ -67,7 +69,7 @@ def gather(
     dim = layout.wrap_dim(dim, len(input._spec.shape))
     if not index._spec.numel:
         return empty(spec_of(input._spec.dtype, index._spec.shape))
-    return legacy.gather(*_along(input, dim, index))
+    return _prims.gather(input, *_along(input, dim, index))
 
 
 @op
@@ -94,11 +96,11 @@ def take_along_dim(
     rest = layout.broadcast_shapes(own[:dim] + own[dim + 1 :], other[:dim] + other[dim + 1 :])
     input = broadcast(input, rest[:dim] + own[dim : dim + 1] + rest[dim:])
     indices = broadcast(indices, rest[:dim] + other[dim : dim + 1] + rest[dim:])
-    return legacy.gather(*_along(input, dim, indices, wraps=True))
+    return _prims.gather(input, *_along(input, dim, indices, wraps=True))
 
 
-def _in_row_major_order(input: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the view and the offsets with which each index chooses any element."""
+def _in_row_major_order(input: Tensor, index: Tensor) -> Place:
+    """Let each index choose any element."""
     check_type(index, (int64,))
     spec = input._spec
     offsets = flat_offsets(checked(index, 0, spec.numel, wraps=True), spec.shape, spec.strides)
@@ -112,7 +114,7 @@ def take(input: Tensor, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     >>> rushlight.tensor([[1, 2], [3, 4]]).take(rushlight.tensor([0, -1]))
     tensor([1, 4])
     """
-    return legacy.gather(*_in_row_major_order(input, index))
+    return _prims.gather(input, *_in_row_major_order(input, index))
 
 
 @op
@@ -137,11 +139,11 @@ def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False)
             f"the source has {source._spec.numel} elements, but must have as many as the index, "
             f"which has {index._spec.numel}"
         )
-    target, offsets = _in_row_major_order(input, flattened(index))
+    place = _in_row_major_order(input, flattened(index))
     if accumulate:
-        combine(input, target, offsets, flattened(source), "sum")
+        combine(input, place, flattened(source), "sum")
     else:
-        legacy.scatter(target, offsets, flattened(source))
+        _prims.scatter(input, *place, flattened(source))
     return input
 
 
@@ -165,11 +167,11 @@ def _scatter(
         source = view(src, shape, with_dimension(src)._spec.strides[: len(shape)])
     else:
         source = copy(fill_value(src, dtype), spec_of(dtype, ()))
-    target, offsets = _along(input, dim, index)
+    place = _along(input, dim, index)
     if mode is None:
-        legacy.scatter(target, offsets, source)
+        _prims.scatter(input, *place, source)
     else:
-        combine(input, target, offsets, source, mode, include_self)
+        combine(input, place, source, mode, include_self)
     return input
 
 

@@ -11,15 +11,21 @@ import numpy as np
 
 from ..._core import layout
 from ..._core.dtypes import Array, DType, bool_, int32, int64, uint8, uint32, uint64
-from ..._prims import Tensor, array_of, from_array, view
+from ..._lazy.base import Tensor
+from ..._prims import array_of, from_array, views
+from ..._prims.indexing import out_of_bounds
 from ..creation.nested import leading_shape
+from ..shaping.windows import as_position
 
-# An index tensor or a mask, the view's dimension where it starts, and that dimension's own number.
-Pick = tuple[Tensor, int, int]
+# An index tensor or a mask; the view's dimensions that it stands for, as a start and a stop; and
+# the number that the first of them had, for errors.
+Pick = tuple[Tensor, int, int, int]
 
 MASK_TYPES = (bool_, uint8)
+_INDEX_TYPES = (int64, int32, *MASK_TYPES)
 _PLAIN: frozenset[type] = frozenset((int, slice, type(None), type(Ellipsis)))
-_COMPOUND = (Tensor, slice, list, tuple, range, np.ndarray)
+_BOOLS, SEQUENCES = (bool, np.bool_), (list, tuple, range, np.ndarray)
+_COMPOUND = (Tensor, slice, *SEQUENCES)
 _SIGNED_TWINS = {uint32: int32, uint64: int64}
 _LONGEST_TUPLE_LIKE = 31
 _LONGEST_STEP = 1 << 31
@@ -31,24 +37,20 @@ def index_type(index: Tensor) -> DType:
     return _SIGNED_TWINS.get(dtype, dtype)
 
 
-def out_of_bounds(index: int, dim: int, size: int) -> str:
-    return f"index {index} is out of bounds for dimension {dim} with size {size}"
-
-
-def as_items(key: Any) -> Sequence[Any]:
+def _as_items(key: Any) -> tuple[Any, ...]:
     """Return a key's items. As in PyTorch, a short list of lists or slices stands for a tuple."""
     if isinstance(key, tuple):
-        return key
+        return tuple(key)
     if isinstance(key, list) and len(key) <= _LONGEST_TUPLE_LIKE:
         for item in key:
             if item is None or item is ... or isinstance(item, _COMPOUND):
-                return key
+                return tuple(key)
     return (key,)
 
 
-def split(input: Tensor, items: Sequence[Any]) -> tuple[Tensor, list[Pick]]:
+def split(input: Tensor, key: Any) -> tuple[Tensor, list[Pick]]:
     """Apply the integers, slices, `None` and `...`, and return the items that are left."""
-    spec = input._spec
+    items, spec = _as_items(key), input._spec
     sizes, steps, offset = spec.shape, spec.strides, 0
     rank, dim = len(sizes), 0
     shape: tuple[int, ...] = ()
@@ -56,12 +58,12 @@ def split(input: Tensor, items: Sequence[Any]) -> tuple[Tensor, list[Pick]]:
     picks: list[Pick] = []
     for item in items:
         kind: type = type(item)
-        if kind not in _PLAIN:
+        if kind is not int and kind not in _PLAIN:
             item = _normalised(item)
             kind = type(item)
         if item is None or kind is bool:
             if item is not None:
-                picks.append((from_array([item]), len(shape), dim))
+                picks.append((from_array([item]), len(shape), len(shape) + 1, dim))
             shape += (1,)
             strides += (sizes[dim] * steps[dim] if dim < rank else 1,)
             if len(shape) > layout.MAX_RANK:
@@ -97,14 +99,14 @@ def split(input: Tensor, items: Sequence[Any]) -> tuple[Tensor, list[Pick]]:
             end = dim + _width(item)
             if end > rank:
                 raise _too_many(items, rank)
-            picks.append((item, len(shape), dim))
+            picks.append((item, len(shape), len(shape) + end - dim, dim))
             shape += sizes[dim:end]
             strides += steps[dim:end]
             dim = end
     if dim < rank:
         shape += sizes[dim:]
         strides += steps[dim:]
-    return view(input, shape, strides, offset), picks
+    return views.view(input, shape, strides, offset), picks
 
 
 def _is_called_by_dask() -> bool:
@@ -118,16 +120,16 @@ def _is_called_by_dask() -> bool:
 
 def _normalised(item: Any) -> Any:
     """Turn an unusual item into an integer, a bool, or an index tensor that has dimensions."""
-    if isinstance(item, (bool, np.bool_)):
-        return bool(item)
-    if isinstance(item, (list, tuple, range, np.ndarray)):
-        item = _tensor_of(item)
     if isinstance(item, Tensor):
         dtype = item._spec.dtype
         if not item._spec.shape and (dtype._is_integer or dtype is bool_):
-            return bool(array_of(item)) if dtype in MASK_TYPES else int(array_of(item))
+            return bool(array_of(item)) if dtype in MASK_TYPES else as_position(item)
         check_index_type(item)
         return item
+    if isinstance(item, _BOOLS):
+        return bool(item)
+    if isinstance(item, SEQUENCES):
+        return _normalised(_tensor_of(item))
     try:
         return operator.index(item)
     except TypeError:
@@ -138,7 +140,7 @@ def _normalised(item: Any) -> Any:
 
 
 def check_index_type(index: Tensor) -> None:
-    if index_type(index) not in (int64, int32, bool_, uint8):
+    if index_type(index) not in _INDEX_TYPES:
         raise IndexError(
             f"an index tensor must be of type int64, int32, uint8 or bool, not {index._spec.dtype}"
         )

@@ -3,38 +3,36 @@
 from __future__ import annotations
 
 import operator
+from contextlib import suppress
+from functools import partial
 from typing import Any, Literal, overload
 
-import numpy as np
-
 from ..._core import layout
-from ..._core.dtypes import Scalar, bool_, int64
-from ..._core.settings import settings
+from ..._core.device import NoDataError
+from ..._core.dtypes import Array, DType, Scalar, bool_, int64
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._kernel import compaction
 from ..._kernel.primitives import WHERE
 from ..._prims import (
     Operand,
     Tensor,
     apply,
-    array_of,
-    assemble,
     assign,
     broadcast,
     cast,
+    check,
     check_distinct,
     contiguous,
     copy,
-    empty,
-    from_array,
+    scatter,
     view,
 )
-from ..._prims.legacy import gather, is_on_gpu, run_routine, scatter
+from ..._prims.indexing import compress, flat_offsets, true_coordinates, true_positions
 from ..checks import check_same_dtype
-from ..scalars import fill_value
+from ..precision import widen
+from ..scalars import check_fits, fill_value
 from .keys import MASK_TYPES
-from .offsets import anywhere, coordinates, dense_copy, flat_offsets, flattened, with_dimension
+from .offsets import anywhere, dense_copy, flattened, with_dimension
 
 __all__ = [
     "argwhere",
@@ -46,45 +44,18 @@ __all__ = [
 ]
 
 
-def _compacted(mask: Tensor, source: Tensor | None) -> Tensor:
-    """Return what `mask` selects from a contiguous `source`, or with none, the positions."""
-    length = mask._spec.numel
-    if not (mask._spec.dtype in MASK_TYPES and mask._spec.is_contiguous):
-        mask = copy(mask, spec_of(bool_, mask._spec.shape))
-    dtype = int64 if source is None else source._spec.dtype
-    if length < settings.small or not length:
-        found = array_of(mask).ravel().nonzero()[0]
-        return from_array(found if source is None else array_of(source).ravel()[found], dtype)
-    if mask._storage.value.is_shared:
-        mask = dense_copy(mask)  # Both passes must see the same mask, whatever other threads do.
-    counts = empty(spec_of(int64, (compaction.chunks_in(length),)))
-    run_routine("count", compaction.plan_count(length), [mask, counts])
-    if is_on_gpu(mask):
-        starts, total = counts.cumsum(0) - counts, int(counts.sum())
-    else:
-        ends = np.cumsum(array_of(counts))
-        starts, total = from_array(ends - array_of(counts)), int(ends[-1])
-    result = empty(spec_of(dtype, (total,)))
-    if total:
-        routine = compaction.plan_compact(length, None if source is None else dtype.itemsize)
-        values = result if source is None else source
-        run_routine("compact", routine, [mask, starts, result, values])
-    return result
+def _check_array_fits(dtype: DType, number: Array) -> None:
+    check_fits(number.item(), dtype)
 
 
-def true_positions(mask: Tensor) -> Tensor:
-    """Return the row-major positions of the elements that are not zero."""
-    return _compacted(mask, None)
-
-
-def selected(input: Tensor, mask: Tensor) -> Tensor:
-    """Return the elements that a mask of the same shape selects."""
-    spec = input._spec
-    # Otherwise the kernel would need a copy of every element, selected or not.
-    if spec.is_contiguous and spec.dtype.itemsize <= 8:
-        return _compacted(mask, input)
-    offsets = flat_offsets(true_positions(mask), spec.shape, spec.strides)
-    return gather(anywhere(input, offsets._spec.shape), offsets)
+def fill_operand(value: Any, target: Tensor) -> Operand:
+    """Do `fill_value` for a target's type, but leave a 0-d tensor as one."""
+    dtype = target._spec.dtype
+    if not isinstance(value, Tensor) or value._spec.shape:
+        return fill_value(value, dtype)
+    if value._spec.dtype is not dtype:
+        check(partial(_check_array_fits, dtype), widen(value))
+    return cast(value, dtype)
 
 
 def replaced_where(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
@@ -106,8 +77,10 @@ def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> 
     tensor([1, 4])
     """
     _check_mask(mask)
-    shape = layout.broadcast_shapes(input._spec.shape, mask._spec.shape)
-    return selected(broadcast(input, shape), broadcast(mask, shape))
+    if mask._spec.shape != input._spec.shape:
+        shape = layout.broadcast_shapes(input._spec.shape, mask._spec.shape)
+        input, mask = broadcast(input, shape), broadcast(mask, shape)
+    return compress(input, cast(mask, bool_))
 
 
 @op
@@ -119,7 +92,7 @@ def masked_fill(input: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
     tensor([1., 2., -inf])
     """
     _check_mask(mask)
-    return contiguous(replaced_where(input, mask, fill_value(value, input._spec.dtype)))
+    return contiguous(replaced_where(input, mask, fill_operand(value, input)))
 
 
 @op(writes=True)
@@ -127,7 +100,7 @@ def masked_fill_(input: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
     """Do `masked_fill` in place, and return the tensor."""
     _check_mask(mask)
     mask = broadcast(mask, input._spec.shape)
-    assign(input, replaced_where(input, mask, fill_value(value, input._spec.dtype)), is_fresh=True)
+    assign(input, replaced_where(input, mask, fill_operand(value, input)), is_fresh=True)
     return input
 
 
@@ -149,17 +122,22 @@ def masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     _check_mask(mask)
     check_distinct(input)
     check_same_dtype(input._spec.dtype, source._spec.dtype, "source")
-    spec = input._spec
-    positions = true_positions(broadcast(mask, spec.shape))
-    shape = positions._spec.shape
+    mask = broadcast(cast(mask, bool_), input._spec.shape)
+    with suppress(NoDataError):
+        _put_in_order(input, true_positions(mask), source)
+    return input
+
+
+@op
+def _put_in_order(input: Tensor, positions: Tensor, source: Tensor) -> None:
+    """As an op of its own, this has a trace for each count that keeps coming."""
+    spec, shape = input._spec, positions._spec.shape
     if source._spec.numel < shape[0]:
         raise RuntimeError(
             f"the mask selects {shape[0]} elements, but the source has only {source._spec.numel}"
         )
-    source = flattened(source)
-    offsets = flat_offsets(positions, spec.shape, spec.strides)
-    scatter(anywhere(input, shape), offsets, view(source, shape, source._spec.strides))
-    return input
+    source, offsets = flattened(source), flat_offsets(positions, spec.shape, spec.strides)
+    scatter(input, anywhere(input, shape), offsets, view(source, shape, source._spec.strides))
 
 
 @overload
@@ -180,8 +158,8 @@ def nonzero(input: Tensor, *, as_tuple: bool = False, out: Tensor | None = None)
     (tensor([0, 1]), tensor([1, 0]))
     """
     if not as_tuple:
-        return argwhere(input)
-    found = argwhere(with_dimension(input))
+        return true_coordinates(cast(input, bool_))
+    found = true_coordinates(cast(with_dimension(input), bool_))
     count, rank = found._spec.shape
     return tuple([view(found, (count,), None, dim * count) for dim in range(rank)])
 
@@ -194,21 +172,7 @@ def argwhere(input: Tensor) -> Tensor:
     tensor([[1],
             [3]])
     """
-    own = input._spec
-    if own.shape and own.numel < settings.small:
-        found = from_array(array_of(cast(input, bool_)).nonzero(), int64)
-        rank, count = found._spec.shape
-        return view(found, (count, rank), (1, count))
-    positions = true_positions(input)
-    count, rank = positions._spec.numel, len(own.shape)
-    spec = spec_of(int64, (count, rank), (1, count) if rank else None)
-    if not spec.numel:
-        return empty(spec)
-    if rank == 1:
-        return view(positions, spec.shape, spec.strides)
-    columns = [(positions._spec, dim * count) for dim in range(rank)]
-    pieces = coordinates(positions, own.shape, own.numel)
-    return view(assemble(spec_of(int64, (rank, count)), pieces, columns), spec.shape, spec.strides)
+    return true_coordinates(cast(input, bool_))
 
 
 @op
@@ -222,6 +186,7 @@ def nonzero_static(
             [-1]])
     """
     result = copy(operator.index(fill_value), spec_of(int64, (size, len(input._spec.shape))))
-    found = argwhere(input)[:size]
-    assign(result[: found._spec.shape[0]], found)
+    with suppress(NoDataError):
+        found = argwhere(input)[:size]
+        assign(result[: found._spec.shape[0]], found)
     return result

@@ -5,32 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from ..._core import dtypes, layout
+from ..._core import dtypes, layout, promotion
 from ..._core.dtypes import DType, Scalar, bool_, int32, int64
-from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.primitives import MINIMUM
-from ..._kernel.search import plan_search
-from ..._prims import (
-    Tensor,
-    apply,
-    array_of,
-    as_operand,
-    cast,
-    contiguous,
-    copy,
-    empty,
-    from_array,
-    result_type,
-)
-from ..._prims.legacy import gather, is_on_gpu, run_routine
-from ..cuda.sorting import sorted_on_gpu
+from ..._prims import Tensor, apply, as_operand, cast, contiguous, copy, gather, result_type, view
+from ..._prims.indexing import coordinates, search
+from ..._prims.sorting import sort
 from ..shaping import stack
 from . import elements as element_ops
-from .offsets import anywhere, check_type, coordinates, flattened
+from .offsets import anywhere, check_type, flattened
 
 __all__ = ["bucketize", "isin", "searchsorted", "unravel_index"]
 
@@ -52,22 +37,15 @@ def _comparable(first: Tensor, second: Tensor, error: type[Exception]) -> tuple[
     if dtype is bool_ or dtype.is_complex:
         raise error(f"{dtype} is not supported; the allowed kinds are integers and floats")
     if dtype._is_integer:  # A 0-d operand must not wrap into the other's narrower type.
-        dtype = result_type(anywhere(first, (1,)), anywhere(second, (1,)))
+        dtype = promotion.promote_types(first._spec.dtype, second._spec.dtype)
     wide = dtypes.widened(dtype)
     return cast(cast(first, dtype), wide), cast(cast(second, dtype), wide)
 
 
 def _search(sequence: Tensor, values: Tensor, right: bool, dtype: DType) -> Tensor:
-    spec, shape = spec_of(dtype, values._spec.shape), sequence._spec.shape
-    if not (spec.numel and shape[-1]):
-        return copy(0, spec)
-    if spec.numel < settings.small and len(shape) == 1:
-        found = array_of(sequence).searchsorted(array_of(values), "right" if right else "left")
-        return from_array(found, dtype)
-    rows, result = math.prod(shape[:-1]), empty(spec)
-    routine = plan_search(values._spec.dtype, dtype, rows, shape[-1], spec.numel // rows, right)
-    run_routine("search", routine, [contiguous(sequence), contiguous(values), result])
-    return result
+    if not (values._spec.numel and sequence._spec.shape[-1]):
+        return copy(0, spec_of(dtype, values._spec.shape))
+    return search(contiguous(sequence), contiguous(values), right=right, dtype=dtype)
 
 
 @op
@@ -158,13 +136,12 @@ def isin(
     if not count:
         return copy(bool(invert), spec_of(bool_, shape))
     if count == 1:
-        nearest = anywhere(tests, ())
+        nearest = view(tests, (), ())
     else:
-        tests = flattened(tests)
-        tests = sorted_on_gpu(tests) if is_on_gpu(tests) else from_array(np.sort(array_of(tests)))
+        tests = sort(flattened(tests))
         found = _search(tests, values, False, int32 if count < int32._highest else int64)
         places = cast(apply(MINIMUM, found, count - 1), int64)
-        nearest = gather(anywhere(tests, shape), places)
+        nearest = gather(tests, anywhere(tests, shape), places)
     return contiguous(values.ne(nearest) if invert else values.eq(nearest))
 
 

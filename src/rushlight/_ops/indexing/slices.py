@@ -5,30 +5,38 @@ from __future__ import annotations
 import operator
 from typing import overload
 
-import numpy as np
-
-from ... import _prims
 from ..._core import layout
 from ..._core.dtypes import Scalar, int32, int64
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.primitives import MUL
-from ..._prims import Tensor, apply, array_of, check_distinct, clone, copy, from_array, view
-from ..._prims.legacy import is_on_gpu, scatter
+from ..._prims import (
+    Tensor,
+    apply,
+    broadcast,
+    cast,
+    check_distinct,
+    clone,
+    copy,
+    gather,
+    positions,
+    scatter,
+    view,
+)
+from ..._prims.indexing import check_repeats, repeated_positions
 from ..checks import check_same_dtype
 from ..scalars import fill_value
 from .combining import check_mode, combine
 from .keys import index_type
+from .masks import fill_operand
 from .offsets import (
     check_type,
-    checked,
     dense_copy,
     flattened,
     read_slices,
     slices_at,
     with_dimension,
 )
-from .searching import searchsorted
 
 __all__ = [
     "index_add",
@@ -60,10 +68,9 @@ def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None =
     if not shape:
         if index._spec.numel != 1:
             raise RuntimeError(f"a 0-d input takes one index, but got {index._spec.numel}")
-        checked(index, 0, 1)
-        return clone(input)
+        return view(gather(input, *slices_at(input, 0, index)), (), None)
     error = RuntimeError if dim == 1 or not shape[dim] else IndexError  # As PyTorch has it.
-    return read_slices(input, dim, checked(index, dim, shape[dim], error=error))
+    return gather(input, *slices_at(input, dim, index, error=error))
 
 
 def _check_source(
@@ -89,12 +96,8 @@ def _reduce_slices(
     dim, index = layout.wrap_dim(dim, rank), _as_list(index)
     check_type(index)
     _check_source(input, dim, index, source, RuntimeError)
-    whole = with_dimension(input)
     error = RuntimeError if mode == "sum" and rank > 1 else IndexError  # As PyTorch has it.
-    target, offsets = slices_at(
-        whole, dim, checked(index, dim, whole._spec.shape[dim], error=error)
-    )
-    combine(whole, target, offsets, source, mode, include_self)
+    combine(input, slices_at(input, dim, index, error=error), source, mode, include_self)
     return input
 
 
@@ -182,8 +185,7 @@ def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tenso
     dim, index = layout.wrap_dim(dim, len(input._spec.shape)), _as_list(index)
     check_type(index, (int64,))
     _check_source(input, dim, index, source, IndexError)
-    whole = with_dimension(input)
-    scatter(*slices_at(whole, dim, checked(index, dim, whole._spec.shape[dim])), source)
+    scatter(input, *slices_at(input, dim, index), source)
     return input
 
 
@@ -201,11 +203,11 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | Scalar) -
 @op(writes=True)
 def index_fill_(input: Tensor, dim: int, index: Tensor, value: Tensor | Scalar) -> Tensor:
     """Do `index_fill` in place, and return the tensor."""
-    dtype, whole = input._spec.dtype, with_dimension(input)
+    dtype = input._spec.dtype
     dim, index = layout.wrap_dim(dim, len(input._spec.shape)), _as_list(index, RuntimeError)
     check_type(index, (int64,), IndexError)
-    source = copy(fill_value(value, dtype), spec_of(dtype, ()))
-    scatter(*slices_at(whole, dim, checked(index, dim, whole._spec.shape[dim], wraps=True)), source)
+    source = copy(fill_operand(value, input), spec_of(dtype, ()))
+    scatter(input, *slices_at(input, dim, index, wraps=True), source)
     return input
 
 
@@ -238,7 +240,7 @@ def repeat_interleave(
             raise TypeError(f"expected a tensor of counts, but got {type(counts).__name__}")
         if len(counts._spec.shape) != 1:
             raise RuntimeError(f"repeats must be 1-d, but has shape {list(counts._spec.shape)}")
-        return _repeated_positions(counts, output_size)
+        return cast(_repeated_positions(counts, output_size), counts._spec.dtype)
     if dim is None:
         input, dim = flattened(input), 0
     shape, strides = input._spec.shape, input._spec.strides
@@ -251,41 +253,28 @@ def repeat_interleave(
                 f"repeats has shape {list(repeats._spec.shape)}, but must hold one count, or one "
                 f"for each of the {shape[dim]} slices along dimension {dim}"
             )
-        counts = view(
-            repeats, (shape[dim],), repeats._spec.strides if repeats._spec.numel > 1 else (0,)
+        counts = (
+            repeats if repeats._spec.shape == (shape[dim],) else broadcast(repeats, (shape[dim],))
         )
-        positions = _repeated_positions(counts, output_size)
-        return read_slices(input, dim, positions.long())
+        return _slices_at_positions(input, dim, _repeated_positions(counts, output_size))
     count, after = operator.index(repeats), dim + 1
-    _check_total(count, count * shape[dim], output_size)
+    check_repeats(count, count * shape[dim], output_size)
     repeated = view(
         input, (*shape[:after], count, *shape[after:]), (*strides[:after], 0, *strides[after:])
     )
     return view(dense_copy(repeated), (*shape[:dim], count * shape[dim], *shape[after:]), None)
 
 
-def _check_total(least: int, total: int, output_size: int | None) -> None:
-    if least < 0:
-        raise RuntimeError(f"repeats cannot be negative, but got {least}")
-    if output_size is not None and output_size != total:
-        raise RuntimeError(f"output_size is {output_size}, but the repeats add up to {total}")
-
-
-def _check_fits_memory(total: float) -> None:
-    if total >= 2.0**62:
-        raise RuntimeError("the repeats add up to more elements than memory can hold")
+_slices_at_positions = op(read_slices)  # This has a trace for each total that keeps coming.
 
 
 def _repeated_positions(repeats: Tensor, output_size: int | None) -> Tensor:
-    dtype = repeats._spec.dtype
     if index_type(repeats) not in (int64, int32):
-        raise NotImplementedError(f"repeats must be of type int64 or int32, not {dtype}")
-    if is_on_gpu(repeats) and repeats._spec.numel:
-        _check_fits_memory(float(repeats.double().sum()))
-        ends = repeats.long().reshape(-1).cumsum(0)
-        _check_total(int(repeats.min()), total := int(ends[-1]), output_size)
-        return searchsorted(ends, _prims.positions(total), right=True).to(dtype)
-    counts = array_of(repeats)
-    _check_fits_memory(counts.sum(dtype=np.float64))
-    _check_total(int(counts.min(initial=0)), int(counts.sum()), output_size)
-    return from_array(np.repeat(np.arange(counts.size), counts.astype(np.int64, copy=False)), dtype)
+        raise NotImplementedError(
+            f"repeats must be of type int64 or int32, not {repeats._spec.dtype}"
+        )
+    total = None if output_size is None else operator.index(output_size)
+    if repeats._spec.numel:
+        return repeated_positions(repeats, total=total)
+    check_repeats(0, 0, total)
+    return positions(0)

@@ -8,65 +8,65 @@ from typing import Any
 import numpy as np
 
 from ..._core import dtypes
-from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._prims import (
     Operand,
     Tensor,
     as_operand,
     assign,
+    assign_across,
     cast,
     clone,
     device_of,
     from_array,
     moved,
     view,
-    view_with,
 )
 from ..checks import check_same_dtype
 from ..creation.nested import leading_shape
 from ..scalars import fill_value
 from . import advanced
-from .keys import as_items, check_index_type, split
+from .keys import SEQUENCES, check_index_type, split
 
 __all__ = ["index_put", "index_put_"]
 
 
-@op(aliases=True)
+@op(aliases=True, integers_vary=True)
 def getitem(input: Tensor, key: Any) -> Tensor:
     """Return `input[key]`: a view, unless the key has lists, arrays or tensors with dimensions."""
-    kind = type(key)
-    if kind is int:
-        spec = input._spec
-        shape, strides = spec.shape, spec.strides
-        if shape and -shape[0] <= key < shape[0]:
-            row = spec_of(spec.dtype, shape[1:], strides[1:])
-            return view_with(input, row, key % shape[0] * strides[0])
-    base, picks = split(input, key if kind is tuple else as_items(key))
-    return advanced.getitem(base, picks) if picks else base
+    base, picks = split(input, key)
+    return advanced.read(base, picks) if picks else base
 
 
-@op(writes=True, mixes_devices=True)
+@op(writes=True, mixes_devices=True, integers_vary=True)
 def setitem(input: Tensor, key: Any, value: Any) -> None:
     """Do `input[key] = value`, for a number, or a tensor, array or list that broadcasts."""
-    base, picks = split(input, key if type(key) is tuple else as_items(key))
-    source = _source(value, base._spec.dtype)
-    source = moved(source, device_of(base)) if isinstance(source, Tensor) else source
+    base, picks = split(input, key)
+    if not isinstance(value, Tensor):
+        value = _converted(value, base._spec.dtype)
+    elif 1 in value._spec.shape:
+        value = _trimmed(value)
     if key is False:
         return
     if picks:
-        advanced.write(base, advanced.beside(base, picks), source)
+        source = moved(value, device_of(base)) if isinstance(value, Tensor) else value
+        advanced.write(base, picks, source, False)
+    elif isinstance(value, Tensor):
+        assign_across(base, value)
     else:
-        assign(base, source)
+        assign(base, value)
 
 
-def _source(value: Any, dtype: dtypes.DType) -> Operand:
-    """Return a number that fits the type, or a tensor without its leading dimensions of size 1."""
-    if not isinstance(value, Tensor):
-        if not isinstance(value, (list, tuple, range, np.ndarray)):
-            return fill_value(value, dtypes.widened(dtype))
-        leading_shape(value)  # NumPy would follow a list that holds itself for ever.
-        value = cast(from_array(value), dtype)
+def _converted(value: Any, dtype: dtypes.DType) -> Operand:
+    """Return a number that fits the type, or a tensor of that type."""
+    if not isinstance(value, SEQUENCES):
+        return fill_value(value, dtypes.widened(dtype))
+    leading_shape(value)  # NumPy would follow a list that holds itself for ever.
+    return _trimmed(cast(from_array(value), dtype))
+
+
+def _trimmed(value: Tensor) -> Tensor:
+    """Leave out the leading dimensions of size 1."""
     spec, count = value._spec, 0
     while spec.shape[count : count + 1] == (1,):
         count += 1
@@ -129,8 +129,7 @@ def index_put_(
         raise RuntimeError("there must be at least one index tensor")
     for each in indices:
         check_index_type(each)
-    base, picks = split(input, indices)
-    picks = advanced.beside(base, picks)
+    base, picks = split(input, tuple(indices))
     values = values if values._spec.shape else moved(values, device_of(base))
     if picks:
         advanced.write(base, picks, values, accumulate)

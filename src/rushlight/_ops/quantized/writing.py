@@ -7,8 +7,7 @@ from ..._core.spec import spec_of
 from ..._kernel.primitives import Primitive
 from ..._kernel.quantized.schemes import BlockScheme, ChannelScheme
 from ..._lazy.packed import Packed
-from ..._prims import Tensor, assign, clone, copy, make_ready, over, positions, view
-from ..._prims.legacy import scatter
+from ..._prims import Tensor, assign, clone, copy, make_ready, over, positions, scatter, view
 from ..indexing import searchsorted
 from ..indexing.offsets import anywhere, extremes, padded, storage_positions
 from .encoding import ENCODERS, affine_codes
@@ -38,7 +37,7 @@ def write_elements(
         chosen = _distinct(owners)
         floats = blocks[chosen]
         places = searchsorted(chosen, owners) * size + elements % size
-        scatter(anywhere(floats, spec.shape), places, source, combine)
+        scatter(floats, anywhere(floats, spec.shape), places, source, combine)
     encoded = _encode(packed, floats, chosen)
     make_ready(*encoded)  # Whatever can fail has failed by now, before any part changes.
     for part, new in zip(packed.parts, encoded, strict=False):

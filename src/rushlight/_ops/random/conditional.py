@@ -7,18 +7,21 @@ from collections.abc import Sequence
 from operator import index
 from typing import Unpack
 
+import numpy as np
+
 from ..._core import layout
-from ..._core.dtypes import DType, float64, int64, widened
+from ..._core.dtypes import Array, DType, float64, int64, widened
 from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel import distributions
-from ..._prims import Tensor, apply, cast, copy, empty, positions, view
+from ..._prims import Tensor, apply, cast, check_none, copy, empty, positions, view
+from ..._prims.random import draw
 from ..checks import check_floating
 from ..creation.options import Options, check_options
 from ..indexing import searchsorted
 from . import sampling
-from .generator import Generator, reserve
+from .generator import Generator, stream_of
 from .sampling import check_all, float_bits, sample_floats
 
 __all__ = ["bernoulli", "multinomial", "normal", "poisson"]
@@ -85,10 +88,17 @@ def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     spec = input._spec
     check_floating(spec.dtype)
     check_all("a rate must not be negative", input, input >= 0)
-    key, first = reserve(generator, spec.numel)
+    drawn = draw(stream=stream_of(generator), blocks=spec.numel)
+    key, first = view(drawn, (), ()), view(drawn, (), (), 1)
     counters = view(positions(spec.numel) + first, spec.shape, None)
     counts = apply(distributions.POISSON, key, counters, cast(input, float64).view(int64))
     return copy(counts, spec_of(spec.dtype, spec.shape))
+
+
+def _refuse_weights(weights: Array) -> None:
+    if (bad := weights[~np.isfinite(weights) | (weights < 0)]).size:
+        raise RuntimeError(f"a weight must be finite and not negative, but one is {bad[0].item()}")
+    raise RuntimeError("the weights of a distribution are all 0, but one must be positive")
 
 
 @op
@@ -115,11 +125,8 @@ def multinomial(
     if not spec.numel:
         return empty(spec_of(int64, (*rows, count)))
     largest = input.amax(-1, keepdim=True)
-    if not ((input.amin(-1, keepdim=True) >= 0) & (largest > 0) & (largest < math.inf)).all():
-        check_all(
-            "a weight must be finite and not negative", input, (input >= 0) & input.isfinite()
-        )
-        raise RuntimeError("the weights of a distribution are all 0, but one must be positive")
+    is_valid = (input.amin(-1, keepdim=True) >= 0) & (largest > 0) & (largest < math.inf)
+    check_none(~is_valid, _refuse_weights, cast(input, widened(spec.dtype)))
     # With a largest weight of 1, nothing below can overflow.
     weights = cast(input, widened(spec.dtype)) / largest
     if replacement and count > 1:

@@ -12,9 +12,8 @@ from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel import distributions
-from ..._kernel.routine import Routine
-from ..._prims import Tensor, cast, empty
-from ..._prims.legacy import run_routine
+from ..._prims import Tensor, cast
+from ..._prims.random import permutation
 from ..creation.options import MemoryFormat, Options, as_dtype, check_options, shape_of, spec_like
 from . import sampling
 from .generator import Generator
@@ -191,8 +190,5 @@ def randperm(
     count, dtype = index(n), as_dtype(dtype, int64)
     if not 0 <= count <= (most := sampling.last_countable(dtype) + 1):
         raise RuntimeError(f"n must be from 0 to {most} for {dtype}, but is {count}")
-    spec = spec_of(int64, (count,))
-    result, bits = empty(spec), sampling.sample(distributions.BITS, spec, (), generator)
-    routine = Routine(((distributions.shuffle, ()),), sampling.ONE_TASK, (count,))
-    run_routine("randperm", routine, [result, bits])
-    return cast(result, dtype)
+    bits = sampling.sample(distributions.BITS, spec_of(int64, (count,)), (), generator)
+    return cast(permutation(bits) if count else bits, dtype)

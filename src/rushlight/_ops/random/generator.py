@@ -5,16 +5,18 @@ from __future__ import annotations
 import contextlib
 import os
 import struct
-import threading
 from collections.abc import Iterable, Iterator
 from operator import index
+from typing import Any
 
 import numpy as np
 
 from ..._core.device import DeviceLike, available_device
 from ..._core.dtypes import uint8
 from ..._dispatch import op
+from ..._dispatch.signatures import constant_classes
 from ..._prims import Tensor, array_of, from_array, untraceable
+from ..._prims.random import RandomStream
 
 __all__ = [
     "Generator",
@@ -28,7 +30,6 @@ __all__ = [
 
 _STATE = struct.Struct("<2Q")
 _PERIOD = 1 << 64
-_reserving = threading.RLock()
 _FIRST_SEED = 67280421310721  # What a new generator reports in PyTorch.
 
 
@@ -42,9 +43,19 @@ class Generator:
 
     def __init__(self, device: DeviceLike = "cpu") -> None:
         self.device = available_device(device)
-        self._seed, self._counter = _FIRST_SEED, 0
+        self._stream = RandomStream()
+        self._stream.seek(_FIRST_SEED, 0)
 
-    @op
+    def __getstate__(self) -> dict[str, Any]:
+        state = vars(self).copy()
+        state["_seed"], state["_counter"] = state.pop("_stream").tell()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _stream=RandomStream())
+        self._stream.seek(vars(self).pop("_seed"), vars(self).pop("_counter"))
+
+    @op(integers_vary=True)
     def manual_seed(self, seed: int) -> Generator:
         """Start the stream of this seed from its beginning, and return the generator.
 
@@ -55,7 +66,7 @@ class Generator:
             raise RuntimeError(f"the seed must be an integer, not {seed!r}")
         if not -_PERIOD // 2 <= index(seed) < _PERIOD:
             raise ValueError(f"the seed must be from -2**63 to 2**64 - 1, but is {seed}")
-        self._seed, self._counter = index(seed) % _PERIOD, 0
+        self._stream.seek(index(seed), 0)
         return self
 
     def seed(self) -> int:
@@ -65,7 +76,7 @@ class Generator:
         >>> generator.seed() == generator.initial_seed()
         True
         """
-        return self.manual_seed(int.from_bytes(os.urandom(8)) >> 1)._seed
+        return self.manual_seed(int.from_bytes(os.urandom(8)) >> 1).initial_seed()
 
     def initial_seed(self) -> int:
         """Return the seed.
@@ -73,7 +84,7 @@ class Generator:
         >>> rushlight.Generator().manual_seed(-1).initial_seed() == 2**64 - 1
         True
         """
-        return self._seed
+        return self._stream.tell()[0]
 
     @op
     def get_state(self) -> Tensor:
@@ -83,7 +94,7 @@ class Generator:
         torch.Size([16])
         """
         untraceable()
-        return from_array(np.frombuffer(_STATE.pack(self._seed, self._counter), np.uint8))
+        return from_array(np.frombuffer(_STATE.pack(*self._stream.tell()), np.uint8))
 
     @op
     def set_state(self, new_state: Tensor) -> Generator:
@@ -98,7 +109,7 @@ class Generator:
             raise TypeError(f"a state is a tensor of {uint8}, not {spec.dtype}")
         if spec.numel != _STATE.size:
             raise RuntimeError(f"a state has {_STATE.size} bytes, but this has {spec.numel}")
-        self._seed, self._counter = _STATE.unpack(array_of(new_state).tobytes())
+        self._stream.seek(*_STATE.unpack(array_of(new_state).tobytes()))
         return self
 
     def clone_state(self) -> Generator:
@@ -110,21 +121,15 @@ class Generator:
         return Generator(self.device).set_state(self.get_state())
 
 
+constant_classes.add(Generator)  # A trace holds its stream, and not where that has got to.
 default_generator = Generator()
 default_generator.seed()
 
 
-def reserve(generator: Generator | None, blocks: int) -> tuple[int, int]:
-    """Take some blocks. Return their key and first counter, as int64."""
-    untraceable()
-    if generator is None:
-        generator = default_generator
-    elif not isinstance(generator, Generator):
+def stream_of(generator: Generator | None) -> RandomStream:
+    if generator is not None and not isinstance(generator, Generator):
         raise TypeError(f"generator must be a Generator, not {type(generator).__name__}")
-    with _reserving:
-        key, first = generator._seed, generator._counter
-        generator._counter = (first + blocks) % _PERIOD
-    return key - (key >> 63 << 64), first - (first >> 63 << 64)
+    return (default_generator if generator is None else generator)._stream
 
 
 def manual_seed(seed: int) -> Generator:

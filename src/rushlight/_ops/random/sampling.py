@@ -5,44 +5,32 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import index
 
 import numpy as np
 
 from ..._core import dtypes
-from ..._core.dtypes import DType, float64, int64, widened
+from ..._core.dtypes import Array, DType, float64, int64, widened
 from ..._core.quiet import quietly
-from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
 from ..._kernel import distributions
 from ..._kernel.casts import cast_array
 from ..._kernel.distributions import Sampler
-from ..._kernel.primitives import ADD
-from ..._kernel.routine import Routine, Work
-from ..._prims import (
-    Tensor,
-    apply,
-    assemble,
-    copy,
-    empty,
-    from_array,
-    positions,
-    view,
-    view_with,
-)
-from ..._prims.legacy import run_routine
+from ..._prims import Tensor, check_none, copy, empty, view_with
+from ..._prims import random as prims
 from ..checks import check_floating, check_real
-from ..precision import LARGEST, SIGNIFICANT_BITS
-from .generator import Generator, reserve
+from ..precision import LARGEST, SIGNIFICANT_BITS, widen
+from .generator import Generator, stream_of
 
-ONE_TASK = (Work(1),)
-_SMALL_WORKS_PER_PLAN = 8  # What one thread samples in the time that deferring would take.
+
+def _refuse(rule: str, values: Array, is_invalid: Array) -> None:
+    raise RuntimeError(f"{rule}, but one is {values[is_invalid][0].item()}")
 
 
 def check_all(rule: str, values: Tensor, is_valid: Tensor) -> None:
-    if not is_valid.all():
-        raise RuntimeError(f"{rule}, but one is {values[~is_valid][0].item()}")
+    is_invalid = ~is_valid
+    check_none(is_invalid, partial(_refuse, rule), widen(values), is_invalid)
 
 
 def float_bits(*numbers: float) -> tuple[int, ...]:
@@ -53,35 +41,15 @@ def float_bits(*numbers: float) -> tuple[int, ...]:
         raise TypeError(f"the parameters must be real numbers, but are {numbers}") from None
 
 
-def _sample_now(sampler: Sampler, spec: Spec, arguments: Sequence[int]) -> Tensor:
-    result = empty(spec)
-    if not spec.numel:
-        return result
-    recipe = distributions.fill, (sampler, spec.dtype, len(arguments) - 2)
-    run_routine(sampler.name, Routine((recipe,), ONE_TASK, (spec.numel, *arguments)), [result])
-    return result
-
-
 def sample(
     sampler: Sampler, spec: Spec, parameters: Sequence[int], generator: Generator | None
 ) -> Tensor:
     """Return a real tensor that holds the generator's next samples, in memory order."""
-    count, dtype = sampler.count, spec.dtype
-    blocks, spare = divmod(spec.numel, count)
-    key, first = reserve(generator, blocks + bool(spare))
-    if spec.numel < _SMALL_WORKS_PER_PLAN * settings.small or not blocks:
-        return _sample_now(sampler, spec, (key, first, *parameters))
-    # As views of one tensor, these are the same operands to every primitive; numbers would not be.
-    arguments = from_array((key, *parameters), int64)
-    shared_key, *shared = (view(arguments, (), (), n) for n in range(len(parameters) + 1))
-    counters = apply(ADD, positions(blocks), first)
-    pieces = [apply(primitive, shared_key, counters, *shared) for primitive in sampler.primitives]
-    regions = [(spec_of(dtype, (blocks,), (count,)), number) for number in range(count)]
-    if spare:
-        tail, last = spec_of(dtype, (spare,)), dtypes.wrap(first + blocks, int64)
-        pieces.append(_sample_now(sampler, tail, (key, last, *parameters)))
-        regions.append((tail, blocks * count))
-    return view_with(assemble(spec_of(dtype, (spec.numel,)), pieces, regions), spec)
+    stream, blocks = stream_of(generator), -(-spec.numel // sampler.count)
+    if not blocks:
+        return empty(spec)
+    drawn = prims.draw(*parameters, stream=stream, blocks=blocks)
+    return prims.sample(drawn, sampler=sampler, spec=spec)
 
 
 def sample_floats(

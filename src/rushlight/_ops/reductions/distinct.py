@@ -8,13 +8,14 @@ from ..._core.dtypes import bool_, int64
 from ..._core.layout import wrap_dim
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, empty, from_array, view
-from ..._prims.legacy import scatter
-from ..layouts import finish
+from ..._prims import Tensor, cast, empty, from_array, scatter
+from ..._prims.indexing import compress, take_from_rows, true_positions
+from ..._prims.sorting import lexsort, sort
+from ..indexing.offsets import anywhere, read_slices
 from ..precision import widen
 from ..shaping import cat
 from .common import check_ordered
-from .ordering import arranged, column_order, order, take
+from .ordering import order
 
 
 def _items(input: Tensor, dim: int | None) -> Tensor:
@@ -34,32 +35,58 @@ def _items(input: Tensor, dim: int | None) -> Tensor:
     return input.movedim(dim, 0)
 
 
+def _sorted(items: Tensor, is_flat: bool, needs_origins: bool) -> tuple[Tensor, Tensor | None]:
+    """Return the items in order and, if that is needed or comes free, where each was."""
+    if not items._spec.numel:
+        return items, None
+    if not is_flat:
+        origins = lexsort(widen(items).unsqueeze(-1).flatten(1).T[::-1])
+        return read_slices(items, 0, origins), origins
+    if not needs_origins:
+        return cast(sort(widen(items)), items._spec.dtype), None
+    return take_from_rows(items, origins := order(items)), origins
+
+
+@op
 def _runs(
-    input: Tensor,
-    items: Tensor,
-    origins: Tensor | None,
-    dim: int | None,
-    return_inverse: bool,
-    return_counts: bool,
-) -> Any:
-    """Merge neighbours that are equal. `origins` says where each item was, if they have moved."""
+    input: Tensor, dim: int | None, sorts: bool, return_inverse: bool
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Return the items, which of them start a run of equal ones, and which run each was in.
+
+    No shape here depends on data, so as an op of its own it can be traced.
+    """
+    items, origins = _items(input, dim), None
+    if sorts:
+        items, origins = _sorted(items, dim is None, return_inverse)
     count = items._spec.shape[0]
     differs = items[1:] != items[:-1]
     if len(items._spec.shape) > 1:
         differs = differs.flatten(1).any(1)
     is_start = cat([from_array([True] * min(count, 1), bool_), differs])
-    starts = is_start.nonzero().view(-1)
-    values = take(items, starts) if dim is None else items.index_select(0, starts)
-    values = finish(values, input._spec.dtype)
+    if not return_inverse:
+        return items, is_start, None
+    inverse = numbers = is_start.cumsum(0) - 1
+    if origins is not None:
+        inverse = empty(spec_of(int64, (count,)))
+        scatter(inverse, anywhere(inverse, (count,)), origins, numbers)
+    return items, is_start, inverse.view(input._spec.shape) if dim is None else inverse
+
+
+@op
+def _lengths(starts: Tensor, count: int) -> Tensor:
+    return starts.diff(append=from_array([count], int64))
+
+
+def _merged(
+    input: Tensor, dim: int | None, sorts: bool, return_inverse: bool, return_counts: bool
+) -> Any:
+    items, is_start, inverse = _runs(input, dim, sorts, return_inverse)
+    values = compress(items, is_start)
     results = [values if dim is None else values.movedim(0, dim)]
     if return_inverse:
-        inverse = numbers = is_start.cumsum(0) - 1
-        if origins is not None:
-            inverse = empty(spec_of(int64, (count,)))
-            scatter(view(inverse, (count,), (0,)), origins, numbers)
-        results.append(inverse.view(input._spec.shape) if dim is None else inverse)
+        results.append(inverse)
     if return_counts:
-        results.append(starts.diff(append=from_array([count], int64)))
+        results.append(_lengths(true_positions(is_start), is_start._spec.numel))
     return tuple(results) if len(results) > 1 else results[0]
 
 
@@ -78,16 +105,7 @@ def unique(
     >>> rushlight.tensor([3, 1, 3]).unique(return_counts=True)
     (tensor([1, 3]), tensor([1, 2]))
     """
-    items, origins = _items(input, dim), None
-    if dim is not None:
-        origins = column_order(widen(items).unsqueeze(-1).flatten(1).T[::-1])
-        items = items.index_select(0, origins)
-    elif return_inverse:
-        origins = order(items)
-        items = take(items, origins)
-    else:
-        items = arranged(items)
-    return _runs(input, items, origins, dim, return_inverse, return_counts)
+    return _merged(input, dim, True, return_inverse, return_counts)
 
 
 @op
@@ -99,4 +117,4 @@ def unique_consecutive(
     >>> rushlight.tensor([3, 3, 1, 3]).unique_consecutive()
     tensor([3, 1, 3])
     """
-    return _runs(input, _items(input, dim), None, dim, return_inverse, return_counts)
+    return _merged(input, dim, False, return_inverse, return_counts)

@@ -10,6 +10,7 @@ from ..._core.dtypes import bool_, uint8
 from ..._dispatch import op
 from ..._kernel.reductions import ARGMAX, ARGMIN, MAX, MIN, Reduction
 from ..._prims import Tensor, apply, cast, make_ready, reduce, view
+from ..precision import values_of
 from .common import Dims, check_not_empty, check_ordered, reduced_dims
 from .results import Chosen, Extremes, Max, Min
 
@@ -158,7 +159,7 @@ def extreme_numbers(input: Tensor) -> tuple[Any, Any]:
     """Return the least and greatest elements as Python numbers, found in one pass."""
     least, greatest = aminmax(input)
     make_ready(least, greatest)
-    return least.item(), greatest.item()
+    return values_of(least).item(), values_of(greatest).item()
 
 
 @op

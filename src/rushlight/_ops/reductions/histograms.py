@@ -6,27 +6,29 @@ import math
 import operator
 from collections.abc import Sequence
 
+from ..._core.device import NoDataError
 from ..._core.dtypes import DType, float32, float64, int32, int64
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.primitives import ADD, WHERE
-from ..._prims import Tensor, apply, cast, copy, from_array, view
-from ..._prims.legacy import scatter
+from ..._prims import Tensor, apply, cast, copy, from_array, scatter
+from ..._prims.indexing import take_from_rows
 from ..checks import check_floating
 from ..creation import linspace
 from ..indexing import searchsorted
+from ..indexing.offsets import anywhere
 from ..precision import LARGEST
 from .common import NEARLY_LARGEST
 from .extremes import extreme_numbers
-from .ordering import take
 from .results import Histogram
 
 
+@op
 def _tally(bins: Tensor, count: int, weights: Tensor | None) -> Tensor:
     """Add each weight, or 1, to its bin. Bins are int64, and known to be below `count`."""
     weights = from_array(1, int64) if weights is None else weights
     totals, shape = copy(0, spec_of(weights._spec.dtype, (count,))), bins._spec.shape
-    scatter(view(totals, shape, (0,) * len(shape)), bins, weights, ADD)
+    scatter(totals, anywhere(totals, shape), bins, weights, ADD)
     return totals
 
 
@@ -72,7 +74,10 @@ def _bin_count(bins: int) -> int:
 def _limits(input: Tensor, given: Sequence[float] | None) -> tuple[float, float]:
     """Return the range given, or else the data's."""
     if given is None:
-        given = extreme_numbers(input) if input._spec.numel else (0, 1)
+        try:
+            given = extreme_numbers(input) if input._spec.numel else (0, 1)
+        except NoDataError:
+            given = (0, 1)
     if len(given) != 2:
         raise RuntimeError(f"the range is {list(given)}, but it must have two ends")
     low, high = map(float, given)
@@ -88,12 +93,16 @@ def _around(number: float, dtype: DType) -> tuple[float, float]:
     return min(number - 1, below.real), max(number + 1, above.real)
 
 
-def _even_bins(input: Tensor, count: int, low: float, high: float) -> Tensor:
+def _span(dtype: DType, count: int, low: float, high: float) -> Tensor:
+    """Return the ends of some bins, in a type that has the range to place elements between them."""
+    is_vast = (high - low) * count >= NEARLY_LARGEST[dtype]
+    return cast(from_array([low, high], float64), float64 if is_vast else dtype)
+
+
+def _even_bins(input: Tensor, count: int, span: Tensor) -> Tensor:
     """Return a bin for every element, in range or not, rounding at each step as PyTorch does."""
-    if (high - low) * count >= NEARLY_LARGEST[input._spec.dtype]:
-        input = cast(input, float64)
-    start, stop = (cast(from_array(end, float64), input.dtype) for end in (low, high))
-    scaled = (input - start) * count / (stop - start)
+    start, stop = span.unbind()
+    scaled = (cast(input, span._spec.dtype) - start) * count / (stop - start)
     # Processors convert vectors of floats to int32, but to int64 only one at a time.
     return cast(cast(scaled, int32 if count < 1 << 30 else int64).clamp(0, count - 1), int64)
 
@@ -120,8 +129,32 @@ def histc(
     count, (low, high) = _bin_count(bins), _limits(input, None if min == max else (min, max))
     if low == high:
         low, high = _around(low, input.dtype)
-    ends = cast(from_array([low, high], float64), input.dtype)
-    return _tally_within(input, _even_bins(input, count, low, high), ends, count, None)
+    return _count_evenly(input, count, _span(input.dtype, count, low, high))
+
+
+# A range that comes from the data differs each time. These ops take it as a tensor, to be traced.
+@op
+def _count_evenly(input: Tensor, count: int, span: Tensor) -> Tensor:
+    return _tally_within(
+        input, _even_bins(input, count, span), cast(span, input.dtype), count, None
+    )
+
+
+@op
+def _between_edges(
+    input: Tensor, edges: Tensor, span: Tensor | None, weight: Tensor | None, density: bool
+) -> Tensor:
+    """Edges that are evenly spaced come with their span."""
+    values, count = input.reshape(-1), edges._spec.numel - 1
+    if span is None:
+        found = searchsorted(edges, values, right=True, out_int32=count < 1 << 30).long() - 1
+    else:
+        guess = _even_bins(values, count, span)  # Rounding may leave it one bin out.
+        left, right = (take_from_rows(each, guess) for each in (edges, edges[1:]))
+        found = guess + (values >= right) - (values < left).long()
+    weights = None if weight is None else weight.reshape(-1)
+    totals = _tally_within(values, found.clamp(0, count - 1), edges, count, weights)
+    return totals / totals.sum() / edges.diff() if density else totals
 
 
 def _given_edges(input: Tensor, bins: Tensor, range: Sequence[float] | None) -> Tensor:
@@ -153,22 +186,16 @@ def histogram(
     (tensor([2., 1.]), tensor([0., 2., 4.]))
     """
     check_floating(input._spec.dtype)
-    values = input.reshape(-1)
     if weight is not None:
         _check_weights(weight, input)
         if weight.dtype is not input.dtype:
             raise RuntimeError(f"the weights are {weight.dtype}, but they must be {input.dtype}")
-        weight = weight.reshape(-1)
     if isinstance(bins, Tensor):
-        edges = _given_edges(input, bins, range)
-        count = edges.shape[0] - 1
-        found = searchsorted(edges, values, right=True, out_int32=count < 1 << 30).long() - 1
+        edges, span = _given_edges(input, bins, range), None
     else:
         count, (low, high) = _bin_count(bins), _limits(input, range)
         if low == high:
             low, high = low - 0.5, high + 0.5
         edges = linspace(low, high, count + 1, dtype=input.dtype)
-        guess = _even_bins(values, count, low, high)  # Rounding may leave it one bin out.
-        found = guess + (values >= take(edges[1:], guess)) - (values < take(edges, guess)).long()
-    totals = _tally_within(values, found.clamp(0, count - 1), edges, count, weight)
-    return Histogram(totals / totals.sum() / edges.diff() if density else totals, edges)
+        span = _span(input.dtype, count, low, high)
+    return Histogram(_between_edges(input, edges, span, weight, density), edges)

@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import math
 
-from ..._core.dtypes import float32, float64, int64
+from ..._core.dtypes import Array, float32, float64, int64
 from ..._dispatch import op
 from ..._kernel.primitives import WHERE
-from ..._prims import Tensor, apply, cast, from_array
+from ..._prims import Tensor, apply, cast, check_none, from_array
+from ..._prims.sorting import select
 from ..checks import check_choice
 from ..layouts import finish
+from ..shaping import cat
 from .common import reduced_dims, reduced_shape
-from .ordering import arranged, take, to_rows
+from .ordering import to_rows
 
 _INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
 _EXACT_IN_FLOAT32 = 1 << 24
+
+
+def _check_fractions(fractions: Array) -> None:
+    for fraction in fractions.flat:
+        if not 0 <= fraction <= 1:
+            raise RuntimeError(f"q holds {fraction:g}, but it must be from 0 to 1")
 
 
 def _fractions(input: Tensor, q: float | Tensor) -> Tensor:
@@ -32,9 +40,7 @@ def _fractions(input: Tensor, q: float | Tensor) -> Tensor:
             f"q must be a number or a vector of {dtype}, but it has shape {list(q.shape)} and type "
             f"{q.dtype}"
         )
-    for fraction in q.reshape(-1).tolist():
-        if not 0 <= fraction <= 1:
-            raise RuntimeError(f"q holds {fraction:g}, but it must be from 0 to 1")
+    check_none(~((q >= 0) & (q <= 1)), _check_fractions, q)
     return q
 
 
@@ -57,15 +63,13 @@ def _quantiles(
         ranks = ranks.floor() if interpolation == "lower" else ranks.ceil()
     elif interpolation == "nearest":
         ranks = ranks.round()
-    below, above = cast(ranks, int64), cast(ranks.ceil(), int64)
-    if q._spec.numel == 1 and not skips_nan:
-        values = arranged(rows, [int(each.reshape(-1)[0]) for each in (below, above)])
-    else:
-        values = arranged(rows)
-    result = take(values, below)
+    below = cast(ranks, int64)
     if interpolation in ("linear", "midpoint"):
+        lower, upper = select(rows, cat([below, cast(ranks.ceil(), int64)], -1)).chunk(2, -1)
         weight = cast(ranks - below, q.dtype) if interpolation == "linear" else 0.5
-        result = result.lerp(take(values, above), weight)
+        result = lower.lerp(upper, weight)
+    else:
+        result = select(rows, below)
     if not skips_nan:
         result = apply(WHERE, counts < length, math.nan, result)
     shape = reduced_shape(input, reduced_dims(input, dim), keepdim)

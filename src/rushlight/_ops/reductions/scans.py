@@ -2,31 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
-import numpy as np
-
-from ..._core import dtypes
-from ..._core.dtypes import Array, DType, int64
+from ..._core.dtypes import DType, int64
 from ..._core.layout import wrap_dim
-from ..._core.quiet import quietly
-from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._kernel.scan import (
-    CUMMAX,
-    CUMMIN,
-    CUMPROD,
-    CUMSUM,
-    LOGCUMSUMEXP,
-    SEQUENTIAL_BELOW,
-    Scan,
-    plan_scan,
-)
-from ..._prims import Tensor, array_of, as_pairs, cast, contiguous, copy, empty, view_with
-from ..._prims.legacy import new_array, run_routine
+from ..._kernel.scan import CUMMAX, CUMMIN, CUMPROD, CUMSUM, LOGCUMSUMEXP, Scan
+from ..._prims import Tensor, as_pairs, cast, contiguous, copy, empty, view_with
+from ..._prims.scans import cumulative
 from ..checks import check_floating
 from ..shaping import cat
 from .common import check_ordered
@@ -34,36 +18,15 @@ from .results import Chosen, CumMax, CumMin
 from .sums import total_dtype
 
 
-def _run(scan: Scan, input: Tensor, dim: int, dtype: DType) -> list[Tensor]:
+def _run(scan: Scan, input: Tensor, dim: int, dtype: DType) -> tuple[Tensor, ...]:
     """Scan a real tensor, and return the results, followed by any positions."""
     spec = input._spec
     dim = wrap_dim(dim, len(spec.shape))
-    kinds = (dtype, int64) if scan.has_positions else (dtype,)
-    results = [empty(spec_of(kind, spec.shape)) for kind in kinds]
-    if spec.numel:
-        shape = spec.shape or (1,)
-        sizes = math.prod(shape[:dim]), shape[dim], math.prod(shape[dim + 1 :])
-        routine = plan_scan(scan, spec.dtype, dtype, *sizes)
-        run_routine(scan.name, routine, [contiguous(input), *results])
-    return results
-
-
-def _accumulate(scan: Scan, ufunc: Any, input: Tensor, dim: int, dtype: DType) -> Tensor:
-    """Do a real running sum or product, with NumPy where that gives the kernel's bits."""
-    spec = input._spec
-    if spec.numel >= min(settings.small, SEQUENTIAL_BELOW) or dtype._is_half or not spec.shape:
-        return _run(scan, input, dim, dtype)[0]
-    dim = wrap_dim(dim, len(spec.shape))
-    result, out = new_array(spec_of(dtype, spec.shape))
-    array = array_of(cast(input, dtype))
-    quietly(_accumulate_array, ufunc, array, dim, scan.accumulator(dtype), out)
-    return result
-
-
-def _accumulate_array(ufunc: Any, array: Array, dim: int, wide: DType, out: Array) -> None:
-    totals = ufunc.accumulate(array, dim, wide._numpy)
-    # The kernel starts from the identity, which turns a leading -0.0 into 0.0 in a sum.
-    out[...] = ufunc(totals, ufunc.identity) if wide is dtypes.float64 else totals
+    if not spec.numel:
+        kinds = (dtype, int64) if scan.has_positions else (dtype,)
+        return tuple([empty(spec_of(kind, spec.shape)) for kind in kinds])
+    results = cumulative(contiguous(input), scan=scan, dim=dim, dtype=dtype)
+    return tuple(results) if scan.has_positions else (results,)
 
 
 def _by_doubling(combine: Callable[[Tensor, Tensor], Tensor], input: Tensor, dim: int) -> Tensor:
@@ -90,7 +53,7 @@ def cumsum(
     dtype, shape = total_dtype(input, dtype), input._spec.shape
     if not dtype.is_complex:
         real = cast(input, dtype) if input._spec.dtype.is_complex else input
-        return _accumulate(CUMSUM, np.add, real, dim, dtype)
+        return _run(CUMSUM, real, dim, dtype)[0]
     dim, pairs = wrap_dim(dim, len(shape)), as_pairs(cast(input, dtype))
     sums = cumsum(pairs if shape else pairs.unsqueeze(0), dim)
     return view_with(sums, spec_of(dtype, shape))
@@ -109,7 +72,7 @@ def cumprod(
     if dtype.is_complex:
         return _by_doubling(lambda a, b: a * b, cast(input, dtype), dim)
     real = cast(input, dtype) if input._spec.dtype.is_complex else input
-    return _accumulate(CUMPROD, np.multiply, real, dim, dtype)
+    return _run(CUMPROD, real, dim, dtype)[0]
 
 
 @op

@@ -12,10 +12,14 @@ from ..._core.layout import preserved_strides
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.primitives import WHERE
-from ..._prims import Tensor, apply, assign, copy, empty, positions, view
+from ..._prims import Tensor, apply, assign, copy, empty, from_array, positions, view
+from ..._prims.indexing import take_from_rows
+from ..._prims.sorting import argselect, select
 from ..blocks import blocks
+from ..layouts import finish
+from ..precision import widen
 from .common import check_not_empty, check_ordered, reduced_dims, reduced_shape
-from .ordering import arranged, leading, order, partial_order, take, to_rows
+from .ordering import order, to_rows
 from .results import Chosen, KthValue, Median, Mode, NanMedian, Sort, TopK
 
 _BLOCK = 1 << 20  # Elements that are put in order together, to choose one from each of their rows.
@@ -48,7 +52,12 @@ def sort(
     """
     rows, dim = to_rows(input, dim)
     found = order(rows, descending)
-    return Sort(*(_from_rows(x, input, dim, keeps_layout=True) for x in (take(rows, found), found)))
+    return Sort(
+        *(
+            _from_rows(x, input, dim, keeps_layout=True)
+            for x in (take_from_rows(rows, found), found)
+        )
+    )
 
 
 @op
@@ -99,10 +108,12 @@ def topk(
     count, length = operator.index(k), rows._spec.shape[-1]
     if not 0 <= count <= length:
         raise RuntimeError(f"k is {count}, but it must be from 0 to the dimension's size, {length}")
-    found = leading(rows, count if input._spec.shape else 1, largest)
-    found = copy(found, spec_of(int64, found._spec.shape))
+    found = order(rows, largest, count if input._spec.shape else 1)
     return TopK(
-        *(_from_rows(x, input, dim, keeps_layout=False) for x in (take(rows, found), found))
+        *(
+            _from_rows(x, input, dim, keeps_layout=False)
+            for x in (take_from_rows(rows, found), found)
+        )
     )
 
 
@@ -117,15 +128,20 @@ def _chosen(
     """Return the element and the position that `choose` finds in each row, as a reduction."""
     rows = _rows_to_choose_from(input, dim)
     *batch, length = rows._spec.shape
-    found = empty(spec_of(int64, (*batch, 1)))
-    for block in blocks(tuple(batch), _BLOCK // length) if found._spec.numel else ():
-        assign(found[block], choose(rows[block]))
+    spec = spec_of(int64, (*batch, 1))
+    pieces = list(blocks(tuple(batch), _BLOCK // length)) if spec.numel else []
+    if len(pieces) == 1:
+        found = finish(choose(rows), int64)
+    else:
+        found = empty(spec)
+        for block in pieces:
+            assign(found[block], choose(rows[block]))
     shape = reduced_shape(input, reduced_dims(input, dim), keepdim)
-    return view(take(rows, found), shape, None), view(found, shape, None)
+    return view(take_from_rows(rows, found), shape, None), view(found, shape, None)
 
 
 def _at_rank(rows: Tensor, rank: int) -> Tensor:
-    return partial_order(rows, rank).narrow(-1, rank, 1)
+    return argselect(widen(rows), from_array([rank], int64))
 
 
 @op
@@ -148,31 +164,36 @@ def kthvalue(
     return KthValue(*_chosen(input, dim, keepdim, lambda rows: _at_rank(rows, rank)))
 
 
-def _count_nans(input: Tensor) -> int:
-    return int((input != input).sum()) if input._spec.dtype.is_floating_point else 0
+def _middle_of_numbers(rows: Tensor) -> Tensor:
+    """Return the rank of each row's median, leaving out NaN, which is last."""
+    return ((rows == rows).sum(-1, True) - 1).clamp(min=0) >> 1
 
 
 def _median_of_all(input: Tensor, *, skips_nan: bool) -> Tensor:
     check_ordered(input)
-    spec, nans = input._spec, _count_nans(input)
-    if nans == spec.numel or (nans and not skips_nan):
-        nothing = math.nan if spec.dtype.is_floating_point else spec.dtype._lowest
-        return copy(nothing, spec_of(spec.dtype, ()))
-    rank = (spec.numel - nans - 1) // 2
-    return copy(view(arranged(input.reshape(-1), [rank]), (), None, rank), spec_of(spec.dtype, ()))
+    dtype, last = input._spec.dtype, input._spec.numel - 1
+    if last < 0:
+        return copy(math.nan if dtype.is_floating_point else dtype._lowest, spec_of(dtype, ()))
+    row = input.reshape(-1)
+    if not dtype.is_floating_point:
+        rank = from_array([last // 2], int64)
+    elif skips_nan:
+        rank = _middle_of_numbers(row)
+    else:
+        rank = apply(WHERE, row.isnan().any(0, True), last, last // 2)
+    return view(finish(select(widen(row), rank), dtype), (), None)
 
 
 def _median_position(rows: Tensor) -> Tensor:
     found = _at_rank(rows, (rows._spec.shape[-1] - 1) // 2)
-    if not _count_nans(rows):
+    if not rows._spec.dtype.is_floating_point:
         return found
-    return apply(WHERE, rows.isnan().any(-1, True), rows.argmax(-1, True), found)
+    peaks = rows.argmax(-1, True)  # The first NaN, if there is one.
+    return apply(WHERE, take_from_rows(rows, peaks).isnan(), peaks, found)
 
 
 def _nanmedian_position(rows: Tensor) -> Tensor:
-    if not _count_nans(rows):
-        return _at_rank(rows, (rows._spec.shape[-1] - 1) // 2)
-    return take(order(rows), ((rows == rows).sum(-1, True) - 1).clamp(min=0) >> 1)
+    return argselect(widen(rows), _middle_of_numbers(rows))
 
 
 @overload
@@ -225,10 +246,10 @@ def nanmedian(
 
 def _mode_position(rows: Tensor) -> Tensor:
     found = order(rows)
-    values, places = take(rows, found), positions(rows._spec.shape[-1])
+    values, places = take_from_rows(rows, found), positions(rows._spec.shape[-1])
     starts = apply(WHERE, values != values.roll(1, -1), places, 0).cummax(-1).values
     end_of_longest = (places - starts).argmax(-1, True)
-    return take(found, end_of_longest)
+    return take_from_rows(found, end_of_longest)
 
 
 @op

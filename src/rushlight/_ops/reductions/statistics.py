@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ..._core import promotion
-from ..._core.dtypes import complex128
+from ..._core.dtypes import Array, complex128
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, as_pairs, join_parts, parts, view_with
+from ..._prims import Tensor, as_pairs, check_none, join_parts, parts, view_with
 from ..checks import check_inexact
 from ..layouts import finish
 from ..precision import widen
@@ -123,8 +125,17 @@ def _check_weights(name: str, weights: Tensor, count: int, *, is_float: bool) ->
     if not (spec.dtype.is_floating_point if is_float else spec.dtype._is_integer):
         wanted = "floating point" if is_float else "an integer type"
         raise RuntimeError(f"the type of {name} must be {wanted}, but it is {spec.dtype}")
-    if count and (least := weights.min().item()) < 0:
-        raise RuntimeError(f"{name} holds {least}, but weights must not be negative")
+    check_none(weights < 0, partial(_refuse_negative, name), widen(weights))
+
+
+def _refuse_negative(name: str, weights: Array) -> None:
+    raise RuntimeError(
+        f"{name} holds {weights[weights < 0].min()}, but weights must not be negative"
+    )
+
+
+def _refuse_zero(weight: Array) -> None:
+    raise RuntimeError("the weights sum to zero, but their sum must be positive")
 
 
 def _observations(input: Tensor) -> Tensor:
@@ -165,16 +176,15 @@ def cov(
         weights = aweights if weights is None else weights * aweights
     if weights is None:
         weighted = deviations = matrix - average(matrix, (1,), True)
-        freedom = float(count - correction)
+        freedom: float | Tensor = max(float(count - correction), 0.0)
     else:
         weight = weights.sum()
-        if not weight:
-            raise RuntimeError("the weights sum to zero, but their sum must be positive")
+        check_none(weight == 0, _refuse_zero, weight)
         deviations = matrix - total(matrix * weights, (1,), True) / weight
         weighted = deviations * weights
         used = correction if aweights is None else correction * (weights * aweights).sum() / weight
-        freedom = float(weight - used)
-    covariances = deviations @ weighted.t().conj() / max(freedom, 0.0)
+        freedom = (weight - used).clamp(min=0)
+    covariances = deviations @ weighted.t().conj() / freedom
     return finish(covariances.squeeze(), dtype)
 
 

@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from operator import index
 
 from ..._core.layout import integers, preserved_strides, wrap_dim, wrap_dims
-from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, clone, copy, positions, view, view_with
-from ..._prims.legacy import gather
+from ..._prims import Tensor, clone, copy, gather, positions, view_with
 from ..checks import check_least_rank
 from .common import Integers, remembered, replaced, spread_or_named
 from .joining import cat
@@ -129,11 +127,11 @@ def roll(input: Tensor, shifts: Integers, dims: Integers | None = ()) -> Tensor:
 def _rolled(input: Tensor, dim: int, start: int) -> Tensor:
     spec = input._spec
     size, stride = spec.shape[dim], spec.strides[dim]
-    if spec.is_contiguous and stride >= _SHORTEST_GATHERED_RUN and spec.numel >= settings.small:
+    if spec.is_contiguous and stride >= _SHORTEST_GATHERED_RUN:
         # Unlike a join, a gather of whole runs fuses with its readers.
         offsets = (positions(size) + start) % size * stride
-        source = view(input, spec.shape, replaced(spec.strides, dim, 0))
-        return gather(source, offsets.view(size, *[1] * (len(spec.shape) - dim - 1)))
+        layout = spec_of(spec.dtype, spec.shape, replaced(spec.strides, dim, 0))
+        return gather(input, layout, offsets.view(size, *[1] * (len(spec.shape) - dim - 1)))
     return cat((narrow(input, dim, start, size - start), narrow(input, dim, 0, start)), dim)
 
 

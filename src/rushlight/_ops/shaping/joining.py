@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import reduce
-from itertools import accumulate
 from operator import index
 
-import numpy as np
-
-from ..._core.dtypes import Array
+from ..._core.dtypes import int64
 from ..._core.layout import wrap_dim
 from ..._core.promotion import promote_types
-from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, array_of, assemble, cast, make_ready, positions
-from ..._prims.legacy import is_ready, new_array
-
-MOST_PIECES = 16
+from ..._prims import Tensor, cast, empty, positions
+from ..._prims.indexing import search
+from ..._prims.joining import concatenate as join
 from ..checks import check_rank
 from ..layouts import format_strides, is_channels_last
 from .common import new_dim, remembered, replaced
@@ -40,7 +36,6 @@ __all__ = [
 ]
 
 _LEGACY_EMPTY = (0,)  # A tensor of this shape joins with any other, and adds nothing.
-_SMALL_WORKS_PER_LAUNCH = 64  # What NumPy copies in the time that a kernel takes to set up.
 
 
 def _listed(tensors: Sequence[Tensor], error: type[Exception] = RuntimeError) -> Sequence[Tensor]:
@@ -67,36 +62,21 @@ def _agreement(specs: tuple[Spec, ...], dim: int) -> tuple[Spec, int, bool]:
     return spec_of(dtype, first), dim, all(map(is_channels_last, specs))
 
 
-def _suits_numpy(pieces: Sequence[Tensor], numel: int) -> bool:
-    if len(pieces) > MOST_PIECES:  # Too many to fuse, so each would need a kernel of its own.
-        return numel < _SMALL_WORKS_PER_LAUNCH * settings.small * len(pieces)
-    return 0 < numel < settings.small and all(map(is_ready, pieces))
-
-
-def _arrays(pieces: Sequence[Tensor]) -> list[Array]:
-    if not all(map(is_ready, pieces)):
-        make_ready(*pieces)  # Together, they share their common work.
-    return list(map(array_of, pieces))
-
-
 def _join(tensors: Sequence[Tensor], dim: int) -> Tensor:
     distinct = tuple({tensor._spec: None for tensor in tensors})
     example, dim, channels_last = _agreement(distinct, dim)
-    pieces = [tensor for tensor in tensors if tensor._spec.shape != _LEGACY_EMPTY]
-    lengths = [piece._spec.shape[dim] for piece in pieces]
-    dtype, shape = example.dtype, replaced(example.shape, dim, sum(lengths))
-    spec = spec_of(dtype, shape, format_strides(shape, channels_last))
-    if _suits_numpy(pieces, spec.numel):
-        if len(distinct) > 1:
-            pieces = [cast(piece, dtype) for piece in pieces]
-        result, array = new_array(spec)
-        np.concatenate(_arrays(pieces), dim, array)
-        return result
-    regions = [
-        (spec_of(dtype, piece._spec.shape, spec.strides), start * spec.strides[dim])
-        for piece, start in zip(pieces, accumulate(lengths, initial=0), strict=False)
-    ]
-    return assemble(spec, pieces, regions)
+    dtype = example.dtype
+    if len(distinct) == 1:
+        length = example.shape[dim] * len(tensors)
+    else:
+        tensors = [cast(tensor, dtype) for tensor in tensors if tensor._spec.shape != _LEGACY_EMPTY]
+        length = sum([tensor._spec.shape[dim] for tensor in tensors])
+    shape = replaced(example.shape, dim, length)
+    return _joined(tensors, dim, spec_of(dtype, shape, format_strides(shape, channels_last)))
+
+
+def _joined(pieces: Sequence[Tensor], dim: int, spec: Spec) -> Tensor:
+    return join(*pieces, dim=dim, spec=spec) if spec.numel else empty(spec)
 
 
 @op
@@ -127,10 +107,8 @@ def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None)
             raise RuntimeError(
                 f"every tensor must have one shape, but got {list(shape)} and {list(other.shape)}"
             )
-    if dim == len(shape) < 2 and not others and _suits_numpy(tensors, first.numel * len(tensors)):
-        result, array = new_array(spec_of(first.dtype, (*shape, len(tensors))))
-        array.T[...] = _arrays(tensors)  # A view of each tiny piece would cost more than its copy.
-        return result
+    if dim == len(shape) < 3 and not others:  # A view of each piece could cost more than its copy.
+        return _joined(tensors, dim, spec_of(first.dtype, (*shape, len(tensors))))
     if dim == len(shape):
         return _join([unsqueeze(tensor, dim) for tensor in tensors], dim)
     return with_shape(_join(tensors, dim), (*shape[:dim], len(tensors), *shape[dim:]))
@@ -217,10 +195,14 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
         raise RuntimeError(f"r is {r}, but it must be 0 or more")
     if not r:
         return input.new_empty(0)
-    order = positions(len(input))
-    chosen = order[:, None]
-    for _ in range(r - 1):
-        last = chosen[:, -1:]
-        rows, following = (order >= last if with_replacement else order > last).nonzero().unbind(1)
-        chosen = cat([chosen[rows], following[:, None]], 1)
+    size, skip = len(input), int(not with_replacement)
+    chosen = positions(size)[:, None]
+    for length in range(2, r + 1):
+        total = math.comb(size + (1 - skip) * (length - 1), length)
+        if not total:
+            return input.new_empty(0, r)
+        # Each row so far is followed by a run of elements, which ends with the last one.
+        ends, numbers = (size - skip - chosen[:, -1]).cumsum(0), positions(total)
+        rows = search(ends, numbers, right=True, dtype=int64)
+        chosen = cat([chosen[rows], (numbers - ends[rows] + size)[:, None]], 1)
     return input[chosen].contiguous()

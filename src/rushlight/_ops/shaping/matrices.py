@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from functools import lru_cache, reduce
+from functools import reduce
 from operator import index
 from typing import Unpack
 
-import numpy as np
-
 from ..._core import dtypes
-from ..._core.dtypes import Array, DType, float64, int32, int64
+from ..._core.dtypes import DType, float64, int32, int64
 from ..._core.layout import wrap_dims
 from ..._core.promotion import promote_types
-from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.primitives import WHERE
-from ..._prims import Tensor, apply, assign, cast, copy, from_array, positions, view
+from ..._prims import Tensor, apply, assign, cast, copy, positions, view
 from ..checks import check_least_rank
 from ..creation.options import Options, check_options
 from ..layouts import with_spec
@@ -87,12 +84,6 @@ def diagflat(input: Tensor, offset: int = 0) -> Tensor:
     return diag_embed(with_shape(input, (-1,)), offset)
 
 
-@lru_cache(maxsize=64)
-def _small_mask(height: int, width: int, offset: int, is_lower: bool) -> Array:
-    below = np.tri(height, width, offset if is_lower else offset - 1, bool)
-    return below if is_lower else ~below
-
-
 def _triangle(input: Tensor, diagonal: int, k: int | None, *, is_lower: bool) -> Tensor:
     check_least_rank(input, 2)
     if k is not None and diagonal:
@@ -102,13 +93,10 @@ def _triangle(input: Tensor, diagonal: int, k: int | None, *, is_lower: bool) ->
         return copy(input, result)
     height, width = result.shape[-2:]
     offset = min(max(index(diagonal if k is None else k), -height), width)
-    if height * width < settings.small:
-        mask = from_array(_small_mask(height, width, offset, is_lower))
-    else:
-        counter = int32 if height + width < 1 << 31 else int64  # Narrow lanes match float32's.
-        edges = view(positions(height, counter) + offset, (height, 1), None)
-        columns = positions(width, counter)
-        mask = columns <= edges if is_lower else columns >= edges
+    counter = int32 if height + width < 1 << 31 else int64  # Narrow lanes match float32's.
+    edges = view(positions(height, counter) + offset, (height, 1), None)
+    columns = positions(width, counter)
+    mask = columns <= edges if is_lower else columns >= edges
     return with_spec(apply(WHERE, mask, input, False), result)
 
 

@@ -106,7 +106,7 @@ def _view_with_dtype(input: Tensor, dtype: DType) -> Tensor:
             f"viewing {spec.dtype} as {dtype} needs a last dimension of stride 1, but the strides "
             f"are {list(spec.strides)}"
         )
-    counts = (offset_of(input), spec.shape[-1], *spec.strides[:-1])
+    counts = (offset_of(input) if new > old else 0, spec.shape[-1], *spec.strides[:-1])
     if any(count * old % new for count in counts):
         raise RuntimeError(
             f"viewing {spec.dtype} as {dtype} needs multiples of {new // old} for the offset "
@@ -213,7 +213,6 @@ def ravel(input: Tensor) -> Tensor:
     return with_shape(contiguous(input), (-1,))
 
 
-@op
 @op(aliases=True)
 def flat_1d(input: Tensor) -> Tensor:
     """Return a view with all dimensions merged. It raises rather than copy.
@@ -224,7 +223,6 @@ def flat_1d(input: Tensor) -> Tensor:
     return _view_with_shape(input, (-1,))
 
 
-@op
 @op(aliases=True)
 def flat_2d(input: Tensor) -> Tensor:
     """Return a view with all dimensions but the last merged, and the same pitch between rows.

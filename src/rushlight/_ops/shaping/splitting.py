@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from operator import index
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..._prims import Tensor, array_of, view_with
 from ..checks import check_least_rank
 from ..naming import method_named
 from .common import Integers
-from .windows import narrowed, slices_of
+from .windows import narrow, narrowed, slices_of
 
 __all__ = [
     "chunk",
@@ -26,6 +26,8 @@ __all__ = [
     "unbind",
     "vsplit",
 ]
+
+_SLICES_PER_RUN = 64
 
 
 def _dim_and_size(input: Tensor, dim: int) -> tuple[int, int]:
@@ -41,7 +43,7 @@ def _between(input: Tensor, dim: int, bounds: Sequence[int]) -> tuple[Tensor, ..
     stride = whole.strides[dim]
     return tuple(
         [
-            view_with(input, narrowed(whole, dim, 0, max(stop - start, 0))[0], start * stride)
+            view_with(input, narrowed(whole, dim, max(stop - start, 0))[0], start * stride)
             for start, stop in pairwise(bounds)
         ]
     )
@@ -203,11 +205,6 @@ def dsplit(
     return _split_evenly(input, cuts, 2, 3)
 
 
-def _slices(input: Tensor, dim: int) -> Iterator[Tensor]:
-    spec, count, stride = slices_of(input._spec, dim)
-    return (view_with(input, spec, position * stride) for position in range(count))
-
-
 @op(aliases=True)
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """Return a view of each slice along `dim`.
@@ -215,7 +212,8 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     >>> rushlight.tensor([[1, 2], [3, 4]]).unbind(1)
     (tensor([1, 3]), tensor([2, 4]))
     """
-    return tuple(_slices(input, index(dim)))
+    spec, count, stride = slices_of(input._spec, index(dim))
+    return tuple([view_with(input, spec, position * stride) for position in range(count)])
 
 
 def iterate(input: Tensor) -> Iterator[Tensor]:
@@ -226,4 +224,10 @@ def iterate(input: Tensor) -> Iterator[Tensor]:
     """
     if not input._spec.shape:
         raise TypeError("iteration over a 0-d tensor")
-    return _slices(input, 0)
+    # A run at a time is quicker than a slice at a time, and the first need not wait for the last.
+    size = input._spec.shape[0]
+    if size <= _SLICES_PER_RUN:
+        return iter(unbind(input))
+    starts = range(0, size, _SLICES_PER_RUN)
+    runs = (narrow(input, 0, start, min(_SLICES_PER_RUN, size - start)) for start in starts)
+    return chain.from_iterable(map(unbind, runs))

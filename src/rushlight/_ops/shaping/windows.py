@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from operator import index
+from typing import Any
 
+from ..._core.device import NoDataError
 from ..._core.layout import integers, wrap_dim, wrap_dims
 from ..._core.spec import Spec, spec_of
 from ..._dispatch import op
@@ -19,13 +21,36 @@ _LONGEST_STRIDE = 1 << 59  # In bytes, it must fit a kernel's 64-bit argument.
 
 
 @remembered
-def narrowed(spec: Spec, dim: int, start: int, length: int) -> Window:
+def narrowed(spec: Spec, dim: int, length: int) -> tuple[Spec, int, int]:
+    """Return the spec of `length` slices along `dim`, how many there are, and how far apart."""
     if not spec.shape:
         raise RuntimeError("a 0-d tensor has no dimension to take a part of")
     if length < 0:
         raise RuntimeError(f"length must not be negative, but is {length}")
     dim = wrap_dim(dim, len(spec.shape))
-    size = spec.shape[dim]
+    part = spec_of(spec.dtype, replaced(spec.shape, dim, length), spec.strides)
+    return part, spec.shape[dim], spec.strides[dim]
+
+
+def as_position(given: Any) -> int:
+    """Read where a view starts. If that is a tensor with no data, any position will do."""
+    try:
+        return index(given)
+    except NoDataError:
+        return 0
+
+
+@op(aliases=True, integers_vary=True)
+def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
+    """Return a view of `length` slices along `dim`, from `start` on.
+
+    >>> rushlight.arange(6).narrow(0, 2, 3)
+    tensor([2, 3, 4])
+    """
+    if isinstance(start, Tensor) and (start._spec.shape or not start._spec.dtype._is_integer):
+        raise RuntimeError(f"start must be an integer or a 0-d integer tensor, not {start._spec}")
+    start = start if type(start) is int else as_position(start)
+    spec, size, stride = narrowed(input._spec, index(dim), index(length))
     if not -size <= start <= size:
         raise IndexError(
             f"start {start} is out of range for dimension {dim}, which allows {-size} to {size}"
@@ -36,21 +61,7 @@ def narrowed(spec: Spec, dim: int, start: int, length: int) -> Window:
             f"start {start} plus length {length} is past the end of dimension {dim}, "
             f"which has size {size}"
         )
-    shape = replaced(spec.shape, dim, length)
-    return spec_of(spec.dtype, shape, spec.strides), first * spec.strides[dim]
-
-
-@op(aliases=True)
-def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
-    """Return a view of `length` slices along `dim`, from `start` on.
-
-    >>> rushlight.arange(6).narrow(0, 2, 3)
-    tensor([2, 3, 4])
-    """
-    if isinstance(start, Tensor) and (start._spec.shape or not start._spec.dtype._is_integer):
-        raise RuntimeError(f"start must be an integer or a 0-d integer tensor, not {start._spec}")
-    spec, shift = narrowed(input._spec, index(dim), index(start), index(length))
-    return view_with(input, spec, shift)
+    return view_with(input, spec, first * stride)
 
 
 @remembered
@@ -66,7 +77,7 @@ def slices_of(spec: Spec, dim: int) -> tuple[Spec, int, int]:
 _as_int = index  # `select` has a parameter of that name.
 
 
-@op(aliases=True)
+@op(aliases=True, integers_vary=True)
 def select(input: Tensor, dim: int, index: int) -> Tensor:
     """Return a view of one slice, without the dimension `dim`.
 
@@ -74,7 +85,7 @@ def select(input: Tensor, dim: int, index: int) -> Tensor:
     tensor([2, 4])
     """
     spec, size, stride = slices_of(input._spec, _as_int(dim))
-    position = _as_int(index)
+    position = index if type(index) is int else as_position(index)
     if not -size <= position < size:
         raise IndexError(f"index {position} is out of range for dimension {dim}, of size {size}")
     return view_with(input, spec, position % size * stride)
@@ -141,13 +152,15 @@ def as_strided(
             [3, 2, 1]])
     """
     shape, strides = integers(size), integers(stride)
-    start = offset_of(input)
-    offset = start if storage_offset is None else index(storage_offset)
     if len(shape) != len(strides):
         raise RuntimeError(f"size {list(shape)} and stride {list(strides)} must be equally long")
     if max(map(abs, strides), default=0) >= _LONGEST_STRIDE:
         raise RuntimeError(f"stride {list(strides)} is too long to count in 64 bits")
     spec = spec_of(input._spec.dtype, shape, strides)
+    if storage_offset is None and input._spec.low <= spec.low < spec.high <= input._spec.high:
+        return view_with(input, spec)  # Without a look at the storage, it can be traced.
+    start = offset_of(input)
+    offset = start if storage_offset is None else index(storage_offset)
     available = storage_of(input).value.nbytes // spec.dtype.itemsize
     if offset + spec.low < 0 or (spec.numel and offset + spec.high > available):
         raise RuntimeError(
