@@ -16,7 +16,8 @@ from .._dispatch import op
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_FUNCTIONS: Any = FunctionType | type(op)  # With the compiled core, ops are of Cython's class.
+# With the compiled core, ops are of Cython's class.
+FUNCTION_TYPES: tuple[Any, ...] = (FunctionType, type(op))
 
 
 def method_named(name: str) -> Callable[[Function], Function]:
@@ -38,7 +39,7 @@ def adopt_exports() -> None:
         for home in sorted(homes)
         if "._" not in home
         for name, thing in vars(sys.modules[home]).items()
-        if isinstance(thing, _FUNCTIONS | type)
+        if isinstance(thing, (*FUNCTION_TYPES, type))
     ]
     for home, name, thing in exports:
         if thing.__module__.startswith("rushlight._") and thing.__qualname__ == name:
@@ -53,7 +54,7 @@ def adopt_methods(cls: type, *private_bases: type) -> None:
     for base in private_bases:
         for name, member in vars(base).items():
             function = member.__func__ if name == "__new__" else member
-            if not isinstance(function, _FUNCTIONS) or getattr(cls, name) is not function:
+            if not isinstance(function, FUNCTION_TYPES) or getattr(cls, name) is not function:
                 continue
             is_own = function.__qualname__.startswith(f"{base.__name__}.")
             if hasattr(function, "__wrapped__"):  # An op's arguments are checked by its body.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core import dtypes
+from .._core import dtypes, native
 from .._core.device import CPU, Device, available_device
 from .._core.dtypes import Array, uint8
 from .._core.spec import Spec, spec_of
@@ -144,6 +144,13 @@ def copy_across(target: Tensor, source: Tensor, non_blocking: bool) -> None:
         device = device_of(target)
         arrived = moved(source, device, non_blocking and device is not CPU)
         assign(target, arrived, is_fresh=target._spec.is_dense and not is_quantized(arrived))
+
+
+@_unreplayable
+def adopt(memory: Array) -> Tensor:
+    """Return a flat tensor on the host that takes over some bytes, which nothing else can reach."""
+    value = base.ready_value(interface_of(CPU), memory, native.address_of(memory), memory.nbytes)
+    return base.holding(value, spec_of(uint8, memory.shape))
 
 
 @_unreplayable
