@@ -1,12 +1,15 @@
 """Indexing, gathers, scatters, masks and searches, beside PyTorch and NumPy."""
 
 import random
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 
 import rushlight
+from rushlight._dispatch import entry
+from rushlight._dispatch.tracer import Tracer
 from support import both, changed, convert, counting, from_torch, same, to_torch
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -440,3 +443,26 @@ def test_errors_name_a_second_ellipsis_and_a_fractional_fill():
         rushlight.zeros(2, 2)[..., ..., 0]
     with pytest.raises(TypeError, match="integer"):
         rushlight.zeros(2).nonzero_static(size=1, fill_value=1.5)
+
+
+def test_changing_integers_leave_no_traces():
+    x, row, rows = rushlight.zeros(40, 3), rushlight.ones(3), rushlight.tensor([2, 0])
+    with changed(warm_up=False), mock.patch.object(entry, "Tracer", wraps=Tracer) as tracer:
+        for i in range(39):
+            x[i] = row
+            x[i, 1] = i
+            x[i, rows] += 1
+            assert x[i : i + 2][0, 1].item() == x.select(0, i)[1].item() == i
+    assert 0 < tracer.call_count < 10
+    assert x[38].tolist() == [2, 38, 2]
+
+
+@pytest.mark.parametrize("mode", ["sum", "prod", "mean"])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.complex64])
+@pytest.mark.parametrize("length", [7, 5000])
+def test_a_workspace_follows_a_reversed_view(mode, dtype, length, either_path):
+    x, source = values(length, 4, dtype=dtype), values(5, 2, dtype=dtype)
+    index = torch.tensor([[6, 0], [1, 0], [6, 3], [6, 0], [2, 2]])
+    ours = from_torch(x)[::-1, ::2]
+    ours.scatter_reduce_(0, from_torch(index), from_torch(source), mode, include_self=False)
+    same(ours, x.flip(0)[:, ::2].scatter_reduce(0, index, source, mode, include_self=False))

@@ -1,15 +1,18 @@
 import collections
 import copy
 import math
+import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import rushlight
-from rushlight._prims.routines import run_routine
 from rushlight._kernel import philox
 from rushlight._kernel.routine import Routine, Work
+from rushlight._prims.routines import run_routine
 from support import changed, counting, run_python
 
 COUNT = 200_003
@@ -281,3 +284,30 @@ def test_a_fork_puts_the_generator_back_even_after_an_error(enabled):
         raise KeyError
     assert rushlight.rand(COUNT).equal(expected) is enabled
     assert pending.equal(expected)
+
+
+def test_a_generator_is_pickled_as_its_seed_and_counter():
+    generator = rushlight.Generator().manual_seed(-5)
+    rushlight.rand(9, generator=generator)
+    assert generator.__getstate__() == {
+        "device": generator.device,
+        "_seed": 2**64 - 5,
+        "_counter": 3,
+    }
+    twins = pickle.loads(pickle.dumps(generator)), copy.copy(generator)
+    expected = rushlight.rand(3, generator=generator)
+    assert all(rushlight.rand(3, generator=twin).equal(expected) for twin in twins)
+
+
+def test_threads_never_draw_the_same_numbers():
+    def draw(sizes):
+        return [rushlight.rand(size, dtype=rushlight.float64)[0].item() for size in sizes]
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(3) as pool:  # Two replay natively, and one never does.
+            found = list(pool.map(draw, ([2] * 3000, [4] * 3000, range(1, 1001))))
+    finally:
+        sys.setswitchinterval(interval)
+    assert len(set().union(*found)) == 7000

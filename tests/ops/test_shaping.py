@@ -317,3 +317,26 @@ def test_a_new_dimension_is_counted_in_the_result():
     ):
         with pytest.raises(IndexError, match="dimension 3 is out of range for the 3-d result"):
             call(3)
+
+
+def test_a_stencil_of_rolls_is_one_kernel():
+    def laplacian(_, u):
+        return u.roll(1, 0) + u.roll(-1, 0) + u.roll(1, 1) + u.roll(-1, 1) - 4 * u
+
+    u = torch.randn(128, 128)
+    with counting() as grown:
+        both(laplacian, u, exact=True)
+    assert grown["kernels_run"] == 1
+
+
+@pytest.mark.parametrize("with_replacement", [False, True])
+def test_every_small_combination(with_replacement):
+    for size, r in itertools.product(range(6), range(1, 6)):
+        both(lambda lib, x, r=r: lib.combinations(x, r, with_replacement), torch.randn(size))
+
+
+def test_the_rows_of_a_long_conjugated_view_are_views():
+    z = rushlight.full((130, 2), 1j)
+    rows = list(z.conj())
+    z[129] = 2j
+    assert [row[0].item() for row in rows] == [-1j] * 129 + [-2j]

@@ -160,3 +160,14 @@ def test_an_order_takes_no_memory_but_its_own(dtype):
     with counting() as grown:
         rushlight.evaluate(x.argsort())
     assert grown["bytes_allocated"] < 9 * len(x)
+
+
+@pytest.mark.parametrize("dtype", [*WIDE_AND_NARROW, torch.uint8, torch.bool])
+@pytest.mark.parametrize("shape", [(13, 1), (5, 9), (1, 190), (3, 700), (1001, 17), (700, 48)])
+def test_short_rows_and_few_elements(shape, dtype, either_path):
+    x = awkward(shape, dtype)
+    ours, count = from_torch(x), shape[1] // 2 + 1
+    for descending in (False, True, False, True):
+        expected = x.sort(descending=descending, stable=True)
+        same(ours.sort(descending=descending), expected, exact=True)
+        same(ours.topk(count, largest=descending), [each[:, :count] for each in expected])

@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from .._core.dtypes import DType, Scalar, bool_, wrap
+import numpy as np
+
+from .._core.device import NoDataError
+from .._core.dtypes import DType, Scalar, bool_, widened, wrap
 from .._prims import Tensor, as_operand
 from .precision import LARGEST, values_of
 
@@ -19,6 +22,14 @@ def as_number(argument: Any, name: str = "the argument") -> Scalar:
         raise TypeError(f"{name} must be a number or a 0-d tensor, but has shape {list(shape)}")
     number: Scalar = values_of(operand).item()
     return number
+
+
+def as_content(argument: Any) -> Scalar:
+    """Do `as_number` for one that bears on no shape. So for a meta tensor, any number will do."""
+    try:
+        return as_number(argument)
+    except NoDataError:
+        return np.ones((), widened(argument._spec.dtype)._numpy).item()  # type: ignore[no-any-return]
 
 
 def _fits(number: Scalar, dtype: DType) -> bool:
@@ -46,7 +57,7 @@ def fill_value(value: Any, dtype: DType) -> Scalar:
         return value
     if isinstance(value, Tensor) and (shape := value._spec.shape):
         raise RuntimeError(f"value must be a number or a 0-d tensor, but has shape {list(shape)}")
-    number = as_number(value)
+    number = as_content(value)
     check_fits(number, dtype)
     if dtype._is_integer:
         return wrap(int(number.real), dtype)

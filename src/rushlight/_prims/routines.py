@@ -54,7 +54,7 @@ class RoutinePrim(Prim):
 
 
 def _kinds_of(operands: tuple[Any, ...]) -> list[Any]:
-    kinds = []
+    kinds: list[Any] = []
     for operand in operands:
         if isinstance(operand, TensorBase):
             tensor = operand

@@ -195,7 +195,7 @@ class _Sequencer:
         self._add_small(now, [target, source, offsets])
 
     def _add_twin(self, runner: StandInRunner, operands: list[Any]) -> Any:
-        twin = runner.twin and runner.twin()
+        twin: Any = runner.twin and runner.twin()
         if isinstance(twin, Call):
             return self._add(twin, operands)
         _require(twin and twin.is_short)

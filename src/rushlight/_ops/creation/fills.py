@@ -12,7 +12,7 @@ from ..._core.dtypes import DType, Scalar
 from ..._core.spec import Spec, spec_of
 from ..._dispatch import op
 from ..._prims import Tensor
-from ..scalars import as_number, check_fits
+from ..scalars import as_content, check_fits
 from .options import MemoryFormat, Options, as_dtype, check_options, shape_of, spec_in, spec_like
 
 Sizes = int | Sequence[int]
@@ -25,7 +25,7 @@ def check_fill(number: Scalar, spec: Spec) -> None:
 
 
 def _full(fill_value: Any, spec: Spec) -> Tensor:
-    number = as_number(fill_value)
+    number = as_content(fill_value)
     check_fill(number, spec)
     return _prims.copy(number, spec)
 
@@ -98,7 +98,7 @@ def full(
     tensor([7, 7, 7])
     """
     check_options(options)
-    number = as_number(fill_value)
+    number = as_content(fill_value)
     dtype = as_dtype(dtype, promotion.scalar_dtype(type(number)))
     return _full(number, spec_of(dtype, layout.integers(size)))
 

@@ -13,7 +13,7 @@ from ..._dispatch import op
 from ..._kernel.primitives import WHERE
 from ..._prims import Tensor, apply, cast, copy, join_parts, positions, view
 from ..precision import LARGEST, rounded
-from ..scalars import as_number, check_fits
+from ..scalars import as_content, as_number, check_fits
 from .options import Options, as_dtype, check_options
 
 Bound = float | Tensor
@@ -144,7 +144,7 @@ def _ends(start: Any, end: Any, steps: int, dtype: DType | None) -> tuple[Any, A
     for name, bound in (("start", start), ("end", end)):
         if isinstance(bound, Tensor) and bound._spec.shape:
             raise RuntimeError(f"{name} must be a number or 0-d, not {len(bound._spec.shape)}-d")
-    start, end = as_number(start), as_number(end)
+    start, end = as_content(start), as_content(end)
     if operator.index(steps) < 0:
         raise RuntimeError(f"the number of steps must not be negative, but it is {steps}")
     is_complex = complex in (type(start), type(end))

@@ -12,6 +12,7 @@ from ..._dispatch import op
 from ..._prims import Tensor, cast, clone, result_type
 from ..checks import check_choice
 from ..precision import widen
+from ..scalars import as_content
 from ..shaping import cat
 
 
@@ -119,7 +120,7 @@ def gradient(
                 f"dimension {own} has size {input.size(own)}, but needs at least {edge_order + 1}"
             )
         if isinstance(step, Tensor) and not step.ndim:
-            step = step.item()
+            step = as_content(step)  # type: ignore[assignment]
         wanted = promotion.floating(result_type(input, step))
         pieces = _slopes(_for_subtracting(input, wanted).movedim(own, -1), step, edge_order)
         results.append(cast(cat([piece.movedim(-1, own) for piece in pieces], own), wanted))

@@ -83,7 +83,7 @@ def _merged(
     items, is_start, inverse = _runs(input, dim, sorts, return_inverse)
     values = compress(items, is_start)
     results = [values if dim is None else values.movedim(0, dim)]
-    if return_inverse:
+    if inverse is not None:
         results.append(inverse)
     if return_counts:
         results.append(_lengths(true_positions(is_start), is_start._spec.numel))
