@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import struct
+from functools import partial
 from typing import Any
 
-from ..._backends.cpu import memory
 from ..._backends.cpu.jobs import Job
 from ..._backends.cpu.launch import kernel_for
-from ..._core import native
 from ..._core.spec import Spec
 from ..._kernel.routine import Routine
 from ..._lazy import base, claims, evaluate
@@ -36,29 +35,46 @@ class KernelRunner:
         )
         self.is_short = self._bytes_moved + sum([each.cost for each in routine.work]) < _SHORT
         addresses = len(specs) + len(routine.temporaries)
-        self._pack = struct.Struct(f"{addresses}Q{len(routine.integers)}q").pack
+        self._pack, self._temporaries = struct.Struct(f"{addresses}Q").pack, routine.temporaries
+        self._integers = struct.pack(f"{len(routine.integers)}q", *routine.integers)
         self._job: Job | None = None
 
     def __call__(self, *operands: Tensor) -> Any:
-        tensors = [unpacked(each) if each._storage.value.packed else each for each in operands]
-        if len([each for each in tensors if each._storage.value.step is not None]) > 1:
-            evaluate.make_ready(*tensors)  # Together, they share their common work.
-        values = [evaluate.ready(each) for each in tensors]
-        device = values[0].device
-        results = [base.holding(device.allocate(spec.nbytes), spec) for spec in self.results]
-        temporaries = [memory.allocate(nbytes) for nbytes in self.routine.temporaries]
-        words = [base.address_of(each) for each in tensors + results]
-        words += [native.address_of(array) for array in temporaries]
+        return self._run(operands)
+
+    def _run(self, operands: tuple[Tensor, ...]) -> Any:
+        if _any_is_pending(operands):
+            operands = tuple([unpacked(each) for each in operands])
+            evaluate.make_ready(*operands)  # Together, they share their common work.
+        values, words = [], []
+        for tensor in operands:
+            values.append(value := evaluate.ready(tensor))
+            words.append(base.address_of(tensor))
+        device, results, temporaries = value.device, [], []
+        for spec in self.results:
+            value = device.allocate(spec.nbytes)
+            results.append(base.holding(value, spec))
+            words.append(value.address)
+        for nbytes in self._temporaries:
+            temporaries.append(value := device.allocate(nbytes))
+            words.append(value.address)
         if self._job is None:
             routine = self.routine
             self._job = Job(
                 kernel_for(*routine.recipes), routine.work, self.name, self._bytes_moved
             )
-        job, arguments = self._job, self._pack(*words, *self.routine.integers)
+        job, arguments = self._job, self._pack(*words) + self._integers
         claims.while_reading(
-            values, lambda: job.run(arguments, None, (values, results, temporaries))
+            values, partial(job.run, arguments, None, (values, results, temporaries))
         )
         return tuple(results) if self.has_several else results[0]
+
+
+def _any_is_pending(tensors: tuple[Tensor, ...]) -> bool:
+    for tensor in tensors:  # noqa: SIM110 (a generator would be slower)
+        if tensor._storage.value.step is not None:
+            return True
+    return False
 
 
 class NativeRunner:
