@@ -10,7 +10,8 @@ from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple, cast
 
-from ..._core.dtypes import DType, float16, float32, int8, int16, int32, uint8
+from ..._core.dtypes import DType, float16, float32, int8, int16, int32, int64, uint8, uint16
+from .. import casts
 from ..builder import Builder, Pointer, Value, Variable, apply, fma, maximum, minimum, where
 from ..matmul.problem import ceil_div
 from ..reductions import MAX, SUM
@@ -25,6 +26,7 @@ _SMALLEST_SHARED = 1 << 17  # In multiplications.
 _GROUPS_PER_TASK = 1 << 10
 _BYTES_AHEAD = 2 << 10
 _CACHE_LINE = 64
+_MERGED_SCHEMES = ("q8_0", "q4_0", "q5_0")  # Their blocks have one float16 scale, and no bias.
 
 # Gives the codes at a position in the current block, as this many lanes of int8 or int32.
 Reader = Callable[[int, int, DType], Codes]
@@ -64,10 +66,11 @@ def plan_dots(
     per_task = ceil_div(max(_TASK_BYTES // depth, 1), width) * width
     if rows * outputs * depth < _SMALLEST_SHARED:
         per_task = outputs
-    recipes: list[Recipe] = [(dot_rows, (words, height, width))]
+    is_merged = is_int8 and height == 1 and scheme.name in _MERGED_SCHEMES
+    recipes: list[Recipe] = [(dot_rows, (words, height, width, is_merged))]
     work = [Work(ceil_div(outputs, per_task))]
     if is_int8:
-        recipes.insert(0, (quantize_activations, (words,)))
+        recipes.insert(0, (quantize_activations, (words, is_merged)))
         work.insert(0, Work(ceil_div(groups, _GROUPS_PER_TASK)))
     integers = rows, x_stride, outputs, stride, depth, per_task
     return Routine(tuple(recipes), tuple(work), integers, temporaries)
@@ -97,7 +100,7 @@ def whole_steps(x: Value, scale: Value) -> Value:
     return apply("rint", where(steps.eq(steps), minimum(maximum(steps, -127.0), 127.0), 0.0))
 
 
-def quantize_activations(k: Builder, words: Words) -> None:
+def quantize_activations(k: Builder, words: Words, is_merged: bool) -> None:
     rows, x_stride, _, _, depth, _ = words.integers(k)
     codes, sums, scales = _activations(k, words)
     per_row = (depth + (GROUP - 1)) // GROUP
@@ -111,7 +114,8 @@ def quantize_activations(k: Builder, words: Words) -> None:
             scale = MAX.fold((abs(x),), 1)[0] / 127.0
             rounded = whole_steps(x, scale).convert(int32).convert(int8)
             (codes + group * GROUP).store(rounded)
-            (sums + group * _GROUP_LANES).store(byte_dot(k.const(1, uint8, GROUP), rounded))
+            fours = byte_dot(k.const(1, uint8, GROUP), rounded)
+            (sums + group * _GROUP_LANES).store(_merged([fours] * 4) if is_merged else fours)
             (scales + group).store(scale)
 
 
@@ -145,8 +149,11 @@ def _left(count: Value | None, position: int, lanes: int) -> Value | None:
     return None if count is None else minimum(maximum(count - position, 0), lanes)
 
 
-def dot_rows(k: Builder, words: Words, height: int, width: int) -> None:
-    """Compute tiles of `height` rows of `x` by `width` of weights. At an edge, the last repeats."""
+def dot_rows(k: Builder, words: Words, height: int, width: int, is_merged: bool) -> None:
+    """Compute tiles of `height` rows of `x` by `width` of weights. At an edge, the last repeats.
+
+    If it `is_merged`, four rows of weights share one vector of sums, and so the work of scaling.
+    """
     rows, x_stride, outputs, stride, depth, per_task = words.integers(k)
     scheme, weights = words.weights.scheme, words.weights.pointer(k)
     size = scheme.block if isinstance(scheme, BlockScheme) else GROUP
@@ -160,6 +167,9 @@ def dot_rows(k: Builder, words: Words, height: int, width: int) -> None:
             totals = [[k.variable(k.const(0, float32, lanes)) for _ in xs] for _ in lines]
 
             def add_block(block: Value, count: Value | None) -> None:
+                if is_merged:
+                    _add_merged(words, lines, block, totals[0][0])
+                    return
                 readers = [line.reader(block, count) for line in lines]
                 for position in range(0, size, GROUP):
                     if words.activations:
@@ -178,10 +188,14 @@ def dot_rows(k: Builder, words: Words, height: int, width: int) -> None:
             if not isinstance(scheme, BlockScheme):
                 with k.when(blocks * size < depth):
                     add_block(blocks, depth - blocks * size)
-            for column, line_totals in zip(columns, totals, strict=True):
-                for x, total in zip(xs, line_totals, strict=True):
-                    place = words.result(k) + x * outputs + column
-                    place.store(SUM.fold((total.get(),), 1)[0])
+            if is_merged:
+                shared = SUM.fold((totals[0][0].get(),), width)[0]
+                sums = [[shared.shuffle([number])] for number in range(width)]
+            else:
+                sums = [[SUM.fold((total.get(),), 1)[0] for total in line] for line in totals]
+            for column, line_sums in zip(columns, sums, strict=True):
+                for x, total in zip(xs, line_sums, strict=True):
+                    (words.result(k) + x * outputs + column).store(total)
 
 
 def _prefetch(row: _Row, block: Value, blocks: Value, width: int) -> None:
@@ -257,3 +271,31 @@ def _add_integers(
             total.set(fma(dots.convert(float32), scale * x_scale, total.get()))
             if bias is not None:
                 total.set(fma(x_sums.convert(float32), bias * x_scale, total.get()))
+
+
+def _merged(rows: list[Value]) -> Value:
+    """Add up each half of four vectors of eight lanes. Lanes `n` and `n + 4` get row `n`'s sums."""
+
+    def interleaved(a: Value, b: Value, picks: tuple[int, ...]) -> Value:
+        lows = [*picks, *[pick + 4 for pick in picks]]
+        return a.shuffle(lows, b) + a.shuffle([pick + 2 for pick in lows], b)
+
+    first, second = (interleaved(*pair, (0, 8, 1, 9)) for pair in (rows[:2], rows[2:]))
+    return interleaved(first, second, (0, 1, 8, 9))
+
+
+def _add_merged(words: Words, lines: list[_Row], block: Value, total: Variable) -> None:
+    scheme, run = words.weights.scheme, _run_of(words.weights.scheme)
+    codes, sums, scales = _activations(block.builder, words)
+    x, dots, halves = (codes + block * GROUP).load(GROUP), [], block.like(0)
+    for number, line in enumerate(lines):
+        pieces = [line.reader(block, None)(at, run, int8) for at in range(0, GROUP, run)]
+        integers = joined([piece.integers for piece in pieces])
+        dots.append(byte_dot(integers if scheme.has_signed_codes else integers.convert(uint8), x))
+        half = (line.bytes + block * line.block_bytes).cast(uint16).load()
+        halves |= half.convert(int64) << 16 * number
+    merged = _merged(dots)
+    if zero := pieces[0].zero:
+        merged -= (sums + block * _GROUP_LANES).load(_GROUP_LANES) * zero
+    scale = casts.cast(halves.splat(2).bitcast(float16), float32) * (scales + block).load()
+    total.set(fma(merged.convert(float32), scale, total.get()))
