@@ -3,30 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
 from .._ops.checks import check_choice
-from .._ops.nn.gates import gru_step, lstm_step
+from .._ops.nn.gates import MODES, State, advance
 from .._ops.nn.layers import linear
 from .._tensor import Tensor
 from .initializers import initialize
 from .module import Module
 from .weighted import Weighted, changed_settings
-
-State = Sequence[Tensor]  # The hidden vectors and then, in an LSTM, the cells.
-# A step takes the projected input, the projected hidden vectors, and the members of the state.
-Step = Callable[..., State]
-
-# Each mode's step, and its number of gates.
-MODES: dict[str, tuple[Step, int]] = {
-    "RNN_TANH": (lambda given, recalled, hidden: [(given + recalled).tanh()], 1),
-    "RNN_RELU": (lambda given, recalled, hidden: [(given + recalled).relu()], 1),
-    "GRU": (gru_step, 3),
-    "LSTM": (lstm_step, 4),
-}
 
 
 def _plain_mode(layer: Module) -> str:
@@ -98,7 +85,7 @@ class _Cell(Recurrent):
         state = self._first_state_(input, hx, input.shape[:-1], self.hidden_size)
         rows, *state = (each if input.ndim == 2 else each[None] for each in (input, *state))
         given = linear(rows, self.weight_ih, self.bias_ih)
-        state = MODES[self._mode_][0](given, linear(state[0], self.weight_hh, self.bias_hh), *state)
+        _, *state = advance(self._mode_, given, state, self.weight_hh, self.bias_hh)
         return self._returned_([each if input.ndim == 2 else each[0] for each in state])
 
     def extra_repr(self) -> str:

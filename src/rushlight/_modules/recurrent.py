@@ -3,18 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
 from .._ops.nn import dropping
 from .._ops.nn.common import Sizes
+from .._ops.nn.gates import MODES, State, advance
 from .._ops.nn.layers import linear
 from .._ops.shaping import cat, stack
 from .._tensor import Tensor
-from .cells import MODES, Recurrent, State, plain_mode
+from .cells import Recurrent, plain_mode
 from .sequences import PackedSequence, reordered
 from .weighted import add_parameters, changed_settings
+
+_MOST_STEPS = 16  # In one op, whose trace has them all.
+
+
+def _stretches(batch_sizes: Sequence[int]) -> list[tuple[int, int]]:
+    """Return the steps and the batch size of each stretch of time that one op takes."""
+    runs = [(len([*run]), count) for count, run in groupby(batch_sizes)]
+    return [
+        (min(length - start, _MOST_STEPS), count)
+        for length, count in runs
+        for start in range(0, length, _MOST_STEPS)
+    ]
 
 
 class _Network(Recurrent):
@@ -81,22 +95,25 @@ class _Network(Recurrent):
         self, rows: Tensor, batch_sizes: Sequence[int], state: State, suffix: str
     ) -> tuple[Tensor, State]:
         """Run one layer in one direction. Each step advances the first few of the sequences."""
-        weight_ih, weight_hh, bias_ih, bias_hh, weight_hr = (
-            getattr(self, name + suffix, None)
-            for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
-        )
-        assert weight_ih is not None and weight_hh is not None
-        step, direction = MODES[self._mode_][0], -1 if suffix.endswith("reverse") else 1
-        outputs = []
-        for given in linear(rows, weight_ih, bias_ih).split(batch_sizes)[::direction]:
-            count = len(given)
-            is_whole = count == len(state[0])
-            active = state if is_whole else [each[:count] for each in state]
-            hidden, *cells = step(given, linear(active[0], weight_hh, bias_hh), *active)
-            outputs.append(hidden if weight_hr is None else linear(hidden, weight_hr))
-            pairs = zip([outputs[-1], *cells], state, strict=True)
-            state = [new if is_whole else cat([new, old[count:]]) for new, old in pairs]
-        return cat(outputs[::direction]), state
+        names = ["weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr"]
+        are_present = True, True, self.bias, self.bias, self.proj_size
+        parameters: list[Any] = [
+            getattr(self, name + suffix) if is_present else None
+            for name, is_present in zip(names, are_present, strict=True)
+        ]
+        weight_ih, weight_hh, bias_ih, *others = parameters
+        direction, stretches = -1 if suffix.endswith("reverse") else 1, _stretches(batch_sizes)
+        pieces = linear(rows, weight_ih, bias_ih).split([steps * n for steps, n in stretches])
+        outputs, batch = [], len(state[0])
+        for given, (steps, count) in list(zip(pieces, stretches, strict=True))[::direction]:
+            active = state if count == batch else [each[:count] for each in state]
+            output, *last = advance(
+                self._mode_, given, active, weight_hh, *others, steps, direction
+            )
+            outputs.append(output)
+            pairs = zip(last, state, strict=True)
+            state = last if count == batch else [cat([new, old[count:]]) for new, old in pairs]
+        return cat(outputs[::direction]) if outputs[1:] else outputs[0], state
 
     def _run_(self, rows: Tensor, batch_sizes: Sequence[int], first: State) -> tuple[Tensor, State]:
         last: list[State] = []

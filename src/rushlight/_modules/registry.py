@@ -37,8 +37,10 @@ class Registry:
         return None if holders is None else holders._modules.get(name)
 
     def __getattr__(self, name: str) -> Any:
-        if (table := self._table_with_(name)) is not None:
-            return vars(self)[table][name]
+        own = self.__dict__  # Each use of a parameter comes here, so this calls no helper.
+        for table in _TABLES:
+            if table in own and name in (members := own[table]):
+                return members[name]
         if (holder := self._parametrization_(name)) is not None:
             return holder()
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
