@@ -5,18 +5,19 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, overload
 
-from ..._core.dtypes import float32, float64, int64, uint8
+from ..._core.dtypes import Array, float32, float64, int32, int64, uint8
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.quantized.schemes import BLOCK_SCHEMES, CHANNEL_SCHEMES
-from ..._prims import Tensor, cast, clone, copy, view
+from ..._prims import Tensor, cast, check_none, clone, copy, is_quantized, view
 from ..checks import check_rank
-from ..indexing.offsets import extremes, padded
+from ..indexing.offsets import padded
 from .encoding import ENCODERS, affine_codes
 from .names import QuantizedType
-from .packed import from_blocks, from_codes, packed_of
+from .packed import from_blocks, from_codes, over_codes
 
 __all__ = ["dequantize", "quantize", "quantize_per_channel", "quantize_per_tensor"]
 
@@ -63,25 +64,47 @@ def quantize(input: Tensor, scheme: str) -> Tensor:
     return from_codes(name, codes.reshape(shape), scales)
 
 
-def _affine(input: Tensor, scales: Tensor, points: Tensor, axis: int | None, dtype: Any) -> Tensor:
+def _refuse_scale(scales: Array, is_unusable: Array) -> None:
+    raise RuntimeError(f"a scale must be positive and finite, not {scales[is_unusable][0]:g}")
+
+
+def _refuse_point(scheme: str, points: Array) -> None:
+    codes = CHANNEL_SCHEMES[scheme].codes
+    point = points.min() if points.min() < codes._lowest else points.max()
+    raise RuntimeError(
+        f"the zero point {point} is outside torch.{scheme}'s range, {codes._lowest} to "
+        f"{codes._highest}"
+    )
+
+
+def _affine(input: Tensor, scales: Any, points: Any, axis: int | None, dtype: Any) -> Tensor:
     if not isinstance(dtype, QuantizedType):
         raise NotImplementedError(f"the dtype must be qint8 or quint8, not {dtype!r}")
-    codes, narrow = CHANNEL_SCHEMES[dtype._name].codes, cast(scales, float32)
-    is_usable = (narrow > 0) & narrow.isfinite() & (1 / narrow).isfinite()
-    if not is_usable.all():
-        raise RuntimeError(f"a scale must be positive and finite, not {scales[~is_usable][0]:g}")
-    for point in extremes(points) if points._spec.numel else ():
-        if not codes._lowest <= point <= codes._highest:
-            raise RuntimeError(
-                f"the zero point {point} is outside {dtype}'s range, {codes._lowest} to "
-                f"{codes._highest}"
-            )
+    parts = _affine_parts(input, scales, points, axis, dtype._name)
+    return over_codes(dtype._name, input._spec.shape, parts[:3], parts[3], axis)
+
+
+@op
+def _affine_parts(
+    input: Tensor, scales: Any, points: Any, axis: int | None, scheme: str
+) -> tuple[Tensor, ...]:
+    """Return the flat parts and the float64 scales. With no axis, take numbers for vectors.
+
+    As an op, this is traced, which making the storage cannot be.
+    """
+    if axis is None:
+        scales, points = copy(scales, spec_of(float64, (1,))), copy(points, spec_of(int64, (1,)))
+    codes, narrow, wide = CHANNEL_SCHEMES[scheme].codes, clone(scales, float32), cast(points, int64)
+    is_unusable = ~((narrow > 0) & narrow.isfinite() & (1 / narrow).isfinite())
+    check_none(is_unusable, _refuse_scale, given := clone(scales, float64), is_unusable)
+    is_outside = (wide < codes._lowest) | (wide > codes._highest)
+    check_none(is_outside, partial(_refuse_point, scheme), wide)
     if axis is None:
         spread = [view(each, (), ()) for each in (narrow, points)]
     else:
         spread = [padded(each, len(input._spec.shape) - axis - 1) for each in (narrow, points)]
     encoded = affine_codes(_floats(input), spread[0], spread[1], codes)
-    return from_codes(dtype._name, encoded, clone(scales), clone(points), axis)
+    return encoded.reshape(-1), narrow, clone(points, int32), given
 
 
 @overload
@@ -111,9 +134,7 @@ def quantize_per_tensor(input: Any, scale: Any, zero_point: Any, dtype: Quantize
             )
         triples = zip(input, scale, zero_point, strict=False)
         return tuple([quantize_per_tensor(*triple, dtype) for triple in triples])
-    scales = copy(float(scale), spec_of(float64, (1,)))
-    points = copy(operator.index(zero_point), spec_of(int64, (1,)))
-    return _affine(input, scales, points, None, dtype)
+    return _affine(input, float(scale), operator.index(zero_point), None, dtype)
 
 
 @op
@@ -157,7 +178,7 @@ def dequantize(input: Any) -> Any:
     """
     if isinstance(input, tuple | list):
         return tuple(map(dequantize, input))
-    if packed_of(input) is not None:
+    if is_quantized(input):
         return clone(input)
     dtype = input._spec.dtype
     return input if dtype.is_floating_point or dtype.is_complex else cast(input, float32)

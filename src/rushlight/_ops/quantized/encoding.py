@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
-from ..._core.dtypes import DType, float16, int8, uint8
-from ..._prims import Tensor, cast, make_ready, positions
+import numpy as np
+
+from ..._core.dtypes import Array, DType, float16, int8, uint8
+from ..._prims import Tensor, cast, check_none, make_ready, positions
 from ..shaping import cat
 
 _JUST_UNDER_HALF = 0.5 - 2.0**-25  # Adding it and truncating rounds halves away from zero.
 _LARGEST_SCALE = float.fromhex("0x1.020406p121")  # Any larger float32 overflows times 127.
 
 
-def _check_scales(scheme: str, peaks: Tensor, scales: Tensor) -> None:
-    make_ready(peaks, scales)
-    if scales.isfinite().all():
-        return
-    if not peaks.isfinite().all():
+def _refuse(scheme: str, peaks: Array) -> None:
+    if not np.isfinite(peaks).all():
         raise ValueError(
             f"{scheme} cannot hold NaN or infinity, since its scales come from the data"
         )
     raise ValueError(
-        f"{scheme} cannot hold {peaks.abs().max().item():g}, since its float16 scale would overflow"
+        f"{scheme} cannot hold {abs(peaks).max():g}, since its float16 scale would overflow"
     )
+
+
+def _check_scales(scheme: str, peaks: Tensor, scales: Tensor) -> None:
+    make_ready(peaks, scales)
+    check_none(~scales.isfinite(), partial(_refuse, scheme), peaks)
 
 
 def _inverse(scales: Tensor) -> Tensor:

@@ -152,10 +152,8 @@ def from_codes(
         is_right = is_right and (layout.has_zero_points or numel == run * channels)
     elif not layout.has_zero_points:
         run, is_right = math.prod(shape[-1:]), channels == math.prod(shape[:-1])
-    elif axis is None:
-        run, is_right = numel, channels == 1
     else:
-        run, is_right = math.prod(shape[axis + 1 :]), shape[axis : axis + 1] == (channels,)
+        is_right = channels == 1 if axis is None else shape[axis : axis + 1] == (channels,)
     given_points = 0 if zero_points is None else zero_points._spec.numel
     if not is_right or given_points != channels * layout.has_zero_points:
         raise ValueError(
@@ -167,7 +165,24 @@ def from_codes(
     parts: tuple[Tensor, ...] = _flat(codes), _flat(cast(scales, float32))
     if zero_points is not None:
         parts += (_flat(cast(zero_points, int32)),)
-    packed = Quantized(layout, parts, numel, (max(run, 1), max(channels, 1)))
-    if layout.has_zero_points:
-        packed.given_scales, packed.axis = _flat(cast(scales, float64)), axis
-    return packed.tensor(spec_of(float32, shape))
+    given_scales = _flat(cast(scales, float64)) if layout.has_zero_points else None
+    return over_codes(scheme, shape, parts, given_scales, axis, run)
+
+
+def over_codes(
+    scheme: str,
+    shape: Shape,
+    parts: tuple[Tensor, ...],
+    given_scales: Tensor | None,
+    axis: int | None,
+    run: int | None = None,
+) -> Tensor:
+    """Do `from_codes` with parts that are flat, and of the right types and lengths."""
+    spec = spec_of(float32, shape)
+    if run is None:
+        run = spec.numel if axis is None else math.prod(shape[axis + 1 :])
+    integers = max(run, 1), max(parts[1]._spec.numel, 1)
+    packed = Quantized(CHANNEL_SCHEMES[scheme], parts, spec.numel, integers)
+    if given_scales is not None:
+        packed.given_scales, packed.axis = given_scales, axis
+    return packed.tensor(spec)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
+from ... import _prims
 from ..._core.dtypes import float32, float64, int8, int64, uint8
 from ..._core.spec import spec_of
 from ..._dispatch import op
@@ -32,7 +33,7 @@ def is_quantized(self: Tensor) -> bool:
     >>> rushlight.quantize(rushlight.ones(32), "q4_0").is_quantized
     True
     """
-    return packed_of(self) is not None
+    return _prims.is_quantized(self)
 
 
 def scheme(self: Tensor) -> str | None:
