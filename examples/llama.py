@@ -16,7 +16,8 @@ WEIGHT_FILES = (
 )
 FEW_ROWS = 16
 PROMPT_CHUNK = 256
-SMALLEST_CACHE = 64
+WINDOW_STEP = 32  # An op is quickest on shapes that it has met, so the window grows in steps.
+STRAIGHT, CROSSED = torch.tensor([[[1.0, 0], [0, 1]], [[0, -1], [1, 0]]])[..., None]
 
 
 def read_json(path):
@@ -61,17 +62,9 @@ def pack(weight, scheme):
     return torch.quantize(weight, scheme if weight.shape[1] % 32 == 0 else "int8")
 
 
-def linear(x, weight, bias=None):
+def linear_for(scheme, rows):
     """Integer products win on a few rows. Many repay decoding the weights a panel at a time."""
-    if weight.is_quantized and len(x) <= FEW_ROWS:
-        return F.quantized_linear(x, weight, bias, activations="int8")
-    return F.linear(x, weight, bias)
-
-
-def rotate(x, cos, sin):
-    """Turn each pair of a head's first and second halves by its position's angle."""
-    halves = x.unflatten(-1, (2, -1))
-    return (halves * cos + halves.flip(-2) * sin).flatten(-2)
+    return F.quantized_linear if scheme != "float" and rows <= FEW_ROWS else F.linear
 
 
 class Layer:
@@ -113,7 +106,11 @@ class Llama:
         self.context = config["max_position_embeddings"]
         if config.get("use_sliding_window", True):
             self.context = min(self.context, config.get("sliding_window") or self.context)
-        self.frequencies = rotary_frequencies(config, self.head_size)
+        # A projection gives the heads of the queries, the keys and the values, which do not turn.
+        self.splits = self.heads, 2 * self.kv_heads
+        self.halves = -1, sum(self.splits), 2, self.head_size // 2
+        is_turned = torch.arange(sum(self.splits)).view(-1, 1, 1, 1) < self.heads + self.kv_heads
+        self.frequencies = is_turned * rotary_frequencies(config, self.head_size)
         # As in llama.cpp, the vocabulary keeps eight bits, since the logits suffer most from four.
         fine = "q8_0" if scheme == "q4_0" else scheme
         self.embedding = pack(weights.pop("model.embed_tokens.weight"), fine)
@@ -125,50 +122,48 @@ class Llama:
         if unknown := [name for name in weights if not name.endswith("inv_freq")]:
             raise ValueError(f"the model is not Llama-style, since it has {unknown[0]}")
         torch.evaluate(*self.tensors())  # Nothing then needs the file.
-        self.length = 0
-        self.cache = torch.zeros(count, 2, self.kv_heads, 0, self.head_size)
+        self.scheme, self.length, self.window = scheme, 0, None
+        self.cache = torch.zeros(count, 2 * self.kv_heads, 0, self.head_size)
 
     def tensors(self):
         layers = (tensor for layer in self.layers for tensor in layer.tensors())
         return list(dict.fromkeys([self.embedding, self.head, self.norm, *layers]))
 
-    def attend(self, qkv, cache, positions, rotation, is_visible):
-        count, groups = len(positions), self.kv_heads
-        heads = qkv.view(count, -1, self.head_size).transpose(0, 1)
-        queries, keys, values = heads.split([self.heads, groups, groups])
-        cache[0].index_copy_(1, positions, rotate(keys, *rotation))
-        cache[1].index_copy_(1, positions, values)
-        queries = rotate(queries, *rotation).reshape(groups, -1, self.head_size)
-        scores = (queries @ cache[0].mT).unflatten(1, (-1, count)) * self.head_size**-0.5
-        weights = scores.where(is_visible, -math.inf).softmax(-1).flatten(1, 2)
-        return (weights @ cache[1]).view(self.heads, count, -1).transpose(0, 1).flatten(1)
+    def attend(self, qkv, cache, positions, turns, mask):
+        """Turn each pair of a head's two halves, store the keys and values, and look back."""
+        halves, (stored, keys, values) = qkv.view(self.halves), cache
+        heads = torch.einsum("thif,thjif->htjf", halves, turns).flatten(2)
+        queries, pairs = heads.split(self.splits)
+        stored.index_copy_(1, positions, pairs)
+        seen = F.scaled_dot_product_attention(queries, keys, values, mask, enable_gqa=True)
+        return seen.transpose(0, 1).flatten(1)
 
     def hidden(self, tokens, positions, window):
         """Return the last layer's output. The tokens look at the cache's first `window` places."""
-        angles = positions[:, None, None] * self.frequencies
-        rotation = angles.cos(), angles.sin() * torch.tensor([[-1.0], [1.0]])
-        is_visible = torch.arange(window) <= positions[:, None]
+        angles = positions[:, None, None, None, None] * self.frequencies
+        turns = angles.cos() * STRAIGHT + angles.sin() * CROSSED
+        mask = torch.arange(window) <= positions[:, None]
+        if window != self.window:
+            self.window = window
+            self.views = [(both, *both[:, :window].chunk(2)) for both in self.cache]
         x = F.embedding(tokens, self.embedding)
-        width = x.shape[1:]
-        for layer, cache in zip(self.layers, self.cache[..., :window, :], strict=True):
+        width, linear = x.shape[1:], linear_for(self.scheme, len(x))
+        for layer, cache in zip(self.layers, self.views, strict=True):
             qkv = linear(F.rms_norm(x, width, layer.attention_norm, self.eps), *layer.qkv)
-            x = x + linear(self.attend(qkv, cache, positions, rotation, is_visible), *layer.output)
+            x = x + linear(self.attend(qkv, cache, positions, turns, mask), *layer.output)
             both = linear(F.rms_norm(x, width, layer.mlp_norm, self.eps), *layer.gate_up)
             gate, up = both.chunk(2, -1)
             x = x + linear(F.silu(gate) * up, *layer.down)
         return F.rms_norm(x, width, self.norm, self.eps)
 
     def make_room(self, length):
-        """Double the cache if need be. One recording of a step serves until the next doubling."""
+        """Double the cache if need be."""
         if length > self.context:
             raise ValueError(f"{length} tokens are more than the model's limit of {self.context}")
         room = self.cache.shape[-2]
         if length > room:
-            window = max(SMALLEST_CACHE, 1 << (length - 1).bit_length())
-            self.cache = F.pad(self.cache, (0, 0, 0, window - room))
-            self.step = torch.capture(
-                lambda token, position: linear(self.hidden(token, position, window), self.head)
-            )
+            larger = max(WINDOW_STEP, 1 << (length - 1).bit_length())
+            self.cache, self.window = F.pad(self.cache, (0, 0, 0, larger - room)), None
 
     def feed(self, tokens, every=False):
         """Take in a list of tokens. Return the logits after the last, or a row after each."""
@@ -178,11 +173,9 @@ class Llama:
             chunk = torch.tensor(tokens[start : start + PROMPT_CHUNK])
             positions = torch.arange(self.length, self.length + len(chunk))
             self.length += len(chunk)
-            if len(tokens) == 1:
-                rows.append(self.step(chunk, positions))
-            else:
-                x = self.hidden(chunk, positions, self.length)
-                rows.append(linear(x if every else x[-1:], self.head))
+            x = self.hidden(chunk, positions, self.length + -self.length % WINDOW_STEP)
+            x = x if every else x[-1:]
+            rows.append(linear_for(self.scheme, len(x))(x, self.head))
         return torch.cat(rows) if every else rows[-1][0]
 
 
