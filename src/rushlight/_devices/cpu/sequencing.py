@@ -212,8 +212,8 @@ class _Sequencer:
         self._kernels.append(_Kernel(lambda: 0, [has_failed, self._verdict]))
 
     def _add_native(self, runner: NativeRunner, operands: list[Any]) -> Any:
-        results = [_new(spec) for spec in runner.results]
-        address, words = runner.stage([*operands, *results])
+        results, spaces = [*map(_new, runner.results)], map(_new, runner.workspace)
+        address, words = runner.stage([*operands, *results, *spaces])
         self._kernels.append(_Kernel(lambda: address, words))
         self._held.append(runner)
         return results if len(results) != 1 else results[0]
