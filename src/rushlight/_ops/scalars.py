@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from .._core.dtypes import DType, Scalar, bool_, wrap
+import numpy as np
+
+from .._core.device import NoDataError
+from .._core.dtypes import DType, Scalar, bool_, widened, wrap
 from .._prims import Tensor, as_operand
 from .precision import LARGEST, values_of
 
@@ -19,6 +22,14 @@ def as_number(argument: Any, name: str = "the argument") -> Scalar:
         raise TypeError(f"{name} must be a number or a 0-d tensor, but has shape {list(shape)}")
     number: Scalar = values_of(operand).item()
     return number
+
+
+def as_content(argument: Any) -> Scalar:
+    """Do `as_number` for one that bears on no shape. So for a meta tensor, any number will do."""
+    try:
+        return as_number(argument)
+    except NoDataError:
+        return np.ones((), widened(argument._spec.dtype)._numpy).item()  # type: ignore[no-any-return]
 
 
 def _fits(number: Scalar, dtype: DType) -> bool:
@@ -40,11 +51,13 @@ def check_fits(number: Scalar, dtype: DType) -> None:
 
 def fill_value(value: Any, dtype: DType) -> Scalar:
     """Return a number or a 0-d tensor as a Python number that `dtype` holds."""
-    if type(value) is float and abs(value) <= LARGEST.get(dtype, -1):
+    if type(value) in (float, int) and abs(value) <= LARGEST.get(dtype, -1):
+        return float(value)
+    if type(value) is int and dtype._is_integer and dtype._lowest <= value <= dtype._highest:
         return value
     if isinstance(value, Tensor) and (shape := value._spec.shape):
         raise RuntimeError(f"value must be a number or a 0-d tensor, but has shape {list(shape)}")
-    number = as_number(value)
+    number = as_content(value)
     check_fits(number, dtype)
     if dtype._is_integer:
         return wrap(int(number.real), dtype)

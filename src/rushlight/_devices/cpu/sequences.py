@@ -20,7 +20,8 @@ class KernelSequence(Shortcut):
     """Its bases are the op's tensors, and then new ones with the specs and bytes in `made`.
 
     Each of `views` has a base's number, a spec and a shift in bytes. One that is not small is a
-    single write, and runs only on a part of a storage, where the write could not be deferred.
+    single write, and runs only on a part of a storage, where the write could not be deferred. If it
+    `has_guards`, its last word is the address of a zero byte, which a guard sets when it fails.
     """
 
     def __init__(
@@ -34,10 +35,11 @@ class KernelSequence(Shortcut):
         views: list[tuple[int, Spec, int]],
         places: dict[int, int],
         is_small: bool,
+        has_guards: bool,
     ) -> None:
         self._device, self._function, self._table, self._held = device, function, table, held
         self._written, self._made, self._views = written, made, views
-        self.places, self._is_small = places, is_small
+        self.places, self._is_small, self._has_guards = places, is_small, has_guards
 
     def run(self, tensors: list[Any]) -> bool:
         words = [self._table]
@@ -55,10 +57,20 @@ class KernelSequence(Shortcut):
             value = self._device.allocate(nbytes)
             words.append(value.address)
             tensors.append(base.holding(value, spec))
-        self._function.call(words, ())
+        if not self._has_guards:
+            self._function.call(words, ())
+        elif not self._passes_guards(words):
+            del tensors[len(tensors) - len(self._made) :]
+            return False
         for number, spec, nbytes in self._views:
             tensors.append(_viewed(tensors[number], spec, nbytes))
         return True
+
+    def _passes_guards(self, words: list[Any]) -> bool:
+        verdict = native.empty_bytes(1)
+        verdict[0] = 0
+        self._function.call(words, (native.address_of(verdict),))
+        return not verdict[0]
 
     def _may_write(self, tensors: list[Any]) -> bool:
         """Say whether nothing else, the op's other tensors included, reads what it writes to."""
