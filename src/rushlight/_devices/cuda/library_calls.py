@@ -1,4 +1,4 @@
-"""Hands tensors on a GPU to hand-written kernels, cuBLAS, cuSOLVER and CuPy's own functions."""
+"""Hands tensors on a GPU to cuBLAS, cuSOLVER and CuPy's own functions."""
 
 from __future__ import annotations
 
@@ -8,29 +8,15 @@ from typing import Any, TypeVar
 from ..._backends.cuda.memory import Buffer, claim, noticing_shortage, with_retry
 from ..._backends.cuda.queues import Queue, lock
 from ..._core import dtypes, gpus
-from ..._core.spec import Spec, spec_of
-from ..._kernel.routine import Routine
+from ..._core.spec import spec_of
 from ..._lazy.base import Tensor, address_of, holding
 from ..._lazy.evaluate import make_ready
 from ..._lazy.state import untraceable
 from ..._prims.elementwise import copy
-from ..._prims.routines import Runner, run_routine
-from ..._prims.views import empty
 
 Result = TypeVar("Result")
 
 _ALIGNMENT = 16  # cuFFT wants even real input to be aligned as complex numbers are.
-
-
-def routine_runner(name: str, routine: Routine, operands: tuple[Spec, ...], spec: Spec) -> Runner:
-    """Return what runs a kernel on its operands and a new result, as a `KernelRunner` does."""
-
-    def run(*tensors: Tensor) -> Tensor:
-        result = empty(spec)
-        run_routine(name, routine, [*tensors, result])
-        return result
-
-    return run
 
 
 def _call(

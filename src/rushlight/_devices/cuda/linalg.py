@@ -24,7 +24,8 @@ from ..._prims import Tensor, apply, copy, empty, make_ready, positions
 from ..._prims.linalg import LinAlgError, Specs, statuses
 from ..._prims.matrices import column_copy, transposed, triangle
 from ..._prims.routines import Runner
-from .library_calls import routine_runner, with_addresses, with_array
+from .library_calls import with_addresses, with_array
+from .runners import kernel_runner
 
 _FEWEST_BATCHED = 4
 _LARGEST_BATCHED = 256
@@ -80,7 +81,7 @@ def _cusolver(name: str, dtype: dtypes.DType, arguments: tuple[int, ...], status
 
 
 def row_order(pivots: Spec, *, rows: int, is_undone: bool, result: Spec) -> Runner:
-    return routine_runner("row order", plan_row_order(pivots, rows, is_undone), (pivots,), result)
+    return kernel_runner("row order", plan_row_order(pivots, rows, is_undone), result)
 
 
 @_planner

@@ -12,12 +12,14 @@ from ..._core.spec import Spec
 from ..._kernel.matmul.problem import accumulator, problem_of
 from ..._kernel.primitives import MUL
 from ..._kernel.reductions import SUM
+from ..._kernel.routine import Routine
 from ..._lazy.packed import unpacked
 from ..._prims import Tensor, apply, broadcast, cast, contiguous, empty, reduce, view, view_with
 from ..._prims.products import Schemes, as_batches
 from ..._prims.routines import Runner
 from .. import quantized_products
-from .library_calls import routine_runner, with_addresses
+from .library_calls import with_addresses
+from .runners import kernel_runner
 
 _LARGEST_SIZE = (1 << 31) - 1
 
@@ -28,12 +30,16 @@ def matmul(a: Spec, b: Spec, *, dtype: DType, schemes: Schemes, result: Spec) ->
     matrices = as_batches(a, b, result)
     plain = partial(_multiply, matrices, result)
     if any(schemes):
-        return quantized_products.plan_matmul(routine_runner, matrices, schemes, result, plain)
+        return quantized_products.plan_matmul(_launcher, matrices, schemes, result, plain)
     return plain
 
 
 def int8_linear(x: Spec, weights: Spec, *, result: Spec) -> Runner:
-    return quantized_products.plan_int8_linear(routine_runner, x, weights, result)
+    return quantized_products.plan_int8_linear(_launcher, x, weights, result)
+
+
+def _launcher(name: str, routine: Routine, operands: tuple[Spec, ...], result: Spec) -> Runner:
+    return kernel_runner(name, routine, result)
 
 
 def _transposed_factor(rows: int, columns: int, down: int, across: int, step: int) -> Factor | None:
