@@ -86,6 +86,7 @@ class NativeRunner:
     results: tuple[Spec, ...]
     workspace: tuple[Spec, ...] = ()
     is_short: bool
+    is_library = False
 
     def stage(self, addresses: list[Any]) -> tuple[int, list[Any]]:
         """Return a function's address and its words, given those of operands, results and work."""

@@ -87,7 +87,7 @@ class _Sequencer:
         self._kernels: list[_Kernel] = []
         self._held: list[Any] = []
         self._written: set[int] = set()
-        self._is_small = True
+        self._is_small, self._calls_library = True, False
         self._verdict: _Place | None = None  # What a guard sets when it fails.
         self._latest_map: tuple[_Place, Step, list[Any]] | None = None
         for instruction in trace.instructions:
@@ -216,6 +216,7 @@ class _Sequencer:
         address, words = runner.stage([*operands, *results, *spaces])
         self._kernels.append(_Kernel(lambda: address, words))
         self._held.append(runner)
+        self._calls_library |= runner.is_library
         return results if len(results) != 1 else results[0]
 
     def _add_routine(self, runner: KernelRunner, operands: list[Any]) -> Any:
@@ -243,6 +244,7 @@ class _Sequencer:
                 places |= {} if offset else {number: buffer.number}
         bases, views = self._inputs + len(made), []
         _require(bases <= _MOST_BASES)
+        self._is_small |= self._calls_library  # The copies for a library have nothing to fuse with.
         _require(self._is_small or (len(self._kernels) == 1 and self._written))
         for number in dict.fromkeys(returned).keys() - places.keys():
             buffer, offset, spec = self._registers[number]

@@ -18,7 +18,7 @@ from .runners import KernelRunner
 
 Dims = tuple[int, ...]
 
-_MOST_SHORT = 1 << 13  # Multiplications. They take about as long as calling SciPy does.
+_MOST_SHORT = 6 << 10  # Multiplications. They take about as long as calling SciPy does.
 _FEWEST_LONG = 1 << 20  # Elements. From here on, Ctrl-C should not have to wait.
 _INVERSES = ("ifft", "irfft", "ihfft")
 

@@ -108,6 +108,8 @@ def _plan(name: str, forms: tuple[Any, ...]) -> FunctionCall:
 class _Calls(NativeRunner):
     """What follows from a call's numbers and specs."""
 
+    is_library = True
+
     def __init__(self, name: str, forms: Sequence[Any], asked_sizes: Sequence[int]) -> None:
         specs = [each for each in forms if type(each) is Spec]
         dtype, batch, sizes = specs[0].dtype, specs[0].shape[:-2], iter(asked_sizes)
@@ -134,7 +136,7 @@ class _Calls(NativeRunner):
             else:
                 self._add_integer(ord(form) if type(form) is str else form)
         self._places += self._add_pointer(integer().itemsize), *work
-        self._is_blas = name == "trsm"  # It has no `info`, and ignores that argument.
+        self._is_blas = name in ("trsm", "trsv")  # It has no `info`, and ignores that argument.
         self.results, self.workspace = (spec_of(integer(), batch),), tuple(work.values())
         matrices = [each for each in specs if len(each.shape) == len(batch) + 2]
         self._largest = max([each.numel for each in matrices]) // self._count

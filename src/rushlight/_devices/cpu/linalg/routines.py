@@ -6,7 +6,7 @@ from typing import Any
 
 from ...._core.dtypes import DType, int32, int64
 from ...._core.spec import Spec, spec_of
-from ...._prims import Tensor, cast, copy, empty, join_parts
+from ...._prims import Tensor, cast, copy, empty, join_parts, view
 from ...._prims.linalg import Specs
 from ...._prims.matrices import (
     by_columns,
@@ -80,8 +80,11 @@ def triangular_solve(
     spec, solution = a._spec, column_copy(b)
     is_turned = spec.is_contiguous and spec is not by_columns(spec)
     a = transposed(a) if is_turned else a if spec is by_columns(spec) else column_copy(a)
-    forms = "RL"[left], _triangle(upper != is_turned), "NT"[is_turned], "NU"[is_unit]
-    call("trsm", *forms, *result.shape[-2:], Constant(spec.dtype, 1), a, solution)
+    forms = _triangle(upper != is_turned), "NT"[is_turned], "NU"[is_unit]
+    if left and result.shape[-1] == 1:  # This routine does not pack the triangle first.
+        call("trsv", *forms, result.shape[-2], a, view(solution, result.shape[:-1], None), 1)
+    else:
+        call("trsm", "RL"[left], *forms, *result.shape[-2:], Constant(spec.dtype, 1), a, solution)
     return solution
 
 
