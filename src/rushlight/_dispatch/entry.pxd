@@ -19,6 +19,7 @@ cdef class Entry:
     cdef readonly object schema
     cdef object _body
     cdef bint _writes, _aliases, _is_factory, _is_differentiable
+    cdef int _untraced
 
     @cython.locals(traits=int, target=TensorBase, first=TensorBase)
     cdef call(self, tuple args, dict kwargs)

@@ -50,6 +50,7 @@ class Entry:
         self.schema, self._body = schema, schema.body
         self._writes, self._is_factory = schema.writes, schema.is_factory
         self._aliases, self._is_differentiable = schema.aliases, schema.is_differentiable
+        self._untraced = _OPAQUE | _SIGNED | (signatures.INTEGERS if schema.integers_vary else 0)
 
     def as_function(self) -> Callable[..., Any]:
         def public(*args: Any, **kwargs: Any) -> Any:
@@ -176,7 +177,7 @@ class Entry:
         kwargs: dict[str, Any],
     ) -> Any:
         """Replay the trace for this signature, or else run the body, and perhaps trace it."""
-        if not traits & (_OPAQUE | _SIGNED) and context.interceptor is None:
+        if not traits & self._untraced and context.interceptor is None:
             signature = tuple(key)
             trace = _traces.get(signature)
             if trace is None:
@@ -290,6 +291,7 @@ def op(function: Any = None, **schema: bool) -> Any:
     - `mixes_devices`: runs on its first argument's device, wherever the others are.
     - `sees_signs`: deals with conjugated and negated views itself.
     - `goes_by_memory`: views its first argument's memory, whatever that tensor's own strides.
+    - `integers_vary`: gets new integers all through a loop, so a call with any is not traced.
 
     With `is_differentiable=False`, its results never have a history.
     """

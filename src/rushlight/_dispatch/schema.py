@@ -36,10 +36,12 @@ class Schema:
         sees_signs: bool = False,
         is_differentiable: bool = True,
         goes_by_memory: bool = False,
+        integers_vary: bool = False,
     ) -> None:
         self.is_differentiable, self.goes_by_memory = is_differentiable, goes_by_memory
         self.body, self.name, self.writes, self.aliases = body, body.__name__, writes, aliases
         self.mixes_devices, self.sees_signs = mixes_devices or aliases, sees_signs
+        self.integers_vary = integers_vary
         self.public: Any = None  # The function that users call.
         code = inspect.unwrap(body).__code__
         count = code.co_argcount + code.co_kwonlyargcount

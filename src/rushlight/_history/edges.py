@@ -47,8 +47,9 @@ def has_same_numbers(view: Spec, base: Spec) -> bool:
 def _derive_again(view: Tensor, base: Tensor) -> None:
     view._seen = source = base._node
     if source is not None and base._storage is view._storage and has_same_numbers(view._spec, base._spec):
-        geometry = base._spec, view._spec, _shift(base, view), _signs(base, view)
-        set_node(view, view_node("as_strided", source, base._output, *geometry, True), 0)
+        shift, signs = _shift(base, view), _signs(base, view)
+        node = view_node("as_strided", source, base._output, base._spec, view._spec, shift, signs, True)
+        set_node(view, node, 0)
 
 
 def view_node(
