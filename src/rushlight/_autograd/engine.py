@@ -299,7 +299,10 @@ def _with_history(node: OpNode, saved: Tensor, history: Any) -> Tensor:
         source, output = node.edges[history.input], node.outputs[history.input]
         if window_of(history.base, history.spec, history.shift) is not None:
             _, whole, spec, shift = history
-            source, output = edges.view_node("alias", source, output, whole, spec, shift, 0, True), 0
+            source, output = (
+                edges.view_node("alias", source, output, whole, spec, shift, 0, True),
+                0,
+            )
         tensor._node, tensor._output = source, output
     elif history != NO_HISTORY:
         tensor._node, tensor._output = node, history

@@ -46,9 +46,15 @@ def has_same_numbers(view: Spec, base: Spec) -> bool:
 
 def _derive_again(view: Tensor, base: Tensor) -> None:
     view._seen = source = base._node
-    if source is not None and base._storage is view._storage and has_same_numbers(view._spec, base._spec):
+    if (
+        source is not None
+        and base._storage is view._storage
+        and has_same_numbers(view._spec, base._spec)
+    ):
         shift, signs = _shift(base, view), _signs(base, view)
-        node = view_node("as_strided", source, base._output, base._spec, view._spec, shift, signs, True)
+        node = view_node(
+            "as_strided", source, base._output, base._spec, view._spec, shift, signs, True
+        )
         set_node(view, node, 0)
 
 
