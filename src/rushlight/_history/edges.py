@@ -193,8 +193,6 @@ def set_requires_grad(tensor: Tensor, is_required: bool) -> None:
             "only Tensors of floating point and complex dtype can require gradients, but this has "
             f"{tensor._spec.dtype}"
         )
-    elif tensor._storage.value.packed is not None:
-        raise RuntimeError("a quantized tensor cannot require gradients; dequantize() it first")
     else:
         leaf = leaf_of(tensor)
         leaf.tangents = node.tangents if node is not None and not tensor._output else None

@@ -14,7 +14,7 @@ from .._ops.nn.layers import linear
 from .._ops.nn.padding import pad
 from .._ops.shaping import cat
 from .._tensor import Tensor
-from .initializers import xavier_normal_, xavier_uniform_
+from .initializers import xavier_normal_, xavier_uniform_, zeros_
 from .module import Module
 from .weighted import Linear, add_parameters
 
@@ -103,8 +103,8 @@ class MultiheadAttention(Module):
                 if (parameter := getattr(self, name)) is not None:
                     fill(parameter)
         if self.in_proj_bias is not None:
-            self.in_proj_bias.zero_()
-            self.out_proj.bias.zero_()  # type: ignore[union-attr]
+            zeros_(self.in_proj_bias)
+            zeros_(self.out_proj.bias)  # type: ignore[arg-type]
 
     def _check_operands_(self, query: Tensor, key: Tensor, value: Tensor) -> None:
         shapes = [list(each.shape) for each in (query, key, value)]

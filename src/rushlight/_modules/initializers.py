@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 
+from .._autograd.modes import no_grad
 from .._ops.checks import check_choice
 from .._ops.linalg.orthogonal import qr
 from .._ops.precision import widen
@@ -51,6 +52,7 @@ def fans(tensor: Tensor) -> tuple[int, int]:
     return inputs * math.prod(kernel), outputs * math.prod(kernel)
 
 
+@no_grad()
 def constant_(tensor: Tensor, val: float) -> Tensor:
     """Fill with one value.
 
@@ -60,6 +62,7 @@ def constant_(tensor: Tensor, val: float) -> Tensor:
     return tensor.fill_(val)
 
 
+@no_grad()
 def zeros_(tensor: Tensor) -> Tensor:
     """Fill with zeros.
 
@@ -69,6 +72,7 @@ def zeros_(tensor: Tensor) -> Tensor:
     return tensor.zero_()
 
 
+@no_grad()
 def ones_(tensor: Tensor) -> Tensor:
     """Fill with ones.
 
@@ -78,6 +82,7 @@ def ones_(tensor: Tensor) -> Tensor:
     return tensor.fill_(1)
 
 
+@no_grad()
 def eye_(tensor: Tensor) -> Tensor:
     """Make a matrix the identity.
 
@@ -90,6 +95,7 @@ def eye_(tensor: Tensor) -> Tensor:
     return tensor
 
 
+@no_grad()
 def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     """Make a convolution's weight pass as many of its input channels through as it can.
 
@@ -106,6 +112,7 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     return tensor
 
 
+@no_grad()
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """Draw a matrix with orthogonal rows or columns of length `gain`. Later dimensions are merged.
 
@@ -121,6 +128,7 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     return tensor.copy_((basis.T if is_wide else basis).reshape(tensor.shape))
 
 
+@no_grad()
 def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -132,6 +140,7 @@ def uniform_(
     return tensor.uniform_(a, b, generator=generator)
 
 
+@no_grad()
 def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -143,6 +152,7 @@ def normal_(
     return tensor.normal_(mean, std, generator=generator)
 
 
+@no_grad()
 def trunc_normal_(
     tensor: Tensor,
     mean: float = 0.0,

@@ -287,10 +287,19 @@ class Module(Stateful, Convertible, Hooked):
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Do nothing, since there are no gradients.
+        """Drop every parameter's gradient, or else fill it with zeros.
 
-        >>> rushlight.nn.Linear(2, 3).zero_grad()
+        >>> layer = rushlight.nn.Linear(2, 3)
+        >>> layer(rushlight.ones(2)).sum().backward()
+        >>> layer.zero_grad()
+        >>> print(layer.weight.grad)
+        None
         """
+        for parameter in self.parameters():
+            if set_to_none or parameter.grad is None:
+                parameter.grad = None
+            else:
+                parameter.grad = parameter.grad.detach().zero_()
 
     def extra_repr(self) -> str:
         """Return the settings to print between the module's brackets.

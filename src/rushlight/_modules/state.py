@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from .._autograd.modes import no_grad
 from .._tensor import Tensor
 from .parameter import Parameter, is_inexact
 from .registry import Registry
@@ -60,6 +61,7 @@ def _own_tensors(module: Registry) -> Iterator[tuple[str, Tensor]]:
             yield name, tensor
 
 
+@no_grad()
 def _take(module: Registry, tensors: dict[str, Tensor], assign: bool) -> None:
     owned = dict(_own_tensors(module))
     for name, given in tensors.items():
