@@ -13,9 +13,9 @@ from scipy import special
 
 from rushlight._backends.cpu import jit, launch
 from rushlight._backends.cpu.machine import Machine, host
-from rushlight._backends.cpu.memory import address_of
 from rushlight._backends.cpu.render import render_module
 from rushlight._core.dtypes import float32, float64, from_numpy
+from rushlight._core.native import address_of
 from rushlight._kernel import maths
 from rushlight._kernel.routine import build
 

@@ -9,10 +9,10 @@ import pytest
 
 from rushlight._backends.cpu import jit, launch
 from rushlight._backends.cpu.machine import Machine, host
-from rushlight._backends.cpu.memory import address_of
 from rushlight._backends.cpu.render import render_module
 from rushlight._core import dtypes
 from rushlight._core.dtypes import bfloat16, float16, float32, float64
+from rushlight._core.native import address_of
 from rushlight._core.settings import settings
 from rushlight._core.spec import spec_of
 from rushlight._kernel.casts import cast_array

@@ -31,8 +31,8 @@ LAPACK = Prim("lapack")  # It writes to its operands, so only this device's plan
 
 # A call costs its elements times the shorter side of a matrix, and this much for each system.
 _COST_OF_A_SYSTEM = 1 << 9
-_ITERATIVE, _ITERATIONS = ("geev", "gelsd", "gelss", "gesdd", "syevd"), 16
-_SHORT, _LONG = 1 << 22, 1 << 27  # Up to about a millisecond, and from some tens of them.
+_ITERATIVE, _ITERATIONS = ("geev", "gelsd", "gelss", "gesdd", "syevd"), 32
+_SHORT, _LONG = 1 << 23, 1 << 27  # Up to about a millisecond, and from some tens of them.
 _PREFIXES = {
     dtypes.float32: "s",
     dtypes.float64: "d",
