@@ -17,7 +17,7 @@ def count(key: Hashable) -> int:
     whose sizes or numbers never repeat.
     """
     code = hash(key)
-    place = (code ^ code >> 17) & (_PLACES - 1)
+    place = (code ^ code >> 17) & (_PLACES - 2)  # The first of a pair of places.
     if _hashes[place] != code:
         # Two keys that take turns at one place must not keep each other out for ever.
         _hashes[place ^ 1], _hashes[place] = _hashes[place], _hashes[place ^ 1]
