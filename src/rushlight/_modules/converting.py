@@ -105,3 +105,11 @@ class Convertible(Registry):
         device(type='cpu')
         """
         return self._apply(lambda each: each.cpu())
+
+    def share_memory(self) -> Self:
+        """Move the tensors to memory that child processes share.
+
+        >>> rushlight.nn.Linear(2, 3).share_memory().weight.is_shared()
+        True
+        """
+        return self._apply(lambda each: each.share_memory_())

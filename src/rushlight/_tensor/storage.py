@@ -1,11 +1,18 @@
 """The methods that reach a tensor's storage."""
 
+from typing import Any
+
 from .._lazy.base import Methods
-from .._ops.storage import pickling, rebinding, storages
+from .._ops.storage import interprocess, pickling, rebinding, storages
 
 
 class StorageMethods(Methods):
     __slots__ = ()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for watcher in pickling.subclass_watchers:
+            watcher(cls)
 
     __copy__ = pickling.shallow_copy
     __deepcopy__ = pickling.deep_copy
@@ -14,8 +21,10 @@ class StorageMethods(Methods):
 
     data_ptr = storages.data_ptr
     is_set_to = rebinding.is_set_to
+    is_shared = interprocess.is_shared
     resize_ = rebinding.resize_
     resize_as_ = rebinding.resize_as_
     set_ = rebinding.set_
+    share_memory_ = interprocess.share_memory_
     storage = storages.storage
     untyped_storage = storages.untyped_storage

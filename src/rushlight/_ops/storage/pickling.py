@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, SupportsIndex
 
 from ..._core import dtypes
@@ -26,6 +27,11 @@ from .storages import UntypedStorage, _rebuild_storage, untyped
 FORMAT = 1
 _ALWAYS_WHOLE_BYTES = 64 << 10
 
+# It is set while a tensor is pickled for a process that will share its storage.
+keeps_whole_storages = ContextVar("keeps_whole_storages", default=False)
+# Each hears of every new class of tensor, since a pickler's table goes by exact class.
+subclass_watchers: set[Callable[[Any], None]] = set()
+
 
 def _rebuild_tensor(version: int, cls: type[Subclass], *fields: Any) -> Subclass:
     """Unpickle a tensor. Pickles name this as `rushlight._rebuild_tensor`, for good."""
@@ -42,26 +48,27 @@ def _rebuild_tensor(version: int, cls: type[Subclass], *fields: Any) -> Subclass
     return as_subclass(over(storage._storage, spec, offset), cls)
 
 
-class _Span:
+class Span:
     """The bytes from a view's lowest element to its highest. It unpickles as a storage."""
 
     def __init__(self, tensor: Tensor) -> None:
         spec, itemsize = tensor._spec, tensor._spec.dtype.itemsize
         nbytes = (spec.high - spec.low) * itemsize
-        self._raw = view(tensor, (nbytes,), None, spec.low * itemsize, uint8)
+        self.raw = view(tensor, (nbytes,), None, spec.low * itemsize, uint8)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
-        return _rebuild_storage, plain_fields(self._raw, operator.index(protocol))
+        return _rebuild_storage, plain_fields(self.raw, operator.index(protocol))
 
 
 @op
 def _fields(tensor: Tensor) -> tuple[Any, ...]:
     spec, whole = tensor._spec, tensor._storage.value.nbytes
     is_small = whole > max(_ALWAYS_WHOLE_BYTES, 2 * _bytes_needed(tensor))
+    is_small = is_small and not keeps_whole_storages.get()
     if is_small and (packed := packed_of(tensor)) is not None:
         tensor = packed.trimmed(tensor) if spec.dtype is float32 and spec.numel else tensor
     elif is_small and 0 < spec.high - spec.low <= spec.numel:
-        return _Span(tensor), spec.dtype._name, spec.shape, spec.strides, -spec.low
+        return Span(tensor), spec.dtype._name, spec.shape, spec.strides, -spec.low
     elif is_small:
         tensor = clone(tensor)
     spec = tensor._spec

@@ -25,6 +25,7 @@ from ..naming import adopt_methods
 from ..quantized.packed import packed_of
 from .contents import duplicate, fields_of, storage_from
 from .hosting import hosting
+from .interprocess import is_storage_shared, share_storage
 from .slices import slice_of, storage_to_slice
 
 
@@ -100,6 +101,23 @@ class _Elements:
         ...     assert rushlight.zeros(2).storage().cuda().is_cuda
         """
         return self._moved(bytes_of(self._storage).cuda(device, non_blocking))
+
+    def share_memory_(self) -> Self:
+        """Move the elements to memory that child processes share, and return the storage.
+
+        >>> rushlight.zeros(2).storage().share_memory_().is_shared()
+        True
+        """
+        share_storage(self._storage)
+        return self
+
+    def is_shared(self) -> bool:
+        """Say whether the elements are in memory that other processes can share.
+
+        >>> rushlight.zeros(2).storage().is_shared()
+        False
+        """
+        return is_storage_shared(self._storage)
 
     def size(self) -> int:
         """Return the number of elements.
