@@ -23,6 +23,7 @@ TABLES = {
     "quantized": "Quantized matrix-vector products",
     "language": "A language model",
     "loading": "Loading files",
+    "batches": "Data loaders",
     "clusters": "Dask",
     "growth": "Growth",
 }

@@ -61,12 +61,10 @@ def test_no_import_leaks(name):
 
     def is_stray(member, thing):
         if inspect.ismodule(thing):
-            return thing.__name__ not in PUBLIC_MODULES
-        is_foreign = getattr(thing, "__module__", None) in (
-            "typing",
-            "__future__",
-            "collections.abc",
-        )
+            is_foreign = thing.__name__ not in PUBLIC_MODULES
+        else:
+            home = getattr(thing, "__module__", None)
+            is_foreign = home in ("typing", "__future__", "collections.abc")
         return is_foreign and member not in getattr(module, "__all__", ())
 
     public = {member: thing for member, thing in vars(module).items() if member[0] != "_"}
@@ -77,6 +75,7 @@ def test_importing_loads_nothing_heavy():
     done = run_python("""
         import sys, rushlight
         heavy = {"torch", "scipy", "ml_dtypes", "llvmlite", "platformdirs", "threadpoolctl"}
+        heavy |= {"multiprocessing", "rushlight._data"}
         print(*heavy & sys.modules.keys(), end="")
     """)
     assert (done.returncode, done.stdout) == (0, ""), done.stderr

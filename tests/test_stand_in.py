@@ -164,7 +164,7 @@ def test_what_is_missing_says_so():
             ("torch.nn.CTCLoss", AttributeError),
             ("torch.nn.functional.ctc_loss", AttributeError),
             ("import torch.distributed", ModuleNotFoundError),
-            ("import torch.utils.data", ModuleNotFoundError),
+            ("import torch.utils.mobile_optimizer", ModuleNotFoundError),
             ("import torch.cuda.nccl", ModuleNotFoundError),
             ("import torch._C", ModuleNotFoundError),
             ("import torch._ops", ModuleNotFoundError),

@@ -29,7 +29,6 @@ from . import testing as testing
 from . import types as types
 from . import utils as utils
 from ._array_api.einops_backend import watch_for_einops as _watch_for_einops
-from ._array_api.on_demand import offer_array_api as _offer_array_api
 from ._backends.cuda.memory import OutOfMemoryError as OutOfMemoryError
 from ._controls.controls import *
 from ._controls.profiling import *
@@ -56,14 +55,17 @@ from ._ops.storage import *
 from ._ops.storage.pickling import _rebuild_tensor as _rebuild_tensor
 from ._ops.storage.storages import _rebuild_storage as _rebuild_storage
 from ._ops.traits import *
+from ._processes.registration import watch_for_multiprocessing as _watch_for_multiprocessing
 from ._stand_in.compiling import *
 from ._stand_in.importer import install_as_torch as install_as_torch
 from ._stand_in.missing import explain_missing_names_everywhere as _explain_missing_names
 from ._stand_in.mixed_precision import *
+from ._stand_in.on_demand import offer_modules as _offer_modules
 from ._tensor import Tensor as Tensor
 
 if _typing.TYPE_CHECKING:
     from . import array_api as array_api
+    from . import multiprocessing as multiprocessing
 
 __version__ = "0.1.0"
 
@@ -71,5 +73,6 @@ newaxis = None
 
 _adopt_exports()
 _explain_missing_names()
-_offer_array_api()
+_offer_modules(__name__, "array_api", "multiprocessing")
 _watch_for_einops()
+_watch_for_multiprocessing()

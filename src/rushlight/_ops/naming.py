@@ -31,9 +31,9 @@ def method_named(name: str) -> Callable[[Function], Function]:
     return rename
 
 
-def adopt_exports() -> None:
+def adopt_exports(package: str = "rushlight") -> None:
     """Move each function and class from its private module to the first public one that has it."""
-    homes = [name for name in sys.modules if name.partition(".")[0] == "rushlight"]
+    homes = [name for name in list(sys.modules) if f"{name}.".startswith(f"{package}.")]
     exports = [
         (home, name, thing)
         for home in sorted(homes)

@@ -17,6 +17,7 @@ from .version import FOLLOWED_RELEASE, version_module
 _FOR_CHILDREN = os.path.join(os.path.dirname(__file__), "for_children")
 # The private modules that PyTorch's pickled tensors name.
 _INTERNALS = ("torch._tensor", "torch._utils", "torch.storage")
+_DATA_INTERNALS = "torch.utils.data._utils"  # Programs import from it as if it were public.
 
 
 def _our_name(name: str) -> str:
@@ -34,7 +35,8 @@ class _Importer:
         if name == "torch.version":
             return ModuleSpec(name, self)  # type: ignore[arg-type]
         ours = _our_name(name)
-        if (is_public(name) or name in _INTERNALS) and (found := importlib.util.find_spec(ours)):
+        is_offered = is_public(name) or name in _INTERNALS or name.startswith(_DATA_INTERNALS)
+        if is_offered and (found := importlib.util.find_spec(ours)):
             return ModuleSpec(name, self, origin=found.origin, is_package=True)  # type: ignore[arg-type]
         # `importlib.util.find_spec` only asks, and expects None. An import deserves the reason.
         if sys._getframe(1).f_back.f_globals.get("__name__") == "importlib.util":  # type: ignore[union-attr]
@@ -53,6 +55,10 @@ class _Importer:
         # Python asks the finders about a submodule only if its parent has a path.
         vars(module).setdefault("__path__", [])
         sys.modules[name] = module
+        # Importing a submodule would put it in the place of a function of the same name.
+        for member, thing in vars(module).items():
+            if callable(thing) and (hidden := sys.modules.get(f"{module.__name__}.{member}")):
+                sys.modules[f"{name}.{member}"] = hidden
 
 
 _IMPORTER = _Importer()

@@ -27,7 +27,7 @@ def explain_missing_names(module: ModuleType) -> None:
     vars(module).setdefault("__getattr__", refuse)
 
 
-def explain_missing_names_everywhere() -> None:
+def explain_missing_names_everywhere(package: str = "rushlight") -> None:
     for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] == "rushlight" and is_public(name):
+        if f"{name}.".startswith(f"{package}.") and is_public(name):
             explain_missing_names(module)

@@ -1,0 +1,1 @@
+"""Tensors across processes: what `rushlight.multiprocessing` adds to the standard module."""

@@ -1,0 +1,21 @@
+"""Imports a public module when it is first named, so that other programs do not wait for it."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from typing import Any
+
+from .missing import explain_missing_names
+
+
+def offer_modules(package: str, *names: str) -> None:
+    """Extend a package's `__getattr__`, which otherwise only explains what is missing."""
+    explain_missing_names(sys.modules[package])
+    members = vars(sys.modules[package])
+    refuse = members["__getattr__"]
+
+    def find(name: str) -> Any:
+        return importlib.import_module(f"{package}.{name}") if name in names else refuse(name)
+
+    members.update(__getattr__=find, __dir__=lambda: sorted({*members, *names}))

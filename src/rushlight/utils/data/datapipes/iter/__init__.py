@@ -1,0 +1,5 @@
+"""Iterable DataPipes."""
+
+from . import combinatorics
+
+__all__ = ["combinatorics"]

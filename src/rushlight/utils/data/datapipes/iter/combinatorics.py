@@ -1,0 +1,5 @@
+"""The DataPipe that accelerate tests for."""
+
+from ....._data.pipes import ShufflerIterDataPipe
+
+__all__ = ["ShufflerIterDataPipe"]
