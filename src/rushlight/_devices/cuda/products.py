@@ -7,15 +7,39 @@ from typing import Any
 
 from ..._backends.cuda import blas
 from ..._backends.cuda.blas import Factor
-from ..._core.spec import Spec, spec_of
-from ..._devices.cuda.library_calls import with_addresses
+from ..._core.dtypes import DType
+from ..._core.spec import Spec
 from ..._kernel.matmul.problem import accumulator, problem_of
+from ..._kernel.primitives import MUL
+from ..._kernel.reductions import SUM
+from ..._kernel.routine import Routine
 from ..._lazy.packed import unpacked
-from ..._prims import Tensor, cast, contiguous, empty, view, view_with
-from ..indexing.offsets import unexpanded
-from ..totals import total
+from ..._prims import Tensor, apply, broadcast, cast, contiguous, empty, reduce, view, view_with
+from ..._prims.products import Schemes, as_batches
+from ..._prims.routines import Runner
+from .. import quantized_products
+from .library_calls import with_addresses
+from .runners import kernel_runner
 
 _LARGEST_SIZE = (1 << 31) - 1
+
+
+def matmul(a: Spec, b: Spec, *, dtype: DType, schemes: Schemes, result: Spec) -> Runner | None:
+    if not (result.numel and a.numel):
+        return None
+    matrices = as_batches(a, b, result)
+    plain = partial(_multiply, matrices, result)
+    if any(schemes):
+        return quantized_products.plan_matmul(_launcher, matrices, schemes, result, plain)
+    return plain
+
+
+def int8_linear(x: Spec, weights: Spec, *, result: Spec) -> Runner:
+    return quantized_products.plan_int8_linear(_launcher, x, weights, result)
+
+
+def _launcher(name: str, routine: Routine, operands: tuple[Spec, ...], result: Spec) -> Runner:
+    return kernel_runner(name, routine, result)
 
 
 def _transposed_factor(rows: int, columns: int, down: int, across: int, step: int) -> Factor | None:
@@ -46,32 +70,39 @@ def _describe(a: Spec, b: Spec, out: Spec) -> tuple[Any, tuple[Factor | None, ..
     return (columns.size, rows.size, depth.size, batch.size), factors, len(problem.batch) == 1
 
 
+def _distinct(matrices: Tensor) -> Tensor:
+    """Return a view with size 1 wherever the batch only repeats."""
+    spec = matrices._spec
+    batch = [size if step else 1 for size, step in zip(spec.shape[:-2], spec.strides, strict=False)]
+    return view(matrices, (*batch, *spec.shape[-2:]), spec.strides)
+
+
 def _packed_tightly(matrices: Tensor) -> Tensor:
-    """Copy matrices, but only once each if the batch repeats them."""
-    shape = matrices._spec.shape
-    distinct = unexpanded(matrices)
-    return contiguous(distinct.expand(*distinct._spec.shape[:-2], *shape[-2:])).expand(shape)
+    return broadcast(contiguous(_distinct(matrices)), matrices._spec.shape)
+
+
+def _with_axis(tensor: Tensor, dim: int) -> Tensor:
+    shape, strides = tensor._spec.shape, tensor._spec.strides
+    return view(tensor, (*shape[:dim], 1, *shape[dim:]), (*strides[:dim], 0, *strides[dim:]))
 
 
 def _by_kernel(a: Tensor, b: Tensor, spec: Spec) -> Tensor:
-    working = accumulator(a._spec.dtype)
-    terms = cast(unexpanded(a), working).unsqueeze(-1) * cast(unexpanded(b), working).unsqueeze(-3)
-    terms = terms.expand(*a._spec.shape, b._spec.shape[-1])
-    return view(cast(total(terms, (len(a._spec.shape) - 1,)), spec.dtype), spec.shape, None)
+    rank, shape = len(spec.shape), (*a._spec.shape, spec.shape[-1])
+    left, right = (cast(_distinct(each), accumulator(a._spec.dtype)) for each in (a, b))
+    terms = broadcast(apply(MUL, _with_axis(left, rank), _with_axis(right, rank - 2)), shape)
+    return view_with(cast(reduce(SUM, terms, (rank - 1,), False), spec.dtype), spec)
 
 
-def gpu_product(a: Tensor, b: Tensor, matrices: tuple[Spec, Spec], spec: Spec) -> Tensor:
-    """Return `a @ b`, where `matrices` are their views as batches."""
+def _multiply(matrices: tuple[Spec, Spec], spec: Spec, a: Tensor, b: Tensor) -> Tensor:
     a, b = (unpacked(view_with(t, own)) for t, own in zip((a, b), matrices, strict=True))
-    out = spec_of(spec.dtype, (*a._spec.shape[:-1], b._spec.shape[-1]))
-    sizes, (right, left, _), _ = _describe(a._spec, b._spec, out)
+    sizes, (right, left, _), _ = _describe(a._spec, b._spec, spec)
     if spec.dtype._is_integer or max(sizes) > _LARGEST_SIZE:
         return _by_kernel(a, b, spec)
     a, b = a if left else _packed_tightly(a), b if right else _packed_tightly(b)
-    sizes, factors, is_regular = _describe(a._spec, b._spec, out)
+    sizes, factors, is_regular = _describe(a._spec, b._spec, spec)
     if not (is_regular and all(factors)):
         a, b = contiguous(a), contiguous(b)
-        sizes, factors, _ = _describe(a._spec, b._spec, out)
+        sizes, factors, _ = _describe(a._spec, b._spec, spec)
     result, types = empty(spec), (a._spec.dtype, spec.dtype)
     with_addresses(partial(blas.multiply, sizes, factors, types), [b, a], [result])  # type: ignore[arg-type]
     return result
