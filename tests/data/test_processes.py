@@ -160,7 +160,8 @@ EVERYTHING = """
     if __name__ == "__main__":
         method = sys.argv[1]
         context = mp.get_context(method)
-        model, inbox, outbox = torch.nn.Linear(1, 2).share_memory(), context.Queue(), context.Queue()
+        model = torch.nn.Linear(1, 2).share_memory()
+        inbox, outbox = context.Queue(), context.Queue()
         model.bias.requires_grad = False
         whole, wide = torch.zeros(100_000), torch.zeros(100_000).as_subclass(Image)
         quantized = torch.quantize(torch.ones(96), "q8_0")
@@ -181,7 +182,8 @@ EVERYTHING = """
         )
         for _ in range(2):
             assert torch.cat([x for x, _ in loader]).equal(dataset.tensors[0])
-        assert dataset.count.value == 12 and type(loader._iterator) is _MultiProcessingDataLoaderIter
+        assert dataset.count.value == 12
+        assert type(loader._iterator) is _MultiProcessingDataLoaderIter
 """
 
 
