@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import io
 import math
+import os
 import pickle
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -28,7 +29,7 @@ from .._tensor import Tensor
 from .slots import Lender, Stock, slot_of
 
 _SMALLEST_IN_SLOT = 32 << 10  # Less than this goes through the socket faster, and does not fill it.
-_MOST_LENT = 128  # A program that keeps more of one worker's tensors gets copies.
+_MOST_LENT = 128  # Each holds a descriptor. A process that keeps more tensors gets copies.
 
 News = list[
     tuple[str, bool]
@@ -116,8 +117,10 @@ class Outbox:
 
     def filled(
         self, dtype: DType, shape: tuple[int, ...], fill: Callable[[Tensor], object]
-    ) -> Tensor:
+    ) -> Tensor | None:
         self._take_back()
+        if len(self._lender.loans) >= _MOST_LENT:
+            return None
         spec = spec_of(dtype, shape)
         slot = self._stock.take(spec.nbytes)
         made = over(self._lender.lend(slot, spec.nbytes)._storage, spec)
@@ -171,6 +174,9 @@ class Outbox:
 
 
 outbox: ContextVar[Outbox | None] = ContextVar("outbox", default=None)  # A worker's main thread's.
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: outbox.set(None))
 
 
 def in_slot(
