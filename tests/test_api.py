@@ -35,6 +35,9 @@ PROMISED = {f"{holder}.{name}" for holder, names in PROMISES.items() for name in
 
 def exists(library, path):
     """Look a dotted name up in either library, with no further import, as a program would."""
+    holder, _, last = path.replace("rushlight", library.__name__, 1).rpartition(".")
+    if holder.endswith(".multiprocessing.spawn"):  # The function of that name hides the module.
+        return hasattr(importlib.import_module(holder), last)
     for name in path.split(".")[1:]:
         if not hasattr(library, name):
             return False

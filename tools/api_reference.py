@@ -7,7 +7,10 @@ import re
 import textwrap
 from collections import defaultdict
 
-import rushlight.array_api  # The package lists it, but imports it only on demand.
+# The package lists these, but imports them only on demand.
+import rushlight.array_api
+import rushlight.multiprocessing
+import rushlight.utils.data
 
 # Top-level functions and methods share a page by family, which is the package that defines them.
 FAMILIES = {
@@ -34,6 +37,7 @@ FAMILIES = {
 OTHERS = "Attributes and types"
 # The other modules are small, or there so that PyTorch programs run, and share a page.
 MODULES = "linalg fft special nn nn.functional nn.init cuda interop serialization testing"
+MODULES += " utils.data multiprocessing"
 STANDARD = "array_api array_api.linalg array_api.fft"
 
 
