@@ -35,6 +35,9 @@ PROMISED = {f"{holder}.{name}" for holder, names in PROMISES.items() for name in
 
 def exists(library, path):
     """Look a dotted name up in either library, with no further import, as a program would."""
+    holder, _, last = path.replace("rushlight", library.__name__, 1).rpartition(".")
+    if holder.endswith(".multiprocessing.spawn"):  # The function of that name hides the module.
+        return hasattr(importlib.import_module(holder), last)
     for name in path.split(".")[1:]:
         if not hasattr(library, name):
             return False
@@ -61,12 +64,10 @@ def test_no_import_leaks(name):
 
     def is_stray(member, thing):
         if inspect.ismodule(thing):
-            return thing.__name__ not in PUBLIC_MODULES
-        is_foreign = getattr(thing, "__module__", None) in (
-            "typing",
-            "__future__",
-            "collections.abc",
-        )
+            is_foreign = thing.__name__ not in PUBLIC_MODULES
+        else:
+            home = getattr(thing, "__module__", None)
+            is_foreign = home in ("typing", "__future__", "collections.abc")
         return is_foreign and member not in getattr(module, "__all__", ())
 
     public = {member: thing for member, thing in vars(module).items() if member[0] != "_"}
@@ -77,6 +78,7 @@ def test_importing_loads_nothing_heavy():
     done = run_python("""
         import sys, rushlight
         heavy = {"torch", "scipy", "ml_dtypes", "llvmlite", "platformdirs", "threadpoolctl"}
+        heavy |= {"multiprocessing", "rushlight._data"}
         print(*heavy & sys.modules.keys(), end="")
     """)
     assert (done.returncode, done.stdout) == (0, ""), done.stderr
