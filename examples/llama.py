@@ -17,7 +17,7 @@ WEIGHT_FILES = (
 FEW_ROWS = 16
 PROMPT_CHUNK = 256
 WINDOW_STEP = 32  # An op is quickest on shapes that it has met, so the window grows in steps.
-STRAIGHT, CROSSED = torch.tensor([[[1.0, 0], [0, 1]], [[0, -1], [1, 0]]])[..., None]
+SIGNS = torch.tensor([[-1.0], [1.0]])
 
 
 def read_json(path):
@@ -109,7 +109,7 @@ class Llama:
         # A projection gives the heads of the queries, the keys and the values, which do not turn.
         self.splits = self.heads, 2 * self.kv_heads
         self.halves = -1, sum(self.splits), 2, self.head_size // 2
-        is_turned = torch.arange(sum(self.splits)).view(-1, 1, 1, 1) < self.heads + self.kv_heads
+        is_turned = torch.arange(sum(self.splits)).view(-1, 1, 1) < self.heads + self.kv_heads
         self.frequencies = is_turned * rotary_frequencies(config, self.head_size)
         # As in llama.cpp, the vocabulary keeps eight bits, since the logits suffer most from four.
         fine = "q8_0" if scheme == "q4_0" else scheme
@@ -129,19 +129,19 @@ class Llama:
         layers = (tensor for layer in self.layers for tensor in layer.tensors())
         return list(dict.fromkeys([self.embedding, self.head, self.norm, *layers]))
 
-    def attend(self, qkv, cache, positions, turns, mask):
+    def attend(self, qkv, cache, positions, cos, sin, mask):
         """Turn each pair of a head's two halves, store the keys and values, and look back."""
         halves, (stored, keys, values) = qkv.view(self.halves), cache
-        heads = torch.einsum("thif,thjif->htjf", halves, turns).flatten(2)
-        queries, pairs = heads.split(self.splits)
+        heads = torch.addcmul(halves * cos, halves.flip(2), sin).flatten(2)
+        queries, pairs = heads.transpose(0, 1).split(self.splits)
         stored.index_copy_(1, positions, pairs)
         seen = F.scaled_dot_product_attention(queries, keys, values, mask, enable_gqa=True)
         return seen.transpose(0, 1).flatten(1)
 
     def hidden(self, tokens, positions, window):
         """Return the last layer's output. The tokens look at the cache's first `window` places."""
-        angles = positions[:, None, None, None, None] * self.frequencies
-        turns = angles.cos() * STRAIGHT + angles.sin() * CROSSED
+        angles = positions.view(-1, 1, 1, 1) * self.frequencies
+        cos, sin = angles.cos(), angles.sin() * SIGNS
         mask = torch.arange(window) <= positions[:, None]
         if window != self.window:
             self.window = window
@@ -150,7 +150,7 @@ class Llama:
         width, linear = x.shape[1:], linear_for(self.scheme, len(x))
         for layer, cache in zip(self.layers, self.views, strict=True):
             qkv = linear(F.rms_norm(x, width, layer.attention_norm, self.eps), *layer.qkv)
-            x = x + linear(self.attend(qkv, cache, positions, turns, mask), *layer.output)
+            x = x + linear(self.attend(qkv, cache, positions, cos, sin, mask), *layer.output)
             both = linear(F.rms_norm(x, width, layer.mlp_norm, self.eps), *layer.gate_up)
             gate, up = both.chunk(2, -1)
             x = x + linear(F.silu(gate) * up, *layer.down)

@@ -50,8 +50,9 @@ def plan_fourier(
     form = input.dtype, result.dtype
     sizes = math.prod(input.shape[:dim]), math.prod(input.shape[dim + 1 :])
     integers = *sizes, input.shape[dim], result.shape[dim], length, is_inverse, divisor_squared
-    integers += native.address_of(_table(length)), len(prime_factors(length))
-    return Routine(((_transform, form),), (Work(1, 4 * length * float64.itemsize),), integers)
+    table = native.address_of(_table(length)), len(prime_factors(length))
+    work = Work(1, 4 * length * float64.itemsize)
+    return Routine(((_transform, form),), (work,), (*integers, *table))
 
 
 def _pair(real: Value, imaginary: Value | float) -> Value:

@@ -101,14 +101,14 @@ class _Network(Recurrent):
             getattr(self, name + suffix) if is_present else None
             for name, is_present in zip(names, are_present, strict=True)
         ]
-        weight_ih, weight_hh, bias_ih, *others = parameters
+        weight_ih, weight_hh, bias_ih, bias_hh, weight_hr = parameters
         direction, stretches = -1 if suffix.endswith("reverse") else 1, _stretches(batch_sizes)
         pieces = linear(rows, weight_ih, bias_ih).split([steps * n for steps, n in stretches])
         outputs, batch = [], len(state[0])
         for given, (steps, count) in list(zip(pieces, stretches, strict=True))[::direction]:
             active = state if count == batch else [each[:count] for each in state]
             output, *last = advance(
-                self._mode_, given, active, weight_hh, *others, steps, direction
+                self._mode_, given, active, weight_hh, bias_hh, weight_hr, steps, direction
             )
             outputs.append(output)
             pairs = zip(last, state, strict=True)

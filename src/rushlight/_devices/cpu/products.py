@@ -62,7 +62,7 @@ def int8_linear(x: Spec, weights: Spec, *, result: Spec) -> Runner:
 
 
 def _by_decoded_panels(routine: Routine, result: Spec, *factors: Any) -> Any:
-    tensors = []
+    tensors: list[Tensor] = []
     for each in factors:
         tensors += each._storage.value.packed.parts if scheme_of(each) else [each]
     name, routine = quantized_products.placed(routine, [*filter(scheme_of, factors)])

@@ -24,7 +24,7 @@ _GROUP_LANES = GROUP // 4
 _TASK_BYTES = 24 << 10
 _SMALLEST_SHARED = 1 << 17  # In multiplications.
 _GROUPS_PER_TASK = 1 << 10
-_BYTES_AHEAD = 2 << 10
+_BYTES_AHEAD = 4 << 10
 _CACHE_LINE = 64
 _MERGED_SCHEMES = ("q8_0", "q4_0", "q5_0")  # Their blocks have one float16 scale, and no bias.
 
@@ -280,7 +280,7 @@ def _merged(rows: list[Value]) -> Value:
         lows = [*picks, *[pick + 4 for pick in picks]]
         return a.shuffle(lows, b) + a.shuffle([pick + 2 for pick in lows], b)
 
-    first, second = (interleaved(*pair, (0, 8, 1, 9)) for pair in (rows[:2], rows[2:]))
+    first, second = (interleaved(a, b, (0, 8, 1, 9)) for a, b in (rows[:2], rows[2:]))
     return interleaved(first, second, (0, 1, 8, 9))
 
 
@@ -289,11 +289,14 @@ def _add_merged(words: Words, lines: list[_Row], block: Value, total: Variable) 
     codes, sums, scales = _activations(block.builder, words)
     x, dots, halves = (codes + block * GROUP).load(GROUP), [], block.like(0)
     for number, line in enumerate(lines):
+        place = line.bytes + block * line.block_bytes
         pieces = [line.reader(block, None)(at, run, int8) for at in range(0, GROUP, run)]
         integers = joined([piece.integers for piece in pieces])
+        if scheme.name == "q4_0":  # One shift of both halves takes fewer instructions.
+            twice = joined([(place + 2).load(GROUP // 2).bitcast(int32)] * 2)
+            integers = (twice >> (block.builder.iota(8, int32) & 4)).bitcast(int8) & 15
         dots.append(byte_dot(integers if scheme.has_signed_codes else integers.convert(uint8), x))
-        half = (line.bytes + block * line.block_bytes).cast(uint16).load()
-        halves |= half.convert(int64) << 16 * number
+        halves |= place.cast(uint16).load().convert(int64) << 16 * number
     merged = _merged(dots)
     if zero := pieces[0].zero:
         merged -= (sums + block * _GROUP_LANES).load(_GROUP_LANES) * zero

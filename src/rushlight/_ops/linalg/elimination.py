@@ -10,7 +10,7 @@ from ..._core.dtypes import Array
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._prims import Tensor, cast, check_none, contiguous, copy, gather, linalg, positions
-from ..._prims.matrices import by_columns
+from ..._prims.matrices import by_columns, transposed
 from . import common
 from .common import dtype_of, solved, square_sizes_of, stack_of
 from .triangular import solve_triangular, system_batch
@@ -104,9 +104,9 @@ def _row_order(pivots: Tensor, rows: int, is_undone: bool = False) -> Tensor:
 
 def _rows_at(matrices: Tensor, order: Tensor) -> Tensor:
     """Return a column-major copy with the rows in this order, whose batch broadcasts."""
-    turned = matrices.mT._spec
+    turned = transposed(matrices)._spec
     layout = spec_of(turned.dtype, turned.shape, (*turned.strides[:-1], 0))
-    return gather(matrices, layout, (order * turned.strides[-1]).unsqueeze(-2)).mT
+    return transposed(gather(matrices, layout, (order * turned.strides[-1]).unsqueeze(-2)))
 
 
 def _substituted(packed: Tensor, pivots: Tensor, B: Tensor, adjoint: bool) -> Tensor:

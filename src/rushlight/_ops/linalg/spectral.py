@@ -110,8 +110,9 @@ def _moderating_factors(input: Tensor) -> Tensor:
     numbers = as_pairs(input).abs().amax(-1) if input.dtype.is_complex else input.abs()
     limits, largest = np.finfo(numbers.dtype._numpy), numbers.amax((-2, -1), True)
     most = -limits.minexp // 2 - limits.nmant - 2
-    exponents = largest.frexp().exponent
-    return cast(exponents.clamp(-most, most) - exponents, numbers.dtype).exp2()
+    _, exponents = largest.frexp()
+    factors: Tensor = cast(exponents.clamp(-most, most) - exponents, numbers.dtype).exp2()
+    return factors
 
 
 def _eig_of_real_form(input: Tensor, *, has_vectors: bool) -> Triple:

@@ -50,7 +50,7 @@ def along_many(
     input = with_margins(input, margins)
     input = input if order == sorted(order) else input.permute(order)
     spectrum = fourier(input, kind=kind, dims=axes, length=lengths[-1], norm=norm or "backward")
-    return spectrum if spectrum._spec is result else view_with(spectrum, result)  # type: ignore[no-any-return]
+    return spectrum if spectrum._spec is result else view_with(spectrum, result)
 
 
 def _plan(kind: Kind, spec: Spec, sizes: Shape | None, dims: tuple[int, ...] | None) -> _Plan:

@@ -183,9 +183,8 @@ class _Calls(NativeRunner):
         made = [holding(device.allocate(s.nbytes), s) for s in (*self.results, *self.workspace)]
         words = self.stage([address_of(each) for each in tensors + made])[1]
         memories = [each._storage.value.memory for each in tensors + made]
-        calls = partial(
-            library_call, lambda held=(self, memories): repeat.run(words), tensors, self._is_long
-        )
+        work = partial(_run_holding, words, (self, memories))
+        calls = partial(library_call, work, tensors, self._is_long)
         if self.is_short:
             calls()
         else:
@@ -193,3 +192,8 @@ class _Calls(NativeRunner):
         if not self._is_blas and (code := device.read(made[0]).item(0)) < 0:
             raise RuntimeError(f"LAPACK's {self._name} refused its argument {-code}")
         return made[0]
+
+
+def _run_holding(words: list[int], held: object) -> None:
+    """The calls may outlast an interrupted wait, and `held` keeps their memory alive meanwhile."""
+    repeat.run(words)
