@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 import operator
 
+import numpy as np
+
 from ..._core import dtypes
+from ..._core.quiet import quietly
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, cast, contiguous, copy, linalg, positions
+from ..._prims import Tensor, array_of, cast, contiguous, copy, from_array, linalg, positions
 from ..checks import check_inexact
 from ..precision import widen
 from . import common
@@ -41,6 +44,7 @@ def matrix_power(input: Tensor, n: int, *, out: Tensor | None = None) -> Tensor:
     return result
 
 
+@op
 def _exponential_series(matrices: Tensor) -> Tensor:
     powers = [common.identities(spec_of(matrices.dtype, matrices._spec.shape[-2:])), matrices]
     while len(powers) <= _GROUP:
@@ -54,24 +58,24 @@ def _exponential_series(matrices: Tensor) -> Tensor:
 
 
 @op
-def _halved_exponentials(matrices: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Halve each matrix until the series converges fast. As an op, this part can be traced.
-
-    Return the exponentials of those, how often each was halved, and the most that any was.
-    """
-    real = matrices.dtype.to_real()
-    norms = cast(matrices.abs(), dtypes.float64).sum(-2, True).amax(-1, True)
-    is_finite = norms.isfinite()
-    halvings = (norms.where(is_finite, 0) / _LARGEST_NORMS[real]).frexp().exponent.clamp(min=0)
-    scales = cast(-halvings, dtypes.float64).exp2().where(is_finite, math.nan)
-    return _exponential_series(matrices * cast(scales, real)), halvings, halvings.max()
+def _column_norms(matrices: Tensor) -> Tensor:
+    return cast(matrices.abs(), dtypes.float64).sum(-2, True).amax(-1, True)
 
 
 def _by_halving_and_squaring(matrices: Tensor) -> Tensor:
-    result, halvings, most = _halved_exponentials(matrices)
-    for done in range(int(most)):
+    """Halve each matrix until the series converges fast, and square its result as often.
+
+    This cannot be traced, so its longer parts are ops, which can.
+    """
+    real, norms = matrices.dtype.to_real(), array_of(_column_norms(matrices))
+    is_finite = np.isfinite(norms)
+    halvings = np.frexp(np.where(is_finite, norms, 0) / _LARGEST_NORMS[real])[1].clip(0)
+    scales = np.where(is_finite, quietly(np.ldexp, 1.0, -halvings), np.nan)
+    result = _exponential_series(matrices * from_array(scales, real))
+    for done in range(halvings.max()):
         squared = result @ result
-        result = squared if halvings._spec.numel == 1 else squared.where(done < halvings, result)
+        is_needed = done < halvings
+        result = squared if is_needed.all() else squared.where(from_array(is_needed), result)
     return contiguous(result)
 
 
