@@ -48,6 +48,8 @@ soak: $(VENV)/has-test core
 sweep: $(VENV)/has-test core
 	$(BIN)/python tests/opinfo/driver.py --all
 	$(BIN)/python tests/opinfo/driver.py --all --kernels
+	$(BIN)/python tests/opinfo/driver.py --all --warm
+	$(BIN)/python tests/opinfo/ways.py
 
 bench: $(VENV)/has-bench core
 	$(BIN)/python benchmarks/run.py --save

@@ -17,6 +17,10 @@ def public_modules():
     return [rushlight, *map(importlib.import_module, names)]
 
 
+def is_function(thing):
+    return inspect.isfunction(thing) or type(thing) is type(rushlight.add)  # It may be compiled.
+
+
 def is_ours(thing):
     return (getattr(thing, "__module__", None) or "").startswith("rushlight")
 
@@ -29,12 +33,12 @@ def public_things():
         for name, thing in vars(module).items():
             if name.startswith("_") or not is_ours(thing):
                 continue
-            if inspect.isfunction(thing) or inspect.isclass(thing):
+            if is_function(thing) or inspect.isclass(thing):
                 things.setdefault(thing, f"{module.__name__}.{name}")
             for member_name in dir(thing) if inspect.isclass(thing) else ():
                 member = inspect.getattr_static(thing, member_name)
                 function = member.fget if isinstance(member, property) else member
-                if inspect.isfunction(function) and is_ours(function) and member_name[0] != "_":
+                if is_function(function) and is_ours(function) and member_name[0] != "_":
                     things.setdefault(function, f"{name}.{member_name}")
     return [pytest.param(name, thing, id=name) for thing, name in things.items()]
 

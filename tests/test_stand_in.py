@@ -13,7 +13,7 @@ import pytest
 
 import rushlight
 from rushlight._stand_in.version import FOLLOWED_RELEASE
-from support import counting, run_python
+from support import run_python
 
 RUSHLIGHT = [str(Path(sys.executable).with_name("rushlight"))]
 DESCRIBE_SELF = """
@@ -166,7 +166,7 @@ def test_what_is_missing_says_so():
             ("import torch.distributed", ModuleNotFoundError),
             ("import torch.utils.data", ModuleNotFoundError),
             ("import torch.cuda.nccl", ModuleNotFoundError),
-            ("import torch._C", ModuleNotFoundError),
+            ("import torch._C._nn", ModuleNotFoundError),
             ("import torch._ops", ModuleNotFoundError),
             ("from torch import optim", ImportError),
             ("from torch.nn import CTCLoss", ImportError),
@@ -234,18 +234,16 @@ class ScaleAndShift(rushlight.nn.Module):
 
 
 @pytest.mark.parametrize("model", [scale_and_shift, ScaleAndShift()], ids=["function", "module"])
-def test_compile_runs_under_fuse(model):
-    for compiled, kernels in [
-        (rushlight.compile(model), 1),
-        (rushlight.compile(model, mode="max-autotune", dynamic=True), 1),
-        (rushlight.compile(fullgraph=True)(model), 1),
-        (rushlight.compile(model, disable=True), 2),
+def test_compile_changes_nothing(model):
+    for compiled in [
+        rushlight.compile(model),
+        rushlight.compile(model, mode="max-autotune", dynamic=True),
+        rushlight.compile(fullgraph=True)(model),
+        rushlight.compile(model, disable=True),
     ]:
         array = np.ones(70_001, "float32")
-        with counting() as grown:
-            compiled(rushlight.from_numpy(array))
+        compiled(rushlight.from_numpy(array))
         assert (array == 3).all()
-        assert grown["kernels_run"] == kernels
 
 
 def test_a_compiled_module_is_a_view_of_the_original():
@@ -320,8 +318,3 @@ def test_the_idioms_of_published_code_run_as_they_do_in_pytorch(run):
     theirs = run(source, sys.executable, "app/main.py")
     assert theirs[0] == 0, theirs[2]
     assert run(source, *RUSHLIGHT, "run", "app/main.py")[:2] == theirs[:2]
-
-
-def test_autocast_on_the_cpu_warns_that_it_has_no_effect():
-    with pytest.warns(UserWarning, match="own precision"), rushlight.autocast("cpu"):
-        assert (rushlight.ones(2) @ rushlight.ones(2)).dtype == rushlight.float32

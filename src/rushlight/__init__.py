@@ -9,10 +9,12 @@ from math import pi as pi
 from ._core import form as _form  # noqa: F401
 
 # isort: split
+from . import _C as _C
 from . import amp as amp
 from . import autograd as autograd
 from . import backends as backends
 from . import compiler as compiler
+from . import cpu as cpu
 from . import cuda as cuda
 from . import fft as fft
 from . import fx as fx
@@ -21,6 +23,7 @@ from . import jit as jit
 from . import linalg as linalg
 from . import nn as nn
 from . import onnx as onnx
+from . import overrides as overrides
 from . import random as random
 from . import return_types as return_types
 from . import serialization as serialization
@@ -31,6 +34,7 @@ from . import utils as utils
 from ._array_api.einops_backend import watch_for_einops as _watch_for_einops
 from ._array_api.on_demand import offer_array_api as _offer_array_api
 from ._backends.cuda.memory import OutOfMemoryError as OutOfMemoryError
+from ._controls.autocast import *
 from ._controls.controls import *
 from ._controls.profiling import *
 from ._core.layout import Size as Size
@@ -59,7 +63,6 @@ from ._ops.traits import *
 from ._stand_in.compiling import *
 from ._stand_in.importer import install_as_torch as install_as_torch
 from ._stand_in.missing import explain_missing_names_everywhere as _explain_missing_names
-from ._stand_in.mixed_precision import *
 from ._tensor import Tensor as Tensor
 
 if _typing.TYPE_CHECKING:

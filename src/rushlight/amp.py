@@ -1,5 +1,5 @@
-"""Mixed precision, which Rushlight accepts but does not take up."""
+"""Mixed precision."""
 
-from ._stand_in.mixed_precision import autocast
+from ._controls.autocast import autocast, is_autocast_available
 
-__all__ = ["autocast"]
+__all__ = ["autocast", "is_autocast_available"]

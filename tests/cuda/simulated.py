@@ -25,7 +25,6 @@ from rushlight._kernel.gpu.threads import Grid
 from rushlight._schedule.launches import Launch, Plan
 from rushlight._schedule.plan import plan_for_cpu
 from rushlight._schedule.program import Key
-from support import changed
 
 _CUDA_NAMES = """
     Device Event MemoryPointer Module Stream UnownedMemory alloc_pinned_memory get_current_stream
@@ -117,7 +116,6 @@ def simulated_gpus(kind):
             stack.enter_context(mock.patch.object(*change))
         stack.enter_context(mock.patch.dict(memory.usage))  # Its keys are the GPUs that are in use.
         stack.enter_context(rushlight.device("cpu"))
-        stack.enter_context(changed(small=0))  # Some ops still do small work on the host.
         _forget_kernels()
         try:
             yield

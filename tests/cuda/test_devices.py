@@ -12,7 +12,7 @@ import torch
 import rushlight
 from rushlight import cuda, nn
 from rushlight._backends.cuda.memory import pool
-from support import changed, counting, same
+from support import counting, same
 
 pytestmark = pytest.mark.usefixtures("gpu")
 GPU = rushlight.device("cuda:0")
@@ -156,7 +156,7 @@ def test_bad_devices_and_host_only_uses_raise():
 def test_small_chains_fuse_and_the_host_keeps_its_small_path():
     x, host = rushlight.ones(5, device="cuda"), rushlight.ones(5)
     rushlight.evaluate(x, host)
-    with changed(small=100), counting() as grown:
+    with counting() as grown:
         y = (x * 3 + 1).sum()
         assert "kernel 1 of 1" in rushlight.explain(y)
         assert y.item() == (host * 3 + 1).sum().item() == 20

@@ -104,13 +104,15 @@ def test_copy_makes_new_memory():
     assert not (x.any() or array.any())
 
 
-def test_read_only_memory_is_copied_or_refused():
+def test_read_only_memory_is_shared_and_never_written():
     array = np.zeros(2)
-    array.flags.writeable = False
-    rushlight.from_dlpack(array)[0] = 1
-    assert not array.any()
-    with pytest.raises(BufferError, match="read-only"):
-        rushlight.from_dlpack(array, copy=False)
+    x = rushlight.from_dlpack(np.broadcast_to(array, 2), copy=False)
+    array[1] = 5
+    with pytest.raises(RuntimeError, match="read-only"):
+        x[0] = 1
+    with pytest.raises(ValueError, match="WRITEABLE"):
+        x.numpy().flags.writeable = True
+    assert x.tolist() == [0, 5]
 
 
 def test_a_capsule_is_taken_once():

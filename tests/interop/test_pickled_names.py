@@ -52,7 +52,5 @@ def test_no_private_module_is_named(thing):
     [rushlight, rushlight.fft, rushlight.linalg, rushlight.special, nn.functional, nn.init],
 )
 def test_nor_by_a_function_that_a_model_holds(module):
-    functions = filter(
-        inspect.isfunction, [f for name, f in vars(module).items() if name[0] != "_"]
-    )
+    functions = filter(inspect.isroutine, [f for name, f in vars(module).items() if name[0] != "_"])
     assert [each for each in functions if b"rushlight._" in pickle.dumps(each)] == []

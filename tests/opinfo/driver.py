@@ -2,6 +2,7 @@
 
     python tests/opinfo/driver.py add linalg.svd    # or --family shaping, or nothing for every op
     --kernels   send even tiny work through kernels
+    --warm      trace and compile at once, and repeat each sample with other data
     --all       every dtype and every sample, where the test suite takes a share
 
 Each file in `families/` defines:
@@ -40,7 +41,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import rushlight
 from opinfo.calls import counterpart
-from support import TOLERANCES, changed, convert, same, to_torch
+from support import PATHS, TOLERANCES, changed, convert, same, to_torch
 
 FAMILIES = {
     path.stem: runpy.run_path(str(path))
@@ -51,6 +52,7 @@ EXCEPTIONS = [entry for family in FAMILIES.values() for entry in family.get("EXC
 UNCOMPARED = [entry for family in FAMILIES.values() for entry in family.get("UNCOMPARED", ())]
 CHECKS = {k: v for family in FAMILIES.values() for k, v in family.get("CHECKS", {}).items()}
 
+REHEARSED_SEEDS = 1, 2  # One to trace an op, and one to make a native sequence of the trace.
 USUAL_DTYPES = (torch.float32, torch.float16, torch.int64, torch.uint8, torch.bool, torch.complex64)
 OTHER_DTYPES = (
     torch.float64,
@@ -69,6 +71,7 @@ class Case:
     sample: object
     form: str  # "function", "method", "strided", "out", "resized out", "in place" or "error".
     error: type | None = None
+    way: object = None  # What calls Rushlight's function, in place of a plain call.
 
     def function(self, library, form=None):
         """Return what OpInfo would call for this case's form, or for another."""
@@ -119,15 +122,15 @@ def forms_of(info):
     return [form for form in has if has[form]]
 
 
-def cases(info, everything, kernels):
+def cases(info, everything, kernels, seed=0):
     """Yield an op's cases. Short of everything, it is a share of samples, with forms in turn."""
     supported = info.supported_dtypes("cpu") or info.supported_dtypes("cuda")
     forms = ["strided", *forms_of(info)]
     forms += ["resized out"] * ("out" in forms)
     turn = zlib.crc32(info.name.encode())
     for dtype in (dtype for dtype in USUAL_DTYPES + OTHER_DTYPES if dtype in supported):
-        seed_the_cpu(0)
-        rushlight.manual_seed(0)
+        seed_the_cpu(seed)
+        rushlight.manual_seed(seed)
         samples = list(info.sample_inputs("cpu", dtype))
         if not everything:
             share = (24 if dtype is torch.float32 else 6 if dtype in USUAL_DTYPES else 2) // (
@@ -230,6 +233,7 @@ def run(case):
     if form != "error":
         args[0] = copied(args[0])
     our_function, function, storages = case.function(rushlight), case.function(torch), {}
+    our_function = functools.partial(case.way, our_function) if case.way else our_function
     our_args, our_kwargs = convert(args, storages), convert(kwargs, storages)
     try:
         if form.endswith("out"):
@@ -319,12 +323,15 @@ class Outcome:
         return "\n".join(lines)
 
 
-def run_op(name, *, everything=False, kernels=False):
-    outcome = Outcome()
-    with warnings.catch_warnings(), changed(**({"small": 0} if kernels else {})):
+def run_op(name, *, everything=False, kernels=False, warm=False):
+    outcome, path = Outcome(), "kernels" if kernels else "warm" if warm else "default"
+    with warnings.catch_warnings(), changed(**PATHS[path]):
         warnings.simplefilter("ignore")
         for info in database()[name]:
-            outcome.cover(info, cases(info, everything, kernels), ["function", *forms_of(info)])
+            for seed in REHEARSED_SEEDS if warm else ():
+                outcome.cover(info, cases(info, everything, True, seed), [])
+            chosen = cases(info, everything, kernels or warm)
+            outcome.cover(info, chosen, ["function", *forms_of(info)])
     return outcome
 
 
@@ -335,6 +342,7 @@ def main():
     parser.add_argument("names", nargs="*")
     parser.add_argument("--family", choices=FAMILIES)
     parser.add_argument("--kernels", action="store_true")
+    parser.add_argument("--warm", action="store_true")
     parser.add_argument("--all", action="store_true")
     parser.add_argument("--show", type=int, default=4, help="failures to print for each op")
     options = parser.parse_args()
@@ -344,7 +352,7 @@ def main():
     )
     overall = Outcome()
     for name in names:
-        outcome = run_op(name, everything=options.all, kernels=options.kernels)
+        outcome = run_op(name, everything=options.all, kernels=options.kernels, warm=options.warm)
         overall.add(outcome)
         if outcome.failures:
             print(f"{name}: {len(outcome.failures)} differ, {outcome.agreed.total()} agree")

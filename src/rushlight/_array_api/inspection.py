@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from .._controls.cuda.devices import device_count
 from .._core import dtypes
 from .._core.device import CPU, Device, DeviceLike, available_device, defaults
 from .._core.dtypes import DType
 from .._core.layout import MAX_RANK
 from .._core.settings import settings
-from .._ops.cuda.devices import device_count
 from .data_types import isdtype
 
 

@@ -61,6 +61,11 @@ def array_over(
     return np.ndarray(shape, dtype, memory, offset, strides)
 
 
+def number_at(address: int, dtype: np.dtype[Any]) -> Any:
+    """Return the element at an aligned address, as a Python number."""
+    return np.frombuffer(ctypes.string_at(address, dtype.itemsize), dtype).item()
+
+
 def function(address: int) -> Callable[..., None]:
     """Return a function of some bytes and three `word`s or bytes, which lets other threads run."""
     made: Any = ctypes.CFUNCTYPE(None)(address)

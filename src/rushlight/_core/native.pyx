@@ -174,3 +174,16 @@ cdef class ShortFunction:
             words[count].integer = PyLong_AsUnsignedLongLongMask(number)
             count += 1
         (<Short>self.address)(words)
+
+
+def number_at(size_t address, cnp.dtype dtype):
+    cdef int kind = dtype.type_num
+    if kind == cnp.NPY_FLOAT32:
+        return (<float *>address)[0]
+    if kind == cnp.NPY_FLOAT64:
+        return (<double *>address)[0]
+    if kind == cnp.NPY_INT64:
+        return (<cnp.int64_t *>address)[0]
+    if kind == cnp.NPY_BOOL:
+        return (<unsigned char *>address)[0] != 0
+    return bytes_at(dtype, 0, address, dtype.itemsize).view(dtype).item()

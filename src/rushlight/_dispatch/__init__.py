@@ -2,5 +2,6 @@
 
 from .entry import op, operator
 from .in_place import in_place
+from .queries import overridable
 
-__all__ = ["in_place", "op", "operator"]
+__all__ = ["in_place", "op", "operator", "overridable"]

@@ -20,7 +20,7 @@ cdef class Entry:
     cdef int _untraced
 
     @cython.locals(traits=int, target=TensorBase)
-    cdef call(self, tuple args, dict kwargs)
+    cdef call(self, function, tuple args, dict kwargs)
 
     @cython.locals(traits=int)
     cdef int _describe_keywords(self, Context context, dict kwargs, list key, list tensors) except -1

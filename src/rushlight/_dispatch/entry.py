@@ -49,20 +49,22 @@ class Entry:
 
     def as_function(self) -> Callable[..., Any]:
         def public(*args: Any, **kwargs: Any) -> Any:
-            return self.call(args, kwargs)
+            return self.call(public, args, kwargs)
 
         return public
 
     def as_operator(self, is_reflected: bool) -> Callable[[Any, Any], Any]:
         def method(tensor: Any, other: Any) -> Any:
             try:
-                return self.call((other, tensor) if is_reflected else (tensor, other), _NO_KEYWORDS)
+                operands = (other, tensor) if is_reflected else (tensor, other)
+                return self.call(method, operands, _NO_KEYWORDS)
             except OperandError:
                 return NotImplemented
 
         return method
 
-    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """`function` is the public function, method or operator that was called."""
         context = state.current()
         key: list[Any] = [self]
         tensors: list[Any] = []
@@ -78,17 +80,19 @@ class Entry:
             return signs.resolved(result) if is_view and result._signs else result
         if traits & _OVERRIDES or context.modes:
             takers = overrides.overriding((*args, *kwargs.values()))
-            if takers or overrides.has_mode():
-                return overrides.hand_over(self.schema.public, takers, args, {**kwargs})
-        if self._is_factory and not tensors and defaults.device is not CPU:
-            traits |= _ELSEWHERE
+            if overrides.has_mode() or (takers and not self.schema.takes_data):
+                return overrides.hand_over(function, takers, args, kwargs)
+        if self._is_factory and (not tensors or self.schema.takes_data):
+            traits |= _ELSEWHERE if defaults.device is not CPU else 0
         target = tensors[0] if self._writes and tensors else None
         storage = None if target is None else target._storage
         try:
             context.is_inside_op = True
             if storage is not None and _writers.setdefault(storage, context) is not context:
                 _wait_for_turn(storage, context)
-            if traits & (_ELSEWHERE | _SIGNED) or context.autocast:
+            if traits & (_ELSEWHERE | _SIGNED | _OVERRIDES) or (
+                context.autocast and self in context.autocast
+            ):
                 result = self._run_unusual(context, traits, args, kwargs)
             else:
                 result = self._run(context, traits, key, tensors, args, kwargs)
@@ -126,11 +130,14 @@ class Entry:
         self, context: Context, traits: int, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         schema = self.schema
+        if traits & _OVERRIDES:
+            run = functools.partial(self._run_unusual, context, traits & ~_OVERRIDES)
+            return overrides.call_with_plain_classes(run, args, kwargs)
         if traits & _SIGNED and not schema.sees_signs:
             run = functools.partial(self._run_unusual, context, traits & ~_SIGNED)
-            return signs.call_with_signs(schema, run, args, kwargs)
-        if context.autocast:
-            args, kwargs = autocast.cast_operands(schema, context.autocast, args, kwargs)
+            return signs.SignedCall(schema, args, kwargs).result(run)
+        if self in context.autocast:
+            args, kwargs = autocast.cast_operands(context.autocast[self], args, kwargs)
         if traits & _ELSEWHERE:
             return placement.place(schema, self._run_placed, args, kwargs, True)
         return self._run_placed(args, kwargs)
@@ -210,12 +217,13 @@ def op(function: Any = None, **schema: bool) -> Any:
     - `aliases`: may return views of its first argument, and otherwise only copies its elements.
     - `mixes_devices`: runs on its first argument's device, wherever the others are.
     - `sees_signs`: deals with conjugated and negated views itself.
+    - `takes_data`: reads a tensor as it would a list, whatever its class or its device.
     - `integers_vary`: gets new integers all through a loop, so a call with any is not traced.
     """
     if function is None:
         return functools.partial(op, **schema)
     entry = Entry(Schema(function, **schema))
-    public = entry.schema.public = functools.update_wrapper(entry.as_function(), function)
+    public = functools.update_wrapper(entry.as_function(), function)
     public._entry = entry  # type: ignore[attr-defined]
     return public
 
@@ -223,5 +231,6 @@ def op(function: Any = None, **schema: bool) -> Any:
 def operator(function: Any, is_reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:
     """Derive a Python operator from an op. It leaves an operand of an unknown class to that class."""
     method: Any = function._entry.as_operator(is_reflected)
+    method._is_reflected = is_reflected
     method.__doc__ = f"See `{function.__name__}`."
     return method  # type: ignore[no-any-return]

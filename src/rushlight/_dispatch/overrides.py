@@ -2,41 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .._lazy.base import Tensor, TensorBase
 from .._lazy.state import current
-from .._prims.memory import alias
+from .._prims.elementwise import OperandError
+from .._prims.memory import alias, rebind
+from .arguments import DEEPEST, Run, mapped, with_each_tensor
 from .signatures import plain_classes
+from .signs import with_signs
 
 SUBCLASSES, EVERYTHING = 1, 2  # What a thread may be ignoring.
-_DEEPEST = 3
+
+modes_anywhere: list[object] = []  # Every thread's, so that a query need not find its own.
 
 
-def disabled(
-    cls: type, function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+def _call_without_subclasses(
+    func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
 ) -> Any:
     """A class whose `__torch_function__` this is takes no part, and its ops give plain tensors."""
-    with ignoring(SUBCLASSES):
-        return function(*args, **(kwargs or {}))
-
-
-@contextmanager
-def ignoring(level: int) -> Iterator[None]:
     context = current()
     outer = context.ignores_overrides
     try:
-        context.ignores_overrides = max(outer, level) if level else 0
-        yield
+        context.ignores_overrides = max(outer, SUBCLASSES)
+        return func(*args, **(kwargs or {}))
     finally:
         context.ignores_overrides = outer
 
 
-def _overrides(kind: type) -> bool:
-    method = getattr(kind, "__torch_function__", disabled)
-    return kind not in plain_classes and getattr(method, "__func__", method) is not disabled
+disabled: Any = staticmethod(_call_without_subclasses)
+
+
+def keep_class(
+    cls: type[TensorBase], func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+) -> Any:
+    """Run an op, and make its results instances of this subclass. Subclasses may override this.
+
+    >>> class Metres(rushlight.Tensor):
+    ...     pass
+    >>> type(rushlight.ones(2).as_subclass(Metres) * 2).__name__
+    'Metres'
+    """
+    if not all(issubclass(cls, kind) for kind in types):
+        return NotImplemented
+    result = _call_without_subclasses(func, types, args, kwargs)
+    return mapped(result, lambda each: each if isinstance(each, cls) else alias(each, cls))
+
+
+def has_override(kind: type) -> bool:
+    method = getattr(kind, "__torch_function__", _call_without_subclasses)
+    return kind not in plain_classes and method is not _call_without_subclasses
 
 
 def overriding(things: Iterable[Any], depth: int = 0) -> list[Any]:
@@ -45,9 +61,9 @@ def overriding(things: Iterable[Any], depth: int = 0) -> list[Any]:
     if current().ignores_overrides:
         return found
     for thing in things:
-        if _overrides(type(thing)):
+        if has_override(type(thing)):
             candidates = [thing]
-        elif isinstance(thing, tuple | list) and depth < _DEEPEST:
+        elif isinstance(thing, tuple | list) and depth < DEEPEST:
             candidates = overriding(thing, depth + 1)
         else:
             continue
@@ -67,46 +83,57 @@ def hand_over(
     function: Callable[..., Any], takers: list[Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """Offer a call to the innermost mode, which is off meanwhile, and then to each of `takers`."""
-    types, modes = tuple(map(type, takers)), current().modes
+    types, context = tuple(map(type, takers)), current()
+    args = args[::-1] if getattr(function, "_is_reflected", False) else args
+    function = getattr(function, "_shown_as", function)
     if has_mode():
-        mode = modes[-1]
+        modes = context.modes
         try:
-            modes.pop()
-            result = mode.__torch_function__(function, types, args, kwargs)
+            context.modes = modes[:-1]
+            result = modes[-1].__torch_function__(function, types, args, {**kwargs})
         finally:
-            modes.append(mode)
+            context.modes = modes
         if result is not NotImplemented:
             return result
     for taker in takers:
-        result = taker.__torch_function__(function, types, args, kwargs)
+        result = taker.__torch_function__(function, types, args, {**kwargs})
         if result is not NotImplemented:
             return result
-    raise TypeError(
+    raise OperandError(
         f"no implementation found for '{function.__name__}' on types that implement "
         f"__torch_function__: {list(types)}"
     )
 
 
-def keep_class(
-    cls: type[TensorBase], function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+def offer(
+    public: Callable[..., Any], body: Callable[..., Any], args: tuple[Any, ...], kwargs: Any
 ) -> Any:
-    """Run an op, and make its results instances of this subclass. Subclasses may override this.
-
-    >>> class Metres(rushlight.Tensor):
-    ...     pass
-    >>> type(rushlight.ones(2).as_subclass(Metres) * 2).__name__
-    'Metres'
-    """
-    if not all(issubclass(cls, kind) for kind in types):
-        return NotImplemented
-    return _converted(disabled(cls, function, types, args, kwargs), cls)
+    """Call the body of a function that is no op, unless something stands in for it."""
+    if not current().is_inside_op:
+        takers = overriding((*args, *kwargs.values()))
+        if takers or has_mode():
+            return hand_over(public, takers, args, kwargs)
+    return body(*args, **kwargs)
 
 
-def _converted(result: Any, cls: type[TensorBase]) -> Any:
-    if isinstance(result, Tensor):
-        return result if isinstance(result, cls) else alias(result, cls)
-    if type(result) is list:
-        return [_converted(each, cls) for each in result]
-    if isinstance(result, tuple) and any(isinstance(each, Tensor) for each in result):
-        return tuple.__new__(type(result), [_converted(each, cls) for each in result])
-    return result
+def call_with_plain_classes(run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Run an op on plain views of its subclasses' tensors, so it calls none of their methods."""
+    views: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def plain(tensor: Tensor) -> Tensor:
+        if type(tensor) in plain_classes:
+            return tensor
+        if id(tensor) not in views:
+            views[id(tensor)] = tensor, with_signs(tensor, tensor._signs)
+        return views[id(tensor)][1]
+
+    result = run(*with_each_tensor(plain, args, kwargs))
+    for given, view in views.values():
+        if _layout_of(given) != _layout_of(view):  # As `t_` and `resize_` leave it.
+            rebind(given, view)
+    originals = {id(view): given for given, view in views.values()}
+    return mapped(result, lambda each: originals.get(id(each), each))
+
+
+def _layout_of(tensor: Tensor) -> tuple[Any, ...]:
+    return tensor._storage, tensor._spec, tensor._offset, tensor._signs

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .._core.device import CPU, Device, available_device, defaults
@@ -10,15 +9,8 @@ from .._lazy.base import Tensor
 from .._lazy.device import interface_of, refuse_mix
 from .._lazy.state import on
 from .._prims.memory import device_of, moved, op_device, pinned
+from .arguments import Run, tensors_in
 from .schema import Schema
-
-
-def tensors_in(things: Iterable[Any]) -> Iterator[Tensor]:
-    for thing in things:
-        if isinstance(thing, Tensor):
-            yield thing
-        elif isinstance(thing, tuple | list):
-            yield from (each for each in thing if isinstance(each, Tensor))
 
 
 def _brought(argument: Any, device: Device) -> Any:
@@ -28,14 +20,23 @@ def _brought(argument: Any, device: Device) -> Any:
     return argument
 
 
+def _with_default_device(
+    schema: Schema, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> dict[str, Any]:
+    is_given = "device" in schema.parameters[: len(args)] or kwargs.get("device") is not None
+    return kwargs if is_given else {**kwargs, "device": defaults.device}
+
+
 def place(
     schema: Schema,
-    run: Callable[[tuple[Any, ...], dict[str, Any]], Any],
+    run: Run,
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
     is_outermost: bool,
 ) -> Any:
     """Run an op on the device that its arguments choose."""
+    if is_outermost and schema.takes_data and defaults.device is not CPU:
+        kwargs = _with_default_device(schema, args, kwargs)
     given = (*args, *kwargs.values())
     if schema.mixes_devices:
         tensors = [each for each in given[:1] if isinstance(each, Tensor)]

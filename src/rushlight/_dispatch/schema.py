@@ -34,12 +34,12 @@ class Schema:
         aliases: bool = False,
         mixes_devices: bool = False,
         sees_signs: bool = False,
+        takes_data: bool = False,
         integers_vary: bool = False,
     ) -> None:
         self.body, self.name, self.writes, self.aliases = body, body.__name__, writes, aliases
         self.mixes_devices, self.sees_signs = mixes_devices or aliases, sees_signs
-        self.integers_vary = integers_vary
-        self.public: Any = None  # The function that users call.
+        self.takes_data, self.integers_vary = takes_data, integers_vary
         code = inspect.unwrap(body).__code__
         count = code.co_argcount + code.co_kwonlyargcount
         self.parameters = known = code.co_varnames[:count]
@@ -70,6 +70,9 @@ class Schema:
         if "dtype" in known and kwargs.get("dtype") is None and isinstance(out, Tensor):
             kwargs["dtype"] = out._spec.dtype
         return fill_out(out, self.body(*args, **kwargs), (*args, *kwargs.values()))
+
+    def is_asked_to_write(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        return bool((dict(zip(self.parameters, args, strict=False)) | kwargs).get("inplace"))
 
     def name_error(self, error: Exception) -> None:
         if len(error.args) == 1 and not str(error.args[0]).startswith(f"{self.name}:"):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from .._kernel.primitives import NEG
@@ -15,6 +14,7 @@ from .._prims.elementwise import apply, copy, dense_spec
 from .._prims.memory import rebind
 from .._prims.views import parts, view_with
 from .._prims.writing import assign
+from .arguments import Run, mapped, tensors_in, with_each_tensor
 from .schema import Schema
 
 
@@ -47,6 +47,11 @@ def resolved(tensor: Tensor) -> Tensor:
     return applied(tensor, tensor._signs) if tensor._signs else tensor
 
 
+def bare(tensor: Tensor) -> Tensor:
+    """Return the elements that a tensor shows, with no subclass, attributes or signs."""
+    return resolved(with_signs(tensor, tensor._signs))
+
+
 def frozen(tensor: Tensor) -> Tensor:
     """Do `resolved` in place of a view. A write to the copy would be lost, so it is refused."""
     plain = resolved(tensor)
@@ -55,53 +60,79 @@ def frozen(tensor: Tensor) -> Tensor:
     return plain
 
 
-def _mapped(thing: Any, convert: Any) -> Any:
-    if isinstance(thing, Tensor):
-        return convert(thing)
-    if isinstance(thing, tuple | list) and any(isinstance(each, Tensor) for each in thing):
-        members = [_mapped(each, convert) for each in thing]
-        return members if isinstance(thing, list) else tuple.__new__(type(thing), members)
-    return thing
+class SignedCall:
+    """Runs an op on plain stand-ins. Its views keep their signs, and its writes go through."""
 
+    def __init__(self, schema: Schema, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._schema, self._args, self._kwargs = schema, args, kwargs
+        given = [*args, *kwargs.values()]
+        writes = schema.writes or schema.is_asked_to_write(args, kwargs)
+        self._first = given[0]
+        self._written = {id(each) for each in tensors_in([kwargs.get("out"), *given[:writes]])}
+        self._signed = {id(each): each for each in tensors_in(given) if each._signs}
+        # These stand in as views of their stored elements, and the others as copies.
+        self._viewed = self._signed.keys() & {id(self._first)} if schema.aliases else set()
+        self._stand_ins: dict[int, Tensor] = {}
 
-def call_with_signs(
-    schema: Schema, run: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Any:
-    """Run an op on plain tensors. Its views keep their input's signs, and its writes go through."""
-    first = next(iter((*args, *kwargs.values())))
-    out = kwargs.get("out")
-    written = [*(out if isinstance(out, tuple | list) else [out]), first if schema.writes else None]
-    stand_ins: dict[int, tuple[Tensor, Tensor]] = {}
-
-    def plain(tensor: Tensor) -> Tensor:
-        if tensor._signs and id(tensor) not in stand_ins:
-            is_viewed = schema.aliases and tensor is first
-            stand_ins[id(tensor)] = tensor, with_signs(tensor, 0) if is_viewed else resolved(tensor)
-        return stand_ins[id(tensor)][1] if tensor._signs else tensor
-
-    def shown(result: Tensor) -> Tensor:
-        for given, stand_in in stand_ins.values():
-            if result is stand_in and (schema.aliases or any(given is each for each in written)):
-                return given
-        if not (schema.aliases and getattr(first, "_signs", 0)):
+    def result(self, run: Run) -> Any:
+        result = self._run(run)
+        for key in self._signed.keys() & self._written:
+            self._write_back(self._signed[key], self._stand_ins[key])
+        if self._viewed or self._written:
+            return mapped(result, self._shown)
+        storages = {each._storage for each in tensors_in([result])}
+        self._viewed = {key for key, each in self._stand_ins.items() if each._storage in storages}
+        if not self._viewed:
             return result
-        if result._spec.dtype is not first._spec.dtype:
-            raise RuntimeError(
-                "a conjugated or negated view cannot be viewed as another type; call "
-                "resolve_conj() or resolve_neg() first"
-            )
-        signed = with_signs(result, result._signs ^ first._signs)
-        return signed if result._storage is first._storage else resolved(signed)
+        # It may hand back an argument, as `to` does, or views of several. Only a view can tell.
+        copies = tensors_in([result])
+        return mapped(self._run(run), lambda each: self._view_or(each, next(copies)))
 
-    given = [_mapped(each, plain) for each in args]
-    result = run(tuple(given), {key: _mapped(each, plain) for key, each in kwargs.items()})
-    for target, stand_in in stand_ins.values():
-        if not any(target is each for each in written):
-            continue
-        if schema.aliases:  # It changed the view, as `t_` does.
+    def _run(self, run: Run) -> Any:
+        """A write that the schema does not declare would be lost on a copy, and so is refused."""
+        self._stand_ins = {
+            key: with_signs(each, 0) if key in self._viewed else resolved(each)
+            for key, each in self._signed.items()
+        }
+        only_read = self._signed.keys() - self._viewed - self._written
+        copies = [self._stand_ins[key]._storage.value for key in only_read]
+        for value in copies:
+            value.is_read_only = True
+        result = run(
+            *with_each_tensor(lambda t: self._stand_ins.get(id(t), t), self._args, self._kwargs)
+        )
+        for value in copies:
+            value.is_read_only = False
+        return result
+
+    def _write_back(self, target: Tensor, stand_in: Tensor) -> None:
+        if id(target) in self._viewed:  # It changed the view, as `t_` does.
             rebind(target, with_signs(stand_in, target._signs))
         elif stand_in._spec.shape == target._spec.shape:
             assign(with_signs(target, 0), applied(stand_in, target._signs))
         else:
             rebind(target, stand_in)
-    return _mapped(result, shown)
+
+    def _view_or(self, result: Tensor, otherwise: Tensor) -> Tensor:
+        """Return a result as the caller should see it, if it is a stand-in or a view of one."""
+        for key, stand_in in self._stand_ins.items():
+            if result is stand_in:
+                return self._signed[key]
+        for key in self._viewed:
+            if result._storage is self._stand_ins[key]._storage:
+                return _signed_like(result, self._signed[key])
+        return otherwise
+
+    def _shown(self, result: Tensor) -> Tensor:
+        shown = self._view_or(result, result)
+        is_copy = shown is result and id(self._first) in self._viewed
+        return resolved(_signed_like(result, self._first)) if is_copy else shown
+
+
+def _signed_like(result: Tensor, given: Tensor) -> Tensor:
+    if result._spec.dtype is not given._spec.dtype:
+        raise RuntimeError(
+            "a conjugated or negated view cannot be viewed as another type; call resolve_conj() or "
+            "resolve_neg() first"
+        )
+    return with_signs(result, result._signs ^ given._signs)

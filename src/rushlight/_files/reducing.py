@@ -7,11 +7,12 @@ from collections import OrderedDict
 from typing import Any
 
 from .._core import dtypes
+from .._dispatch import signs
 from .._modules.parameter import Buffer, Parameter
 from .._ops.quantized import names
 from .._ops.quantized.packed import Unreadable, packed_of
 from .._ops.storage.storages import TypedStorage, UntypedStorage
-from .._prims import Tensor, bytes_of, view, view_with
+from .._prims import Tensor, bytes_of, view
 from .._tensor import Tensor as PublicTensor
 from . import named, quantized
 from .pickler import Pickler, name_of
@@ -85,7 +86,7 @@ class TorchPickler(Pickler):
             return super().reducer_override(thing)
         if (kind.__reduce_ex__, kind.__reduce__) != (object.__reduce_ex__, PublicTensor.__reduce__):
             return NotImplemented
-        bare, state = view_with(thing, thing._spec), thing.__getstate__()
+        bare, state = signs.bare(thing), thing.__getstate__()
         if issubclass(kind, Parameter):  # As in PyTorch, a subclass of it is not kept.
             state = dict(vars(thing))
             suffix, extra = ("_with_state", (state,)) if state else ("", ())

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from .._core import dtypes
+from .._dispatch.signs import bare
 from .._ops.creation.borrowed import copy_of_array
-from .._prims import Tensor, view_with
+from .._prims import Tensor
 from . import atomic, gguf, mapping, named, npy, pytorch, quantized, safetensors, shards
 from .errors import FOREIGN_ADVICE, class_of
 from .named_tensors import Metadata, metadata_of
@@ -44,7 +45,7 @@ def _tensor(thing: Any, what: str, format: str) -> Tensor:
             f"save: {what} is a {class_of(thing)}, but {format} needs a tensor there; "
             f"{FOREIGN_ADVICE if hasattr(thing, '__dlpack__') else advice}"
         )
-    return quantized.savable(view_with(thing, thing._spec))  # With no subclass.
+    return quantized.savable(bare(thing))
 
 
 def _named(thing: Any, format: str) -> dict[str, Tensor]:

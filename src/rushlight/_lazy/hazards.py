@@ -50,7 +50,7 @@ def make_exclusive(tensor: Tensor, is_whole: bool) -> None:
             reader = claims.rival_reader(value)
         if reader is not None:
             reader.wait()
-    if value.readers is None and not is_shared:
+    if value.readers is None and not (is_shared and _graph.exposed):
         return
     with lock:
         readers = value.pending_readers()

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .._core.spec import Spec
+from . import hazards
 from .base import Tensor, Value, holding, over
 from .device import DeviceInterface
-from .hazards import make_exclusive
 from .state import current, graph, lock
 from .writes import settle
 
@@ -68,7 +68,7 @@ def unshared_value(tensor: Tensor) -> Value:
     if tensor._storage.value.packed is not None:
         raise RuntimeError("a quantized tensor has no floats to share; dequantize() it first")
     write_back()
-    make_exclusive(tensor, True)
+    hazards.make_exclusive(tensor, True)
     return tensor._storage.value
 
 
@@ -79,7 +79,8 @@ class Lasting:
         self.token = weakref.ref(token)
 
     def __call__(self) -> object:
-        return self.token() or True
+        token = self.token()
+        return True if token is None else token
 
 
 def loan(value: Value, kind: type[Token], make: Callable[[], Token]) -> Token:
@@ -88,7 +89,7 @@ def loan(value: Value, kind: type[Token], make: Callable[[], Token]) -> Token:
     if not isinstance(token, kind):
         was_shared, token = token is not None, make()
         if type(value.exposure) is Lasting:
-            value.exposure = Lasting(token)
+            value.exposure.token = weakref.ref(token)
         else:
             expose(value, forever if was_shared else weakref.ref(token))
     return token  # type: ignore[no-any-return]

@@ -36,7 +36,7 @@ class Context:
         self.interceptor: Any = None  # What sees each prim before it runs.
         self.modes: list[Any] = []  # Each `TorchFunctionMode` that is on, the innermost last.
         self.ignores_overrides = 0  # 1 turns off subclasses' `__torch_function__`, and 2 modes too.
-        self.autocast: dict[str, Any] = {}  # The lower precision for each kind of device.
+        self.autocast: dict[Any, Any] = {}  # The rules for each op whose operands are cast.
         self.has_work_due = False  # Whether anything must run when the public op ends.
         self.due: list[weakref.ref[Node]] = []  # To evaluate then, if a tensor holds them.
         self.exposed: list[Value] = []  # Shared values that its pending steps read.

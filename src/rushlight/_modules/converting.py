@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from .._core import dtypes
 from .._core.device import DeviceLike
+from .._ops.creation import empty_like
 from .._tensor import Tensor
 from .parameter import is_inexact
 from .registry import Registry
+
+Built = TypeVar("Built", bound="Convertible")
 
 
 class Convertible(Registry):
@@ -46,6 +50,14 @@ class Convertible(Registry):
             return moved.to(memory_format=memory_format) if tensor.ndim in (4, 5) else moved
 
         return self._apply(convert)
+
+    def to_empty(self, *, device: DeviceLike, recurse: bool = True) -> Self:
+        """Give every tensor new, uninitialised memory on a device, as a model on `meta` needs.
+
+        >>> rushlight.nn.Linear(2, 3, device="meta").to_empty(device="cpu").weight.device
+        device(type='cpu')
+        """
+        return self._apply(lambda each: empty_like(each, device=device), recurse)
 
     def type(self, dst_type: Any) -> Self:
         """Convert every tensor, integer ones too, as `Tensor.type` would.
@@ -105,3 +117,19 @@ class Convertible(Registry):
         device(type='cpu')
         """
         return self._apply(lambda each: each.cpu())
+
+
+def skip_init(module_cls: type[Built], *args: Any, **kwargs: Any) -> Built:
+    """Build a module on `meta`, and give it uninitialised memory. It must take `device`.
+
+    >>> rushlight.nn.utils.skip_init(rushlight.nn.Linear, 2, 3).weight.shape
+    torch.Size([3, 2])
+    """
+    if not (isinstance(module_cls, type) and issubclass(module_cls, Convertible)):
+        raise RuntimeError(f"skip_init: expected a subclass of Module, but got {module_cls!r}")
+    parameters = inspect.signature(module_cls).parameters.values()
+    if not any(each.name == "device" or each.kind is each.VAR_KEYWORD for each in parameters):
+        raise RuntimeError(f"skip_init: {module_cls.__name__} must take a `device` argument")
+    device = kwargs.pop("device", "cpu")
+    build: Callable[..., Built] = module_cls
+    return build(*args, **kwargs, device="meta").to_empty(device=device)

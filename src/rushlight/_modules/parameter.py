@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any, Self
 
-from .._dispatch.overrides import disabled
+from .._dispatch.overrides import disabled, has_override
 from .._dispatch.signatures import plain_classes
 from .._ops.storage.pickling import extra_state
 from .._tensor import Tensor
@@ -38,7 +38,7 @@ class Buffer(Tensor):
     [('steps', tensor([0, 1, 2]))]
     """
 
-    __torch_function__ = classmethod(disabled)  # type: ignore[assignment]
+    __torch_function__ = disabled
 
     persistent: bool
 
@@ -48,10 +48,19 @@ class Buffer(Tensor):
         return buffer
 
 
-class Parameter(Tensor):
+class _ParameterType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        is_marked = (
+            cls is Parameter and isinstance(instance, Tensor) and "_is_param" in vars(instance)
+        )
+        return is_marked or super().__instancecheck__(instance)
+
+
+class Parameter(Tensor, metaclass=_ParameterType):
     """A view of `data` that a module registers when it is assigned to an attribute.
 
-    There is no autograd, so `requires_grad` is only a label. Ops give plain tensors.
+    There is no autograd, so `requires_grad` is only a label. Ops give plain tensors. Data of a
+    subclass that overrides ops keeps its class, and counts as a parameter all the same.
 
     >>> rushlight.nn.Parameter(rushlight.ones(2))
     Parameter containing:
@@ -59,9 +68,11 @@ class Parameter(Tensor):
     """
 
     __slots__ = ("_requires_grad",)  # Libraries take all of `vars(parameter)` to be their own.
-    __torch_function__ = classmethod(disabled)  # type: ignore[assignment]
+    __torch_function__ = disabled
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
+        if cls is Parameter and isinstance(data, Tensor) and has_override(type(data)):
+            return _marked(data)  # type: ignore[return-value]
         parameter: Self = _checked(cls, data).as_subclass(cls)
         _label(parameter, requires_grad)
         return parameter
@@ -102,6 +113,17 @@ class Parameter(Tensor):
 
 
 plain_classes.update((Buffer, Parameter))
+
+
+def _marked(data: Tensor) -> Tensor:
+    view = data.detach()
+    if type(view) is not type(data):
+        raise RuntimeError(
+            f"Parameter: detach() must keep the class {type(data).__name__}, but it gave "
+            f"{type(view).__name__}"
+        )
+    vars(view)["_is_param"] = True
+    return view
 
 
 def _label(parameter: Parameter, requires_grad: bool) -> None:

@@ -20,6 +20,7 @@ from .host import array_of, check, from_array
 from .memory import (
     adopt,
     alias,
+    align,
     assign_across,
     borrow,
     bytes_of,
@@ -40,6 +41,7 @@ from .memory import (
     rebind,
     resize,
     storage_of,
+    worker_of,
 )
 from .structural import assemble, check_none, gather, positions, reduce
 from .views import as_pairs, broadcast, empty, parts, view, view_with
@@ -50,6 +52,7 @@ __all__ = [
     "Tensor",
     "adopt",
     "alias",
+    "align",
     "apply",
     "array_of",
     "as_operand",
@@ -101,4 +104,5 @@ __all__ = [
     "view",
     "view_with",
     "warn",
+    "worker_of",
 ]

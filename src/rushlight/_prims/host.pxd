@@ -21,6 +21,12 @@ cdef class ConstantCall(Call):
     cpdef run(self, list operands)
 
 cdef ReadCall _READ
+cdef object _BFLOAT16, _number_at
+
+@cython.locals(device=DeviceInterface)
+cpdef bint is_at_hand(TensorBase tensor) except -1
+
+cpdef number_at_hand(TensorBase tensor)
 
 @cython.locals(device=DeviceInterface)
 cpdef read(TensorBase tensor)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core import dtypes
+from .._core import dtypes, native
 from .._core import spec as specs
 from .._core.device import CPU
 from .._core.dtypes import Array, DType
@@ -23,6 +23,7 @@ from .calls import Call, FunctionCall, Prim
 
 READ, CONSTANT = Prim("read", is_replayable=False), Prim("constant")
 CHECK, GUARD = Prim("check"), Prim("guard")
+_BFLOAT16, _number_at = dtypes.bfloat16, native.number_at
 
 
 class ReadCall(Call):
@@ -63,6 +64,23 @@ def read(tensor: Tensor) -> Array:
         )
     array.flags.writeable = False  # A write to this copy would be lost.
     return array
+
+
+def is_at_hand(tensor: Tensor) -> bool:
+    """Say whether `read` would show a tensor's numbers at once, and nothing need see that."""
+    value = tensor._storage.value
+    if value.step is not None or value.fence is not None or tensor._signs:
+        return False
+    device = value.device
+    is_plain = not device.rank and tensor._spec.dtype is not _BFLOAT16
+    return is_plain and state.current().interceptor is None
+
+
+def number_at_hand(tensor: Tensor) -> Any:
+    """Return a tensor's only element if it `is_at_hand`, or else None."""
+    if tensor._spec.numel != 1 or not is_at_hand(tensor):
+        return None
+    return _number_at(base.address_of(tensor), tensor._spec.dtype._numpy)
 
 
 class ConstantCall(Call):

@@ -112,6 +112,11 @@ def resize(tensor: Tensor, spec: Spec) -> None:
 make_ready = prim(is_replayable=True)(evaluate.make_ready)
 
 
+def worker_of(source: Device, target: Device) -> Device:
+    """Return which of two devices should convert what moves between them. A GPU needs no LLVM."""
+    return source if interface_of(source).rank > interface_of(target).rank else target
+
+
 def moved(tensor: Tensor, device: Device, non_blocking: bool = False) -> Tensor:
     """Return a tensor itself if it is on a device, or else a dense copy there.
 
@@ -168,6 +173,16 @@ def borrow(
 
 
 @_unreplayable
+def align(tensor: Tensor, alignment: int) -> None:
+    """Move a private storage to an aligned address. Only the host's small ones have any other."""
+    value, storage = evaluate.ready(tensor), tensor._storage
+    if value.address % alignment and not (value.is_shared() or storage in graph.write_backs):
+        aligned = value.device.allocate(value.nbytes, alignment)
+        aligned.memory[:] = value.memory
+        storage.point_at(aligned)
+
+
+@_unreplayable
 def lend(tensor: Tensor, consumer: int | None = None) -> tuple[int, Any]:
     """Return the first element's address, and an owner. The memory is shared while that lives.
 
@@ -201,13 +216,13 @@ def export_array(tensor: Tensor, is_forever: bool = True) -> Array:
         )
     if is_quantized(tensor):
         return read(tensor).view(dtype)
-    owner = lend(tensor)[1]
+    owner: Any = tensor._storage.value.device.exposed(tensor, None)
     if is_forever:
         sharing.prolong(tensor._storage.value)
     if not spec.numel:
         return np.empty(spec.shape, dtype)
     offset = tensor._offset * spec.itemsize
-    return np.ndarray(spec.shape, dtype, np.asarray(owner), offset, spec.byte_strides())
+    return native.array_over(owner, offset, dtype, spec.shape, spec.byte_strides())
 
 
 @_unreplayable

@@ -1,10 +1,8 @@
-"""The few private names of PyTorch's that torchvision and torchaudio call in ordinary functions."""
+"""The private names of PyTorch's that torchvision and torchaudio call in ordinary functions."""
 
 from __future__ import annotations
 
-from types import ModuleType
-
-from .missing import explain_missing_names
+import sys
 
 
 def _assert(condition: object, message: str) -> None:
@@ -13,7 +11,4 @@ def _assert(condition: object, message: str) -> None:
 
 
 def private_names() -> dict[str, object]:
-    native = ModuleType("torch._C")
-    vars(native).update(_log_api_usage_once=lambda event: None, _get_tracing_state=lambda: None)
-    explain_missing_names(native)
-    return {"_C": native, "_assert": _assert}
+    return {"_C": sys.modules["rushlight._C"], "_assert": _assert}

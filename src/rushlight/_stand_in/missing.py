@@ -8,7 +8,7 @@ from typing import NoReturn
 
 
 def is_public(module_name: str) -> bool:
-    return "._" not in module_name
+    return "._" not in module_name or module_name.partition(".")[2] == "_C"
 
 
 def lack_of(name: str) -> str:

@@ -1,5 +1,6 @@
 """The `Tensor` class. Each base lists the methods of one family of ops."""
 
+from .._dispatch.methods import give_own_methods
 from .._dispatch.overrides import keep_class
 from .._dispatch.signatures import plain_classes
 from .._lazy.base import Core, register
@@ -14,6 +15,7 @@ from .indexing import IndexingMethods
 from .linalg import LinalgMethods
 from .nn import NeuralNetworkMethods
 from .quantized import QuantizedMethods
+from .quick import QuickMethods
 from .random import RandomMethods
 from .reductions import ReductionMethods
 from .shaping import ShapingMethods
@@ -34,6 +36,7 @@ class Tensor(
     LinalgMethods,
     NeuralNetworkMethods,
     QuantizedMethods,
+    QuickMethods,
     RandomMethods,
     ReductionMethods,
     ShapingMethods,
@@ -55,6 +58,7 @@ class Tensor(
     __torch_function__ = classmethod(keep_class)
 
 
-adopt_methods(Tensor, Attributes, CreationMethods, StandardMethods)
+adopt_methods(Tensor, CreationMethods, StandardMethods)
+give_own_methods(Tensor, Tensor.__bases__[1:])
 register(Tensor)
 plain_classes.add(Tensor)

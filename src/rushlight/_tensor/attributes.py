@@ -1,21 +1,22 @@
+# cython: annotation_typing=True
 """What a tensor says about itself without running anything."""
 
 from __future__ import annotations
 
-from typing import overload
+from typing import Any, SupportsIndex, overload
 
 from .._core.device import Device
 from .._core.dtypes import DType
 from .._core.layout import Size, Strides
-from .._lazy.base import Methods, Tensor
+from .._lazy.base import Methods, Tensor, TensorBase
 from .._ops.creation.options import Layout, strided
 from .._ops.quantized.queries import packed_bytes, shown_dtype
 from .._ops.storage.rebinding import rebind
 from .._ops.traits import autograd, queries
-from .._prims import offset_of
+from .._prims import offset_of, view_with
 
 
-def _dimension(name: str, dim: int, rank: int) -> int:
+def _dimension(name: str, dim: Any, rank: Any) -> Any:
     if not -rank <= dim < rank:
         allowed = f"which allows {-rank} to {rank - 1}" if rank else "which has no dimensions"
         raise IndexError(
@@ -28,7 +29,7 @@ class Attributes(Methods):
     __slots__ = ()
 
     @property
-    def shape(self) -> Size:
+    def shape(self: TensorBase) -> Size:
         """The size of each dimension.
 
         >>> rushlight.zeros(2, 3).shape
@@ -37,7 +38,7 @@ class Attributes(Methods):
         return self._spec.size()
 
     @property
-    def dtype(self) -> DType:
+    def dtype(self: TensorBase) -> DType:
         """The type of the elements.
 
         >>> rushlight.zeros(2).dtype
@@ -48,7 +49,7 @@ class Attributes(Methods):
         return shown_dtype(self)  # type: ignore[arg-type,no-any-return]
 
     @property
-    def device(self) -> Device:
+    def device(self: TensorBase) -> Device:
         """Where the elements are.
 
         >>> rushlight.zeros(2).device
@@ -57,7 +58,7 @@ class Attributes(Methods):
         return self._storage.value.device.name
 
     @property
-    def ndim(self) -> int:
+    def ndim(self: TensorBase) -> int:
         """The number of dimensions.
 
         >>> rushlight.zeros(2, 3).ndim
@@ -66,10 +67,10 @@ class Attributes(Methods):
         return len(self._spec.shape)
 
     @overload
-    def size(self, dim: None = None) -> Size: ...
+    def size(self: TensorBase, dim: None = None) -> Size: ...
     @overload
-    def size(self, dim: int) -> int: ...
-    def size(self, dim: int | None = None) -> Size | int:
+    def size(self: TensorBase, dim: SupportsIndex) -> int: ...
+    def size(self: TensorBase, dim: SupportsIndex | None = None) -> Size | int:
         """Return the shape, or one dimension's size.
 
         >>> rushlight.zeros(2, 3).size(-1)
@@ -79,10 +80,10 @@ class Attributes(Methods):
         return spec.size() if dim is None else spec.shape[_dimension("size", dim, len(spec.shape))]
 
     @overload
-    def stride(self, dim: None = None) -> Strides: ...
+    def stride(self: TensorBase, dim: None = None) -> Strides: ...
     @overload
-    def stride(self, dim: int) -> int: ...
-    def stride(self, dim: int | None = None) -> Strides | int:
+    def stride(self: TensorBase, dim: SupportsIndex) -> int: ...
+    def stride(self: TensorBase, dim: SupportsIndex | None = None) -> Strides | int:
         """Return how many elements apart neighbours are, in each dimension or in one.
 
         >>> rushlight.zeros(2, 3).stride()
@@ -91,7 +92,7 @@ class Attributes(Methods):
         strides = self._spec.strides
         return strides if dim is None else strides[_dimension("stride", dim, len(strides))]
 
-    def storage_offset(self) -> int:
+    def storage_offset(self: TensorBase) -> int:
         """Return where the first element is in the storage, in elements.
 
         >>> rushlight.zeros(5)[2:].storage_offset()
@@ -99,7 +100,7 @@ class Attributes(Methods):
         """
         return offset_of(self)  # type: ignore[arg-type]
 
-    def dim(self) -> int:
+    def dim(self: TensorBase) -> int:
         """Return the number of dimensions.
 
         >>> rushlight.zeros(2, 3).dim()
@@ -107,7 +108,7 @@ class Attributes(Methods):
         """
         return len(self._spec.shape)
 
-    def numel(self) -> int:
+    def numel(self: TensorBase) -> int:
         """Return the number of elements.
 
         >>> rushlight.zeros(2, 3).numel()
@@ -115,31 +116,39 @@ class Attributes(Methods):
         """
         return self._spec.numel
 
-    def __len__(self) -> int:
+    def __len__(self: TensorBase) -> int:
         shape = self._spec.shape
         if not shape:
             raise TypeError("a 0-d tensor has no length")
         return shape[0]
 
-    def element_size(self) -> int:
+    def element_size(self: TensorBase) -> int:
         """Return the number of bytes in an element.
 
         >>> rushlight.zeros(2).element_size()
         4
         """
-        return self.dtype.itemsize
+        return (
+            self._spec.itemsize
+            if self._storage.value.packed is None
+            else shown_dtype(self).itemsize
+        )
 
     @property
-    def itemsize(self) -> int:
+    def itemsize(self: TensorBase) -> int:
         """The number of bytes in an element.
 
         >>> rushlight.zeros(2).itemsize
         4
         """
-        return self.dtype.itemsize
+        return (
+            self._spec.itemsize
+            if self._storage.value.packed is None
+            else shown_dtype(self).itemsize
+        )
 
     @property
-    def nbytes(self) -> int:
+    def nbytes(self: TensorBase) -> int:
         """The number of elements times `itemsize`, or what quantized elements really take.
 
         >>> rushlight.zeros(2, 3).nbytes
@@ -150,7 +159,7 @@ class Attributes(Methods):
         return packed_bytes(self)  # type: ignore[arg-type]
 
     @property
-    def layout(self) -> Layout:
+    def layout(self: TensorBase) -> Layout:
         """How the elements are found, which is always by strides.
 
         >>> rushlight.zeros(2).layout
@@ -159,7 +168,7 @@ class Attributes(Methods):
         return strided
 
     @property
-    def is_cpu(self) -> bool:
+    def is_cpu(self: TensorBase) -> bool:
         """Whether the elements are in the host's memory.
 
         >>> rushlight.zeros(2).is_cpu
@@ -168,7 +177,7 @@ class Attributes(Methods):
         return self._storage.value.device.name.type == "cpu"
 
     @property
-    def is_cuda(self) -> bool:
+    def is_cuda(self: TensorBase) -> bool:
         """Whether the elements are on a CUDA device.
 
         >>> rushlight.zeros(2).is_cuda
@@ -177,7 +186,7 @@ class Attributes(Methods):
         return self._storage.value.device.name.type == "cuda"
 
     @property
-    def is_meta(self) -> bool:
+    def is_meta(self: TensorBase) -> bool:
         """Whether it has a shape and a type, but no elements.
 
         >>> rushlight.zeros(2, device="meta").is_meta
@@ -185,7 +194,7 @@ class Attributes(Methods):
         """
         return not self._storage.value.device.has_data
 
-    def get_device(self) -> int:
+    def get_device(self: TensorBase) -> int:
         """Return the device's number, or -1 for the CPU.
 
         >>> rushlight.zeros(2).get_device()
@@ -195,7 +204,7 @@ class Attributes(Methods):
         return -1 if index is None else index
 
     @property
-    def data(self) -> Tensor:
+    def data(self: TensorBase) -> Tensor:
         """A view of the whole tensor. Assigning a tensor makes this one a view of that.
 
         >>> x = rushlight.zeros(2)
@@ -203,16 +212,18 @@ class Attributes(Methods):
         >>> x
         tensor([0, 1, 2])
         """
-        return autograd.detach(self)  # type: ignore[arg-type]
+        view = view_with(self, self._spec)  # type: ignore[arg-type]
+        view._signs = self._signs
+        return view
 
     @data.setter
-    def data(self, source: Tensor) -> None:
+    def data(self: TensorBase, source: Tensor) -> None:
         if not isinstance(source, Tensor):
             raise TypeError(f"data: expected a tensor, but got {type(source).__name__}")
         rebind(self, source)  # type: ignore[arg-type]
 
     @property
-    def requires_grad(self) -> bool:
+    def requires_grad(self: TensorBase) -> bool:
         """False, since there is no autograd. Setting it to True raises.
 
         >>> rushlight.zeros(2).requires_grad
@@ -221,7 +232,7 @@ class Attributes(Methods):
         return False
 
     @requires_grad.setter
-    def requires_grad(self, requires_grad: bool) -> None:
+    def requires_grad(self: TensorBase, requires_grad: Any) -> None:
         autograd.requires_grad_(self, requires_grad)  # type: ignore[arg-type]
 
     grad: Tensor | None = None
@@ -232,8 +243,6 @@ class Attributes(Methods):
     backward = autograd.backward
     detach = autograd.detach
     detach_ = autograd.detach_
-    is_complex = queries.is_complex
-    is_floating_point = queries.is_floating_point
     is_same_size = queries.is_same_size
     is_signed = queries.is_signed
     mem_size = queries.mem_size

@@ -13,26 +13,16 @@ class ConversionMethods(Methods):
     __array_priority__ = 1000
     __array__ = python.to_array
     __array_wrap__ = python.wrap_array
-    __bool__ = python.is_nonzero
     __complex__ = python.to_complex
-    __float__ = python.to_float
     __format__ = text.formatted
-    __index__ = python.to_index
-    __int__ = python.to_int
     __repr__ = text.describe
 
     clone = formats.clone
-    contiguous = formats.contiguous
     copy_ = overwrite.copy_
-    cpu = casts.cpu
     cuda = casts.cuda
     fill_ = overwrite.fill_
-    is_contiguous = formats.is_contiguous
     is_nonzero = python.is_nonzero
-    item = python.item
-    numpy = python.numpy
     to = casts.to
-    tolist = python.tolist
     type = casts.type_
     type_as = casts.type_as
     zero_ = overwrite.zero_
@@ -44,7 +34,6 @@ class ConversionMethods(Methods):
     cfloat = casts.caster("cfloat", dtypes.complex64)
     char = casts.caster("char", dtypes.int8)
     double = casts.caster("double", dtypes.float64)
-    float = casts.caster("float", dtypes.float32)
     half = casts.caster("half", dtypes.float16)
     int = casts.caster("int", dtypes.int32)
     long = casts.caster("long", dtypes.int64)

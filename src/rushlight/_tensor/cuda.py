@@ -1,13 +1,14 @@
 """The methods that concern devices and streams."""
 
+from .._controls.cuda import memory, streams
 from .._lazy.base import Methods
-from .._ops.cuda import interface, memory, streams
+from .._ops import cuda_arrays
 
 
 class CudaMethods(Methods):
     __slots__ = ()
 
-    __cuda_array_interface__ = property(interface.cuda_array_interface)
+    __cuda_array_interface__ = property(cuda_arrays.cuda_array_interface)
 
     is_pinned = memory.is_pinned
     pin_memory = memory.pin_memory

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace as _Switches
 
-from .._ops.cuda.devices import is_available as is_built
+from .._controls.cuda.devices import is_available as is_built
 
 __all__ = ["is_built", "matmul"]
 

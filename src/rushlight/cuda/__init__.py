@@ -1,8 +1,7 @@
 """NVIDIA GPUs: their devices, streams and memory."""
 
 from .._backends.cuda.memory import OutOfMemoryError
-from .._controls.kernel_sources import kernel_sources
-from .._ops.cuda.devices import (
+from .._controls.cuda.devices import (
     current_device,
     device,
     device_count,
@@ -14,8 +13,8 @@ from .._ops.cuda.devices import (
     manual_seed,
     set_device,
 )
-from .._ops.cuda.devices import manual_seed as manual_seed_all
-from .._ops.cuda.memory import (
+from .._controls.cuda.devices import manual_seed as manual_seed_all
+from .._controls.cuda.memory import (
     empty_cache,
     max_memory_allocated,
     mem_get_info,
@@ -23,7 +22,7 @@ from .._ops.cuda.memory import (
     memory_reserved,
     reset_peak_memory_stats,
 )
-from .._ops.cuda.streams import (
+from .._controls.cuda.streams import (
     Event,
     Stream,
     current_stream,
@@ -32,6 +31,7 @@ from .._ops.cuda.streams import (
     stream,
     synchronize,
 )
+from .._controls.kernel_sources import kernel_sources
 from . import amp
 
 __all__ = [

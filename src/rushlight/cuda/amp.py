@@ -1,5 +1,5 @@
 """The older spelling of `autocast("cuda")`."""
 
-from .._stand_in.mixed_precision import cuda_autocast as autocast
+from .._controls.autocast import CudaAutocast as autocast
 
 __all__ = ["autocast"]

@@ -129,8 +129,7 @@ class Interface(DeviceInterface):
 
     def exposed(self, tensor: Tensor, consumer: int | None) -> object:
         value = sharing.unshared_value(tensor)
-        span = partial(Bytes, value.address, value.nbytes, value.memory, value.is_read_only)
-        return sharing.loan(value, Bytes, span)
+        return sharing.loan(value, np.ndarray, partial(_lent_bytes, value))
 
     def shortcut(self, trace: Any, tensors: list[Any], returned: list[int]) -> Any:
         from .sequencing import sequence_for
@@ -172,6 +171,16 @@ class Interface(DeviceInterface):
             f"={len(words)}Q{len(routine.integers)}q", *words, *routine.integers
         )
         claims.while_reading(values, lambda: job.run(arguments, None, (values, temporaries)))
+
+
+def _lent_bytes(value: Value) -> Array:
+    """Return a new array over a value. Its base is no array, so each of its views holds it."""
+    owner = memoryview(value.memory)
+    owner = owner.toreadonly() if value.is_read_only else owner
+    array = native.bytes_at(owner, 0, value.address, value.nbytes)
+    if value.is_read_only:
+        array.flags.writeable = False
+    return array
 
 
 def _words_of(node: Node, words: list[Any]) -> list[Any] | None:

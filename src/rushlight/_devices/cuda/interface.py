@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import weakref
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
 from ..._backends.cuda import memory
 from ..._backends.cuda.memory import Buffer, Loan
-from ..._backends.cuda.queues import LEGACY_HANDLE, Queue, current_queue, lock
+from ..._backends.cuda.queues import LEGACY_HANDLE, Queue, current_queue, lock, selected
 from ..._core.device import Device
 from ..._core.dtypes import Array
 from ..._core.native import address_of as address_of_array
@@ -40,6 +41,10 @@ class Interface(DeviceInterface):
         return (
             bound if bound is not None and bound.device is self.name else current_queue(self.name)
         )
+
+    def selected(self) -> AbstractContextManager[None]:
+        """Make this the current device for other libraries, within a block."""
+        return selected(self.name)
 
     def bound_stream(self, storage: Storage) -> Queue | None:
         return bound_queues.get(storage)

@@ -10,8 +10,7 @@ from ..._core.dtypes import DType
 from ..._core.settings import settings
 from ..._dispatch import op
 from ..._lazy.base import TensorBase
-from ..._prims import Tensor, device_of, moved
-from ..._prims.legacy import on
+from ..._prims import Tensor, device_of, moved, worker_of
 from ..creation.classic import TYPE_NAMES, TensorType
 from ..creation.options import (
     MemoryFormat,
@@ -38,6 +37,9 @@ def _converted(
     if keeps_order and dtype is tensor._spec.dtype and not must_copy:
         return tensor
     return _prims.copy(tensor, spec_like(tensor, dtype, memory_format))
+
+
+_converted_there = op(_converted)  # On the tensor's device, which need not be the calling op's.
 
 
 @overload
@@ -106,12 +108,8 @@ def _to(
     dtype = as_dtype(dtype, tensor._spec.dtype)
     if device is None or device is device_of(tensor):
         return _converted(tensor, dtype, memory_format, copy or must_decode)
-    # A GPU does any conversion, since it is the faster and needs no LLVM.
-    if device is CPU:
-        with on(device_of(tensor)):
-            return moved(_converted(tensor, dtype, memory_format, must_decode), CPU, non_blocking)
-    with on(device):
-        return _converted(moved(tensor, device, non_blocking), dtype, memory_format, must_decode)
+    near = moved(tensor, worker_of(device_of(tensor), device), non_blocking)
+    return moved(_converted_there(near, dtype, memory_format, must_decode), device, non_blocking)
 
 
 @overload
@@ -154,7 +152,12 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
     >>> rushlight.tensor([1, 2]).type_as(rushlight.zeros(1))
     tensor([1., 2.])
     """
-    return _prims.cast(moved(self, device_of(other)), other._spec.dtype)
+    return _to(
+        self,
+        None,
+        device_of(other),
+        None if self._spec.dtype is other._spec.dtype else other._spec.dtype,
+    )
 
 
 @op

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.dtypes import Array, float64
-from ..._dispatch import op
+from ..._dispatch import op, overridable
 from ..._dispatch.signs import frozen
 from ..._prims import Tensor, export_array
 from ..creation.data import as_tensor
@@ -77,6 +77,7 @@ def _only_element(tensor: Tensor) -> Any:
     return item(tensor)
 
 
+@overridable
 def is_nonzero(input: Tensor) -> bool:
     """Say whether the only element is not zero.
 

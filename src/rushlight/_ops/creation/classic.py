@@ -11,8 +11,9 @@ from ..._core.device import CPU, DeviceLike
 from ..._core.dtypes import DType
 from ..._core.settings import settings
 from ..._dispatch import op
+from ..._dispatch.signs import with_signs
 from ..._lazy.base import TensorBase
-from ..._prims import Tensor, alias, view_with
+from ..._prims import Tensor, alias
 from .data import as_tensor
 from .fills import empty
 from .options import strided
@@ -40,7 +41,7 @@ def _construct(dtype: DType, arguments: tuple[Any, ...], device: DeviceLike) -> 
     if isinstance(data, Tensor):
         if data._spec.dtype is not dtype:
             raise TypeError(f"expected a tensor of {dtype}, but got one of {data._spec.dtype}")
-        return view_with(data, data._spec)
+        return with_signs(data, data._signs)
     if not hasattr(data, "__len__"):
         raise TypeError(f"expected sizes or a sequence of data, but got {type(data).__name__}")
     return as_tensor(data, dtype, device)

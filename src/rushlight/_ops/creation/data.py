@@ -12,7 +12,7 @@ from ..._core.dtypes import Array, DType
 from ..._core.settings import settings
 from ..._dispatch import op
 from ..._prims import Tensor, call_user, cast, clone, device_of, op_device
-from ..cuda.interface import from_cuda_array
+from ..cuda_arrays import from_cuda_array
 from .borrowed import array_in_buffer, copy_of_array, obstacle_to_sharing, share_array
 from .nested import from_nested, from_plain
 from .options import Options, as_dtype, check_options
@@ -48,7 +48,7 @@ def _converted_array(array: Array, dtype: DType | None) -> Tensor:
     return cast(copy_of_array(array), dtype or own)
 
 
-@op(mixes_devices=True)
+@op(mixes_devices=True, takes_data=True)
 def tensor(data: Any, dtype: DType | None = None, **options: Unpack[Options]) -> Tensor:
     """Return a copy of a number, nested sequences, an array or a tensor.
 
@@ -90,7 +90,7 @@ def _can_share(array: Array, dtype: DType | None) -> bool:
     return is_same_type and not obstacle_to_sharing(array)
 
 
-@op(mixes_devices=True)
+@op(mixes_devices=True, takes_data=True)
 def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
     """Return data as a tensor, sharing a tensor's or an array's memory where that is possible.
 
@@ -114,7 +114,7 @@ def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike = None) 
     return tensor(data, dtype, device=device)
 
 
-@op(mixes_devices=True)
+@op(mixes_devices=True, takes_data=True)
 def asarray(
     obj: Any,
     *,

@@ -39,7 +39,7 @@ def _as_op(step: Callable[..., Any], name: str) -> Callable[..., Any]:
     """Make a step an op whose errors carry the name that the user called."""
     renamed = wraps(step)(lambda *arguments: step(*arguments))
     renamed.__name__ = name
-    return op(renamed)
+    return op(renamed, writes=step is _write)
 
 
 def _overwrite(name: str, function: Callable[..., Any], target: Tensor, *others: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from typing import ParamSpec
 
 from ..._core import dtypes
 from ..._core.dtypes import DType
-from ..._dispatch import op
+from ..._dispatch import op, overridable
 from ..._dispatch.signs import CONJUGATED, NEGATED, conjugated, frozen, resolved, with_signs
 from ..._kernel.primitives import MUL
 from ..._prims import (
@@ -68,6 +68,7 @@ def _with_exact_out(function: Callable[Parameters, Tensor]) -> Callable[Paramete
                 )
         return function(*args, **kwargs)
 
+    function._shown_as = checked  # type: ignore[attr-defined]
     return checked
 
 
@@ -153,6 +154,7 @@ def conj(input: Tensor) -> Tensor:
     return conjugated(input) if dtype_of(input).is_complex else input
 
 
+@overridable
 def conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return the complex conjugates, as a copy. A real tensor gives itself.
 

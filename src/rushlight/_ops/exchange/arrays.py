@@ -11,7 +11,6 @@ from ..._core import dtypes
 from ..._core.dtypes import DType
 from ..._dispatch import op
 from ..._prims import Tensor, array_of, bytes_of, cast, clone, contiguous, export_array, make_ready
-from ..._prims.legacy import is_ready
 from ..quantized.packed import packed_of
 from ..storage.hosting import hosting
 
@@ -72,7 +71,7 @@ def array_interface(self: Tensor) -> dict[str, Any]:
     }
 
 
-@op
+@op(sees_signs=True)
 def _evaluate(tensor: Tensor) -> None:
     make_ready(tensor)
 
@@ -88,8 +87,7 @@ def size_in_memory(self: Tensor) -> int:
     True
     """
     hosting.notice_tensors()
-    if not is_ready(self):
-        _evaluate(self)
+    _evaluate(self)
     return object.__sizeof__(self) + min(self.nbytes, self._storage.value.nbytes)
 
 

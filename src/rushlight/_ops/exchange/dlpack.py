@@ -4,44 +4,25 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._backends.cuda.queues import LEGACY_HANDLE, current_queue, selected
 from ..._core.device import Device, DeviceLike, available_device
 from ..._dispatch import op
-from ..._lazy.state import graph
+from ..._dispatch.signs import resolved
+from ..._lazy.device import interface_of
 from ..._prims import (
     Tensor,
-    array_of,
+    align,
     borrow,
-    bytes_of,
     clone,
     lend,
     make_ready,
     storage_of,
 )
-from ..._prims.legacy import is_on_gpu
 from ..creation.fills import strided_spec
 from . import capsules
 from .capsules import Memory
 
+_DEFAULT_STREAM = 1
 _ALIGNMENT = 64  # JAX copies memory that has less.
-
-
-def _align(tensor: Tensor) -> None:
-    """Move a small private storage to an aligned address. Large ones are allocated at one."""
-    make_ready(tensor)
-    storage = storage_of(tensor)
-    value = storage.value
-    if value.address % _ALIGNMENT and not (value.is_shared() or storage in graph.write_backs):
-        aligned = value.device.allocate(value.nbytes, _ALIGNMENT)
-        aligned.memory[:] = array_of(bytes_of(storage))
-        storage.point_at(aligned)
-
-
-def _share(tensor: Tensor, stream: int | None) -> tuple[int, object]:
-    """Return the first element's address, and an owner. The memory is shared while that lives."""
-    if not is_on_gpu(tensor):
-        _align(tensor)
-    return lend(tensor, None if stream == -1 else stream or LEGACY_HANDLE)
 
 
 def _obstacle_to_sharing(tensor: Tensor, device: Device) -> str | None:
@@ -50,6 +31,8 @@ def _obstacle_to_sharing(tensor: Tensor, device: Device) -> str | None:
         return f"it is on {tensor.device}, not on {device}"
     if tensor.is_quantized:
         return "DLPack has no quantized types"
+    if tensor._signs:
+        return "DLPack cannot show elements conjugated or negated"
     if storage_of(tensor).value.is_read_only:
         return "its memory is read-only, which not every consumer heeds"
     # Nothing says who the consumer is, and PyTorch aborts the process on a negative stride.
@@ -68,7 +51,7 @@ def _check_stream(stream: object, device: Device) -> None:
         )
 
 
-@op
+@op(sees_signs=True)
 def __dlpack__(
     self: Tensor,
     *,
@@ -79,7 +62,7 @@ def __dlpack__(
 ) -> Any:
     """Return a capsule that shares the tensor's memory, until the consumer lets go.
 
-    A reversed or quantized tensor is copied, or refused if `copy` is False.
+    A reversed, conjugated or quantized tensor is copied, or refused if `copy` is False.
 
     >>> x = rushlight.tensor([1, 2])
     >>> numpy.from_dlpack(x)[0] = 9
@@ -96,9 +79,12 @@ def __dlpack__(
     if obstacle and copy is False:
         raise BufferError(f"copy is False, but the tensor cannot be shared: {obstacle}")
     is_copy = bool(copy or obstacle)
-    tensor = clone(self.dequantize() if self.is_quantized else self).to(device) if is_copy else self
+    tensor = self
+    if is_copy:
+        tensor = clone(self.dequantize() if self.is_quantized else resolved(self)).to(device)
     spec = tensor._spec
-    address, owner = _share(tensor, stream)
+    align(tensor, _ALIGNMENT)
+    address, owner = lend(tensor, None if stream == -1 else stream or _DEFAULT_STREAM)
     strides = tuple(map(abs, spec.strides))  # Any that are still negative are never stepped along.
     memory = Memory(device, address, spec.dtype, spec.shape, strides, owner, is_copy=is_copy)
     is_versioned = max_version is not None and max_version[0] >= capsules.VERSION[0]
@@ -133,8 +119,9 @@ def _capsule_from(producer: Any, device: Device | None, copy: bool | None) -> ob
         options["dl_device"] = capsules.device_code(device)
     elif code == capsules.device_code(Device("cuda"))[0]:
         # PyTorch exports only from the current GPU, and CuPy would order another GPU's stream.
-        with selected(gpu := available_device(int(index))):
-            return _ask(producer, options, stream=current_queue(gpu).handle)
+        gpu: Any = interface_of(available_device(int(index)))
+        with gpu.selected():
+            return _ask(producer, options, stream=gpu.stream().handle)
     return _ask(producer, options)
 
 

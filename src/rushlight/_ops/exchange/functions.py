@@ -194,9 +194,12 @@ def _outline(thing: Any) -> Any:
 
 
 @op
-def _as_op(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tensor:
-    options = {name: value for name, value in kwargs.items() if name != "out" or value is not None}
-    return _MAPPED[function](*args, **options)
+def _as_op(function: Callable[..., Any], names: tuple[str, ...], *given: Any) -> Tensor:
+    """The last arguments are keywords. Given as such, the entry would take `dtype` for its own."""
+    count = len(given) - len(names)
+    kwargs = zip(names, given[count:], strict=True)
+    options = {name: value for name, value in kwargs if name != "out" or value is not None}
+    return _MAPPED[function](*given[:count], **options)
 
 
 def array_function(
@@ -225,7 +228,7 @@ def array_function(
         raise TypeError("empty_like: a tensor cannot have a structured type")
     if function in _MAPPED:
         try:
-            return _as_op(function, args, kwargs)
+            return _as_op(function, tuple(kwargs), *args, *kwargs.values())
         except REFUSALS:
             pass
     gives_tensors = function in _MAPPED or function in _ALSO_GIVING_TENSORS

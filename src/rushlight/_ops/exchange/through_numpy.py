@@ -9,8 +9,8 @@ import numpy as np
 
 from ..._core import dtypes
 from ..._dispatch import op
-from ..._prims import Tensor, from_array
-from ..conversion.python import numpy
+from ..._dispatch.signs import frozen
+from ..._prims import Tensor, export_array, from_array
 
 
 class NoMapping(Exception):
@@ -21,9 +21,15 @@ class NoMapping(Exception):
 REFUSALS = (NoMapping, TypeError, ValueError, IndexError, OverflowError, RuntimeError)
 
 
+@op(sees_signs=True)
+def _lent(tensor: Tensor) -> Any:
+    """The memory is shared only while the array lives, or a view of it that NumPy returns."""
+    return export_array(frozen(tensor), False)
+
+
 def _with_arrays(thing: Any) -> Any:
     if isinstance(thing, Tensor):
-        return numpy(thing)
+        return _lent(thing)
     if isinstance(thing, list):
         return [_with_arrays(each) for each in thing]
     if isinstance(thing, tuple):

@@ -92,8 +92,9 @@ _REFLECTED_COMPARISONS: dict[np.ufunc, str] = {
 
 
 @op
-def _as_op(ufunc: np.ufunc, inputs: tuple[Any, ...], options: dict[str, Any]) -> Tensor:
-    (out,) = options.get("out", (None,))
+def _as_op(ufunc: np.ufunc, options: dict[str, Any], /, *inputs: Any, **target: Any) -> Tensor:
+    """`out` is a keyword, so that the entry knows it is written, but this op fills it itself."""
+    (out,) = target["out"]
     is_known = ufunc in _OPS and options.keys() <= {"out", "dtype", "casting"}
     if not (is_known and isinstance(out, Tensor | None)):
         raise NoMapping
@@ -118,7 +119,7 @@ def run_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any
     """Run a ufunc with NumPy's meaning throughout, as an op if there is one."""
     try:
         if method == "__call__":
-            return _as_op(ufunc, inputs, options)
+            return _as_op(ufunc, options, *inputs, out=options.get("out", (None,)))
         if method == "reduce" and ufunc in _REDUCTIONS:
             return _REDUCTIONS[ufunc](*inputs, **({"axis": 0} | options))
     except REFUSALS:

@@ -62,7 +62,9 @@ def _remarks(tensor: Tensor) -> list[str]:
     if tensor._storage.value.packed is not None:
         return quantized.remarks(tensor)
     spec, default = tensor._spec, settings.default_dtype
-    if spec.numel:
+    if tensor.is_meta:
+        shows_shape, shows_type = False, spec.dtype is default
+    elif spec.numel:
         shows_shape = options.edgeitems > 0
         shows_type = spec.dtype in (default, default.to_complex(), dtypes.int64, dtypes.bool_)
     else:
@@ -71,7 +73,6 @@ def _remarks(tensor: Tensor) -> list[str]:
     return remarks if shows_type else [*remarks, f"dtype={spec.dtype}"]
 
 
-@op
 def describe(self: Tensor, *, tensor_contents: str | None = None) -> str:
     """Return the tensor as text. A long one shows only its corners: see `set_printoptions`.
 
@@ -79,13 +80,19 @@ def describe(self: Tensor, *, tensor_contents: str | None = None) -> str:
     tensor([   0,    1,    2,  ..., 1997, 1998, 1999])
     """
     name = type(self).__name__
-    text = "tensor(" if name == "Tensor" else f"{name}("
+    return _text(self, "tensor(" if name == "Tensor" else f"{name}(", tensor_contents)
+
+
+@op
+def _text(self: Tensor, text: str, tensor_contents: str | None) -> str:
     if reason := unreadable_reason(self):
         return f"{text}<{reason}>, size={self._spec.shape})"
     indent = len(text)
-    text += tensor_contents or (_elements(self, indent) if self._spec.numel else "[]")
+    if tensor_contents is None and not self.is_meta:
+        tensor_contents = _elements(self, indent) if self._spec.numel else "[]"
+    text += "..." if tensor_contents is None else tensor_contents
     column = len(text) - text.rfind("\n") + 1
-    for remark in [f"device='{self.device}'"] * self.is_cuda + _remarks(self):
+    for remark in [f"device='{self.device}'"] * (not self.is_cpu) + _remarks(self):
         if column + len(remark) + 2 > options.linewidth:
             text += ",\n" + " " * indent + remark
             column = indent + len(remark)
@@ -103,6 +110,6 @@ def formatted(self: Tensor, format_spec: str) -> str:
     """
     return (
         object.__format__(self, format_spec)
-        if self._spec.shape
+        if self._spec.shape or self.is_meta
         else format(item(self), format_spec)
     )

@@ -14,6 +14,7 @@ from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._lazy.base import Storage
 from ..._prims import Tensor, array_of, borrow, bytes_of, clone, export_array, from_array
+from ..creation.fills import empty
 from ..quantized.packed import Quantized, from_blocks, from_codes, packed_of
 from .hosting import hosting
 
@@ -21,6 +22,8 @@ from .hosting import hosting
 @op
 def plain_fields(raw: Tensor, protocol: int) -> tuple[Any, str]:
     """Return a run of bytes and its device. From protocol 5 on, the bytes are not copied."""
+    if raw.is_meta:
+        return raw._spec.numel, "meta"
     device, raw = str(raw.device), raw.cpu()
     if protocol >= 5:
         return pickle.PickleBuffer(export_array(raw, False)), device  # type: ignore[arg-type]
@@ -51,7 +54,7 @@ def fields_of(cell: Storage, protocol: int) -> tuple[Any, ...]:
 def duplicate(cell: Storage) -> Storage:
     raw = bytes_of(cell)
     if (packed := packed_of(raw)) is None:
-        return clone(raw)._storage
+        return raw.clone()._storage
     return packed.with_each_part(clone).tensor(raw._spec)._storage
 
 
@@ -89,4 +92,6 @@ def _quantized_from(codes: Tensor, scheme: str, numel: int, **channels: Any) -> 
 def storage_from(contents: Any, device: str, quantization: dict[str, Any] | None) -> Storage:
     if quantization is not None:
         return _quantized_from(contents, **quantization)._storage
+    if device == "meta":
+        return empty(contents, dtype=uint8, device=device)._storage
     return _bytes_over(contents).to(device)._storage

@@ -1,7 +1,7 @@
 """How `pickle` and `copy` take a tensor apart and put it together.
 
-A tensor is a storage and a layout, so tensors that are copied or pickled together still alias. The
-exception is a small view of a large storage, which is pickled with its own elements alone.
+A tensor is a storage and a layout, so tensors that are copied or pickled together still alias. A
+small view of a large storage is pickled with its own elements alone, and `kin` sees to the rest.
 """
 
 from __future__ import annotations
@@ -13,13 +13,15 @@ from typing import Any, SupportsIndex
 
 from ..._core import dtypes
 from ..._core.dtypes import float32, uint8
+from ..._core.spec import Spec
 from ..._dispatch import op
 from ..._lazy.base import TensorBase
-from ..._prims import Tensor, clone, over, view
+from ..._prims import Tensor, clone, over, view, view_with
 from ..creation.classic import Subclass, as_subclass
 from ..creation.fills import strided_spec
 from ..quantized.packed import packed_of
 from .contents import plain_fields
+from .kin import join_piece, join_whole, kin_of
 from .rebinding import check_start
 from .storages import UntypedStorage, _rebuild_storage, untyped
 
@@ -34,12 +36,24 @@ def _rebuild_tensor(version: int, cls: type[Subclass], *fields: Any) -> Subclass
             f"this tensor was pickled in format {version}, but this release reads only {FORMAT}"
         )
     storage: UntypedStorage
-    storage, dtype, shape, strides, offset = fields
+    storage, dtype, shape, strides, offset, *more = fields
     spec = strided_spec(dtypes.named(dtype), shape, strides)
+    _check_within(spec, offset, storage.nbytes())
+    tensor: Any = as_subclass(over(storage._storage, spec, offset), cls)
+    tensor._signs, kin, place = more or (0, None, None)
+    if place is not None:
+        spec = strided_spec(spec.dtype, shape, place[0])
+        _check_within(spec, place[1], kin["nbytes"])
+        join_piece(kin, tensor, spec, place[1])
+    elif kin is not None:
+        join_whole(kin, storage._storage)
+    return tensor  # type: ignore[no-any-return]
+
+
+def _check_within(spec: Spec, offset: int, nbytes: int) -> None:
     check_start(spec, offset)
-    if spec.numel and (offset + spec.high) * spec.dtype.itemsize > storage.nbytes():
-        raise RuntimeError(f"a pickled {spec} reaches past its {storage.nbytes()} bytes of storage")
-    return as_subclass(over(storage._storage, spec, offset), cls)
+    if spec.numel and (offset + spec.high) * spec.dtype.itemsize > nbytes:
+        raise RuntimeError(f"a pickled {spec} reaches past its {nbytes} bytes of storage")
 
 
 class _Span:
@@ -54,18 +68,29 @@ class _Span:
         return _rebuild_storage, plain_fields(self._raw, operator.index(protocol))
 
 
-@op
+@op(sees_signs=True)
 def _fields(tensor: Tensor) -> tuple[Any, ...]:
-    spec, whole = tensor._spec, tensor._storage.value.nbytes
-    is_small = whole > max(_ALWAYS_WHOLE_BYTES, 2 * _bytes_needed(tensor))
-    if is_small and (packed := packed_of(tensor)) is not None:
-        tensor = packed.trimmed(tensor) if spec.dtype is float32 and spec.numel else tensor
-    elif is_small and 0 < spec.high - spec.low <= spec.numel:
-        return _Span(tensor), spec.dtype._name, spec.shape, spec.strides, -spec.low
-    elif is_small:
-        tensor = clone(tensor)
+    spec, storage, signs = tensor._spec, tensor._storage, tensor._signs
+    if storage.value.nbytes <= _ALWAYS_WHOLE_BYTES:
+        return *_whole(tensor), *((signs, None, None) if signs else ())
+    if storage.value.nbytes <= 2 * _bytes_needed(tensor):
+        return *_whole(tensor), signs, kin_of(storage), None
+    place = (kin_of(storage), (spec.strides, tensor._offset)) if spec.numel else (None, None)
+    return *_alone(view_with(tensor, spec)), signs, *place
+
+
+def _whole(tensor: Tensor) -> tuple[Any, ...]:
     spec = tensor._spec
     return untyped(tensor._storage), spec.dtype._name, spec.shape, spec.strides, tensor._offset
+
+
+def _alone(tensor: Tensor) -> tuple[Any, ...]:
+    spec = tensor._spec
+    if (packed := packed_of(tensor)) is not None:
+        return _whole(packed.trimmed(tensor) if spec.dtype is float32 and spec.numel else tensor)
+    if 0 < spec.high - spec.low <= spec.numel and not tensor.is_meta:
+        return _Span(tensor), spec.dtype._name, spec.shape, spec.strides, -spec.low
+    return _whole(clone(tensor))
 
 
 def _bytes_needed(tensor: Tensor) -> int:
@@ -133,4 +158,5 @@ def deep_copy(self: Tensor, memo: dict[int, Any]) -> Tensor:
     """
     cell = copy.deepcopy(untyped(self._storage), memo)._storage
     twin = memo[id(self)] = as_subclass(over(cell, self._spec, self._offset), type(self))
+    twin._signs = self._signs
     return restore_state(twin, copy.deepcopy(self.__getstate__(), memo))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from ..._core.spec import Spec, spec_of
 from ..._dispatch import op
+from ..._dispatch.signs import with_signs
 from ..._prims import Tensor, empty, grow, over, resize
 from ..._prims import rebind as rebind
 from ..conversion.formats import suggested_format
@@ -28,7 +29,7 @@ def check_start(spec: Spec, offset: int) -> None:
         )
 
 
-@op(writes=True)
+@op(writes=True, sees_signs=True)
 def set_(
     self: Tensor,
     source: Tensor | TypedStorage | UntypedStorage | None = None,
@@ -62,10 +63,10 @@ def set_(
     check_start(spec, offset)
     if spec.numel:
         grow(source._storage, (offset + spec.high) * dtype.itemsize)
-    return rebind(self, over(source._storage, spec, offset))
+    return rebind(self, with_signs(over(source._storage, spec, offset), source._signs))
 
 
-@op(mixes_devices=True)
+@op(mixes_devices=True, sees_signs=True)
 def is_set_to(self: Tensor, tensor: Tensor) -> bool:
     """Say whether two tensors have the same storage, offset, shape and strides.
 
@@ -76,7 +77,7 @@ def is_set_to(self: Tensor, tensor: Tensor) -> bool:
     return _is_same_view(self, tensor)
 
 
-@op(writes=True)
+@op(writes=True, aliases=True)
 def resize_(
     self: Tensor,
     *sizes: Sizes,
@@ -97,7 +98,7 @@ def resize_(
     return self
 
 
-@op(writes=True, mixes_devices=True)
+@op(writes=True, aliases=True)
 def resize_as_(
     input: Tensor, the_template: Tensor, *, memory_format: MemoryFormat | None = None
 ) -> Tensor:

@@ -379,7 +379,7 @@ def is_storage(obj: object) -> bool:
     return isinstance(obj, _Elements)
 
 
-@op
+@op(sees_signs=True)
 def data_ptr(self: Tensor) -> int:
     """Return the first element's address. From now on the memory is shared, and stays put.
 

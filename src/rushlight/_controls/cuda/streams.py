@@ -15,8 +15,8 @@ from ..._devices.cuda.interface import bound_queues
 from ..._dispatch import op
 from ..._lazy.record import flush
 from ..._lazy.sharing import write_back
+from ..._ops.naming import method_named
 from ..._prims import Tensor, device_of, storage_of
-from ..naming import method_named
 from .devices import gpu_named
 
 

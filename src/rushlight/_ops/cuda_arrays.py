@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._core import dtypes, gpus
-from ..._core.device import available_device
-from ..._core.spec import spec_of
-from ..._dispatch import op
-from ..._lazy.device import interface_of
-from ..._prims import Tensor, borrow, export_address
+from .._core import dtypes, gpus
+from .._core.device import available_device
+from .._core.spec import spec_of
+from .._dispatch import op
+from .._lazy.device import interface_of
+from .._prims import Tensor, borrow, export_address
 
 _DEVICE_MEMORY, _MANAGED_MEMORY = 2, 3  # cudaMemoryType
 

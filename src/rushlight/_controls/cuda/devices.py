@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..._backends.cuda.queues import selected
 from ..._core import gpus
 from ..._core.device import Device, DeviceLike, available_device
-from ..random.generator import default_generator
+from ..._ops.random.generator import default_generator
 
 
 class Properties(NamedTuple):

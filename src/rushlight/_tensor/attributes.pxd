@@ -1,0 +1,1 @@
+from .._lazy.base cimport TensorBase
