@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._core.dtypes import float64
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._prims import Tensor, as_pairs, cast, empty, from_array, join_parts, linalg
@@ -74,7 +75,8 @@ def hermitian_eigen(input: Tensor, triangle: str, has_vectors: bool) -> EigenRes
     if triangle not in ("L", "U", "l", "u"):
         raise RuntimeError(f"UPLO must be 'L' or 'U', not {triangle!r}")
     upper = triangle.upper() == "U"
-    common.check_finite(whole := hermitian(input, upper))
+    common.check_finite(input.triu() if upper else input.tril())
+    whole = hermitian(input, upper)
     values, vectors, info = solved(linalg.eigh, whole, upper=upper, has_vectors=has_vectors)
     common.check_converged(info)
     return EigenResult(values, vectors if has_vectors else common.absent(dtype))
@@ -165,7 +167,7 @@ def _tolerance(name: str, given: float | Tensor) -> Tensor:
         return from_array([float(given)])
     if given.dtype.is_complex:
         raise RuntimeError(f"{name} must be real, not {given.dtype}")
-    return given.double().unsqueeze(-1)
+    return cast(given, float64).unsqueeze(-1)
 
 
 def _are_significant(input: Tensor, values: Tensor, atol: Tolerance, rtol: Tolerance) -> Tensor:
