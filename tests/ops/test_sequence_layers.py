@@ -9,7 +9,7 @@ import torch
 
 import rushlight
 from rushlight import nn
-from support import both, convert, same
+from support import both, convert, same, working_on
 
 pytestmark = pytest.mark.filterwarnings("ignore:enable_nested_tensor is True")
 
@@ -205,3 +205,14 @@ def test_bad_arguments(call, error, words):
         eval(call, {"nn": torch.nn, "ones": torch.ones})
     with pytest.raises(error, match=words):
         eval(call, {"nn": nn, "ones": rushlight.ones})
+
+
+@pytest.mark.parametrize("name", ["RNN", "GRU", "RNNCell", "GRUCell", "LSTMCell"])
+def test_autocast_lowers_the_recurrent_product_too(name):
+    with working_on("cpu"):
+        outputs = []
+        for lib in (rushlight, torch):
+            with lib.no_grad(), lib.autocast("cpu"):
+                found = getattr(lib.nn, name)(4, 3)(lib.ones(2, 4))
+            outputs.append(found[0] if isinstance(found, tuple) else found)
+    assert str(outputs[0].dtype) == str(outputs[1].dtype)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from ..._dispatch import op
 from ..._kernel import maths
 from ..._kernel.builder import Value
-from ..._prims import Tensor, apply
+from ..._prims import Tensor, apply, cast
 from ..shaping import cat
 from .common import float_primitive
 from .layers import linear
@@ -69,9 +70,16 @@ def advance(
     Return their outputs, laid out likewise, and then the members of the last state. As one op, the
     steps of a small network are one native call.
     """
-    outputs = []
+    dtype, outputs = projected._spec.dtype, []
+    is_lowered = dtype is not weight_hh._spec.dtype  # By `autocast`, which does not reach in here.
+
+    def lowered(tensor: Any) -> Any:
+        return cast(tensor, dtype) if is_lowered and tensor is not None else tensor
+
+    weight_hh, bias_hh, weight_hr = map(lowered, (weight_hh, bias_hh, weight_hr))
     for given in projected.unflatten(0, (steps, len(state[0]))).unbind()[::direction]:
-        hidden, *cells = MODES[mode][0](given, linear(state[0], weight_hh, bias_hh), *state)
-        outputs.append(hidden if weight_hr is None else linear(hidden, weight_hr))
+        recalled = linear(lowered(state[0]), weight_hh, bias_hh)
+        hidden, *cells = MODES[mode][0](given, recalled, *state)
+        outputs.append(hidden if weight_hr is None else linear(lowered(hidden), weight_hr))
         state = [outputs[-1], *cells]
     return [cat(outputs[::direction]) if steps > 1 else outputs[0], *state]
