@@ -4,11 +4,15 @@ import doctest
 import importlib
 import inspect
 import pkgutil
+import re
 
 import numpy
 import pytest
 
 import rushlight
+from support import changed
+
+SHARES = 4
 
 
 def public_modules():
@@ -47,11 +51,27 @@ def public_things():
 def test_example(name, thing):
     text = inspect.getdoc(thing) or ""
     if name.endswith("_") and ">>>" not in text:
-        assert f"`{thing.__name__[:-1]}`" in text, "an in-place form points to the plain one"
+        assert re.match(r"Do `\w+` in place", text) or f"`{thing.__name__[:-1]}`" in text, (
+            "an in-place form points to the plain one"
+        )
         return
+    assert not _failures(name, text)
+
+
+def _failures(name, text):
     scope = {"rushlight": rushlight, "numpy": numpy}
     example = doctest.DocTestParser().get_doctest(text, scope, name, None, 0)
     assert example.examples, "it has no example"
     report = []
     doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example, out=report.append)
-    assert not report, "".join(report)
+    return "".join(report)
+
+
+@pytest.mark.parametrize("share", range(SHARES))
+def test_examples_of_ops_hold_when_they_are_replayed(share):
+    """That would show an op that depends on a global, or has a side effect, and does not say so."""
+    things = [each.values for each in public_things() if hasattr(each.values[1], "_entry")]
+    examples = [(name, thing.__doc__) for name, thing in things if ">>>" in thing.__doc__]
+    with changed(warm_up=False):
+        for name, text in examples[share::SHARES]:
+            assert not any(_failures(name, text) for _ in range(3)), name

@@ -329,3 +329,19 @@ def test_running_out_for_good_leaves_every_tensor_intact():
     assert isinstance(caught.value, MemoryError)
     del spare, caught
     assert (x.cpu().unique().tolist(), y.cpu().unique().tolist()) == ([2], [6])
+
+
+def test_autocast_has_its_own_lists_on_a_gpu():
+    x, host = rushlight.ones(2, 2, device="cuda"), rushlight.ones(2, 2)
+    with rushlight.autocast("cuda"):
+        product = x @ x
+        types = [product, product.softmax(0), host @ host, x.addcmul(product, product), x[:0] @ x]
+        with pytest.raises(RuntimeError, match="binary_cross_entropy_with_logits"):
+            nn.functional.binary_cross_entropy(x, x)
+    half, single = rushlight.float16, rushlight.float32
+    assert [each.dtype for each in types] == [half, single, single, single, half]
+
+
+def test_conjugated_views_stay_on_their_device():
+    z = rushlight.tensor([1 + 2j], device="cuda").conj()
+    assert (z.cpu().tolist(), z.cuda() is z, (z[:0] * 2).device) == ([1 - 2j], True, GPU)

@@ -203,3 +203,12 @@ def test_a_program_written_for_pytorch_gets_arrays_as_it_expects():
     stand_in = "\n        import rushlight; rushlight.install_as_torch()"
     ours, theirs = run_python(stand_in + program), run_python(program)
     assert (ours.returncode, ours.stdout) == (0, theirs.stdout), ours.stderr
+
+
+def test_a_function_that_numpy_computes_shares_only_while_its_views_live():
+    x = rushlight.arange(100_000.0)
+    assert np.median(x) == 49_999.5
+    assert "kernel" in rushlight.explain(x * 2)
+    (first, _) = np.split(x, 2)
+    x.fill_(3)
+    assert first[0] == 3

@@ -88,6 +88,42 @@ def test_a_small_view_leaves_the_rest_of_a_large_storage(protocol):
         assert pickle.loads(stream).equal(view)
 
 
+@duplicators
+@pytest.mark.parametrize("size", [10, LARGE])
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "views",
+    [
+        lambda x: [x, x[:1]],
+        lambda x: [x, x[: len(x) - 1]],
+        lambda x: [x[:3], x[2:5], x[-1], x[:, 0]],
+        lambda x: [x[:2], x[2:4], x[:, 1], x],
+        lambda x: [x[:, 0], x[:, 1], x[3:1:-1], x[0].expand(3, 8)],
+    ],
+)
+def test_views_alias_whatever_their_size(duplicate, size, order, views):
+    originals = views(rushlight.arange(size * 8.0).view(size, 8))[::order]
+    twins = duplicate(originals)
+    for number, pair in enumerate(zip(originals, twins, strict=True)):
+        assert all(map(rushlight.equal, twins, originals))
+        for each in pair:
+            each.fill_(-number)
+    assert all(map(rushlight.equal, twins, originals))
+
+
+def test_views_with_no_element_in_common_keep_only_their_own():
+    x = rushlight.zeros(LARGE // 100, 100)
+    twins = pickle.loads(pickle.dumps([x[:, 0], x[:, 1], x[0, 2:]]))
+    assert all(each.untyped_storage().nbytes() == each.nbytes for each in twins)
+
+
+def test_a_few_quantized_rows_rejoin_the_whole():
+    q = quantized("q8_0", 20_000)
+    rows, whole = pickle.loads(pickle.dumps([q[5:7], q]))
+    whole[5] = 0
+    assert not rows[0].dequantize().any() and rows[1].dequantize().equal(q[6].dequantize())
+
+
 def test_a_small_dense_view_goes_out_of_band_without_a_copy():
     view = rushlight.arange(LARGE)[10:20]
     (buffer,) = out_of_band(view)[1]

@@ -5,7 +5,7 @@ import functools
 
 import pytest
 import torch
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 import rushlight
 from opinfo import driver
@@ -60,15 +60,19 @@ def call(function, given, prepare=copy.deepcopy):
     return function(*prepare(given.args), **prepare(given.kwargs))
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", LAYERS)
-def test_agrees_with_pytorch(name):
+def _samples(name):
     info = database()[name]
     driver.seed_the_cpu(0)
     samples = info.module_inputs_func(info, "cpu", torch.float32, False, training=False)
-    compared = 0
     for sample in samples[:: -(-len(samples) // MOST_SAMPLES)]:
-        theirs = call(info.module_cls, sample.constructor_input).eval()
+        yield call(info.module_cls, sample.constructor_input).eval(), sample
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", LAYERS)
+def test_agrees_with_pytorch(name):
+    compared = 0
+    for theirs, sample in _samples(name):
         ours = call(getattr(rushlight.nn, name), sample.constructor_input, translated).eval()
         assert repr(ours) == repr(theirs).replace("NonDynamicallyQuantizable", "")
         assert list(ours.state_dict()) == list(theirs.state_dict())
@@ -84,3 +88,42 @@ def test_agrees_with_pytorch(name):
 
 def test_no_layer_with_samples_is_left_out():
     assert not database().keys() & set(UNSAMPLED.split())
+
+
+def _outline(results):
+    return [(str(each.dtype), *each.shape) for each in driver.tensors_in(results)]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", LAYERS)
+def test_autocast_gives_pytorchs_types(name):
+    for theirs, sample in _samples(name):
+        ours = call(getattr(rushlight.nn, name), sample.constructor_input, translated).eval()
+        ours.load_state_dict(convert(theirs.state_dict(), {}))
+        with torch.autocast("cpu"), rushlight.autocast("cpu"), torch.backends.mkldnn.flags(False):
+            actual = tree_leaves(call(ours, sample.forward_input, translated))
+            expected = tree_leaves(call(theirs, sample.forward_input))
+        if name == "LSTM":  # As oneDNN's kernel gives them, where the processor lets it run.
+            expected = [
+                each.bfloat16() if each.is_floating_point() else each
+                for each in driver.tensors_in(expected)
+            ]
+        assert _outline(actual) == _outline(expected)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_layer_is_built_and_runs_on_meta_and_then_takes_weights(name):
+    def on_meta(thing):
+        return tree_map_only(rushlight.Tensor, lambda each: each.to("meta"), translated(thing))
+
+    for theirs, sample in _samples(name):
+        with rushlight.device("meta"):
+            ours = call(getattr(rushlight.nn, name), sample.constructor_input, on_meta).eval()
+        assert all(each.is_meta for each in ours.state_dict().values())
+        expected = tree_leaves(call(theirs, sample.forward_input))
+        if not any(hasattr(each, "batch_sizes") for each in sample.forward_input.args):
+            assert _outline(call(ours, sample.forward_input, on_meta)) == _outline(expected)
+        ours.load_state_dict(convert(theirs.state_dict(), {}), assign=True)
+        actual = tree_leaves(call(ours, sample.forward_input, translated))
+        same(actual, expected, rtol=2e-5, atol=2e-5)

@@ -1,7 +1,11 @@
+import itertools
+import warnings
+
 import pytest
 
 import rushlight
 from opinfo import driver
+from support import changed
 
 
 @pytest.mark.parametrize("kernels", [False, True], ids=["default", "kernels"])
@@ -10,6 +14,17 @@ def test_agrees_with_pytorch(name, kernels):
     outcome = driver.run_op(name, kernels=kernels)
     assert not outcome.failures, "\n".join(outcome.failures[:10])
     assert outcome.agreed["values"]
+
+
+@pytest.mark.parametrize("name", driver.NAMES)
+def test_a_replay_on_other_data_agrees_with_pytorch(name):
+    outcome = driver.Outcome()
+    with warnings.catch_warnings(action="ignore"), changed(warm_up=False):
+        for info, seed in itertools.product(driver.database()[name], (*driver.REHEARSED_SEEDS, 0)):
+            cases = (each for each in driver.cases(info, False, True, seed) if each.form != "error")
+            outcome.cover(info, itertools.islice(cases, 3), [])
+    assert not outcome.failures, "\n".join(outcome.failures[:10])
+    assert outcome.agreed
 
 
 def test_a_wrong_value_fails_in_a_lambda_too(monkeypatch):

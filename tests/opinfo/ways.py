@@ -33,20 +33,21 @@ from support import changed, convert, working_on
 
 
 @functools.cache
-def _samples(info, dtype):
+def _samples(name, variant, dtype, count):
+    info = driver.database()[name][variant]
     if dtype not in (info.supported_dtypes("cpu") or info.supported_dtypes("cuda")):
         return []
     driver.seed_the_cpu(0)
-    return list(info.sample_inputs("cpu", dtype))
+    samples = list(info.sample_inputs("cpu", dtype))
+    return samples[:: max(len(samples) // count, 1) | 1][:count]
 
 
-def cases(name, dtypes, count, forms=True):
+def cases(name, dtypes, count, forms):
     """Yield up to this many samples of each variant and type, with the forms in turn."""
-    for info in driver.database()[name]:
+    for variant, info in enumerate(driver.database()[name]):
         turns = itertools.cycle(["function", *driver.forms_of(info) * forms])
         for dtype in dtypes:
-            samples = _samples(info, dtype)
-            for sample in samples[:: max(len(samples) // count, 1) | 1][:count]:
+            for sample in _samples(name, variant, dtype, count):
                 yield driver.Case(info, dtype, sample, next(turns))
 
 
@@ -69,8 +70,7 @@ class _SchemaChecker(rushlight.overrides.TorchFunctionMode):
         if not hasattr(func, "_entry"):
             return func(*args, **kwargs)
         schema, given = func._entry.schema, driver.tensors_in([args, kwargs])
-        writes = schema.writes or schema.is_asked_to_write(args, kwargs)
-        targets = driver.tensors_in([kwargs.get("out"), given[:writes]])
+        targets = schema.targets(args, kwargs)
         others = [t for t in given if all(t._storage is not each._storage for each in targets)]
         before, layouts = [*map(_contents, others)], [*map(_layout, given[:1])]
         result = func(*args, **kwargs)
@@ -157,15 +157,15 @@ def on_meta(library, function, args, kwargs):
     """PyTorch's meta kernels have faults of their own, so its CPU gives the answer."""
     if library is torch:
         return [each.replace("cpu", "meta") for each in _outline(function(*args, **kwargs))]
-    args, kwargs = _tensors(library, lambda each: _meta_twin(each), (args, kwargs))
+    args, kwargs = _tensors(library, functools.partial(_twin_on, "meta"), (args, kwargs))
     with working_on("meta"):
         kwargs |= {"device": "meta"} if "device" in kwargs else {}
         return _outline(function(*args, **kwargs))
 
 
-def _meta_twin(tensor):
-    whole = bytes_of(tensor._storage).to("meta")
-    return rushlight.empty(0, dtype=tensor.dtype, device="meta").set_(
+def _twin_on(device, tensor):
+    whole = bytes_of(tensor._storage).to(device)
+    return rushlight.empty(0, dtype=tensor.dtype, device=device).set_(
         whole.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride()
     )
 
@@ -180,7 +180,7 @@ def in_cuda_autocast(library, function, args, kwargs):
 
     def moved(each):
         if library is rushlight:
-            return each.cuda()
+            return _twin_on("cuda", each)
         return torch.empty_strided(each.shape, each.stride(), dtype=each.dtype, device="cuda:0")
 
     with FakeTensorMode() if library is torch else simulated_gpus("routed"):
@@ -188,7 +188,7 @@ def in_cuda_autocast(library, function, args, kwargs):
         kwargs |= {"device": "cuda:0"} if "device" in kwargs else {}
         library.set_autocast_enabled("cuda", True)
         try:
-            return [each.dtype.__str__() for each in driver.tensors_in(function(*args, **kwargs))]
+            return [str(each.dtype) for each in driver.tensors_in(function(*args, **kwargs))]
         finally:
             library.set_autocast_enabled("cuda", False)
 

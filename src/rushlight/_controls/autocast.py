@@ -1,18 +1,16 @@
-"""`autocast`, and which ops it casts the operands of."""
+"""`autocast`, and each thread's choices for it."""
 
 from __future__ import annotations
 
-import functools
-import sys
 import threading
 from contextlib import ContextDecorator
-from typing import Any, Self
+from typing import Self
 
 from .._core import gpus
 from .._core.device import Device
 from .._core.dtypes import DType, bfloat16, float16
-from .._dispatch.autocast import Policy, Rules, lower, refused, single, widest
 from .._lazy.state import current, warn
+from .autocast_lists import rules_for
 
 __all__ = [
     "autocast",
@@ -23,66 +21,7 @@ __all__ = [
     "set_autocast_enabled",
 ]
 
-# A name stands for the function, the method and the one in `nn.functional`, whichever there are.
-# Ops inside an op are never cast, so these lists also have what PyTorch composes of listed ops.
-_PRODUCTS = """
-    __matmul__ __rmatmul__ addbmm addmm baddbmm bmm conv1d conv2d conv3d conv_transpose1d
-    conv_transpose2d conv_transpose3d linalg.vecdot linear matmul mm prelu
-    scaled_dot_product_attention
-"""
-_LOSSES = """
-    binary_cross_entropy_with_logits cdist cross_entropy huber_loss kl_div l1_loss mse_loss nll_loss
-    prod smooth_l1_loss
-"""
-_OPS: dict[str, dict[Policy, str]] = {
-    "cpu": {
-        lower: _PRODUCTS,
-        single: f"""{_LOSSES}
-            adaptive_avg_pool3d adaptive_max_pool3d avg_pool3d binary_cross_entropy cholesky
-            cholesky_inverse cholesky_solve fft.fft fft.fft2 fft.fftn fft.hfft fft.ifft fft.ifft2
-            fft.ifftn fft.ihfft fft.irfft fft.irfft2 fft.irfftn fft.rfft fft.rfft2 fft.rfftn geqrf
-            grid_sample inverse linalg.cholesky linalg.cholesky_ex linalg.cond linalg.eig
-            linalg.eigh linalg.eigvals linalg.eigvalsh linalg.householder_product linalg.inv
-            linalg.inv_ex linalg.lstsq linalg.matrix_rank linalg.qr linalg.solve linalg.svd
-            linalg.svdvals max_pool3d nanquantile orgqr ormqr pinverse polar qr quantile stft svd
-            trace triangular_solve view_as_complex
-        """,
-        widest: "cat index_copy stack",
-    },
-    "cuda": {
-        lower: f"{_PRODUCTS} addmv addr einsum linalg.multi_dot mv",
-        single: f"""{_LOSSES}
-            acos asin cosh cosine_similarity cumprod cumsum dist erfinv exp expm1 group_norm
-            interpolate layer_norm linalg.matrix_norm linalg.vector_norm log log10 log1p log2
-            log_softmax logsumexp norm pdist pow reciprocal renorm rms_norm rsqrt sinh softmax
-            softplus sum tan
-        """,
-        widest: "addcdiv addcmul atan2 cross dot grid_sample index_put scatter_add tensordot vdot",
-        refused: "binary_cross_entropy",
-    },
-}
 _USUAL_TYPES = {"cpu": bfloat16, "cuda": float16, "mps": float16, "xpu": float16}
-
-
-def _entries(name: str) -> list[Any]:
-    package = sys.modules["rushlight"]
-    module, _, name = name.rpartition(".")
-    holders = (
-        [getattr(package, module)] if module else [package, package.Tensor, package.nn.functional]
-    )
-    found = [getattr(getattr(holder, name, None), "_entry", None) for holder in holders]
-    return [entry for entry in found if entry is not None]
-
-
-@functools.cache
-def _rules(types: tuple[tuple[str, DType], ...]) -> dict[Any, Rules]:
-    rules: dict[Any, Rules] = {}
-    for kind, dtype in types:
-        for policy, names in _OPS.get(kind, {}).items():
-            for name in names.split():
-                for entry in _entries(name):
-                    rules.setdefault(entry, {})[kind] = policy, dtype
-    return rules
 
 
 class _Choices(threading.local):
@@ -93,7 +32,7 @@ class _Choices(threading.local):
 
     def change(self, kind: str, is_on: bool, dtype: DType) -> None:
         self.is_on[kind], self.types[kind] = is_on, dtype
-        current().autocast = _rules(tuple([e for e in self.types.items() if self.is_on[e[0]]]))
+        current().autocast = rules_for(tuple([e for e in self.types.items() if self.is_on[e[0]]]))
 
 
 _choices = _Choices()

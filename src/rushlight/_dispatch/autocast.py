@@ -8,12 +8,13 @@ from typing import Any
 from .._core.dtypes import DType, float32, float64
 from .._lazy.base import Tensor
 from .._prims.elementwise import cast
-from .._prims.memory import device_of, is_quantized
-from .arguments import Arguments, tensors_in, with_each_tensor
+from .._prims.memory import is_quantized, op_device
+from .arguments import Run, tensors_in, with_each_tensor
 
 # Given the block's type and those of the operands that may be cast, it returns the type for them.
 Policy = Callable[[DType, set[DType]], DType]
-Rules = dict[str, tuple[Policy, DType]]  # For one op, by the kind of device.
+Condition = Callable[..., bool]  # It takes the op's arguments, and says whether they are cast.
+Rules = dict[str, tuple[Policy, Condition | None, DType]]  # For one op, by the kind of device.
 
 
 def lower(chosen: DType, given: set[DType]) -> DType:
@@ -39,15 +40,14 @@ def _is_eligible(tensor: Tensor) -> bool:
     return tensor._spec.dtype.is_floating_point and tensor._spec.dtype is not float64
 
 
-def cast_operands(rules: Rules, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
-    """A call with `out=` is left as it is, and so is one with a quantized operand."""
+def call(rules: Rules, run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Run an op that is on its device. With `out=` or a quantized operand, nothing is cast."""
+    rule = rules.get(op_device().type)
     eligible = [*filter(_is_eligible, tensors_in((*args, *kwargs.values())))]
-    if not eligible or kwargs.get("out") is not None or any(map(is_quantized, eligible)):
-        return args, kwargs
-    # A 0-d tensor from the host may be among another device's.
-    kind = device_of(max(eligible, key=lambda each: len(each._spec.shape))).type
-    if kind not in rules:
-        return args, kwargs
-    policy, chosen = rules[kind]
+    if not (rule and eligible) or kwargs.get("out") is not None or any(map(is_quantized, eligible)):
+        return run(args, kwargs)
+    policy, condition, chosen = rule
+    if condition is not None and not condition(*args, **kwargs):
+        return run(args, kwargs)
     dtype = policy(chosen, {each._spec.dtype for each in eligible})
-    return with_each_tensor(lambda t: cast(t, dtype) if _is_eligible(t) else t, args, kwargs)
+    return run(*with_each_tensor(lambda t: cast(t, dtype) if _is_eligible(t) else t, args, kwargs))

@@ -136,11 +136,12 @@ class Entry:
         if traits & _SIGNED and not schema.sees_signs:
             run = functools.partial(self._run_unusual, context, traits & ~_SIGNED)
             return signs.SignedCall(schema, args, kwargs).result(run)
+        placed: Any = self._run_placed
         if self in context.autocast:
-            args, kwargs = autocast.cast_operands(context.autocast[self], args, kwargs)
+            placed = functools.partial(autocast.call, context.autocast[self], placed)
         if traits & _ELSEWHERE:
-            return placement.place(schema, self._run_placed, args, kwargs, True)
-        return self._run_placed(args, kwargs)
+            return placement.place(schema, placed, args, kwargs, True)
+        return placed(args, kwargs)
 
     def _run_placed(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         context = state.current()
@@ -202,10 +203,10 @@ def _wait_for_turn(storage: Storage, context: Context) -> None:
 
 
 @overload
-def op(function: Function, **schema: bool) -> Function: ...
+def op(function: Function, **schema: Any) -> Function: ...
 @overload
-def op(**schema: bool) -> Callable[[Function], Function]: ...
-def op(function: Any = None, **schema: bool) -> Any:
+def op(**schema: Any) -> Callable[[Function], Function]: ...
+def op(function: Any = None, **schema: Any) -> Any:
     """Make a function a public op.
 
     The op accepts NumPy's keyword spellings, and puts its name in front of its errors. It runs on
@@ -214,10 +215,11 @@ def op(function: Any = None, **schema: bool) -> Any:
     sees `out`. Its schema may say that it:
 
     - `writes`: changes its first argument, in its elements or, with `aliases`, in its view.
+    - `updates`: may also write to the arguments that this string names.
     - `aliases`: may return views of its first argument, and otherwise only copies its elements.
     - `mixes_devices`: runs on its first argument's device, wherever the others are.
     - `sees_signs`: deals with conjugated and negated views itself.
-    - `takes_data`: reads a tensor as it would a list, whatever its class or its device.
+    - `takes_data`: reads a tensor as it would a list, whatever its class and device.
     - `integers_vary`: gets new integers all through a loop, so a call with any is not traced.
     """
     if function is None:
@@ -231,6 +233,6 @@ def op(function: Any = None, **schema: bool) -> Any:
 def operator(function: Any, is_reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:
     """Derive a Python operator from an op. It leaves an operand of an unknown class to that class."""
     method: Any = function._entry.as_operator(is_reflected)
-    method._is_reflected = is_reflected
+    method._entry, method._is_reflected = function._entry, is_reflected
     method.__doc__ = f"See `{function.__name__}`."
     return method  # type: ignore[no-any-return]

@@ -36,10 +36,10 @@ _NOT_OFFERED = {"as_subclass", "__array_ufunc__", "__getstate__", "__iter__"}
 
 
 def _own(function: Any) -> Any:
+    if hasattr(function, "_is_reflected"):  # An operator is not a function as well.
+        return function
     if hasattr(function, "_entry"):
         return functools.update_wrapper(function._entry.as_function(), function)
-    if hasattr(function, "_is_reflected"):  # An operator is no function as well.
-        return function
     code = function.__code__
     takes_more = code.co_argcount + code.co_kwonlyargcount != 1 or code.co_flags & _STARRED
     return overridable(function) if takes_more else overridable_query(function)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._core import dtypes
 from .._lazy.base import Tensor
+from .arguments import tensors_in
 from .results import fill_out
 
 _SPELLINGS = {
@@ -31,6 +32,7 @@ class Schema:
         self,
         body: Callable[..., Any],
         writes: bool = False,
+        updates: str = "",
         aliases: bool = False,
         mixes_devices: bool = False,
         sees_signs: bool = False,
@@ -40,6 +42,7 @@ class Schema:
         self.body, self.name, self.writes, self.aliases = body, body.__name__, writes, aliases
         self.mixes_devices, self.sees_signs = mixes_devices or aliases, sees_signs
         self.takes_data, self.integers_vary = takes_data, integers_vary
+        self._updates = updates.split()
         code = inspect.unwrap(body).__code__
         count = code.co_argcount + code.co_kwonlyargcount
         self.parameters = known = code.co_varnames[:count]
@@ -71,8 +74,11 @@ class Schema:
             kwargs["dtype"] = out._spec.dtype
         return fill_out(out, self.body(*args, **kwargs), (*args, *kwargs.values()))
 
-    def is_asked_to_write(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-        return bool((dict(zip(self.parameters, args, strict=False)) | kwargs).get("inplace"))
+    def targets(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:
+        """Return the tensors that a call may write to."""
+        named = dict(zip(self.parameters, args, strict=False)) | kwargs
+        first = [*args, *kwargs.values()][: self.writes or bool(named.get("inplace"))]
+        return [*tensors_in([kwargs.get("out"), *first, *map(named.get, self._updates)])]
 
     def name_error(self, error: Exception) -> None:
         if len(error.args) == 1 and not str(error.args[0]).startswith(f"{self.name}:"):

@@ -8,7 +8,7 @@ from .._kernel.primitives import NEG
 from .._lazy.base import CONJUGATED as CONJUGATED
 from .._lazy.base import NEGATED as NEGATED
 from .._lazy.base import Tensor
-from .._lazy.state import untraceable
+from .._lazy.state import on, untraceable
 from .._prims.assembly import join_parts
 from .._prims.elementwise import apply, copy, dense_spec
 from .._prims.memory import rebind
@@ -34,6 +34,9 @@ def conjugated(tensor: Tensor) -> Tensor:
 def applied(stored: Tensor, signs: int) -> Tensor:
     """Return a copy of a tensor's stored elements, conjugated or negated."""
     spec = dense_spec(stored._spec)
+    if not spec.numel:  # No op has been placed yet, and there is no operand to follow.
+        with on(stored._storage.value.device):
+            return copy(stored, spec)
     if not spec.dtype.is_complex:
         return copy(apply(NEG, stored), spec)
     real, imaginary = parts(stored)
@@ -64,11 +67,10 @@ class SignedCall:
     """Runs an op on plain stand-ins. Its views keep their signs, and its writes go through."""
 
     def __init__(self, schema: Schema, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self._schema, self._args, self._kwargs = schema, args, kwargs
+        self._args, self._kwargs = args, kwargs
         given = [*args, *kwargs.values()]
-        writes = schema.writes or schema.is_asked_to_write(args, kwargs)
         self._first = given[0]
-        self._written = {id(each) for each in tensors_in([kwargs.get("out"), *given[:writes]])}
+        self._written = set(map(id, schema.targets(args, kwargs)))
         self._signed = {id(each): each for each in tensors_in(given) if each._signs}
         # These stand in as views of their stored elements, and the others as copies.
         self._viewed = self._signed.keys() & {id(self._first)} if schema.aliases else set()

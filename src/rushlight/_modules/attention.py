@@ -194,7 +194,7 @@ class MultiheadAttention(Module):
         if need_weights:
             scores = (query * self.head_dim**-0.5) @ key.mT
             scores = scores if mask is None else scores + mask
-            weights = dropout(scores.softmax(-1).to(value.dtype), p)
+            weights = dropout(scores.softmax(-1).to(query.dtype), p)
             heads = weights @ value
             weights = weights.mean(1) if average_attn_weights else weights
             weights = weights if is_batched else weights[0]

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
+from .._lazy.state import current
 from .._ops.nn import dropping
 from .._ops.nn.common import Sizes
 from .._ops.nn.gates import MODES, State, advance
@@ -86,7 +87,7 @@ class _Network(Recurrent):
 
     def _check_input_(self, input: Tensor, ranks: tuple[int, ...]) -> None:
         super()._check_input_(input, ranks)
-        if input.dtype is not (own := self.weight_ih_l0.dtype):
+        if input.dtype is not (own := self.weight_ih_l0.dtype) and not current().autocast:
             raise ValueError(
                 f"{type(self).__name__}: the input has type {input.dtype}, but the weights {own}"
             )

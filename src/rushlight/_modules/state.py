@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from .._prims import warn
 from .._tensor import Tensor
 from .parameter import Parameter, is_inexact
 from .registry import Registry
@@ -66,6 +67,10 @@ def _take(module: Registry, tensors: dict[str, Tensor], assign: bool) -> None:
         own = owned[name]
         given = given if given.ndim == own.ndim else given[0]
         if not assign:
+            if own.is_meta and not given.is_meta:
+                warn(
+                    f"load_state_dict: {name!r} is on meta, so it takes nothing without assign=True"
+                )
             own.copy_(given)
         elif isinstance(own, Parameter):
             parameter = given if isinstance(given, Parameter) else Parameter(given, False)

@@ -213,7 +213,7 @@ class _Stack(Module):
         if hint is not None or mask is None or mask.ndim != 2 or mask.size(0) != mask.size(1):
             return bool(hint)
         causal = Transformer.generate_square_subsequent_mask(len(mask), mask.device)
-        return mask.equal(causal.to(mask.dtype))
+        return not mask.is_meta and mask.equal(causal.to(mask.dtype))
 
     def _run_(self, x: Tensor, *args: object, **kwargs: object) -> Tensor:
         for layer in self.layers:

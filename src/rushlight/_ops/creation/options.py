@@ -74,9 +74,9 @@ class Options(TypedDict, total=False):
     pin_memory: bool | None
 
 
-def refuse_autograd() -> NoReturn:
+def refuse_autograd(prefix: str = "") -> NoReturn:
     raise RuntimeError(
-        "Rushlight has no autograd, so requires_grad must be False and backward() cannot run"
+        f"{prefix}Rushlight has no autograd, so requires_grad must be False and backward() cannot run"
     )
 
 

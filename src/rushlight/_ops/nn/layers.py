@@ -60,7 +60,7 @@ def check_padding_index(padding_idx: int | None, count: int) -> None:
         raise AssertionError(f"padding_idx is {padding_idx}, but the weight has {count} rows")
 
 
-@op
+@op(updates="weight")
 def embedding(
     input: Tensor,
     weight: Tensor,

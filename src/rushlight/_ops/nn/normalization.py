@@ -189,7 +189,7 @@ def _normalize_channels(
     return _affine(deviations, scale, _per_channel(bias, input))
 
 
-@op
+@op(updates="running_mean running_var")
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,
@@ -219,7 +219,7 @@ def batch_norm(
     return finish_like(result, input)
 
 
-@op
+@op(updates="running_mean running_var")
 def instance_norm(
     input: Tensor,
     running_mean: Tensor | None = None,

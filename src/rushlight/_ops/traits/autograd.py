@@ -184,15 +184,14 @@ def detach_(self: Tensor) -> Tensor:
     return self
 
 
-@op(writes=True)
 def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
     """Return the tensor if `requires_grad` is False. Otherwise raise: there is no autograd.
 
     >>> rushlight.ones(2).requires_grad_(False)
     tensor([1., 1.])
     """
-    if requires_grad:
-        refuse_autograd()
+    if requires_grad and "_is_param" not in vars(self):  # For a parameter, it is only a label.
+        refuse_autograd("requires_grad_: ")
     return self
 
 
