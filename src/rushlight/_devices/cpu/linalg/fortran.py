@@ -31,8 +31,8 @@ LAPACK = Prim("lapack")  # It writes to its operands, so only this device's plan
 
 # A call costs its elements times the shorter side of a matrix, and this much for each system.
 _COST_OF_A_SYSTEM = 1 << 9
-_ITERATIVE, _ITERATIONS = ("geev", "gelsd", "gelss", "gesdd", "syevd"), 16
-_SHORT, _LONG = 1 << 22, 1 << 27  # Up to about a millisecond, and from some tens of them.
+_ITERATIVE, _ITERATIONS = ("geev", "gelsd", "gelss", "gesdd", "syevd"), 32
+_SHORT, _LONG = 1 << 23, 1 << 27  # Up to about a millisecond, and from some tens of them.
 _PREFIXES = {
     dtypes.float32: "s",
     dtypes.float64: "d",
@@ -183,9 +183,8 @@ class _Calls(NativeRunner):
         made = [holding(device.allocate(s.nbytes), s) for s in (*self.results, *self.workspace)]
         words = self.stage([address_of(each) for each in tensors + made])[1]
         memories = [each._storage.value.memory for each in tensors + made]
-        calls = partial(
-            library_call, lambda held=(self, memories): repeat.run(words), tensors, self._is_long
-        )
+        work = partial(_run_holding, words, (self, memories))
+        calls = partial(library_call, work, tensors, self._is_long)
         if self.is_short:
             calls()
         else:
@@ -193,3 +192,8 @@ class _Calls(NativeRunner):
         if not self._is_blas and (code := device.read(made[0]).item(0)) < 0:
             raise RuntimeError(f"LAPACK's {self._name} refused its argument {-code}")
         return made[0]
+
+
+def _run_holding(words: list[int], held: object) -> None:
+    """The calls may outlast an interrupted wait, and `held` keeps their memory alive meanwhile."""
+    repeat.run(words)
