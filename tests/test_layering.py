@@ -70,5 +70,5 @@ def test_only_code_about_devices_asks_which_it_has():
     }
 
 
-def test_only_controls_ask_how_large_work_is_or_whether_it_is_ready():
-    assert files_where(_looks_below) == {"_controls/kernel_sources.py", "_controls/cuda/streams.py"}
+def test_only_a_control_asks_how_large_work_is_or_whether_it_is_ready():
+    assert files_where(_looks_below) == {"_controls/kernel_sources.py"}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 from .._dispatch import overrides
+from .._dispatch.arguments import DEEPEST
 from .._lazy.state import current
 
 Function = Callable[..., Any]
@@ -86,7 +87,7 @@ def has_torch_function(relevant_args: Iterable[Any], /) -> bool:
     >>> rushlight.overrides.has_torch_function([rushlight.ones(1), 2])
     False
     """
-    return overrides.has_mode() or bool(overrides.overriding(relevant_args, overrides.DEEPEST))
+    return overrides.has_mode() or bool(overrides.overriding(relevant_args, DEEPEST))
 
 
 def has_torch_function_variadic(*relevant_args: Any) -> bool:
@@ -123,7 +124,7 @@ def handle_torch_function(
     >>> twice(Symbol()), twice(rushlight.ones(1))
     ('twice', tensor([2.]))
     """
-    takers = overrides.overriding(relevant_args, overrides.DEEPEST)
+    takers = overrides.overriding(relevant_args, DEEPEST)
     return overrides.hand_over(public_api, takers, args, kwargs)
 
 

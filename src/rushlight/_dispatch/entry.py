@@ -231,7 +231,7 @@ def op(function: Any = None, **schema: Any) -> Any:
 
 
 def operator(function: Any, is_reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:
-    """Derive a Python operator from an op. It leaves an operand of an unknown class to that class."""
+    """Derive a Python operator from an op. It leaves an unknown operand to that one's class."""
     method: Any = function._entry.as_operator(is_reflected)
     method._entry, method._is_reflected = function._entry, is_reflected
     method.__doc__ = f"See `{function.__name__}`."

@@ -1,4 +1,5 @@
 # cython: annotation_typing=True
+# mypy: disable-error-code="arg-type"
 """What a tensor says about itself without running anything."""
 
 from __future__ import annotations
@@ -46,7 +47,7 @@ class Attributes(Methods):
         """
         if self._storage.value.packed is None:
             return self._spec.dtype
-        return shown_dtype(self)  # type: ignore[arg-type,no-any-return]
+        return shown_dtype(self)  # type: ignore[no-any-return]
 
     @property
     def device(self: TensorBase) -> Device:
@@ -98,7 +99,7 @@ class Attributes(Methods):
         >>> rushlight.zeros(5)[2:].storage_offset()
         2
         """
-        return offset_of(self)  # type: ignore[arg-type]
+        return offset_of(self)
 
     def dim(self: TensorBase) -> int:
         """Return the number of dimensions.
@@ -156,7 +157,7 @@ class Attributes(Methods):
         """
         if self._storage.value.packed is None:
             return self._spec.nbytes
-        return packed_bytes(self)  # type: ignore[arg-type]
+        return packed_bytes(self)
 
     @property
     def layout(self: TensorBase) -> Layout:
@@ -212,7 +213,7 @@ class Attributes(Methods):
         >>> x
         tensor([0, 1, 2])
         """
-        view = view_with(self, self._spec)  # type: ignore[arg-type]
+        view = view_with(self, self._spec)
         view._signs = self._signs
         return view
 
@@ -220,7 +221,7 @@ class Attributes(Methods):
     def data(self: TensorBase, source: Tensor) -> None:
         if not isinstance(source, Tensor):
             raise TypeError(f"data: expected a tensor, but got {type(source).__name__}")
-        rebind(self, source)  # type: ignore[arg-type]
+        rebind(self, source)
 
     @property
     def requires_grad(self: TensorBase) -> bool:
@@ -233,7 +234,7 @@ class Attributes(Methods):
 
     @requires_grad.setter
     def requires_grad(self: TensorBase, requires_grad: Any) -> None:
-        autograd.requires_grad_(self, requires_grad)  # type: ignore[arg-type]
+        autograd.requires_grad_(self, requires_grad)
 
     grad: Tensor | None = None
     grad_fn = None

@@ -1,5 +1,9 @@
 # cython: annotation_typing=True
-"""Methods that mostly have nothing to do, or one number to read. Only other calls reach an op."""
+# mypy: disable-error-code="arg-type, return-value"
+"""Methods that mostly have nothing to do, or one number to read. Only other calls reach an op.
+
+`self` is annotated with the base class, whose fields the compiled core then reads directly.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _CPU, _CONTIGUOUS = CPU, contiguous_format
 _FLOAT32 = dtypes.float32
-_float = casts.caster("float", dtypes.float32)
+_float: Any = casts.caster("float", dtypes.float32)
 
 
 def _as(op: Callable[..., Any]) -> Callable[[Function], Function]:

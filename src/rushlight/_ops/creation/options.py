@@ -76,7 +76,8 @@ class Options(TypedDict, total=False):
 
 def refuse_autograd(prefix: str = "") -> NoReturn:
     raise RuntimeError(
-        f"{prefix}Rushlight has no autograd, so requires_grad must be False and backward() cannot run"
+        f"{prefix}Rushlight has no autograd, so requires_grad must be False and backward() "
+        "cannot run"
     )
 
 

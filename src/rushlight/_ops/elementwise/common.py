@@ -15,7 +15,7 @@ from ..._dispatch import operator
 from ..._kernel import builder, reductions
 from ..._kernel.builder import Value
 from ..._kernel.primitives import FLOATS, Primitive
-from ..._prims import Operand, Tensor, apply, array_of, copy, reduce, result_spec
+from ..._prims import Operand, Tensor, apply, copy, reduce, result_spec
 
 # The least size that rounds to infinity in each float type.
 OVERFLOWING = {
@@ -105,10 +105,8 @@ def constant_like(tensor: Tensor, number: Scalar, dtype: DType) -> Tensor:
     return copy(number, result_spec([tensor], dtype))
 
 
-def all_true(mask: Tensor) -> bool:
-    """Evaluate whether a bool tensor has no false element."""
-    every_dim = tuple(range(len(mask._spec.shape)))
-    return bool(array_of(reduce(reductions.MIN, mask, every_dim, False)))
+def all_true(mask: Tensor) -> Tensor:
+    return reduce(reductions.MIN, mask, tuple(range(len(mask._spec.shape))), False)
 
 
 def check_operand_fits(name: str, number: Any, dtype: DType) -> None:

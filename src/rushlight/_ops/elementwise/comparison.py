@@ -243,6 +243,17 @@ def isclose(
     return is_same | (isfinite(error) & (error <= abs(other * rtol) + atol))
 
 
+# These are ops of their own, since one that reads its result cannot be traced.
+@op
+def _all_close(input: Tensor, other: Tensor, *closeness: Any) -> Tensor:
+    return all_true(isclose(input, other, *closeness))
+
+
+@op
+def _all_equal(input: Tensor, other: Tensor) -> Tensor:
+    return all_true(apply(EQ, input, other))
+
+
 @op
 def allclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
@@ -252,7 +263,7 @@ def allclose(
     >>> rushlight.tensor([1.0, 2.0]).allclose(rushlight.tensor([1.000001, 2.0]))
     True
     """
-    return all_true(isclose(input, other, rtol, atol, equal_nan))
+    return bool(_all_close(input, other, rtol, atol, equal_nan))
 
 
 @op
@@ -262,7 +273,7 @@ def equal(input: Tensor, other: Tensor) -> bool:
     >>> rushlight.tensor([1, 2]).equal(rushlight.tensor([1, 2]))
     True
     """
-    return input._spec.shape == other._spec.shape and all_true(apply(EQ, input, other))
+    return input._spec.shape == other._spec.shape and bool(_all_equal(input, other))
 
 
 not_equal = ne

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from ..._kernel import builder, maths, reductions
 from ..._kernel.arithmetic import truncated_quotient
 from ..._kernel.builder import Value, where
 from ..._kernel.primitives import INTEGERS, NUMBERS, Primitive
-from ..._prims import Operand, Tensor, apply, as_operand, cast, check, reduce, result_type
+from ..._prims import Operand, Tensor, apply, as_operand, cast, reduce, result_type
+from ..._prims.host import guard
 from ..precision import rounded
 from .common import (
     check_either_is_tensor,
@@ -156,17 +157,17 @@ def _divide_checked(primitive: Primitive, input: Operand, other: Operand) -> Ten
     if dtype._is_integer and result._spec.numel:
         divisor: Any = as_operand(other)
         if not isinstance(divisor, Tensor):
-            _check_safe(dtypes.wrap(divisor, dtype) != 0, dtype)
+            if not dtypes.wrap(divisor, dtype):
+                _refuse_zero(dtype)
         else:
-            is_nonzero = cast(cast(divisor, dtype), dtypes.bool_)
-            is_safe = reduce(reductions.MIN, is_nonzero, tuple(range(divisor.ndim)), False)
-            check(lambda verdict: _check_safe(bool(verdict), dtype), is_safe)
+            is_zero = cast(divisor, dtype) == 0
+            has_zero = reduce(reductions.MAX, is_zero, tuple(range(divisor.ndim)), False)
+            guard(has_zero, lambda _: _refuse_zero(dtype), has_zero)
     return result
 
 
-def _check_safe(is_safe: Any, dtype: dtypes.DType) -> None:
-    if not is_safe:
-        raise RuntimeError(f"ZeroDivisionError: a divisor of type {dtype} must not be zero")
+def _refuse_zero(dtype: dtypes.DType) -> NoReturn:
+    raise RuntimeError(f"ZeroDivisionError: a divisor of type {dtype} must not be zero")
 
 
 @op

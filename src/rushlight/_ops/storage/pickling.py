@@ -40,6 +40,7 @@ def _rebuild_tensor(version: int, cls: type[Subclass], *fields: Any) -> Subclass
     spec = strided_spec(dtypes.named(dtype), shape, strides)
     _check_within(spec, offset, storage.nbytes())
     tensor: Any = as_subclass(over(storage._storage, spec, offset), cls)
+    kin: Any
     tensor._signs, kin, place = more or (0, None, None)
     if place is not None:
         spec = strided_spec(spec.dtype, shape, place[0])
