@@ -43,13 +43,17 @@ def public_members(holder):
     return {name: thing for name, thing in members.items() if not inspect.ismodule(thing)}
 
 
+def is_function(thing):
+    return inspect.isfunction(thing) or type(thing) is type(rushlight.add)  # It may be compiled.
+
+
 def function_of(thing):
     return getattr(thing, "fget", thing) if isinstance(thing, property) else thing
 
 
 def is_documented(thing):
     is_ours = (getattr(function_of(thing), "__module__", None) or "").startswith("rushlight")
-    return is_ours and (inspect.isclass(thing) or inspect.isfunction(function_of(thing)))
+    return is_ours and (inspect.isclass(thing) or is_function(function_of(thing)))
 
 
 def prose(text):
@@ -101,7 +105,7 @@ def entry(names, thing, module, is_member=False):
 
 def family_of(thing):
     if inspect.isclass(thing):
-        thing = next(filter(inspect.isfunction, vars(thing).values()), thing)
+        thing = next(filter(is_function, vars(thing).values()), thing)
     # Its `__module__` may be the public one.
     scope = getattr(inspect.unwrap(function_of(thing)), "__globals__", {})
     path = scope.get("__name__", "").split(".")[1:3]
@@ -122,7 +126,7 @@ def entries(members, module):
     for name, thing in members.items():
         if is_documented(thing):
             names[thing].append(name)
-    by_name = {thing.__name__: thing for thing in names if inspect.isfunction(thing)}
+    by_name = {thing.__name__: thing for thing in names if is_function(thing)}
     for thing in list(names):
         plain = re.fullmatch(r"Do `(\w+)` in place.*", thing.__doc__ or "")
         if plain and plain[1] in by_name:

@@ -143,6 +143,13 @@ def _filled(tensor):
     return tensor
 
 
+def _stored(tensor):
+    """PyTorch's `apply_` and its kin overlook that a view is negated."""
+    if tensor.is_neg():
+        raise Unsuitable
+    return tensor
+
+
 def _fitting(target, result):
     if (target.shape, target.dtype) != (result.shape, result.dtype):
         raise Unsuitable
@@ -185,6 +192,7 @@ def _shared_names(lib, tensor):
         ),
         "shuffled": lambda count, seed: tensor(_draw(_naturals(), (count,), seed).argsort()),
         "spare": lambda tensor: (tensor * 1 if tensor.is_quantized else tensor).clone(),
+        "stored": _stored,
         "stretched": lambda right: right[..., :1].expand_as(right),
         "whole": _whole,
         "tame": _tame,

@@ -270,9 +270,9 @@ lib.amax(lib.stack([{x}, {alike}]) + 0, 0, out={w})
 lib.sum(whole(lib.stack([{x}, {alike}], -1)) + 0, -1, dtype=lib.{dtype}, out={w})
 {w}.copy_(whole({x}) + 0).cumsum_({d}) ; {w}.copy_({whole}.sign() + 0).cumprod_({d}).add_(0)
 {w}.copy_({whole} + 0).scatter_add_({d}, {indices}, ({alike} > 0).to(lib.{dtype}))
-{w}.copy_({whole}).apply_(lambda old: min(old, 1))
-{w}.copy_({whole}).map_(whole({alike}).clone(), max)
-{w}.copy_({whole}).map2_(whole({alike}).clone(), lib.ones_like({x}), max)
+stored({w}).copy_({whole}).apply_(lambda old: min(old, 1))
+stored({w}).copy_({whole}).map_(whole({alike}).clone(), max)
+stored({w}).copy_({whole}).map2_(whole({alike}).clone(), lib.ones_like({x}), max)
 # if equal
 {w}.clamp_(1, 5) ; {w}.relu_() ; lib.maximum(copied({x}), copied({fit}), out={w})
 # i exact

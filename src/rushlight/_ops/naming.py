@@ -34,7 +34,7 @@ def method_named(name: str) -> Callable[[Function], Function]:
 def adopt_exports() -> None:
     """Move each function and class from its private module to the first public one that has it."""
     homes = [name for name in sys.modules if name.partition(".")[0] == "rushlight"]
-    exports = [
+    exports: list[tuple[str, str, Any]] = [
         (home, name, thing)
         for home in sorted(homes)
         if "._" not in home

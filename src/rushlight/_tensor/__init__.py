@@ -1,5 +1,7 @@
 """The `Tensor` class. Each base lists the methods of one family of ops."""
 
+from typing import TYPE_CHECKING
+
 from .._dispatch.methods import give_own_methods
 from .._dispatch.overrides import keep_class
 from .._dispatch.signatures import plain_classes
@@ -53,7 +55,8 @@ class Tensor(
     """
 
     __module__ = "rushlight"
-    __new__ = CreationMethods.__new__  # The compiled base has its own, which would come first.
+    if not TYPE_CHECKING:  # The compiled base has its own, which would come first.
+        __new__ = CreationMethods.__new__
     __hash__ = object.__hash__
     __torch_function__ = classmethod(keep_class)
 

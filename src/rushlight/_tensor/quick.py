@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from .._core import dtypes
 from .._core.device import CPU
+from .._core.dtypes import Array
 from .._lazy.base import Methods, Tensor, TensorBase
 from .._ops.conversion import casts, formats, python
 from .._ops.creation.options import MemoryFormat, contiguous_format
@@ -51,7 +52,7 @@ class QuickMethods(Methods):
         return host.read(self).tolist() if host.is_at_hand(self) else python.tolist(self)
 
     @_as(python.numpy)
-    def numpy(self: TensorBase, *, force: Any = False) -> Any:
+    def numpy(self: TensorBase, *, force: Any = False) -> Array:
         return export_array(self) if host.is_at_hand(self) else python.numpy(self, force=force)
 
     @_as(python.is_nonzero)

@@ -10,7 +10,7 @@ from ..._core import dtypes
 from ..._core.dtypes import DType
 from ..._dispatch import op, overridable
 from ..._dispatch.signs import CONJUGATED, NEGATED, conjugated, frozen, resolved, with_signs
-from ..._kernel.primitives import MUL
+from ..._kernel.primitives import MUL, NEG
 from ..._prims import (
     Operand,
     Tensor,
@@ -26,7 +26,6 @@ from ..._prims import (
 )
 from ..checks import check_same_dtype
 from .common import dtype_of, unchanged
-from .signs import NEG
 from .trigonometric import COS, SIN
 
 __all__ = [

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._core import dtypes
 from ..._core.spec import spec_of
-from ..._kernel.primitives import ADD, MUL, WHERE, Primitive
+from ..._kernel.primitives import ADD, MUL, NEG, WHERE, Primitive
 from ..._prims import Tensor, apply, cast, for_complex, join_parts, parts
 from . import (
     arithmetic,
@@ -124,7 +124,7 @@ def _on_truth(primitive: Primitive, *operands: Tensor) -> Tensor:
 
 for _primitive, _formula in (_RATIONAL | _KERNEL_ONLY).items():
     _define(_primitive, _formula, has_numpy=_primitive in _RATIONAL)
-for _primitive in (ADD, arithmetic.SUB, signs.NEG):
+for _primitive in (ADD, arithmetic.SUB, NEG):
     for_complex(_primitive)(partial(_partwise, _primitive))
 for _primitive, _combine in _TESTS.items():
     for_complex(_primitive)(partial(_tested, _primitive, _combine))
