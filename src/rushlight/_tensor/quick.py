@@ -1,5 +1,9 @@
 # cython: annotation_typing=True
-"""Methods that mostly have nothing to do, or one number to read. Only other calls reach an op."""
+# mypy: disable-error-code="arg-type, return-value"
+"""Methods that mostly have nothing to do, or one number to read. Only other calls reach an op.
+
+`self` is annotated with the base class, whose fields the compiled core then reads directly.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +12,7 @@ from typing import Any, TypeVar
 
 from .._core import dtypes
 from .._core.device import CPU
+from .._core.dtypes import Array
 from .._lazy.base import Methods, Tensor, TensorBase
 from .._ops.conversion import casts, formats, python
 from .._ops.creation.options import MemoryFormat, contiguous_format
@@ -18,7 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _CPU, _CONTIGUOUS = CPU, contiguous_format
 _FLOAT32 = dtypes.float32
-_float = casts.caster("float", dtypes.float32)
+_float: Any = casts.caster("float", dtypes.float32)
 
 
 def _as(op: Callable[..., Any]) -> Callable[[Function], Function]:
@@ -47,7 +52,7 @@ class QuickMethods(Methods):
         return host.read(self).tolist() if host.is_at_hand(self) else python.tolist(self)
 
     @_as(python.numpy)
-    def numpy(self: TensorBase, *, force: Any = False) -> Any:
+    def numpy(self: TensorBase, *, force: Any = False) -> Array:
         return export_array(self) if host.is_at_hand(self) else python.numpy(self, force=force)
 
     @_as(python.is_nonzero)
