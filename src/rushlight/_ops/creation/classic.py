@@ -13,7 +13,7 @@ from ..._core.settings import settings
 from ..._dispatch import op
 from ..._history.edges import viewed_as
 from ..._lazy.base import TensorBase
-from ..._prims import Tensor, view_with
+from ..._prims import Tensor
 from .data import as_tensor
 from .fills import empty
 from .options import strided
@@ -41,7 +41,7 @@ def _construct(dtype: DType, arguments: tuple[Any, ...], device: DeviceLike) -> 
     if isinstance(data, Tensor):
         if data._spec.dtype is not dtype:
             raise TypeError(f"expected a tensor of {dtype}, but got one of {data._spec.dtype}")
-        return view_with(data, data._spec)
+        return data[...]
     if not hasattr(data, "__len__"):
         raise TypeError(f"expected sizes or a sequence of data, but got {type(data).__name__}")
     return as_tensor(data, dtype, device)
