@@ -1,7 +1,6 @@
 """Shared by the tests: moving between the libraries, comparing, and counting."""
 
 import contextlib
-import dataclasses
 import os
 import subprocess
 import sys

@@ -11,9 +11,9 @@ from engine.chains import ELEMENTWISE, REDUCING, matrix
 from rushlight._backends.cpu import jit, launch
 from rushlight._backends.cpu.machine import Machine, host
 from rushlight._backends.cpu.render import render_module
+from rushlight._kernel.routine import build
 from rushlight._lazy.walk import Walk
 from rushlight._schedule.resizing import planned
-from rushlight._kernel.routine import build
 from soak.guards import Allocator
 from support import both, changed, from_torch
 

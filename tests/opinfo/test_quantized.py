@@ -7,8 +7,8 @@ import torch
 
 import rushlight
 from opinfo import driver
-from rushlight._prims import bytes_of, over
 from rushlight._ops.quantized.packed import from_codes
+from rushlight._prims import bytes_of, over
 from support import convert, same, to_torch
 
 SAMPLES_PER_OP = 3

@@ -1,4 +1,4 @@
-"""The few things that the core does outside Python. In the compiled core, `native.pyx` does them."""
+"""The few things that the core does outside Python. When compiled, `native.pyx` does them."""
 
 from __future__ import annotations
 
@@ -77,8 +77,8 @@ class ShortFunction:
     """A function of one block of words, too short to be worth giving up the interpreter's lock."""
 
     def __init__(self, address: int, codes: str) -> None:
-        self._function: Any = ctypes.PYFUNCTYPE(None)(address)
-        self._function.argtypes = None
+        function: Any = ctypes.PYFUNCTYPE(None)(address)
+        function.argtypes, self._function = None, function
         self._pack = struct.Struct(codes).pack
 
     def call(self, first: list[Any], rest: tuple[int, ...]) -> None:

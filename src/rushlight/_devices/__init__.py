@@ -1,1 +1,1 @@
-"""One package for each kind of device: its `Interface`, and a module for each family of routines."""
+"""A package for each kind of device: its `Interface`, and a module for each family of routines."""

@@ -12,7 +12,7 @@ _REPLAYS_TO_SHORTEN = 128  # It is tried again at each doubling.
 
 
 class Instruction:
-    """`sources` and `target` number registers. A call with several results has a tuple of targets."""
+    """`sources` and `target` number registers. Several results have a tuple of targets."""
 
     def __init__(self, call: Call, sources: tuple[int, ...], target: Any) -> None:
         self.call, self.sources, self.target = call, sources, target

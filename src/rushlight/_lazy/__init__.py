@@ -1,1 +1,1 @@
-"""Tensors, the values behind them, and when their work runs. It knows devices by their interface."""
+"""Tensors, the values behind them, and when their work runs. It knows no particular device."""

@@ -27,7 +27,7 @@ class Shortcut:
     places: dict[int, int]  # Where `run` leaves each register that the op returns.
 
     def run(self, tensors: list[Any]) -> bool:
-        """Run on the op's tensors and add its results to them, unless something stands in the way."""
+        """Run on the op's tensors and add its results to them, unless something is in the way."""
         raise NotImplementedError
 
 
@@ -98,7 +98,7 @@ class DeviceInterface:
         return getattr(_family(self.name.type, family), name, None)
 
     def shortcut(self, trace: Any, tensors: list[Any], returned: list[int]) -> Shortcut | None:
-        """Return a shortcut, if there is one, for a trace that is often replayed on such tensors."""
+        """Return a shortcut, if any, for a trace that is often replayed on such tensors."""
         return None
 
     def read(self, tensor: Tensor) -> Array:

@@ -112,11 +112,11 @@ def _run(roots: list[Any], is_flush: bool, is_safe: Callable[[Walk], bool] | Non
         except BaseException:
             claim.abandon()
             raise
-        walk = None
+        walk = None  # type: ignore[assignment]
         if rival is not None:
             rival.wait()
         else:
-            evaluate(older, is_flush)
+            evaluate(older or [], is_flush)
 
 
 def _runs_alone(node: Node) -> bool:
@@ -165,15 +165,15 @@ def walk_with_companions(roots: list[Node], is_flush: bool = False) -> Walk:
     if not (walk.read_elsewhere or first.readers):
         return walk
     shared, largest = [], 0
+    node: Any
     for node in walk.read_elsewhere:
         if not node.is_live() and node.weight + node.step.cost >= _SHARED_COST:
             shared.append(node)
             largest = max(largest, node.step.spec.numel)
-    others = [
-        node
-        for node in base.nearest_live(base.readers_of(shared))
-        if node.step.spec.numel <= largest
-    ]
+    others = []
+    for node in base.nearest_live(base.readers_of(shared)):
+        if node.step.spec.numel <= largest:
+            others.append(node)
     for node in base.nearest_live(first.pending_readers()):
         if node.status & _IN_PLACE and node.nbytes == first.nbytes and node not in others:
             others.append(node)
@@ -206,8 +206,8 @@ def _older_half(walk: Walk, plan: Plan) -> list[Node]:
             for node in walk.nodes
             if node.serial >= middle
             for value in node.inputs
-            if value.step is not None and value.serial < middle  # type: ignore[attr-defined]
+            if value.step is not None and value.serial < middle
         ]
     if any([value.nbytes > largest for value in ends]) or len(set(ends)) > _MOST_SPARE_RESULTS + 1:
         return []
-    return sorted({*hanging, *ends}, key=serial_of)  # type: ignore[arg-type]
+    return sorted({*hanging, *ends}, key=serial_of)

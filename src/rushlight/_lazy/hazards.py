@@ -42,7 +42,7 @@ def _reads(node: Node, span: Span, ignored: Value | None, ignored_offset: int) -
 
 
 def make_exclusive(tensor: Tensor, is_whole: bool) -> None:
-    """Make a tensor ready, and see that no tensor's pending work will read it, or all its storage."""
+    """Make a tensor ready, and see that no pending work will read it, or all its storage."""
     value = evaluate.ready(tensor)
     is_shared = value.is_shared()
     if active:

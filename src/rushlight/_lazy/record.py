@@ -41,7 +41,7 @@ def record(
         elif value.packed is not None:
             return record(device, step, _decoding(step, operands), is_due)
         else:
-            node = value
+            node: Any = value
             is_stale = node.evaluations != _graph.evaluations
             if node.stream is not stream or (is_stale and bounds.is_loop_state(node)):
                 evaluate.evaluate([node])
@@ -113,7 +113,7 @@ def _decoding(step: Step, operands: list[Any]) -> list[Any]:
     plain = list(operands)
     for number, operand in enumerate(operands):
         if isinstance(operand, TensorBase) and (packed := operand._storage.value.packed):
-            plain[number] = packed.decoded(operand, is_whole=type(step) is Gather)
+            plain[number] = packed.decoded(operand, is_whole=type(step) is Gather)  # type: ignore[arg-type]
     return plain
 
 

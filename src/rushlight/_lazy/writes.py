@@ -160,7 +160,7 @@ def _write_back(context: Context) -> None:
     storage, latest, writes = None, None, context.writes
     try:
         with lock:
-            for storage, own in reversed(_graph.write_backs.items()):  # noqa: B007
+            for storage, own in reversed(_graph.write_backs.items()):
                 latest, storage.value = storage.value, own
                 break
         if storage is not None:

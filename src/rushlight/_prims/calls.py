@@ -65,7 +65,7 @@ class Interceptor:
         return invoke(call, operands)
 
     def note_side_effect(self) -> None:
-        """Hear that the op depends on more than its prims' operands, or does more than call them."""
+        """Hear that the op depends on more than its signature, or does more than call prims."""
 
 
 def invoke(call: Call, operands: list[Any]) -> Any:

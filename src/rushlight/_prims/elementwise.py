@@ -55,7 +55,7 @@ def as_operand(operand: Any) -> Operand:
 
 
 def _kinds(operands: Sequence[Any]) -> tuple[Any, ...]:
-    kinds = []
+    kinds: list[Any] = []
     for operand in operands:
         if isinstance(operand, TensorBase):
             tensor = operand
@@ -66,7 +66,7 @@ def _kinds(operands: Sequence[Any]) -> tuple[Any, ...]:
 
 
 def _votes(kinds: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Leave out the sizes: a tensor gives its type, a 0-d one that in a tuple, a number its class."""
+    """A tensor gives its type, a 0-d one that in a tuple, and a number its class."""
     votes = []
     for kind in kinds:
         if type(kind) is Spec:
@@ -160,7 +160,7 @@ def _bind(primitive: Primitive, kinds: tuple[Any, ...]) -> Call:
     result = _result_spec(kinds, form.result)
     if not result.numel:
         return EmptyCall(result)
-    operands = []
+    operands: list[Any] = []
     for place, kind in enumerate(kinds):
         if type(kind) is Spec:
             spec = kind
@@ -208,9 +208,7 @@ def for_complex(primitive: Primitive) -> Callable[[Rule], Rule]:
 
 def _apply_to_complex(primitive: Primitive, dtype: DType, *operands: Any) -> Tensor:
     conditions, numbers = operands[: primitive.conditions], operands[primitive.conditions :]
-    promoted = [
-        cast(n, dtype) if isinstance(n, TensorBase) else from_array(n, dtype) for n in numbers
-    ]
+    promoted = [cast(n, dtype) if isinstance(n, Tensor) else from_array(n, dtype) for n in numbers]
     return _complex_rules[primitive](*conditions, *promoted)
 
 

@@ -1,4 +1,4 @@
-"""The prims about where a tensor's memory is: its storage, its device, and who else can reach it."""
+"""The prims about a tensor's memory: its storage, its device, and who else can reach it."""
 
 from __future__ import annotations
 
@@ -227,7 +227,7 @@ def export_array(tensor: Tensor, is_forever: bool = True) -> Array:
 
 @_unreplayable
 def pinned(tensor: Tensor) -> Tensor:
-    """Return a host tensor's copy in page-locked memory, which a GPU can copy while Python goes on."""
+    """Return a host tensor's copy in page-locked memory, which a GPU can copy unattended."""
     if device_of(tensor) is not CPU:
         raise RuntimeError(
             f"only a tensor on the CPU can be pinned, not one on {device_of(tensor)}"

@@ -82,6 +82,8 @@ tensor_routine: Callable[..., Callable[[Callable[..., Any]], Callable[..., Tenso
 
 
 class RoutineCall(Call):
+    prim: RoutinePrim
+
     def __init__(self, prim: RoutinePrim, kinds: tuple[Any, ...], options: dict[str, Any]) -> None:
         self.prim, self.kinds, self.options = prim, kinds, options or None
         self.result = prim.describe(*kinds, **options)
@@ -134,7 +136,7 @@ def _through_host(runner: Runner, device: DeviceInterface, *operands: Any) -> An
 
 
 def run_routine(name: str, routine: Routine, tensors: Sequence[Tensor]) -> None:
-    """From within a prim, evaluate `tensors` and run a hand-written kernel, which fills new ones."""
+    """Within a prim, evaluate `tensors` and run a hand-written kernel, which fills new ones."""
     plain = [unpacked(tensor) for tensor in tensors]
     evaluate.make_ready(*plain)
     plain[0]._storage.value.device.run_routine(name, routine, plain)

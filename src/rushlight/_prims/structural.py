@@ -104,7 +104,7 @@ def paired_offsets(offsets: Tensor) -> Tensor:
 def gather(source: Tensor, layout: Spec, offsets: Tensor) -> Tensor:
     """Return a contiguous copy of some of `source`'s elements.
 
-    `layout` is a view from its first element, with the result's shape and stride 0 where the offsets
+    `layout` is a view from its first element, with the result's shape and stride 0 where offsets
     choose. Each element is read from its offset further on. The offsets are int64, count elements,
     and broadcast. The caller has checked that they lead to elements of `source`.
     """

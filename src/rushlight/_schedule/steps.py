@@ -58,7 +58,7 @@ class Step:
         self.cost = cost  # Vector instructions for each element of the result.
         self.weight = 1  # About how many plain steps take as long to compile.
         self.size = self.spec.numel  # How many elements it works on.
-        # Once it has been worked out, how the CPU runs it at once, and later but with no other step.
+        # Once it is known, how the CPU runs it at once, and later but with no other step.
         self.now: Any = None
         self.alone: Any = None
         if self.spec.nbytes >= _LARGEST_MADE:

@@ -94,7 +94,7 @@ def finish(calls: Calls) -> None:
 
 
 def library_call(function: Callable[[], Result], *, is_long: bool) -> Result:
-    """Make a call that releases the interpreter's lock, uses no tensor, and holds its own arrays."""
+    """Make a call that releases the interpreter's lock, uses no tensor, and holds its arrays."""
     return in_background(function, library_calls) if is_long else function()
 
 

@@ -57,7 +57,7 @@ def _packed(word: Given | int | float) -> bytes:
 
 
 def lay_out(stages: Sequence[Stage], addresses: int) -> tuple[native.ShortFunction, int, object]:
-    """Return a function of a table's address and then the given ones, that address, and its owner."""
+    """Return a function of a table's address and the given ones, that address, and its owner."""
     words = [word for stage in stages for word in stage.words]
     blocks = np.frombuffer(bytearray().join(map(_packed, words)), np.uint8)
     start = native.address_of(blocks)

@@ -18,7 +18,7 @@ cdef class Interface(DeviceInterface):
     cpdef TensorBase run(self, Step step, list operands)
 
     @cython.locals(tensor=TensorBase, number=Number, place=Py_ssize_t)
-    cdef list _words(self, Step step, list operands, list words)
+    cdef list _words(self, Step step, list operands, list words, list held)
 
     @cython.locals(now=small.SmallStep, target=TensorBase, source=TensorBase, place=Py_ssize_t)
     cpdef bint write_now(self, Step step, list operands) except -1

@@ -40,7 +40,8 @@ class Interface(DeviceInterface):
         if now is None:
             now = step.now = small.plan(step)
         if now.is_small:
-            words = self._words(step, operands, [0])
+            held: list[Value] = []
+            words = self._words(step, operands, [0], held)
             if words is not None:
                 value = self.allocate(step.spec.nbytes)
                 words[0] = value.address
@@ -48,8 +49,13 @@ class Interface(DeviceInterface):
                 return base.holding(value, step.spec)
         return record.record(self, step, operands, now.is_due)
 
-    def _words(self, step: Step, operands: list[Any], words: list[Any]) -> list[Any] | None:
-        """Add each operand's address or number to a list, unless one of them is not ready."""
+    def _words(
+        self, step: Step, operands: list[Any], words: list[Any], held: list[Value]
+    ) -> list[Any] | None:
+        """Add each operand's address or number to a list, unless one of them is not ready.
+
+        Their values must be `held`, since another thread may point a storage elsewhere.
+        """
         for place, operand in enumerate(operands):
             if isinstance(operand, TensorBase):
                 tensor = operand
@@ -58,6 +64,7 @@ class Interface(DeviceInterface):
                     return None
                 if value.fence is not None:
                     value.wait()
+                held.append(value)
                 offset = tensor._offset
                 words.append(
                     value.address + offset * tensor._spec.itemsize if offset else value.address
@@ -71,7 +78,8 @@ class Interface(DeviceInterface):
         now = step.now
         if now is None:
             now = step.now = small.plan(step)
-        words = self._words(step, operands, []) if now.is_small else None
+        held: list[Value] = []
+        words = self._words(step, operands, [], held) if now.is_small else None
         if words is None:
             return False
         target = operands[0]
@@ -79,10 +87,10 @@ class Interface(DeviceInterface):
         for place in range(1, len(operands)):
             source = operands[place]
             value = source._storage.value
-            if value is own or (value.exposure is not None and value.overlaps(own)):
-                if len(operands) > 2 or _overlap(target, source):
-                    operands[place] = source = self._set_aside(source)
-                    words[place] = base.address_of(source)
+            is_near = value is own or (value.exposure is not None and value.overlaps(own))
+            if is_near and (len(operands) > 2 or _overlap(target, source)):
+                operands[place] = source = self._set_aside(source)
+                words[place] = base.address_of(source)
         now.run(step, operands, words, own)
         return True
 

@@ -42,11 +42,12 @@ class KernelSequence(Shortcut):
         self.places, self._is_small, self._has_guards = places, is_small, has_guards
 
     def run(self, tensors: list[Any]) -> bool:
-        words = [self._table]
+        words, held = [self._table], []  # Another thread may point a storage elsewhere.
         for tensor in tensors:
             value = tensor._storage.value
             if value.step is not None or value.fence is not None:
                 return False
+            held.append(value)
             offset = tensor._offset
             words.append(
                 value.address + offset * tensor._spec.itemsize if offset else value.address

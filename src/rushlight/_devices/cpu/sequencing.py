@@ -242,7 +242,8 @@ class _Sequencer:
                 buffer.number = self._inputs + len(made)
                 made.append((spec, buffer.nbytes))
                 places |= {} if offset else {number: buffer.number}
-        bases, views = self._inputs + len(made), []
+        bases = self._inputs + len(made)
+        views: list[tuple[int, Spec, int]] = []
         _require(bases <= _MOST_BASES)
         self._is_small |= self._calls_library  # The copies for a library have nothing to fuse with.
         _require(self._is_small or (len(self._kernels) == 1 and self._written))
@@ -266,7 +267,7 @@ class _Sequencer:
         )
 
     def _place_temporaries(self) -> None:
-        """One that is finished with leaves its place to a later one, which finds it in the cache."""
+        """One that is finished with leaves its place to a later one, while that is in the cache."""
         uses = [
             dict.fromkeys(
                 each.buffer for each in (*kernel.words, kernel.scratch) if isinstance(each, _Place)
@@ -307,8 +308,7 @@ def _word(word: Any) -> Any:
     if not isinstance(word, _Place):
         return word
     buffer = word.buffer
-    return (
-        buffer.address + word.offset
-        if buffer.number is None
-        else sequence.Given(buffer.number, word.offset)
-    )  # type: ignore[operator]
+    if buffer.number is not None:
+        return sequence.Given(buffer.number, word.offset)
+    assert buffer.address is not None
+    return buffer.address + word.offset

@@ -203,7 +203,7 @@ def plan(step: Step) -> SmallStep:
 
 
 def is_brief(elements: int, cost: int) -> bool:
-    """Say whether an elementwise step that has nothing to fuse with is too short to need threads."""
+    """Say whether an elementwise step with nothing to fuse with is too short to need threads."""
     return elements * (_MOVING + cost) < _BRIEF * settings.small
 
 
@@ -241,6 +241,7 @@ def map_into(form: Any, result: Spec, operands: tuple[Any, ...]) -> SmallStep:
             view = operand
             views.append(view)
             is_flat = is_flat and view.is_contiguous
+    known: tuple[Any, ...]
     if is_flat:  # What follows would give the same.
         rank, known, cost = 2, (1,) * len(views), result.numel
         integers = (1, cost, *known, *known)
