@@ -21,6 +21,7 @@ from .walk import Walk
 
 _MOST_SHARED_TO_SEARCH = 256
 _MOST_STEPS = 1 << 12
+_LONG = background.LONG
 _IN_PLACE = int(Status.IN_PLACE)
 _graph = graph
 _steps: dict[tuple[Any, ...], Write] = {}
@@ -124,7 +125,7 @@ def _is_safe(walk: Walk) -> bool:
         return True
     # Ctrl-C waits for a write into shared memory, so a slow source is best computed beforehand.
     cost = sum([node.step.cost * node.step.spec.numel for node in walk.nodes[1:]])
-    return bool(cost <= 8 * max(background.LONG, write.nbytes))
+    return bool(cost <= 8 * max(_LONG, write.nbytes))
 
 
 def run_what_is_due(context: Context) -> None:
