@@ -22,7 +22,7 @@ def test_way(way, family):
 @pytest.mark.parametrize("way", DIFFERENCES)
 def test_each_listed_op_still_differs(way):
     names = {name for _, _, ops in DIFFERENCES[way] for name in ops.split()}
-    outcome, differing = ways.run_way(way, sorted(names), 12)
+    outcome, differing = ways.run_way(way, sorted(names), 25)
     assert not outcome.failures, "\n".join(outcome.failures[:10])
     assert differing == names
 

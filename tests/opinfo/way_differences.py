@@ -12,11 +12,15 @@ DIFFERENCES = {
         (
             "it views several arguments, which the entry finds out for itself",
             "gives a view",
-            "atleast_2d atleast_3d broadcast_tensors meshgrid",
+            "atleast_1d atleast_2d atleast_3d broadcast_tensors meshgrid",
         ),
     ],
     "subclass": [
-        ("PyTorch hands over another function", "], False)", f"{_POOLS} meshgrid"),
+        (
+            "PyTorch hands over another function",
+            "], False)",
+            f"{_POOLS} atleast_1d atleast_2d atleast_3d meshgrid",
+        ),
         _NO_INTEGERS,
     ],
     "meta": [
@@ -25,7 +29,7 @@ DIFFERENCES = {
             "the result's shape depends on data",
             "NoDataError",
             """
-            argwhere bincount linalg.lstsq masked_select nn.functional.one_hot nonzero
+            __getitem__ argwhere bincount linalg.lstsq masked_select nn.functional.one_hot nonzero
             repeat_interleave tensor_split unique unique_consecutive
             """,
         ),

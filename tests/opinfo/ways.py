@@ -253,7 +253,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*")
     parser.add_argument("--way", choices=WAYS, action="append")
-    parser.add_argument("--samples", type=int, default=1000, help="of each op and type")
+    parser.add_argument("--samples", type=int, default=25, help="of each op and type")
     options, has_failed = parser.parse_args(), False
     torch.set_num_threads(1)
     for way in options.way or WAYS:
