@@ -136,6 +136,8 @@ class _Pass:
         old, new = _split(grad, window, offsets, is_old_wanted and not step.is_added)
         self._add(step.source, new)
         if is_old_wanted:
+            if old is None and not step.is_added and target.buffer not in self._program.inputs:
+                old = sums.zeros(target.base)  # What it was made from gets zeros rather than None.
             self._overwritten.add(target.buffer)
             self._add(target._replace(spec=target.base, shift=0), grad if step.is_added else old)
 

@@ -15,8 +15,9 @@ from .._prims.calls import Call, Interceptor, invoke
 from .._prims.derivatives import RESULT
 from .._prims.elementwise import clone
 from .._prims.host import CONSTANT, READ
+from .._prims.routines import RoutinePrim
 from .._prims.structural import GATHER
-from .._prims.views import DETACH, VIEW, view_with
+from .._prims.views import DETACH, VIEW, EmptyCall, view_with
 from .._prims.writing import ASSIGN, SCATTER, assign
 from .edges import has_same_numbers
 from .programs import NO_HISTORY, Program, Saved, Step, Use, View, Write
@@ -112,6 +113,9 @@ class Recorder(Interceptor):
         if self.outer is not None:
             self.outer.note_side_effect()
 
+    def follows(self, tensor: Tensor) -> bool:
+        return self._use_of(tensor) is not None
+
     def handle(self, call: Call, operands: list[Any]) -> Any:
         prim = call.prim
         if prim is VIEW or prim is DETACH:
@@ -121,9 +125,13 @@ class Recorder(Interceptor):
         uses = [self._use_of(each) for each in operands]
         if not any(uses) and not (prim is CONSTANT and self._has_read):
             return invoke(call, operands)
-        if not prim.rules_for(call.options) and call.is_composite(operands):
-            self._context.interceptor = self
-            return call.run(operands)
+        if not prim.rules_for(call.options):
+            if call.is_composite(operands):
+                self._context.interceptor = self
+                return call.run(operands)
+            if isinstance(prim, RoutinePrim) and prim.composite is not None:
+                self._context.interceptor = self
+                return prim.composite(*operands, **(call.options or {}))
         if prim is GATHER and uses[0] is not None:
             self._check_plain(uses[0])
         self._has_read |= prim is READ
@@ -252,6 +260,10 @@ class Recorder(Interceptor):
                 program.written = View(0, *use[1:])
         for tensor in tensors_in(result):
             is_input = any([tensor is each for each in tensors])
+            if not (is_input or tensor._spec.numel or self._is_settled(tensor)):
+                # An op may skip all its work when there is none, yet this result has a history.
+                uses = [self._use_of(each) for each in tensors]
+                self._add_step(EmptyCall(tensor._spec), tensors, uses, tensor)
             use = None if is_input else self._use_of(tensor)
             program.results.append(self._history_of(use, tensor))
             if not is_input and len(program.steps) > 1:
@@ -262,6 +274,9 @@ class Recorder(Interceptor):
         program.specs = tuple([use.spec for use in program.outputs])
         program.devices = tuple([program.buffers[use.buffer][1] for use in program.outputs])
         return program
+
+    def _is_settled(self, tensor: Tensor) -> bool:
+        return self.follows(tensor) or self._place_of(tensor) is _DETACHED
 
     def _input_of(self, tensor: Tensor) -> int | None:
         place = self._place_of(tensor)

@@ -9,8 +9,17 @@ import numpy as np
 
 from .._core.device import NoDataError
 from .._core.dtypes import DType, Scalar, bool_, widened, wrap
-from .._prims import Tensor, as_operand
+from .._prims import Tensor, as_operand, is_followed
 from .precision import LARGEST, values_of
+
+
+def check_constant(tensor: Tensor, name: str = "the argument") -> None:
+    """Refuse to let an op take a tensor for a number if its gradient would be lost."""
+    if is_followed(tensor):
+        raise TypeError(
+            f"{name} must be a number, not a tensor that requires grad; detach() it, since it "
+            "would get no gradient"
+        )
 
 
 def as_number(argument: Any, name: str = "the argument") -> Scalar:
@@ -20,6 +29,7 @@ def as_number(argument: Any, name: str = "the argument") -> Scalar:
         return operand
     if shape := operand._spec.shape:
         raise TypeError(f"{name} must be a number or a 0-d tensor, but has shape {list(shape)}")
+    check_constant(operand, name)
     number: Scalar = values_of(operand).item()
     return number
 

@@ -3,7 +3,8 @@
 from .._lazy.base import Tensor
 from .._lazy.state import call_user, untraceable, warn
 from .assembly import join_parts
-from .composites import composite
+from .calls import is_followed
+from .composites import composite, constant_in, underived
 from .elementwise import (
     Operand,
     apply,
@@ -68,6 +69,7 @@ __all__ = [
     "check_none",
     "clone",
     "composite",
+    "constant_in",
     "contiguous",
     "copy",
     "dense_spec",
@@ -80,6 +82,7 @@ __all__ = [
     "from_array",
     "gather",
     "grow",
+    "is_followed",
     "is_quantized",
     "join_parts",
     "lend",
@@ -100,6 +103,7 @@ __all__ = [
     "result_type",
     "scatter",
     "storage_of",
+    "underived",
     "untraceable",
     "view",
     "view_with",

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 from .._core import native
 from .._core.spec import Spec
 from .._lazy import state
-from .._lazy.base import Tensor
+from .._lazy.base import Tensor, TensorBase
 from .._schedule.steps import Step
 from .derivatives import Rule
 
@@ -85,6 +85,23 @@ class Interceptor:
 
     def note_side_effect(self) -> None:
         """Hear that the op depends on more than its prims' operands, or does more than call them."""
+
+    def follows(self, tensor: Any) -> bool:
+        """Say whether a derivative is wanted of what is done with a tensor."""
+        return self.outer is not None and self.outer.follows(tensor)
+
+
+def is_followed(*operands: Any) -> bool:
+    """Say whether the running op is being differentiated through any of these.
+
+    That is part of its signature, so the op may take another way to the same values.
+    """
+    interceptor = state.current().interceptor
+    if interceptor is not None:
+        for each in operands:
+            if isinstance(each, TensorBase) and interceptor.follows(each):
+                return True
+    return False
 
 
 def invoke(call: Call, operands: list[Any]) -> Any:

@@ -6,8 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from .._lazy import state
+from .._lazy.base import Tensor
 from . import calls
 from .calls import Call, Prim
+from .derivatives import zero
+from .views import view_with
 
 
 class CompositePrim(Prim):
@@ -43,3 +46,27 @@ def composite(function: Callable[..., Any]) -> CompositePrim:
     All but gradients see only the prims that it calls.
     """
     return CompositePrim(function)
+
+
+@composite
+def _constant_in(value: Tensor, *sources: Any) -> Tensor:
+    return view_with(value, value._spec)
+
+
+@composite
+def _underived(value: Tensor, *sources: Any) -> Tensor:
+    return view_with(value, value._spec)
+
+
+_constant_in.derivative()(lambda grad, needs: (grad, *[zero(grad)] * (len(needs) - 1)))
+_underived.derivative("value")(lambda grad: None)
+
+
+def constant_in(value: Tensor, *sources: Any) -> Tensor:
+    """Give a tensor that an op has made a derivative of zero for each of some sources."""
+    return _constant_in(value, *sources) if calls.is_followed(*sources) else value
+
+
+def underived(value: Tensor, *sources: Any) -> Tensor:
+    """Make a backward pass raise if it needs this tensor's derivative for any of the sources."""
+    return _underived(value, *sources) if calls.is_followed(*sources) else value

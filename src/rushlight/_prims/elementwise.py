@@ -174,7 +174,7 @@ def _bind(primitive: Primitive, kinds: tuple[Any, ...]) -> Call:
         return form  # type: ignore[no-any-return]
     result = _result_spec(kinds, form.result)
     if not result.numel:
-        return EmptyCall(result)
+        return EmptyCall(result, prim=MAP)
     operands = []
     for place, kind in enumerate(kinds):
         if type(kind) is Spec:

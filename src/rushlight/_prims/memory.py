@@ -15,7 +15,7 @@ from .._lazy.base import Storage, Tensor, TensorBase
 from .._lazy.device import interface_of
 from .._lazy.packed import Packed
 from .._lazy.state import current, graph, on, untraceable
-from .calls import prim
+from .calls import is_followed, prim
 from .host import read
 from .views import empty, view
 from .writing import assign
@@ -139,6 +139,8 @@ def assign_across(target: Tensor, source: Tensor, non_blocking: bool = False) ->
     """Do `assign` with a source that may be on another device."""
     if device_of(source) is device_of(target):
         assign(target, source)
+    elif is_followed(target, source):
+        assign(target, moved(source, device_of(target)))
     else:
         copy_across(target, source, non_blocking)
 

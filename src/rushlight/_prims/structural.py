@@ -88,8 +88,8 @@ def _of_sum(grad: Tensor, x_spec: Spec, dims: tuple[int, ...]) -> Tensor:
     return _kept(grad, x_spec, dims)
 
 
-def _of_extreme(grad: Tensor, x: Tensor, result: Tensor, dims: tuple[int, ...]) -> Tensor:
-    """Ties share the gradient."""
+def shared_by_ties(grad: Tensor, x: Tensor, result: Tensor, dims: tuple[int, ...]) -> Tensor:
+    """The rule of a reduction that gives one of its elements."""
     extreme = _kept(result, x._spec, dims)
     is_tied = (x == extreme) | (x.isnan() & extreme.isnan())
     return (_kept(grad, x._spec, dims) / reduce(SUM, is_tied.long(), dims, True)).where(is_tied, 0)
@@ -115,8 +115,8 @@ _REDUCTION_RULES = {
     for reduction, function in [
         (SUM, _of_sum),
         (PROD, _of_product),
-        (MAX, _of_extreme),
-        (MIN, _of_extreme),
+        (MAX, shared_by_ties),
+        (MIN, shared_by_ties),
         (ARGMAX, None),
         (ARGMIN, None),
     ]

@@ -87,8 +87,8 @@ def parts(tensor: Tensor) -> tuple[Tensor, Tensor]:
 class EmptyCall(Call):
     """Also stands for any prim whose result has no elements."""
 
-    def __init__(self, spec: Spec, alignment: int = 1) -> None:
-        self.prim, self.spec, self.alignment = EMPTY, spec, alignment
+    def __init__(self, spec: Spec, alignment: int = 1, prim: Prim = EMPTY) -> None:
+        self.prim, self.spec, self.alignment = prim, spec, alignment
 
     def run(self, operands: list[Any]) -> Tensor:
         spec = self.spec

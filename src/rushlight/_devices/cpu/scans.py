@@ -12,6 +12,7 @@ from ..._core.quiet import quietly
 from ..._core.settings import settings
 from ..._core.spec import Spec
 from ..._kernel.casts import cast_array
+from ..._kernel.recurrence import plan_recurrence
 from ..._kernel.scan import CUMPROD, CUMSUM, SEQUENTIAL_BELOW, Scan, plan_scan
 from ..._prims.routines import Runner
 from .runners import KernelRunner
@@ -35,3 +36,12 @@ def cumulative(source: Spec, *, scan: Scan, dim: int, dtype: DType, result: Any)
         out[...] = ufunc(totals, ufunc.identity) if wide is float64 else totals
 
     return StandInRunner(partial(quietly, fill), result, kernel)
+
+
+def linear_recurrence(
+    links: Spec, terms: Spec, *, dim: int, is_reversed: bool, result: Spec
+) -> Runner | None:
+    if result.dtype.is_complex:
+        return None
+    routine = plan_recurrence(links, terms, dim, is_reversed)
+    return KernelRunner("recurrence", routine, (links, terms), result)

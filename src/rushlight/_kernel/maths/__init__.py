@@ -5,6 +5,7 @@ Every input has a defined result, which depends on neither the other lanes nor t
 """
 
 from .exponential import cosh, exp, exp2, exp_nonpositive, expm1, sigmoid, sinh, tanh
+from .higher_orders import bessel_i, polygamma
 from .logarithm import acosh, asinh, atanh, log, log1p, log2, log10
 from .power import pow
 from .representation import fmod, frexp_exponent, frexp_mantissa, hypot, ldexp, nextafter
@@ -19,6 +20,7 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "bessel_i",
     "cos",
     "cosh",
     "digamma",
@@ -41,6 +43,7 @@ __all__ = [
     "log2",
     "log10",
     "nextafter",
+    "polygamma",
     "pow",
     "sigmoid",
     "sin",

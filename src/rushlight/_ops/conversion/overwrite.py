@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._core.dtypes import Scalar
 from ..._dispatch import op
-from ..._prims import Tensor, as_operand, assign, assign_across, contiguous, copy, view
+from ..._prims import Tensor, as_operand, assign, assign_across, constant_in, contiguous, copy, view
 from ..creation.fills import check_fill
 from ..creation.options import spec_like
 
@@ -62,7 +62,7 @@ def fill(input: Tensor, value: Scalar | Tensor) -> Tensor:
     >>> rushlight.fill(rushlight.empty(2), 7)
     tensor([7., 7.])
     """
-    return fill_(copy(0, spec_like(input)), value)
+    return constant_in(fill_(copy(0, spec_like(input)), value), input)
 
 
 @op(writes=True)

@@ -12,7 +12,7 @@ from ..._dispatch.signs import frozen
 from ..._prims import Tensor, export_array
 from ..creation.data import as_tensor
 from ..precision import values_of
-from ..scalars import check_fits
+from ..scalars import check_constant, check_fits
 
 
 @op(is_differentiable=False)
@@ -113,6 +113,7 @@ def to_float(self: Tensor) -> float:
     >>> float(rushlight.tensor(2))
     2.0
     """
+    check_constant(self)
     return float(_real_element(self))
 
 

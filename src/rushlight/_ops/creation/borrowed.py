@@ -50,7 +50,7 @@ def share_array(array: Array) -> Tensor:
     return borrow(address_of(array), spec, array, CPU, not array.flags.writeable)
 
 
-@op
+@op(is_differentiable=False)
 def from_numpy(ndarray: Array | Tensor) -> Tensor:
     """Return a tensor that shares an array's memory. If that is read-only, writing to it raises.
 

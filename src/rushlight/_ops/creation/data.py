@@ -11,7 +11,7 @@ from ..._core.device import CPU, Device, DeviceLike, available_device
 from ..._core.dtypes import Array, DType
 from ..._core.settings import settings
 from ..._dispatch import op
-from ..._prims import Tensor, call_user, cast, clone, device_of, op_device
+from ..._prims import Tensor, call_user, cast, clone, detached, device_of, is_followed, op_device
 from ..cuda.interface import from_cuda_array
 from .borrowed import array_in_buffer, copy_of_array, obstacle_to_sharing, share_array
 from .nested import from_nested, from_plain
@@ -48,7 +48,7 @@ def _converted_array(array: Array, dtype: DType | None) -> Tensor:
     return cast(copy_of_array(array), dtype or own)
 
 
-@op(mixes_devices=True)
+@op(mixes_devices=True, is_differentiable=False)
 def tensor(data: Any, dtype: DType | None = None, **options: Unpack[Options]) -> Tensor:
     """Return a copy of a number, nested sequences, an array or a tensor.
 
@@ -71,7 +71,7 @@ def tensor(data: Any, dtype: DType | None = None, **options: Unpack[Options]) ->
     return from_nested(data, dtype) if array is None else _converted_array(array, dtype)
 
 
-@op(mixes_devices=True)
+@op(mixes_devices=True, is_differentiable=False)
 def new_tensor(
     self: Tensor, data: Any, dtype: DType | None = None, **options: Unpack[Options]
 ) -> Tensor:
@@ -145,6 +145,8 @@ def asarray(
             f"copy is False, but this {type(obj).__name__} cannot be shared: only a tensor or "
             "memory of the requested type and device can"
         )
+    if requires_grad is False and is_followed(obj):
+        obj = detached(obj)
     return tensor(obj, dtype, device=device) if copy else as_tensor(obj, dtype, device)
 
 

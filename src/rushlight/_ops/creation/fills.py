@@ -173,7 +173,7 @@ def empty_pitched(
     return _prims.view(_prims.empty(whole, alignment), packed.shape, whole.strides)
 
 
-@op
+@op(is_differentiable=False)
 def empty_like(
     input: Tensor,
     *,
@@ -190,7 +190,7 @@ def empty_like(
     return _prims.empty(spec_like(input, dtype, memory_format))
 
 
-@op
+@op(is_differentiable=False)
 def zeros_like(
     input: Tensor,
     *,
@@ -207,7 +207,7 @@ def zeros_like(
     return _prims.copy(0, spec_like(input, dtype, memory_format))
 
 
-@op
+@op(is_differentiable=False)
 def ones_like(
     input: Tensor,
     *,
@@ -239,10 +239,10 @@ def full_like(
     tensor([9, 9])
     """
     check_options(options)
-    return _full(fill_value, spec_like(input, dtype, memory_format))
+    return _prims.detached(_full(fill_value, spec_like(input, dtype, memory_format)))
 
 
-@op
+@op(is_differentiable=False)
 def new_empty(
     self: Tensor,
     *sizes: Sizes,
@@ -259,7 +259,7 @@ def new_empty(
     return _prims.empty(spec_of(as_dtype(dtype, self._spec.dtype), shape_of(sizes, size)))
 
 
-@op
+@op(is_differentiable=False)
 def new_empty_strided(
     self: Tensor,
     size: Sequence[int],
@@ -276,7 +276,7 @@ def new_empty_strided(
     return empty_strided(size, stride, dtype=as_dtype(dtype, self._spec.dtype), **options)
 
 
-@op
+@op(is_differentiable=False)
 def new_zeros(
     self: Tensor,
     *sizes: Sizes,
@@ -293,7 +293,7 @@ def new_zeros(
     return _prims.copy(0, spec_of(as_dtype(dtype, self._spec.dtype), shape_of(sizes, size)))
 
 
-@op
+@op(is_differentiable=False)
 def new_ones(
     self: Tensor,
     *sizes: Sizes,
@@ -325,4 +325,5 @@ def new_full(
     tensor([7., 7.])
     """
     check_options(options)
-    return _full(fill_value, spec_of(as_dtype(dtype, self._spec.dtype), layout.integers(size)))
+    spec = spec_of(as_dtype(dtype, self._spec.dtype), layout.integers(size))
+    return _prims.detached(_full(fill_value, spec))

@@ -182,7 +182,7 @@ def _spaced_complex(start: complex, end: complex, steps: int, dtype: DType) -> T
     return join_parts(real, imaginary, spec_of(dtype, (steps,)))
 
 
-@op
+@op(is_differentiable=False)
 def linspace(
     start: Scalar | Tensor,
     end: Scalar | Tensor,
@@ -210,7 +210,7 @@ def linspace(
     return cast(_evenly_spaced(first, last, steps, precision), dtype)
 
 
-@op
+@op(is_differentiable=False)
 def logspace(
     start: Scalar | Tensor,
     end: Scalar | Tensor,

@@ -36,9 +36,35 @@ ADD_SCALED = from_formula(
     cost=2,
     derivatives=(same, lambda grad, z: grad * z),
 )
-ADDCMUL = from_formula("addcmul", lambda x, a, b, value: x + value * a * b, kinds=NUMBERS, cost=3)
-ADDCDIV = from_formula("addcdiv", lambda x, a, b, value: x + value * a / b, kinds=FLOATS, cost=6)
-LERP = from_formula("lerp", _interpolate, kinds=FLOATS, cost=6)
+ADDCMUL = from_formula(
+    "addcmul",
+    lambda x, a, b, value: x + value * a * b,
+    kinds=NUMBERS,
+    cost=3,
+    derivatives=(same, lambda grad, z, w: grad * (z * w), lambda grad, y, w: grad * (y * w)),
+)
+ADDCDIV = from_formula(
+    "addcdiv",
+    lambda x, a, b, value: x + value * a / b,
+    kinds=FLOATS,
+    cost=6,
+    derivatives=(
+        same,
+        lambda grad, z, w: grad * w / z,
+        lambda grad, y, z, w: grad * -w * (y / z / z),
+    ),
+)
+LERP = from_formula(
+    "lerp",
+    _interpolate,
+    kinds=FLOATS,
+    cost=6,
+    derivatives=(
+        lambda grad, z: grad * (1 - z),
+        lambda grad, z: grad * z,
+        lambda grad, x, y: grad * (y - x),
+    ),
+)
 
 _ONE = 1  # The default `alpha`, which the commonest calls recognise by identity.
 _BOOLS = (dtypes.bool_, bool, np.bool_)

@@ -53,9 +53,13 @@ def from_formula(name: str, formula: Callable[..., Any], **fields: Any) -> Primi
     return Primitive(name, formula, with_arrays(formula), **fields)
 
 
-def float_function(name: str, emit: Callable[..., Value], cost: int) -> Primitive:
+def float_function(
+    name: str, emit: Callable[..., Value], cost: int, *derivatives: Callable[..., Any]
+) -> Primitive:
     """Define a maths function, which takes integers as floats."""
-    return Primitive(name, emit, None, Promotion.INT_TO_FLOAT, FLOATS, cost)
+    return Primitive(
+        name, emit, None, Promotion.INT_TO_FLOAT, FLOATS, cost, derivatives=derivatives
+    )
 
 
 def spread(*values: Value) -> list[Value]:

@@ -14,9 +14,20 @@ from ..._dispatch import op
 from ..._kernel import builder, maths, reductions
 from ..._kernel.arithmetic import truncated_quotient
 from ..._kernel.builder import Value, where
-from ..._kernel.primitives import INTEGERS, NUMBERS, Primitive
-from ..._prims import Operand, Tensor, apply, as_operand, cast, check, reduce, result_type
-from ..precision import rounded
+from ..._kernel.primitives import INTEGERS, NUMBERS, Primitive, same
+from ..._prims import (
+    Operand,
+    Tensor,
+    apply,
+    as_operand,
+    cast,
+    check,
+    is_followed,
+    reduce,
+    result_type,
+)
+from ..._prims.derivatives import zero
+from ..precision import rounded, widen
 from .common import (
     check_either_is_tensor,
     dtype_of,
@@ -97,9 +108,21 @@ def _least_common_multiple(a: Value, b: Value) -> Value:
     return abs(multiple) if a.dtype.itemsize >= 4 else multiple
 
 
-DIV = Primitive("div", operator.truediv, np.true_divide, Promotion.INT_TO_FLOAT, cost=4)
+DIV = Primitive(
+    "div",
+    operator.truediv,
+    np.true_divide,
+    Promotion.INT_TO_FLOAT,
+    cost=4,
+    derivatives=(lambda grad, y: grad / y, lambda grad, x, y: -grad * (apply(DIV, x, y) / y)),
+)
 RECIPROCAL = Primitive(
-    "reciprocal", lambda x: 1.0 / x, np.reciprocal, Promotion.INT_TO_FLOAT, cost=4
+    "reciprocal",
+    lambda x: 1.0 / x,
+    np.reciprocal,
+    Promotion.INT_TO_FLOAT,
+    cost=4,
+    derivatives=(lambda grad, result: -grad * (result * result),),
 )
 SCALED_RECIPROCAL = from_formula(
     "scaled_reciprocal", lambda x, scale: 1.0 / x * scale, promotion=Promotion.INT_TO_FLOAT, cost=5
@@ -110,15 +133,26 @@ DIV_TRUNC = Primitive(
     with_arrays(_divide_arrays_toward_zero),
     kinds=NUMBERS,
     cost=10,
+    derivatives=(zero, zero),
 )
-DIV_FLOOR = Primitive("div_floor", _divide_down, np.floor_divide, kinds=NUMBERS, cost=25)
-FMOD = Primitive("fmod", _truncated_remainder, np.fmod, kinds=NUMBERS, cost=15)
+DIV_FLOOR = Primitive(
+    "div_floor", _divide_down, np.floor_divide, kinds=NUMBERS, cost=25, derivatives=(zero, zero)
+)
+FMOD = Primitive(
+    "fmod",
+    _truncated_remainder,
+    np.fmod,
+    kinds=NUMBERS,
+    cost=15,
+    derivatives=(same, lambda grad, x, y: -grad * apply(DIV_TRUNC, x, y)),
+)
 REMAINDER = Primitive(
     "remainder",
     lambda a, b: _toward_divisor(_truncated_remainder(a, b), b),
     with_arrays(lambda a, b: _toward_divisor(np.fmod(a, b), b)),
     kinds=NUMBERS,
     cost=20,
+    derivatives=(same, lambda grad, x, y: -grad * apply(DIV_FLOOR, x, y)),
 )
 GCD = Primitive(
     "gcd",
@@ -196,6 +230,8 @@ def rdiv(input: Tensor, other: Operand) -> Tensor:
     """Return `other / input` as PyTorch's operator does: the reciprocal, times `other`."""
     if result_type(input, other) is not dtype_of(input):
         return reciprocal(input) * other
+    if is_followed(input, other):  # This saves neither the input nor the result.
+        return cast(reciprocal(widen(input)) * other, input._spec.dtype)
     return apply(SCALED_RECIPROCAL, input, other)
 
 

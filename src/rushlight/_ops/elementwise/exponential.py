@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from ..._dispatch import op
 from ..._kernel import arithmetic, maths
 from ..._kernel.builder import Value, where
-from ..._kernel.primitives import FLOATS, Primitive
+from ..._kernel.primitives import FLOATS, WHERE, Primitive
 from ..._prims import Operand, Tensor, apply
 from .common import dtype_of, float_function, on_pair, on_tensors
 
@@ -47,22 +48,53 @@ def _log_of_sum(power: Callable[[Value], Value], scale: float, a: Value, b: Valu
     return arithmetic.maximum(a, b) + maths.log1p(power(gap)) * scale
 
 
-EXP = float_function("exp", maths.exp, 14)
-EXP2 = float_function("exp2", maths.exp2, 12)
-EXPM1 = float_function("expm1", maths.expm1, 18)
-SIGMOID = float_function("sigmoid", maths.sigmoid, 20)
-LOG = float_function("log", maths.log, 20)
-LOG2 = float_function("log2", maths.log2, 20)
-LOG10 = float_function("log10", maths.log10, 20)
-LOG1P = float_function("log1p", maths.log1p, 28)
-LOGIT = float_function("logit", _logit, 25)
-CLAMPED_LOGIT = float_function("clamped_logit", _clamped_logit, 29)
-XLOGY = float_function("xlogy", _xlogy, 24)
+def _of_logit(grad: Tensor, x: Tensor) -> Tensor:
+    return grad / (x * (1 - x)).masked_fill((x < 0) | (x > 1), math.nan)
+
+
+def _of_clamped_logit(grad: Tensor, x: Tensor, y: float) -> Tensor:
+    is_clamped = (x < y) | (x > 1 - y)
+    return grad.masked_fill(is_clamped, 0) / (x * (1 - x)).masked_fill(is_clamped, 1)
+
+
+def _of_xlogy_factor(grad: Tensor, x: Tensor, y: Any) -> Tensor:
+    return apply(XLOGY, grad, apply(WHERE, (x == 0) & (y <= 0), 1, y))
+
+
+_LOG_2, _LOG_10 = math.log(2), math.log(10)
+
+EXP = float_function("exp", maths.exp, 14, lambda grad, result: grad * result)
+EXP2 = float_function("exp2", maths.exp2, 12, lambda grad, result: grad * result * _LOG_2)
+EXPM1 = float_function("expm1", maths.expm1, 18, lambda grad, result: grad * (result + 1))
+SIGMOID = float_function(
+    "sigmoid", maths.sigmoid, 20, lambda grad, result: grad * (1 - result) * result
+)
+LOG = float_function("log", maths.log, 20, lambda grad, x: grad / x)
+LOG2 = float_function("log2", maths.log2, 20, lambda grad, x: grad / (x * _LOG_2))
+LOG10 = float_function("log10", maths.log10, 20, lambda grad, x: grad / (x * _LOG_10))
+LOG1P = float_function("log1p", maths.log1p, 28, lambda grad, x: grad / (x + 1))
+LOGIT = float_function("logit", _logit, 25, _of_logit)
+CLAMPED_LOGIT = float_function("clamped_logit", _clamped_logit, 29, _of_clamped_logit)
+XLOGY = float_function("xlogy", _xlogy, 24, _of_xlogy_factor, lambda grad, x, y: grad * x / y)
 LOGADDEXP = Primitive(
-    "logaddexp", partial(_log_of_sum, maths.exp_nonpositive, 1.0), kinds=FLOATS, cost=48
+    "logaddexp",
+    partial(_log_of_sum, maths.exp_nonpositive, 1.0),
+    kinds=FLOATS,
+    cost=48,
+    derivatives=(
+        lambda grad, x, y: grad * (x - y).sigmoid(),
+        lambda grad, x, y: grad * (y - x).sigmoid(),
+    ),
 )
 LOGADDEXP2 = Primitive(
-    "logaddexp2", partial(_log_of_sum, maths.exp2, 1 / math.log(2)), kinds=FLOATS, cost=48
+    "logaddexp2",
+    partial(_log_of_sum, maths.exp2, 1 / _LOG_2),
+    kinds=FLOATS,
+    cost=48,
+    derivatives=(
+        lambda grad, x, y: grad * ((x - y) * _LOG_2).sigmoid(),
+        lambda grad, x, y: grad * ((y - x) * _LOG_2).sigmoid(),
+    ),
 )
 
 

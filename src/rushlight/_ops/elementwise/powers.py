@@ -13,7 +13,9 @@ from ..._dispatch import op
 from ..._kernel import builder, maths
 from ..._kernel.builder import Value, where
 from ..._kernel.primitives import FLOATS, INTEGERS, NUMBERS, Primitive
-from ..._prims import Operand, Tensor, apply, as_operand, cast, contiguous, result_type
+from ..._prims import Operand, Tensor, apply, as_operand, cast, composite, contiguous, result_type
+from ..._prims.derivatives import zero
+from ..precision import widen
 from .common import (
     check_operand_fits,
     constant_like,
@@ -57,15 +59,40 @@ def _integer_power_of_arrays(base: Array, exponent: Array) -> Any:
     return np.where(is_negative & (abs(base) != 1), 0, result)
 
 
-POW = Primitive("pow", maths.pow, kinds=FLOATS, cost=70)
+def _of_base(grad: Tensor, x: Tensor, y: Any) -> Tensor:
+    if not isinstance(y, Tensor):
+        return grad * (x.pow(y - 1) * y) if y else zero(grad)
+    is_constant = y == 0
+    return (grad * (x.pow((y - 1).masked_fill(is_constant, 0)) * y)).masked_fill(is_constant, 0)
+
+
+def _of_exponent(grad: Tensor, x: Any, y: Tensor, result: Tensor) -> Tensor:
+    """The powers of zero do not change, unless they are infinite."""
+    base = x if isinstance(x, Tensor) else grad.new_full((), x)
+    is_natural = (y.imag == 0) & (y.real >= 0) if y.is_complex() else y >= 0
+    return grad * (result * base.masked_fill((base == 0) & is_natural, 1).log())
+
+
+POW = Primitive("pow", maths.pow, kinds=FLOATS, cost=70, derivatives=(_of_base, _of_exponent))
 INTEGER_POW = Primitive(
     "integer_pow", _integer_power, with_arrays(_integer_power_of_arrays), kinds=INTEGERS, cost=30
 )
-SQUARE = Primitive("square", lambda x: x * x, np.square, kinds=NUMBERS)
+SQUARE = Primitive(
+    "square",
+    lambda x: x * x,
+    np.square,
+    kinds=NUMBERS,
+    derivatives=(lambda grad, x: grad * (x * 2),),
+)
 CUBE = from_formula("cube", lambda x: x * x * x, kinds=NUMBERS, cost=2)
 INVERSE_SQUARE = from_formula("inverse_square", lambda x: 1.0 / (x * x), kinds=FLOATS, cost=5)
 SQRT = Primitive(
-    "sqrt", lambda x: builder.apply("sqrt", x), np.sqrt, Promotion.INT_TO_FLOAT, cost=4
+    "sqrt",
+    lambda x: builder.apply("sqrt", x),
+    np.sqrt,
+    Promotion.INT_TO_FLOAT,
+    cost=4,
+    derivatives=(lambda grad, result: grad / (result * 2),),
 )
 RSQRT = Primitive(
     "rsqrt",
@@ -73,6 +100,7 @@ RSQRT = Primitive(
     lambda x, out: np.reciprocal(np.sqrt(x, out), out),
     Promotion.INT_TO_FLOAT,
     cost=8,
+    derivatives=(lambda grad, result: grad * -0.5 * result.pow(3),),
 )
 _SHORTCUTS: dict[Scalar, Primitive] = {
     2: SQUARE,
@@ -99,11 +127,23 @@ def _power(input: Operand, exponent: Operand) -> Tensor:
             raise RuntimeError(f"integers have no negative integer powers, but got {exponent}")
         check_operand_fits("the exponent", exponent, dtype)
         base = cast(base, dtype)
+    return _to_number(base, exponent)
+
+
+@composite
+def _to_number(base: Tensor, exponent: Scalar) -> Tensor:
+    """Unlike the shortcuts' own rules, this one's leaves programs free to change the result."""
+    dtype = base._spec.dtype
     if exponent in _SHORTCUTS:
         return apply(_SHORTCUTS[exponent], base)
     if exponent in (0, 1):
         return unchanged(base) if exponent else constant_like(base, 1, dtype)
     return apply(INTEGER_POW if dtype._is_integer else POW, base, exponent)
+
+
+@_to_number.derivative("base")
+def _of_number_power(grad: Tensor, base: Tensor, exponent: Scalar) -> Tensor:
+    return _of_base(widen(grad), widen(base).conj_physical(), exponent.conjugate())
 
 
 @op

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -15,8 +16,9 @@ from ..._dispatch import op
 from ..._kernel import builder, casts, maths
 from ..._kernel.builder import Value, where
 from ..._kernel.maths.common import clamp, copysign
-from ..._kernel.primitives import FLOATS, MUL, Primitive
-from ..._prims import Tensor, apply, cast, contiguous, result_type
+from ..._kernel.primitives import FLOATS, MUL, Primitive, same
+from ..._prims import Tensor, apply, cast, composite, contiguous, result_type
+from ..._prims.derivatives import zero
 from ..precision import widen
 from .common import dtype_of, on_tensors, unchanged, with_arrays
 from .powers import POW
@@ -25,7 +27,7 @@ __all__ = ["ceil", "fix", "floor", "frac", "frexp", "ldexp", "nextafter", "round
 
 
 def _instruction(name: str, numpy: Callable[..., Any]) -> Primitive:
-    return Primitive(name, partial(builder.apply, name), numpy, kinds=FLOATS)
+    return Primitive(name, partial(builder.apply, name), numpy, kinds=FLOATS, derivatives=(zero,))
 
 
 def _next_half(half: DType, smallest: float, x: Value, toward: Value) -> Value:
@@ -46,6 +48,7 @@ ROUND_TO_FRACTION = Primitive(
     with_arrays(lambda x, scale: np.rint(x * scale) / scale),
     kinds=FLOATS,
     cost=6,
+    derivatives=(zero,),
 )
 ROUND_TO_MULTIPLE = Primitive(
     "round_to_multiple",
@@ -53,6 +56,7 @@ ROUND_TO_MULTIPLE = Primitive(
     with_arrays(lambda x, scale: np.rint(x / scale) * scale),
     kinds=FLOATS,
     cost=6,
+    derivatives=(zero,),
 )
 FRAC = Primitive(
     "frac",
@@ -60,6 +64,7 @@ FRAC = Primitive(
     with_arrays(lambda x: x - np.trunc(x)),
     kinds=FLOATS,
     cost=2,
+    derivatives=(same,),
 )
 MANTISSA = Primitive("mantissa", maths.frexp_mantissa, kinds=FLOATS, cost=8)
 EXPONENT = Primitive("exponent", maths.frexp_exponent, kinds=FLOATS, cost=8, result=dtypes.int32)
@@ -69,10 +74,22 @@ LDEXP = Primitive(
     lambda x, exponent: maths.ldexp(x, clamp(exponent, -4096.0, 4096.0).convert(dtypes.int32)),
     kinds=FLOATS,
     cost=20,
+    derivatives=(lambda grad, y: apply(LDEXP, grad, y),),
 )
-NEXTAFTER = Primitive("nextafter", maths.nextafter, kinds=FLOATS, cost=10)
+NEXTAFTER = Primitive(
+    "nextafter",
+    maths.nextafter,
+    kinds=FLOATS,
+    cost=10,
+    derivatives=(lambda grad, x, y: grad.where(x != y, 0), zero),
+)
 _NEXT_HALF = {
-    half: Primitive(f"next_{half._name}", partial(_next_half, half, smallest), cost=15)
+    half: Primitive(
+        f"next_{half._name}",
+        partial(_next_half, half, smallest),
+        cost=15,
+        derivatives=NEXTAFTER.derivatives,
+    )
     for half, smallest in ((dtypes.float16, 2.0**-24), (dtypes.bfloat16, 2.0**-133))
 }
 
@@ -138,6 +155,23 @@ def frac(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return on_tensors(FRAC, input)
 
 
+@composite
+def _mantissa(input: Tensor, exponent: Tensor) -> Tensor:
+    return apply(MANTISSA, input)
+
+
+_mantissa.derivative("input")(lambda grad, exponent: apply(LDEXP, widen(grad), -exponent))
+
+
+@composite
+def _times_power_of_two(x: Tensor, y: Tensor) -> Tensor:
+    return apply(MUL, x, apply(POW, 2.0, y))
+
+
+_times_power_of_two.derivative("x")(lambda grad, y: grad * y.exp2().conj())
+_times_power_of_two.derivative("y")(lambda grad, result: grad * result.conj() * math.log(2))
+
+
 class Frexp(NamedTuple):
     mantissa: Tensor
     exponent: Tensor
@@ -151,7 +185,8 @@ def frexp(input: Tensor, *, out: tuple[Tensor, Tensor] | None = None) -> Frexp:
     >>> mantissa, exponent
     (tensor([ 0.5000, -0.7500]), tensor([4, 0], dtype=torch.int32))
     """
-    return Frexp(on_tensors(MANTISSA, input), apply(EXPONENT, input))
+    exponent = on_tensors(EXPONENT, input)
+    return Frexp(_mantissa(input, exponent), exponent)
 
 
 @op
@@ -167,8 +202,7 @@ def ldexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         other = contiguous(other)  # So that the result has PyTorch's strides.
     if others is not other._spec.dtype and not own.is_complex:
         return cast(apply(LDEXP, widen(cast(input, own)), other), dtype)
-    scale = apply(POW, 2.0, widen(cast(other, others)))
-    return cast(apply(MUL, widen(input), scale), dtype)
+    return cast(_times_power_of_two(widen(input), widen(cast(other, others))), dtype)
 
 
 @op

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, overload
 
 import numpy as np
@@ -13,6 +16,7 @@ from ..._kernel import arithmetic, builder
 from ..._kernel.builder import Value
 from ..._kernel.primitives import FLOATS, MAXIMUM, MINIMUM, NUMBERS, WHERE, Primitive
 from ..._prims import Operand, Tensor, apply, as_operand
+from ..._prims.derivatives import zero
 from ..naming import method_named
 from ..precision import LARGEST
 from .common import (
@@ -59,13 +63,73 @@ def _replace_non_finite(x: Any, nan: Any, above: Any, below: Any) -> Any:
     return select(is_nan(x), nan, select(abs(x) < np.inf, x, select(x > 0, above, below)))
 
 
-CLAMP = Primitive("clamp", _clamp, _clamp_array, kinds=NUMBERS, cost=4)
-RELU = Primitive(
-    "relu", lambda x: builder.maximum(0, x), lambda x, out: _larger(0, x, out), kinds=NUMBERS
+def _of_first_if_chosen(beats: Callable[[Any, Any], Any]) -> tuple[Callable[..., Tensor], ...]:
+    """Return the rules of a choice that ignores NaN, in which the first operand wins a tie."""
+    return (
+        lambda grad, x, y: grad.where(beats(x, y) | y.isnan(), 0),
+        lambda grad, x, y: grad.masked_fill(beats(x, y) | y.isnan(), 0),
+    )
+
+
+def _bounding(extreme: Primitive, passes: Callable[[Any, Any], Any]) -> tuple[Primitive, Primitive]:
+    """Return an extreme for (input, bound) and for (bound, input). The input wins a tie."""
+    of_input, of_bound = (
+        lambda grad, x, y: grad.where(passes(x, y), 0),
+        lambda grad, x, y: grad.where(passes(y, x) & (x != y), 0),
+    )
+    return (
+        replace(extreme, derivatives=(of_input, of_bound)),
+        replace(extreme, derivatives=(None, lambda grad, x, y: of_input(grad, y, x))),
+    )
+
+
+CLAMP = Primitive(
+    "clamp",
+    _clamp,
+    _clamp_array,
+    kinds=NUMBERS,
+    cost=4,
+    derivatives=(
+        lambda grad, x, y, z: grad.where((x >= y) & (x <= z), 0),
+        lambda grad, x, y, z: grad.where((x < y) & (y < z), 0),
+        lambda grad, x, y, z: grad.where((x > z) | (z < y), 0),
+    ),
 )
-FMAX = from_formula("fmax", lambda a, b: select((b > a) | is_nan(a), b, a), cost=3)
-FMIN = from_formula("fmin", lambda a, b: select((b < a) | is_nan(a), b, a), cost=3)
-NAN_TO_NUM = from_formula("nan_to_num", _replace_non_finite, kinds=FLOATS, cost=6)
+_AT_LEAST, _AT_MOST = _bounding(MAXIMUM, operator.ge), _bounding(MINIMUM, operator.le)
+# Unlike `where`, it gives its test a gradient, so a second derivative is zero rather than missing.
+ZERO_UP_TO = from_formula(
+    "zero_up_to",
+    lambda value, x, limit: select(x <= limit, 0.0, value),
+    kinds=FLOATS,
+    cost=2,
+    derivatives=(lambda grad, y, z: apply(ZERO_UP_TO, grad, y, z), zero),
+)
+RELU = Primitive(
+    "relu",
+    lambda x: builder.maximum(0, x),
+    lambda x, out: _larger(0, x, out),
+    kinds=NUMBERS,
+    derivatives=(lambda grad, result: apply(ZERO_UP_TO, grad, result, 0),),
+)
+FMAX = from_formula(
+    "fmax",
+    lambda a, b: select((b > a) | is_nan(a), b, a),
+    cost=3,
+    derivatives=_of_first_if_chosen(operator.ge),
+)
+FMIN = from_formula(
+    "fmin",
+    lambda a, b: select((b < a) | is_nan(a), b, a),
+    cost=3,
+    derivatives=_of_first_if_chosen(operator.le),
+)
+NAN_TO_NUM = from_formula(
+    "nan_to_num",
+    _replace_non_finite,
+    kinds=FLOATS,
+    cost=6,
+    derivatives=(lambda grad, x: grad * x.isfinite(),),
+)
 
 
 @overload
@@ -158,9 +222,9 @@ def _limit(input: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
     if low is not None and high is not None:
         result = apply(CLAMP, input, low, high)
     elif low is not None or high is not None:
-        primitive, bound = (MINIMUM, high) if low is None else (MAXIMUM, low)
-        operands = (input, bound) if isinstance(bound, Tensor) else (bound, input)
-        result = apply(primitive, *operands)
+        (by_tensor, by_number), bound = (_AT_MOST, high) if low is None else (_AT_LEAST, low)
+        is_tensor = isinstance(bound, Tensor)
+        result = apply(by_tensor, input, bound) if is_tensor else apply(by_number, bound, input)
     else:
         raise RuntimeError("at least one of `min` and `max` must not be None")
     for bound in (low, high):

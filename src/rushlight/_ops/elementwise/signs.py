@@ -16,6 +16,7 @@ from ..._kernel.builder import Value, where
 from ..._kernel.maths.common import has_sign
 from ..._kernel.primitives import NEG, NUMBERS, Primitive
 from ..._prims import Operand, Tensor, apply, contiguous
+from ..._prims.derivatives import zero
 from ..checks import check_same_dtype
 from .common import dtype_of, is_nan, on_tensors, with_arrays
 
@@ -42,10 +43,30 @@ def _sign_of_array(x: Any) -> Any:
     return (x > 0).astype(np.int8) - (x < 0)
 
 
-ABS = Primitive("abs", builtins.abs, np.absolute, kinds=NUMBERS)
-SIGN = Primitive("sign", _sign, with_arrays(_sign_of_array), cost=3)
+def _over(grad: Tensor, divisor: Tensor) -> Tensor:
+    """Divide, but give zero where the divisor is zero."""
+    is_zero = divisor == 0
+    return grad.masked_fill(is_zero, 0) / divisor.masked_fill(is_zero, 1)
+
+
+def _of_sgn(grad: Tensor, x: Tensor) -> Tensor:
+    """Only a step across a complex number's direction turns it."""
+    if not x.is_complex():
+        return zero(grad)
+    direction = x.sgn()  # It is conjugated, as `x` is.
+    return _over((grad * direction).imag, x.abs()) * (direction.conj() * 1j)
+
+
+def _of_angle(grad: Tensor, x: Tensor) -> Tensor:
+    return _over(grad * 1j, x.conj()) if x.is_complex() else zero(grad)
+
+
+ABS = Primitive(
+    "abs", builtins.abs, np.absolute, kinds=NUMBERS, derivatives=(lambda grad, x: grad * x.sgn(),)
+)
+SIGN = Primitive("sign", _sign, with_arrays(_sign_of_array), cost=3, derivatives=(zero,))
 # The same on real numbers, but this one has a rule for complex ones.
-SGN = Primitive("sgn", SIGN.emit, SIGN.numpy, cost=3)
+SGN = Primitive("sgn", SIGN.emit, SIGN.numpy, cost=3, derivatives=(_of_sgn,))
 SIGNBIT = Primitive(
     "signbit",
     lambda x: has_sign(x) if x.dtype.is_floating_point else x < 0,
@@ -53,7 +74,11 @@ SIGNBIT = Primitive(
     Promotion.TO_BOOL,
 )
 COPYSIGN = Primitive(
-    "copysign", lambda a, b: builder.apply("copysign", a, b), np.copysign, Promotion.INT_TO_FLOAT
+    "copysign",
+    lambda a, b: builder.apply("copysign", a, b),
+    np.copysign,
+    Promotion.INT_TO_FLOAT,
+    derivatives=(lambda grad, x, result: grad * (x.sign() * result.sign()), zero),
 )
 ANGLE = Primitive(
     "angle",
@@ -61,6 +86,7 @@ ANGLE = Primitive(
     with_arrays(lambda x: np.where(is_nan(x), x, (x < 0) * math.pi)),
     Promotion.INT_TO_FLOAT,
     cost=3,
+    derivatives=(_of_angle,),
 )
 HEAVISIDE = Primitive(
     "heaviside",

@@ -3,24 +3,63 @@
 from __future__ import annotations
 
 import math
+from functools import cache, partial
 
 from ..._dispatch import op
 from ..._kernel import maths
 from ..._kernel.builder import where
-from ..._prims import Tensor
+from ..._kernel.primitives import Primitive
+from ..._prims import Tensor, apply
 from .common import float_function, on_tensors
 
 __all__ = ["digamma", "erf", "erfc", "erfinv", "i0", "lgamma"]
 
-ERF = float_function("erf", maths.erf, 25)
-ERFC = float_function("erfc", maths.erfc, 40)
-ERFINV = float_function("erfinv", maths.erfinv, 45)
-LGAMMA = float_function("lgamma", maths.lgamma, 150)
-DIGAMMA = float_function("digamma", maths.digamma, 150)
-I0 = float_function("i0", maths.i0, 50)
-NDTR = float_function("ndtr", lambda x: maths.erfc(x * -math.sqrt(0.5)) * 0.5, 42)
+_ERF_SLOPE = 2 / math.sqrt(math.pi)
+
+
+@cache
+def _polygamma(order: int) -> Primitive:
+    """Return the derivative of `digamma` of this order."""
+    emit = partial(maths.polygamma, order) if order else maths.digamma
+    name = f"polygamma_{order}" if order else "digamma"
+    return float_function(name, emit, 150, lambda grad, x: grad * apply(_polygamma(order + 1), x))
+
+
+@cache
+def _bessel(order: int) -> Primitive:
+    """Return a modified Bessel function, whose derivative is the mean of its two neighbours."""
+
+    def derivative(grad: Tensor, x: Tensor) -> Tensor:
+        above = apply(_bessel(order + 1), x)
+        return grad * (above / 2 + apply(_bessel(order - 1), x) / 2 if order else above)
+
+    emit = partial(maths.bessel_i, order) if order else maths.i0
+    return float_function(f"i{order}", emit, 50, derivative)
+
+
+def normal_density(x: Tensor) -> Tensor:
+    return (x * x * -0.5).exp() * (1 / math.sqrt(math.tau))
+
+
+ERF = float_function("erf", maths.erf, 25, lambda grad, x: grad * (-x * x).exp() * _ERF_SLOPE)
+ERFC = float_function("erfc", maths.erfc, 40, lambda grad, x: grad * (-x * x).exp() * -_ERF_SLOPE)
+ERFINV = float_function(
+    "erfinv", maths.erfinv, 45, lambda grad, x: grad * x.erfinv().square().exp() / _ERF_SLOPE
+)
+LGAMMA = float_function("lgamma", maths.lgamma, 150, lambda grad, x: grad * x.digamma())
+DIGAMMA = _polygamma(0)
+I0 = _bessel(0)
+NDTR = float_function(
+    "ndtr",
+    lambda x: maths.erfc(x * -math.sqrt(0.5)) * 0.5,
+    42,
+    lambda grad, x: grad * normal_density(x),
+)
 ENTR = float_function(
-    "entr", lambda x: where(x < 0.0, -math.inf, where(x.eq(0.0), 0.0, -x * maths.log(x))), 24
+    "entr",
+    lambda x: where(x < 0.0, -math.inf, where(x.eq(0.0), 0.0, -x * maths.log(x))),
+    24,
+    lambda grad, x: grad * (-1 - x.log()),
 )
 
 

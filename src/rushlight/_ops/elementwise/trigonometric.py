@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import reduce
 
 from ..._dispatch import op
 from ..._kernel import maths
@@ -37,21 +38,58 @@ __all__ = [
     "tanh",
 ]
 
-SIN = float_function("sin", maths.sin, 18)
-COS = float_function("cos", maths.cos, 18)
-TAN = float_function("tan", maths.tan, 26)
-SINC = float_function("sinc", maths.sinc, 24)
-ASIN = float_function("asin", maths.asin, 22)
-ACOS = float_function("acos", maths.acos, 22)
-ATAN = float_function("atan", maths.atan, 22)
-ATAN2 = float_function("atan2", maths.atan2, 32)
-SINH = float_function("sinh", maths.sinh, 28)
-COSH = float_function("cosh", maths.cosh, 22)
-TANH = float_function("tanh", maths.tanh, 22)
-ASINH = float_function("asinh", maths.asinh, 42)
-ACOSH = float_function("acosh", maths.acosh, 38)
-ATANH = float_function("atanh", maths.atanh, 36)
-HYPOT = Primitive("hypot", maths.hypot, kinds=FLOATS, cost=20)
+# The derivative of sinc is `x` times this series in `x**2`, which serves where the formula cancels.
+_SINC_SERIES = [(-(math.pi**2)) ** n * 2 * n / math.factorial(2 * n + 1) for n in range(5, 0, -1)]
+
+
+def _of_sinc(grad: Tensor, x: Tensor) -> Tensor:
+    is_near = x.abs() < 0.05
+    near, far = x.where(is_near, 0), x.masked_fill(is_near, 1)
+    square = near * near
+    series = reduce(lambda total, term: total * square + term, _SINC_SERIES)
+    return grad * (near * series).where(is_near, ((far * math.pi).cos() - far.sinc()) / far)
+
+
+def _of_acosh(grad: Tensor, x: Tensor) -> Tensor:
+    """For complex numbers, one root of the product would have another branch cut."""
+    return grad * ((x + 1).rsqrt() * (x - 1).rsqrt() if x.is_complex() else (x * x - 1).rsqrt())
+
+
+def _over_squared_radius(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    square = x * x + y * y
+    return grad / square.masked_fill(square == 0, math.inf)
+
+
+SIN = float_function("sin", maths.sin, 18, lambda grad, x: grad * x.cos())
+COS = float_function("cos", maths.cos, 18, lambda grad, x: grad * -x.sin())
+TAN = float_function("tan", maths.tan, 26, lambda grad, result: grad * (1 + result * result))
+SINC = float_function("sinc", maths.sinc, 24, _of_sinc)
+ASIN = float_function("asin", maths.asin, 22, lambda grad, x: grad * (1 - x * x).rsqrt())
+ACOS = float_function("acos", maths.acos, 22, lambda grad, x: grad * -(1 - x * x).rsqrt())
+ATAN = float_function("atan", maths.atan, 22, lambda grad, x: grad / (1 + x * x))
+ATAN2 = float_function(
+    "atan2",
+    maths.atan2,
+    32,
+    lambda grad, x, y: _over_squared_radius(grad, x, y) * y,
+    lambda grad, x, y: _over_squared_radius(grad, x, y) * -x,
+)
+SINH = float_function("sinh", maths.sinh, 28, lambda grad, x: grad * x.cosh())
+COSH = float_function("cosh", maths.cosh, 22, lambda grad, x: grad * x.sinh())
+TANH = float_function("tanh", maths.tanh, 22, lambda grad, result: grad * (1 - result * result))
+ASINH = float_function("asinh", maths.asinh, 42, lambda grad, x: grad * (x * x + 1).rsqrt())
+ACOSH = float_function("acosh", maths.acosh, 38, _of_acosh)
+ATANH = float_function("atanh", maths.atanh, 36, lambda grad, x: grad / (1 - x * x))
+HYPOT = Primitive(
+    "hypot",
+    maths.hypot,
+    kinds=FLOATS,
+    cost=20,
+    derivatives=(
+        lambda grad, x, result: grad * (x / result),
+        lambda grad, y, result: grad * (y / result),
+    ),
+)
 
 
 @op

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 
 from ..._core import dtypes
 from ..._core.dtypes import DType, bool_, int64
@@ -22,12 +23,14 @@ from ..._prims import (
     empty,
     from_array,
     gather,
+    is_followed,
     is_quantized,
     scatter,
     view,
 )
-from ..._prims.indexing import multiplied_at, search
+from ..._prims.indexing import search
 from ..._prims.sorting import sort
+from .folding import extremes_at, products_at
 from .offsets import Place, anywhere, element_offsets, flattened, unexpanded
 
 _REDUCTIONS = {
@@ -56,13 +59,17 @@ def combine(
     source._spec.broadcast_to(layout.shape)
     if not layout.numel:
         return
+    is_recorded = is_followed(input, source)
     needs_workspace = dtype._is_half or mode == "mean" or (dtype.is_complex and mode == "prod")
+    needs_workspace |= is_recorded and mode != "sum"
     if not (needs_workspace or (is_quantized(input) and not include_self)):
         if not include_self:  # The first write must not change what the second one reads.
             source, offsets = clone(unexpanded(source)), clone(offsets)
             _forget(input, place, mode)
         scatter(input, layout, offsets, source, _REDUCTIONS[mode].combine)
-    elif spec.high - spec.low > _SORTING_COST * layout.numel or is_quantized(input):
+    elif is_quantized(input) or (
+        spec.high - spec.low > _SORTING_COST * layout.numel and not is_recorded
+    ):
         _through_slots(input, place, source, mode, include_self)
     else:
         work = _laid_out_like(spec, input, dtypes.widened(dtype))
@@ -88,17 +95,26 @@ def _forget(target: Tensor, place: Place, mode: str) -> None:
     scatter(target, _of_type(layout, dtype), offsets, identity)
 
 
+def _folded(fold: Callable[..., Tensor], work: Tensor, place: Place, source: Tensor) -> Tensor:
+    """Apply a function that takes the span of memory, the places and the source as vectors."""
+    spec, shape = work._spec, place[0].shape
+    span = view(work, (spec.high - spec.low,), None, spec.low)
+    places = flattened(broadcast(element_offsets(*place) - spec.low, shape))
+    result = fold(span, places, flattened(broadcast(cast(source, spec.dtype), shape)))
+    return view(result, spec.shape, spec.strides, -spec.low)
+
+
 def _reduced(work: Tensor, place: Place, source: Tensor, mode: str, include_self: bool) -> Tensor:
     """Do `combine` to a new tensor, which is not of a half type, and return the result."""
     (layout, offsets), spec = place, work._spec
     dtype = spec.dtype
+    if mode in ("amax", "amin") and is_followed(work, source):
+        fold = partial(extremes_at, reduction=_REDUCTIONS[mode], include_self=include_self)
+        return _folded(fold, work, place, source)
     if not include_self:
         _forget(work, place, mode)
-    if dtype.is_complex and mode == "prod":  # A kernel would combine each part alone.
-        span = view(work, (spec.high - spec.low,), None, spec.low)
-        places = broadcast(element_offsets(layout, offsets) - spec.low, layout.shape)
-        products = multiplied_at(span, places, broadcast(source, layout.shape))
-        return view(products, spec.shape, spec.strides, -spec.low)
+    if mode == "prod" and (dtype.is_complex or is_followed(work, source)):
+        return _folded(products_at, work, place, source)
     scatter(work, _of_type(layout, dtype), offsets, source, _REDUCTIONS[mode].combine)
     if mode != "mean":
         return work

@@ -6,7 +6,7 @@ import operator
 from typing import overload
 
 from ..._core import layout
-from ..._core.dtypes import Scalar, int32, int64
+from ..._core.dtypes import Scalar, bool_, int32, int64
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.primitives import MUL
@@ -19,6 +19,7 @@ from ..._prims import (
     clone,
     copy,
     gather,
+    is_followed,
     positions,
     scatter,
     view,
@@ -33,6 +34,7 @@ from .offsets import (
     check_type,
     dense_copy,
     flattened,
+    padded,
     read_slices,
     slices_at,
     with_dimension,
@@ -207,7 +209,15 @@ def index_fill_(input: Tensor, dim: int, index: Tensor, value: Tensor | Scalar) 
     dim, index = layout.wrap_dim(dim, len(input._spec.shape)), _as_list(index, RuntimeError)
     check_type(index, (int64,), IndexError)
     source = copy(fill_operand(value, input), spec_of(dtype, ()))
-    scatter(input, *slices_at(input, dim, index, wraps=True), source)
+    place = slices_at(input, dim, index, wraps=True)
+    if is_followed(source):  # A slice that is named twice must count once.
+        is_named = index_fill_(
+            copy(False, spec_of(bool_, (with_dimension(input).size(dim),))), 0, index, True
+        )
+        return input.masked_fill_(
+            padded(is_named, input.ndim - dim - 1) if input.ndim else is_named[0], source
+        )
+    scatter(input, *place, source)
     return input
 
 

@@ -10,13 +10,18 @@ from ..._dispatch import in_place, op
 from ..._kernel import arithmetic, maths
 from ..._kernel.builder import Value, fma, minimum, where
 from ..._kernel.primitives import Primitive
-from ..._prims import Tensor, apply, cast, warn
+from ..._prims import Tensor, apply, cast, composite, warn
+from ..._prims.derivatives import zero
 from ..checks import check_choice, check_floating
+from ..elementwise.selection import ZERO_UP_TO
+from ..elementwise.special_functions import normal_density
 from ..precision import widen
 from .common import along, check_operand_dtypes, deliver, float_primitive
 
 _SELU_ALPHA = 1.6732632423543772
 _SELU_SCALE = 1.0507009873554805
+_GELU_LINEAR = 2.0 * math.sqrt(2.0 / math.pi)
+_GELU_CUBIC = 0.044715 * _GELU_LINEAR
 
 
 def _activate(primitive: Primitive, input: Tensor, *numbers: float, inplace: bool) -> Tensor:
@@ -32,39 +37,77 @@ def _ramp(x: Value) -> Value:
     return arithmetic.minimum(arithmetic.maximum(x + 3.0, x.like(0.0)), x.like(6.0))
 
 
-@float_primitive(cost=3)
+@float_primitive(
+    lambda grad, y, z: apply(_leak, grad, y, z),
+    zero,
+    lambda grad, x, y: (grad * x).masked_fill(y > 0, 0),
+    cost=3,
+)
+def _leak(value: Value, x: Value, slope: Value) -> Value:
+    """Scale a value unless `x` is positive."""
+    return where(x > 0.0, value, value * slope)
+
+
+@float_primitive(
+    lambda grad, x, y: apply(_leak, grad, x, y),
+    lambda grad, x: grad * x.masked_fill(x > 0, 0),
+    cost=3,
+)
 def _leaky_relu(x: Value, slope: Value) -> Value:
     return where(x > 0.0, x, x * slope)
 
 
-@float_primitive(cost=24)
+@float_primitive(
+    lambda grad, x, y, z: grad * (x.clamp(max=0).exp() * z).masked_fill(x > 0, y), cost=24
+)
 def _elu(x: Value, above: Value, below: Value) -> Value:
     return where(x > 0.0, x * above, maths.expm1(x) * below)
 
 
-@float_primitive(cost=28)
+@float_primitive(lambda grad, x, y: grad * (x.clamp(max=0) / y).exp(), cost=28)
 def _celu(x: Value, alpha: Value) -> Value:
     return where(x > 0.0, x, maths.expm1(x / alpha) * alpha)
 
 
-@float_primitive(cost=24)
+def _of_gelu(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * (((x * math.sqrt(0.5)).erf() + 1) * 0.5 + x * normal_density(x))
+
+
+@float_primitive(_of_gelu, cost=24)
 def _gelu(x: Value) -> Value:
     return x * 0.5 * (1.0 + maths.erf(x * math.sqrt(0.5)))
 
 
-@float_primitive(cost=24)
+def _slope_of_gated(gate: Tensor, rise: Tensor) -> Tensor:
+    """Return the derivative of `x * sigmoid(u)`, given that sigmoid and `x * du/dx`."""
+    return gate * (1 + rise * (1 - gate))
+
+
+def _of_gelu_tanh(grad: Tensor, x: Tensor) -> Tensor:
+    cubic = x * x * _GELU_CUBIC
+    gate = (x * (cubic + _GELU_LINEAR)).sigmoid()
+    return grad * _slope_of_gated(gate, x * (cubic * 3 + _GELU_LINEAR))
+
+
+@float_primitive(_of_gelu_tanh, cost=24)
 def _gelu_tanh(x: Value) -> Value:
     # (1 + tanh(y)) / 2 is sigmoid(2 y), which is cheaper and does not cancel.
-    scale = 2.0 * math.sqrt(2.0 / math.pi)
-    return x * maths.sigmoid(x * fma(x * x, 0.044715 * scale, scale))
+    return x * maths.sigmoid(x * fma(x * x, _GELU_CUBIC, _GELU_LINEAR))
 
 
-@float_primitive(cost=22)
+@float_primitive(lambda grad, x: grad * _slope_of_gated(x.sigmoid(), x), cost=22)
 def _silu(x: Value) -> Value:
     return x * maths.sigmoid(x)
 
 
-@float_primitive(cost=26)
+def _of_mish(grad: Tensor, x: Tensor) -> Tensor:
+    x = x.clamp(max=30)
+    e = x.exp()
+    n = e * (e + 2)
+    return grad * ((n + x * 4 * (e * (e + 1) / (n + 2))) / (n + 2))
+
+
+@float_primitive(_of_mish, cost=26)
 def _mish(x: Value) -> Value:
     # tanh(log(1 + e)) is n / (n + 2) for n = e (e + 2), and rounds to 1 well before e overflows.
     e = maths.exp(minimum(x, 30.0))
@@ -72,26 +115,39 @@ def _mish(x: Value) -> Value:
     return x * (n / (n + 2.0))
 
 
-@float_primitive(cost=44)
+@float_primitive(lambda grad, x, y, z: grad * (x * y).sigmoid().masked_fill(x * y > z, 1), cost=44)
 def _softplus(x: Value, beta: Value, threshold: Value) -> Value:
     scaled = x * beta
     smooth = where(scaled < 0.0, 0.0, scaled) + _log1p_exp_nonpositive(scaled)
     return where(scaled > threshold, x, smooth / beta)
 
 
-@float_primitive(cost=40)
+@float_primitive(lambda grad, x: grad * (-x).sigmoid(), cost=40)
 def _logsigmoid(x: Value) -> Value:
     return minimum(0.0, x) - _log1p_exp_nonpositive(x)
 
 
-@float_primitive(cost=8)
+@float_primitive(lambda grad, x: (grad / 6).where(x.abs() < 3, 0), cost=8)
 def _hardsigmoid(x: Value) -> Value:
     return _ramp(x) / 6.0
 
 
-@float_primitive(cost=9)
+@float_primitive(
+    lambda grad, x: (grad * (x / 3 + 0.5).where(x < 3, 1)).masked_fill(x <= -3, 0), cost=9
+)
 def _hardswish(x: Value) -> Value:
     return x * _ramp(x) / 6.0
+
+
+@composite
+def _bounded(input: Tensor, low: float, high: float) -> Tensor:
+    return input.clamp(low, high)
+
+
+@_bounded.derivative("input")
+def _of_bounded(grad: Tensor, input: Tensor, low: float, high: float) -> Tensor:
+    """At a bound the gradient is zero, unlike that of `clamp`."""
+    return apply(ZERO_UP_TO, apply(ZERO_UP_TO, grad, input, low), -input, -high)
 
 
 @op
@@ -122,7 +178,7 @@ def hardtanh(
         min_val, max_val = int(min_val), int(max_val)
         if min_val < 0 and not dtype.is_signed:
             raise RuntimeError(f"min_val is {min_val}, but {dtype} has no negative numbers")
-    return deliver(input.clamp(min_val, max_val), input, inplace)
+    return deliver(_bounded(input, min_val, max_val), input, inplace)
 
 
 @op

@@ -75,6 +75,10 @@ def deliver(result: Tensor, input: Tensor, inplace: bool) -> Tensor:
     return input
 
 
-def float_primitive(cost: int) -> Callable[[Callable[..., Value]], Primitive]:
+def float_primitive(
+    *derivatives: Callable[..., Tensor], cost: int
+) -> Callable[[Callable[..., Value]], Primitive]:
     """Make a primitive of a function on a kernel's floats."""
-    return lambda emit: Primitive(emit.__name__.lstrip("_"), emit, kinds=FLOATS, cost=cost)
+    return lambda emit: Primitive(
+        emit.__name__.lstrip("_"), emit, kinds=FLOATS, cost=cost, derivatives=derivatives
+    )

@@ -2,12 +2,40 @@
 
 from __future__ import annotations
 
+from ..._core.dtypes import widened
 from ..._dispatch import op
-from ..._prims import Tensor, cast
+from ..._prims import Tensor, apply, cast, composite
 from ..checks import check_floating, check_real
+from ..elementwise.selection import ZERO_UP_TO
 from ..precision import LARGEST, widen
 from ..scalars import fill_value
 from .common import deliver
+
+
+@composite
+def _kept_above(input: Tensor, limit: float, value: float) -> Tensor:
+    # Rounding the limit to a half type would move it past elements.
+    return input.where(~(widen(input) <= limit), value)
+
+
+@composite
+def _zero_within(input: Tensor, lambd: float) -> Tensor:
+    return input.where(~(input.abs() <= lambd), 0)
+
+
+@composite
+def _shrunk(input: Tensor, lambd: float) -> Tensor:
+    wide = widen(input)
+    return cast(wide - wide.clamp(-lambd, lambd), input._spec.dtype)
+
+
+def _beyond(grad: Tensor, input: Tensor, lambd: float) -> Tensor:
+    return apply(ZERO_UP_TO, grad, input.abs(), lambd)
+
+
+_kept_above.derivative("input")(lambda grad, input, limit: apply(ZERO_UP_TO, grad, input, limit))
+_zero_within.derivative("input")(_beyond)
+_shrunk.derivative("input")(_beyond)
 
 
 @op
@@ -19,9 +47,8 @@ def threshold(input: Tensor, threshold: float, value: float, inplace: bool = Fal
     """
     dtype = input._spec.dtype
     check_real(dtype)
-    wide = widen(input)  # Rounding the threshold to a half type would move it past elements.
-    is_low = wide <= fill_value(threshold, wide.dtype)
-    return deliver(input.where(~is_low, fill_value(value, dtype)), input, inplace)
+    limit = fill_value(threshold, widened(dtype))
+    return deliver(_kept_above(input, limit, fill_value(value, dtype)), input, inplace)
 
 
 @op
@@ -32,7 +59,7 @@ def hardshrink(input: Tensor, lambd: float = 0.5, *, out: Tensor | None = None) 
     tensor([ 0., -2.])
     """
     check_floating(input._spec.dtype)
-    return input.where(~(input.abs() <= lambd), 0)
+    return _zero_within(input, lambd)
 
 
 @op
@@ -45,8 +72,7 @@ def softshrink(input: Tensor, lambd: float = 0.5, *, out: Tensor | None = None) 
     dtype = check_floating(input._spec.dtype)
     if not 0 <= lambd <= LARGEST[dtype]:
         raise RuntimeError(f"lambd is {lambd}, but it must be from 0 to {LARGEST[dtype]}")
-    wide = widen(input)
-    return cast(wide - wide.clamp(-lambd, lambd), dtype)
+    return _shrunk(input, lambd)
 
 
 @op

@@ -28,7 +28,7 @@ def _floats(input: Tensor) -> Tensor:
     return cast(input, float32)
 
 
-@op
+@op(is_differentiable=False)
 def quantize(input: Tensor, scheme: str) -> Tensor:
     """Return a contiguous copy that keeps its values in a byte or less each, and acts as float32.
 
@@ -115,7 +115,7 @@ def quantize_per_tensor(
 def quantize_per_tensor(
     input: Sequence[Tensor], scale: Tensor, zero_point: Tensor, dtype: QuantizedType
 ) -> tuple[Tensor, ...]: ...
-@op
+@op(is_differentiable=False)
 def quantize_per_tensor(input: Any, scale: Any, zero_point: Any, dtype: QuantizedType) -> Any:
     """Return a tensor of codes `round(input / scale) + zero_point`, which saturate.
 
@@ -137,7 +137,7 @@ def quantize_per_tensor(input: Any, scale: Any, zero_point: Any, dtype: Quantize
     return _affine(input, float(scale), operator.index(zero_point), None, dtype)
 
 
-@op
+@op(is_differentiable=False)
 def quantize_per_channel(
     input: Tensor, scales: Tensor, zero_points: Tensor, axis: int, dtype: QuantizedType
 ) -> Tensor:

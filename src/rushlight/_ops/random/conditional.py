@@ -15,7 +15,18 @@ from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel import distributions
-from ..._prims import Tensor, apply, cast, check_none, copy, empty, positions, view
+from ..._prims import (
+    Tensor,
+    apply,
+    cast,
+    check_none,
+    constant_in,
+    copy,
+    detached,
+    empty,
+    positions,
+    view,
+)
 from ..._prims.random import draw
 from ..checks import check_floating
 from ..creation.options import Options, check_options
@@ -54,11 +65,13 @@ def normal(
     spec = spec_of(tensors[0]._spec.dtype, shape)
     working = spec_of(widened(spec.dtype), shape)
     if not isinstance(std, Tensor):
-        return copy(sampling.normal(working, 0.0, std, generator) + mean, spec)
+        samples = sampling.normal(working, 0.0, std, generator) + detached(mean)
+        return constant_in(copy(samples, spec), mean)
     if std._spec.dtype.is_complex:
         raise RuntimeError(f"std must be real, not {std._spec.dtype}")
     check_all("std must not be negative", std, std >= 0)
-    return copy(sampling.normal(working, 0.0, 1.0, generator) * std + mean, spec)
+    samples = sampling.normal(working, 0.0, 1.0, generator) * std + mean
+    return constant_in(copy(detached(samples), spec), mean, std)
 
 
 @op
@@ -75,7 +88,7 @@ def bernoulli(
     tensor([0., 1.])
     """
     spec = spec_of(input._spec.dtype, input._spec.shape)
-    return sampling.successes(spec, input if p is None else p, generator)
+    return constant_in(sampling.successes(spec, input if p is None else p, generator), input)
 
 
 @op
@@ -92,7 +105,7 @@ def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     key, first = view(drawn, (), ()), view(drawn, (), (), 1)
     counters = view(positions(spec.numel) + first, spec.shape, None)
     counts = apply(distributions.POISSON, key, counters, cast(input, float64).view(int64))
-    return copy(counts, spec_of(spec.dtype, spec.shape))
+    return constant_in(copy(counts, spec_of(spec.dtype, spec.shape)), input)
 
 
 def _refuse_weights(weights: Array) -> None:
@@ -101,7 +114,7 @@ def _refuse_weights(weights: Array) -> None:
     raise RuntimeError("the weights of a distribution are all 0, but one must be positive")
 
 
-@op
+@op(is_differentiable=False)
 def multinomial(
     input: Tensor,
     num_samples: int,

@@ -60,7 +60,7 @@ def randn(
     return sampling.normal(spec, 0.0, 1.0, generator)
 
 
-@op
+@op(is_differentiable=False)
 def rand_like(
     input: Tensor,
     *,
@@ -78,7 +78,7 @@ def rand_like(
     return sampling.uniform(spec_like(input, dtype, memory_format), 0.0, 1.0, generator)
 
 
-@op
+@op(is_differentiable=False)
 def randn_like(
     input: Tensor,
     *,
@@ -150,7 +150,7 @@ def randint(
     return sampling.whole_numbers(spec_of(dtype or int64, integers(shape)), first, end, generator)
 
 
-@op
+@op(is_differentiable=False)
 def randint_like(
     input: Tensor,
     *bounds: int | Tensor,

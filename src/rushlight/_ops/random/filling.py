@@ -8,7 +8,7 @@ from ..._core.dtypes import DType, float64, widened
 from ..._core.spec import Spec
 from ..._dispatch import op
 from ..._kernel import distributions
-from ..._prims import Tensor, assign, check_distinct
+from ..._prims import Tensor, assign, check_distinct, constant_in
 from ..checks import check_floating, check_real
 from ..creation.options import spec_like
 from . import sampling
@@ -135,7 +135,7 @@ def bernoulli_(
     >>> rushlight.empty(2).bernoulli_(rushlight.tensor([1.0, 0.0]))
     tensor([1., 0.])
     """
-    return _filled(input, sampling.successes(_samples_for(input), p, generator))
+    return _filled(input, constant_in(sampling.successes(_samples_for(input), p, generator), p))
 
 
 @op(writes=True)

@@ -8,7 +8,7 @@ from ..._core.dtypes import bool_, int64
 from ..._core.layout import wrap_dim
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, cast, empty, from_array, scatter
+from ..._prims import Tensor, cast, detached, empty, from_array, scatter, underived
 from ..._prims.indexing import compress, take_from_rows, true_positions
 from ..._prims.sorting import lexsort, sort
 from ..indexing.offsets import anywhere, read_slices
@@ -80,8 +80,8 @@ def _lengths(starts: Tensor, count: int) -> Tensor:
 def _merged(
     input: Tensor, dim: int | None, sorts: bool, return_inverse: bool, return_counts: bool
 ) -> Any:
-    items, is_start, inverse = _runs(input, dim, sorts, return_inverse)
-    values = compress(items, is_start)
+    items, is_start, inverse = _runs(detached(input), dim, sorts, return_inverse)
+    values = underived(compress(items, is_start), input)
     results = [values if dim is None else values.movedim(0, dim)]
     if inverse is not None:
         results.append(inverse)

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from typing import Any, overload
 
 from ..._core.dtypes import bool_, uint8
+from ..._core.layout import wrap_dim
+from ..._core.spec import Spec
 from ..._dispatch import op
 from ..._kernel.reductions import ARGMAX, ARGMIN, MAX, MIN, Reduction
-from ..._prims import Tensor, apply, cast, make_ready, reduce, view
+from ..._prims import Tensor, apply, cast, composite, make_ready, positions, reduce, view
 from ..precision import values_of
 from .common import Dims, check_not_empty, check_ordered, reduced_dims
 from .results import Chosen, Extremes, Max, Min
@@ -37,6 +39,34 @@ def _position(reduction: Reduction, input: Tensor, dim: int | None, keepdim: boo
         )
     found = reduce(reduction, input if len(spec.shape) == 1 else input.reshape(-1), (0,), False)
     return view(found, (1,) * len(spec.shape), None) if keepdim else found
+
+
+@composite
+def _extreme_at(
+    input: Tensor, found: Tensor, *, reduction: Reduction, dim: int, keepdim: bool
+) -> Tensor:
+    return _extreme(reduction, input, dim, keepdim)
+
+
+@_extreme_at.derivative("input")
+def _of_extreme_at(grad: Tensor, found: Tensor, input_spec: Spec, dim: int) -> Tensor:
+    """Of several equal elements, only the one that was named has a gradient."""
+    shape = input_spec.shape
+    if not shape:
+        return grad
+    dim = wrap_dim(dim, len(shape))
+    kept = (*shape[:dim], 1, *shape[dim + 1 :])
+    places = positions(shape[dim]).view(-1, *[1] * len(shape[dim + 1 :]))
+    return grad.view(kept).where(places == found.view(kept), 0)
+
+
+def _with_positions(
+    reduction: Reduction, locating: Reduction, input: Tensor, dim: int, keepdim: bool
+) -> tuple[Tensor, Tensor]:
+    found = _position(locating, input, dim, keepdim)
+    return _extreme_at(
+        input, found, reduction=reduction, dim=operator.index(dim), keepdim=keepdim
+    ), found
 
 
 def _check_one_dim(dim: object, for_several: str) -> None:
@@ -81,8 +111,9 @@ def max(
     if other is not None or isinstance(dim, Tensor):
         return _against(MAX, input, dim if other is None else other)
     _check_one_dim(dim, "amax")
-    values = _extreme(MAX, input, dim, keepdim)
-    return values if dim is None else Max(values, _position(ARGMAX, input, dim, keepdim))
+    if dim is None:
+        return _extreme(MAX, input, None, keepdim)
+    return Max(*_with_positions(MAX, ARGMAX, input, dim, keepdim))
 
 
 @overload
@@ -111,8 +142,9 @@ def min(
     if other is not None or isinstance(dim, Tensor):
         return _against(MIN, input, dim if other is None else other)
     _check_one_dim(dim, "amin")
-    values = _extreme(MIN, input, dim, keepdim)
-    return values if dim is None else Min(values, _position(ARGMIN, input, dim, keepdim))
+    if dim is None:
+        return _extreme(MIN, input, None, keepdim)
+    return Min(*_with_positions(MIN, ARGMIN, input, dim, keepdim))
 
 
 @op

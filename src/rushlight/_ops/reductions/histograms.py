@@ -11,7 +11,7 @@ from ..._core.dtypes import DType, float32, float64, int32, int64
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.primitives import ADD, WHERE
-from ..._prims import Tensor, apply, cast, copy, from_array, scatter
+from ..._prims import Tensor, apply, cast, copy, detached, from_array, scatter, underived
 from ..._prims.indexing import take_from_rows
 from ..checks import check_floating
 from ..creation import linspace
@@ -116,7 +116,7 @@ def _tally_within(
     return copy(totals[:count], spec_of(input.dtype, (count,)))
 
 
-@op
+@op(is_differentiable=False)
 def histc(
     input: Tensor, bins: int = 100, min: float = 0, max: float = 0, *, out: Tensor | None = None
 ) -> Tensor:
@@ -193,9 +193,10 @@ def histogram(
     if isinstance(bins, Tensor):
         edges, span = _given_edges(input, bins, range), None
     else:
-        count, (low, high) = _bin_count(bins), _limits(input, range)
+        count, (low, high) = _bin_count(bins), _limits(detached(input), range)
         if low == high:
             low, high = low - 0.5, high + 0.5
         edges = linspace(low, high, count + 1, dtype=input.dtype)
         span = _span(input.dtype, count, low, high)
-    return Histogram(_between_edges(input, edges, span, weight, density), edges)
+    counts = _between_edges(input, edges, span, weight, density)
+    return Histogram(*[underived(each, input, bins, weight) for each in (counts, edges)])

@@ -9,7 +9,7 @@ import math
 from typing import Any
 
 from ..._core.dtypes import float64
-from ..._kernel.primitives import FLOATS
+from ..._kernel.primitives import FLOATS, same
 from ..._prims import Tensor, apply, cast, view
 from ..elementwise.common import from_formula, select
 from ..precision import widen
@@ -27,7 +27,9 @@ def _mean(origin: Any, drift: Any, count: Any) -> Any:
 
 
 _VARIANCE = from_formula("variance", _variance, kinds=FLOATS, cost=12)
-_MEAN = from_formula("mean", _mean, kinds=FLOATS, cost=5)
+_MEAN = from_formula(
+    "mean", _mean, kinds=FLOATS, cost=5, derivatives=(same, lambda grad, z: grad / z)
+)
 
 
 def _first(input: Tensor, dims: tuple[int, ...]) -> Tensor:

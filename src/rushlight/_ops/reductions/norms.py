@@ -10,7 +10,7 @@ from ..._core.layout import wrap_dim
 from ..._dispatch import op
 from ..._kernel.primitives import WHERE
 from ..._kernel.reductions import MAX, MIN, SUM
-from ..._prims import Tensor, apply, cast, reduce, result_type
+from ..._prims import Tensor, apply, cast, composite, constant_in, reduce, result_type
 from ..checks import check_inexact
 from ..layouts import finish
 from ..precision import widen
@@ -36,19 +36,37 @@ def working_dtype(own: DType, dtype: DType | None) -> DType:
     return dtype
 
 
-def _measure(input: Tensor, order: float, dims: tuple[int, ...], keepdim: bool) -> Tensor:
-    """Return the norm of a widened tensor."""
-    if order == 0:
-        return reduce(SUM, cast(input != 0, input._spec.dtype.to_real()), dims, keepdim)
-    if order == 1 or reduced_count(input, dims) == 1:
-        return reduce(SUM, input.abs(), dims, keepdim)
+@composite
+def _by_powers(input: Tensor, *, order: float, dims: tuple[int, ...]) -> Tensor:
+    wide = widen(input)
     if order == 2:
-        return reduce(SUM, squared_magnitude(input), dims, keepdim).sqrt()
+        return reduce(SUM, squared_magnitude(wide), dims, True).sqrt()
     if order == -2:  # `pow` would square first, which overflows sooner.
-        return reduce(SUM, input.abs().reciprocal().square(), dims, keepdim).rsqrt()
-    if math.isinf(order):
-        return reduce(MAX if order > 0 else MIN, input.abs(), dims, keepdim)
-    return reduce(SUM, input.abs().pow(order), dims, keepdim).pow(1 / order)
+        return reduce(SUM, wide.abs().reciprocal().square(), dims, True).rsqrt()
+    return reduce(SUM, wide.abs().pow(order), dims, True).pow(1 / order)
+
+
+@_by_powers.derivative("input")
+def _of_norm(grad: Tensor, input: Tensor, result: Tensor, order: float) -> Tensor:
+    """The gradient is zero wherever the norm is, or the element."""
+    wide, is_zero = widen(input), result == 0
+    grad, result = grad.masked_fill(is_zero, 0), result.masked_fill(is_zero, 1)
+    if order == 2:
+        return wide * (grad / result)
+    sizes = wide.abs()
+    ratios = (sizes / result).masked_fill((sizes == 0) | is_zero, 1)
+    return grad * wide.sgn() * ratios.pow(order - 1)
+
+
+def _measure(input: Tensor, order: float, dims: tuple[int, ...]) -> Tensor:
+    """Return the norm in the type that `widen` gives, keeping the dimensions."""
+    if order not in (0, 1, math.inf, -math.inf) and reduced_count(input, dims) != 1:
+        return _by_powers(input, order=order, dims=dims)  # type: ignore[no-any-return]
+    wide = widen(input)
+    if order == 0:
+        counts = reduce(SUM, cast(wide != 0, wide._spec.dtype.to_real()), dims, True)
+        return constant_in(counts, input)
+    return reduce({math.inf: MAX, -math.inf: MIN}.get(order, SUM), wide.abs(), dims, True)
 
 
 @op
@@ -77,7 +95,8 @@ def vector_norm(
             f"the norm of order {ord} needs an element, but shape {list(input._spec.shape)} has "
             f"none along dimensions {list(dims)}"
         )
-    return finish(_measure(widen(input, dtype), order, dims, keepdim), dtype.to_real())
+    norms = _measure(cast(input, dtype), order, dims)
+    return finish(norms.view(reduced_shape(input, dims, keepdim)), dtype.to_real())
 
 
 @op
@@ -139,6 +158,6 @@ def renorm(
     if len(spec.shape) < 2:
         raise RuntimeError(f"expected at least 2 dimensions, but got shape {list(spec.shape)}")
     kept, wide = wrap_dim(dim, len(spec.shape)), widen(input)
-    norms = _measure(wide, p, tuple(each for each in range(len(spec.shape)) if each != kept), True)
+    norms = _measure(wide, p, tuple(each for each in range(len(spec.shape)) if each != kept))
     factors = apply(WHERE, norms > maxnorm, maxnorm / (norms + _RENORM_MARGIN), 1.0)
     return finish(wide * factors, spec.dtype)

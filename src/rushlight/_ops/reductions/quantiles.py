@@ -7,8 +7,9 @@ import math
 from ..._core.dtypes import Array, float32, float64, int64
 from ..._dispatch import op
 from ..._kernel.primitives import WHERE
-from ..._prims import Tensor, apply, cast, check_none, from_array
-from ..._prims.sorting import select
+from ..._prims import Tensor, apply, cast, check_none, from_array, is_followed
+from ..._prims.indexing import take_from_rows
+from ..._prims.sorting import argselect, select
 from ..checks import check_choice
 from ..layouts import finish
 from ..shaping import cat
@@ -44,6 +45,13 @@ def _fractions(input: Tensor, q: float | Tensor) -> Tensor:
     return q
 
 
+def _at_ranks(rows: Tensor, ranks: Tensor) -> Tensor:
+    """Only a gradient needs the positions, which take longer to find than the values."""
+    if is_followed(rows):
+        return take_from_rows(rows, argselect(rows, ranks))
+    return select(rows, ranks)
+
+
 def _quantiles(
     input: Tensor,
     q: float | Tensor,
@@ -65,11 +73,11 @@ def _quantiles(
         ranks = ranks.round()
     below = cast(ranks, int64)
     if interpolation in ("linear", "midpoint"):
-        lower, upper = select(rows, cat([below, cast(ranks.ceil(), int64)], -1)).chunk(2, -1)
+        lower, upper = _at_ranks(rows, cat([below, cast(ranks.ceil(), int64)], -1)).chunk(2, -1)
         weight = cast(ranks - below, q.dtype) if interpolation == "linear" else 0.5
         result = lower.lerp(upper, weight)
     else:
-        result = select(rows, below)
+        result = _at_ranks(rows, below)
     if not skips_nan:
         result = apply(WHERE, counts < length, math.nan, result)
     shape = reduced_shape(input, reduced_dims(input, dim), keepdim)

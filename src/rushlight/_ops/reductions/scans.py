@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
-from ..._core.dtypes import DType, int64
+from ..._core.dtypes import DType, float64, int64
 from ..._core.layout import wrap_dim
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.scan import CUMMAX, CUMMIN, CUMPROD, CUMSUM, LOGCUMSUMEXP, Scan
-from ..._prims import Tensor, as_pairs, cast, contiguous, copy, empty, view_with
-from ..._prims.scans import cumulative
+from ..._prims import (
+    Tensor,
+    as_pairs,
+    cast,
+    composite,
+    contiguous,
+    copy,
+    detached,
+    empty,
+    is_followed,
+    view_with,
+)
+from ..._prims.scans import cumulative, recurrence, shifted
 from ..checks import check_floating
 from ..shaping import cat
 from .common import check_ordered
@@ -18,15 +30,56 @@ from .results import Chosen, CumMax, CumMin
 from .sums import total_dtype
 
 
-def _run(scan: Scan, input: Tensor, dim: int, dtype: DType) -> tuple[Tensor, ...]:
-    """Scan a real tensor, and return the results, followed by any positions."""
+def _of_sums(grad: Tensor, dim: int) -> Tensor:
+    return grad.flip(dim).cumsum(dim).flip(dim)
+
+
+def _of_products(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
+    """With no division, this is right at zeros too."""
+    input = cast(input, result._spec.dtype)
+    return shifted(result, dim, 1) * recurrence(input, grad, dim, is_reversed=True)
+
+
+def _of_log_sums(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
+    """No exponent here is positive, so nothing overflows."""
+    result = cast(result, float64)
+    links = (shifted(result, dim, -math.inf) - result).exp()
+    return (input - result).exp() * recurrence(links, grad, dim, is_reversed=True)
+
+
+def _with_rule(scan: Scan, rule: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def scanned(input: Tensor, *, dim: int, dtype: DType) -> Tensor:
+        return cumulative(contiguous(input), scan=scan, dim=dim, dtype=dtype)  # type: ignore[no-any-return]
+
+    scanned.__name__ = scan.name
+    whole = composite(scanned)
+    whole.derivative("input")(rule)
+    return whole
+
+
+_SUMS = _with_rule(CUMSUM, _of_sums)
+_PRODUCTS = _with_rule(CUMPROD, _of_products)
+_LOG_SUMS = _with_rule(LOGCUMSUMEXP, _of_log_sums)
+
+
+def _totals(scan: Callable[..., Tensor], input: Tensor, dim: int, dtype: DType) -> Tensor:
     spec = input._spec
     dim = wrap_dim(dim, len(spec.shape))
     if not spec.numel:
-        kinds = (dtype, int64) if scan.has_positions else (dtype,)
-        return tuple([empty(spec_of(kind, spec.shape)) for kind in kinds])
-    results = cumulative(contiguous(input), scan=scan, dim=dim, dtype=dtype)
-    return tuple(results) if scan.has_positions else (results,)
+        return empty(spec_of(dtype, spec.shape))
+    if not spec.shape:
+        return scan(input.unsqueeze(0), dim=dim, dtype=dtype).view(())
+    return scan(input, dim=dim, dtype=dtype)
+
+
+def _extremes(scan: Scan, input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    check_ordered(input)
+    spec = input._spec
+    dim = wrap_dim(dim, len(spec.shape))
+    if not spec.numel:
+        return empty(spec_of(spec.dtype, spec.shape)), empty(spec_of(int64, spec.shape))
+    values, found = cumulative(contiguous(detached(input)), scan=scan, dim=dim, dtype=spec.dtype)
+    return input.gather(dim, found) if is_followed(input) else values, found
 
 
 def _by_doubling(combine: Callable[[Tensor, Tensor], Tensor], input: Tensor, dim: int) -> Tensor:
@@ -53,7 +106,7 @@ def cumsum(
     dtype, shape = total_dtype(input, dtype), input._spec.shape
     if not dtype.is_complex:
         real = cast(input, dtype) if input._spec.dtype.is_complex else input
-        return _run(CUMSUM, real, dim, dtype)[0]
+        return _totals(_SUMS, real, dim, dtype)
     dim, pairs = wrap_dim(dim, len(shape)), as_pairs(cast(input, dtype))
     sums = cumsum(pairs if shape else pairs.unsqueeze(0), dim)
     return view_with(sums, spec_of(dtype, shape))
@@ -72,7 +125,7 @@ def cumprod(
     if dtype.is_complex:
         return _by_doubling(lambda a, b: a * b, cast(input, dtype), dim)
     real = cast(input, dtype) if input._spec.dtype.is_complex else input
-    return _run(CUMPROD, real, dim, dtype)[0]
+    return _totals(_PRODUCTS, real, dim, dtype)
 
 
 @op
@@ -82,8 +135,7 @@ def cummax(input: Tensor, dim: int, *, out: Sequence[Tensor] | None = None) -> C
     >>> tuple(rushlight.tensor([2, 1, 5, 5]).cummax(0))
     (tensor([2, 2, 5, 5]), tensor([0, 0, 2, 3]))
     """
-    check_ordered(input)
-    return CumMax(*_run(CUMMAX, input, dim, input._spec.dtype))
+    return CumMax(*_extremes(CUMMAX, input, dim))
 
 
 @op
@@ -93,8 +145,7 @@ def cummin(input: Tensor, dim: int, *, out: Sequence[Tensor] | None = None) -> C
     >>> tuple(rushlight.tensor([2, 3, 1]).cummin(0))
     (tensor([2, 2, 1]), tensor([0, 0, 2]))
     """
-    check_ordered(input)
-    return CumMin(*_run(CUMMIN, input, dim, input._spec.dtype))
+    return CumMin(*_extremes(CUMMIN, input, dim))
 
 
 @op
@@ -108,4 +159,4 @@ def logcumsumexp(input: Tensor, dim: int, *, out: Tensor | None = None) -> Tenso
     if dtype.is_complex:
         return _by_doubling(lambda a, b: a.logaddexp(b), input, dim)
     check_floating(dtype)
-    return _run(LOGCUMSUMEXP, input, dim, dtype)[0]
+    return _totals(_LOG_SUMS, input, dim, dtype)

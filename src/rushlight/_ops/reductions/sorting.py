@@ -12,9 +12,21 @@ from ..._core.layout import preserved_strides
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.primitives import WHERE
-from ..._prims import Tensor, apply, assign, copy, empty, from_array, positions, view
+from ..._prims import (
+    Tensor,
+    apply,
+    assign,
+    composite,
+    copy,
+    detached,
+    empty,
+    from_array,
+    positions,
+    view,
+)
 from ..._prims.indexing import take_from_rows
 from ..._prims.sorting import argselect, select
+from ..._prims.structural import shared_by_ties
 from ..blocks import blocks
 from ..layouts import finish
 from ..precision import widen
@@ -129,13 +141,14 @@ def _chosen(
     rows = _rows_to_choose_from(input, dim)
     *batch, length = rows._spec.shape
     spec = spec_of(int64, (*batch, 1))
+    keys = detached(rows)
     pieces = list(blocks(tuple(batch), _BLOCK // length)) if spec.numel else []
     if len(pieces) == 1:
-        found = finish(choose(rows), int64)
+        found = finish(choose(keys), int64)
     else:
         found = empty(spec)
         for block in pieces:
-            assign(found[block], choose(rows[block]))
+            assign(found[block], choose(keys[block]))
     shape = reduced_shape(input, reduced_dims(input, dim), keepdim)
     return view(take_from_rows(rows, found), shape, None), view(found, shape, None)
 
@@ -169,6 +182,7 @@ def _middle_of_numbers(rows: Tensor) -> Tensor:
     return ((rows == rows).sum(-1, True) - 1).clamp(min=0) >> 1
 
 
+@composite
 def _median_of_all(input: Tensor, *, skips_nan: bool) -> Tensor:
     check_ordered(input)
     dtype, last = input._spec.dtype, input._spec.numel - 1
@@ -182,6 +196,11 @@ def _median_of_all(input: Tensor, *, skips_nan: bool) -> Tensor:
     else:
         rank = apply(WHERE, row.isnan().any(0, True), last, last // 2)
     return view(finish(select(widen(row), rank), dtype), (), None)
+
+
+@_median_of_all.derivative("input")
+def _of_median(grad: Tensor, input: Tensor, result: Tensor) -> Tensor:
+    return shared_by_ties(grad, input, result, reduced_dims(input, None))
 
 
 def _median_position(rows: Tensor) -> Tensor:

@@ -2,19 +2,61 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from ..._core import promotion
 from ..._core.dtypes import Array, complex128
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, as_pairs, check_none, join_parts, parts, view_with
+from ..._prims import (
+    Tensor,
+    apply,
+    as_pairs,
+    cast,
+    check_none,
+    composite,
+    join_parts,
+    parts,
+    view_with,
+)
 from ..checks import check_inexact
+from ..elementwise.powers import SQRT
 from ..layouts import finish
 from ..precision import widen
-from ..totals import average, total
+from ..totals import average, reduced_count, total
 from .common import Dims, reduced_dims, reduced_shape
-from .moments import moments
+from .moments import centre, moments
+
+# The deviation of equal elements has a gradient of zero.
+_DEVIATION = replace(
+    SQRT, derivatives=(lambda grad, result: grad / (result * 2).masked_fill(result == 0, math.inf),)
+)
+
+
+@composite
+def _mean_and_variance(
+    input: Tensor, *, dims: tuple[int, ...], correction: float
+) -> tuple[Tensor, Tensor]:
+    if not input._spec.dtype.is_complex:
+        return moments(input, dims, correction)
+    real, imaginary = (moments(part, dims, correction) for part in parts(input))
+    mean = join_parts(real[0], imaginary[0], spec_of(complex128, real[0]._spec.shape))
+    return mean, real[1] + imaginary[1]
+
+
+@_mean_and_variance.derivative("input")
+def _of_moments(grad: Any, input: Tensor, dims: tuple[int, ...], correction: float) -> Tensor:
+    wide, count, terms = widen(input), reduced_count(input, dims), []
+    if grad[0] is not None:
+        terms.append(cast(grad[0] / count, wide.dtype))
+    if grad[1] is not None:
+        scale = cast(grad[1] / (max(count - correction, 0) / 2), wide.dtype.to_real())
+        mean = average(wide, dims, True) if wide.is_complex() else centre(input, dims)
+        terms.append((wide - mean) * scale)
+    return sum(terms[1:], terms[0])
 
 
 def _moments(
@@ -29,12 +71,7 @@ def _moments(
     elif unbiased is not None:
         raise TypeError("got both `unbiased` and `correction`, but only one is allowed")
     dims = reduced_dims(input, dim)
-    if input._spec.dtype.is_complex:
-        real, imaginary = (moments(part, dims, correction) for part in parts(input))
-        mean = join_parts(real[0], imaginary[0], spec_of(complex128, real[0]._spec.shape))
-        variance = real[1] + imaginary[1]
-    else:
-        mean, variance = moments(input, dims, correction)
+    mean, variance = _mean_and_variance(input, dims=dims, correction=correction)
     shape = reduced_shape(input, dims, keepdim)
     return mean.view(shape), variance.view(shape)
 
@@ -74,7 +111,7 @@ def std(
     tensor([2., 0.])
     """
     _, variance = _moments(input, dim, unbiased, keepdim, correction)
-    return finish(variance.sqrt(), input._spec.dtype.to_real())
+    return finish(apply(_DEVIATION, variance), input._spec.dtype.to_real())
 
 
 @op
@@ -112,7 +149,7 @@ def std_mean(
     """
     mean, variance = _moments(input, dim, unbiased, keepdim, correction)
     dtype = input._spec.dtype
-    return finish(variance.sqrt(), dtype.to_real()), finish(mean, dtype)
+    return finish(apply(_DEVIATION, variance), dtype.to_real()), finish(mean, dtype)
 
 
 def _check_weights(name: str, weights: Tensor, count: int, *, is_float: bool) -> None:

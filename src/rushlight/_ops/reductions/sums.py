@@ -10,7 +10,7 @@ from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.primitives import WHERE
 from ..._kernel.reductions import PROD, SUM
-from ..._prims import Tensor, apply, cast, clone, copy, reduce, view
+from ..._prims import Tensor, apply, cast, clone, constant_in, copy, reduce, view
 from ..checks import check_inexact
 from ..layouts import finish
 from ..naming import method_named
@@ -134,7 +134,7 @@ def prod(
         return cast(reduce(PROD, wide, dims, keepdim), dtype)
     spec = spec_of(dtype, reduced_shape(input, dims, keepdim))
     if not input._spec.numel:
-        return copy(1, spec)
+        return constant_in(copy(1, spec), input)
     for each in dims:
         wide = _multiply_by_halves(wide, each)
     return copy(wide.reshape(spec.shape), spec)

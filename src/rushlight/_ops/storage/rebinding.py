@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ..._core.spec import Spec, spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, empty, grow, over, resize
+from ..._prims import Tensor, empty, grow, is_followed, over, resize
 from ..._prims import rebind as rebind
 from ..conversion.formats import suggested_format
 from ..creation.fills import Sizes, strided_spec
@@ -91,6 +91,8 @@ def resize_(
     tensor([[0, 1],
             [2, 3]])
     """
+    if is_followed(self):
+        raise RuntimeError("cannot resize variables that require grad; use reshape()")
     shape = shape_of(sizes, size)
     if shape != self._spec.shape or memory_format is not None:
         resize(self, spec_in(self._spec.dtype, shape, memory_format))
