@@ -48,6 +48,8 @@ soak: $(VENV)/has-test core
 sweep: $(VENV)/has-test core
 	$(BIN)/python tests/opinfo/driver.py --all
 	$(BIN)/python tests/opinfo/driver.py --all --kernels
+	for way in "" --warm --kernels "--device routed"; do \
+		$(BIN)/python tests/opinfo/gradients.py --all $$way || exit 1; done
 
 bench: $(VENV)/has-bench core
 	$(BIN)/python benchmarks/run.py --save

@@ -269,6 +269,8 @@ def run(case):
 
 
 class Outcome:
+    run, exceptions, without_answer = staticmethod(run), EXCEPTIONS, UNCOMPARED
+
     def __init__(self):
         self.agreed = collections.Counter()  # By what was compared.
         self.excepted, self.uncompared = collections.Counter(), collections.Counter()  # By reason.
@@ -277,12 +279,12 @@ class Outcome:
     def count(self, case):
         """Run a case and count it. Say whether it had values, and they agreed."""
         try:
-            compared = run(case)
+            compared = self.run(case)
         except Exception as error:
             text = f"{type(error).__name__}: {' '.join(str(error).split())}"[:300]
             has_answer = not isinstance(error, NoAnswerError)
-            for name, reason, applies in EXCEPTIONS if has_answer else UNCOMPARED:
-                if name == case.info.name and applies(case, text):
+            for name, reason, applies in self.exceptions if has_answer else self.without_answer:
+                if name in (None, case.info.name) and applies(case, text):
                     (self.excepted if has_answer else self.uncompared)[reason] += 1
                     break
             else:
@@ -328,6 +330,13 @@ def run_op(name, *, everything=False, kernels=False):
     return outcome
 
 
+def show_failures(name, outcome, count):
+    if outcome.failures:
+        print(f"{name}: {len(outcome.failures)} differ, {outcome.agreed.total()} agree")
+        shown = outcome.failures[:: -(-len(outcome.failures) // count)]
+        print("".join(f"  {failure}\n" for failure in shown), end="", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -346,10 +355,7 @@ def main():
     for name in names:
         outcome = run_op(name, everything=options.all, kernels=options.kernels)
         overall.add(outcome)
-        if outcome.failures:
-            print(f"{name}: {len(outcome.failures)} differ, {outcome.agreed.total()} agree")
-            shown = outcome.failures[:: -(-len(outcome.failures) // options.show)]
-            print("".join(f"  {failure}\n" for failure in shown), end="", flush=True)
+        show_failures(name, outcome, options.show)
     print(overall)
     return bool(overall.failures)
 

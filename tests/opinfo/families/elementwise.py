@@ -63,3 +63,7 @@ UNCOMPARED = [
         lambda case, text: case.form == "strided" and "stride 1" in text,
     ),
 ]
+
+GRADIENT_EXCEPTIONS = [
+    (name, NO_COMPLEX32, needs_complex32) for name in ("complex", "view_as_complex")
+]

@@ -86,3 +86,16 @@ CHECKS = {
     "kthvalue": any_of_equals(1),
     "mode": any_of_equals(0),
 }
+
+
+def _chooses_among_equals(case, text):
+    """Each library's gradient goes to the element that it named."""
+    given = case.sample.input.detach()
+    has_ties = case.form == "expanded" or given.unique().numel() < given.numel()
+    return "not close" in text and has_ties
+
+
+GRADIENT_EXCEPTIONS = [
+    (name, "PyTorch leaves open which of several equal elements it names", _chooses_among_equals)
+    for name in ("sort", "msort", "topk", "kthvalue", "mode")
+]
