@@ -48,7 +48,17 @@ EXCEPTIONS = [
     (
         None,
         "rounding, with at most twice PyTorch's own error, or two roundings of the largest element",
-        lambda case, text: text.startswith("RoundingError"),
+        lambda case, text: "only rounded otherwise" in text,
+    ),
+    (
+        None,
+        "a higher derivative with no elements is None",
+        lambda case, text: case.form in ("second", "third") and "None, not empty" in text,
+    ),
+    (
+        None,
+        "a third derivative that is always zero is None",
+        lambda case, text: case.form == "third" and "None, not 0" in text,
     ),
 ]
 UNCOMPARED = [
@@ -69,6 +79,7 @@ def _samples(info, dtype, seed):
 def cases(info, modes, repeats=1):
     """Yield lists of a case and its repeats, which have other data."""
     supported = info.supported_backward_dtypes("cpu") or info.supported_dtypes("cpu")
+    modes = modes if info.supports_autograd else [mode for mode in modes if mode == "first"]
     for dtype in (dtype for dtype in ALL_TYPES if dtype in supported):
         for samples in zip(*[_samples(info, dtype, n) for n in range(repeats)], strict=False):
             for mode in (mode for mode in modes if dtype in MODES[mode].dtypes):

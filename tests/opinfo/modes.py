@@ -22,13 +22,9 @@ ALL_TYPES = (*DOUBLES, torch.float32, torch.complex64, torch.float16, torch.bflo
 
 # Programs count on these to refuse a changed tensor wherever PyTorch does.
 STRICT_NAMES = """
-mul div exp log tanh sigmoid sqrt rsqrt sin cos abs square reciprocal erf maximum minimum where
+mul div.no_rounding_mode exp log tanh sigmoid sqrt rsqrt sin cos abs square reciprocal erf maximum minimum where
 softmax log_softmax nn.functional.relu nn.functional.gelu nn.functional.silu mm bmm
 """
-
-
-class RoundingError(AssertionError):
-    """We are as near the exact answer as PyTorch is, or within a few roundings of it."""
 
 
 def _is_underived(error):
@@ -49,19 +45,26 @@ def _is_only_rounding(ours, theirs, exact):
 
 
 def compare_tensors(case, mine, reference, exact=None):
-    """Compare lists of tensors and None. `exact` gives PyTorch's list in double precision."""
-    compared, rounded = NO_GRADIENT, None
+    """Compare lists of tensors and None. `exact` gives PyTorch's list in double precision.
+
+    A kind of difference that may be listed is raised last, so that it hides no other.
+    """
+    compared, listed = NO_GRADIENT, None
     for number, (ours, theirs) in enumerate(zip(mine, reference, strict=True)):
         ours, theirs = as_torch(ours), as_torch(theirs)
         if theirs is None:
             assert ours is None or not ours.any(), f"derivative {number} should be None"
             continue
-        assert ours is not None, f"derivative {number} is None" + ", not 0" * (not theirs.any())
+        tolerance = driver.tolerance(case.info, case.dtype, theirs.dtype)
+        if ours is None:
+            is_zero = _is_close(theirs, torch.zeros_like(theirs), tolerance)
+            assert is_zero, f"derivative {number} is None"
+            listed = f"derivative {number} is None, not {'0' if theirs.numel() else 'empty'}"
+            continue
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), (
             f"derivative {number} is {ours.dtype}{list(ours.shape)}"
         )
         compared = VALUES if compared == NO_GRADIENT else compared
-        tolerance = driver.tolerance(case.info, case.dtype, theirs.dtype)
         if _is_close(ours, theirs, tolerance):
             continue
         if exact is not None and theirs.dtype not in DOUBLES:
@@ -70,17 +73,14 @@ def compare_tensors(case, mine, reference, exact=None):
                 compared = WIDE_VALUES
                 continue
             if _is_only_rounding(ours, theirs, wide):
-                rounded = number
+                listed = f"derivative {number} is only rounded otherwise"
                 continue
         known = theirs.isfinite()
         if _is_close(ours[known], theirs[known], tolerance):
-            raise AssertionError(
-                f"derivative {number} differs only where PyTorch's is not finite: "
-                f"{ours[~known][:4].tolist()}, not {theirs[~known][:4].tolist()}"
-            )
+            listed = f"derivative {number} differs only where PyTorch's is not finite"
+            continue
         torch.testing.assert_close(ours, theirs, equal_nan=True, **tolerance)
-    if rounded is not None:
-        raise RoundingError(f"derivative {rounded} is rounded otherwise")
+    assert listed is None, listed
     return compared
 
 
@@ -119,7 +119,9 @@ def compare(case, derive, arrange=None, active=None, form="function"):
 def _of_order(order):
     def derive(trial, outputs):
         for seed in range(1, order):
-            outputs = trial.pull(outputs, seed, creates=True)
+            leaves = list(trial.leaves)
+            pairs = zip(leaves, trial.pull(outputs, seed, creates=True), strict=True)
+            outputs = [leaf.new_zeros(leaf.shape) if grad is None else grad for leaf, grad in pairs]
         return trial.pull(outputs)
 
     return derive
@@ -183,7 +185,7 @@ def changes(case):
             assert theirs is None, f"only we refuse a change to tensor {number} of {count}"
             compared = REFUSALS
         else:
-            is_strict = case.info.name in STRICT_NAMES.split()
+            is_strict = case.info.full_name in STRICT_NAMES.split()
             assert theirs is not None or not is_strict, f"we allow a change to tensor {number}"
             compare_tensors(case, ours, reference)
     return compared

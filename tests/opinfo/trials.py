@@ -87,7 +87,7 @@ class Trial:
 
         If this `creates` a graph, the cotangents join the leaves.
         """
-        followed = [(n, t) for n, t in enumerate(outputs) if t is not None and is_inexact(t)]
+        followed = [(n, t) for n, t in enumerate(outputs) if is_inexact(t)]
         cotangents = [self.noise(tensor, 97 * seed + n) for n, tensor in followed]
         leaves = list(self.leaves)
         if creates:
@@ -103,8 +103,9 @@ class Trial:
 @functools.lru_cache(maxsize=256)
 def _noise(shape, is_complex, seed):
     generator = torch.Generator().manual_seed(seed)
-    # With seven bits, every float type holds these exactly.
-    real, imaginary = torch.randint(-127, 128, (2, *shape), generator=generator).double() / 64
+    # Every float type holds these exactly, and none is zero.
+    halves = torch.randint(-128, 128, (2, *shape), generator=generator).double() + 0.5
+    real, imaginary = halves / 64
     return torch.complex(real, imaginary) if is_complex else real
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._core import layout
+from .._core.dtypes import widened
 from .._core.spec import Spec, spec_of
 from .._history.windows import Window
 from .._kernel.primitives import ADD
@@ -118,14 +119,19 @@ def _placed(holder: Spec, dense: Tensor | None, parts: list[Part]) -> Tensor:
     parts = [part for part in parts if part[1]._spec.numel]
     if (padded := _padded(holder, parts)) is not None:
         return padded if dense is None else dense + padded
-    result = copy(0 if dense is None else dense, holder)
+    result = copy(0 if dense is None else dense, _widened(holder))
     for window, grad, offsets in parts:
-        target = view_with(result, window.spec, window.offset)
+        target = view_with(result, _widened(window.spec), window.offset)
         if offsets is None:
             _add_to(target, grad, _MOST_WRITES)
         else:
-            scatter(target, window.spec, offsets, grad, ADD)
-    return result
+            scatter(target, target._spec, offsets, grad, ADD)
+    return laid_out(result, holder)
+
+
+def _widened(spec: Spec) -> Spec:
+    """Half types add up in float32, or a row that is used often would stop growing."""
+    return spec_of(widened(spec.dtype), spec.shape, spec.strides)
 
 
 def _padded(holder: Spec, parts: list[Part]) -> Tensor | None:

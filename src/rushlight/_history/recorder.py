@@ -150,8 +150,8 @@ class Recorder(Interceptor):
             self._by_tensor[id(result)] = result, _DETACHED
         elif (known := self._by_tensor.get(id(tensor))) is not None:
             self._by_tensor[id(result)] = result, known[1]
-            use = self._use_of(result)
-            if use is not None and (use.shift or use.spec is not use.base):
+            # Even the same strides may mean other elements, as when an expanded tensor is flipped.
+            if (use := self._use_of(result)) is not None:
                 self._check_plain(use)
         return result
 

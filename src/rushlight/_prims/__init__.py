@@ -4,7 +4,7 @@ from .._lazy.base import Tensor
 from .._lazy.state import call_user, untraceable, warn
 from .assembly import join_parts
 from .calls import is_followed
-from .composites import composite, constant_in, underived
+from .composites import apart, composite, constant_in, underived
 from .elementwise import (
     Operand,
     apply,
@@ -45,13 +45,14 @@ from .memory import (
 )
 from .structural import assemble, check_none, gather, positions, reduce
 from .views import as_pairs, broadcast, detached, empty, parts, view, view_with
-from .writing import assign, check_distinct, scatter
+from .writing import assign, check_distinct, scatter, scatter_nothing
 
 __all__ = [
     "Operand",
     "Tensor",
     "adopt",
     "alias",
+    "apart",
     "apply",
     "array_of",
     "as_operand",
@@ -102,6 +103,7 @@ __all__ = [
     "result_spec",
     "result_type",
     "scatter",
+    "scatter_nothing",
     "storage_of",
     "underived",
     "untraceable",

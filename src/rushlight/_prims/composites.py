@@ -10,6 +10,7 @@ from .._lazy.base import Tensor
 from . import calls
 from .calls import Call, Prim
 from .derivatives import zero
+from .elementwise import clone
 from .views import view_with
 
 
@@ -65,6 +66,11 @@ _underived.derivative("value")(lambda grad: None)
 def constant_in(value: Tensor, *sources: Any) -> Tensor:
     """Give a tensor that an op has made a derivative of zero for each of some sources."""
     return _constant_in(value, *sources) if calls.is_followed(*sources) else value
+
+
+def apart(tensor: Tensor) -> Tensor:
+    """Return a tensor for rules to save, if programs are free to change it afterwards."""
+    return clone(tensor) if calls.is_followed(tensor) else tensor
 
 
 def underived(value: Tensor, *sources: Any) -> Tensor:

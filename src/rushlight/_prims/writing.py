@@ -15,7 +15,8 @@ from .._lazy.base import Tensor, TensorBase
 from .._lazy.device import refuse_mix
 from . import calls
 from .calls import Call, Prim
-from .elementwise import Operand, cast, copy
+from .composites import constant_in
+from .elementwise import Operand, cast, clone, copy
 from .structural import paired_offsets
 from .views import as_pairs, view
 
@@ -119,6 +120,14 @@ def scatter(
     source._spec.broadcast_to(layout.shape)
     if layout.numel:
         calls.invoke(ScatterCall(layout, combine), [target, offsets, cast(source, layout.dtype)])
+    else:
+        scatter_nothing(target, source)
+
+
+def scatter_nothing(target: Tensor, source: Operand) -> None:
+    """Stand for a scatter to no places, which still gives its source a gradient, of zero."""
+    if calls.is_followed(source):
+        assign(target, constant_in(clone(target), source), is_fresh=True)
 
 
 def check_distinct(target: Tensor) -> None:

@@ -39,3 +39,11 @@ UNCOMPARED = [
         lambda case, text: "out" in case.form and case.sample.kwargs.get("as_tuple"),
     ),
 ]
+
+GRADIENT_UNCOMPARED = [
+    (
+        "take_along_dim",
+        "PyTorch cannot flatten a tensor with these strides",
+        lambda case, text: "view size is not compatible" in text,
+    ),
+]

@@ -14,6 +14,7 @@ from ..._kernel.primitives import MUL
 from ..._prims import (
     Operand,
     Tensor,
+    apart,
     apply,
     as_operand,
     as_pairs,
@@ -93,6 +94,7 @@ def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
     """
     check_same_dtype(dtype_of(abs), dtype_of(angle))
     spec = result_spec([abs, angle], _complex_dtype(abs._spec.dtype))
+    abs, angle = apart(abs), apart(angle)
     return join_parts(apply(MUL, abs, apply(COS, angle)), apply(MUL, abs, apply(SIN, angle)), spec)
 
 

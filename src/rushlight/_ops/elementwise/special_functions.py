@@ -9,7 +9,7 @@ from ..._dispatch import op
 from ..._kernel import maths
 from ..._kernel.builder import where
 from ..._kernel.primitives import Primitive
-from ..._prims import Tensor, apply
+from ..._prims import Tensor, apart, apply
 from .common import float_function, on_tensors
 
 __all__ = ["digamma", "erf", "erfc", "erfinv", "i0", "lgamma"]
@@ -130,7 +130,7 @@ def ndtr(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     >>> rushlight.special.ndtr(rushlight.tensor([0.0, 1.0]))
     tensor([0.5000, 0.8413])
     """
-    return on_tensors(NDTR, input)
+    return on_tensors(NDTR, apart(input))
 
 
 @op

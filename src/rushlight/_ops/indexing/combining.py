@@ -26,6 +26,7 @@ from ..._prims import (
     is_followed,
     is_quantized,
     scatter,
+    scatter_nothing,
     view,
 )
 from ..._prims.indexing import search
@@ -58,6 +59,7 @@ def combine(
         raise NotImplementedError(f"the reduction {mode!r} is not supported for {dtype}")
     source._spec.broadcast_to(layout.shape)
     if not layout.numel:
+        scatter_nothing(input, source)
         return
     is_recorded = is_followed(input, source)
     needs_workspace = dtype._is_half or mode == "mean" or (dtype.is_complex and mode == "prod")

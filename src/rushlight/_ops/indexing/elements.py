@@ -161,6 +161,7 @@ def _scatter(
     if isinstance(src, Tensor):
         check_same_dtype(input._spec.dtype, src._spec.dtype, "source")
     if not index._spec.numel:
+        _prims.scatter_nothing(input, src)
         return input
     if isinstance(src, Tensor):
         _check_covers(src, "source", index, None)

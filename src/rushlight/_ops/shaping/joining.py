@@ -12,7 +12,7 @@ from ..._core.layout import wrap_dim
 from ..._core.promotion import promote_types
 from ..._core.spec import Spec, spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, cast, empty, positions
+from ..._prims import Tensor, cast, constant_in, empty, positions
 from ..._prims.indexing import search
 from ..._prims.joining import concatenate as join
 from ..checks import check_rank
@@ -65,14 +65,16 @@ def _agreement(specs: tuple[Spec, ...], dim: int) -> tuple[Spec, int, bool]:
 def _join(tensors: Sequence[Tensor], dim: int) -> Tensor:
     distinct = tuple({tensor._spec: None for tensor in tensors})
     example, dim, channels_last = _agreement(distinct, dim)
-    dtype = example.dtype
+    dtype, empties = example.dtype, []
     if len(distinct) == 1:
         length = example.shape[dim] * len(tensors)
     else:
+        empties = [tensor for tensor in tensors if not tensor._spec.numel]
         tensors = [cast(tensor, dtype) for tensor in tensors if tensor._spec.shape != _LEGACY_EMPTY]
         length = sum([tensor._spec.shape[dim] for tensor in tensors])
     shape = replaced(example.shape, dim, length)
-    return _joined(tensors, dim, spec_of(dtype, shape, format_strides(shape, channels_last)))
+    spec = spec_of(dtype, shape, format_strides(shape, channels_last))
+    return constant_in(_joined(tensors, dim, spec), *empties)
 
 
 def _joined(pieces: Sequence[Tensor], dim: int, spec: Spec) -> Tensor:
