@@ -97,5 +97,13 @@ def _chooses_among_equals(case, text):
 
 GRADIENT_EXCEPTIONS = [
     (name, "PyTorch leaves open which of several equal elements it names", _chooses_among_equals)
-    for name in ("sort", "msort", "topk", "kthvalue", "mode")
+    for name in ("sort", "msort", "topk", "kthvalue", "mode", "median", "nanmedian")
+]
+GRADIENT_EXCEPTIONS += [
+    (name, reason, lambda case, text, mode=mode: case.form in mode and "is not finite" in text)
+    for name, mode, reason in [
+        ("logcumsumexp", ["third"], "PyTorch takes the logarithm of a zero, and gives NaN"),
+        ("nanmean", ["expanded"], "in a slice that is all NaN, the gradient is 0 and not NaN"),
+        ("cov", ["second", "third"], "with no degrees of freedom, infinities and NaN differ"),
+    ]
 ]

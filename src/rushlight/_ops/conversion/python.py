@@ -9,7 +9,7 @@ import numpy as np
 from ..._core.dtypes import Array, float64
 from ..._dispatch import op
 from ..._dispatch.signs import frozen
-from ..._prims import Tensor, export_array
+from ..._prims import Tensor, clone, export_array, is_followed, underived
 from ..creation.data import as_tensor
 from ..precision import values_of
 from ..scalars import check_constant, check_fits
@@ -65,7 +65,12 @@ def wrap_array(self: Tensor, array: Array, context: Any = None, is_scalar: bool 
     >>> numpy.sqrt(rushlight.tensor([4.0]))
     tensor([2.])
     """
-    return as_tensor(array)
+    return _wrapped(as_tensor(array), self)
+
+
+@op(aliases=True)
+def _wrapped(result: Tensor, source: Tensor) -> Tensor:
+    return underived(clone(result), source) if is_followed(source) else result
 
 
 def _only_element(tensor: Tensor) -> Any:

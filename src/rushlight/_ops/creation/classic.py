@@ -13,7 +13,7 @@ from ..._core.settings import settings
 from ..._dispatch import op
 from ..._history.edges import viewed_as
 from ..._lazy.base import TensorBase
-from ..._prims import Tensor, view_with
+from ..._prims import Tensor, detached
 from .data import as_tensor
 from .fills import empty
 from .options import strided
@@ -28,7 +28,8 @@ def new(self: Tensor, *arguments: Any, device: DeviceLike = None) -> Tensor:
     >>> rushlight.tensor([1]).new([4, 5])
     tensor([4, 5])
     """
-    return _construct(self._spec.dtype, arguments, device)
+    made = _construct(self._spec.dtype, arguments, device)
+    return made if arguments and isinstance(arguments[0], Tensor) else detached(made)
 
 
 def _construct(dtype: DType, arguments: tuple[Any, ...], device: DeviceLike) -> Tensor:
@@ -41,7 +42,7 @@ def _construct(dtype: DType, arguments: tuple[Any, ...], device: DeviceLike) -> 
     if isinstance(data, Tensor):
         if data._spec.dtype is not dtype:
             raise TypeError(f"expected a tensor of {dtype}, but got one of {data._spec.dtype}")
-        return view_with(data, data._spec)
+        return data[...]
     if not hasattr(data, "__len__"):
         raise TypeError(f"expected sizes or a sequence of data, but got {type(data).__name__}")
     return as_tensor(data, dtype, device)

@@ -10,12 +10,13 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..._core.expectations import is_pytorch_program
 from ..._dispatch import op
+from ..._history.edges import mark_views
 from ..._prims import Tensor
 from .. import elementwise, linalg, shaping
 from . import reductions
 from .arrays import dtype_from, numpy_dtype
 from .operands import WEAK_SCALARS, promoted
-from .through_numpy import REFUSALS, NoMapping, call_numpy
+from .through_numpy import REFUSALS, NoMapping, call_numpy, noting_loss
 
 
 def _axes(axis: Any, rank: int) -> tuple[int, ...]:
@@ -194,8 +195,12 @@ def _outline(thing: Any) -> Any:
 
 
 @op
-def _as_op(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tensor:
-    options = {name: value for name, value in kwargs.items() if name != "out" or value is not None}
+def _as_op(
+    function: Callable[..., Any], args: tuple[Any, ...], names: list[str], values: list[Any]
+) -> Tensor:
+    """The keywords come as two lists, since tensors in a dict would get no gradients."""
+    pairs = zip(names, values, strict=True)
+    options = {name: value for name, value in pairs if name != "out" or value is not None}
     return _MAPPED[function](*args, **options)
 
 
@@ -219,14 +224,18 @@ def array_function(
     if function in _OF_LAYOUT_ALONE and not kwargs:
         return undispatched(*map(_outline, args))
     if is_pytorch_program():  # PyTorch lacks this protocol, so its programs expect arrays.
-        return undispatched(*args, **kwargs)
+        return noting_loss(undispatched(*args, **kwargs), args, kwargs)
     if function is np.empty_like and isinstance(kwargs.get("dtype"), list):
         # Dask's `argmax` tries this, and keeps its parts as tensors only if it is refused.
         raise TypeError("empty_like: a tensor cannot have a structured type")
     if function in _MAPPED:
         try:
-            return _as_op(function, args, kwargs)
+            result = _as_op(function, args, [*kwargs], [*kwargs.values()])
         except REFUSALS:
             pass
+        else:
+            if args and isinstance(args[0], Tensor):
+                mark_views(result, args[0], True)
+            return result
     gives_tensors = function in _MAPPED or function in _ALSO_GIVING_TENSORS
     return call_numpy(undispatched, args, kwargs, gives_tensors=gives_tensors)

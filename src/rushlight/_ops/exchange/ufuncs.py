@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._dispatch import op
-from ..._prims import Tensor, assign
+from ..._prims import Tensor, is_followed
 from .. import elementwise
 from ..linalg import matmul
 from . import reductions
@@ -23,7 +23,7 @@ def _sign(input: Tensor) -> Tensor:
 
 def _power(base: Tensor, exponent: Tensor) -> Tensor:
     is_integer = base._spec.dtype._is_integer
-    if exponent._spec.shape and not is_integer:
+    if (exponent._spec.shape or is_followed(exponent)) and not is_integer:
         return base.pow(exponent)
     if exponent._spec.shape or (is_integer and exponent < 0):  # NumPy refuses a negative one.
         raise NoMapping
@@ -107,18 +107,15 @@ def _as_op(ufunc: np.ufunc, inputs: tuple[Any, ...], options: dict[str, Any]) ->
     )
     if len(set(working)) > 1:
         raise NoMapping
-    result = _OPS[ufunc](*in_dtype(operands, working[0]))
-    if out is None:
-        return result
-    assign(out, result)
-    return out
+    return _OPS[ufunc](*in_dtype(operands, working[0]))
 
 
 def run_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
     """Run a ufunc with NumPy's meaning throughout, as an op if there is one."""
     try:
         if method == "__call__":
-            return _as_op(ufunc, inputs, options)
+            result, (out,) = _as_op(ufunc, inputs, options), options.get("out", (None,))
+            return result if out is None else out.copy_(result)
         if method == "reduce" and ufunc in _REDUCTIONS:
             return _REDUCTIONS[ufunc](*inputs, **({"axis": 0} | options))
     except REFUSALS:

@@ -17,7 +17,9 @@ from ..._prims import (
     as_pairs,
     cast,
     check_none,
+    clone,
     composite,
+    is_followed,
     join_parts,
     parts,
     view_with,
@@ -207,6 +209,7 @@ def cov(
     weights = fweights
     if fweights is not None:
         _check_weights("fweights", fweights, count, is_float=False)
+        weights = clone(fweights) if is_followed(input, aweights) else fweights
     if aweights is not None:
         _check_weights("aweights", aweights, count, is_float=True)
         dtype, aweights = promotion.promote_types(dtype, aweights.dtype), widen(aweights)
