@@ -1,30 +1,32 @@
 """No function loses a gradient silently, whether or not PyTorch has it or has samples for it."""
 
 import inspect
+import re
 import warnings
 
 import numpy as np
 import pytest
 
 import rushlight
+import rushlight.array_api
 from opinfo.driver import tensors_in
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-# These mean to give values with no history.
+# These mean to give values with no history or, in the case of `normal`, a gradient of zero.
 DETACHING = """
-asarray detach detach_ from_dlpack from_numpy new_tensor tensor linspace logspace quantize
+asarray detach detach_ from_dlpack from_numpy new_tensor tensor linspace logspace quantize normal
 """
 # These take a tensor, but change some state, or depend on more than the values.
 UNSUITABLE = """
 backward empty_like new_empty new requires_grad_ set_default_device set_printoptions save
 share_memory_ resize_ resize_as_ Tensor
 """
-_OTHERS = ("linalg", "signal", "nn")
+_FILES = re.compile(r"(_ops|_array_api)/(?!linalg|signal|nn|fourier|cuda)")
 
 
 def _arguments(x, y):
-    at = rushlight.tensor([1, 0, 1])
+    at = rushlight.tensor([1, 2, 0])
     yield from [(x,), (x, y), (x, 0), (x, 1), (x, 0.3), (x, y, y * y), (x, y, 0.3), (x, 0, 1)]
     yield from [([x, y],), (x, (9,)), (x, 0, at), (x, 0, at, y), (x > 0.5, x, y), (x, y[0, 0])]
     yield from [(x, x > 0.5, y[0, 0]), (x, 0, 1, 2), (x[0], y[0]), (x[0, 0], y[0, 0], 3), (x, at)]
@@ -70,31 +72,29 @@ def _check(function):
     return count
 
 
-def _functions(namespace):
-    left_out = DETACHING.split() + UNSUITABLE.split()
-    for name in dir(namespace):
-        function = getattr(namespace, name)
-        is_op = inspect.isfunction(function) and (
-            "._ops." in function.__module__ or "_array_api" in function.__module__
-        )
-        if is_op and name not in left_out and not name.startswith(("_", "set_")):
-            if function.__module__.split(".")[2] not in (*_OTHERS, "fourier", "cuda"):
-                yield name, function
+def _functions():
+    """Return the public functions and methods that work on tensors, by their names."""
+    found = {}
+    for namespace in (rushlight, rushlight.Tensor, rushlight.special, rushlight.array_api):
+        for name in set(dir(namespace)) - {*DETACHING.split(), *UNSUITABLE.split()}:
+            function = getattr(namespace, name)
+            code = (
+                getattr(inspect.unwrap(function), "__code__", None) if callable(function) else None
+            )
+            if code and _FILES.search(code.co_filename) and not name.startswith(("_", "set_")):
+                found.setdefault(function, f"{namespace.__name__}.{name}")
+    return {name: function for function, name in found.items()}
 
 
-@pytest.mark.parametrize("namespace", ["Tensor", "special", "array_api", None])
-def test_gradients_match_differences(namespace):
-    import rushlight.array_api
-
-    seen = set() if namespace == "Tensor" else {f for _, f in _functions(rushlight.Tensor)}
+def test_gradients_match_differences():
     compared, wrong = 0, []
-    for name, function in _functions(getattr(rushlight, namespace) if namespace else rushlight):
+    for name, function in _functions().items():
         try:
-            compared += function not in seen and _check(function)
+            compared += bool(_check(function))
         except AssertionError as error:
             wrong.append(f"{name}: {error}")
     assert not wrong, "\n".join(wrong)
-    assert compared
+    assert compared > 500
 
 
 NUMPY_CALLS = [

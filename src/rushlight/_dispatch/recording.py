@@ -37,6 +37,11 @@ def recorded(
         ]
     if schema.aliases and (found := _as_views(context, schema, args, kwargs, tensors)):
         return found
+    if schema.writes and any(each is tensors[0] for each in overlapping):
+        raise RuntimeError(
+            "several elements of the target share one memory location, and it requires grad; "
+            "clone() it before writing"
+        )
     return _recorded(context, schema, args, kwargs, tensors, active, overlapping)
 
 

@@ -227,3 +227,6 @@ def pinned(tensor: Tensor) -> Tensor:
         )
     gpu: Any = interface_of(available_device("cuda"))
     return gpu.pinned(tensor)  # type: ignore[no-any-return]
+
+
+pinned.prim.derivative("tensor")(lambda grad: grad)  # type: ignore[attr-defined]

@@ -7,7 +7,7 @@ from ..._core import layout
 from ..._core.dtypes import float32
 from ..._core.spec import Spec
 from ..._dispatch import op
-from ..._prims import Tensor
+from ..._prims import Tensor, composite
 from ..creation.options import (
     FORMAT_RANKS,
     MemoryFormat,
@@ -57,6 +57,14 @@ def contiguous(self: Tensor, memory_format: MemoryFormat = contiguous_format) ->
     return _prims.copy(self, spec_in(self._spec.dtype, self._spec.shape, memory_format))
 
 
+@composite
+def _still_quantized(input: Tensor) -> Tensor:
+    return input._storage.value.packed.copied(input)  # type: ignore[no-any-return, union-attr]
+
+
+_still_quantized.derivative("input")(lambda grad: grad)
+
+
 @op
 def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
     """Return a dense copy, by default in the same memory order.
@@ -69,5 +77,5 @@ def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor
     """
     spec, packed = spec_like(input, None, memory_format), input._storage.value.packed
     if packed is not None and spec.numel and spec.strides == input._spec.strides:
-        return packed.copied(input) if spec.dtype is float32 else _prims.copy(input, spec)
+        return _still_quantized(input) if spec.dtype is float32 else _prims.copy(input, spec)
     return _prims.copy(input, spec)
