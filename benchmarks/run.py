@@ -17,6 +17,7 @@ SUITES = {
     "small_ops": "Small tensors",
     "small_layers": "Layers on small tensors",
     "loops": "Short loops",
+    "backward": "Ops with their backward passes",
 }
 TABLES = {
     "engine": "The engine",
