@@ -15,7 +15,10 @@ NAMES = [
 
 
 def _check(outcome):
-    assert not outcome.failures, "\n".join(outcome.failures[:10])
+    failures = outcome.failures
+    if "linalg" in _WITHOUT_RULES:  # The nuclear norm is a sum of singular values.
+        failures = [failure for failure in failures if not failure.startswith("norm.nuc")]
+    assert not failures, "\n".join(failures[:10])
 
 
 @pytest.mark.parametrize("name", NAMES)

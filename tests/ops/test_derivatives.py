@@ -31,7 +31,7 @@ def derivatives(lib, call, inputs, order):
         outputs = [each for each in outputs if each.requires_grad]
         weights = [(lib.arange(t.numel()) % 5 + 1).view(t.shape).to(t.dtype) for t in outputs]
         outputs = lib.autograd.grad(
-            outputs, leaves, weights, create_graph=True, materialize_grads=True
+            outputs, leaves, weights, create_graph=order > 1, materialize_grads=True
         )
         found += [each.detach() for each in outputs]
     return found
@@ -103,9 +103,9 @@ def test_infinities_and_nan(call):
 
 @pytest.mark.parametrize(
     "call",
-    _calls(
-        "x.abs() | x.sgn() | x.angle() | x.norm(dim=1) | x.prod(1) | x.cumprod(1) | x.std(1) | x**2 | x**0"
-    ),
+    _calls("""
+x.abs() | x.sgn() | x.angle() | x.norm(dim=1) | x.prod(1) | x.cumprod(1) | x.std(1) | x**2 | x**0
+"""),
 )
 def test_complex_zeros(call):
     agree(call, torch.tensor(ROWS).double() * (1 - 2j))

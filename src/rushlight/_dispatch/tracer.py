@@ -10,7 +10,7 @@ from .._lazy.base import TensorBase, over
 from .._lazy.state import Context
 from .._prims.calls import Call, Interceptor, invoke
 from .._prims.host import ConstantCall
-from .traces import Instruction, Trace
+from .traces import Instruction, Trace, registers_in
 
 _MOST_INSTRUCTIONS = 512
 _LARGEST_CONSTANT = 4096  # In bytes.
@@ -97,7 +97,7 @@ class Tracer(Interceptor):
         """Return the trace, if there is one. An op that `must_act` has none without a prim."""
         outline = self._outline(result)
         self._known.clear()
-        is_idle = not self._instructions and (must_act or type(outline) is not int)
+        is_idle = not self._instructions and (must_act or not registers_in(outline))
         if not self._is_valid or is_idle:
             return None
         return Trace(self._instructions, self._registers[self._inputs :], outline, self._twins)

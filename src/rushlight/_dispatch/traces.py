@@ -82,16 +82,16 @@ class Trace:
         return _filled(self._outline, registers)
 
     def _shorten(self, device: DeviceInterface, tensors: list[Any]) -> None:
-        shortcut = device.shortcut(self, tensors, _registers_in(self._outline))
+        shortcut = device.shortcut(self, tensors, registers_in(self._outline))
         if shortcut is not None:
             self._short_outline = _renumbered(self._outline, shortcut.places)
             self._shortcut = shortcut
 
 
-def _registers_in(outline: Any) -> list[int]:
+def registers_in(outline: Any) -> list[int]:
     if type(outline) is not tuple:
         return [] if outline is None else [outline]
-    return [number for each in outline[1] for number in _registers_in(each)]
+    return [number for each in outline[1] for number in registers_in(each)]
 
 
 def _renumbered(outline: Any, places: dict[int, int]) -> Any:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from .._core import spec as specs
-from .._core.dtypes import DType, bool_, int64
+from .._core.dtypes import DType, bool_, int32, int64
 from .._core.settings import settings
 from .._core.spec import Spec
 from .._kernel.primitives import ADD
@@ -95,10 +95,23 @@ def shared_by_ties(grad: Tensor, x: Tensor, result: Tensor, dims: tuple[int, ...
     return (_kept(grad, x._spec, dims) / reduce(SUM, is_tied.long(), dims, True)).where(is_tied, 0)
 
 
+def product_of_others(x: Tensor, combined: Callable[[Reduction, Tensor], Tensor]) -> Tensor:
+    """Return the product of each element's companions, given what reduces over it and them.
+
+    This is quick, but at a zero its own derivative is wrong.
+    """
+    is_zero = x == 0
+    factors, zeros = x.masked_fill(is_zero, 1), cast(is_zero, int32)
+    return (combined(PROD, factors) / factors).where(combined(SUM, zeros) == zeros, 0)
+
+
 def _of_product(grad: Tensor, x: Tensor, dims: tuple[int, ...]) -> Tensor:
-    """Multiply all the other elements, since dividing by this one would fail at 0."""
     if not (dims and x._spec.numel):
         return _kept(grad, x._spec, dims)
+    if not calls.is_followed(x):
+        others = product_of_others(x, lambda reduction, each: reduce(reduction, each, dims, True))
+        return _kept(grad, x._spec, dims) * others
+    # With no division, this can be differentiated again.
     last = tuple(range(-len(dims), 0))
     rows = x.movedim(dims, last)
     flat = rows.flatten(last[0])

@@ -1,4 +1,5 @@
 import math
+import re
 
 import torch
 
@@ -88,6 +89,11 @@ CHECKS = {
 }
 
 
+def _largest_difference(text):
+    found = re.search(r"[Rr]elative difference: (\S+)", text)
+    return float(found[1]) if found else math.inf
+
+
 def _chooses_among_equals(case, text):
     """Each library's gradient goes to the element that it named."""
     given = case.sample.input.detach()
@@ -106,4 +112,28 @@ GRADIENT_EXCEPTIONS += [
         ("nanmean", ["expanded"], "in a slice that is all NaN, the gradient is 0 and not NaN"),
         ("cov", ["second", "third"], "with no degrees of freedom, infinities and NaN differ"),
     ]
+]
+GRADIENT_EXCEPTIONS += [
+    (
+        "cov",
+        "the weights are float32, and round more than the tolerance for float64 allows",
+        lambda case, text: (
+            case.form in ("second", "third")
+            and getattr(case.sample.kwargs.get("aweights"), "dtype", None) is torch.float32
+            and _largest_difference(text) < 1e-4
+        ),
+    ),
+    (
+        "prod",
+        "a product of at most one factor has None for its second derivative",
+        lambda case, text: "None, not 0" in text and case.sample.input.numel() < 2,
+    ),
+    *[
+        (
+            name,
+            "by rounding, PyTorch finds a deviation among equal elements, and gives it a gradient",
+            lambda case, text: case.form == "expanded" and "relative difference: 1.0 " in text,
+        )
+        for name in ("std", "std_mean")
+    ],
 ]

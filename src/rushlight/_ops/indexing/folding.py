@@ -9,10 +9,11 @@ from typing import Any
 
 from ..._kernel.primitives import ADD, MUL
 from ..._kernel.reductions import Reduction
-from ..._prims import Tensor, cast, clone, composite, copy, empty, positions, scatter
+from ..._prims import Tensor, cast, clone, composite, copy, empty, is_followed, positions, scatter
 from ..._prims.indexing import multiplied_at, take_from_rows
 from ..._prims.scans import recurrence
 from ..._prims.sorting import argsort
+from ..._prims.structural import product_of_others
 from ..shaping import cat
 from .offsets import anywhere
 
@@ -34,18 +35,29 @@ def products_at(values: Tensor, places: Tensor, source: Tensor) -> Tensor:
 def _of_products(
     grad: Tensor, values: Tensor, places: Tensor, source: Tensor
 ) -> tuple[Tensor, ...]:
-    """Multiply each factor's companions, since dividing by its own value would fail at zero."""
     count = values._spec.numel
-    places = cat([positions(count), places])
-    order = argsort(places, count=places._spec.numel, descending=False)
-    factors, places = (take_from_rows(each, order) for each in (cat([values, source]), places))
-    factors, is_first = factors.conj(), order < count
-    is_last = is_first.roll(-1)
-    before = recurrence(factors.roll(1).masked_fill(is_first, 0), cast(is_first, grad.dtype), 0)
-    ends = take_from_rows(grad, places).where(is_last, 0)
-    after = recurrence(factors.masked_fill(is_first, 0), ends, 0, is_reversed=True)
-    grads = _scattered(empty(before._spec), order, before * after)
+    factors, places = cat([values, source]).conj(), cat([positions(count), places])
+
+    def combined(reduction: Reduction, each: Tensor) -> Tensor:
+        totals = _scattered(each[:count], places[count:], each[count:], reduction.combine)
+        return take_from_rows(totals, places)
+
+    if factors.is_complex() or is_followed(factors):
+        others = _others_without_dividing(factors, places, count)
+    else:
+        others = product_of_others(factors, combined)
+    grads = take_from_rows(grad, places) * others
     return grads[:count], grads[count:]
+
+
+def _others_without_dividing(factors: Tensor, places: Tensor, count: int) -> Tensor:
+    """Multiply what comes before and after each factor. The first `count` each start a product."""
+    order = argsort(places, count=places._spec.numel, descending=False)
+    factors, is_first = take_from_rows(factors, order), order < count
+    starts, ends = (cast(each, factors.dtype) for each in (is_first, is_first.roll(-1)))
+    before = recurrence(factors.roll(1).masked_fill(is_first, 0), starts, 0)
+    after = recurrence(factors.masked_fill(is_first, 0), ends, 0, is_reversed=True)
+    return _scattered(empty(before._spec), order, before * after)
 
 
 @composite

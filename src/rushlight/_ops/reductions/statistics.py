@@ -17,9 +17,7 @@ from ..._prims import (
     as_pairs,
     cast,
     check_none,
-    clone,
     composite,
-    is_followed,
     join_parts,
     parts,
     view_with,
@@ -209,7 +207,6 @@ def cov(
     weights = fweights
     if fweights is not None:
         _check_weights("fweights", fweights, count, is_float=False)
-        weights = clone(fweights) if is_followed(input, aweights) else fweights
     if aweights is not None:
         _check_weights("aweights", aweights, count, is_float=True)
         dtype, aweights = promotion.promote_types(dtype, aweights.dtype), widen(aweights)
@@ -222,7 +219,8 @@ def cov(
         check_none(weight == 0, _refuse_zero, weight)
         deviations = matrix - total(matrix * weights, (1,), True) / weight
         weighted = deviations * weights
-        used = correction if aweights is None else correction * (weights * aweights).sum() / weight
+        is_plain = aweights is None or not correction
+        used = correction if is_plain else correction * (weights * aweights).sum() / weight
         freedom = (weight - used).clamp(min=0)
     covariances = deviations @ weighted.t().conj() / freedom
     return finish(covariances.squeeze(), dtype)
