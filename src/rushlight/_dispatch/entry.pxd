@@ -20,9 +20,13 @@ cdef class Entry:
     cdef object _body
     cdef bint _writes, _aliases, _is_factory, _is_differentiable
     cdef int _untraced
+    cdef Py_ssize_t _inplace
+
+    @cython.locals(place=Py_ssize_t)
+    cdef bint _is_writing(self, tuple args, dict kwargs) except -1
 
     @cython.locals(traits=int, target=TensorBase, first=TensorBase)
-    cdef call(self, tuple args, dict kwargs)
+    cdef call(self, function, tuple args, dict kwargs)
 
     @cython.locals(traits=int)
     cdef int _describe_keywords(self, Context context, dict kwargs, list key, list tensors) except -1

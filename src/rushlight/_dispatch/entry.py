@@ -50,24 +50,27 @@ class Entry:
         self.schema, self._body = schema, schema.body
         self._writes, self._is_factory = schema.writes, schema.is_factory
         self._aliases, self._is_differentiable = schema.aliases, schema.is_differentiable
+        self._inplace = schema.parameters.index("inplace") if "inplace" in schema.parameters else -1
         self._untraced = _OPAQUE | _SIGNED | (signatures.INTEGERS if schema.integers_vary else 0)
 
     def as_function(self) -> Callable[..., Any]:
         def public(*args: Any, **kwargs: Any) -> Any:
-            return self.call(args, kwargs)
+            return self.call(public, args, kwargs)
 
         return public
 
     def as_operator(self, is_reflected: bool) -> Callable[[Any, Any], Any]:
         def method(tensor: Any, other: Any) -> Any:
             try:
-                return self.call((other, tensor) if is_reflected else (tensor, other), _NO_KEYWORDS)
+                operands = (other, tensor) if is_reflected else (tensor, other)
+                return self.call(method, operands, _NO_KEYWORDS)
             except OperandError:
                 return NotImplemented
 
         return method
 
-    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """`function` is the public function, method or operator that was called."""
         context = state.current()
         key: list[Any] = [self]
         tensors: list[Any] = []
@@ -83,11 +86,11 @@ class Entry:
             return signs.resolved(result) if is_view and result._signs else result
         if traits & _OVERRIDES or context.modes:
             takers = overrides.overriding((*args, *kwargs.values()))
-            if takers or overrides.has_mode():
-                return overrides.hand_over(self.schema.public, takers, args, {**kwargs})
-        if self._is_factory and not tensors and defaults.device is not CPU:
-            traits |= _ELSEWHERE
-        target = tensors[0] if self._writes and tensors else None
+            if overrides.has_mode() or (takers and not self.schema.takes_data):
+                return overrides.hand_over(function, takers, args, kwargs)
+        if self._is_factory and (not tensors or self.schema.takes_data):
+            traits |= _ELSEWHERE if defaults.device is not CPU else 0
+        target = tensors[0] if tensors and self._is_writing(args, kwargs) else None
         storage = None if target is None else target._storage
         first = tensors[0] if self._aliases and tensors else None
         try:
@@ -98,7 +101,9 @@ class Entry:
                 )
             if storage is not None and _writers.setdefault(storage, context) is not context:
                 _wait_for_turn(storage, context)
-            if traits & (_ELSEWHERE | _SIGNED) or context.autocast:
+            if traits & (_ELSEWHERE | _SIGNED | _OVERRIDES) or (
+                context.autocast and self in context.autocast
+            ):
                 result = self._run_unusual(context, traits, args, kwargs)
             elif traits & _TRACKED:
                 result = self._run_tracked(context, traits, key, tensors, args, kwargs)
@@ -131,6 +136,12 @@ class Entry:
                 del _writers[storage]
         return result
 
+    def _is_writing(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        place = self._inplace
+        if place < 0:
+            return self._writes
+        return bool(args[place] if place < len(args) else kwargs.get("inplace"))
+
     def _describe_keywords(
         self, context: Context, kwargs: dict[str, Any], key: list[Any], tensors: list[Any]
     ) -> int:
@@ -144,14 +155,20 @@ class Entry:
         self, context: Context, traits: int, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         schema = self.schema
+        if traits & _OVERRIDES:
+            run = functools.partial(self._run_unusual, context, traits & ~_OVERRIDES)
+            return overrides.call_with_plain_classes(run, args, kwargs)
         if traits & _SIGNED and not schema.sees_signs:
             run = functools.partial(self._run_unusual, context, traits & ~_SIGNED)
-            return signs.call_with_signs(schema, run, args, kwargs)
-        if context.autocast:
-            args, kwargs = autocast.cast_operands(schema, context.autocast, args, kwargs)
+            return signs.SignedCall(schema, args, kwargs).result(run)
+        placed: Any = self._run_outermost
+        if self in context.autocast:
+            placed = functools.partial(autocast.call, context.autocast[self], placed)
         if traits & _ELSEWHERE:
-            run = functools.partial(self._run_placed, is_outermost=True)
-            return placement.place(schema, run, args, kwargs, True)
+            return placement.place(schema, placed, args, kwargs, True)
+        return placed(args, kwargs)
+
+    def _run_outermost(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return self._run_placed(args, kwargs, True)
 
     def _run_placed(
@@ -209,7 +226,7 @@ class Entry:
                 "functions with out=... arguments don't support automatic differentiation, but one "
                 "of the arguments requires grad"
             )
-        if self._writes and context.is_grad_enabled:
+        if context.is_grad_enabled and self._is_writing(args, kwargs):
             edges.check_writable(tensors[0])
         active = [source is not None for source in sources]
         signature, trace = None, _UNTRACEABLE
@@ -275,10 +292,10 @@ def _wait_for_turn(storage: Storage, context: Context) -> None:
 
 
 @overload
-def op(function: Function, **schema: bool) -> Function: ...
+def op(function: Function, **schema: Any) -> Function: ...
 @overload
-def op(**schema: bool) -> Callable[[Function], Function]: ...
-def op(function: Any = None, **schema: bool) -> Any:
+def op(**schema: Any) -> Callable[[Function], Function]: ...
+def op(function: Any = None, **schema: Any) -> Any:
     """Make a function a public op.
 
     The op accepts NumPy's keyword spellings, and puts its name in front of its errors. It runs on
@@ -287,10 +304,12 @@ def op(function: Any = None, **schema: bool) -> Any:
     sees `out`. Its schema may say that it:
 
     - `writes`: changes its first argument, in its elements or, with `aliases`, in its view.
+    - `updates`: may also write to the arguments that this string names.
     - `aliases`: may return views of its first argument, and otherwise only copies its elements.
     - `mixes_devices`: runs on its first argument's device, wherever the others are.
     - `sees_signs`: deals with conjugated and negated views itself.
     - `goes_by_memory`: views its first argument's memory, whatever that tensor's own strides.
+    - `takes_data`: reads a tensor as it would a list, whatever its class and device.
     - `integers_vary`: gets new integers all through a loop, so a call with any is not traced.
 
     With `is_differentiable=False`, its results never have a history.
@@ -298,13 +317,14 @@ def op(function: Any = None, **schema: bool) -> Any:
     if function is None:
         return functools.partial(op, **schema)
     entry = Entry(Schema(function, **schema))
-    public = entry.schema.public = functools.update_wrapper(entry.as_function(), function)
+    public = functools.update_wrapper(entry.as_function(), function)
     public._entry = entry  # type: ignore[attr-defined]
     return public
 
 
 def operator(function: Any, is_reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:
-    """Derive a Python operator from an op. It leaves an operand of an unknown class to that class."""
+    """Derive a Python operator from an op. It leaves an unknown operand to that one's class."""
     method: Any = function._entry.as_operator(is_reflected)
+    method._entry, method._is_reflected = function._entry, is_reflected
     method.__doc__ = f"See `{function.__name__}`."
     return method  # type: ignore[no-any-return]

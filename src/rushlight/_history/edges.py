@@ -159,6 +159,20 @@ def share_node(copy: Tensor, original: Tensor) -> Tensor:
     return copy
 
 
+def stand_for(view: Tensor, original: Tensor) -> Tensor:
+    """Do `share_node` for a view that may be written to. `take_over` must follow the op."""
+    share_node(view, original)
+    view._counter, view._base = original._counter, original._base
+    view._seen = None if view._base is None else original._seen
+    return view
+
+
+def take_over(original: Tensor, view: Tensor) -> None:
+    if view._node is not original._node:
+        set_node(original, view._node, view._output)
+        original._seen = view._seen
+
+
 def viewed_as(tensor: Tensor, kind: type[TensorBase]) -> Any:
     """Return a view of a whole tensor, with its history, as an instance of another class."""
     view, node, context = alias(tensor, kind), node_of(tensor), state.current()

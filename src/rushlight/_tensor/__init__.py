@@ -1,5 +1,8 @@
 """The `Tensor` class. Each base lists the methods of one family of ops."""
 
+from typing import TYPE_CHECKING
+
+from .._dispatch.methods import give_own_methods
 from .._dispatch.overrides import keep_class
 from .._dispatch.signatures import plain_classes
 from .._lazy.base import Core, register
@@ -15,6 +18,7 @@ from .indexing import IndexingMethods
 from .linalg import LinalgMethods
 from .nn import NeuralNetworkMethods
 from .quantized import QuantizedMethods
+from .quick import QuickMethods
 from .random import RandomMethods
 from .reductions import ReductionMethods
 from .shaping import ShapingMethods
@@ -36,6 +40,7 @@ class Tensor(
     LinalgMethods,
     NeuralNetworkMethods,
     QuantizedMethods,
+    QuickMethods,
     RandomMethods,
     ReductionMethods,
     ShapingMethods,
@@ -52,11 +57,13 @@ class Tensor(
     """
 
     __module__ = "rushlight"
-    __new__ = CreationMethods.__new__  # The compiled base has its own, which would come first.
+    if not TYPE_CHECKING:  # The compiled base has its own, which would come first.
+        __new__ = CreationMethods.__new__
     __hash__ = object.__hash__
     __torch_function__ = classmethod(keep_class)
 
 
-adopt_methods(Tensor, Attributes, CreationMethods, StandardMethods)
+adopt_methods(Tensor, CreationMethods, StandardMethods)
+give_own_methods(Tensor, Tensor.__bases__[1:])
 register(Tensor)
 plain_classes.add(Tensor)
