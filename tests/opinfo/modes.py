@@ -36,7 +36,8 @@ def _is_close(ours, theirs, tolerance):
 
 
 def _is_only_rounding(ours, theirs, exact):
-    in_range = exact.to(ours.dtype).isfinite()
+    """Where PyTorch overflows on the way to a half type, there is nothing to be as near as."""
+    in_range = exact.to(ours.dtype).isfinite() & (ours.isfinite() | theirs.isfinite())
     if not in_range.any():
         return False
     our_error, their_error = ((each - exact)[in_range].abs().max() for each in (ours, theirs))

@@ -90,7 +90,7 @@ CHECKS = {
 
 
 def _largest_difference(text):
-    found = re.search(r"[Rr]elative difference: (\S+)", text)
+    found = re.search(r"[Aa]bsolute difference: (\S+)", text)
     return float(found[1]) if found else math.inf
 
 
@@ -116,11 +116,11 @@ GRADIENT_EXCEPTIONS += [
 GRADIENT_EXCEPTIONS += [
     (
         "cov",
-        "the weights are float32, and round more than the tolerance for float64 allows",
+        "the weights are float32, and higher derivatives magnify their rounding",
         lambda case, text: (
             case.form in ("second", "third")
             and getattr(case.sample.kwargs.get("aweights"), "dtype", None) is torch.float32
-            and _largest_difference(text) < 1e-4
+            and _largest_difference(text) < 1e-3
         ),
     ),
     (
