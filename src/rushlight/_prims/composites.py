@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from .._lazy import state
 from .._lazy.base import Tensor
@@ -13,25 +13,27 @@ from .derivatives import zero
 from .elementwise import clone
 from .views import view_with
 
+Result = TypeVar("Result")
 
-class CompositePrim(Prim):
+
+class CompositePrim(Prim, Generic[Result]):
     """Made by `composite`. Call it with tensors and numbers by position, and the rest by keyword."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Result]) -> None:
         code = function.__code__
         super().__init__(function.__name__.lstrip("_"), True, code.co_varnames[: code.co_argcount])
         self.function, self.__doc__ = function, function.__doc__
 
-    def __call__(self, *operands: Any, **options: Any) -> Any:
+    def __call__(self, *operands: Any, **options: Any) -> Result:
         if state.current().interceptor is None:
             return self.function(*operands, **options)
-        return calls.invoke(CompositeCall(self, options), list(operands))
+        return calls.invoke(CompositeCall(self, options), list(operands))  # type: ignore[no-any-return]
 
 
 class CompositeCall(Call):
-    prim: CompositePrim
+    prim: CompositePrim[Any]
 
-    def __init__(self, prim: CompositePrim, options: dict[str, Any]) -> None:
+    def __init__(self, prim: CompositePrim[Any], options: dict[str, Any]) -> None:
         self.prim, self.options = prim, options
 
     def run(self, operands: list[Any]) -> Any:
@@ -41,7 +43,7 @@ class CompositeCall(Call):
         return True
 
 
-def composite(function: Callable[..., Any]) -> CompositePrim:
+def composite(function: Callable[..., Result]) -> CompositePrim[Result]:
     """Let a function of ops have a `derivative`. It must return new tensors, and write to none.
 
     All but gradients see only the prims that it calls.

@@ -20,6 +20,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from .._lazy.base import Tensor
+
 RESULT = -1
 
 
@@ -39,6 +41,6 @@ class Rule:
         self.specs = {f"{name}_spec": place for name, place in known.items()}
 
 
-def zero(grad: Any) -> Any:
+def zero(grad: Tensor) -> Tensor:
     """The rule for an operand that small changes to do not change the result."""
     return grad.new_zeros(())

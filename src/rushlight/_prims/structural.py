@@ -124,15 +124,12 @@ def _of_product(grad: Tensor, x: Tensor, dims: tuple[int, ...]) -> Tensor:
 
 
 _REDUCTION_RULES = {
-    reduction: [Rule(function, (0,), REDUCE.names)] if function else []
-    for reduction, function in [
-        (SUM, _of_sum),
-        (PROD, _of_product),
-        (MAX, shared_by_ties),
-        (MIN, shared_by_ties),
-        (ARGMAX, None),
-        (ARGMIN, None),
-    ]
+    SUM: [Rule(_of_sum, (0,), REDUCE.names)],
+    PROD: [Rule(_of_product, (0,), REDUCE.names)],
+    MAX: [Rule(shared_by_ties, (0,), REDUCE.names)],
+    MIN: [Rule(shared_by_ties, (0,), REDUCE.names)],
+    ARGMAX: [],
+    ARGMIN: [],
 }
 
 

@@ -59,7 +59,7 @@ def contiguous(self: Tensor, memory_format: MemoryFormat = contiguous_format) ->
 
 @composite
 def _still_quantized(input: Tensor) -> Tensor:
-    return input._storage.value.packed.copied(input)  # type: ignore[no-any-return, union-attr]
+    return input._storage.value.packed.copied(input)  # type: ignore[union-attr]
 
 
 _still_quantized.derivative("input")(lambda grad: grad)

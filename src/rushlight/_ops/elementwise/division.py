@@ -26,8 +26,8 @@ from ..._prims import (
     result_type,
 )
 from ..._prims.derivatives import zero
-from ..precision import rounded, widen
 from ..._prims.host import guard
+from ..precision import rounded, widen
 from .common import (
     check_either_is_tensor,
     dtype_of,
@@ -108,7 +108,7 @@ def _least_common_multiple(a: Value, b: Value) -> Value:
     return abs(multiple) if a.dtype.itemsize >= 4 else multiple
 
 
-DIV = Primitive(
+DIV: Primitive = Primitive(
     "div",
     operator.truediv,
     np.true_divide,

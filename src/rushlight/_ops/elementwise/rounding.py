@@ -69,7 +69,7 @@ FRAC = Primitive(
 MANTISSA = Primitive("mantissa", maths.frexp_mantissa, kinds=FLOATS, cost=8)
 EXPONENT = Primitive("exponent", maths.frexp_exponent, kinds=FLOATS, cost=8, result=dtypes.int32)
 # The exponent is a whole number, which promotion has made a float.
-LDEXP = Primitive(
+LDEXP: Primitive = Primitive(
     "ldexp",
     lambda x, exponent: maths.ldexp(x, clamp(exponent, -4096.0, 4096.0).convert(dtypes.int32)),
     kinds=FLOATS,

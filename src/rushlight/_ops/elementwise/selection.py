@@ -73,14 +73,12 @@ def _of_first_if_chosen(beats: Callable[[Any, Any], Any]) -> tuple[Callable[...,
 
 def _bounding(extreme: Primitive, passes: Callable[[Any, Any], Any]) -> tuple[Primitive, Primitive]:
     """Return an extreme for (input, bound) and for (bound, input). The input wins a tie."""
-    of_input, of_bound = (
+    input_first = (
         lambda grad, x, y: grad.where(passes(x, y), 0),
         lambda grad, x, y: grad.where(passes(y, x) & (x != y), 0),
     )
-    return (
-        replace(extreme, derivatives=(of_input, of_bound)),
-        replace(extreme, derivatives=(None, lambda grad, x, y: of_input(grad, y, x))),
-    )
+    bound_first = None, lambda grad, x, y: grad.where(passes(y, x), 0)
+    return replace(extreme, derivatives=input_first), replace(extreme, derivatives=bound_first)
 
 
 CLAMP = Primitive(
@@ -97,7 +95,7 @@ CLAMP = Primitive(
 )
 _AT_LEAST, _AT_MOST = _bounding(MAXIMUM, operator.ge), _bounding(MINIMUM, operator.le)
 # Unlike `where`, it gives its test a gradient, so a second derivative is zero rather than missing.
-ZERO_UP_TO = from_formula(
+ZERO_UP_TO: Primitive = from_formula(
     "zero_up_to",
     lambda value, x, limit: select(x <= limit, 0.0, value),
     kinds=FLOATS,

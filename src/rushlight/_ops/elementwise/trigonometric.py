@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import reduce
 
 from ..._dispatch import op
 from ..._kernel import maths
@@ -46,7 +45,9 @@ def _of_sinc(grad: Tensor, x: Tensor) -> Tensor:
     is_near = x.abs() < 0.05
     near, far = x.where(is_near, 0), x.masked_fill(is_near, 1)
     square = near * near
-    series = reduce(lambda total, term: total * square + term, _SINC_SERIES)
+    series: Tensor | float = _SINC_SERIES[0]
+    for term in _SINC_SERIES[1:]:
+        series = series * square + term
     return grad * (near * series).where(is_near, ((far * math.pi).cos() - far.sinc()) / far)
 
 

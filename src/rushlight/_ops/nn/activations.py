@@ -37,8 +37,12 @@ def _ramp(x: Value) -> Value:
     return arithmetic.minimum(arithmetic.maximum(x + 3.0, x.like(0.0)), x.like(6.0))
 
 
+def _of_leaked(grad: Tensor, y: Tensor, z: Tensor | float) -> Tensor:
+    return apply(_leak, grad, y, z)
+
+
 @float_primitive(
-    lambda grad, y, z: apply(_leak, grad, y, z),
+    _of_leaked,
     zero,
     lambda grad, x, y: (grad * x).masked_fill(y > 0, 0),
     cost=3,

@@ -65,8 +65,8 @@ def normal(
     spec = spec_of(tensors[0]._spec.dtype, shape)
     working = spec_of(widened(spec.dtype), shape)
     if not isinstance(std, Tensor):
-        samples = sampling.normal(working, 0.0, std, generator) + detached(mean)
-        return constant_in(copy(samples, spec), mean)
+        samples = sampling.normal(working, 0.0, std, generator) + mean
+        return constant_in(copy(detached(samples), spec), mean)
     if std._spec.dtype.is_complex:
         raise RuntimeError(f"std must be real, not {std._spec.dtype}")
     check_all("std must not be negative", std, std >= 0)

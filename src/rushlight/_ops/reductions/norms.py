@@ -61,7 +61,7 @@ def _of_norm(grad: Tensor, input: Tensor, result: Tensor, order: float) -> Tenso
 def _measure(input: Tensor, order: float, dims: tuple[int, ...]) -> Tensor:
     """Return the norm in the type that `widen` gives, keeping the dimensions."""
     if order not in (0, 1, math.inf, -math.inf) and reduced_count(input, dims) != 1:
-        return _by_powers(input, order=order, dims=dims)  # type: ignore[no-any-return]
+        return _by_powers(input, order=order, dims=dims)
     wide = widen(input)
     if order == 0:
         counts = reduce(SUM, cast(wide != 0, wide._spec.dtype.to_real()), dims, True)
