@@ -3,7 +3,8 @@
 from .._lazy.base import Tensor
 from .._lazy.state import call_user, untraceable, warn
 from .assembly import join_parts
-from .composites import composite
+from .calls import is_followed
+from .composites import apart, composite, constant_in, underived
 from .elementwise import (
     Operand,
     apply,
@@ -46,7 +47,7 @@ from .memory import (
 )
 from .structural import assemble, check_none, gather, positions, reduce
 from .views import as_pairs, broadcast, detached, empty, parts, view, view_with
-from .writing import assign, check_distinct, scatter
+from .writing import assign, check_distinct, scatter, scatter_nothing
 
 __all__ = [
     "Operand",
@@ -54,6 +55,7 @@ __all__ = [
     "adopt",
     "alias",
     "align",
+    "apart",
     "apply",
     "array_of",
     "as_operand",
@@ -71,6 +73,7 @@ __all__ = [
     "check_none",
     "clone",
     "composite",
+    "constant_in",
     "contiguous",
     "copy",
     "dense_spec",
@@ -83,6 +86,7 @@ __all__ = [
     "from_array",
     "gather",
     "grow",
+    "is_followed",
     "is_quantized",
     "join_parts",
     "lend",
@@ -102,7 +106,9 @@ __all__ = [
     "result_spec",
     "result_type",
     "scatter",
+    "scatter_nothing",
     "storage_of",
+    "underived",
     "untraceable",
     "view",
     "view_with",

@@ -1,4 +1,5 @@
 import math
+import re
 
 import torch
 
@@ -86,3 +87,53 @@ CHECKS = {
     "kthvalue": any_of_equals(1),
     "mode": any_of_equals(0),
 }
+
+
+def _largest_difference(text):
+    found = re.search(r"[Aa]bsolute difference: (\S+)", text)
+    return float(found[1]) if found else math.inf
+
+
+def _chooses_among_equals(case, text):
+    """Each library's gradient goes to the element that it named."""
+    given = case.sample.input.detach()
+    has_ties = case.form == "expanded" or given.unique().numel() < given.numel()
+    return "not close" in text and has_ties
+
+
+GRADIENT_EXCEPTIONS = [
+    (name, "PyTorch leaves open which of several equal elements it names", _chooses_among_equals)
+    for name in ("sort", "msort", "topk", "kthvalue", "mode", "median", "nanmedian")
+]
+GRADIENT_EXCEPTIONS += [
+    (name, reason, lambda case, text, mode=mode: case.form in mode and "is not finite" in text)
+    for name, mode, reason in [
+        ("logcumsumexp", ["third"], "PyTorch takes the logarithm of a zero, and gives NaN"),
+        ("nanmean", ["expanded"], "in a slice that is all NaN, the gradient is 0 and not NaN"),
+        ("cov", ["second", "third"], "with no degrees of freedom, infinities and NaN differ"),
+    ]
+]
+GRADIENT_EXCEPTIONS += [
+    (
+        "cov",
+        "the weights are float32, and higher derivatives magnify their rounding",
+        lambda case, text: (
+            case.form in ("second", "third")
+            and getattr(case.sample.kwargs.get("aweights"), "dtype", None) is torch.float32
+            and _largest_difference(text) < 1e-3
+        ),
+    ),
+    (
+        "prod",
+        "a product of at most one factor has None for its second derivative",
+        lambda case, text: "None, not 0" in text and case.sample.input.numel() < 2,
+    ),
+    *[
+        (
+            name,
+            "by rounding, PyTorch finds a deviation among equal elements, and gives it a gradient",
+            lambda case, text: case.form == "expanded" and "relative difference: 1.0 " in text,
+        )
+        for name in ("std", "std_mean")
+    ],
+]

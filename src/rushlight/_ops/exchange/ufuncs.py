@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._dispatch import op
-from ..._prims import Tensor, assign
+from ..._prims import Tensor, is_followed
 from .. import elementwise
 from ..linalg import matmul
 from . import reductions
@@ -23,7 +23,7 @@ def _sign(input: Tensor) -> Tensor:
 
 def _power(base: Tensor, exponent: Tensor) -> Tensor:
     is_integer = base._spec.dtype._is_integer
-    if exponent._spec.shape and not is_integer:
+    if (exponent._spec.shape or is_followed(exponent)) and not is_integer:
         return base.pow(exponent)
     if exponent._spec.shape or (is_integer and exponent < 0):  # NumPy refuses a negative one.
         raise NoMapping
@@ -92,9 +92,9 @@ _REFLECTED_COMPARISONS: dict[np.ufunc, str] = {
 
 
 @op
-def _as_op(ufunc: np.ufunc, options: dict[str, Any], /, *inputs: Any, **target: Any) -> Tensor:
-    """`out` is a keyword, so that the entry knows it is written, but this op fills it itself."""
-    (out,) = target["out"]
+def _as_op(ufunc: np.ufunc, options: dict[str, Any], *inputs: Any) -> Tensor:
+    """Return a new tensor, which suits any `out`."""
+    (out,) = options.get("out", (None,))
     is_known = ufunc in _OPS and options.keys() <= {"out", "dtype", "casting"}
     if not (is_known and isinstance(out, Tensor | None)):
         raise NoMapping
@@ -108,18 +108,15 @@ def _as_op(ufunc: np.ufunc, options: dict[str, Any], /, *inputs: Any, **target: 
     )
     if len(set(working)) > 1:
         raise NoMapping
-    result = _OPS[ufunc](*in_dtype(operands, working[0]))
-    if out is None:
-        return result
-    assign(out, result)
-    return out
+    return _OPS[ufunc](*in_dtype(operands, working[0]))
 
 
 def run_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
     """Run a ufunc with NumPy's meaning throughout, as an op if there is one."""
     try:
         if method == "__call__":
-            return _as_op(ufunc, options, *inputs, out=options.get("out", (None,)))
+            result, (out,) = _as_op(ufunc, options, *inputs), options.get("out", (None,))
+            return result if out is None else out.copy_(result)
         if method == "reduce" and ufunc in _REDUCTIONS:
             return _REDUCTIONS[ufunc](*inputs, **({"axis": 0} | options))
     except REFUSALS:
