@@ -13,6 +13,7 @@ from .._core import dtypes
 from .._core.device import Device
 from .._core.dtypes import DType
 from .._core.layout import Size
+from .._history.recorder import is_inexact
 from .._kernel.quantized.schemes import CHANNEL_SCHEMES
 from .._modules.parameter import Parameter
 from .._ops.creation import options
@@ -21,7 +22,7 @@ from .._ops.quantized.foreign import FLOAT8_NAMES, ForeignType
 from .._ops.quantized.packed import Unreadable, from_codes, packed_of
 from .._ops.return_types import RESULTS
 from .._ops.storage.storages import TypedStorage, UntypedStorage, untyped
-from .._prims import Tensor, bytes_of, view
+from .._prims import Tensor, alias, bytes_of, view
 from .._tensor import Tensor as PublicTensor
 from . import allow_list, named, quantized
 from .allow_list import allow, expect, is_name
@@ -149,7 +150,9 @@ def _tensor_of_type(
         if expect(is_set, bool, "a mark"):
             unpickler.will_copy(min(tensor._spec.numel, tensor._spec.high - tensor._spec.low))
             tensor = _marked(fetched(tensor), mark)
-    return tensor
+    if expect(requires_grad, bool, "requires_grad") and not is_inexact(dtype):
+        raise PickleError(f"a tensor of {dtype} cannot require gradients")
+    return tensor.requires_grad_() if requires_grad else tensor
 
 
 def _marked(tensor: Tensor, mark: str) -> Tensor:
@@ -173,14 +176,16 @@ def _tensor(
     marks: Any = None,
 ) -> Tensor:
     _, dtype = _opened(storage)
-    return _tensor_of_type(unpickler, storage, offset, sizes, steps, False, None, dtype, marks)
+    return _tensor_of_type(
+        unpickler, storage, offset, sizes, steps, requires_grad, None, dtype, marks
+    )
 
 
 @allow("torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state")
 def _parameter(
     unpickler: TorchUnpickler, data: Any, requires_grad: Any, hooks: Any, state: Any = None
 ) -> Tensor:
-    parameter: Parameter = expect(data, Tensor, "the data").as_subclass(Parameter)
+    parameter: Parameter = alias(expect(data, Tensor, "the data"), Parameter)
     parameter.requires_grad = expect(requires_grad, bool, "requires_grad")
     set_attributes(parameter, state)
     return parameter
@@ -194,7 +199,8 @@ def _of_class(
         raise PickleError("it cannot call itself")
     made = expect(unpickler.call(function, arguments), Tensor, "the tensor")
     if is_name(kind, TENSOR, PARAMETER):
-        tensor = made.as_subclass(PublicTensor if kind.class_name == TENSOR else Parameter)
+        tensor = alias(made, PublicTensor if kind.class_name == TENSOR else Parameter)
+        tensor.requires_grad = made.requires_grad
         with contextlib.suppress(Declined):
             set_attributes(tensor, state)
             return tensor

@@ -91,7 +91,7 @@ class TorchPickler(Pickler):
             suffix, extra = ("_with_state", (state,)) if state else ("", ())
             function = name_of(f"torch._utils._rebuild_parameter{suffix}")
             return function, (bare, thing.requires_grad, _no_hooks(), *extra)
-        function, arguments = self._reduce_bare(bare)
+        function, arguments = self._reduce_bare(bare.requires_grad_(thing.requires_grad))
         state = copy.copy(state)  # If it leads back to the tensor, that needs all of it again.
         if kind is PublicTensor and not state:
             return function, arguments
@@ -109,7 +109,7 @@ class TorchPickler(Pickler):
         return self._reduce_plain(tensor, tensor._spec.dtype)
 
     def _reduce_plain(self, tensor: Tensor, dtype: Any) -> Reduced:
-        arguments = *self._located(tensor, dtype), False, _no_hooks()
+        arguments = *self._located(tensor, dtype), tensor.requires_grad, _no_hooks()
         if arguments[0].kind is dtype:
             return name_of("torch._utils._rebuild_tensor_v2"), arguments
         return name_of("torch._utils._rebuild_tensor_v3"), (*arguments, dtype)

@@ -11,6 +11,7 @@ from typing import Any
 
 from .._ops.storage.pickling import restore_state
 from .._ops.storage.storages import TypedStorage, UntypedStorage
+from .._prims import alias
 from .._tensor import Tensor
 from . import pytorch
 from .placement import Options, Placement
@@ -46,4 +47,5 @@ def _rebuild_parameter_with_state(data: Tensor, requires_grad: bool, hooks: Any,
 
 
 def _rebuild_from_type_v2(function: Any, kind: Any, arguments: Any, state: Any) -> Any:
-    return restore_state(function(*arguments).as_subclass(kind), state)
+    made = function(*arguments)
+    return restore_state(alias(made, kind).requires_grad_(made.requires_grad), state)
