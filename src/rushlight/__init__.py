@@ -29,6 +29,7 @@ from . import testing as testing
 from . import types as types
 from . import utils as utils
 from ._array_api.einops_backend import watch_for_einops as _watch_for_einops
+from ._autograd.anomalies import *
 from ._autograd.modes import *
 from ._autograd.tensors import is_inference as is_inference
 from ._backends.cuda.memory import OutOfMemoryError as OutOfMemoryError

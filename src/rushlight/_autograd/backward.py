@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 from .._history import edges
 from .._history.edges import leaf_of
 from .._history.nodes import Leaf
+from .._lazy.base import public_class
 from .._lazy.state import current
-from .._prims import Tensor
-from .engine import Edge, Pass
+from .._prims import Tensor, alias, device_of
+from .engine import Edge, Pass, make_own
 from .faces import Node, face_of
 from .hooks import hooks_of
+from .modes import set_grad_enabled
 from .pulling import ones_for
 
 
@@ -54,7 +56,7 @@ def _edge_of(end: Any, number: int, complaint: str) -> Edge:
     if isinstance(end, GradientEdge):
         return end.node._node, end.output_nr
     if not isinstance(end, Tensor):
-        raise TypeError(f"expected tensors, but element {number} is {type(end).__name__}")
+        raise RuntimeError(f"expected tensors, but element {number} is {type(end).__name__}")
     if not edges.requires_grad(end):
         raise RuntimeError(complaint.format(number))
     return end._node, end._output
@@ -78,7 +80,7 @@ def _seed(output: Any, edge: Edge, grad: Any, number: int) -> Tensor:
             )
         if tensor is None:
             raise RuntimeError("a GradientEdge that is an output needs a gradient")
-        return ones_for(tensor)
+        return ones_for(alias(tensor, public_class()))
     if not isinstance(grad, Tensor):
         raise TypeError(f"gradients can be either Tensors or None, but got {type(grad).__name__}")
     if grad._spec.shape != spec.shape:
@@ -90,6 +92,11 @@ def _seed(output: Any, edge: Edge, grad: Any, number: int) -> Tensor:
         raise RuntimeError(
             "For complex Tensors, both grad_output and output are required to have the same dtype, "
             f"but grad_output[{number}] has {grad._spec.dtype} and output[{number}] {spec.dtype}."
+        )
+    if tensor is not None and spec.shape and device_of(grad) is not device_of(tensor):
+        raise RuntimeError(
+            f"invalid gradient at index {number} - expected device {device_of(tensor)} but got "
+            f"{device_of(grad)}"
         )
     return grad
 
@@ -157,7 +164,7 @@ def grad(
             "Expected allow_unused to be True or not passed when materialize_grads=True"
         )
     if not (wanted := _listed(inputs)):
-        raise ValueError("grad requires non-empty inputs.")
+        raise RuntimeError("`inputs` argument to `grad()` cannot be empty.")
     targets = _targets(wanted)
     retains = create_graph if retain_graph is None else retain_graph
     backward = Pass(targets, False, bool(retains), bool(create_graph))
@@ -165,6 +172,10 @@ def grad(
         raise NotImplementedError("is_grads_batched")
     _start(backward, outputs, grad_outputs)
     found = [backward.found.get(edge) for edge in targets]
+    backward.found.clear()
+    with set_grad_enabled(create_graph):
+        for number, edge in enumerate(targets):
+            make_own(found, number, *edge)
     for number, each in enumerate(found):
         if each is None and materialize_grads:
             found[number] = wanted[number].new_zeros(

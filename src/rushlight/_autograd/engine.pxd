@@ -6,22 +6,27 @@ from .._history.nodes cimport Leaf, Node, OpNode, ViewNode, WriteNode
 from .._lazy cimport base, state
 from .._lazy.base cimport Storage, TensorBase
 from .._lazy.state cimport Context, Graph
+from . cimport owning
 
 cdef Graph _graph
+cdef set _plain_classes
 
 @cython.final
 cdef class Parts:
-    cdef object dense, numel
-    cdef list windows, grads
+    cdef object numel
+    cdef list whole, windows, grads
     cdef joined(self)
 
 @cython.final
 cdef class Pass:
-    cdef readonly bint accumulates, retains, creates
+    cdef readonly bint accumulates, retains, creates, has_targets
     cdef readonly dict found, notes
     cdef readonly list callbacks
-    cdef set _targets, _wanted
-    cdef dict _reached, _pending
+    cdef list _filled
+    cdef set _wanted
+    cdef dict _targets, _reached, _pending
+
+    cpdef bint will_reach(self, Node node) except -1
 
     @cython.locals(node=Node, edge=Node, oldest=Py_ssize_t, stack=list)
     cdef list _in_order(self, list roots)
@@ -29,8 +34,22 @@ cdef class Pass:
     @cython.locals(grads=list, parts=Parts)
     cdef _send(self, Context context, Node sender, Node node, Py_ssize_t output, TensorBase grad, window)
 
-    @cython.locals(grads=list, results=list, edge=Node, view=ViewNode, parts=Parts, output=Py_ssize_t, number=Py_ssize_t)
+    @cython.locals(grads=list)
+    cdef list _grads_for(self, Node node)
+
+    @cython.locals(edge=Node)
+    cdef tuple _needs_of(self, Node node)
+
+    @cython.locals(grads=list, parts=Parts, output=Py_ssize_t)
     cdef _visit(self, Context context, Node node)
+
+    cdef _report(self, Node node, list grads)
+
+    @cython.locals(results=list, view=ViewNode, number=Py_ssize_t)
+    cdef _go_through(self, Context context, Node node, list grads, tuple needs)
+
+@cython.locals(place=Py_ssize_t)
+cdef Py_ssize_t _first_place(list grads) except -2
 
 @cython.locals(leaf=Leaf, tensor=TensorBase, spec=Spec)
 cdef _fitted(TensorBase grad, Node node, Py_ssize_t output)
@@ -45,8 +64,8 @@ cpdef check_versions(Node node, saved, list counters, list versions)
 
 cpdef list saved_by(OpNode node)
 
-@cython.locals(tensor=TensorBase)
-cdef _reach_leaf(Leaf leaf, list grads, bint creates)
+@cython.locals(tensor=TensorBase, grad=TensorBase)
+cdef bint _reach_leaf(Leaf leaf, list grads, bint creates) except -1
 
 @cython.locals(tensor=TensorBase)
-cdef _accumulate(Leaf leaf, grad, bint is_replaced)
+cdef _accumulate(Leaf leaf, list grads, bint is_replaced)

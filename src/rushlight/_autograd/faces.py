@@ -8,10 +8,13 @@ from functools import cache
 from typing import Any
 
 from .._history import nodes
+from .._history.programs import NO_INPUT
 from .._prims import Tensor
 from . import engine
 from .handles import RemovableHandle, add_hook
 from .hooks import hooks_of
+
+_SAVED_NAMES = {"_saved_self": 0, "_saved_other": 1, "_saved_mat2": 1, "_saved_result": NO_INPUT}
 
 
 class Node:
@@ -79,6 +82,19 @@ class Node:
         needs = tuple([edge is not None for edge in node.edges])
         found = engine.pull(node, [*grads, *[None] * (len(node.specs) - len(grads))], needs)
         return found[0] if len(found) == 1 else tuple(found)
+
+    def __getattr__(self, name: str) -> Any:
+        """Offer an op's first two tensors and its result under PyTorch's names, if it saved them."""
+        if name in _SAVED_NAMES and type(node := self._node) is nodes.OpNode:
+            program, wanted = node.program, _SAVED_NAMES[name]
+            for number, input in enumerate(program.saved_inputs):
+                if input == wanted and (
+                    input != NO_INPUT or program.saved[number] in program.results
+                ):
+                    return engine.saved_by(node)[number]
+        raise AttributeError(
+            f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self
+        )
 
     def __repr__(self) -> str:
         return f"<{self.name()} object at {id(self):#x}>"

@@ -12,8 +12,8 @@ from .._history import attaching, edges, nodes
 from .._history.recorder import is_inexact
 from .._lazy.state import Context, calling_stack, current, graph
 from .._ops.creation.fills import zeros
-from .._prims import Tensor, alias
-from . import engine, faces
+from .._prims import Tensor, alias, device_of
+from . import engine, faces, owning
 from .modes import no_grad
 from .pulling import fit
 
@@ -26,6 +26,7 @@ class FunctionNode(nodes.Node):
         self.face_class = function._backward_cls
         self.places = [place for place, each in enumerate(args) if isinstance(each, Tensor)]
         self.shapes = [args[place]._spec for place in self.places]
+        self.homes = [device_of(args[place]) for place in self.places]
         self.argument_count, self.materializes = len(args), True
         self.saved: Any = ()
         self.saved_edges: list[Any] = []  # Each one's node and output. None stands for this node.
@@ -34,14 +35,14 @@ class FunctionNode(nodes.Node):
         self.unpack: Any = None
         self.dirty: tuple[Any, ...] = ()
         self.undifferentiated: tuple[Any, ...] = ()
-        self.views: set[int] = set()  # The outputs that share an input's memory.
         self.edges, self.outputs = [], []
 
     def pull(self, grads: list[Any], needs: tuple[bool, ...]) -> list[Any]:
-        if self.materializes:
-            for number, (spec, device) in enumerate(zip(self.specs, self.devices, strict=True)):
-                if grads[number] is None and spec is not None:
-                    grads[number] = zeros(spec.shape, dtype=spec.dtype, device=device.name)
+        for number, (spec, device) in enumerate(zip(self.specs, self.devices, strict=True)):
+            if grads[number] is not None:
+                owning.make_own(grads, number, spec)
+            elif self.materializes and spec is not None:
+                grads[number] = zeros(spec.shape, dtype=spec.dtype, device=device.name)
         found = self.function._backward()(faces.face_of(self), *grads)
         found = list(found) if isinstance(found, tuple | list) else [found]
         count = self.argument_count
@@ -63,8 +64,13 @@ class FunctionNode(nodes.Node):
     def _checked(self, grad: Any, number: int) -> Any:
         spec = self.shapes[number]
         if not isinstance(grad, Tensor | None):
-            raise TypeError(
+            raise RuntimeError(
                 f"{self.name}: expected a tensor or None, but got {type(grad).__name__}"
+            )
+        if grad is not None and grad._spec.shape and device_of(grad) is not self.homes[number]:
+            raise RuntimeError(
+                f"Function {self.name} returned an invalid gradient at index {number} - expected "
+                f"device {self.homes[number]} but got {device_of(grad)}"
             )
         if grad is None or grad._spec.shape == spec.shape:
             return grad
@@ -79,22 +85,20 @@ class FunctionNode(nodes.Node):
         if self.saved:
             self.saved, self.saved_edges, self.counters = None, [], []
 
-    def check_writable(self, output: int, is_through_view: bool) -> None:
-        if output in self.views:
-            raise RuntimeError(
-                f"Output {output} of {self.name} is a view and is being modified inplace, which "
-                "would bypass its backward; clone() it first"
-            )
+    def keep(self, context: Context, written: dict[int, int]) -> None:
+        """Note the versions and the histories of the saved tensors, once the outputs have theirs.
 
-    def keep(self, context: Context) -> None:
-        """Note the versions and the histories of the saved tensors, once the outputs have theirs."""
+        `written` has the outputs that were changed in place, by their `id`.
+        """
         saved = list(self.saved)
         for number, tensor in enumerate(saved):
             node = None if tensor is None else edges.node_of(tensor)
-            self.saved_edges.append(node and (None if node is self else node, tensor._output))
+            is_own = node is self or id(tensor) in written
+            output = node and written.get(id(tensor), tensor._output)
+            self.saved_edges.append(node and (None if is_own else node, output))
             self.counters.append(None if tensor is None else attaching.counter_for(tensor))
             self.versions.append(0 if tensor is None else self.counters[-1].version)
-            if node is self:
+            if is_own:
                 saved[number] = alias(tensor, type(tensor))
         self.saved = saved
         if context.saved_hooks is not None:
@@ -252,7 +256,8 @@ def _with_history(
     node.devices = tuple([None if each is None else each._storage.value.device for each in tensors])
     dirty, skipped = ({id(each) for each in own} for own in (node.dirty, node.undifferentiated))
     node.dirty = node.undifferentiated = ()
-    taken, written = {id(each) for each in inputs}, []
+    given, written = {id(each) for each in inputs}, {}
+    roots = {id(each if each._base is None else each._base) for each in inputs}
     for number, tensor in enumerate(tensors):
         if tensor is None:
             continue
@@ -261,21 +266,25 @@ def _with_history(
             edges.count_write(tensor)
             if is_tracked:
                 edges.check_writable(tensor)
-                written.append(number)
+                written[id(tensor)] = number
             continue
-        if id(tensor) in taken or edges.node_of(tensor) is not None:
-            results[number] = tensor = tensor.detach()
+        if id(tensor) in given or edges.node_of(tensor) is not None:
+            results[number] = twin = alias(tensor, type(tensor))
+            if id(tensor) in given and id(tensor) not in skipped:
+                edges.mark_view(twin, tensor)
+            tensor = twin
         if is_tracked:
-            tensor._node, tensor._output, tensor._base = node, number, None
-            if any([tensor._storage is each._storage for each in inputs]):
-                node.views.add(number)
-        taken.add(id(tensor))
+            tensor._node, tensor._output = node, number
+            if id(tensor._base) in roots:
+                tensor._bar, tensor._seen = edges.MADE_BY_FUNCTION, edges.counter_of(tensor).version
+            else:
+                tensor._base = None
     if is_followed and context.levels:
         edges.finish(context, node, context.is_grad_enabled)
-    for number in written:
+    for number in written.values():
         edges.note_write(results[number], node, number)
     if is_followed and node.saved:
-        node.keep(context)
+        node.keep(context, written)
     return results
 
 

@@ -33,17 +33,17 @@ def hooks_of(node: Node) -> Hooks:
     return node.hooks  # type: ignore[no-any-return]
 
 
-def through_tensor_hooks(table: Table, grad: Tensor) -> Tensor:
+def through_tensor_hooks(table: Table, grad: Tensor | None) -> Tensor | None:
     for hook in list(table.values()):
         if (changed := hook(grad)) is not None:
             grad = _checked(hook, changed, grad)
     return grad
 
 
-def through_node_hooks(table: Table, grads: list[Any], *others: list[Any]) -> list[Any]:
+def through_node_hooks(table: Table, grads: list[Any], *others: tuple[Any, ...]) -> list[Any]:
     """Call hooks that take a tuple of gradients, and perhaps another, and may replace the first."""
     for hook in list(table.values()):
-        if (changed := hook(tuple(grads), *map(tuple, others))) is None:
+        if (changed := hook(tuple(grads), *others)) is None:
             continue
         if len(changed) != len(grads):
             raise RuntimeError(

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import inspect
+import threading
 from collections.abc import Callable, Generator
+from contextlib import ContextDecorator
 from typing import Any, Self, TypeVar, overload
 
 from .._lazy.state import current
@@ -142,6 +144,40 @@ class set_grad_enabled(_Mode):
     def __call__(self, function: Function) -> Function:
         self._take_back()
         return super().__call__(function)
+
+
+class _Threading(threading.local):
+    is_allowed = True
+
+
+_threading = _Threading()
+
+
+class set_multithreading_enabled(ContextDecorator):
+    """Set what `is_multithreading_enabled` says. A backward pass always runs on its caller's thread.
+
+    >>> with rushlight.autograd.set_multithreading_enabled(False):
+    ...     rushlight.autograd.is_multithreading_enabled()
+    False
+    """
+
+    def __init__(self, mode: bool) -> None:
+        self._outer, _threading.is_allowed = _threading.is_allowed, bool(mode)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *error: object) -> None:
+        _threading.is_allowed = self._outer
+
+
+def is_multithreading_enabled() -> bool:
+    """Say whether this thread is outside `set_multithreading_enabled(False)`.
+
+    >>> rushlight.autograd.is_multithreading_enabled()
+    True
+    """
+    return _threading.is_allowed
 
 
 def is_grad_enabled() -> bool:

@@ -25,6 +25,7 @@ from .._prims.elementwise import laid_out
 
 Part = tuple[Window, Tensor, Tensor | None]  # A view, its gradient, and offsets if it was gathered.
 
+_SLIVER = 4  # Adding more than this fraction of a tensor is better left pending, to be fused.
 _MOST_WRITES = 64  # To add a view whose elements overlap. A scatter takes over from there.
 
 
@@ -72,8 +73,15 @@ def unheld(holder: Tensor, window: Window) -> Tensor:
     return grad
 
 
-def total(dense: Tensor | None, parts: list[Part]) -> Tensor:
-    """Return the sum of a gradient of the whole tensor, if there is one, and those of its views."""
+def total(dense: Tensor | None, parts: list[Part], is_spare: bool = False) -> Tensor:
+    """Return the sum of a gradient of the whole tensor, if there is one, and those of its views.
+
+    If the first `is_spare`, small views are added to it in place.
+    """
+    if is_spare and dense is not None and _are_slivers(parts, dense):
+        for window, grad, _ in parts:
+            _add_to(view_with(dense, window.spec, window.offset), grad, _MOST_WRITES)
+        return dense
     groups: dict[tuple[Spec, Window | None], list[Part]] = {}
     for window, grad, offsets in parts:
         if offsets is None and window.overlaps and 0 in window.spec.strides:
@@ -91,6 +99,20 @@ def total(dense: Tensor | None, parts: list[Part]) -> Tensor:
             dense = grad if dense is None else dense + grad
     assert dense is not None
     return dense
+
+
+def _are_slivers(parts: list[Part], dense: Tensor) -> bool:
+    numel = 0
+    for window, _, offsets in parts:
+        if (
+            offsets is not None
+            or window.overlaps
+            or window.holder is not dense._spec
+            or window.base
+        ):
+            return False
+        numel += window.spec.numel
+    return _SLIVER * numel <= dense._spec.numel
 
 
 def _unexpanded(window: Window, grad: Tensor) -> tuple[Window, Tensor]:

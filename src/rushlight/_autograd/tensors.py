@@ -7,7 +7,6 @@ from typing import Any
 
 from .._history import edges
 from .._history.edges import INFERENCE, leaf_of, node_of
-from .._lazy.base import Storage
 from .._ops.traits.detaching import detach
 from .._prims import Tensor, device_of, rebind, warn
 from . import backward as passes
@@ -52,6 +51,14 @@ def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
         raise TypeError(f"requires_grad must be a bool, not {type(requires_grad).__name__}")
     edges.set_requires_grad(self, requires_grad)
     return self
+
+
+def set_requires_grad(self: Tensor, requires_grad: bool) -> None:
+    if not isinstance(requires_grad, bool):
+        raise RuntimeError(f"requires_grad must be a bool, not {type(requires_grad).__name__}")
+    if not is_leaf(self):
+        raise RuntimeError("you can only change requires_grad flags of leaf variables")
+    edges.set_requires_grad(self, requires_grad)
 
 
 def is_leaf(self: Tensor) -> bool:
@@ -186,7 +193,7 @@ def detach_(self: Tensor) -> Tensor:
     """
     if self._base is not None and node_of(self) is not None:
         raise RuntimeError("Can't detach views in-place. Use detach() instead.")
-    self._node = None
+    self._node = self._base = None
     return self
 
 
@@ -199,8 +206,8 @@ def data(self: Tensor) -> Tensor:
     tensor([0, 1, 2])
     """
     view = detach(self)
-    view._counter = Storage.__new__(Storage)
-    view._counter.version = 0
+    if view._counter is not INFERENCE:
+        view._counter = edges.new_counter(0)
     return view
 
 
@@ -212,8 +219,15 @@ def set_data(self: Tensor, source: Tensor) -> None:
         raise RuntimeError(
             f"data set to a tensor that requires gradients must be floating point or complex, not {dtype}"
         )
+    node_of(self)  # A view takes its base's latest history with it.
+    if self._storage is not source._storage and self._counter is None:
+        self._counter = edges.new_counter(self._storage.version)
     rebind(self, source)
     self._base = None
+
+
+def is_view(self: Tensor) -> bool:
+    return self._base is not None
 
 
 def version(self: Tensor) -> int:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from .._backends.events import Event, observers
-from .._lazy.state import calling_line, current
+from .._lazy.state import BACKWARD_OF, calling_line, current
 
 __all__ = ["profile"]
 
@@ -61,7 +61,10 @@ class Profile:
             rate = sum(each.bytes_moved for each in events) / max(seconds, 1e-9) / 1e9
             short = label if len(label) <= _WIDEST_LABEL else label[: _WIDEST_LABEL - 3] + "..."
             figures = f"{1e3 * seconds:6.2f} {len(events):5} {rate:7.1f} {1e3 * compiling:10.1f}"
-            lines.append(f"{figures}  {os.path.basename(line)}  {short}")
+            where = BACKWARD_OF * line.startswith(BACKWARD_OF) + os.path.basename(
+                line.removeprefix(BACKWARD_OF)
+            )
+            lines.append(f"{figures}  {where}  {short}")
         events = [event for _, event in self._events]
         lines.append(
             f"{len(events)} kernel run{'s' * (len(events) != 1)} took {1e3 * _seconds(events):.2f} "

@@ -18,10 +18,10 @@ cdef Trace _UNTRACEABLE
 cdef class Entry:
     cdef readonly object schema
     cdef object _body
-    cdef bint _writes, _aliases, _is_factory, _is_differentiable
+    cdef bint _writes, _may_write, _aliases, _aliases_any, _is_factory, _is_differentiable
     cdef int _untraced
 
-    @cython.locals(traits=int, target=TensorBase, first=TensorBase)
+    @cython.locals(traits=int, target=TensorBase, viewed=list, is_write=bint, counter=Storage, version=Py_ssize_t)
     cdef call(self, tuple args, dict kwargs)
 
     @cython.locals(traits=int)
@@ -43,3 +43,4 @@ cdef class Entry:
     )
 
 cdef bint _is_due_a_trace(signature) except -1
+cdef _end_turn(Storage storage, Context writer)

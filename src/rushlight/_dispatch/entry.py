@@ -13,8 +13,7 @@ from .._core import sightings
 from .._core.device import CPU, defaults
 from .._core.settings import settings
 from .._history import attaching, edges
-from .._history.edges import INFERENCE
-from .._history.programs import Program
+from .._history.programs import NO_HISTORY, Program
 from .._lazy import state, writes
 from .._lazy.base import Storage, Tensor, TensorBase
 from .._lazy.state import Context
@@ -50,6 +49,7 @@ class Entry:
         self.schema, self._body = schema, schema.body
         self._writes, self._is_factory = schema.writes, schema.is_factory
         self._aliases, self._is_differentiable = schema.aliases, schema.is_differentiable
+        self._aliases_any, self._may_write = schema.aliases_any, schema.inplace_at >= 0
         self._untraced = _OPAQUE | _SIGNED | (signatures.INTEGERS if schema.integers_vary else 0)
 
     def as_function(self) -> Callable[..., Any]:
@@ -87,17 +87,20 @@ class Entry:
                 return overrides.hand_over(self.schema.public, takers, args, {**kwargs})
         if self._is_factory and not tensors and defaults.device is not CPU:
             traits |= _ELSEWHERE
-        target = tensors[0] if self._writes and tensors else None
+        is_write = self._writes or (self._may_write and self.schema.is_asked_to_write(args, kwargs))
+        target = tensors[0] if is_write and tensors else None
         storage = None if target is None else target._storage
-        first = tensors[0] if self._aliases and tensors else None
+        viewed = tensors[:] if self._aliases_any else tensors[:1] if self._aliases else None
         try:
             context.is_inside_op = True
-            if target is not None and target._counter is INFERENCE and not context.is_inference:
-                raise RuntimeError(
-                    "Inplace update to inference tensor outside InferenceMode is not allowed; clone() it first"
-                )
-            if storage is not None and _writers.setdefault(storage, context) is not context:
-                _wait_for_turn(storage, context)
+            if kwargs and kwargs.get("out") is not None:
+                results.check_out(context, kwargs["out"], tensors, self._is_differentiable)
+            if target is not None:
+                edges.check_target(context, target)
+                if _writers.setdefault(storage, context) is not context:  # type: ignore[arg-type]
+                    _wait_for_turn(storage, context)  # type: ignore[arg-type]
+                counter = edges.counter_of(target)
+                version = counter.version
             if traits & (_ELSEWHERE | _SIGNED) or context.autocast:
                 result = self._run_unusual(context, traits, args, kwargs)
             elif traits & _TRACKED:
@@ -105,9 +108,9 @@ class Entry:
             else:
                 result = self._run(context, traits, key, tensors, args, kwargs)
             if target is not None:
-                edges.count_write(target)
-            elif first is not None:
-                edges.mark_views(result, first, self._is_differentiable)
+                counter.version = version + 1  # `_run_tracked` may have had to count it already.
+            elif viewed:
+                edges.mark_views(result, viewed, self._is_differentiable)
             if context.is_inference or (kwargs and ("out" in kwargs or "requires_grad" in kwargs)):
                 results.finish(self.schema, result, args, kwargs, context.is_inference)
             if context.has_work_due:
@@ -127,8 +130,8 @@ class Entry:
             raise
         finally:
             context.is_inside_op = False
-            if storage is not None and _writers.get(storage) is context:
-                del _writers[storage]
+            if storage is not None:
+                _end_turn(storage, context)
         return result
 
     def _describe_keywords(
@@ -200,21 +203,17 @@ class Entry:
     ) -> Any:
         """Do `_run`, and give the results their history if any of the tensors' has to be followed."""
         outputs: list[int] = []
-        is_followed = self._is_differentiable and (context.is_grad_enabled or context.levels)
+        is_followed = self._is_differentiable and not (kwargs and kwargs.get("out") is not None)
         sources = attaching.sources_of(context, tensors, outputs) if is_followed else None
         if sources is None:
             return self._run(context, traits, key, tensors, args, kwargs)
-        if kwargs and kwargs.get("out") is not None:
-            raise RuntimeError(
-                "functions with out=... arguments don't support automatic differentiation, but one "
-                "of the arguments requires grad"
-            )
-        if self._writes and context.is_grad_enabled:
-            edges.check_writable(tensors[0])
         active = [source is not None for source in sources]
         signature, trace = None, _UNTRACEABLE
         if not traits & (_OPAQUE | _SIGNED) and context.interceptor is None:
             signature = (*key, Program, *active)
+            if context.saved_hooks is not None:  # A checkpoint must save the same each time.
+                identities = [id(tensor) for tensor in tensors]
+                signature += tuple([identities.index(each) for each in identities])
             trace = _traces.get(signature)
         if (
             trace is not None
@@ -229,6 +228,8 @@ class Entry:
             result, saved, program = self._trace(context, signature, tensors, args, kwargs, active)
         else:
             result, saved, program = recorded(context, self.schema, args, kwargs, tensors, active)
+        if program.written != NO_HISTORY:
+            edges.count_write(tensors[0])
         attaching.attach(context, program, result, saved, tensors, sources, outputs)
         return result
 
@@ -269,9 +270,14 @@ def _is_due_a_trace(signature: Any) -> bool:
 
 def _wait_for_turn(storage: Storage, context: Context) -> None:
     while (writer := _writers.setdefault(storage, context)) is not context:
-        if not writer.is_inside_op and _writers.get(storage) is writer:  # It was interrupted.
-            _writers.pop(storage, None)
+        _end_turn(storage, writer)  # It may have been interrupted.
         time.sleep(1e-4)
+
+
+def _end_turn(storage: Storage, writer: Context) -> None:
+    """Threads change only at a call or a loop, so none can take a turn in the middle of this."""
+    if storage in _writers and _writers[storage] is writer and not writer.is_inside_op:
+        del _writers[storage]
 
 
 @overload
@@ -288,12 +294,14 @@ def op(function: Any = None, **schema: bool) -> Any:
 
     - `writes`: changes its first argument, in its elements or, with `aliases`, in its view.
     - `aliases`: may return views of its first argument, and otherwise only copies its elements.
+    - `aliases_any`: may return views of any of its tensors.
     - `mixes_devices`: runs on its first argument's device, wherever the others are.
     - `sees_signs`: deals with conjugated and negated views itself.
     - `goes_by_memory`: views its first argument's memory, whatever that tensor's own strides.
     - `integers_vary`: gets new integers all through a loop, so a call with any is not traced.
 
-    With `is_differentiable=False`, its results never have a history.
+    With `is_differentiable=False`, its results never have a history. An op that saves tensors
+    refuses a second backward pass; `has_second_pass` overrules that, where PyTorch saves otherwise.
     """
     if function is None:
         return functools.partial(op, **schema)

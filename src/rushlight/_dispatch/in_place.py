@@ -28,4 +28,5 @@ def in_place(
 
     written.__name__ = written.__qualname__ = f"{name}_"
     written.__doc__ = f"Do `{name}` in place, and return the tensor."
-    return op(written, writes=True)
+    schema = function._entry.schema  # type: ignore[attr-defined]
+    return op(written, writes=True, has_second_pass=schema.has_second_pass)

@@ -64,7 +64,10 @@ def _recorded(
         context.interceptor = outer  # A tracer can raise as `finally` begins.
     finally:
         context.interceptor = outer
-    return result, recorder.saved, recorder.finish(result)
+    program = recorder.finish(result, schema.writes and schema.aliases)
+    allows = schema.has_second_pass
+    program.has_second_pass = not recorder.saved if allows is None else allows
+    return result, recorder.saved, program
 
 
 def _as_views(

@@ -6,9 +6,10 @@ from typing import Any
 
 from .._core import promotion
 from .._core.spec import spec_of
-from .._history import edges
-from .._history.recorder import tensors_in
+from .._history import attaching, edges
+from .._history.recorder import is_inexact, tensors_in
 from .._lazy.base import Tensor
+from .._lazy.state import Context
 from .._prims.memory import resize
 from .._prims.writing import assign, check_distinct
 
@@ -66,6 +67,19 @@ def fill_out(out: Any, result: Any, args: tuple[Any, ...]) -> Any:
     return type(result)._make(targets) if hasattr(result, "_make") else tuple(targets)
 
 
+def check_out(context: Context, out: Any, tensors: list[Tensor], is_differentiable: bool) -> None:
+    """Raise if a public op may not fill `out`, which can never be given a history."""
+    targets = tensors_in(out)
+    is_followed = is_differentiable and any([is_inexact(each._spec.dtype) for each in targets])
+    if is_followed and attaching.sources_of(context, tensors, []) is not None:
+        raise RuntimeError(
+            "functions with out=... arguments don't support automatic differentiation, but one "
+            "of the arguments requires grad"
+        )
+    for target in targets:
+        edges.check_target(context, target)
+
+
 def finish(
     schema: Any, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any], is_inference: bool
 ) -> None:
@@ -76,7 +90,7 @@ def finish(
     if schema.makes_leaves and kwargs.get("requires_grad"):
         edges.set_requires_grad(result, True)
     if is_inference and not schema.writes:
-        given = [each._storage for each in tensors_in((args, [*kwargs.values()]))]
+        given = {each._storage for each in tensors_in((args, [*kwargs.values()]))}
         for tensor in tensors_in(result):
             if tensor._storage not in given:
                 tensor._counter = edges.INFERENCE

@@ -32,14 +32,17 @@ class Schema:
         body: Callable[..., Any],
         writes: bool = False,
         aliases: bool = False,
+        aliases_any: bool = False,
         mixes_devices: bool = False,
         sees_signs: bool = False,
         is_differentiable: bool = True,
         goes_by_memory: bool = False,
         integers_vary: bool = False,
+        has_second_pass: bool | None = None,
     ) -> None:
         self.is_differentiable, self.goes_by_memory = is_differentiable, goes_by_memory
         self.body, self.name, self.writes, self.aliases = body, body.__name__, writes, aliases
+        self.aliases_any, self.has_second_pass = aliases_any, has_second_pass
         self.mixes_devices, self.sees_signs = mixes_devices or aliases, sees_signs
         self.integers_vary = integers_vary
         self.public: Any = None  # The function that users call.
@@ -54,6 +57,8 @@ class Schema:
         self.is_factory = self.takes_options or "device" in known
         self.makes_leaves = self.takes_options or "requires_grad" in known
         self._keywords = frozenset(known) - {"out"}
+        self.inplace_at = known.index("inplace") if "inplace" in known else -1
+        self._signature = inspect.signature(body) if "training" in known else None
 
     def call_body(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._keywords.issuperset(kwargs) and type(kwargs.get("dtype")) in _OWN_DTYPES:
@@ -74,6 +79,17 @@ class Schema:
         if "dtype" in known and kwargs.get("dtype") is None and isinstance(out, Tensor):
             kwargs["dtype"] = out._spec.dtype
         return fill_out(out, self.body(*args, **kwargs), (*args, *kwargs.values()))
+
+    def is_asked_to_write(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """Look at `inplace=`. Dropout that drops nothing leaves its tensor alone even so."""
+        place = self.inplace_at
+        if not (args[place] if 0 <= place < len(args) else kwargs.get("inplace")):
+            return False
+        if self._signature is None:
+            return True
+        given = self._signature.bind(*args, **kwargs)
+        given.apply_defaults()
+        return bool(given.arguments["training"] and given.arguments.get("p", 1))
 
     def name_error(self, error: Exception) -> None:
         if len(error.args) == 1 and not str(error.args[0]).startswith(f"{self.name}:"):

@@ -6,19 +6,20 @@ from typing import Any
 
 from .._backends.events import observers
 from .._lazy import state
-from .._lazy.base import Tensor, TensorBase
+from .._lazy.base import Tensor
 from .._lazy.state import Context, graph
-from . import edges
+from . import edges, recorder
 from .edges import INFERENCE
 from .nodes import OpNode
-from .programs import NO_HISTORY, Program, View
-from .recorder import tensors_in
+from .programs import NO_HISTORY, NO_INPUT, Program, View
 
 _graph = graph
 
 
 def sources_of(context: Context, tensors: list[Any], outputs: list[int]) -> list[Any] | None:
     """Return each tensor's node if it has to be followed, and list their outputs. None means none."""
+    if context.is_inference or not (context.is_grad_enabled or context.levels):
+        return None
     nodes, is_any = [], False
     for tensor in tensors:
         node = edges.node_of(tensor)
@@ -41,43 +42,34 @@ def attach(
     sources: list[Any],
     outputs: list[int],
 ) -> None:
-    """`sources` and `outputs` are from before the op. Its write, if any, has yet to be counted."""
+    """`sources` and `outputs` are from before the op. Its write, if any, has been counted."""
     node = _op_node(context, program, saved, tensors, sources, outputs) if program.specs else None
-    target = tensors[0]
-    if type(program.written) is View:
-        edges.set_node(target, _view_node(context, program, program.written, target, 0), 0)
-    elif program.written != NO_HISTORY:
-        edges.note_write(target, node, program.written)  # type: ignore[arg-type]
-    results = [result] if isinstance(result, TensorBase) else list(tensors_in(result))
-    for number, tensor in enumerate(results):
-        if (
-            node is not None
-            and not number
-            and (observers or tensor._storage.value.step is not None)
-        ):
-            node.origin = f"backward of {state.calling_line()}"
+    written = program.written
+    if type(written) is View:
+        viewed = _view_node(context, program, written, sources[0], outputs[0], 0)
+        edges.note_new_layout(tensors[0], viewed)
+    elif written != NO_HISTORY:
+        edges.note_write(tensors[0], node, written)  # type: ignore[arg-type]
+    for number, tensor in enumerate(recorder.tensors_in(result)):
         history = program.results[number]
         if type(history) is View:
-            source = tensors[history.input]
-            signs = source._signs ^ tensor._signs if history.base.dtype is history.spec.dtype else 0
-            tensor._node, tensor._output = _view_node(context, program, history, source, signs), 0
+            view = history
+            source = tensors[view.input]
+            signs = edges.signs_between(source, tensor)
+            tensor._node = _view_node(context, program, view, source._node, source._output, signs)
+            tensor._output = 0
             edges.mark_view(tensor, source)
         elif history != NO_HISTORY:
             tensor._node, tensor._output = node, history
 
 
-def _view_node(context: Context, program: Program, view: View, source: Tensor, signs: int) -> Any:
-    _, base, spec, shift = view
+def _view_node(
+    context: Context, program: Program, view: View, source: Any, output: int, signs: int
+) -> Any:
+    name, is_recorded = program.name, context.is_grad_enabled
     return edges.view_node(
-        program.name,
-        source._node,
-        source._output,
-        base,
-        spec,
-        shift,
-        signs,
-        context.is_grad_enabled,
-    )  # type: ignore[arg-type]
+        name, source, output, view.base, view.spec, view.shift, signs, is_recorded
+    )
 
 
 def _op_node(
@@ -92,14 +84,18 @@ def _op_node(
     node.name, node.program, node.saved = program.name, program, saved
     node.specs, node.devices = program.specs, program.devices
     node.link(sources, outputs, context.batches)
+    for number in program.unused:
+        sources[number] = None
     if saved:
-        _note_versions(node, saved, tensors)
+        _note_versions(node, tensors)
+    if observers or not program.is_small:
+        node.origin = state.BACKWARD_OF + state.calling_line()
     if _graph.detects_anomalies:
         node.stack = state.calling_stack()
     if context.levels:
         edges.finish(context, node, context.is_grad_enabled)
     if context.saved_hooks is not None and node.saved:
-        node.saved, node.unpack = context.saved_hooks.pack_all(saved)
+        node.saved, node.unpack = context.saved_hooks.pack_all(_as_given(node, tensors))
         node.counters = []
     return node
 
@@ -114,15 +110,23 @@ def counter_for(tensor: Tensor) -> Any:
     return edges.counter_of(tensor)
 
 
-def _note_versions(node: OpNode, saved: list[Any], tensors: list[Any]) -> None:
-    counters, versions = [], []
-    for tensor in saved:
-        counter = tensor._storage
-        for given in tensors:
-            if given._counter is not None and given._storage is counter:
-                counter = counter_for(given)
-        counters.append(counter)
-        versions.append(counter.version)
-    if node.program.kept_result != NO_HISTORY:
-        versions[node.program.kept_result] += 1
-    node.counters, node.versions = counters, versions
+def _note_versions(node: OpNode, tensors: list[Any]) -> None:
+    node.counters, node.versions = [], []
+    for number, tensor in enumerate(node.saved):  # type: ignore[arg-type]
+        input = node.program.saved_inputs[number]
+        counter = tensor._storage if input == NO_INPUT else counter_for(tensors[input])
+        node.counters.append(counter)
+        node.versions.append(counter.version)
+
+
+def _as_given(node: OpNode, tensors: list[Any]) -> list[Any]:
+    """Hooks get the user's own tensor where they can, so that they can tell a weight, say."""
+    found = []
+    for number, tensor in enumerate(node.saved):  # type: ignore[arg-type]
+        input = node.program.saved_inputs[number]
+        if input != NO_INPUT and (input or node.program.written == NO_HISTORY):
+            given = tensors[input]
+            if given._spec is tensor._spec and given._offset == tensor._offset:
+                tensor = given
+        found.append(tensor)
+    return found

@@ -11,7 +11,12 @@ cpdef Node node_of(TensorBase tensor)
 
 cpdef bint requires_grad(TensorBase tensor) except -1
 
+cpdef int signs_between(TensorBase base, TensorBase view) except -1
+
 cpdef bint has_same_numbers(Spec view, Spec base) except -1
+
+@cython.locals(source=Node)
+cdef _derive_again(TensorBase view, TensorBase base)
 
 @cython.locals(node=ViewNode)
 cpdef ViewNode view_node(
@@ -21,11 +26,15 @@ cpdef ViewNode view_node(
 @cython.locals(former=Node)
 cpdef set_node(TensorBase tensor, Node node, Py_ssize_t output)
 
-@cython.locals(base=TensorBase)
 cpdef mark_view(TensorBase view, TensorBase source)
 
-@cython.locals(tensor=TensorBase)
-cpdef mark_views(result, TensorBase source, bint is_followed)
+@cython.locals(tensor=TensorBase, source=TensorBase)
+cpdef mark_views(result, list sources, bint is_followed)
+
+@cython.locals(source=TensorBase, found=TensorBase)
+cdef TensorBase _viewed_by(TensorBase tensor, list sources)
+
+cpdef check_target(Context context, TensorBase target)
 
 @cython.locals(root=TensorBase)
 cpdef check_writable(TensorBase target)

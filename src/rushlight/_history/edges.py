@@ -1,7 +1,7 @@
 """A tensor's place in the graph, and how views and writes keep that up to date.
 
 A view names the tensor at the root of its views as its `_base`. A write through a view gives that
-base a new node. Its other views notice when they are next used, and derive theirs from it.
+base a new node. Its views notice the new version when they are next used, and derive theirs from it.
 """
 
 from __future__ import annotations
@@ -10,18 +10,31 @@ from typing import Any
 
 from .._core.spec import Spec
 from .._lazy import state
-from .._lazy.base import Storage, Tensor, TensorBase
+from .._lazy.base import CONJUGATED, NEGATED, Storage, Tensor, TensorBase
 from .._prims.memory import alias
-from .nodes import Leaf, Node, ViewNode, WriteNode
+from .nodes import Leaf, Node, Refusal, ViewNode, WriteNode
 
-# The counter of every tensor that is made in inference mode.
-INFERENCE = Storage.__new__(Storage)
-INFERENCE.version = 0
+# What may bar a view from its base's history.
+MADE_WITHOUT_GRAD, MADE_BY_FUNCTION = 1, 2
+_HOW_MADE = {
+    MADE_WITHOUT_GRAD: "A view was created in no_grad mode or in inference mode",
+    MADE_BY_FUNCTION: "A view was created inside a custom Function, or is an input that it returned",
+}
+
+
+def new_counter(version: int) -> Storage:
+    """Return something to count a tensor's writes, apart from its storage's."""
+    counter = Storage.__new__(Storage)
+    counter.version = version
+    return counter
+
+
+INFERENCE = new_counter(0)  # That of every tensor that is made in inference mode.
 
 
 def node_of(tensor: Tensor) -> Node | None:
     base = tensor._base
-    if base is not None and base._node is not tensor._seen:
+    if base is not None and tensor._seen != counter_of(tensor).version:
         _derive_again(tensor, base)
     return tensor._node
 
@@ -35,8 +48,12 @@ def _shift(base: Tensor, view: Tensor) -> int:
     return view._offset * view._spec.itemsize - base._offset * base._spec.itemsize
 
 
-def _signs(base: Tensor, view: Tensor) -> int:
-    return base._signs ^ view._signs if base._spec.dtype is view._spec.dtype else 0
+def signs_between(base: Tensor, view: Tensor) -> int:
+    """Return the signs that turn the elements that one tensor shows into those that its view does."""
+    signs = base._signs
+    if signs & CONJUGATED and not view._spec.dtype.is_complex:
+        signs = (signs ^ (NEGATED if view._offset % 2 else 0)) & NEGATED
+    return signs ^ view._signs
 
 
 def has_same_numbers(view: Spec, base: Spec) -> bool:
@@ -45,13 +62,20 @@ def has_same_numbers(view: Spec, base: Spec) -> bool:
 
 
 def _derive_again(view: Tensor, base: Tensor) -> None:
-    view._seen = source = base._node
-    if (
-        source is not None
-        and base._storage is view._storage
-        and has_same_numbers(view._spec, base._spec)
-    ):
-        shift, signs = _shift(base, view), _signs(base, view)
+    view._seen, source = counter_of(view).version, base._node
+    if view._bar == MADE_WITHOUT_GRAD or not has_same_numbers(view._spec, base._spec):
+        return
+    if view._bar:
+        reason = (
+            f"{_HOW_MADE[view._bar]}, and its base or another view of its base has been modified "
+            "inplace. That would bypass the function's backward, so let it return a clone()."
+        )
+        if view._node is not None and type(view._node) is not Refusal:
+            set_node(view, Refusal(view._node, view._output, view._spec, reason), 0)
+    elif source is None:
+        view._node = None
+    elif base._storage is view._storage:
+        shift, signs = _shift(base, view), signs_between(base, view)
         node = view_node(
             "as_strided", source, base._output, base._spec, view._spec, shift, signs, True
         )
@@ -99,46 +123,88 @@ def set_node(tensor: Tensor, node: Node | None, output: int) -> None:
 def mark_view(view: Tensor, source: Tensor) -> None:
     """Note that a new tensor views another."""
     view._counter = source._counter
-    base = source if source._base is None else source._base
-    if view._node is not None or node_of(source) is None:  # Or it was made under `no_grad`.
-        view._base, view._seen = base, base._node
+    view._seen = counter_of(view).version
+    if source._base is None:
+        view._base, view._bar = source, 0
+    else:
+        view._base, view._bar = source._base, source._bar
+    if view._node is None and requires_grad(source):
+        view._bar = MADE_WITHOUT_GRAD
 
 
-def mark_views(result: Any, source: Tensor, is_followed: bool) -> None:
-    """Note which of an op's results view its first tensor, and whether gradients may follow that."""
+def mark_views(result: Any, sources: list[Any], is_followed: bool) -> None:
+    """Note which of an op's results view these tensors, and whether gradients may follow that."""
     for each in result if isinstance(result, (tuple, list)) else (result,):
         if not isinstance(each, TensorBase):
             continue
         tensor: Any = each
-        if tensor._storage is source._storage and tensor is not source:
-            if is_followed and has_same_numbers(tensor._spec, source._spec):
-                mark_view(tensor, source)
-            else:
-                tensor._counter = source._counter
+        source = _viewed_by(tensor, sources) if tensor._base is None else None
+        if source is None:
+            continue
+        if is_followed and has_same_numbers(tensor._spec, source._spec):
+            mark_view(tensor, source)
+        else:
+            tensor._counter = source._counter
+
+
+def _viewed_by(tensor: Tensor, sources: list[Any]) -> Tensor | None:
+    found = None
+    for source in sources:
+        if source is tensor:
+            return None
+        if found is None and source._storage is tensor._storage:
+            found = source
+    return found
+
+
+def check_target(context: Any, target: Tensor) -> None:
+    """Raise if a public op may not write to a tensor."""
+    if context.is_inference:
+        return
+    if target._counter is INFERENCE:
+        raise RuntimeError(
+            "Inplace update to inference tensor outside InferenceMode is not allowed; clone() it "
+            "first"
+        )
+    if context.is_grad_enabled and (target._node is not None or target._base is not None):
+        check_writable(target)
 
 
 def check_writable(target: Tensor) -> None:
     """Raise if a write that needs a history cannot be given one."""
     root = target if target._base is None else target._base
-    if root._node is not None and root._node.requires_grad:
+    is_needed = root._node is not None and root._node.requires_grad
+    if root is not target and target._bar and (is_needed or requires_grad(target)):
+        raise RuntimeError(
+            f"{_HOW_MADE[target._bar]}, and is being modified inplace with grad mode enabled, which "
+            "would give a wrong gradient; clone() it first"
+        )
+    if is_needed:
         root._node.check_writable(root._output, root is not target)
+
+
+def note_new_layout(target: Tensor, node: Node) -> None:
+    """Give a tensor that has become another view of its elements, as by `t_`, its new history."""
+    set_node(target, node, 0)
+    target._seen = counter_of(target).version
 
 
 def note_write(target: Tensor, node: Node, output: int) -> None:
     """Give a tensor that has been overwritten its new history, and its base too."""
-    set_node(target, node, output)
     base = target._base
     if base is None or base._storage is not target._storage:
+        set_node(target, node, output)
         return
     context, whole = state.current(), WriteNode.__new__(WriteNode)
     whole.name, whole.view = "copy_slices", target._spec
-    whole.shift, whole.signs = _shift(base, target), _signs(base, target)
+    whole.shift, whole.signs = _shift(base, target), signs_between(base, target)
     whole.specs, whole.devices = (base._spec,), (base._storage.value.device,)
     old = base._node
     whole.link([old, node], [0 if old is None else base._output, output], context.batches)
     finish(context, whole, context.is_grad_enabled)
     set_node(base, whole, 0)
-    target._seen = whole
+    target._bar = 0
+    _derive_again(target, base)
 
 
 def counter_of(tensor: Tensor) -> Storage:
@@ -192,6 +258,11 @@ def set_requires_grad(tensor: Tensor, is_required: bool) -> None:
         raise RuntimeError(
             "only Tensors of floating point and complex dtype can require gradients, but this has "
             f"{tensor._spec.dtype}"
+        )
+    elif tensor._counter is INFERENCE and not state.current().is_inference:
+        raise RuntimeError(
+            "Setting requires_grad=True on inference tensor outside InferenceMode is not allowed; "
+            "clone() it first"
         )
     else:
         leaf = leaf_of(tensor)

@@ -80,7 +80,7 @@ class OpNode(Node):
     unpack: Any
 
     def release(self) -> None:
-        if self.saved:
+        if not self.program.has_second_pass:
             self.saved, self.counters = None, []
 
 
@@ -98,6 +98,17 @@ class WriteNode(Node):
     view: Spec
     shift: int
     signs: int
+
+
+class Refusal(Node):
+    """Stands in front of a node whose gradient would be wrong."""
+
+    def __init__(self, source: Node, output: int, spec: Spec, reason: str) -> None:
+        self.name, self.specs, self.devices, self._reason = "error", (spec,), (None,), reason
+        self.link([source], [output], source.batches)
+
+    def pull(self, grads: list[Any], needs: tuple[bool, ...]) -> list[Any]:
+        raise RuntimeError(self._reason)
 
 
 for _class in (Node, Leaf, OpNode, ViewNode, WriteNode):

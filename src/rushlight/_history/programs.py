@@ -6,63 +6,71 @@ steps: each use of a buffer says how it was viewed.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._core.spec import Spec
 from .._prims.calls import Call
 from .._prims.derivatives import Rule
 from .windows import Window, window_of
 
-NO_HISTORY = -1
+NO_HISTORY = NO_INPUT = -1
 
 
-class Use(NamedTuple):
-    """A view with this spec, `shift` bytes after a buffer's first element."""
+class Use:
+    """A view with this spec, `shift` bytes after the first element of a buffer of spec `base`."""
 
-    buffer: int
-    base: Spec
-    spec: Spec
-    shift: int
+    __slots__ = ("base", "buffer", "shift", "spec")
+
+    def __init__(self, buffer: int, base: Spec, spec: Spec, shift: int) -> None:
+        self.buffer, self.base, self.spec, self.shift = buffer, base, spec, shift
+
+    def is_whole(self) -> bool:
+        return self.spec is self.base and not self.shift
 
     def window(self) -> Window | None:
-        is_whole = self.spec is self.base and not self.shift
-        return None if is_whole else window_of(self.base, self.spec, self.shift)
+        return None if self.is_whole() else window_of(self.base, self.spec, self.shift)
 
 
-class Saved(int):
-    """Stands for one of the tensors that were saved, by its number."""
-
-
-class Step(NamedTuple):
-    """`operands` and `results` are None for what needs no gradient.
-
-    Each rule comes with the values of its parameters, in which a `Saved` stands for a tensor.
-    """
-
-    call: Call
-    operands: list[Use | None]
-    results: list[int | None]
-    rules: list[tuple[Rule, dict[str, Any]]]
-    has_several: bool
-
-
-class Write(NamedTuple):
-    """A write of `source` to `target`, or further on by some offsets, which gives buffer `result`."""
-
-    target: Use
-    source: Use | None
-    offsets: Saved | None
-    is_added: bool
-    result: int
-
-
-class View(NamedTuple):
+class View:
     """A result that views one of the op's tensors. `base` is a spec for that with no overlap."""
 
-    input: int
-    base: Spec
-    spec: Spec
-    shift: int
+    __slots__ = ("base", "input", "shift", "spec")
+
+    def __init__(self, input: int, base: Spec, spec: Spec, shift: int) -> None:
+        self.input, self.base, self.spec, self.shift = input, base, spec, shift
+
+
+class Saved:
+    """Stands for a tensor that was saved, which may be a view of one of the op's own."""
+
+    __slots__ = ("input", "number", "use")
+
+    def __init__(self, number: int, input: int, use: Use | None) -> None:
+        self.number, self.input, self.use = number, input, use
+
+
+class Step:
+    """A call of a prim. `operands` and `results` are None for what needs no gradient.
+
+    Each rule comes with the values of its parameters, which refer to all that is `saved`.
+    """
+
+    __slots__ = ("call", "has_several", "operands", "results", "rules", "saved")
+
+    def __init__(
+        self, call: Call, operands: list[Any], results: list[Any], has_several: bool
+    ) -> None:
+        self.call, self.operands, self.results = call, operands, results
+        self.has_several = has_several
+        self.rules: list[tuple[Rule, dict[str, Any]]] = []
+        self.saved: list[Saved] = []
+
+
+class Write(Step):
+    """Its operands are a target and a source. A scatter saves its offsets, and may add."""
+
+    __slots__ = ("is_added",)
+    is_added: bool
 
 
 class Program:
@@ -71,10 +79,11 @@ class Program:
     def __init__(self, name: str) -> None:
         self.name = name
         self.buffers: list[tuple[Spec, Any]] = []  # Each one's spec and device.
-        self.inputs: list[int | None] = []  # The buffer of each of the op's tensors.
-        self.steps: list[Step | Write] = []
+        self.inputs: list[Any] = []  # The buffer of each of the op's tensors, or None.
+        self.unused: list[int] = []  # The tensors with a history that no output depends on.
+        self.steps: list[Step] = []
         # What can be given a gradient. The saved tensors can, when a gradient is differentiated.
-        self.outputs: list[Use] = []
+        self.outputs: list[Any] = []
         self.specs: tuple[Spec, ...] = ()
         self.devices: tuple[Any, ...] = ()
         # For each tensor that the op returns, and each that it saves: an output's number, a `View`,
@@ -82,5 +91,8 @@ class Program:
         self.results: list[Any] = []
         self.saved: list[Any] = []
         self.written: Any = NO_HISTORY  # The same for its first tensor, if it changed that.
-        self.kept_result = NO_HISTORY  # The saved tensor that is that one, as the op left it.
+        self.saved_inputs: list[int] = []  # Which tensor each saved one views, or NO_INPUT.
         self.is_reused = False  # Whether it is cached, and so its backward pass is worth tracing.
+        self.has_second_pass = True  # If not, a backward pass frees what its node has saved.
+        self.is_one_write = False  # If so, its gradient can be worked out in place.
+        self.is_small = True  # Whether its gradients will be worked out with no planned kernel.

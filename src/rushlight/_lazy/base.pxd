@@ -43,9 +43,9 @@ cdef class TensorBase:
     cdef public Storage _storage
     cdef public Spec _spec
     cdef public object _offset
-    cdef public int _signs
-    cdef public Py_ssize_t _output
-    cdef public object _node, _leaf, _base, _seen, _counter
+    cdef public int _signs, _bar
+    cdef public Py_ssize_t _output, _seen
+    cdef public object _node, _leaf, _base, _counter
 
 cdef type _tensor_class
 

@@ -115,6 +115,7 @@ class Storage:
 
 class TensorBase:
     __slots__ = (
+        "_bar",
         "_base",
         "_counter",
         "_leaf",
@@ -136,7 +137,8 @@ class TensorBase:
     _output: int  # and which of that node's outputs it is.
     _leaf: Any  # What holds its `grad`.
     _base: Any  # The tensor that it is a view of,
-    _seen: Any  # and the node that that had when this one's was derived.
+    _seen: int  # the version that they had when its node was derived from that one's,
+    _bar: int  # and what, if anything, keeps that from being done again.
     _counter: Any  # What has its version, if its storage does not.
 
 
@@ -159,6 +161,10 @@ def register(tensor_class: type[TensorBase]) -> None:
     """Name the class that results have."""
     global _tensor_class
     _tensor_class = tensor_class
+
+
+def public_class() -> type[TensorBase]:
+    return _tensor_class  # type: ignore[no-any-return]
 
 
 def over(storage: Storage, spec: Spec, offset: int = 0) -> Tensor:

@@ -87,6 +87,23 @@ def is_loop_state(node: Node) -> bool:
     return False
 
 
+def run_if_that_frees(tensors: list[Any]) -> None:
+    """Run what is pending for some tensors, if it alone keeps more memory than they would take."""
+    pending = [each._storage.value for each in tensors if each._storage.value.step is not None]
+    found, stack, held = set(pending), pending[:], 0
+    with lock:
+        while stack:
+            value = stack.pop()
+            if value.step is None:
+                held += 0 if value.is_live() else value.nbytes
+            elif isinstance(value, Node):
+                stack += [each for each in value.inputs if each not in found]
+                found.update(value.inputs)
+    found = value = None  # type: ignore[assignment]  # Or they could not be freed on the way.
+    if held > sum([each.nbytes for each in pending]):
+        evaluate.evaluate(pending)
+
+
 def pending_nodes() -> list[Node]:
     """Return every pending value, the oldest first."""
     found, kept = [], []

@@ -12,7 +12,7 @@ from .._schedule.program import Key, Leaf, Node, Program, ScalarOperand, View
 from .._schedule.steps import Decode, Product
 from .drawing import Box, Vertex, draw
 from .evaluate import walk_with_companions
-from .state import lock
+from .state import BACKWARD_OF, lock
 
 
 class Explanation(str):
@@ -46,7 +46,7 @@ def describe(root: Any) -> str:
         tasks = " then ".join(str(work.tasks) for work in launch.work)
         lines.append(f"  moves {launch.bytes_moved:,} bytes; tasks: {tasks}")
         origins = dict.fromkeys([walk.nodes[each].origin for each in launch.owners])
-        lines += [f"  is the {each}" for each in origins if each and each.startswith("backward")]
+        lines += [f"  is the {each}" for each in origins if each and each.startswith(BACKWARD_OF)]
         lines += [f"  ends at {reason}" for reason in launch.reasons()]
     explanation = Explanation("\n".join(lines))
     explanation._plan = Key(*walk.key), launches, walk.scalars

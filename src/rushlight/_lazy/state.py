@@ -19,6 +19,8 @@ from .device import DeviceInterface, interface_of
 
 Result = TypeVar("Result")
 
+BACKWARD_OF = "backward of "  # It comes before a line, in the origin of a part of its gradient.
+
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _SITE_FRAMES = 12
 
@@ -55,7 +57,7 @@ class Context:
 class Graph:
     def __init__(self) -> None:
         self.serial = 0  # Counts recorded steps, by weight.
-        self.detects_anomalies = self.checks_for_nan = False
+        self.detects_anomalies, self.checks_for_nan = False, True
         self.evaluations = 0
         self.visits = 0  # Counts walks.
         self.nodes: list[weakref.ref[Node]] = []  # All that are pending, and some that were.

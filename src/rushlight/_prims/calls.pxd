@@ -11,6 +11,10 @@ cdef class Call:
     cpdef Call having(self, options)
     cpdef run(self, list operands)
 
+cdef class Interceptor:
+    cdef public Interceptor outer
+    cpdef handle(self, Call call, list operands)
+
 cdef class StepCall(Call):
     cdef readonly Step step
     cdef readonly Spec spec
@@ -24,4 +28,5 @@ cdef class FunctionCall(Call):
     cdef bint _is_composite
     cpdef run(self, list operands)
 
+@cython.locals(interceptor=Interceptor)
 cpdef invoke(Call call, list operands)

@@ -26,7 +26,7 @@ RESULT = -1
 class Rule:
     """The gradient of the operands at `places`, or of all if there are none.
 
-    It `reads` the operands at some places, or RESULT.
+    It `reads` the operands at some places, or RESULT, and takes the `specs` of others.
     """
 
     def __init__(
@@ -36,7 +36,8 @@ class Rule:
         self.parameters = function.__code__.co_varnames[: function.__code__.co_argcount]
         known = {name: place for place, name in enumerate(names)} | {"result": RESULT}
         self.reads = {name: known[name] for name in self.parameters if name in known}
-        self.specs = {f"{name}_spec": place for name, place in known.items()}
+        specs = {f"{name}_spec": place for name, place in known.items()}
+        self.specs = {name: specs[name] for name in self.parameters if name in specs}
 
 
 def zero(grad: Any) -> Any:

@@ -13,10 +13,11 @@ class GradientMethods(Methods):
     grad_fn = property(tensors.grad_fn)
     is_leaf = property(tensors.is_leaf)
     output_nr = property(tensors.output_nr)
-    requires_grad = property(tensors.requires_grad, tensors.requires_grad_)  # type: ignore[arg-type]
+    requires_grad = property(tensors.requires_grad, tensors.set_requires_grad)
     retains_grad = property(tensors.retains_grad)
     _version = property(tensors.version)
 
+    _is_view = tensors.is_view
     backward = tensors.backward
     detach = detaching.detach
     detach_ = tensors.detach_

@@ -1,19 +1,34 @@
 """Gradients."""
 
+from .._autograd.anomalies import detect_anomaly, set_detect_anomaly
 from .._autograd.backward import Variable, backward, grad
 from .._autograd.function import Function
-from .._autograd.modes import enable_grad, inference_mode, no_grad, set_grad_enabled
-from . import function, graph
+from .._autograd.modes import (
+    enable_grad,
+    inference_mode,
+    is_multithreading_enabled,
+    no_grad,
+    set_grad_enabled,
+    set_multithreading_enabled,
+)
+from . import anomaly_mode, function, grad_mode, graph, variable
 
 __all__ = [
     "Function",
     "Variable",
+    "anomaly_mode",
     "backward",
+    "detect_anomaly",
     "enable_grad",
     "function",
     "grad",
+    "grad_mode",
     "graph",
     "inference_mode",
+    "is_multithreading_enabled",
     "no_grad",
+    "set_detect_anomaly",
     "set_grad_enabled",
+    "set_multithreading_enabled",
+    "variable",
 ]

@@ -149,7 +149,7 @@ def rsub(input: Tensor, other: Operand, alpha: Operand = _ONE) -> Tensor:
     return sub(other, input, alpha=alpha)
 
 
-@op
+@op(has_second_pass=False)
 def mul(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """Return `input * other`.
 

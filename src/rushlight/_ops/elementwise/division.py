@@ -203,7 +203,7 @@ def _check_safe(is_safe: Any, dtype: dtypes.DType) -> None:
         raise RuntimeError(f"ZeroDivisionError: a divisor of type {dtype} must not be zero")
 
 
-@op
+@op(has_second_pass=False)
 def div(
     input: Operand,
     other: Operand,
@@ -235,7 +235,7 @@ def rdiv(input: Tensor, other: Operand) -> Tensor:
     return apply(SCALED_RECIPROCAL, input, other)
 
 
-@op
+@op(has_second_pass=False)
 def true_divide(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """Return `input / other`, as a float even for integers.
 

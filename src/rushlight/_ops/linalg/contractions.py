@@ -153,7 +153,7 @@ def cross(input: Tensor, other: Tensor, *, dim: int = -1, out: Tensor | None = N
     return assemble(spec, pieces, [(region, n * spec.strides[dim]) for n in range(3)])
 
 
-@op
+@op(aliases=True)
 def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Return a view of each matrix's diagonal.
 

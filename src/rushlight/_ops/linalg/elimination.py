@@ -120,7 +120,7 @@ def _substituted(packed: Tensor, pivots: Tensor, B: Tensor, adjoint: bool) -> Te
     return _rows_at(solve_triangular(packed, B, upper=True, unitriangular=True), order)
 
 
-@op
+@op(has_second_pass=True)
 def lu_unpack(
     LU_data: Tensor,
     LU_pivots: Tensor,

@@ -201,7 +201,7 @@ def _subscripts(sublist: Sequence[Any]) -> str:
 def einsum(equation: str, /, *operands: Tensor | Sequence[Tensor]) -> Tensor: ...
 @overload
 def einsum(operand: Tensor, /, *sublists_and_operands: Tensor | Sequence[Any]) -> Tensor: ...
-@op
+@op(aliases_any=True)
 def einsum(*args: Any) -> Tensor:
     """Multiply tensors along the subscripts they share, and sum over those not in the output.
 

@@ -199,7 +199,7 @@ def _each(name: str, value: Any, count: int) -> list[Any]:
     return values
 
 
-@op
+@op(has_second_pass=True)
 def interpolate(
     input: Tensor,
     size: int | Sequence[int] | None = None,

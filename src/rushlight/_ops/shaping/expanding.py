@@ -73,7 +73,7 @@ def broadcast_shapes(*shapes: Integers) -> Size:
     return Size(layout.broadcast_shapes(*read))
 
 
-@op(mixes_devices=True)
+@op(aliases_any=True, mixes_devices=True)
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """Return each tensor expanded to the shape that they all broadcast to.
 
@@ -84,7 +84,7 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     return tuple([each if each._spec.shape == shape else _expand(each, shape) for each in tensors])
 
 
-@op
+@op(aliases_any=True)
 def meshgrid(
     *tensors: Tensor | Sequence[Tensor], indexing: str | None = None
 ) -> tuple[Tensor, ...]:

@@ -100,7 +100,7 @@ def _triangle(input: Tensor, diagonal: int, k: int | None, *, is_lower: bool) ->
     return with_spec(apply(WHERE, mask, input, False), result)
 
 
-@op
+@op(has_second_pass=True)
 def tril(
     input: Tensor, diagonal: int = 0, *, k: int | None = None, out: Tensor | None = None
 ) -> Tensor:
@@ -113,7 +113,7 @@ def tril(
     return _triangle(input, diagonal, k, is_lower=True)
 
 
-@op
+@op(has_second_pass=True)
 def triu(
     input: Tensor, diagonal: int = 0, *, k: int | None = None, out: Tensor | None = None
 ) -> Tensor:

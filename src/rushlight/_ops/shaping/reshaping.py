@@ -305,7 +305,7 @@ _to_3d = _padder((0, 1, 2), (0, 2), (2,))
 def atleast_1d(tensor: Tensor, /) -> Tensor: ...  # type: ignore[overload-overlap]
 @overload
 def atleast_1d(*tensors: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]: ...
-@op(mixes_devices=True)
+@op(aliases_any=True, mixes_devices=True)
 def atleast_1d(*tensors: Any) -> Any:
     """Return each tensor, as a 1-d view if it is 0-d.
 
@@ -319,7 +319,7 @@ def atleast_1d(*tensors: Any) -> Any:
 def atleast_2d(tensor: Tensor, /) -> Tensor: ...  # type: ignore[overload-overlap]
 @overload
 def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]: ...
-@op(mixes_devices=True)
+@op(aliases_any=True, mixes_devices=True)
 def atleast_2d(*tensors: Any) -> Any:
     """Return each tensor, as a view of one row if it has under two dimensions.
 
@@ -333,7 +333,7 @@ def atleast_2d(*tensors: Any) -> Any:
 def atleast_3d(tensor: Tensor, /) -> Tensor: ...  # type: ignore[overload-overlap]
 @overload
 def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]: ...
-@op(mixes_devices=True)
+@op(aliases_any=True, mixes_devices=True)
 def atleast_3d(*tensors: Any) -> Any:
     """Return each tensor with at least three dimensions. A matrix gains a last one.
 

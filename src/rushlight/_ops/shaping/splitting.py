@@ -113,7 +113,7 @@ def _only(*spellings: Integers | Tensor | None) -> Any:
     return given[0]
 
 
-@op(mixes_devices=True)
+@op(aliases=True)
 def tensor_split(
     input: Tensor,
     indices_or_sections: Integers | Tensor | None = None,

@@ -1,0 +1,5 @@
+"""Early Torch's wrapper for a tensor that needs gradients."""
+
+from .._autograd.backward import Variable
+
+__all__ = ["Variable"]
