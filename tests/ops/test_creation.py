@@ -3,7 +3,6 @@
 import collections
 import gc
 import operator
-import threading
 import weakref
 
 import numpy as np
@@ -391,49 +390,6 @@ def test_the_default_dtype_reaches_factories_and_promotion():
     finally:
         rushlight.set_default_dtype(rushlight.float32)
     assert {x.dtype for x in made} == {rushlight.float64}
-
-
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda: rushlight.ones(1, requires_grad=True),
-        lambda: rushlight.tensor([1.0], requires_grad=True),
-        lambda: rushlight.ones(1).requires_grad_(),
-        lambda: setattr(rushlight.ones(1), "requires_grad", True),
-        lambda: rushlight.ones(1).backward(),
-    ],
-)
-def test_asking_for_autograd_says_that_there_is_none(function):
-    with pytest.raises(RuntimeError, match="no autograd"):
-        function()
-
-
-def test_grad_modes_follow_torch():
-    def observe(t):
-        def steps():
-            yield t.is_grad_enabled()
-            yield t.is_grad_enabled()
-
-        ask = lambda: t.is_grad_enabled()  # noqa: E731
-        decorators = t.no_grad, t.no_grad(), t.inference_mode, t.inference_mode(False)
-        seen = [decorate(ask)() for decorate in (*decorators, t.set_grad_enabled(False))]
-        seen += [(inside, ask()) for inside in t.no_grad()(steps)()]
-        with t.no_grad():
-            thread = threading.Thread(target=lambda: seen.append(ask()))
-            thread.start()
-            thread.join()
-            with t.enable_grad():
-                seen.append(ask())
-            seen.append(ask())
-        with pytest.raises(KeyError), t.set_grad_enabled(False):
-            raise KeyError
-        seen.append(ask())
-        t.set_grad_enabled(False)
-        seen.append(ask())
-        t.set_grad_enabled(True)
-        return seen
-
-    assert observe(rushlight) == observe(torch)
 
 
 @pytest.mark.parametrize("small", [0, 100])

@@ -25,6 +25,7 @@ _CHOICES = {
 _SHORTHANDS = {
     # No quotient of two odd numbers lies halfway between the steps of `quantized_linear`.
     "activations": "((data(lib.float32, ({k}, {x}.size(-1)), 4 * S) * 2 + 1) / 32)",
+    "apart": "apart({y}, {x})",
     "definite": "({regular} @ {regular}.mT / 16)",
     "filters": "filled(data(lib.{dtype}, ({n}, {x}.size(-3), {k}, 3), 4 * S))",
     "fit": "{y}.expand_as({x})",  # PyTorch would resize an output to an operand's other shape.
