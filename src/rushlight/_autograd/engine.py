@@ -7,6 +7,8 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
 
+from .._batching.levels import handed_over, only
+from .._batching.unwrapping import merged
 from .._core.spec import spec_of
 from .._history import edges
 from .._history.nodes import Leaf, Node, OpNode, ViewNode, WriteNode
@@ -117,9 +119,8 @@ class Pass:
         window: Any,
     ) -> None:
         """Add to the gradient of a node's output, or of a window on it."""
-        if sender is not None and sender.batches is not node.batches:
-            for level in sender.batches:
-                grad = level.leave(grad, node)
+        if node.batches or (sender is not None and sender.batches):
+            grad = handed_over(context, grad, sender, node)
         if window is None:
             grad = _fitted(grad, node, output)
         grads = self._pending.get(node)
@@ -172,7 +173,11 @@ class Pass:
             window = window_of(view.base, view.specs[0], view.shift)
             self._send(context, node, node.edges[0], node.outputs[0], grad, window)
             return
-        results = _pulled(node, grads, tuple(needs))
+        if node.batches:  # What it runs is back inside those levels.
+            with only(merged([context.batches, node.batches])):
+                results = _pulled(node, grads, tuple(needs))
+        else:
+            results = _pulled(node, grads, tuple(needs))
         if not self.retains:
             node.release()
         grads = None
@@ -290,10 +295,10 @@ def saved_by(node: OpNode) -> list[Any]:
     context = state.current()
     if not (context.is_grad_enabled or context.levels):
         return saved  # type: ignore[no-any-return]
-    return [_with_history(node, each, node.program.saved[n]) for n, each in enumerate(saved)]
+    return [with_history(node, each, node.program.saved[n]) for n, each in enumerate(saved)]
 
 
-def _with_history(node: OpNode, saved: Tensor, history: Any) -> Tensor:
+def with_history(node: OpNode, saved: Tensor, history: Any) -> Tensor:
     tensor = base.over(saved._storage, saved._spec, saved._offset)
     if type(history) is View:
         source, output = node.edges[history.input], node.outputs[history.input]

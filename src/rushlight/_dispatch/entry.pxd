@@ -9,7 +9,7 @@ from .._lazy.state cimport Context
 from . cimport signatures
 from .traces cimport Trace
 
-cdef int _OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES, _TRACKED
+cdef int _OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES, _TRACKED, _BATCHED
 cdef Py_ssize_t _CALLS_TO_TRACE
 cdef dict _traces, _writers, _NO_KEYWORDS
 cdef Trace _UNTRACEABLE
@@ -37,9 +37,24 @@ cdef class Entry:
         self, Context context, int traits, list key, list tensors, tuple args, dict kwargs
     )
 
+    cdef _run_batched(
+        self, Context context, int traits, list key, list tensors, tuple args, dict kwargs
+    )
+
+    cdef _run_body(
+        self, Context context, int traits, list tensors, tuple args, dict kwargs, list active
+    )
+
     @cython.locals(trace=Trace)
     cdef _trace(
-        self, Context context, tuple signature, list tensors, tuple args, dict kwargs, list active
+        self,
+        Context context,
+        int traits,
+        tuple signature,
+        list tensors,
+        tuple args,
+        dict kwargs,
+        list active,
     )
 
 cdef bint _is_due_a_trace(signature) except -1

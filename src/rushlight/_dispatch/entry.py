@@ -9,6 +9,7 @@ from collections.abc import Callable
 from traceback import clear_frames
 from typing import Any, TypeVar, overload
 
+from .._batching import batcher as batching
 from .._core import sightings
 from .._core.device import CPU, defaults
 from .._core.settings import settings
@@ -29,7 +30,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPAQUE, _ELSEWHERE = signatures.OPAQUE, signatures.ELSEWHERE
 _SIGNED, _OVERRIDES = signatures.SIGNED, signatures.OVERRIDES
-_TRACKED = signatures.TRACKED
+_TRACKED, _BATCHED = signatures.TRACKED, signatures.BATCHED
 _CALLS_TO_TRACE = 3
 _MOST_TRACES = 1 << 14
 _HOST = (None, CPU, "cpu")
@@ -78,7 +79,7 @@ class Entry:
             if traits & _ELSEWHERE or context.device.rank:
                 result = placement.place(self.schema, self._run_placed, args, kwargs, False)
             else:
-                result = self._run(context, traits, key, tensors, args, kwargs)
+                result = self._run(context, traits & ~_BATCHED, key, tensors, args, kwargs)
             is_view = self._aliases and isinstance(result, TensorBase)
             return signs.resolved(result) if is_view and result._signs else result
         if traits & _OVERRIDES or context.modes:
@@ -87,6 +88,8 @@ class Entry:
                 return overrides.hand_over(self.schema.public, takers, args, {**kwargs})
         if self._is_factory and not tensors and defaults.device is not CPU:
             traits |= _ELSEWHERE
+        if context.batches:
+            traits |= _BATCHED
         target = tensors[0] if self._writes and tensors else None
         storage = None if target is None else target._storage
         first = tensors[0] if self._aliases and tensors else None
@@ -100,6 +103,8 @@ class Entry:
                 _wait_for_turn(storage, context)
             if traits & (_ELSEWHERE | _SIGNED) or context.autocast:
                 result = self._run_unusual(context, traits, args, kwargs)
+            elif traits & _BATCHED:
+                result = self._run_batched(context, traits, key, tensors, args, kwargs)
             elif traits & _TRACKED:
                 result = self._run_tracked(context, traits, key, tensors, args, kwargs)
             else:
@@ -144,6 +149,9 @@ class Entry:
         self, context: Context, traits: int, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         schema = self.schema
+        if traits & _BATCHED:  # For the copies that stand in for the op's tensors.
+            with batching.Batcher(context, []):
+                return self._run_unusual(context, traits & ~_BATCHED, args, kwargs)
         if traits & _SIGNED and not schema.sees_signs:
             run = functools.partial(self._run_unusual, context, traits & ~_SIGNED)
             return signs.call_with_signs(schema, run, args, kwargs)
@@ -163,9 +171,35 @@ class Entry:
         traits = signatures.describe(args, key, tensors, context.device, 0)
         if kwargs:
             traits |= self._describe_keywords(context, kwargs, key, tensors)
+        if is_outermost and (traits & _BATCHED or context.batches):
+            return self._run_batched(context, traits | _BATCHED, key, tensors, args, kwargs)
         if is_outermost and traits & _TRACKED:
             return self._run_tracked(context, traits, key, tensors, args, kwargs)
-        return self._run(context, traits, key, tensors, args, kwargs)
+        return self._run(context, traits & ~_BATCHED, key, tensors, args, kwargs)
+
+    def _run_batched(
+        self,
+        context: Context,
+        traits: int,
+        key: list[Any],
+        tensors: list[Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> Any:
+        """Run an op inside `vmap`. Its trace holds what a `Batcher` made of its prims."""
+        batching.describe_levels(context, tensors, key, self._is_differentiable)
+        outer = context.interceptor
+        try:
+            context.interceptor = None
+            if traits & _TRACKED:
+                result = self._run_tracked(context, traits, key, tensors, args, kwargs)
+            else:
+                result = self._run(context, traits, key, tensors, args, kwargs)
+        finally:
+            context.interceptor = outer
+        if context.batches and context.batches[-1].made is not None:
+            batching.note_made(context.batches[-1].made, result, tensors)
+        return result
 
     def _run(
         self,
@@ -182,11 +216,31 @@ class Entry:
             trace = _traces.get(signature)
             if trace is None:
                 if _is_due_a_trace(signature):
-                    return self._trace(context, signature, tensors, args, kwargs, None)
+                    return self._trace(context, traits, signature, tensors, args, kwargs, None)
             elif trace is not _UNTRACEABLE:
                 if not trace.twins or trace.suits(tensors):
                     return trace.replay(context.device, tensors)
-                return self._trace(context, signature, tensors, args, kwargs, None)
+                return self._trace(context, traits, signature, tensors, args, kwargs, None)
+        return self._run_body(context, traits, tensors, args, kwargs, None)
+
+    def _run_body(
+        self,
+        context: Context,
+        traits: int,
+        tensors: list[Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        active: list[bool] | None,
+    ) -> Any:
+        """Return what the body does or, if some tensors are `active`, what `recorded` does."""
+        if traits & _BATCHED:
+            with batching.Batcher(context, tensors):
+                result = self._run_body(context, 0, tensors, args, kwargs, active)
+            if not self.schema.mixes_devices:  # Such an op may ask only for its others' types.
+                batching.pass_levels_on(tensors, result if active is None else result[0])
+            return result
+        if active is not None:
+            return recorded(context, self.schema, args, kwargs, tensors, active)
         return self.schema.call_body(args, kwargs) if kwargs else self._body(*args)
 
     def _run_tracked(
@@ -226,29 +280,30 @@ class Entry:
             if program.saved:
                 result, saved = result
         elif trace is not _UNTRACEABLE and _is_due_a_trace(signature):
-            result, saved, program = self._trace(context, signature, tensors, args, kwargs, active)
+            result, saved, program = self._trace(
+                context, traits, signature, tensors, args, kwargs, active
+            )
         else:
-            result, saved, program = recorded(context, self.schema, args, kwargs, tensors, active)
-        attaching.attach(context, program, result, saved, tensors, sources, outputs)
+            result, saved, program = self._run_body(context, traits, tensors, args, kwargs, active)
+        batches = batching.scope_of(tensors) if traits & _BATCHED else ()
+        attaching.attach(context, program, result, saved, tensors, sources, outputs, batches)
         return result
 
     def _trace(
         self,
         context: Context,
+        traits: int,
         signature: Any,
         tensors: list[Any],
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         active: list[bool] | None,
     ) -> Any:
-        """Return what the body does or, if some tensors are `active`, what `recorded` does."""
+        """Do `_run_body`, and keep a trace of it if there can be one."""
         tracer = Tracer(context, tensors)
         try:
             context.interceptor = tracer
-            if active is None:
-                result = self.schema.call_body(args, kwargs)
-            else:
-                result = recorded(context, self.schema, args, kwargs, tensors, active)
+            result = self._run_body(context, traits, tensors, args, kwargs, active)
             context.interceptor = None  # As in `call`.
         finally:
             context.interceptor = None

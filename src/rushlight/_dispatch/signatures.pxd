@@ -4,7 +4,7 @@ from .._lazy.base cimport TensorBase
 from .._lazy.device cimport DeviceInterface
 
 cdef Py_ssize_t _LONGEST_KEY, _DEEPEST
-cdef int _OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES, _TRACKED, _INTEGERS
+cdef int _OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES, _TRACKED, _BATCHED, _INTEGERS
 cdef set _constant_classes, _plain_classes
 
 @cython.locals(tensor=TensorBase, root=TensorBase, traits=int)

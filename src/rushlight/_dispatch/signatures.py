@@ -8,11 +8,12 @@ from .._core.device import Device
 from .._core.dtypes import DType
 from .._core.layout import Size
 from .._lazy.base import TensorBase
+from .._lazy.batched import Batched
 from .._lazy.device import DeviceInterface
 
 # What a call may have. With none of these, its key and its tensors say all that there is to it.
-OPAQUE, ELSEWHERE, SIGNED, OVERRIDES, TRACKED = 1, 2, 4, 8, 16
-INTEGERS = 32  # This one matters only to some ops.
+OPAQUE, ELSEWHERE, SIGNED, OVERRIDES, TRACKED, BATCHED = 1, 2, 4, 8, 16, 32
+INTEGERS = 64  # This one matters only to some ops.
 
 # Classes whose instances stand for themselves in a key. Others may join, if they never change.
 constant_classes: set[type] = {str, type(None), type(...), DType, Device}
@@ -20,7 +21,7 @@ plain_classes: set[type] = set()  # Of the tensors that have no `__torch_functio
 
 # In the compiled core, these names are C's variables, which other modules cannot see.
 _OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES = OPAQUE, ELSEWHERE, SIGNED, OVERRIDES
-_TRACKED, _INTEGERS = TRACKED, INTEGERS
+_TRACKED, _BATCHED, _INTEGERS = TRACKED, BATCHED, INTEGERS
 _constant_classes, _plain_classes = constant_classes, plain_classes
 _LONGEST_KEY = 256
 _DEEPEST = 3
@@ -46,6 +47,9 @@ def describe(
                 traits |= _ELSEWHERE
             if value.packed is not None:
                 key.append(value.packed.kind)
+            elif value.fence is not None and type(value) is Batched:
+                key.append(value.kind)
+                traits |= _BATCHED
             if tensor._signs:
                 traits |= _SIGNED
             root = tensor._base

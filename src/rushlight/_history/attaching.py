@@ -40,9 +40,12 @@ def attach(
     tensors: list[Any],
     sources: list[Any],
     outputs: list[int],
+    batches: tuple[Any, ...],
 ) -> None:
     """`sources` and `outputs` are from before the op. Its write, if any, has yet to be counted."""
-    node = _op_node(context, program, saved, tensors, sources, outputs) if program.specs else None
+    node = None
+    if program.specs:
+        node = _op_node(context, program, saved, tensors, sources, outputs, batches)
     target = tensors[0]
     if type(program.written) is View:
         edges.set_node(target, _view_node(context, program, program.written, target, 0), 0)
@@ -87,11 +90,12 @@ def _op_node(
     tensors: list[Any],
     sources: list[Any],
     outputs: list[int],
+    batches: tuple[Any, ...],
 ) -> OpNode:
     node = OpNode.__new__(OpNode)
     node.name, node.program, node.saved = program.name, program, saved
     node.specs, node.devices = program.specs, program.devices
-    node.link(sources, outputs, context.batches)
+    node.link(sources, outputs, batches)
     if saved:
         _note_versions(node, saved, tensors)
     if _graph.detects_anomalies:
@@ -107,6 +111,9 @@ def _op_node(
 def counter_for(tensor: Tensor) -> Any:
     """Return what will tell whether a tensor that is being saved has been changed."""
     if tensor._counter is INFERENCE:
+        context = state.current()
+        if context.transforms or context.levels:
+            return tensor._storage
         raise RuntimeError(
             "Inference tensors cannot be saved for backward; use a clone() of this one, or "
             "no_grad() in place of inference_mode()"

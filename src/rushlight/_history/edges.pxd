@@ -33,6 +33,9 @@ cpdef check_writable(TensorBase target)
 @cython.locals(base=TensorBase, whole=WriteNode)
 cpdef note_write(TensorBase target, Node node, output)
 
+@cython.locals(former=Node)
+cdef _set_written(TensorBase tensor, Node node, output)
+
 cpdef Storage counter_of(TensorBase tensor)
 
 @cython.locals(counter=Storage)

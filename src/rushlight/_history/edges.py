@@ -6,6 +6,7 @@ base a new node. Its other views notice when they are next used, and derive thei
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
 from .._core.spec import Spec
@@ -44,13 +45,20 @@ def has_same_numbers(view: Spec, base: Spec) -> bool:
     return view.dtype is base.dtype or view.dtype.to_real() is base.dtype.to_real()
 
 
+def _entered_by(view: Tensor) -> Any:
+    """Return the level of `vmap`, if there is one, that makes a view's storage not its base's."""
+    entered = getattr(view._storage.value, "entered", None)
+    return entered and entered[0]
+
+
 def _derive_again(view: Tensor, base: Tensor) -> None:
     view._seen = source = base._node
-    if (
-        source is not None
-        and base._storage is view._storage
-        and has_same_numbers(view._spec, base._spec)
-    ):
+    if source is None or not has_same_numbers(view._spec, base._spec):
+        return
+    if base._storage is not view._storage:
+        if (level := _entered_by(view)) is not None:
+            level.derive_again(view, base)
+    else:
         shift, signs = _shift(base, view), _signs(base, view)
         node = view_node(
             "as_strided", source, base._output, base._spec, view._spec, shift, signs, True
@@ -71,7 +79,7 @@ def view_node(
     context, node = state.current(), ViewNode.__new__(ViewNode)
     node.name, node.base, node.shift, node.signs = name, base, shift, signs
     node.specs, node.devices = (view,), (None,)
-    node.link([source], [output], context.batches)
+    node.link([source], [output], source.batches)
     if context.levels or not source.requires_grad:
         finish(context, node, is_recorded)
     return node
@@ -126,19 +134,45 @@ def check_writable(target: Tensor) -> None:
 
 def note_write(target: Tensor, node: Node, output: int) -> None:
     """Give a tensor that has been overwritten its new history, and its base too."""
-    set_node(target, node, output)
+    _set_written(target, node, output)
     base = target._base
-    if base is None or base._storage is not target._storage:
+    if base is None:
+        return
+    if base._storage is not target._storage:
+        if (level := _entered_by(target)) is not None:
+            level.note_write(target)
         return
     context, whole = state.current(), WriteNode.__new__(WriteNode)
     whole.name, whole.view = "copy_slices", target._spec
     whole.shift, whole.signs = _shift(base, target), _signs(base, target)
     whole.specs, whole.devices = (base._spec,), (base._storage.value.device,)
     old = base._node
-    whole.link([old, node], [0 if old is None else base._output, output], context.batches)
+    whole.link([old, node], [0 if old is None else base._output, output], node.batches)
     finish(context, whole, context.is_grad_enabled)
-    set_node(base, whole, 0)
-    target._seen = whole
+    _set_written(base, whole, 0)
+    target._seen = base._node
+
+
+def _set_written(tensor: Tensor, node: Node, output: int) -> None:
+    """Under `no_grad`, a write changes a tensor's tangents and leaves the rest of its history."""
+    former = tensor._node
+    for transform in state.current().transforms:
+        transform.written.append(weakref.ref(tensor))
+    if node.requires_grad or former is None or not former.requires_grad:
+        set_node(tensor, node, output)
+        return
+    if type(former) is not Leaf:
+        spec = tensor._spec
+        set_node(tensor, view_node("alias", former, tensor._output, spec, spec, 0, 0, True), 0)
+    copy_tangents(node, output, tensor._node)
+
+
+def copy_tangents(source: Node, output: int, node: Node) -> None:
+    """Give a node with one output just the tangents that an output of another has."""
+    tangents, node.tangents = source.tangents or {}, None
+    for (level, own), tangent in tangents.items():
+        if own == output:
+            level.give(node, 0, tangent)
 
 
 def counter_of(tensor: Tensor) -> Storage:
@@ -187,7 +221,10 @@ def set_requires_grad(tensor: Tensor, is_required: bool) -> None:
                 "tensor that needs no gradient"
             )
     elif not is_required:
-        tensor._node = None if node is tensor._leaf else node
+        if node is not None and node is tensor._leaf:
+            spec = tensor._spec
+            kept = view_node("alias", node, 0, spec, spec, 0, 0, False) if node.tangents else None
+            tensor._node = kept if kept is not None and kept.tangents else None
     elif not (tensor._spec.dtype.is_floating_point or tensor._spec.dtype.is_complex):
         raise RuntimeError(
             "only Tensors of floating point and complex dtype can require gradients, but this has "
@@ -195,5 +232,6 @@ def set_requires_grad(tensor: Tensor, is_required: bool) -> None:
         )
     else:
         leaf = leaf_of(tensor)
-        leaf.tangents = node.tangents if node is not None and not tensor._output else None
+        if node is not None:
+            copy_tangents(node, tensor._output, leaf)
         tensor._node, tensor._output, tensor._base = leaf, 0, None

@@ -13,6 +13,7 @@ cdef class Node:
     cdef public bint requires_grad
     cdef public dict tangents
     cdef public object hooks, origin, stack
+    cdef object __weakref__
     cpdef link(self, list edges, list outputs, tuple batches)
     cpdef release(self)
     cpdef check_writable(self, output, bint is_through_view)

@@ -18,7 +18,7 @@ class Node:
 
     The edge is None, or a node, and `outputs` then says which of its outputs. A node is always newer
     than those that it has edges to. The engine has its own way with the classes in this file, and
-    asks any other to `pull`.
+    asks any other to `pull`, or in forward mode to `push`.
     """
 
     name: str
@@ -28,7 +28,7 @@ class Node:
     specs: tuple[Spec, ...]  # Of its own outputs.
     devices: tuple[Any, ...]
     requires_grad: bool  # If not, it only carries tangents.
-    batches: tuple[Any, ...]  # The levels of `vmap` that it was made inside.
+    batches: tuple[Any, ...]  # The levels of `vmap` that its outputs have, and perhaps others.
     tangents: dict[tuple[Any, int], Tensor] | None  # By level of forward mode, and output.
     hooks: Any  # All that users have attached to it, once they have.
     origin: str | None  # The line that made it, if it may have kernels to explain.
@@ -42,6 +42,10 @@ class Node:
 
     def pull(self, grads: list[Any], needs: tuple[bool, ...]) -> list[Any]:
         """Return a gradient or None for each edge, given the same for each output."""
+        raise NotImplementedError
+
+    def push(self, tangents: list[Any]) -> list[Any]:
+        """Return a tangent or None for each output, given the same for each edge."""
         raise NotImplementedError
 
     def release(self) -> None:
@@ -59,13 +63,17 @@ class Leaf(Node):
 
     def __init__(self, tensor: Tensor) -> None:
         self.name, self.tensor = "AccumulateGrad", weakref.ref(tensor)
-        self.link([], [], ())
+        self.link([], [], getattr(tensor._storage.value, "levels", ()))
 
     def check_writable(self, output: int, is_through_view: bool) -> None:
-        raise RuntimeError(
-            f"{'a view of ' * is_through_view}a leaf Variable that requires grad is being used in "
-            "an in-place operation; do that under no_grad(), or to a clone()"
-        )
+        refuse_write_to_leaf(is_through_view)
+
+
+def refuse_write_to_leaf(is_through_view: bool) -> None:
+    raise RuntimeError(
+        f"{'a view of ' * is_through_view}a leaf Variable that requires grad is being used in an "
+        "in-place operation; do that under no_grad(), or to a clone()"
+    )
 
 
 class OpNode(Node):

@@ -109,12 +109,8 @@ class Recorder(Interceptor):
             return None
         return place.use(operand) if has_same_numbers(operand._spec, place.spec) else None
 
-    def note_side_effect(self) -> None:
-        if self.outer is not None:
-            self.outer.note_side_effect()
-
     def follows(self, tensor: Tensor) -> bool:
-        return self._use_of(tensor) is not None
+        return self._use_of(tensor) is not None or super().follows(tensor)
 
     def handle(self, call: Call, operands: list[Any]) -> Any:
         prim = call.prim
@@ -276,7 +272,12 @@ class Recorder(Interceptor):
         return program
 
     def _is_settled(self, tensor: Tensor) -> bool:
-        return self.follows(tensor) or self._place_of(tensor) is _DETACHED
+        return self._use_of(tensor) is not None or self._place_of(tensor) is _DETACHED
+
+    def program_for(self, outputs: list[Any]) -> Program:
+        """Do `finish` for what is no op, and whose outputs may be None or have no history."""
+        self.program.outputs = [self._use_of(each) for each in outputs]  # type: ignore[misc]
+        return self.program
 
     def _input_of(self, tensor: Tensor) -> int | None:
         place = self._place_of(tensor)

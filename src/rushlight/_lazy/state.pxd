@@ -8,7 +8,7 @@ cdef class Context:
     cdef public bint is_inside_op, has_work_due, is_grad_enabled, is_inference
     cdef public DeviceInterface device
     cdef public object stream, interceptor, origin, saved_hooks, backward, forward_line
-    cdef public tuple levels, batches
+    cdef public tuple levels, batches, transforms
     cdef public list outer_modes, modes, due, exposed
     cdef public dict autocast
     cdef public int ignores_overrides

@@ -43,6 +43,7 @@ class Context:
         self.saved_hooks: Any = None  # What packs the tensors that ops save, if anything.
         self.levels: tuple[Any, ...] = ()  # Of forward mode, the outermost first.
         self.batches: tuple[Any, ...] = ()  # Of `vmap`, likewise.
+        self.transforms: tuple[Any, ...] = ()  # And each call of `func.grad` or its kin.
         self.backward: Any = None  # The pass that is running,
         self.forward_line: str | None = None  # and the line whose gradient it has come to.
         self.has_work_due = False  # Whether anything must run when the public op ends.

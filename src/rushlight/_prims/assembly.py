@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
+from .._core.layout import Shape
 from .._core.settings import settings
 from .._core.spec import Spec
 from .._lazy import writes
 from .._lazy.base import Tensor
 from .._schedule.steps import Assemble
+from .batches import aligned, over_batch, stacked
 from .calls import Call, FunctionCall, Prim, StepCall, invoke
 from .views import EmptyCall, empty, pairs_spec, part_spec, view_with
 
@@ -44,7 +46,7 @@ def _bind(spec: Spec, pieces: tuple[Spec, ...], regions: tuple[Region, ...], sho
         return EmptyCall(shown)
     if len(pieces) > MOST_FUSED:
         call = FunctionCall(ASSEMBLE, partial(_piece_by_piece, spec, regions))
-        return call.having({"regions": regions})
+        return call.having({"regions": regions, "spec": spec})
     return assembly_call(spec, pieces, regions, shown)
 
 
@@ -63,6 +65,14 @@ def _piece_by_piece(spec: Spec, regions: tuple[Region, ...], *pieces: Tensor) ->
     for piece, (region, offset) in zip(pieces, regions, strict=True):
         writes.write(view_with(result, region, offset), piece, None, None, False)
     return result
+
+
+@ASSEMBLE.batching
+def _of_batches(batch: Shape, *pieces: Tensor, regions: tuple[Region, ...], spec: Spec) -> Tensor:
+    whole = stacked(spec, batch)
+    wide = [(over_batch(region, batch, whole), offset) for region, offset in regions]
+    pairs = zip(pieces, wide, strict=True)
+    return assemble_reals(whole, [aligned(x, batch, len(own.shape)) for x, (own, _) in pairs], wide)
 
 
 @ASSEMBLE.derivative()

@@ -30,12 +30,17 @@ class Prim:
         assert name not in PRIMS, f"there are two prims called {name}"
         self.name, self.is_replayable, self.names = name, is_replayable, names
         self.rules: list[Rule] = []
+        self.batching_rule: Callable[..., Any] | None = None
         PRIMS[name] = self
 
     def derivative(self, *operands: str) -> Callable[[Callable[..., Any]], None]:
         """Make a function the rule for these operands, or with none, for all. See `derivatives`."""
         places = tuple(map(self.names.index, operands))
         return lambda function: self.rules.append(Rule(function, places, self.names))
+
+    def batching(self, rule: Callable[..., Any]) -> None:
+        """Make a function the rule for `vmap`. See `batches`."""
+        self.batching_rule = rule
 
     def rules_for(self, options: Any) -> list[Rule]:
         return self.rules
@@ -85,6 +90,8 @@ class Interceptor:
 
     def note_side_effect(self) -> None:
         """Hear that the op depends on more than its prims' operands, or does more than call them."""
+        if self.outer is not None:
+            self.outer.note_side_effect()
 
     def follows(self, tensor: Any) -> bool:
         """Say whether a derivative is wanted of what is done with a tensor."""

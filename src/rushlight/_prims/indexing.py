@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,8 +15,9 @@ from .._kernel.primitives import ADD, MUL
 from .._kernel.reductions import MAX, MIN, SUM
 from .._kernel.scan import CUMSUM
 from .._lazy.base import Tensor
+from .batches import expanded, take_batches
 from .elementwise import apply, cast, contiguous
-from .host import array_of, guard
+from .host import array_of, check, guard
 from .memory import make_ready
 from .routines import tensor_routine
 from .scans import cumulative
@@ -158,7 +160,8 @@ def check_repeats(least: int, total: float, wanted: int | None) -> None:
 
 def _repeat_by_search(counts: Tensor, *, total: int | None) -> Tensor:
     least, found = reduce(MIN, counts, (0,), False), reduce(SUM, cast(counts, float64), (0,), False)
-    check_repeats(int(array_of(least)), size := int(array_of(found)), total)
+    size = int(array_of(found)) if total is None else total
+    check(lambda *ends: check_repeats(int(ends[0]), float(ends[1]), total), least, found)
     if not size:
         return positions(0)
     ends = cumulative(contiguous(counts), scan=CUMSUM, dim=0, dtype=int64)
@@ -175,3 +178,24 @@ def repeated_positions(counts: Spec, *, total: int | None) -> Any:
 def multiplied_at(values: Spec, places: Spec, factors: Spec) -> Spec:
     """Return a complex vector with each factor in turn multiplied in at its place."""
     return spec_of(values.dtype, values.shape)
+
+
+take_batches(index_offsets)
+
+
+@search.batching  # type: ignore[attr-defined,untyped-decorator]
+def _search_batches(batch: Shape, sequences: Tensor, values: Tensor, **options: Any) -> Tensor:
+    shape, values = sequences._spec.shape, contiguous(expanded(values, batch))
+    if shape[-1] == sequences._spec.numel:
+        return search(contiguous(sequences).view(-1), values, **options)
+    rows = values.view(*batch, -1) if len(shape) == len(batch) + 1 else values
+    return search(contiguous(expanded(sequences, batch)), rows, **options).view(values._spec.shape)
+
+
+@multiplied_at.batching  # type: ignore[attr-defined,untyped-decorator]
+def _multiply_at_batches(batch: Shape, values: Tensor, places: Tensor, factors: Tensor) -> Tensor:
+    values, rank = expanded(values, batch), len(places._spec.shape)
+    starts = positions(math.prod(batch)).view(*batch, *[1] * (rank - len(batch)))
+    places = places + starts * values._spec.shape[-1]
+    products = multiplied_at(values.flatten(), places, expanded(factors, batch))
+    return products.view(values._spec.shape)

@@ -10,10 +10,12 @@ import numpy as np
 from .._core import dtypes
 from .._core.device import CPU
 from .._core.dtypes import Array
+from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
 from .._lazy.base import Tensor, holding
 from .._lazy.device import interface_of
 from .assembly import Region
+from .batches import expanded, stacked
 from .calls import prim
 from .memory import moved, op_device
 from .routines import tensor_routine
@@ -38,6 +40,12 @@ def by_assembly(*pieces: Tensor, dim: int, spec: Spec) -> Tensor:
 def concatenate(*pieces: Spec, dim: int, spec: Spec) -> Spec:
     """Join tensors along `dim`, which may be a new last one, into a dense spec of their type."""
     return spec
+
+
+@concatenate.batching  # type: ignore[attr-defined,untyped-decorator]
+def _concatenate_batches(batch: Shape, *pieces: Tensor, dim: int, spec: Spec) -> Tensor:
+    whole = [expanded(piece, batch) for piece in pieces]
+    return concatenate(*whole, dim=len(batch) + dim, spec=stacked(spec, batch))
 
 
 @prim(is_replayable=False)

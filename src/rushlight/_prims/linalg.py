@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from .._core.dtypes import int32, int64
 from .._core.spec import Spec, spec_of
+from .batches import take_batches
+from .elementwise import contiguous
 from .matrices import by_columns, column_major
 from .routines import routine
 
@@ -168,3 +170,9 @@ def least_squares(a: Spec, b: Spec, *, driver: str, cutoff: float) -> Specs:
 def matrix_exp(a: Spec) -> Spec:
     """Return each matrix's exponential. How much work that takes depends on their norms."""
     return spec_of(a.dtype, a.shape)
+
+
+take_batches(cholesky, cholesky_inverse, pivoted_cholesky, lu_factor, triangular_solve, solve)
+take_batches(signed_diagonal, geqrf, householder_product, ormqr, qr, least_squares)
+take_batches(svd, eigh, eig, geev, matrix_exp)
+row_order.batching(lambda batch, pivots, **options: row_order(contiguous(pivots), **options))

@@ -9,13 +9,17 @@ import numpy as np
 from .._core import dtypes, native
 from .._core.device import CPU, Device, available_device
 from .._core.dtypes import Array, uint8
+from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
 from .._lazy import base, evaluate, sharing
 from .._lazy.base import Storage, Tensor, TensorBase
+from .._lazy.batched import Batched
 from .._lazy.device import interface_of
 from .._lazy.packed import Packed
 from .._lazy.state import current, graph, on, untraceable
+from .batches import stacked
 from .calls import is_followed, prim
+from .elementwise import dense_spec, laid_out
 from .host import read
 from .views import empty, view
 from .writing import assign
@@ -34,6 +38,11 @@ def op_device() -> Device:
 
 def is_quantized(tensor: Tensor) -> bool:
     return tensor._storage.value.packed is not None
+
+
+def is_batched(tensor: Tensor) -> bool:
+    """Say whether a tensor stands for each of some samples, so that it cannot be read."""
+    return type(tensor._storage.value) is Batched
 
 
 def packed_of(tensor: Tensor) -> Packed | None:
@@ -133,6 +142,13 @@ def move(tensor: Tensor, device: Device, non_blocking: bool) -> Tensor:
 
 
 move.prim.derivative("tensor")(lambda grad: grad)  # type: ignore[attr-defined]
+
+
+@move.prim.batching  # type: ignore[attr-defined,untyped-decorator]
+def _move_batch(batch: Shape, tensor: Tensor, device: Device, non_blocking: bool) -> Tensor:
+    own, count = tensor._spec, len(batch)
+    spec = stacked(dense_spec(spec_of(own.dtype, own.shape[count:], own.strides[count:])), batch)
+    return move(laid_out(tensor, spec), device, non_blocking)
 
 
 def assign_across(target: Tensor, source: Tensor, non_blocking: bool = False) -> None:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
+from .._lazy.base import Tensor
+from .batches import expanded, take_batches
 from .routines import routine
 
 FEW_FILTERS = 4  # In a group. So few do not repay copying the windows into columns.
@@ -78,3 +82,26 @@ def attention(
 ) -> Spec:
     """Do `scaled_dot_product_attention` on operands with one batch shape and no half type."""
     return spec_of(query.dtype, (*query.shape[:-1], value.shape[-1]))
+
+
+def _convolve_batches(
+    prim: Any, batch: Shape, input: Tensor, weight: Tensor, *, groups: int, **options: Any
+) -> Tensor:
+    """A level at which the filters differ makes more groups, and any other a larger batch."""
+    count, shape = len(batch), input._spec.shape
+    varying = [dim for dim in range(count) if weight._spec.shape[dim] > 1]
+    order = [*[dim for dim in range(count + 1) if dim not in varying], *varying]
+    sizes, outer = [(*batch, shape[count])[dim] for dim in order], len(order) - len(varying)
+    # If only the filters differ, they can all read the one input.
+    is_shared = prim is convolution and groups == math.prod([shape[dim] for dim in varying]) == 1
+    if not is_shared:
+        input, groups = expanded(input, batch), groups * math.prod(sizes[outer:])
+    images = input.movedim(order, tuple(range(count + 1))).flatten(outer, count + 1)
+    result = prim(images.flatten(0, outer - 1), weight.flatten(0, count), groups=groups, **options)
+    result = result.reshape(*sizes, -1, *result._spec.shape[2:])
+    return result.movedim(tuple(range(count + 1)), order)  # type: ignore[no-any-return]
+
+
+convolution.batching(partial(_convolve_batches, convolution))
+transposed_convolution.batching(partial(_convolve_batches, transposed_convolution))
+take_batches(fold, attention)

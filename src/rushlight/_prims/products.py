@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .._core import layout
 from .._core.dtypes import DType, float32
+from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
 from .._kernel.quantized.schemes import Scheme
 from .._lazy.base import Tensor
+from .batches import aligned
 from .elementwise import cast
 from .routines import routine
 
@@ -58,3 +62,19 @@ def as_batches(a: Spec, b: Spec, result: Spec) -> tuple[Spec, Spec]:
     """Return the views of `matmul`'s operands that have its result's batch."""
     batch = result.shape[:-2]
     return a.broadcast_to(batch + a.shape[-2:]), b.broadcast_to(batch + b.shape[-2:])
+
+
+@matmul.batching
+def _multiply_batches(batch: Shape, a: Tensor, b: Tensor, *, dtype: DType, schemes: Schemes) -> Any:
+    rank = max(len(a._spec.shape), len(b._spec.shape))
+    a, b = aligned(a, batch, rank), aligned(b, batch, rank)
+    if a._spec.shape[-1] == 1:  # Each sample's gradient of a weight. Their sum need not store them.
+        return cast(a, dtype) * cast(b, dtype)
+    return matmul(a, b, dtype=dtype, schemes=(scheme_of(a), scheme_of(b)))
+
+
+@int8_linear.batching
+def _int8_linear_of_batches(batch: Shape, x: Tensor, weights: Tensor) -> Any:
+    if weights._spec.shape[: len(batch)] != (1,) * len(batch):
+        raise RuntimeError("vmap: quantized weights must be the same for all samples")
+    return int8_linear(x, weights[(0,) * len(batch)])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 
 from .._core.dtypes import int64
+from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
 from .._kernel.distributions import Sampler
 from .._kernel.primitives import ADD
@@ -69,3 +70,8 @@ def sample(drawn: Spec, *, sampler: Sampler, spec: Spec) -> Spec:
 def permutation(bits: Spec) -> Spec:
     """Return the positions of a vector of random int64, which has elements, in a random order."""
     return spec_of(int64, bits.shape)
+
+
+@permutation.batching  # type: ignore[attr-defined,untyped-decorator]
+def _permute_batches(batch: Shape, bits: Tensor) -> Tensor:
+    return bits.argsort()

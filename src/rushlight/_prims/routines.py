@@ -16,7 +16,7 @@ from .._lazy.device import DeviceInterface, interface_of, refuse_mix
 from .._lazy.packed import unpacked
 from . import calls
 from .calls import Call, Prim
-from .memory import moved
+from .memory import is_batched, moved
 
 Runner = Callable[..., Any]
 
@@ -97,7 +97,10 @@ class RoutineCall(Call):
         return self._latest[1]
 
     def is_composite(self, operands: list[Any]) -> bool:
-        return self._way(operands)[2]
+        """A device's plan for one sample says nothing about a batch."""
+        if not self._way(operands)[2]:
+            return False
+        return not any([isinstance(x, TensorBase) and is_batched(x) for x in operands])  # type: ignore[arg-type]
 
     def _way(self, operands: list[Any]) -> tuple[Any, Any, bool]:
         device = None

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
+from typing import Any
+
 from .._core.dtypes import DType, complex128, float64, int64
+from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
 from .._kernel.scan import Scan
 from .._lazy.base import Tensor
+from .batches import expanded
 from .elementwise import cast, contiguous, copy
 from .joining import concatenate
 from .routines import routine
@@ -73,3 +78,15 @@ def _of_recurrence(
     of_terms, result = recurrence(links.conj(), grad, dim, not is_reversed), result.conj()
     earlier, later = (of_terms, result) if is_reversed else (result, of_terms)
     return shifted(earlier, dim, 0) * later, of_terms
+
+
+def _scan_batches(prim: Any, batch: Shape, *operands: Tensor, dim: int, **options: Any) -> Any:
+    whole = [contiguous(expanded(each, batch)) for each in operands]
+    if len(whole[0]._spec.shape) == len(batch):  # Each sample is one number.
+        found = prim(*[each.unsqueeze(-1) for each in whole], dim=len(batch), **options)
+        return tuple([x.view(batch) for x in found]) if type(found) is tuple else found.view(batch)
+    return prim(*whole, dim=len(batch) + dim, **options)
+
+
+cumulative.batching(partial(_scan_batches, cumulative))
+linear_recurrence.batching(partial(_scan_batches, linear_recurrence))

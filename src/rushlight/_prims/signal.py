@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
+from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
+from .._lazy.base import Tensor
 from .routines import routine
 
 Kind = Literal["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
@@ -23,3 +25,8 @@ def fourier(input: Spec, *, kind: Kind, dims: tuple[int, ...], length: int, norm
     shape[dims[-1]] = length // 2 + 1 if kind in FROM_REAL else length
     dtype = input.dtype.to_real() if kind in TO_REAL else input.dtype.to_complex()
     return spec_of(dtype, tuple(shape))
+
+
+@fourier.batching
+def _of_batches(batch: Shape, input: Tensor, *, dims: tuple[int, ...], **options: Any) -> Any:
+    return fourier(input, dims=tuple([len(batch) + dim for dim in dims]), **options)

@@ -6,9 +6,15 @@ either zero may stand for the other.
 
 from __future__ import annotations
 
+from functools import partial
+from typing import Any
+
 from .._core.dtypes import int64
+from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
 from .._lazy.base import Tensor
+from .batches import aligned, expanded, take_batches
+from .elementwise import contiguous
 from .indexing import take_from_rows
 from .routines import tensor_routine
 
@@ -49,3 +55,16 @@ def select(rows: Spec, ranks: Spec) -> Spec:
 def lexsort(matrix: Spec) -> Spec:
     """Return the positions that sort a matrix's columns, in which the last row counts most."""
     return spec_of(int64, matrix.shape[1:])
+
+
+def _select_in_batches(prim: Any, batch: Shape, rows: Tensor, ranks: Tensor) -> Any:
+    if ranks._spec.numel == ranks._spec.shape[-1]:
+        return prim(rows, ranks.reshape(-1))
+    rows = expanded(rows, batch)
+    ranks = aligned(ranks, batch, len(rows._spec.shape))
+    return prim(rows, contiguous(ranks.expand(*rows._spec.shape[:-1], -1)))
+
+
+take_batches(argsort, sort)
+argselect.batching(partial(_select_in_batches, argselect))  # type: ignore[attr-defined]
+select.batching(partial(_select_in_batches, select))  # type: ignore[attr-defined]

@@ -11,7 +11,7 @@ from ..._core.dtypes import DType, Scalar, complex128, float32, float64, int32, 
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.primitives import WHERE
-from ..._prims import Tensor, apply, cast, copy, join_parts, positions, view
+from ..._prims import Tensor, apply, cast, copy, is_batched, join_parts, positions, view
 from ..precision import LARGEST, rounded
 from ..scalars import as_content, as_number, check_fits
 from .options import Options, as_dtype, check_options
@@ -139,15 +139,26 @@ def range(
     return _progression(first, stride, steps + 1, dtype)
 
 
+def _end(bound: Any) -> Any:
+    """Return a number or, if there is one for each sample of `vmap`, a tensor of doubles."""
+    if isinstance(bound, Tensor) and is_batched(bound):
+        return cast(bound, complex128 if bound._spec.dtype.is_complex else float64)
+    return as_content(bound)
+
+
+def _is_complex(end: Any) -> bool:
+    return end._spec.dtype.is_complex if isinstance(end, Tensor) else type(end) is complex
+
+
 def _ends(start: Any, end: Any, steps: int, dtype: DType | None) -> tuple[Any, Any, DType]:
     """Check the arguments of `linspace` or `logspace`, and return the ends and the type."""
     for name, bound in (("start", start), ("end", end)):
         if isinstance(bound, Tensor) and bound._spec.shape:
             raise RuntimeError(f"{name} must be a number or 0-d, not {len(bound._spec.shape)}-d")
-    start, end = as_content(start), as_content(end)
+    start, end = _end(start), _end(end)
     if operator.index(steps) < 0:
         raise RuntimeError(f"the number of steps must not be negative, but it is {steps}")
-    is_complex = complex in (type(start), type(end))
+    is_complex = _is_complex(start) or _is_complex(end)
     dtype = as_dtype(dtype, promotion.scalar_dtype(complex if is_complex else float))
     if is_complex and not dtype.is_complex:
         raise RuntimeError(f"complex ends ({start} and {end}) need a complex type, not {dtype}")
@@ -158,6 +169,8 @@ def _ends(start: Any, end: Any, steps: int, dtype: DType | None) -> tuple[Any, A
 
 def _rounded(number: Any, dtype: DType) -> Any:
     """Return the number that a real type holds in place of this one."""
+    if isinstance(number, Tensor):
+        return cast(cast(number, dtype), float64)
     return dtypes.wrap(int(number), dtype) if dtype._is_integer else rounded(number, dtype)
 
 
@@ -176,7 +189,8 @@ def _evenly_spaced(start: Any, end: Any, steps: int, precision: DType) -> Tensor
     return apply(WHERE, position < steps // 2, rising, falling)
 
 
-def _spaced_complex(start: complex, end: complex, steps: int, dtype: DType) -> Tensor:
+def _spaced_complex(start: Any, end: Any, steps: int, dtype: DType) -> Tensor:
+    start, end = (cast(x, complex128) if isinstance(x, Tensor) else x for x in (start, end))
     real = _evenly_spaced(start.real, end.real, steps, float64)
     imaginary = _evenly_spaced(start.imag, end.imag, steps, float64)
     return join_parts(real, imaginary, spec_of(dtype, (steps,)))
@@ -203,8 +217,8 @@ def linspace(
     if dtype.is_complex:
         return _spaced_complex(first, last, steps, dtype)
     if steps > 1:
-        check_fits(first, dtype)
-        check_fits(last, dtype)
+        for number in (each for each in (first, last) if not isinstance(each, Tensor)):
+            check_fits(number, dtype)
         first, last = _rounded(first, dtype), _rounded(last, dtype)
     precision = dtype if steps <= LARGEST.get(dtype, 0) else float64
     return cast(_evenly_spaced(first, last, steps, precision), dtype)
@@ -232,9 +246,7 @@ def logspace(
     if dtype.is_complex:
         return cast(float(base) ** _spaced_complex(first, last, steps, complex128), dtype)
     if steps > 1:
-        first, last = (
-            int(each) if dtype._is_integer else rounded(each, dtype) for each in (first, last)
-        )
+        first, last = (_rounded(x, int64 if dtype._is_integer else dtype) for x in (first, last))
     return cast(float(base) ** _evenly_spaced(first, last, steps, float64), dtype)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..._core import layout
 from ..._core.dtypes import Array, DType, bool_, int32, int64, uint8, uint32, uint64
 from ..._lazy.base import Tensor
-from ..._prims import array_of, from_array, views
+from ..._prims import array_of, from_array, is_batched, views
 from ..._prims.indexing import out_of_bounds
 from ..creation.nested import leading_shape
 from ..shaping.windows import as_position
@@ -122,7 +122,7 @@ def _normalised(item: Any) -> Any:
     """Turn an unusual item into an integer, a bool, or an index tensor that has dimensions."""
     if isinstance(item, Tensor):
         dtype = item._spec.dtype
-        if not item._spec.shape and (dtype._is_integer or dtype is bool_):
+        if not item._spec.shape and (dtype._is_integer or dtype is bool_) and not is_batched(item):
             return bool(array_of(item)) if dtype in MASK_TYPES else as_position(item)
         check_index_type(item)
         return item

@@ -22,12 +22,22 @@ from ..._prims import (
     cast,
     check,
     check_distinct,
+    check_none,
     contiguous,
     copy,
+    is_batched,
+    positions,
     scatter,
     view,
 )
-from ..._prims.indexing import compress, flat_offsets, true_coordinates, true_positions
+from ..._prims.indexing import (
+    compress,
+    coordinates,
+    flat_offsets,
+    search,
+    true_coordinates,
+    true_positions,
+)
 from ..checks import check_same_dtype
 from ..precision import widen
 from ..scalars import check_fits, fill_value
@@ -123,20 +133,36 @@ def masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     check_distinct(input)
     check_same_dtype(input._spec.dtype, source._spec.dtype, "source")
     mask = broadcast(cast(mask, bool_), input._spec.shape)
+    if is_batched(mask):
+        _put_by_counts(input, mask, source)
+        return input
     with suppress(NoDataError):
         _put_in_order(input, true_positions(mask), source)
     return input
 
 
-@op
-def _put_in_order(input: Tensor, positions: Tensor, source: Tensor) -> None:
-    """As an op of its own, this has a trace for each count that keeps coming."""
-    spec, shape = input._spec, positions._spec.shape
-    if source._spec.numel < shape[0]:
+def _check_enough(available: int, wanted: Any) -> None:
+    if available < wanted:
         raise RuntimeError(
-            f"the mask selects {shape[0]} elements, but the source has only {source._spec.numel}"
+            f"the mask selects {wanted} elements, but the source has only {available}"
         )
-    source, offsets = flattened(source), flat_offsets(positions, spec.shape, spec.strides)
+
+
+def _put_by_counts(input: Tensor, mask: Tensor, source: Tensor) -> None:
+    """Do without `true_positions`, whose length could differ between the samples of `vmap`."""
+    available, total = source._spec.numel, mask.sum()
+    check_none(total > available, partial(_check_enough, available), total)
+    if available:
+        ranks = (flattened(mask).cumsum(0) - 1).clamp_min(0).view(mask._spec.shape)
+        assign(input, apply(WHERE, mask, source.take(ranks), input))
+
+
+@op
+def _put_in_order(input: Tensor, places: Tensor, source: Tensor) -> None:
+    """As an op of its own, this has a trace for each count that keeps coming."""
+    spec, shape = input._spec, places._spec.shape
+    _check_enough(source._spec.numel, shape[0])
+    source, offsets = flattened(source), flat_offsets(places, spec.shape, spec.strides)
     scatter(input, anywhere(input, shape), offsets, view(source, shape, source._spec.strides))
 
 
@@ -186,7 +212,21 @@ def nonzero_static(
             [-1]])
     """
     result = copy(operator.index(fill_value), spec_of(int64, (size, len(input._spec.shape))))
+    if is_batched(input):
+        return _first_coordinates(input, result)
     with suppress(NoDataError):
         found = argwhere(input)[:size]
         assign(result[: found._spec.shape[0]], found)
     return result
+
+
+def _first_coordinates(input: Tensor, padding: Tensor) -> Tensor:
+    """Do `nonzero_static` by searching the running counts, which every sample has as many of."""
+    spec, size = input._spec, padding._spec.shape[0]
+    if not (spec.numel and padding._spec.numel):
+        return padding
+    counts = flattened(cast(input, bool_)).cumsum(0)
+    places = search(counts, positions(size), right=True, dtype=int64)
+    for dim, column in enumerate(coordinates(places, spec.shape, spec.numel + 1)):
+        assign(padding[:, dim], apply(WHERE, places < spec.numel, column, padding[:, dim]))
+    return padding

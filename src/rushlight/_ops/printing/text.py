@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import Any
 
+from ..._batching.unwrapping import levels_of, unwrapped
 from ..._core import dtypes
 from ..._core.dtypes import Array
 from ..._core.settings import settings
 from ..._dispatch import op
-from ..._prims import Tensor, view
+from ..._prims import Tensor, is_batched, view
 from ..conversion.python import item
 from ..precision import values_of
 from ..quantized import queries as quantized
@@ -84,6 +86,9 @@ def describe(self: Tensor, *, tensor_contents: str | None = None) -> str:
     >>> rushlight.arange(2000)
     tensor([   0,    1,    2,  ..., 1997, 1998, 1999])
     """
+    if is_batched(self):
+        samples = describe(unwrapped(self, levels := levels_of(self)))
+        return f"BatchedTensor(levels={len(levels)}, value=\n{textwrap.indent(samples, '    ')}\n)"
     name = type(self).__name__
     text = "tensor(" if name == "Tensor" else f"{name}("
     if reason := unreadable_reason(self):
@@ -109,6 +114,6 @@ def formatted(self: Tensor, format_spec: str) -> str:
     """
     return (
         object.__format__(self, format_spec)
-        if self._spec.shape
+        if self._spec.shape or is_batched(self)
         else format(item(self), format_spec)
     )

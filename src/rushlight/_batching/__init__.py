@@ -1,0 +1,1 @@
+"""What `vmap` rests on: its levels, and how a prim on batched tensors becomes one on plain ones."""
