@@ -36,7 +36,7 @@ PROMISED = {f"{holder}.{name}" for holder, names in PROMISES.items() for name in
 def exists(library, path):
     """Look a dotted name up in either library, with no further import, as a program would."""
     holder, _, last = path.replace("rushlight", library.__name__, 1).rpartition(".")
-    if holder.endswith(".multiprocessing.spawn"):  # The function of that name hides the module.
+    if holder.endswith((".multiprocessing.spawn", ".gradcheck")):  # A function hides the module.
         return hasattr(importlib.import_module(holder), last)
     for name in path.split(".")[1:]:
         if not hasattr(library, name):
@@ -78,7 +78,7 @@ def test_importing_loads_nothing_heavy():
     done = run_python("""
         import sys, rushlight
         heavy = {"torch", "scipy", "ml_dtypes", "llvmlite", "platformdirs", "threadpoolctl"}
-        heavy |= {"multiprocessing", "rushlight._data"}
+        heavy |= {"multiprocessing", "optree", "rushlight._data"}
         print(*heavy & sys.modules.keys(), end="")
     """)
     assert (done.returncode, done.stdout) == (0, ""), done.stderr

@@ -15,6 +15,7 @@ from . import backends as backends
 from . import compiler as compiler
 from . import cuda as cuda
 from . import fft as fft
+from . import func as func
 from . import fx as fx
 from . import interop as interop
 from . import jit as jit
@@ -38,6 +39,7 @@ from ._core.layout import Size as Size
 from ._dtype_names import *
 from ._files import *
 from ._files.named_tensors import _rebuild_named_tensors as _rebuild_named_tensors
+from ._func.mapping import vmap as vmap
 from ._ops.conversion import *
 from ._ops.creation import *
 from ._ops.elementwise import *

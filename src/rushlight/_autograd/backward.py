@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from .._batching.levels import Level
 from .._history import edges
 from .._history.edges import leaf_of
 from .._history.nodes import Leaf
@@ -94,7 +95,7 @@ def _seed(output: Any, edge: Edge, grad: Any, number: int) -> Tensor:
     return grad
 
 
-def _start(backward: Pass, outputs: Any, grads: Grads) -> None:
+def start(backward: Pass, outputs: Any, grads: Grads) -> None:
     outputs = _listed(outputs)
     given = [None] * len(outputs) if grads is None else _listed(grads)
     if len(given) != len(outputs):
@@ -102,6 +103,21 @@ def _start(backward: Pass, outputs: Any, grads: Grads) -> None:
     complaint = "element {} of tensors does not require grad and does not have a grad_fn"
     roots = [_edge_of(each, number, complaint) for number, each in enumerate(outputs)]
     backward.run(roots, [_seed(outputs[n], roots[n], given[n], n) for n in range(len(roots))])
+
+
+def _for_each_row(backward: Pass, outputs: Any, grads: Grads, targets: list[Edge]) -> list[Any]:
+    """Do one pass for all the slices along the gradients' first dimension."""
+    given = [] if grads is None else _listed(grads)
+    sizes = {each._spec.shape[:1] if isinstance(each, Tensor) else () for each in given}
+    if len(sizes) != 1 or () in sizes:
+        raise RuntimeError(
+            "If `is_grads_batched=True`, each of grad_outputs must be a tensor, and their first "
+            "dimensions must have one size"
+        )
+    with Level(*sizes.pop()) as level:
+        start(backward, outputs, [level.enter(each) for each in given])
+        found = [backward.found.get(edge) for edge in targets]
+        return [None if each is None else level.leave(each) for each in found]
 
 
 def backward(
@@ -121,6 +137,11 @@ def backward(
     """
     if grad_variables is not None and grad_tensors is not None:
         raise RuntimeError("backward: got both `grad_tensors` and `grad_variables`, its older name")
+    if current().batches:
+        raise RuntimeError(
+            "backward() called inside a functorch transform: a `grad` cannot hold one for each "
+            "sample of vmap. Use func.grad or func.vjp"
+        )
     targets = None
     if inputs is not None:
         if not (inputs := _listed(inputs)):
@@ -131,7 +152,7 @@ def backward(
                 hooks_of(each._node).retained[leaf_of(each)] = each._output
     retains = create_graph if retain_graph is None else retain_graph
     grads = grad_variables if grad_tensors is None else grad_tensors
-    _start(Pass(targets, True, bool(retains), bool(create_graph)), tensors, grads)
+    start(Pass(targets, True, bool(retains), bool(create_graph)), tensors, grads)
 
 
 def grad(
@@ -162,9 +183,10 @@ def grad(
     retains = create_graph if retain_graph is None else retain_graph
     backward = Pass(targets, False, bool(retains), bool(create_graph))
     if is_grads_batched:
-        raise NotImplementedError("is_grads_batched")
-    _start(backward, outputs, grad_outputs)
-    found = [backward.found.get(edge) for edge in targets]
+        found = _for_each_row(backward, outputs, grad_outputs, targets)
+    else:
+        start(backward, outputs, grad_outputs)
+        found = [backward.found.get(edge) for edge in targets]
     for number, each in enumerate(found):
         if each is None and materialize_grads:
             found[number] = wanted[number].new_zeros(

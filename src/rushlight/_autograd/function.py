@@ -7,13 +7,14 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from .._batching.batcher import scope_of
 from .._core import layout
 from .._history import attaching, edges, nodes
 from .._history.recorder import is_inexact
 from .._lazy.state import Context, calling_stack, current, graph
 from .._ops.creation.fills import zeros
-from .._prims import Tensor, alias
-from . import engine, faces
+from .._prims import Tensor, alias, device_of
+from . import batched_functions, engine, faces
 from .modes import no_grad
 from .pulling import fit
 
@@ -26,8 +27,11 @@ class FunctionNode(nodes.Node):
         self.face_class = function._backward_cls
         self.places = [place for place, each in enumerate(args) if isinstance(each, Tensor)]
         self.shapes = [args[place]._spec for place in self.places]
+        self.homes = [device_of(args[place]) for place in self.places]
         self.argument_count, self.materializes = len(args), True
         self.saved: Any = ()
+        self.saved_for_forward: tuple[Any, ...] = ()
+        self.is_pushing = False
         self.saved_edges: list[Any] = []  # Each one's node and output. None stands for this node.
         self.counters: list[Any] = []
         self.versions: list[int] = []
@@ -59,6 +63,35 @@ class FunctionNode(nodes.Node):
         return [
             self._checked(found[at], n) if needs[n] else None for n, at in enumerate(self.places)
         ]
+
+    def push(self, tangents: list[Any]) -> list[Any]:
+        given: list[Any] = [None] * self.argument_count
+        for number, (place, spec) in enumerate(zip(self.places, self.shapes, strict=True)):
+            given[place] = tangents[number]
+            if given[place] is None and self.materializes:
+                given[place] = zeros(spec.shape, dtype=spec.dtype, device=self.homes[number])
+        try:
+            self.is_pushing = True
+            found = self.function.jvp(faces.face_of(self), *given)
+        finally:
+            self.is_pushing = False
+        found = list(found) if isinstance(found, tuple | list) else [found]
+        if len(found) != len(self.specs):
+            raise RuntimeError(
+                f"the jvp of {self.function.__name__} returned an invalid number of forward "
+                f"gradients (expected {len(self.specs)}, got {len(found)})"
+            )
+        for number, (tangent, spec) in enumerate(zip(found, self.specs, strict=True)):
+            if tangent is None or spec is None or not is_inexact(spec.dtype):
+                found[number] = None
+            elif not isinstance(tangent, Tensor) or tangent._spec.shape != spec.shape:
+                raise RuntimeError(
+                    f"the jvp of {self.function.__name__} must return None or a tensor of shape "
+                    f"{list(spec.shape)} for output {number}"
+                )
+            else:
+                found[number] = tangent.to(spec.dtype)
+        return found
 
     def _checked(self, grad: Any, number: int) -> Any:
         spec = self.shapes[number]
@@ -102,6 +135,8 @@ class FunctionNode(nodes.Node):
             self.counters = []
 
     def saved_tensors(self) -> tuple[Any, ...]:
+        if self.is_pushing:
+            return self.saved_for_forward
         engine.check_versions(self, self.saved, self.counters, self.versions)
         saved = [each if self.unpack is None else self.unpack(each) for each in self.saved]
         for number, edge in enumerate(self.saved_edges):
@@ -138,7 +173,7 @@ class FunctionCtx(faces.Node):
 
     def save_for_forward(self, *tensors: Tensor | None) -> None:
         """Keep some tensors for `saved_tensors` to give to `jvp`."""
-        self._node.saved_for_forward = tensors  # type: ignore[attr-defined]
+        self._node.saved_for_forward = tensors
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
@@ -172,6 +207,7 @@ class Function:
     """An op with its own derivative. A subclass defines static methods, and is called by `apply`.
 
     `forward` takes a context first, unless the class has a `setup_context(ctx, inputs, output)`.
+    For `vmap` it needs a `vmap(info, in_dims, *args)`, or else `generate_vmap_rule = True`.
 
     >>> class Round(rushlight.autograd.Function):
     ...     @staticmethod
@@ -215,7 +251,12 @@ class Function:
             bound = inspect.signature(cls.forward).bind(*[None] * (not has_setup), *args, **kwargs)
             bound.apply_defaults()
             args, kwargs = bound.args[not has_setup :], bound.kwargs
-        context, node = current(), FunctionNode(cls, args)
+        context, forward = current(), cls.forward
+        if context.batches and (level := batched_functions.level_for_rule(cls, args)):
+            if not (has_setup and batched_functions.is_differentiated_inside(context, level)):
+                return batched_functions.by_rule(context, cls, level, args)
+            forward = lambda *args: batched_functions.by_rule(context, cls, level, args)  # noqa: E731
+        node = FunctionNode(cls, args)
         tensors, outputs = [args[place] for place in node.places], []
         sources = attaching.sources_of(context, tensors, outputs)
         ctx = faces.face_of(node)
@@ -223,9 +264,7 @@ class Function:
         outer = context.is_grad_enabled, context.levels
         try:
             context.is_grad_enabled, context.levels = False, ()
-            result = (
-                cls.forward(*args, **kwargs) if has_setup else cls.forward(ctx, *args, **kwargs)
-            )
+            result = forward(*args, **kwargs) if has_setup else forward(ctx, *args, **kwargs)
             if has_setup:
                 cls.setup_context(ctx, args, result)
         finally:
@@ -234,7 +273,7 @@ class Function:
         if any([all([tensor is not each for each in results]) for tensor in node.dirty]):
             raise RuntimeError("Some elements marked as dirty during forward were not returned")
         if sources is not None:
-            node.link(sources, outputs, context.batches)
+            node.link(sources, outputs, scope_of([*tensors, *results]) if context.batches else ())
             node.stack = calling_stack() if graph.detects_anomalies else None
         results = _with_history(context, node, results, tensors, sources is not None)
         return tuple.__new__(type(result), results) if isinstance(result, tuple) else results[0]
@@ -272,6 +311,7 @@ def _with_history(
         taken.add(id(tensor))
     if is_followed and context.levels:
         edges.finish(context, node, context.is_grad_enabled)
+    node.saved_for_forward = ()
     for number in written:
         edges.note_write(results[number], node, number)
     if is_followed and node.saved:
@@ -280,6 +320,8 @@ def _with_history(
 
 
 class _Undifferentiable(Function):
+    generate_vmap_rule = True
+
     @staticmethod
     def forward(ctx: Any, count: int, *tensors: Any) -> Any:
         return tensors[:count]

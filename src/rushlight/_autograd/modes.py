@@ -22,7 +22,7 @@ __all__ = [
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _Mode:
+class Mode:
     """A context manager and decorator that can be entered again, from any thread."""
 
     @overload
@@ -37,7 +37,7 @@ class _Mode:
     _mode: bool
 
     def __init_subclass__(cls) -> None:
-        adopt_methods(cls, _Mode)
+        adopt_methods(cls, Mode)
 
     def _switch(self) -> None:
         raise NotImplementedError
@@ -78,7 +78,7 @@ class _Mode:
                 resume, message = generator.throw, error
 
 
-class no_grad(_Mode):
+class no_grad(Mode):
     """Turn gradients off in a block or a function.
 
     >>> with rushlight.no_grad():
@@ -90,7 +90,7 @@ class no_grad(_Mode):
         current().is_grad_enabled = False
 
 
-class enable_grad(_Mode):
+class enable_grad(Mode):
     """Undo `no_grad` in a block or a function.
 
     >>> with rushlight.no_grad(), rushlight.enable_grad():
@@ -102,7 +102,7 @@ class enable_grad(_Mode):
         current().is_grad_enabled = True
 
 
-class inference_mode(_Mode):
+class inference_mode(Mode):
     """Turn inference mode on, and gradients off, in a block or a function.
 
     >>> with rushlight.inference_mode():
@@ -115,7 +115,7 @@ class inference_mode(_Mode):
         context.is_grad_enabled, context.is_inference = not self._mode, self._mode
 
 
-class set_grad_enabled(_Mode):
+class set_grad_enabled(Mode):
     """Turn gradients on or off from now on, or only in a block or a function.
 
     >>> with rushlight.set_grad_enabled(False):

@@ -25,7 +25,7 @@ from .sums import Part
 constant_classes.update((Program, Window, Spec))
 
 
-class _Pass:
+class ProgramPass:
     """Goes back through a program, adding up each buffer's gradient."""
 
     def __init__(self, program: Program, needs: tuple[bool, ...], saved: list[Tensor]) -> None:
@@ -186,7 +186,7 @@ def pull_program(
     """Return the gradients of an op's tensors. It runs on the device of `first`."""
     if not program.is_reused:
         untraceable()
-    return _Pass(program, needs, saved).run(grads, needs)
+    return ProgramPass(program, needs, saved).run(grads, needs)
 
 
 @op

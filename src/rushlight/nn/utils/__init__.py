@@ -2,6 +2,13 @@
 
 from ..._modules.weight_norms import _WeightNorm as _WeightNorm  # Pickles name it here.
 from ..._modules.weight_norms import remove_weight_norm, weight_norm
-from . import parametrizations, parametrize, rnn
+from . import parametrizations, parametrize, rnn, stateless
 
-__all__ = ["parametrizations", "parametrize", "remove_weight_norm", "rnn", "weight_norm"]
+__all__ = [
+    "parametrizations",
+    "parametrize",
+    "remove_weight_norm",
+    "rnn",
+    "stateless",
+    "weight_norm",
+]
