@@ -16,7 +16,7 @@ from .._core.spec import Spec, spec_of
 from .._history.recorder import tensors_in
 from .._kernel.reductions import MAX
 from .._lazy.base import Storage, Tensor, TensorBase
-from .._lazy.batched import Batched
+from .._lazy.batched import NO_MEMORY, Batched
 from .._lazy.state import Context, untraceable
 from .._prims import check_distinct, copy, empty, positions, reduce, scatter, view_with
 from .._prims.batches import aligned, expanded, over_batch, stacked
@@ -32,6 +32,7 @@ from .._schedule.steps import Assemble
 from .unwrapping import (
     Levels,
     RepointCall,
+    UnwrapCall,
     carriers,
     drawing_levels,
     levels_of,
@@ -83,7 +84,7 @@ class Batcher(Interceptor):
 
     def handle(self, call: Call, operands: list[Any]) -> Any:
         prim: Any = call.prim
-        if type(call) is ViewCall or type(call) is EmptyCall or prim is _REBIND:
+        if type(call) in (ViewCall, EmptyCall, UnwrapCall) or prim is _REBIND:
             return invoke(call, operands)
         if type(call) is CompositeCall:
             return self._flattened(call.run, operands)
@@ -182,12 +183,14 @@ def _refusal(call: Call) -> str:
             "vmap: a batched tensor has a value for each sample, so it cannot be read. That rules "
             "out calling .item() on a Tensor, and using it in data-dependent control flow"
         )
-    if type(call) is RoutineCall and not call.prim.is_replayable:
+    if call.prim.is_replayable:
+        return f"vmap: Batching rule not implemented for {call.prim}"
+    if type(call) is RoutineCall:
         return (
             "vmap: We do not support batching operators that can output dynamic shape, since each "
             "sample's result could have another. Use where() or masked_fill() in place of a mask"
         )
-    return f"vmap: Batching rule not implemented for {call.prim}"
+    return NO_MEMORY
 
 
 def _give_levels(tensor: Tensor, levels: Levels, carriers: list[Tensor]) -> None:

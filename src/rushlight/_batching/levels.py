@@ -119,7 +119,7 @@ class Level:
         """Give its new history to the base of a view that entered this level."""
         twin = self._shown(view)
         _follow(self, twin, view, True)
-        twin._base = view._base
+        twin._base, twin._seen = view._base, view._base._node
         edges.note_write(twin, twin._node, 0)
         view._seen = view._base._node
 

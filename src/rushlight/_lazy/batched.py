@@ -9,14 +9,14 @@ from typing import Any, NoReturn
 
 from .base import Storage, Value
 
+NO_MEMORY = "vmap: Cannot access data pointer of a batched tensor, which has no memory of its own"
+
 
 class _NeverReady:
     """Whatever would touch a value's memory waits for its fence first, and so ends up here."""
 
     def wait(self) -> NoReturn:
-        raise RuntimeError(
-            "vmap: Cannot access data pointer of a batched tensor, which has no storage of its own"
-        )
+        raise RuntimeError(NO_MEMORY)
 
 
 NEVER_READY = _NeverReady()
