@@ -71,9 +71,9 @@ UNCOMPARED = [
 ]
 
 
-def _samples(info, dtype, seed):
+def samples(info, dtype, seed, requires_grad=True):
     driver.seed_the_cpu(seed)
-    return list(info.sample_inputs("cpu", dtype, requires_grad=True, set_seed=False))
+    return list(info.sample_inputs("cpu", dtype, requires_grad=requires_grad, set_seed=False))
 
 
 def cases(info, modes, repeats=1):
@@ -81,9 +81,14 @@ def cases(info, modes, repeats=1):
     supported = info.supported_backward_dtypes("cpu") or info.supported_dtypes("cpu")
     modes = modes if info.supports_autograd else [mode for mode in modes if mode == "first"]
     for dtype in (dtype for dtype in ALL_TYPES if dtype in supported):
-        for samples in zip(*[_samples(info, dtype, n) for n in range(repeats)], strict=False):
+        for alike in zip(*[samples(info, dtype, n) for n in range(repeats)], strict=False):
             for mode in (mode for mode in modes if dtype in MODES[mode].dtypes):
-                yield [driver.Case(info, dtype, sample, mode) for sample in samples]
+                yield [driver.Case(info, dtype, sample, mode) for sample in alike]
+
+
+def share_of(info, things, share):
+    turn = zlib.crc32(info.full_name.encode()) + share
+    return [things[(turn + 7919 * n) % len(things)] for n in range(min(share, len(things)))]
 
 
 class Outcome(driver.Outcome):
@@ -95,12 +100,7 @@ class Outcome(driver.Outcome):
 
     def cover(self, info, groups, share):
         """Count a share of the cases, and then others until a first derivative has been compared."""
-        chosen = groups
-        if share is not None:
-            turn = zlib.crc32(info.full_name.encode()) + share
-            chosen = [
-                groups[(turn + 7919 * n) % len(groups)] for n in range(min(share, len(groups)))
-            ]
+        chosen = groups if share is None else share_of(info, groups, share)
         firsts = [group[0] for group in groups if group[0].form == "first"]
         before = self._compared(info)
         for case in (case for group in chosen for case in group):
@@ -139,13 +139,13 @@ def _on(device):
         yield
 
 
-def main():
+def main(description=__doc__, modes=MODES, run_op=run_op):
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+        description=description, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("names", nargs="*")
     parser.add_argument("--family", choices=driver.FAMILIES, action="append")
-    parser.add_argument("--mode", choices=MODES, action="append")
+    parser.add_argument("--mode", choices=modes, action="append")
     parser.add_argument("--all", action="store_true")
     paths = parser.add_mutually_exclusive_group()
     for path in ("warm", "kernels"):
@@ -159,7 +159,7 @@ def main():
     path = options.path or ("default" if options.device == "cpu" else "gpu")
     with _on(options.device):
         for name in names:
-            outcome = run_op(name, path, everything=options.all, modes=options.mode or MODES)
+            outcome = run_op(name, path, everything=options.all, modes=options.mode or modes)
             overall.add(outcome)
             driver.show_failures(name, outcome, options.show)
     print(overall)

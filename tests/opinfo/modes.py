@@ -146,7 +146,7 @@ def in_place(case):
     return compare(case, _first, form="in place")
 
 
-def _with_gaps(tensor):
+def with_gaps(tensor):
     """Return the same elements, transposed in memory, with others between them."""
     dims = list(reversed(range(tensor.ndim)))
     filler = torch.full_like(tensor, torch.nan if is_inexact(tensor) else 0)
@@ -202,7 +202,7 @@ MODES = {
     "third": Mode(lambda case: compare(case, _of_order(3))),
     "alone": Mode(alone),
     "in place": Mode(in_place, (*DOUBLES, torch.float32, torch.float16)),
-    "strided": Mode(lambda case: compare(case, _first, _with_gaps)),
+    "strided": Mode(lambda case: compare(case, _first, with_gaps)),
     "expanded": Mode(lambda case: compare(case, _first, _expanded)),
     "changes": Mode(changes),
 }
