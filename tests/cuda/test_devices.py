@@ -12,7 +12,7 @@ import torch
 import rushlight
 from rushlight import cuda, nn
 from rushlight._backends.cuda.memory import pool
-from support import changed, counting, same
+from support import counting, same
 
 pytestmark = pytest.mark.usefixtures("gpu")
 GPU = rushlight.device("cuda:0")
@@ -156,7 +156,7 @@ def test_bad_devices_and_host_only_uses_raise():
 def test_small_chains_fuse_and_the_host_keeps_its_small_path():
     x, host = rushlight.ones(5, device="cuda"), rushlight.ones(5)
     rushlight.evaluate(x, host)
-    with changed(small=100), counting() as grown:
+    with counting() as grown:
         y = (x * 3 + 1).sum()
         assert "kernel 1 of 1" in rushlight.explain(y)
         assert y.item() == (host * 3 + 1).sum().item() == 20
@@ -329,3 +329,19 @@ def test_running_out_for_good_leaves_every_tensor_intact():
     assert isinstance(caught.value, MemoryError)
     del spare, caught
     assert (x.cpu().unique().tolist(), y.cpu().unique().tolist()) == ([2], [6])
+
+
+def test_autocast_has_its_own_lists_on_a_gpu():
+    x, host = rushlight.ones(2, 2, device="cuda"), rushlight.ones(2, 2)
+    with rushlight.autocast("cuda"):
+        product = x @ x
+        types = [product, product.softmax(0), host @ host, x.addcmul(product, product), x[:0] @ x]
+        with pytest.raises(RuntimeError, match="binary_cross_entropy_with_logits"):
+            nn.functional.binary_cross_entropy(x, x)
+    half, single = rushlight.float16, rushlight.float32
+    assert [each.dtype for each in types] == [half, single, single, single, half]
+
+
+def test_conjugated_views_stay_on_their_device():
+    z = rushlight.tensor([1 + 2j], device="cuda").conj()
+    assert (z.cpu().tolist(), z.cuda() is z, (z[:0] * 2).device) == ([1 - 2j], True, GPU)

@@ -37,7 +37,7 @@ class Context:
         self.interceptor: Any = None  # What sees each prim before it runs.
         self.modes: list[Any] = []  # Each `TorchFunctionMode` that is on, the innermost last.
         self.ignores_overrides = 0  # 1 turns off subclasses' `__torch_function__`, and 2 modes too.
-        self.autocast: dict[str, Any] = {}  # The lower precision for each kind of device.
+        self.autocast: dict[Any, Any] = {}  # The rules for each op whose operands are cast.
         self.is_grad_enabled, self.is_inference = True, False
         self.outer_modes: list[tuple[bool, bool]] = []  # What those two are to go back to.
         self.saved_hooks: Any = None  # What packs the tensors that ops save, if anything.

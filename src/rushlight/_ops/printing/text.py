@@ -64,7 +64,9 @@ def _remarks(tensor: Tensor) -> list[str]:
     if tensor._storage.value.packed is not None:
         return quantized.remarks(tensor)
     spec, default = tensor._spec, settings.default_dtype
-    if spec.numel:
+    if tensor.is_meta:
+        shows_shape, shows_type = False, spec.dtype is default
+    elif spec.numel:
         shows_shape = options.edgeitems > 0
         shows_type = spec.dtype in (default, default.to_complex(), dtypes.int64, dtypes.bool_)
     else:
@@ -73,13 +75,12 @@ def _remarks(tensor: Tensor) -> list[str]:
     return remarks if shows_type else [*remarks, f"dtype={spec.dtype}"]
 
 
-def _history(tensor: Tensor) -> list[str]:
+def _history(tensor: Tensor) -> tuple[str, ...]:
     if (node := tensor.grad_fn) is not None:
-        return [f"grad_fn=<{node.name()}>"]
-    return ["requires_grad=True"] * tensor.requires_grad
+        return (f"grad_fn=<{node.name()}>",)
+    return ("requires_grad=True",) * tensor.requires_grad
 
 
-@op(is_differentiable=False)
 def describe(self: Tensor, *, tensor_contents: str | None = None) -> str:
     """Return the tensor as text. A long one shows only its corners: see `set_printoptions`.
 
@@ -90,13 +91,21 @@ def describe(self: Tensor, *, tensor_contents: str | None = None) -> str:
         samples = describe(unwrapped(self, levels := levels_of(self)))
         return f"BatchedTensor(levels={len(levels)}, value=\n{textwrap.indent(samples, '    ')}\n)"
     name = type(self).__name__
-    text = "tensor(" if name == "Tensor" else f"{name}("
+    return _text(
+        self, "tensor(" if name == "Tensor" else f"{name}(", tensor_contents, _history(self)
+    )
+
+
+@op(is_differentiable=False)
+def _text(self: Tensor, text: str, tensor_contents: str | None, history: tuple[str, ...]) -> str:
     if reason := unreadable_reason(self):
         return f"{text}<{reason}>, size={self._spec.shape})"
     indent = len(text)
-    text += tensor_contents or (_elements(self, indent) if self._spec.numel else "[]")
+    if tensor_contents is None and not self.is_meta:
+        tensor_contents = _elements(self, indent) if self._spec.numel else "[]"
+    text += "..." if tensor_contents is None else tensor_contents
     column = len(text) - text.rfind("\n") + 1
-    for remark in [f"device='{self.device}'"] * self.is_cuda + _remarks(self) + _history(self):
+    for remark in [*[f"device='{self.device}'"] * (not self.is_cpu), *_remarks(self), *history]:
         if column + len(remark) + 2 > options.linewidth:
             text += ",\n" + " " * indent + remark
             column = indent + len(remark)
@@ -114,6 +123,6 @@ def formatted(self: Tensor, format_spec: str) -> str:
     """
     return (
         object.__format__(self, format_spec)
-        if self._spec.shape or is_batched(self)
+        if self._spec.shape or self.is_meta or is_batched(self)
         else format(item(self), format_spec)
     )
