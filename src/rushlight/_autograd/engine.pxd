@@ -15,7 +15,7 @@ cdef set _plain_classes
 cdef class Parts:
     cdef object numel
     cdef list whole, windows, grads
-    cdef joined(self)
+    cdef joined(self, Node node)
 
 @cython.final
 cdef class Pass:

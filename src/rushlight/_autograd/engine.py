@@ -7,6 +7,8 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
 
+from .._batching.levels import handed_over, only
+from .._batching.unwrapping import merged
 from .._core.spec import spec_of
 from .._dispatch.signatures import plain_classes
 from .._history import edges
@@ -36,8 +38,9 @@ class Parts:
         self.windows: list[Any] = []
         self.grads: list[Tensor] = []
 
-    def joined(self) -> Tensor:
-        is_spare = self.whole[0] is not None and owning.may_overwrite(self.whole, 0)
+    def joined(self, node: Node) -> Tensor:
+        has_plain = self.whole[0] is not None and not node.batches
+        is_spare = has_plain and owning.may_overwrite(self.whole, 0)
         grads, self.grads = self.grads, []
         return join_views(self.whole.pop(), self.windows, grads, is_spare)
 
@@ -78,16 +81,22 @@ class Pass:
             while order:
                 self._visit(context, order.pop()[1])
             context.forward_line = outer[1]
-            if self._filled:
-                bounds.run_if_that_frees(
-                    [each.grad for each in self._filled if each.grad is not None]
-                )
+            self._hand_over(context)
             for callback in self.callbacks:  # The list may grow meanwhile.
                 callback()
         finally:
             context.backward, context.forward_line, context.modes = outer
             context.is_grad_enabled, context.is_inference = outer_modes
             self._pending, self._reached, self.notes = {}, {}, {}
+
+    def _hand_over(self, context: Context) -> None:
+        """Make what it has found fit to give to a user, and keep no activation alive for long."""
+        for edge in [] if context.batches else list(self.found):
+            grads = [self.found.pop(edge)]
+            make_own(grads, 0, *edge)
+            self.found[edge] = grads[0]
+        if self._filled:
+            bounds.run_if_that_frees([leaf.grad for leaf in self._filled if leaf.grad is not None])
 
     def will_reach(self, node: Node) -> bool:
         return node in self._reached and (self._wanted is None or node in self._wanted)
@@ -134,11 +143,10 @@ class Pass:
         window: Any,
     ) -> None:
         """Add to the gradient of a node's output, or of a window on it."""
-        if sender is not None and sender.batches is not node.batches:
-            for level in sender.batches:
-                grad = level.leave(grad, node)
         if type(grad) not in _plain_classes:
             grad = edges.viewed_as(grad, base.public_class())
+        if node.batches or (sender is not None and sender.batches):
+            grad = handed_over(context, grad, sender, node)
         if window is None:
             grad = _fitted(grad, node, output)
         grads = self._grads_for(node)
@@ -156,7 +164,7 @@ class Pass:
         parts.grads.append(grad)
         parts.numel += grad._spec.numel
         if parts.numel > 2 * window.holder.numel:
-            grads[output] = parts.joined()
+            grads[output] = parts.joined(node)
 
     def _grads_for(self, node: Node) -> list[Any]:
         """Return the gradients of a node's outputs so far. It will now be visited."""
@@ -181,7 +189,7 @@ class Pass:
         for output in range(len(grads)):
             if type(grads[output]) is Parts:
                 parts = grads[output]
-                grads[output] = _fitted(parts.joined(), node, output)
+                grads[output] = _fitted(parts.joined(node), node, output)
         needs = self._needs_of(node)
         goes_on = True in needs
         is_sought = not self.accumulates and node in self._targets
@@ -210,7 +218,11 @@ class Pass:
             window = window_of(view.base, view.specs[0], view.shift)
             self._send(context, node, node.edges[0], node.outputs[0], grad, window)
             return
-        results = _pulled(node, grads, needs)
+        if node.batches:  # What it runs is back inside those levels.
+            with only(merged([context.batches, node.batches])):
+                results = _pulled(node, grads, needs)
+        else:
+            results = _pulled(node, grads, needs)
         if not self.retains:
             node.release()
         grads.clear()
@@ -366,7 +378,7 @@ def saved_by(node: OpNode) -> list[Any]:
     context = state.current()
     if not (context.is_grad_enabled or context.levels):
         return saved  # type: ignore[no-any-return]
-    return [_with_history(node, each, node.program.saved[n]) for n, each in enumerate(saved)]
+    return [with_history(node, each, node.program.saved[n]) for n, each in enumerate(saved)]
 
 
 def _plain(saved: Tensor) -> Tensor:
@@ -375,7 +387,7 @@ def _plain(saved: Tensor) -> Tensor:
     return tensor
 
 
-def _with_history(node: OpNode, saved: Tensor, history: Any) -> Tensor:
+def with_history(node: OpNode, saved: Tensor, history: Any) -> Tensor:
     tensor = _plain(saved)
     if type(history) is View:
         source, output = node.edges[history.input], node.outputs[history.input]

@@ -11,6 +11,7 @@ from typing import Any
 from .._core.spec import Spec, spec_of
 from .._lazy import base, state
 from .._lazy.base import TensorBase
+from .._lazy.batched import Batched
 from .pulling import own_copy
 
 
@@ -43,7 +44,7 @@ def is_spare(grads: list[Any], place: int) -> bool:
         or (tensor._node is not None and not context.is_grad_enabled)
     ):
         return False
-    if value.exposure is not None or value.is_read_only or value.packed is not None:
+    if value.exposure is not None or value.is_read_only or value.packed or type(value) is Batched:
         return False
     is_plain = tensor._counter is None and tensor._leaf is None and not tensor._signs
     return is_plain and spec.is_dense and spec.nbytes == value.nbytes

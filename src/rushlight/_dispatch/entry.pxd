@@ -9,7 +9,7 @@ from .._lazy.state cimport Context
 from . cimport signatures
 from .traces cimport Trace
 
-cdef int _OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES, _TRACKED
+cdef int _OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES, _TRACKED, _BATCHED
 cdef Py_ssize_t _CALLS_TO_TRACE
 cdef dict _traces, _writers, _NO_KEYWORDS
 cdef Trace _UNTRACEABLE
@@ -18,11 +18,15 @@ cdef Trace _UNTRACEABLE
 cdef class Entry:
     cdef readonly object schema
     cdef object _body
-    cdef bint _writes, _may_write, _aliases, _aliases_any, _is_factory, _is_differentiable
+    cdef bint _writes, _aliases, _aliases_any, _is_factory, _is_differentiable
     cdef int _untraced
+    cdef Py_ssize_t _inplace
 
-    @cython.locals(traits=int, target=TensorBase, viewed=list, is_write=bint, counter=Storage, version=Py_ssize_t)
-    cdef call(self, tuple args, dict kwargs)
+    @cython.locals(place=Py_ssize_t)
+    cdef bint _is_writing(self, tuple args, dict kwargs) except -1
+
+    @cython.locals(traits=int, target=TensorBase, viewed=list, counter=Storage, version=Py_ssize_t)
+    cdef call(self, function, tuple args, dict kwargs)
 
     @cython.locals(traits=int)
     cdef int _describe_keywords(self, Context context, dict kwargs, list key, list tensors) except -1
@@ -37,9 +41,24 @@ cdef class Entry:
         self, Context context, int traits, list key, list tensors, tuple args, dict kwargs
     )
 
+    cdef _run_batched(
+        self, Context context, int traits, list key, list tensors, tuple args, dict kwargs
+    )
+
+    cdef _run_body(
+        self, Context context, int traits, list tensors, tuple args, dict kwargs, list active
+    )
+
     @cython.locals(trace=Trace)
     cdef _trace(
-        self, Context context, tuple signature, list tensors, tuple args, dict kwargs, list active
+        self,
+        Context context,
+        int traits,
+        tuple signature,
+        list tensors,
+        tuple args,
+        dict kwargs,
+        list active,
     )
 
 cdef bint _is_due_a_trace(signature) except -1

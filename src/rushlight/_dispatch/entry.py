@@ -9,6 +9,7 @@ from collections.abc import Callable
 from traceback import clear_frames
 from typing import Any, TypeVar, overload
 
+from .._batching import batcher as batching
 from .._core import sightings
 from .._core.device import CPU, defaults
 from .._core.settings import settings
@@ -28,7 +29,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPAQUE, _ELSEWHERE = signatures.OPAQUE, signatures.ELSEWHERE
 _SIGNED, _OVERRIDES = signatures.SIGNED, signatures.OVERRIDES
-_TRACKED = signatures.TRACKED
+_TRACKED, _BATCHED = signatures.TRACKED, signatures.BATCHED
 _CALLS_TO_TRACE = 3
 _MOST_TRACES = 1 << 14
 _HOST = (None, CPU, "cpu")
@@ -49,25 +50,27 @@ class Entry:
         self.schema, self._body = schema, schema.body
         self._writes, self._is_factory = schema.writes, schema.is_factory
         self._aliases, self._is_differentiable = schema.aliases, schema.is_differentiable
-        self._aliases_any, self._may_write = schema.aliases_any, schema.inplace_at >= 0
+        self._aliases_any, self._inplace = schema.aliases_any, schema.inplace_at
         self._untraced = _OPAQUE | _SIGNED | (signatures.INTEGERS if schema.integers_vary else 0)
 
     def as_function(self) -> Callable[..., Any]:
         def public(*args: Any, **kwargs: Any) -> Any:
-            return self.call(args, kwargs)
+            return self.call(public, args, kwargs)
 
         return public
 
     def as_operator(self, is_reflected: bool) -> Callable[[Any, Any], Any]:
         def method(tensor: Any, other: Any) -> Any:
             try:
-                return self.call((other, tensor) if is_reflected else (tensor, other), _NO_KEYWORDS)
+                operands = (other, tensor) if is_reflected else (tensor, other)
+                return self.call(method, operands, _NO_KEYWORDS)
             except OperandError:
                 return NotImplemented
 
         return method
 
-    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """`function` is the public function, method or operator that was called."""
         context = state.current()
         key: list[Any] = [self]
         tensors: list[Any] = []
@@ -78,17 +81,18 @@ class Entry:
             if traits & _ELSEWHERE or context.device.rank:
                 result = placement.place(self.schema, self._run_placed, args, kwargs, False)
             else:
-                result = self._run(context, traits, key, tensors, args, kwargs)
+                result = self._run(context, traits & ~_BATCHED, key, tensors, args, kwargs)
             is_view = self._aliases and isinstance(result, TensorBase)
             return signs.resolved(result) if is_view and result._signs else result
         if traits & _OVERRIDES or context.modes:
             takers = overrides.overriding((*args, *kwargs.values()))
-            if takers or overrides.has_mode():
-                return overrides.hand_over(self.schema.public, takers, args, {**kwargs})
-        if self._is_factory and not tensors and defaults.device is not CPU:
-            traits |= _ELSEWHERE
-        is_write = self._writes or (self._may_write and self.schema.is_asked_to_write(args, kwargs))
-        target = tensors[0] if is_write and tensors else None
+            if overrides.has_mode() or (takers and not self.schema.takes_data):
+                return overrides.hand_over(function, takers, args, kwargs)
+        if self._is_factory and (not tensors or self.schema.takes_data):
+            traits |= _ELSEWHERE if defaults.device is not CPU else 0
+        if context.batches:
+            traits |= _BATCHED
+        target = tensors[0] if tensors and self._is_writing(args, kwargs) else None
         storage = None if target is None else target._storage
         viewed = tensors[:] if self._aliases_any else tensors[:1] if self._aliases else None
         try:
@@ -101,8 +105,12 @@ class Entry:
                     _wait_for_turn(storage, context)  # type: ignore[arg-type]
                 counter = edges.counter_of(target)
                 version = counter.version
-            if traits & (_ELSEWHERE | _SIGNED) or context.autocast:
+            if traits & (_ELSEWHERE | _SIGNED | _OVERRIDES) or (
+                context.autocast and self in context.autocast
+            ):
                 result = self._run_unusual(context, traits, args, kwargs)
+            elif traits & _BATCHED:
+                result = self._run_batched(context, traits, key, tensors, args, kwargs)
             elif traits & _TRACKED:
                 result = self._run_tracked(context, traits, key, tensors, args, kwargs)
             else:
@@ -134,6 +142,13 @@ class Entry:
                 _end_turn(storage, context)
         return result
 
+    def _is_writing(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        place = self._inplace
+        if place < 0:
+            return self._writes
+        is_asked = args[place] if place < len(args) else kwargs.get("inplace")
+        return bool(is_asked) and not self.schema.is_idle_dropout(args, kwargs)
+
     def _describe_keywords(
         self, context: Context, kwargs: dict[str, Any], key: list[Any], tensors: list[Any]
     ) -> int:
@@ -147,14 +162,23 @@ class Entry:
         self, context: Context, traits: int, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         schema = self.schema
+        if traits & _BATCHED:  # For the copies that stand in for the op's tensors.
+            with batching.Batcher(context, []):
+                return self._run_unusual(context, traits & ~_BATCHED, args, kwargs)
+        if traits & _OVERRIDES:
+            run = functools.partial(self._run_unusual, context, traits & ~_OVERRIDES)
+            return overrides.call_with_plain_classes(run, args, kwargs)
         if traits & _SIGNED and not schema.sees_signs:
             run = functools.partial(self._run_unusual, context, traits & ~_SIGNED)
-            return signs.call_with_signs(schema, run, args, kwargs)
-        if context.autocast:
-            args, kwargs = autocast.cast_operands(schema, context.autocast, args, kwargs)
+            return signs.SignedCall(schema, args, kwargs).result(run)
+        placed: Any = self._run_outermost
+        if self in context.autocast:
+            placed = functools.partial(autocast.call, context.autocast[self], placed)
         if traits & _ELSEWHERE:
-            run = functools.partial(self._run_placed, is_outermost=True)
-            return placement.place(schema, run, args, kwargs, True)
+            return placement.place(schema, placed, args, kwargs, True)
+        return placed(args, kwargs)
+
+    def _run_outermost(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return self._run_placed(args, kwargs, True)
 
     def _run_placed(
@@ -166,9 +190,35 @@ class Entry:
         traits = signatures.describe(args, key, tensors, context.device, 0)
         if kwargs:
             traits |= self._describe_keywords(context, kwargs, key, tensors)
+        if is_outermost and (traits & _BATCHED or context.batches):
+            return self._run_batched(context, traits | _BATCHED, key, tensors, args, kwargs)
         if is_outermost and traits & _TRACKED:
             return self._run_tracked(context, traits, key, tensors, args, kwargs)
-        return self._run(context, traits, key, tensors, args, kwargs)
+        return self._run(context, traits & ~_BATCHED, key, tensors, args, kwargs)
+
+    def _run_batched(
+        self,
+        context: Context,
+        traits: int,
+        key: list[Any],
+        tensors: list[Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> Any:
+        """Run an op inside `vmap`. Its trace holds what a `Batcher` made of its prims."""
+        batching.describe_levels(context, tensors, key, self._is_differentiable)
+        outer = context.interceptor
+        try:
+            context.interceptor = None
+            if traits & _TRACKED:
+                result = self._run_tracked(context, traits, key, tensors, args, kwargs)
+            else:
+                result = self._run(context, traits, key, tensors, args, kwargs)
+        finally:
+            context.interceptor = outer
+        if context.batches and context.batches[-1].made is not None:
+            batching.note_made(context.batches[-1].made, result, tensors)
+        return result
 
     def _run(
         self,
@@ -185,11 +235,31 @@ class Entry:
             trace = _traces.get(signature)
             if trace is None:
                 if _is_due_a_trace(signature):
-                    return self._trace(context, signature, tensors, args, kwargs, None)
+                    return self._trace(context, traits, signature, tensors, args, kwargs, None)
             elif trace is not _UNTRACEABLE:
                 if not trace.twins or trace.suits(tensors):
                     return trace.replay(context.device, tensors)
-                return self._trace(context, signature, tensors, args, kwargs, None)
+                return self._trace(context, traits, signature, tensors, args, kwargs, None)
+        return self._run_body(context, traits, tensors, args, kwargs, None)
+
+    def _run_body(
+        self,
+        context: Context,
+        traits: int,
+        tensors: list[Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        active: list[bool] | None,
+    ) -> Any:
+        """Return what the body does or, if some tensors are `active`, what `recorded` does."""
+        if traits & _BATCHED:
+            with batching.Batcher(context, tensors):
+                result = self._run_body(context, 0, tensors, args, kwargs, active)
+            if not self.schema.mixes_devices:  # Such an op may ask only for its others' types.
+                batching.pass_levels_on(tensors, result if active is None else result[0])
+            return result
+        if active is not None:
+            return recorded(context, self.schema, args, kwargs, tensors, active)
         return self.schema.call_body(args, kwargs) if kwargs else self._body(*args)
 
     def _run_tracked(
@@ -225,31 +295,32 @@ class Entry:
             if program.saved:
                 result, saved = result
         elif trace is not _UNTRACEABLE and _is_due_a_trace(signature):
-            result, saved, program = self._trace(context, signature, tensors, args, kwargs, active)
+            result, saved, program = self._trace(
+                context, traits, signature, tensors, args, kwargs, active
+            )
         else:
-            result, saved, program = recorded(context, self.schema, args, kwargs, tensors, active)
+            result, saved, program = self._run_body(context, traits, tensors, args, kwargs, active)
         if program.written != NO_HISTORY:
             edges.count_write(tensors[0])
-        attaching.attach(context, program, result, saved, tensors, sources, outputs)
+        batches = batching.scope_of(tensors) if traits & _BATCHED else ()
+        attaching.attach(context, program, result, saved, tensors, sources, outputs, batches)
         return result
 
     def _trace(
         self,
         context: Context,
+        traits: int,
         signature: Any,
         tensors: list[Any],
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         active: list[bool] | None,
     ) -> Any:
-        """Return what the body does or, if some tensors are `active`, what `recorded` does."""
+        """Do `_run_body`, and keep a trace of it if there can be one."""
         tracer = Tracer(context, tensors)
         try:
             context.interceptor = tracer
-            if active is None:
-                result = self.schema.call_body(args, kwargs)
-            else:
-                result = recorded(context, self.schema, args, kwargs, tensors, active)
+            result = self._run_body(context, traits, tensors, args, kwargs, active)
             context.interceptor = None  # As in `call`.
         finally:
             context.interceptor = None
@@ -281,10 +352,10 @@ def _end_turn(storage: Storage, writer: Context) -> None:
 
 
 @overload
-def op(function: Function, **schema: bool) -> Function: ...
+def op(function: Function, **schema: Any) -> Function: ...
 @overload
-def op(**schema: bool) -> Callable[[Function], Function]: ...
-def op(function: Any = None, **schema: bool) -> Any:
+def op(**schema: Any) -> Callable[[Function], Function]: ...
+def op(function: Any = None, **schema: Any) -> Any:
     """Make a function a public op.
 
     The op accepts NumPy's keyword spellings, and puts its name in front of its errors. It runs on
@@ -293,11 +364,13 @@ def op(function: Any = None, **schema: bool) -> Any:
     sees `out`. Its schema may say that it:
 
     - `writes`: changes its first argument, in its elements or, with `aliases`, in its view.
+    - `updates`: may also write to the arguments that this string names.
     - `aliases`: may return views of its first argument, and otherwise only copies its elements.
     - `aliases_any`: may return views of any of its tensors.
     - `mixes_devices`: runs on its first argument's device, wherever the others are.
     - `sees_signs`: deals with conjugated and negated views itself.
     - `goes_by_memory`: views its first argument's memory, whatever that tensor's own strides.
+    - `takes_data`: reads a tensor as it would a list, whatever its class and device.
     - `integers_vary`: gets new integers all through a loop, so a call with any is not traced.
 
     With `is_differentiable=False`, its results never have a history. An op that saves tensors
@@ -306,13 +379,14 @@ def op(function: Any = None, **schema: bool) -> Any:
     if function is None:
         return functools.partial(op, **schema)
     entry = Entry(Schema(function, **schema))
-    public = entry.schema.public = functools.update_wrapper(entry.as_function(), function)
+    public = functools.update_wrapper(entry.as_function(), function)
     public._entry = entry  # type: ignore[attr-defined]
     return public
 
 
 def operator(function: Any, is_reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:
-    """Derive a Python operator from an op. It leaves an operand of an unknown class to that class."""
+    """Derive a Python operator from an op. It leaves an unknown operand to that one's class."""
     method: Any = function._entry.as_operator(is_reflected)
+    method._entry, method._is_reflected = function._entry, is_reflected
     method.__doc__ = f"See `{function.__name__}`."
     return method  # type: ignore[no-any-return]

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._core import dtypes
 from .._lazy.base import Tensor
+from .arguments import tensors_in
 from .results import fill_out
 
 _SPELLINGS = {
@@ -31,12 +32,14 @@ class Schema:
         self,
         body: Callable[..., Any],
         writes: bool = False,
+        updates: str = "",
         aliases: bool = False,
         aliases_any: bool = False,
         mixes_devices: bool = False,
         sees_signs: bool = False,
         is_differentiable: bool = True,
         goes_by_memory: bool = False,
+        takes_data: bool = False,
         integers_vary: bool = False,
         has_second_pass: bool | None = None,
     ) -> None:
@@ -44,8 +47,8 @@ class Schema:
         self.body, self.name, self.writes, self.aliases = body, body.__name__, writes, aliases
         self.aliases_any, self.has_second_pass = aliases_any, has_second_pass
         self.mixes_devices, self.sees_signs = mixes_devices or aliases, sees_signs
-        self.integers_vary = integers_vary
-        self.public: Any = None  # The function that users call.
+        self.takes_data, self.integers_vary = takes_data, integers_vary
+        self._updates = updates.split()
         code = inspect.unwrap(body).__code__
         count = code.co_argcount + code.co_kwonlyargcount
         self.parameters = known = code.co_varnames[:count]
@@ -58,7 +61,7 @@ class Schema:
         self.makes_leaves = self.takes_options or "requires_grad" in known
         self._keywords = frozenset(known) - {"out"}
         self.inplace_at = known.index("inplace") if "inplace" in known else -1
-        self._signature = inspect.signature(body) if "training" in known else None
+        self._signature = inspect.signature(body) if {"inplace", "training", "p"} <= {*known} else None
 
     def call_body(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._keywords.issuperset(kwargs) and type(kwargs.get("dtype")) in _OWN_DTYPES:
@@ -80,16 +83,19 @@ class Schema:
             kwargs["dtype"] = out._spec.dtype
         return fill_out(out, self.body(*args, **kwargs), (*args, *kwargs.values()))
 
-    def is_asked_to_write(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-        """Look at `inplace=`. Dropout that drops nothing leaves its tensor alone even so."""
-        place = self.inplace_at
-        if not (args[place] if 0 <= place < len(args) else kwargs.get("inplace")):
-            return False
+    def is_idle_dropout(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """Say whether a call drops nothing, and so leaves its tensor alone despite `inplace`."""
         if self._signature is None:
-            return True
+            return False
         given = self._signature.bind(*args, **kwargs)
         given.apply_defaults()
-        return bool(given.arguments["training"] and given.arguments.get("p", 1))
+        return not (given.arguments["training"] and given.arguments["p"])
+
+    def targets(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:
+        """Return the tensors that a call may write to."""
+        named = dict(zip(self.parameters, args, strict=False)) | kwargs
+        first = [*args, *kwargs.values()][: self.writes or bool(named.get("inplace"))]
+        return [*tensors_in([kwargs.get("out"), *first, *map(named.get, self._updates)])]
 
     def name_error(self, error: Exception) -> None:
         if len(error.args) == 1 and not str(error.args[0]).startswith(f"{self.name}:"):

@@ -41,9 +41,12 @@ def attach(
     tensors: list[Any],
     sources: list[Any],
     outputs: list[int],
+    batches: tuple[Any, ...],
 ) -> None:
     """`sources` and `outputs` are from before the op. Its write, if any, has been counted."""
-    node = _op_node(context, program, saved, tensors, sources, outputs) if program.specs else None
+    node = None
+    if program.specs:
+        node = _op_node(context, program, saved, tensors, sources, outputs, batches)
     written = program.written
     if type(written) is View:
         viewed = _view_node(context, program, written, sources[0], outputs[0], 0)
@@ -79,11 +82,12 @@ def _op_node(
     tensors: list[Any],
     sources: list[Any],
     outputs: list[int],
+    batches: tuple[Any, ...],
 ) -> OpNode:
     node = OpNode.__new__(OpNode)
     node.name, node.program, node.saved = program.name, program, saved
     node.specs, node.devices = program.specs, program.devices
-    node.link(sources, outputs, context.batches)
+    node.link(sources, outputs, batches)
     for number in program.unused:
         sources[number] = None
     if saved:
@@ -103,6 +107,9 @@ def _op_node(
 def counter_for(tensor: Tensor) -> Any:
     """Return what will tell whether a tensor that is being saved has been changed."""
     if tensor._counter is INFERENCE:
+        context = state.current()
+        if context.transforms or context.levels:
+            return tensor._storage
         raise RuntimeError(
             "Inference tensors cannot be saved for backward; use a clone() of this one, or "
             "no_grad() in place of inference_mode()"

@@ -6,6 +6,7 @@ base a new node. Its views notice the new version when they are next used, and d
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
 from .._core.spec import Spec
@@ -61,6 +62,12 @@ def has_same_numbers(view: Spec, base: Spec) -> bool:
     return view.dtype is base.dtype or view.dtype.to_real() is base.dtype.to_real()
 
 
+def _entered_by(view: Tensor) -> Any:
+    """Return the level of `vmap`, if there is one, that makes a view's storage not its base's."""
+    entered = getattr(view._storage.value, "entered", None)
+    return entered and entered[0]
+
+
 def _derive_again(view: Tensor, base: Tensor) -> None:
     view._seen, source = counter_of(view).version, base._node
     if view._bar == MADE_WITHOUT_GRAD or not has_same_numbers(view._spec, base._spec):
@@ -80,6 +87,8 @@ def _derive_again(view: Tensor, base: Tensor) -> None:
             "as_strided", source, base._output, base._spec, view._spec, shift, signs, True
         )
         set_node(view, node, 0)
+    elif (level := _entered_by(view)) is not None:
+        level.derive_again(view, base)
 
 
 def view_node(
@@ -95,7 +104,7 @@ def view_node(
     context, node = state.current(), ViewNode.__new__(ViewNode)
     node.name, node.base, node.shift, node.signs = name, base, shift, signs
     node.specs, node.devices = (view,), (None,)
-    node.link([source], [output], context.batches)
+    node.link([source], [output], source.batches)
     if context.levels or not source.requires_grad:
         finish(context, node, is_recorded)
     return node
@@ -122,8 +131,7 @@ def set_node(tensor: Tensor, node: Node | None, output: int) -> None:
 
 def mark_view(view: Tensor, source: Tensor) -> None:
     """Note that a new tensor views another."""
-    view._counter = source._counter
-    view._seen = counter_of(view).version
+    view._counter, view._seen = source._counter, counter_of(source).version
     if source._base is None:
         view._base, view._bar = source, 0
     else:
@@ -138,7 +146,7 @@ def mark_views(result: Any, sources: list[Any], is_followed: bool) -> None:
         if not isinstance(each, TensorBase):
             continue
         tensor: Any = each
-        source = _viewed_by(tensor, sources) if tensor._base is None else None
+        source = _viewed_by(tensor, sources)
         if source is None:
             continue
         if is_followed and has_same_numbers(tensor._spec, source._spec):
@@ -152,7 +160,7 @@ def _viewed_by(tensor: Tensor, sources: list[Any]) -> Tensor | None:
     for source in sources:
         if source is tensor:
             return None
-        if found is None and source._storage is tensor._storage:
+        if source._storage is tensor._storage and (found is None or found._node is None):
             found = source
     return found
 
@@ -191,20 +199,46 @@ def note_new_layout(target: Tensor, node: Node) -> None:
 
 def note_write(target: Tensor, node: Node, output: int) -> None:
     """Give a tensor that has been overwritten its new history, and its base too."""
+    _set_written(target, node, output)
     base = target._base
-    if base is None or base._storage is not target._storage:
-        set_node(target, node, output)
+    if base is None:
+        return
+    if base._storage is not target._storage:
+        if (level := _entered_by(target)) is not None:
+            level.note_write(target)
         return
     context, whole = state.current(), WriteNode.__new__(WriteNode)
     whole.name, whole.view = "copy_slices", target._spec
     whole.shift, whole.signs = _shift(base, target), signs_between(base, target)
     whole.specs, whole.devices = (base._spec,), (base._storage.value.device,)
     old = base._node
-    whole.link([old, node], [0 if old is None else base._output, output], context.batches)
+    whole.link([old, node], [0 if old is None else base._output, output], node.batches)
     finish(context, whole, context.is_grad_enabled)
-    set_node(base, whole, 0)
+    _set_written(base, whole, 0)
     target._bar = 0
     _derive_again(target, base)
+
+
+def _set_written(tensor: Tensor, node: Node, output: int) -> None:
+    """Under `no_grad`, a write changes a tensor's tangents and leaves the rest of its history."""
+    former = tensor._node
+    for transform in state.current().transforms:
+        transform.written.append(weakref.ref(tensor))
+    if node.requires_grad or former is None or not former.requires_grad:
+        set_node(tensor, node, output)
+        return
+    if type(former) is not Leaf:
+        spec = tensor._spec
+        set_node(tensor, view_node("alias", former, tensor._output, spec, spec, 0, 0, True), 0)
+    copy_tangents(node, output, tensor._node)
+
+
+def copy_tangents(source: Node, output: int, node: Node) -> None:
+    """Give a node with one output just the tangents that an output of another has."""
+    tangents, node.tangents = source.tangents or {}, None
+    for (level, own), tangent in tangents.items():
+        if own == output:
+            level.give(node, 0, tangent)
 
 
 def counter_of(tensor: Tensor) -> Storage:
@@ -223,6 +257,22 @@ def share_node(copy: Tensor, original: Tensor) -> Tensor:
     if node is not None and copy is not original:
         copy._node, copy._output = node, original._output
     return copy
+
+
+def stand_for(view: Tensor, original: Tensor) -> Tensor:
+    """Do `share_node` for a view that may be written to. `take_over` must follow the op."""
+    share_node(view, original)
+    view._counter, view._base = original._counter, original._base
+    if view._base is not None:
+        view._seen, view._bar = original._seen, original._bar
+    return view
+
+
+def take_over(original: Tensor, view: Tensor) -> None:
+    if view._node is not original._node:
+        set_node(original, view._node, view._output)
+        if view._base is not None:
+            original._seen, original._bar = view._seen, view._bar
 
 
 def viewed_as(tensor: Tensor, kind: type[TensorBase]) -> Any:
@@ -253,7 +303,10 @@ def set_requires_grad(tensor: Tensor, is_required: bool) -> None:
                 "tensor that needs no gradient"
             )
     elif not is_required:
-        tensor._node = None if node is tensor._leaf else node
+        if node is not None and node is tensor._leaf:
+            spec = tensor._spec
+            kept = view_node("alias", node, 0, spec, spec, 0, 0, False) if node.tangents else None
+            tensor._node = kept if kept is not None and kept.tangents else None
     elif not (tensor._spec.dtype.is_floating_point or tensor._spec.dtype.is_complex):
         raise RuntimeError(
             "only Tensors of floating point and complex dtype can require gradients, but this has "
@@ -266,5 +319,6 @@ def set_requires_grad(tensor: Tensor, is_required: bool) -> None:
         )
     else:
         leaf = leaf_of(tensor)
-        leaf.tangents = node.tangents if node is not None and not tensor._output else None
+        if node is not None:
+            copy_tangents(node, tensor._output, leaf)
         tensor._node, tensor._output, tensor._base = leaf, 0, None

@@ -145,12 +145,8 @@ class Recorder(Interceptor):
             return sharers[0]
         return input
 
-    def note_side_effect(self) -> None:
-        if self.outer is not None:
-            self.outer.note_side_effect()
-
     def follows(self, tensor: Tensor) -> bool:
-        return self._use_of(tensor) is not None
+        return self._use_of(tensor) is not None or super().follows(tensor)
 
     def handle(self, call: Call, operands: list[Any]) -> Any:
         prim = call.prim
@@ -309,7 +305,7 @@ class Recorder(Interceptor):
             if place is not None and input != NO_INPUT and self._tensors[input] is tensor:
                 program.results.append(NO_HISTORY)
                 continue
-            if not (tensor._spec.numel or place is _DETACHED or self.follows(tensor)):
+            if not (tensor._spec.numel or place is _DETACHED or self._use_of(tensor)):
                 # An op may skip all its work when there is none, yet this result has a history.
                 call, given = EmptyCall(tensor._spec), self._tensors
                 uses = [self._use_of(each) for each in given]
@@ -328,6 +324,11 @@ class Recorder(Interceptor):
         program.specs = tuple([use.spec for use in program.outputs])
         program.devices = tuple([program.buffers[use.buffer][1] for use in program.outputs])
         return program
+
+    def program_for(self, outputs: list[Any]) -> Program:
+        """Do `finish` for what is no op, and whose outputs may be None or have no history."""
+        self.program.outputs = [self._use_of(each) for each in outputs]
+        return self.program
 
     def _note_target(self, writes: bool) -> None:
         program, target = self.program, self._tensors[0]

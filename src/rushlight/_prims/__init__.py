@@ -22,6 +22,7 @@ from .host import array_of, check, from_array
 from .memory import (
     adopt,
     alias,
+    align,
     assign_across,
     borrow,
     bytes_of,
@@ -29,6 +30,7 @@ from .memory import (
     export_address,
     export_array,
     grow,
+    is_batched,
     is_quantized,
     lend,
     make_ready,
@@ -42,6 +44,7 @@ from .memory import (
     rebind,
     resize,
     storage_of,
+    worker_of,
 )
 from .structural import assemble, check_none, gather, positions, reduce
 from .views import as_pairs, broadcast, detached, empty, parts, view, view_with
@@ -52,6 +55,7 @@ __all__ = [
     "Tensor",
     "adopt",
     "alias",
+    "align",
     "apart",
     "apply",
     "array_of",
@@ -83,6 +87,7 @@ __all__ = [
     "from_array",
     "gather",
     "grow",
+    "is_batched",
     "is_followed",
     "is_quantized",
     "join_parts",
@@ -110,4 +115,5 @@ __all__ = [
     "view",
     "view_with",
     "warn",
+    "worker_of",
 ]

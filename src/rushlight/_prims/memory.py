@@ -9,13 +9,17 @@ import numpy as np
 from .._core import dtypes, native
 from .._core.device import CPU, Device, available_device
 from .._core.dtypes import Array, uint8
+from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
 from .._lazy import base, evaluate, sharing
 from .._lazy.base import Storage, Tensor, TensorBase
+from .._lazy.batched import Batched
 from .._lazy.device import interface_of
 from .._lazy.packed import Packed
 from .._lazy.state import current, graph, on, untraceable
+from .batches import stacked
 from .calls import is_followed, prim
+from .elementwise import dense_spec, laid_out
 from .host import read
 from .views import empty, view
 from .writing import assign
@@ -34,6 +38,11 @@ def op_device() -> Device:
 
 def is_quantized(tensor: Tensor) -> bool:
     return tensor._storage.value.packed is not None
+
+
+def is_batched(tensor: Tensor) -> bool:
+    """Say whether a tensor stands for each of some samples, so that it cannot be read."""
+    return type(tensor._storage.value) is Batched
 
 
 def packed_of(tensor: Tensor) -> Packed | None:
@@ -115,6 +124,11 @@ def resize(tensor: Tensor, spec: Spec) -> None:
 make_ready = prim(is_replayable=True)(evaluate.make_ready)
 
 
+def worker_of(source: Device, target: Device) -> Device:
+    """Return which of two devices should convert what moves between them. A GPU needs no LLVM."""
+    return source if interface_of(source).rank > interface_of(target).rank else target
+
+
 def moved(tensor: Tensor, device: Device, non_blocking: bool = False) -> Tensor:
     """Return a tensor itself if it is on a device, or else a dense copy there.
 
@@ -133,6 +147,13 @@ def move(tensor: Tensor, device: Device, non_blocking: bool) -> Tensor:
 
 
 move.prim.derivative("tensor")(lambda grad: grad)  # type: ignore[attr-defined]
+
+
+@move.prim.batching  # type: ignore[attr-defined,untyped-decorator]
+def _move_batch(batch: Shape, tensor: Tensor, device: Device, non_blocking: bool) -> Tensor:
+    own, count = tensor._spec, len(batch)
+    spec = stacked(dense_spec(spec_of(own.dtype, own.shape[count:], own.strides[count:])), batch)
+    return move(laid_out(tensor, spec), device, non_blocking)
 
 
 def assign_across(target: Tensor, source: Tensor, non_blocking: bool = False) -> None:
@@ -176,6 +197,16 @@ def borrow(
 
 
 @_unreplayable
+def align(tensor: Tensor, alignment: int) -> None:
+    """Move a private storage to an aligned address. Only the host's small ones have any other."""
+    value, storage = evaluate.ready(tensor), tensor._storage
+    if value.address % alignment and not (value.is_shared() or storage in graph.write_backs):
+        aligned = value.device.allocate(value.nbytes, alignment)
+        aligned.memory[:] = value.memory
+        storage.point_at(aligned)
+
+
+@_unreplayable
 def lend(tensor: Tensor, consumer: int | None = None) -> tuple[int, Any]:
     """Return the first element's address, and an owner. The memory is shared while that lives.
 
@@ -209,13 +240,13 @@ def export_array(tensor: Tensor, is_forever: bool = True) -> Array:
         )
     if is_quantized(tensor):
         return read(tensor).view(dtype)
-    owner = lend(tensor)[1]
+    owner: Any = tensor._storage.value.device.exposed(tensor, None)
     if is_forever:
         sharing.prolong(tensor._storage.value)
     if not spec.numel:
         return np.empty(spec.shape, dtype)
     offset = tensor._offset * spec.itemsize
-    return np.ndarray(spec.shape, dtype, np.asarray(owner), offset, spec.byte_strides())
+    return native.array_over(owner, offset, dtype, spec.shape, spec.byte_strides())
 
 
 @_unreplayable

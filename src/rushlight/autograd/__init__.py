@@ -11,7 +11,8 @@ from .._autograd.modes import (
     set_grad_enabled,
     set_multithreading_enabled,
 )
-from . import anomaly_mode, function, grad_mode, graph, variable
+from . import anomaly_mode, forward_ad, function, functional, grad_mode, graph, variable
+from .gradcheck import gradcheck, gradgradcheck
 
 __all__ = [
     "Function",
@@ -20,9 +21,13 @@ __all__ = [
     "backward",
     "detect_anomaly",
     "enable_grad",
+    "forward_ad",
     "function",
+    "functional",
     "grad",
     "grad_mode",
+    "gradcheck",
+    "gradgradcheck",
     "graph",
     "inference_mode",
     "is_multithreading_enabled",

@@ -54,7 +54,7 @@ def fields_of(cell: Storage, protocol: int) -> tuple[Any, ...]:
 def duplicate(cell: Storage) -> Storage:
     raw = bytes_of(cell)
     if (packed := packed_of(raw)) is None:
-        return clone(raw)._storage
+        return raw.clone()._storage
     return packed.with_each_part(clone).tensor(raw._spec)._storage
 
 
