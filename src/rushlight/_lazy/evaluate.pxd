@@ -18,12 +18,15 @@ cpdef Value ready(TensorBase tensor)
 cdef _make_ready(tuple tensors)
 
 @cython.locals(value=Value, root=Node, first=Node, roots=list)
-cpdef evaluate(values, bint is_flush=*)
+cpdef evaluate(values, bint is_flush=*, bint if_held=*)
+
+@cython.locals(root=Node)
+cdef list _still_due(list roots, bint if_held)
 
 cpdef bint run_write(Node write, is_safe) except -1
 
 @cython.locals(root=Node, target=Value, walk=Walk, claim=Claim, device=DeviceInterface)
-cdef bint _run(list roots, bint is_flush, is_safe) except -1
+cdef bint _run(list roots, bint is_flush, is_safe, bint if_held) except -1
 
 @cython.locals(device=DeviceInterface)
 cdef bint _runs_alone(Node node) except -1

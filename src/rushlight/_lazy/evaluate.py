@@ -26,7 +26,7 @@ def ready(tensor: Tensor) -> Value:
     """Return a plain tensor's value, once it is computed and nothing is writing to it."""
     value = tensor._storage.value
     if value.step is not None and value.packed is None:
-        _run([value], False, None)
+        _run([value], False, None, False)
     if value.fence is not None:
         value.wait()
     return value
@@ -47,11 +47,14 @@ def _make_ready(tensors: tuple[Tensor, ...]) -> None:
         value.wait()
 
 
-def evaluate(values: Sequence[Any], is_flush: bool = False) -> None:
-    """Make these values ready."""
+def evaluate(values: Sequence[Any], is_flush: bool = False, if_held: bool = False) -> None:
+    """Make these values ready, or `if_held`, those that a tensor still holds when their turn comes.
+
+    That is for values that other threads may replace. The inputs of such a one can be overwritten.
+    """
     roots = [value for value in values if value.step is not None]
     if len(roots) == 1:
-        _run(roots, is_flush, None)
+        _run(roots, is_flush, None, if_held)
         return
     roots = list(dict.fromkeys(roots))
     while roots:
@@ -59,18 +62,24 @@ def evaluate(values: Sequence[Any], is_flush: bool = False) -> None:
         for root in roots[:_MOST_ROOTS]:
             if root.device is first.device and root.stream is first.stream:
                 together.append(root)
-        _run(together, is_flush, None)
-        roots = [root for root in roots if root.step is not None]
+        _run(together, is_flush, None, if_held)
+        roots = _still_due(roots, if_held)
+
+
+def _still_due(roots: list[Any], if_held: bool) -> list[Any]:
+    return [root for root in roots if root.step is not None and (not if_held or root.is_live())]
 
 
 def run_write(write: Node, is_safe: Callable[[Walk], bool]) -> bool:
     """Run a `Write`, unless the walk or the plan shows that it would spoil what it has to read."""
-    return _run([write], False, is_safe)
+    return _run([write], False, is_safe, False)
 
 
-def _run(roots: list[Any], is_flush: bool, is_safe: Callable[[Walk], bool] | None) -> bool:
+def _run(
+    roots: list[Any], is_flush: bool, is_safe: Callable[[Walk], bool] | None, if_held: bool
+) -> bool:
     """Run some roots on one stream, or with `is_safe`, one write."""
-    if len(roots) == 1 and is_safe is None and _runs_alone(roots[0]):
+    if len(roots) == 1 and is_safe is None and not if_held and _runs_alone(roots[0]):
         return True
     context = state.current()
     while True:
@@ -78,7 +87,7 @@ def _run(roots: list[Any], is_flush: bool, is_safe: Callable[[Walk], bool] | Non
         try:
             with claim.lock:
                 with lock:
-                    roots = [root for root in roots if root.step is not None]
+                    roots = _still_due(roots, if_held)
                     if not roots:
                         return True
                     root = roots[0]
