@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .._batching.levels import Level
+from .._dispatch.queries import overridable
 from .._history import edges
 from .._history.edges import leaf_of
 from .._history.nodes import Leaf
@@ -126,6 +127,7 @@ def _for_each_row(backward: Pass, outputs: Any, grads: Grads, targets: list[Edge
         return [None if each is None else level.leave(each) for each in found]
 
 
+@overridable
 def backward(
     tensors: Ends,
     grad_tensors: Grads = None,
@@ -161,6 +163,7 @@ def backward(
     start(Pass(targets, True, bool(retains), bool(create_graph)), tensors, grads)
 
 
+@overridable
 def grad(
     outputs: Ends,
     inputs: Ends,

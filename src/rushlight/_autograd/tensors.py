@@ -14,6 +14,8 @@ from .faces import Node, face_of
 from .handles import RemovableHandle, add_hook
 from .hooks import hooks_of
 
+_backward = passes.backward.__wrapped__  # type: ignore[attr-defined]  # A mode sees one call.
+
 
 def backward(
     self: Tensor,
@@ -29,7 +31,7 @@ def backward(
     >>> x.grad
     tensor([2., 4.])
     """
-    passes.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+    _backward(self, gradient, retain_graph, create_graph, inputs=inputs)
 
 
 def requires_grad(self: Tensor) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 from .._autograd import backward
 from .._autograd.aliases import Alias, tangents_only, with_node
 from .._autograd.engine import Pass
-from .._autograd.function import FunctionNode
+from .._autograd.function_nodes import FunctionNode
 from .._core import trees
 from .._history import edges
 from .._history.nodes import Leaf, Node, refuse_write_to_leaf

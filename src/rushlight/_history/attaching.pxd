@@ -37,6 +37,7 @@ cdef OpNode _op_node(
     tuple batches,
 )
 
+cpdef note_origin(Node node, bint is_small)
 cpdef Storage counter_for(TensorBase tensor)
 
 @cython.locals(tensor=TensorBase, counter=Storage, number=Py_ssize_t)

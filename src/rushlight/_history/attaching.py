@@ -10,7 +10,7 @@ from .._lazy.base import Tensor
 from .._lazy.state import Context, graph
 from . import edges, recorder
 from .edges import INFERENCE
-from .nodes import OpNode
+from .nodes import Node, OpNode
 from .programs import NO_HISTORY, NO_INPUT, Program, View
 
 _graph = graph
@@ -92,16 +92,21 @@ def _op_node(
         sources[number] = None
     if saved:
         _note_versions(node, tensors)
-    if observers or not program.is_small:
-        node.origin = state.BACKWARD_OF + state.calling_line()
-    if _graph.detects_anomalies:
-        node.stack = state.calling_stack()
+    note_origin(node, program.is_small)
     if context.levels:
         edges.finish(context, node, context.is_grad_enabled)
     if context.saved_hooks is not None and node.saved:
         node.saved, node.unpack = context.saved_hooks.pack_all(_as_given(node, tensors))
         node.counters = []
     return node
+
+
+def note_origin(node: Node, is_small: bool) -> None:
+    """Note where in the user's code a node is being made, if anything may come to ask."""
+    if observers or not is_small:
+        node.origin = state.BACKWARD_OF + state.calling_line()
+    if _graph.detects_anomalies:
+        node.stack = state.calling_stack()
 
 
 def counter_for(tensor: Tensor) -> Any:

@@ -1,5 +1,6 @@
 """What goes with `Function`."""
 
-from .._autograd.function import Function, FunctionCtx, once_differentiable
+from .._autograd.function import Function, FunctionCtx, InplaceFunction, once_differentiable
+from .._autograd.function import FunctionCtx as BackwardCFunction
 
-__all__ = ["Function", "FunctionCtx", "once_differentiable"]
+__all__ = ["BackwardCFunction", "Function", "FunctionCtx", "InplaceFunction", "once_differentiable"]

@@ -1,0 +1,1 @@
+"""Saves memory by running a function again in the backward pass, in place of keeping its work."""
