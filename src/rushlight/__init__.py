@@ -17,6 +17,7 @@ from . import compiler as compiler
 from . import cpu as cpu
 from . import cuda as cuda
 from . import fft as fft
+from . import func as func
 from . import fx as fx
 from . import interop as interop
 from . import jit as jit
@@ -32,6 +33,7 @@ from . import testing as testing
 from . import types as types
 from . import utils as utils
 from ._array_api.einops_backend import watch_for_einops as _watch_for_einops
+from ._autograd.anomalies import *
 from ._autograd.modes import *
 from ._autograd.tensors import is_inference as is_inference
 from ._backends.cuda.memory import OutOfMemoryError as OutOfMemoryError
@@ -42,6 +44,7 @@ from ._core.layout import Size as Size
 from ._dtype_names import *
 from ._files import *
 from ._files.named_tensors import _rebuild_named_tensors as _rebuild_named_tensors
+from ._func.mapping import vmap as vmap
 from ._ops.conversion import *
 from ._ops.creation import *
 from ._ops.elementwise import *

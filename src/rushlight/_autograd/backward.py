@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from .._batching.levels import Level
+from .._dispatch.queries import overridable
 from .._history import edges
 from .._history.edges import leaf_of
 from .._history.nodes import Leaf
+from .._lazy.base import public_class
 from .._lazy.state import current
-from .._prims import Tensor
+from .._prims import Tensor, alias, device_of
 from .engine import Edge, Pass
 from .faces import Node, face_of
 from .hooks import hooks_of
@@ -54,7 +57,7 @@ def _edge_of(end: Any, number: int, complaint: str) -> Edge:
     if isinstance(end, GradientEdge):
         return end.node._node, end.output_nr
     if not isinstance(end, Tensor):
-        raise TypeError(f"expected tensors, but element {number} is {type(end).__name__}")
+        raise RuntimeError(f"expected tensors, but element {number} is {type(end).__name__}")
     if not edges.requires_grad(end):
         raise RuntimeError(complaint.format(number))
     return end._node, end._output
@@ -78,7 +81,7 @@ def _seed(output: Any, edge: Edge, grad: Any, number: int) -> Tensor:
             )
         if tensor is None:
             raise RuntimeError("a GradientEdge that is an output needs a gradient")
-        return ones_for(tensor)
+        return ones_for(alias(tensor, public_class()))
     if not isinstance(grad, Tensor):
         raise TypeError(f"gradients can be either Tensors or None, but got {type(grad).__name__}")
     if grad._spec.shape != spec.shape:
@@ -91,10 +94,15 @@ def _seed(output: Any, edge: Edge, grad: Any, number: int) -> Tensor:
             "For complex Tensors, both grad_output and output are required to have the same dtype, "
             f"but grad_output[{number}] has {grad._spec.dtype} and output[{number}] {spec.dtype}."
         )
+    if tensor is not None and spec.shape and device_of(grad) is not device_of(tensor):
+        raise RuntimeError(
+            f"invalid gradient at index {number} - expected device {device_of(tensor)} but got "
+            f"{device_of(grad)}"
+        )
     return grad
 
 
-def _start(backward: Pass, outputs: Any, grads: Grads) -> None:
+def start(backward: Pass, outputs: Any, grads: Grads) -> None:
     outputs = _listed(outputs)
     given = [None] * len(outputs) if grads is None else _listed(grads)
     if len(given) != len(outputs):
@@ -104,6 +112,22 @@ def _start(backward: Pass, outputs: Any, grads: Grads) -> None:
     backward.run(roots, [_seed(outputs[n], roots[n], given[n], n) for n in range(len(roots))])
 
 
+def _for_each_row(backward: Pass, outputs: Any, grads: Grads, targets: list[Edge]) -> list[Any]:
+    """Do one pass for all the slices along the gradients' first dimension."""
+    given = [] if grads is None else _listed(grads)
+    sizes = {each._spec.shape[:1] if isinstance(each, Tensor) else () for each in given}
+    if len(sizes) != 1 or () in sizes:
+        raise RuntimeError(
+            "If `is_grads_batched=True`, each of grad_outputs must be a tensor, and their first "
+            "dimensions must have one size"
+        )
+    with Level(*sizes.pop()) as level:
+        start(backward, outputs, [level.enter(each) for each in given])
+        found = [backward.found.get(edge) for edge in targets]
+        return [None if each is None else level.leave(each) for each in found]
+
+
+@overridable
 def backward(
     tensors: Ends,
     grad_tensors: Grads = None,
@@ -121,6 +145,11 @@ def backward(
     """
     if grad_variables is not None and grad_tensors is not None:
         raise RuntimeError("backward: got both `grad_tensors` and `grad_variables`, its older name")
+    if current().batches:
+        raise RuntimeError(
+            "backward() called inside a functorch transform: a `grad` cannot hold one for each "
+            "sample of vmap. Use func.grad or func.vjp"
+        )
     targets = None
     if inputs is not None:
         if not (inputs := _listed(inputs)):
@@ -131,9 +160,10 @@ def backward(
                 hooks_of(each._node).retained[leaf_of(each)] = each._output
     retains = create_graph if retain_graph is None else retain_graph
     grads = grad_variables if grad_tensors is None else grad_tensors
-    _start(Pass(targets, True, bool(retains), bool(create_graph)), tensors, grads)
+    start(Pass(targets, True, bool(retains), bool(create_graph)), tensors, grads)
 
 
+@overridable
 def grad(
     outputs: Ends,
     inputs: Ends,
@@ -157,14 +187,15 @@ def grad(
             "Expected allow_unused to be True or not passed when materialize_grads=True"
         )
     if not (wanted := _listed(inputs)):
-        raise ValueError("grad requires non-empty inputs.")
+        raise RuntimeError("`inputs` argument to `grad()` cannot be empty.")
     targets = _targets(wanted)
     retains = create_graph if retain_graph is None else retain_graph
     backward = Pass(targets, False, bool(retains), bool(create_graph))
     if is_grads_batched:
-        raise NotImplementedError("is_grads_batched")
-    _start(backward, outputs, grad_outputs)
-    found = [backward.found.get(edge) for edge in targets]
+        found = _for_each_row(backward, outputs, grad_outputs, targets)
+    else:
+        start(backward, outputs, grad_outputs)
+        found = [backward.found.get(edge) for edge in targets]
     for number, each in enumerate(found):
         if each is None and materialize_grads:
             found[number] = wanted[number].new_zeros(

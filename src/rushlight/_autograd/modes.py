@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import inspect
+import threading
 from collections.abc import Callable, Generator
+from contextlib import ContextDecorator
 from typing import Any, Self, TypeVar, overload
 
 from .._lazy.state import current
@@ -22,7 +24,7 @@ __all__ = [
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _Mode:
+class Mode:
     """A context manager and decorator that can be entered again, from any thread."""
 
     @overload
@@ -37,7 +39,7 @@ class _Mode:
     _mode: bool
 
     def __init_subclass__(cls) -> None:
-        adopt_methods(cls, _Mode)
+        adopt_methods(cls, Mode)
 
     def _switch(self) -> None:
         raise NotImplementedError
@@ -78,7 +80,7 @@ class _Mode:
                 resume, message = generator.throw, error
 
 
-class no_grad(_Mode):
+class no_grad(Mode):
     """Turn gradients off in a block or a function.
 
     >>> with rushlight.no_grad():
@@ -90,7 +92,7 @@ class no_grad(_Mode):
         current().is_grad_enabled = False
 
 
-class enable_grad(_Mode):
+class enable_grad(Mode):
     """Undo `no_grad` in a block or a function.
 
     >>> with rushlight.no_grad(), rushlight.enable_grad():
@@ -102,7 +104,7 @@ class enable_grad(_Mode):
         current().is_grad_enabled = True
 
 
-class inference_mode(_Mode):
+class inference_mode(Mode):
     """Turn inference mode on, and gradients off, in a block or a function.
 
     >>> with rushlight.inference_mode():
@@ -115,7 +117,7 @@ class inference_mode(_Mode):
         context.is_grad_enabled, context.is_inference = not self._mode, self._mode
 
 
-class set_grad_enabled(_Mode):
+class set_grad_enabled(Mode):
     """Turn gradients on or off from now on, or only in a block or a function.
 
     >>> with rushlight.set_grad_enabled(False):
@@ -142,6 +144,40 @@ class set_grad_enabled(_Mode):
     def __call__(self, function: Function) -> Function:
         self._take_back()
         return super().__call__(function)
+
+
+class _Threading(threading.local):
+    is_allowed = True
+
+
+_threading = _Threading()
+
+
+class set_multithreading_enabled(ContextDecorator):
+    """Set what `is_multithreading_enabled` says. A backward pass always runs on its caller's thread.
+
+    >>> with rushlight.autograd.set_multithreading_enabled(False):
+    ...     rushlight.autograd.is_multithreading_enabled()
+    False
+    """
+
+    def __init__(self, mode: bool) -> None:
+        self._outer, _threading.is_allowed = _threading.is_allowed, bool(mode)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *error: object) -> None:
+        _threading.is_allowed = self._outer
+
+
+def is_multithreading_enabled() -> bool:
+    """Say whether this thread is outside `set_multithreading_enabled(False)`.
+
+    >>> rushlight.autograd.is_multithreading_enabled()
+    True
+    """
+    return _threading.is_allowed
 
 
 def is_grad_enabled() -> bool:

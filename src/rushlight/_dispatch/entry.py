@@ -9,12 +9,12 @@ from collections.abc import Callable
 from traceback import clear_frames
 from typing import Any, TypeVar, overload
 
+from .._batching import batcher as batching
 from .._core import sightings
 from .._core.device import CPU, defaults
 from .._core.settings import settings
 from .._history import attaching, edges
-from .._history.edges import INFERENCE
-from .._history.programs import Program
+from .._history.programs import NO_HISTORY, Program
 from .._lazy import state, writes
 from .._lazy.base import Storage, Tensor, TensorBase
 from .._lazy.state import Context
@@ -29,7 +29,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPAQUE, _ELSEWHERE = signatures.OPAQUE, signatures.ELSEWHERE
 _SIGNED, _OVERRIDES = signatures.SIGNED, signatures.OVERRIDES
-_TRACKED = signatures.TRACKED
+_TRACKED, _BATCHED = signatures.TRACKED, signatures.BATCHED
 _CALLS_TO_TRACE = 3
 _MOST_TRACES = 1 << 14
 _HOST = (None, CPU, "cpu")
@@ -50,7 +50,7 @@ class Entry:
         self.schema, self._body = schema, schema.body
         self._writes, self._is_factory = schema.writes, schema.is_factory
         self._aliases, self._is_differentiable = schema.aliases, schema.is_differentiable
-        self._inplace = schema.parameters.index("inplace") if "inplace" in schema.parameters else -1
+        self._aliases_any, self._inplace = schema.aliases_any, schema.inplace_at
         self._untraced = _OPAQUE | _SIGNED | (signatures.INTEGERS if schema.integers_vary else 0)
 
     def as_function(self) -> Callable[..., Any]:
@@ -81,7 +81,7 @@ class Entry:
             if traits & _ELSEWHERE or context.device.rank:
                 result = placement.place(self.schema, self._run_placed, args, kwargs, False)
             else:
-                result = self._run(context, traits, key, tensors, args, kwargs)
+                result = self._run(context, traits & ~_BATCHED, key, tensors, args, kwargs)
             is_view = self._aliases and isinstance(result, TensorBase)
             return signs.resolved(result) if is_view and result._signs else result
         if traits & _OVERRIDES or context.modes:
@@ -90,29 +90,35 @@ class Entry:
                 return overrides.hand_over(function, takers, args, kwargs)
         if self._is_factory and (not tensors or self.schema.takes_data):
             traits |= _ELSEWHERE if defaults.device is not CPU else 0
+        if context.batches:
+            traits |= _BATCHED
         target = tensors[0] if tensors and self._is_writing(args, kwargs) else None
         storage = None if target is None else target._storage
-        first = tensors[0] if self._aliases and tensors else None
+        viewed = tensors[:] if self._aliases_any else tensors[:1] if self._aliases else None
         try:
             context.is_inside_op = True
-            if target is not None and target._counter is INFERENCE and not context.is_inference:
-                raise RuntimeError(
-                    "Inplace update to inference tensor outside InferenceMode is not allowed; clone() it first"
-                )
-            if storage is not None and _writers.setdefault(storage, context) is not context:
-                _wait_for_turn(storage, context)
+            if kwargs and kwargs.get("out") is not None:
+                results.check_out(context, kwargs["out"], tensors, self._is_differentiable)
+            if target is not None:
+                edges.check_target(context, target)
+                if _writers.setdefault(storage, context) is not context:  # type: ignore[arg-type]
+                    _wait_for_turn(storage, context)  # type: ignore[arg-type]
+                counter = edges.counter_of(target)
+                version = counter.version
             if traits & (_ELSEWHERE | _SIGNED | _OVERRIDES) or (
                 context.autocast and self in context.autocast
             ):
                 result = self._run_unusual(context, traits, args, kwargs)
+            elif traits & _BATCHED:
+                result = self._run_batched(context, traits, key, tensors, args, kwargs)
             elif traits & _TRACKED:
                 result = self._run_tracked(context, traits, key, tensors, args, kwargs)
             else:
                 result = self._run(context, traits, key, tensors, args, kwargs)
             if target is not None:
-                edges.count_write(target)
-            elif first is not None:
-                edges.mark_views(result, first, self._is_differentiable)
+                counter.version = version + 1  # `_run_tracked` may have had to count it already.
+            elif viewed:
+                edges.mark_views(result, viewed, self._is_differentiable)
             if context.is_inference or (kwargs and ("out" in kwargs or "requires_grad" in kwargs)):
                 results.finish(self.schema, result, args, kwargs, context.is_inference)
             if context.has_work_due:
@@ -132,15 +138,16 @@ class Entry:
             raise
         finally:
             context.is_inside_op = False
-            if storage is not None and _writers.get(storage) is context:
-                del _writers[storage]
+            if storage is not None:
+                _end_turn(storage, context)
         return result
 
     def _is_writing(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
         place = self._inplace
         if place < 0:
             return self._writes
-        return bool(args[place] if place < len(args) else kwargs.get("inplace"))
+        is_asked = args[place] if place < len(args) else kwargs.get("inplace")
+        return bool(is_asked) and not self.schema.is_idle_dropout(args, kwargs)
 
     def _describe_keywords(
         self, context: Context, kwargs: dict[str, Any], key: list[Any], tensors: list[Any]
@@ -155,6 +162,9 @@ class Entry:
         self, context: Context, traits: int, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         schema = self.schema
+        if traits & _BATCHED:  # For the copies that stand in for the op's tensors.
+            with batching.Batcher(context, []):
+                return self._run_unusual(context, traits & ~_BATCHED, args, kwargs)
         if traits & _OVERRIDES:
             run = functools.partial(self._run_unusual, context, traits & ~_OVERRIDES)
             return overrides.call_with_plain_classes(run, args, kwargs)
@@ -180,9 +190,35 @@ class Entry:
         traits = signatures.describe(args, key, tensors, context.device, 0)
         if kwargs:
             traits |= self._describe_keywords(context, kwargs, key, tensors)
+        if is_outermost and (traits & _BATCHED or context.batches):
+            return self._run_batched(context, traits | _BATCHED, key, tensors, args, kwargs)
         if is_outermost and traits & _TRACKED:
             return self._run_tracked(context, traits, key, tensors, args, kwargs)
-        return self._run(context, traits, key, tensors, args, kwargs)
+        return self._run(context, traits & ~_BATCHED, key, tensors, args, kwargs)
+
+    def _run_batched(
+        self,
+        context: Context,
+        traits: int,
+        key: list[Any],
+        tensors: list[Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> Any:
+        """Run an op inside `vmap`. Its trace holds what a `Batcher` made of its prims."""
+        batching.describe_levels(context, tensors, key, self._is_differentiable)
+        outer = context.interceptor
+        try:
+            context.interceptor = None
+            if traits & _TRACKED:
+                result = self._run_tracked(context, traits, key, tensors, args, kwargs)
+            else:
+                result = self._run(context, traits, key, tensors, args, kwargs)
+        finally:
+            context.interceptor = outer
+        if context.batches and context.batches[-1].made is not None:
+            batching.note_made(context.batches[-1].made, result, tensors)
+        return result
 
     def _run(
         self,
@@ -199,11 +235,31 @@ class Entry:
             trace = _traces.get(signature)
             if trace is None:
                 if _is_due_a_trace(signature):
-                    return self._trace(context, signature, tensors, args, kwargs, None)
+                    return self._trace(context, traits, signature, tensors, args, kwargs, None)
             elif trace is not _UNTRACEABLE:
                 if not trace.twins or trace.suits(tensors):
                     return trace.replay(context.device, tensors)
-                return self._trace(context, signature, tensors, args, kwargs, None)
+                return self._trace(context, traits, signature, tensors, args, kwargs, None)
+        return self._run_body(context, traits, tensors, args, kwargs, None)
+
+    def _run_body(
+        self,
+        context: Context,
+        traits: int,
+        tensors: list[Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        active: list[bool] | None,
+    ) -> Any:
+        """Return what the body does or, if some tensors are `active`, what `recorded` does."""
+        if traits & _BATCHED:
+            with batching.Batcher(context, tensors):
+                result = self._run_body(context, 0, tensors, args, kwargs, active)
+            if not self.schema.mixes_devices:  # Such an op may ask only for its others' types.
+                batching.pass_levels_on(tensors, result if active is None else result[0])
+            return result
+        if active is not None:
+            return recorded(context, self.schema, args, kwargs, tensors, active)
         return self.schema.call_body(args, kwargs) if kwargs else self._body(*args)
 
     def _run_tracked(
@@ -217,21 +273,17 @@ class Entry:
     ) -> Any:
         """Do `_run`, and give the results their history if any of the tensors' has to be followed."""
         outputs: list[int] = []
-        is_followed = self._is_differentiable and (context.is_grad_enabled or context.levels)
+        is_followed = self._is_differentiable and not (kwargs and kwargs.get("out") is not None)
         sources = attaching.sources_of(context, tensors, outputs) if is_followed else None
         if sources is None:
             return self._run(context, traits, key, tensors, args, kwargs)
-        if kwargs and kwargs.get("out") is not None:
-            raise RuntimeError(
-                "functions with out=... arguments don't support automatic differentiation, but one "
-                "of the arguments requires grad"
-            )
-        if context.is_grad_enabled and self._is_writing(args, kwargs):
-            edges.check_writable(tensors[0])
         active = [source is not None for source in sources]
         signature, trace = None, _UNTRACEABLE
         if not traits & (_OPAQUE | _SIGNED) and context.interceptor is None:
             signature = (*key, Program, *active)
+            if context.saved_hooks is not None:  # A checkpoint must save the same each time.
+                identities = [id(tensor) for tensor in tensors]
+                signature += tuple([identities.index(each) for each in identities])
             trace = _traces.get(signature)
         if (
             trace is not None
@@ -243,29 +295,32 @@ class Entry:
             if program.saved:
                 result, saved = result
         elif trace is not _UNTRACEABLE and _is_due_a_trace(signature):
-            result, saved, program = self._trace(context, signature, tensors, args, kwargs, active)
+            result, saved, program = self._trace(
+                context, traits, signature, tensors, args, kwargs, active
+            )
         else:
-            result, saved, program = recorded(context, self.schema, args, kwargs, tensors, active)
-        attaching.attach(context, program, result, saved, tensors, sources, outputs)
+            result, saved, program = self._run_body(context, traits, tensors, args, kwargs, active)
+        if program.written != NO_HISTORY:
+            edges.count_write(tensors[0])
+        batches = batching.scope_of(tensors) if traits & _BATCHED else ()
+        attaching.attach(context, program, result, saved, tensors, sources, outputs, batches)
         return result
 
     def _trace(
         self,
         context: Context,
+        traits: int,
         signature: Any,
         tensors: list[Any],
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         active: list[bool] | None,
     ) -> Any:
-        """Return what the body does or, if some tensors are `active`, what `recorded` does."""
+        """Do `_run_body`, and keep a trace of it if there can be one."""
         tracer = Tracer(context, tensors)
         try:
             context.interceptor = tracer
-            if active is None:
-                result = self.schema.call_body(args, kwargs)
-            else:
-                result = recorded(context, self.schema, args, kwargs, tensors, active)
+            result = self._run_body(context, traits, tensors, args, kwargs, active)
             context.interceptor = None  # As in `call`.
         finally:
             context.interceptor = None
@@ -286,9 +341,14 @@ def _is_due_a_trace(signature: Any) -> bool:
 
 def _wait_for_turn(storage: Storage, context: Context) -> None:
     while (writer := _writers.setdefault(storage, context)) is not context:
-        if not writer.is_inside_op and _writers.get(storage) is writer:  # It was interrupted.
-            _writers.pop(storage, None)
+        _end_turn(storage, writer)  # It may have been interrupted.
         time.sleep(1e-4)
+
+
+def _end_turn(storage: Storage, writer: Context) -> None:
+    """Threads change only at a call or a loop, so none can take a turn in the middle of this."""
+    if storage in _writers and _writers[storage] is writer and not writer.is_inside_op:
+        del _writers[storage]
 
 
 @overload
@@ -306,13 +366,15 @@ def op(function: Any = None, **schema: Any) -> Any:
     - `writes`: changes its first argument, in its elements or, with `aliases`, in its view.
     - `updates`: may also write to the arguments that this string names.
     - `aliases`: may return views of its first argument, and otherwise only copies its elements.
+    - `aliases_any`: may return views of any of its tensors.
     - `mixes_devices`: runs on its first argument's device, wherever the others are.
     - `sees_signs`: deals with conjugated and negated views itself.
     - `goes_by_memory`: views its first argument's memory, whatever that tensor's own strides.
     - `takes_data`: reads a tensor as it would a list, whatever its class and device.
     - `integers_vary`: gets new integers all through a loop, so a call with any is not traced.
 
-    With `is_differentiable=False`, its results never have a history.
+    With `is_differentiable=False`, its results never have a history. An op that saves tensors
+    refuses a second backward pass; `has_second_pass` overrules that, where PyTorch saves otherwise.
     """
     if function is None:
         return functools.partial(op, **schema)

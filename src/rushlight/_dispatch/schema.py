@@ -34,15 +34,18 @@ class Schema:
         writes: bool = False,
         updates: str = "",
         aliases: bool = False,
+        aliases_any: bool = False,
         mixes_devices: bool = False,
         sees_signs: bool = False,
         is_differentiable: bool = True,
         goes_by_memory: bool = False,
         takes_data: bool = False,
         integers_vary: bool = False,
+        has_second_pass: bool | None = None,
     ) -> None:
         self.is_differentiable, self.goes_by_memory = is_differentiable, goes_by_memory
         self.body, self.name, self.writes, self.aliases = body, body.__name__, writes, aliases
+        self.aliases_any, self.has_second_pass = aliases_any, has_second_pass
         self.mixes_devices, self.sees_signs = mixes_devices or aliases, sees_signs
         self.takes_data, self.integers_vary = takes_data, integers_vary
         self._updates = updates.split()
@@ -57,6 +60,8 @@ class Schema:
         self.is_factory = self.takes_options or "device" in known
         self.makes_leaves = self.takes_options or "requires_grad" in known
         self._keywords = frozenset(known) - {"out"}
+        self.inplace_at = known.index("inplace") if "inplace" in known else -1
+        self._signature = inspect.signature(body) if {"inplace", "training", "p"} <= {*known} else None
 
     def call_body(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._keywords.issuperset(kwargs) and type(kwargs.get("dtype")) in _OWN_DTYPES:
@@ -77,6 +82,14 @@ class Schema:
         if "dtype" in known and kwargs.get("dtype") is None and isinstance(out, Tensor):
             kwargs["dtype"] = out._spec.dtype
         return fill_out(out, self.body(*args, **kwargs), (*args, *kwargs.values()))
+
+    def is_idle_dropout(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """Say whether a call drops nothing, and so leaves its tensor alone despite `inplace`."""
+        if self._signature is None:
+            return False
+        given = self._signature.bind(*args, **kwargs)
+        given.apply_defaults()
+        return not (given.arguments["training"] and given.arguments["p"])
 
     def targets(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:
         """Return the tensors that a call may write to."""

@@ -19,6 +19,8 @@ from .device import DeviceInterface, interface_of
 
 Result = TypeVar("Result")
 
+BACKWARD_OF = "backward of "  # It comes before a line, in the origin of a part of its gradient.
+
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _SITE_FRAMES = 12
 
@@ -43,6 +45,7 @@ class Context:
         self.saved_hooks: Any = None  # What packs the tensors that ops save, if anything.
         self.levels: tuple[Any, ...] = ()  # Of forward mode, the outermost first.
         self.batches: tuple[Any, ...] = ()  # Of `vmap`, likewise.
+        self.transforms: tuple[Any, ...] = ()  # And each call of `func.grad` or its kin.
         self.backward: Any = None  # The pass that is running,
         self.forward_line: str | None = None  # and the line whose gradient it has come to.
         self.has_work_due = False  # Whether anything must run when the public op ends.
@@ -55,7 +58,7 @@ class Context:
 class Graph:
     def __init__(self) -> None:
         self.serial = 0  # Counts recorded steps, by weight.
-        self.detects_anomalies = self.checks_for_nan = False
+        self.detects_anomalies, self.checks_for_nan = False, True
         self.evaluations = 0
         self.visits = 0  # Counts walks.
         self.nodes: list[weakref.ref[Node]] = []  # All that are pending, and some that were.
