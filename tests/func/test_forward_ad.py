@@ -1,5 +1,6 @@
 import weakref
 
+import numpy
 import pytest
 import torch
 
@@ -147,7 +148,7 @@ def test_a_product_takes_one_more_product_for_its_tangent():
 
 def test_an_op_with_no_derivative_raises():
     with pytest.raises(NotImplementedError, match="not implemented"):
-        rushlight.func.jvp(lambda x: x.floor_divide(2), *[(rushlight.ones(1),)] * 2)
+        rushlight.func.jvp(numpy.spacing, *[(rushlight.ones(1),)] * 2)
 
 
 @pytest.mark.parametrize(

@@ -205,7 +205,7 @@ class Entry:
     ) -> Any:
         """Run an op inside `vmap`. Its trace holds what a `Batcher` made of its prims."""
         batching.describe_levels(context, tensors, key, self._is_differentiable)
-        outer = context.interceptor
+        outer, given = context.interceptor, tensors[:]  # A replay uses that list up.
         try:
             context.interceptor = None
             if traits & _TRACKED:
@@ -215,7 +215,7 @@ class Entry:
         finally:
             context.interceptor = outer
         if context.batches and context.batches[-1].made is not None:
-            batching.note_made(context.batches[-1].made, result, tensors)
+            batching.note_made(context.batches[-1].made, result, given)
         return result
 
     def _run(

@@ -8,7 +8,6 @@ from typing import Any
 from .._autograd.aliases import tangents_only, with_node
 from .._autograd.backward import grad
 from .._autograd.modes import enable_grad
-from .._core import trees
 from .._ops.creation.fills import zeros_like
 from .._ops.shaping import stack
 from .._prims import Tensor
@@ -264,11 +263,6 @@ def jacobian(
     """
     _check_strategy(strategy, vectorize, strict)
     if strategy == "forward-mode":
-        if create_graph:
-            raise NotImplementedError(
-                '`create_graph=True` and `strategy="forward-mode"` are not supported together; '
-                "use func.jacfwd"
-            )
         return _by_forward_mode(func, inputs, "jacobian")
     with enable_grad():
         call = _Call("jacobian", func, inputs, create_graph, strict)
@@ -296,8 +290,7 @@ def hessian(
         return _shaped_as(inputs, call.gradient())
 
     if outer_jacobian_strategy == "forward-mode":
-        found = _by_forward_mode(gradient, inputs, "hessian")
-        return found if create_graph else trees.mapped(lambda each: each.detach(), found)
+        return _by_forward_mode(gradient, inputs, "hessian")
     with enable_grad():
         call = _Call("hessian", gradient, inputs, create_graph, strict)
         return _jacobian(call, inputs, vectorize, "jacobian")

@@ -10,6 +10,7 @@ import numpy as np
 from ..._core import dtypes
 from ..._dispatch import op
 from ..._dispatch.signs import frozen
+from ..._history.attaching import sources_of
 from ..._history.recorder import tensors_in
 from ..._lazy.state import current
 from ..._prims import Tensor, export_array, from_array, underived, warn
@@ -30,9 +31,9 @@ def _lent(tensor: Tensor) -> Any:
 
 
 def _followed(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:
-    """Return the arguments that gradients would flow back to."""
-    tensors = tensors_in((args, [*kwargs.values()])) if current().is_grad_enabled else ()
-    return [tensor for tensor in tensors if tensor.requires_grad]
+    """Return the arguments that a derivative is being taken for, in either mode."""
+    tensors = tensors_in((args, [*kwargs.values()]))
+    return [tensor for tensor in tensors if sources_of(current(), [tensor], []) is not None]
 
 
 def _with_arrays(thing: Any, is_writable: bool) -> Any:
