@@ -88,6 +88,8 @@ class _Sequencer:
         self._held: list[Any] = []
         self._written: set[int] = set()
         self._is_small, self._calls_library = True, False
+        self._elements = self._cost = 0  # The small kernels' sum, and their greatest.
+        self._is_forced = False  # Whether it runs its own writes, which then cannot fuse onwards.
         self._verdict: _Place | None = None  # What a guard sets when it fails.
         self._latest_map: tuple[_Place, Step, list[Any]] | None = None
         for instruction in trace.instructions:
@@ -121,6 +123,7 @@ class _Sequencer:
         if call.prim is GUARD:
             return self._add_guard(operands[0])
         if call.prim.name == "make_ready":
+            self._is_forced = bool(self._written)
             return None
         _require(isinstance(call, RoutineCall | FunctionCall))
         runner = call.runner if isinstance(call, RoutineCall) else call.function  # type: ignore[attr-defined]
@@ -142,6 +145,7 @@ class _Sequencer:
     def _add_small(self, now: small.SmallStep, words: list[Any], cost: int = 0) -> None:
         _require(now.is_small or small.is_brief(now.cost, cost))
         self._is_small &= now.is_small
+        self._elements, self._cost = self._elements + now.cost, max(self._cost, cost)
         self._held.append(now.kernel)
         self._kernels.append(_Kernel(now.kernel.address, [*words, *now.integers]))
 
@@ -245,6 +249,7 @@ class _Sequencer:
         bases, views = self._inputs + len(made), []
         _require(bases <= _MOST_BASES)
         self._is_small |= self._calls_library  # The copies for a library have nothing to fuse with.
+        self._is_small |= self._is_forced and small.is_brief(self._elements, self._cost)
         _require(self._is_small or (len(self._kernels) == 1 and self._written))
         for number in dict.fromkeys(returned).keys() - places.keys():
             buffer, offset, spec = self._registers[number]
