@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,8 @@ def test_promised_names_exist(holder):
 def test_every_public_name_is_promised_or_pytorchs(holder):
     thing = rushlight.Tensor if holder.endswith("Tensor") else importlib.import_module(holder)
     paths = [f"{holder}.{name}" for name in dir(thing) if not name.startswith("_")]
+    theirs = dir(sys.modules.get(holder.replace("rushlight", "torch")))  # Some are hidden.
+    paths = [path for path in paths if path.rpartition(".")[2] not in theirs]
     assert [path for path in paths if path not in PROMISED and not exists(torch, path)] == []
 
 

@@ -13,6 +13,7 @@ from . import amp as amp
 from . import autograd as autograd
 from . import backends as backends
 from . import compiler as compiler
+from . import cpu as cpu
 from . import cuda as cuda
 from . import fft as fft
 from . import fx as fx
@@ -64,17 +65,20 @@ from ._stand_in.missing import explain_missing_names_everywhere as _explain_miss
 from ._stand_in.mixed_precision import *
 from ._stand_in.on_demand import offer_modules as _offer_modules
 from ._tensor import Tensor as Tensor
+from ._training.foreach import FOREACH as _FOREACH
 
 if _typing.TYPE_CHECKING:
     from . import array_api as array_api
     from . import multiprocessing as multiprocessing
+    from . import optim as optim
 
 __version__ = "0.1.0"
 
 newaxis = None
+globals().update(_FOREACH)
 
 _adopt_exports()
 _explain_missing_names()
-_offer_modules(__name__, "array_api", "multiprocessing")
+_offer_modules(__name__, "array_api", "multiprocessing", "optim")
 _watch_for_einops()
 _watch_for_multiprocessing()

@@ -12,6 +12,7 @@ from typing import Any, Self, cast
 from .._ops.naming import adopt_methods
 from .._tensor import Tensor
 from .converting import Convertible
+from .gradients import clear_grads
 from .hooks import Hooked
 from .parameter import Parameter
 from .registry import Registry
@@ -295,11 +296,7 @@ class Module(Stateful, Convertible, Hooked):
         >>> print(layer.weight.grad)
         None
         """
-        for parameter in self.parameters():
-            if set_to_none or parameter.grad is None:
-                parameter.grad = None
-            else:
-                parameter.grad = parameter.grad.detach().zero_()
+        clear_grads(self.parameters(), set_to_none)
 
     def extra_repr(self) -> str:
         """Return the settings to print between the module's brackets.

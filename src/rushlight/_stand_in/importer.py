@@ -73,6 +73,7 @@ def _top_module() -> ModuleType:
     module = importlib.util.module_from_spec(spec)
     vars(module).update(
         {name: thing for name, thing in vars(package).items() if not name.startswith("_")},
+        **{name: thing for name, thing in vars(package).items() if name.startswith("_foreach_")},
         __doc__=package.__doc__,
         __file__=package.__file__,
         __version__=FOLLOWED_RELEASE,

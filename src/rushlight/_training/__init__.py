@@ -1,0 +1,1 @@
+"""What changes a model as it learns: optimisers, their schedules, averaging and loss scaling."""

@@ -1,0 +1,1 @@
+"""Schedules for an optimiser's learning rates. Their attributes are those in PyTorch's states."""

@@ -1,0 +1,5 @@
+"""The older spelling of `GradScaler("cpu")`."""
+
+from .._training.scaling import CpuGradScaler as GradScaler
+
+__all__ = ["GradScaler"]

@@ -1,0 +1,5 @@
+"""`LBFGS`, under its longer name."""
+
+from .._training.optimizers.lbfgs import LBFGS
+
+__all__ = ["LBFGS"]
