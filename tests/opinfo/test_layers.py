@@ -18,9 +18,7 @@ Module ModuleDict ModuleList PairwiseDistance Parameter ParameterDict ParameterL
 PixelUnshuffle Sequential TransformerDecoder Unflatten Unfold Upsample UpsamplingBilinear2d
 UpsamplingNearest2d DataParallel
 """
-LAYERS = [
-    name for name in rushlight.nn.__all__ if name[0].isupper() and name not in UNSAMPLED.split()
-]
+LAYERS = [name for name in dir(rushlight.nn) if name[0].isupper() and name not in UNSAMPLED.split()]
 MOST_SAMPLES = 12
 
 

@@ -395,7 +395,7 @@ def test_a_module_is_told_the_version_of_its_own_state(tmp_path):
 
 
 def test_layers_have_pytorchs_bases_and_no_names_of_their_own():
-    names = [name for name in nn.__all__ if isinstance(getattr(nn, name), type)]
+    names = [name for name in dir(nn) if isinstance(getattr(nn, name), type)]
     pairs = [(getattr(nn, name), getattr(torch.nn, name)) for name in names]
     for ours, theirs in pairs:
         if issubclass(ours, nn.Module):

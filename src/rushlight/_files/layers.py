@@ -6,17 +6,12 @@ from collections import OrderedDict
 from typing import Any
 
 from .._modules.containers import DataParallel
+from .._modules.hooks import HOOK_TABLES
 from .._modules.module import Module
 from .._modules.recurrent import GRU, LSTM, RNN
 from .._modules.transformer import TransformerEncoderLayer
 from .lookup import package_of
 
-# PyTorch keeps a hook's options in tables of their own, and Rushlight in a tuple with the hook.
-_OPTIONS = {
-    "_forward_pre_hooks": ("_forward_pre_hooks_with_kwargs",),
-    "_forward_hooks": ("_forward_hooks_with_kwargs", "_forward_hooks_always_called"),
-}
-_BACKWARD_HOOKS = ("_backward_hooks", "_backward_pre_hooks")
 _STATE_HOOKS = (
     "_state_dict_hooks",
     "_state_dict_pre_hooks",
@@ -44,15 +39,9 @@ def _derived(module: Module) -> dict[str, Any]:
 
 
 def for_pytorch(module: Module, state: dict[str, Any]) -> dict[str, Any]:
-    state = (
-        {name: OrderedDict() for name in _BACKWARD_HOOKS + _STATE_HOOKS} | _derived(module) | state
-    )
-    for name, options in _OPTIONS.items():
-        hooks = state.get(name, {})
-        state[name] = OrderedDict({key: hook[0] for key, hook in hooks.items()})
-        for number, option in enumerate(options, 1):
-            state[option] = OrderedDict({key: True for key in hooks if hooks[key][number]})
-    return state
+    unused = {name: OrderedDict[int, Any]() for name in _STATE_HOOKS}
+    hooks = {name: OrderedDict(state.get(name, {})) for name in HOOK_TABLES}
+    return {"_is_full_backward_hook": None} | unused | _derived(module) | state | hooks
 
 
 def has_known_hooks(state: dict[str, Any]) -> bool:
@@ -65,7 +54,7 @@ def has_known_hooks(state: dict[str, Any]) -> bool:
 
 
 def _table(state: dict[str, Any], name: str) -> dict[Any, Any]:
-    found = state.pop(name, {})
+    found = state[name]
     if type(found) not in _DICTS or not all(type(key) is int for key in found):
         raise TypeError(f"{name} is not a table of hooks")
     return dict(found)
@@ -73,13 +62,7 @@ def _table(state: dict[str, Any], name: str) -> dict[Any, Any]:
 
 def from_pytorch(state: dict[str, Any]) -> dict[str, Any]:
     state = vars(Module()) | state
-    for name, options in _OPTIONS.items():
-        chosen = [_table(state, option) for option in options]
-        state[name] = {
-            key: (hook, *[key in each for each in chosen])
-            for key, hook in _table(state, name).items()
-        }
-    return {name: value for name, value in state.items() if name not in _BACKWARD_HOOKS}
+    return state | {name: _table(state, name) for name in HOOK_TABLES}
 
 
 def own_restorer(kind: type) -> Any:

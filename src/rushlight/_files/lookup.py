@@ -11,12 +11,14 @@ from types import ModuleType
 from typing import Any
 
 from .._modules.module import Module
-from .._modules.weight_norms import _rename_older_keys, _WeightNorm
+from .._modules.utilities.pruning import BasePruningMethod
+from .._modules.utilities.spectral_norms import SpectralNorm
+from .._modules.utilities.weight_norms import WeightNorm, _rename_older_keys
 from .._ops.creation.classic import TensorType
 from .._ops.naming import FUNCTION_TYPES
 from .._prims import Tensor
 
-_WEIGHT_NORM = "torch.nn.utils.weight_norm.WeightNorm"
+_PARTS = (Module, WeightNorm, SpectralNorm, BasePruningMethod)
 # Where PyTorch's pickles say that things are, and where they are in Rushlight.
 _HOMES = {
     "torch._C._VariableFunctionsClass.": "rushlight.",
@@ -31,7 +33,6 @@ _HOMES = {
     "torch.functional.": "rushlight.",
     "torch.nn.modules.linear.NonDynamicallyQuantizableLinear": "rushlight.nn.Linear",
     "torch.nn.parallel.data_parallel.": "rushlight.nn.",
-    _WEIGHT_NORM: "rushlight.nn.utils._WeightNorm",
     "torch.": "rushlight.",
 }
 # These compute with tensors, and can reach nothing else.
@@ -71,7 +72,7 @@ def is_layer(thing: Any) -> bool:
     """Say whether a thing is one of the classes that Rushlight's own modules are made of."""
     if not issubclass(type(thing), type) or package_of(thing) != "rushlight":
         return False
-    return Module in thing.__mro__ or thing is _WeightNorm
+    return any(each in thing.__mro__ for each in _PARTS)
 
 
 def is_pure(thing: Any) -> bool:
@@ -88,8 +89,6 @@ def is_pure(thing: Any) -> bool:
 
 def in_pytorch(thing: Any) -> str | None:
     """Return the name of PyTorch's like of a class or a function of ours."""
-    if thing is _WeightNorm:
-        return _WEIGHT_NORM
     if "._" in (dotted := f"{thing.__module__}.{thing.__qualname__}") or not is_pure(thing):
         return None
     return dotted.replace("rushlight", "torch", 1)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
-from .._ops.nn import activations, thresholds
+from .._ops.nn import activations, dropping, thresholds
+from .._ops.nn.common import check_spatial
 from .._tensor import Tensor
 from .initializers import initialize
 from .module import Module
@@ -325,7 +326,7 @@ class PReLU(Weighted):
     """Applies `functional.prelu`, with slopes that start as `init`.
 
     >>> rushlight.nn.PReLU()(rushlight.tensor([-1.0, 2.0]))
-    tensor([-0.2500,  2.0000])
+    tensor([-0.2500,  2.0000], grad_fn=<PreluBackward0>)
     """
 
     _shown_ = ("num_parameters",)
@@ -346,3 +347,91 @@ class PReLU(Weighted):
 
     def forward(self, input: Tensor) -> Tensor:
         return activations.prelu(input, self.weight)
+
+
+class RReLU(_Activation):
+    """Applies `functional.rrelu`, whose slopes are random while the module is training.
+
+    >>> rushlight.nn.RReLU(0.25, 0.75).eval()(rushlight.tensor([-4.0, 2.0]))
+    tensor([-2.,  2.])
+    """
+
+    _shown_ = ("lower", "upper")
+
+    def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.lower, self.upper = lower, upper
+
+    def forward(self, input: Tensor) -> Tensor:
+        return dropping.rrelu(input, self.lower, self.upper, self.training, self.inplace)
+
+
+class _Shrink(Module):
+    def __init__(self, lambd: float = 0.5) -> None:
+        super().__init__()
+        self.lambd = lambd
+
+    def extra_repr(self) -> str:
+        return str(self.lambd)
+
+
+class Hardshrink(_Shrink):
+    """Applies `functional.hardshrink`.
+
+    >>> rushlight.nn.Hardshrink()(rushlight.tensor([0.25, -2.0]))
+    tensor([ 0., -2.])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return thresholds.hardshrink(input, self.lambd)
+
+
+class Softshrink(_Shrink):
+    """Applies `functional.softshrink`.
+
+    >>> rushlight.nn.Softshrink()(rushlight.tensor([0.25, -2.0]))
+    tensor([ 0.0000, -1.5000])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return thresholds.softshrink(input, self.lambd)
+
+
+class Tanhshrink(Module):
+    """Applies `functional.tanhshrink`.
+
+    >>> rushlight.nn.Tanhshrink()(rushlight.ones(1))
+    tensor([0.2384])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return thresholds.tanhshrink(input)
+
+
+class Softmin(Module):
+    """Applies `functional.softmin`.
+
+    >>> rushlight.nn.Softmin(0)(rushlight.tensor([0.0, 99.0])).round()
+    tensor([1., 0.])
+    """
+
+    _shown_ = ("dim",)
+
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        return activations.softmin(input, self.dim)
+
+
+class Softmax2d(Module):
+    """Applies `functional.softmax` to the channels of each of an image's pixels.
+
+    >>> rushlight.nn.Softmax2d()(rushlight.zeros(2, 1, 1)).flatten()
+    tensor([0.5000, 0.5000])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        check_spatial(input, 2, ValueError)
+        return activations.softmax(input, -3)

@@ -64,7 +64,35 @@ class Recurrent(Weighted):
         return tuple(state) if self._mode_ == "LSTM" else state[0]
 
 
-class _Cell(Recurrent):
+class RNNCellBase(Recurrent):
+    """The weights of a cell with `num_chunks` gates. A subclass defines `forward`.
+
+    >>> rushlight.nn.RNNCellBase(4, 3, True, num_chunks=2).weight_ih.shape
+    torch.Size([6, 4])
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool,
+        num_chunks: int,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__()
+        self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
+        rows = num_chunks * hidden_size
+        biases = dict.fromkeys(("bias_ih", "bias_hh"), rows if bias else None)
+        weights = {"weight_ih": (rows, input_size), "weight_hh": (rows, hidden_size)}
+        self._create_(device, dtype, **weights, **biases)
+
+    def extra_repr(self) -> str:
+        settings = changed_settings(self, bias=True, nonlinearity="tanh")
+        return f"{self.input_size}, {self.hidden_size}{settings}"
+
+
+class _Cell(RNNCellBase):
     def __init__(
         self,
         input_size: int,
@@ -73,12 +101,7 @@ class _Cell(Recurrent):
         device: DeviceLike = None,
         dtype: DType | None = None,
     ) -> None:
-        super().__init__()
-        self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
-        rows = MODES[self._mode_][1] * hidden_size
-        biases = dict.fromkeys(("bias_ih", "bias_hh"), rows if bias else None)
-        weights = {"weight_ih": (rows, input_size), "weight_hh": (rows, hidden_size)}
-        self._create_(device, dtype, **weights, **biases)
+        super().__init__(input_size, hidden_size, bias, MODES[self._mode_][1], device, dtype)
 
     def forward(self, input: Tensor, hx: Any = None) -> Any:
         self._check_input_(input, (1, 2))
@@ -87,10 +110,6 @@ class _Cell(Recurrent):
         given = linear(rows, self.weight_ih, self.bias_ih)
         _, *state = advance(self._mode_, given, state, self.weight_hh, self.bias_hh)
         return self._returned_([each if input.ndim == 2 else each[0] for each in state])
-
-    def extra_repr(self) -> str:
-        settings = changed_settings(self, bias=True, nonlinearity="tanh")
-        return f"{self.input_size}, {self.hidden_size}{settings}"
 
 
 class RNNCell(_Cell):

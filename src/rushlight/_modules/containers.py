@@ -247,6 +247,19 @@ class ModuleDict(Module):
         return self._modules.items()
 
 
+class Container(Module):
+    """Holds modules under the names of their keywords. It is deprecated, since any `Module` does.
+
+    >>> rushlight.nn.Container(act=rushlight.nn.ReLU()).act
+    ReLU()
+    """
+
+    def __init__(self, **kwargs: Module) -> None:
+        super().__init__()
+        for name, module in kwargs.items():
+            self.add_module(name, module)
+
+
 class DataParallel(Module):
     """Holds a module as `module`, as many saved states expect. It runs on that one's own device.
 

@@ -17,6 +17,20 @@ class _Loss(Module):
         self.reduction = losses.modern_reduction(reduction, size_average, reduce)
 
 
+class _WeightedLoss(_Loss):
+    """A loss that may have a `weight`, as a buffer."""
+
+    def __init__(
+        self,
+        weight: Tensor | None = None,
+        size_average: bool | None = None,
+        reduce: bool | None = None,
+        reduction: str = "mean",
+    ) -> None:
+        super().__init__(size_average, reduce, reduction)
+        self.register_buffer("weight", weight)
+
+
 class L1Loss(_Loss):
     """Applies `functional.l1_loss`.
 
@@ -39,7 +53,7 @@ class MSELoss(_Loss):
         return losses.mse_loss(input, target, reduction=self.reduction)
 
 
-class CrossEntropyLoss(_Loss):
+class CrossEntropyLoss(_WeightedLoss):
     """Applies `functional.cross_entropy`.
 
     >>> rushlight.nn.CrossEntropyLoss()(rushlight.zeros(1, 2), rushlight.tensor([0]))
@@ -55,8 +69,7 @@ class CrossEntropyLoss(_Loss):
         reduction: str = "mean",
         label_smoothing: float = 0.0,
     ) -> None:
-        super().__init__(size_average, reduce, reduction)
-        self.register_buffer("weight", weight)
+        super().__init__(weight, size_average, reduce, reduction)
         self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
@@ -70,7 +83,7 @@ class CrossEntropyLoss(_Loss):
         )
 
 
-class NLLLoss(_Loss):
+class NLLLoss(_WeightedLoss):
     """Applies `functional.nll_loss`.
 
     >>> rushlight.nn.NLLLoss()(rushlight.tensor([[-2.0, -0.5]]), rushlight.tensor([1]))
@@ -85,8 +98,7 @@ class NLLLoss(_Loss):
         reduce: bool | None = None,
         reduction: str = "mean",
     ) -> None:
-        super().__init__(size_average, reduce, reduction)
-        self.register_buffer("weight", weight)
+        super().__init__(weight, size_average, reduce, reduction)
         self.ignore_index = ignore_index
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
@@ -95,22 +107,20 @@ class NLLLoss(_Loss):
         )
 
 
-class BCELoss(_Loss):
+class NLLLoss2d(NLLLoss):
+    """`NLLLoss`, under the name that it once had for images.
+
+    >>> rushlight.nn.NLLLoss2d()(-rushlight.ones(1, 2, 1, 1), rushlight.tensor([[[1]]]))
+    tensor(1.)
+    """
+
+
+class BCELoss(_WeightedLoss):
     """Applies `functional.binary_cross_entropy`.
 
     >>> rushlight.nn.BCELoss()(rushlight.tensor([0.5]), rushlight.ones(1))
     tensor(0.6931)
     """
-
-    def __init__(
-        self,
-        weight: Tensor | None = None,
-        size_average: bool | None = None,
-        reduce: bool | None = None,
-        reduction: str = "mean",
-    ) -> None:
-        super().__init__(size_average, reduce, reduction)
-        self.register_buffer("weight", weight)
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return losses.binary_cross_entropy(input, target, self.weight, reduction=self.reduction)

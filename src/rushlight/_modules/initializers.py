@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Callable
+from typing import Any
 
 from .._autograd.modes import no_grad
 from .._ops.checks import check_choice
 from .._ops.linalg.orthogonal import qr
 from .._ops.precision import widen
 from .._ops.random import Generator
+from .._prims import warn
 from .._tensor import Tensor
 
 _UNIT_GAINS = (
@@ -183,10 +186,13 @@ def _xavier_std(tensor: Tensor, gain: float) -> float:
     return gain * math.sqrt(2 / max(sum(fans(tensor)), 1))
 
 
-def _kaiming_std(tensor: Tensor, a: float, mode: str, nonlinearity: str) -> float:
+def _calculate_correct_fan(tensor: Tensor, mode: str) -> int:
     check_choice("mode", mode.lower(), ("fan_in", "fan_out"))
-    fan = fans(tensor)[mode.lower() == "fan_out"]
-    return calculate_gain(nonlinearity, a) / math.sqrt(max(fan, 1))
+    return fans(tensor)[mode.lower() == "fan_out"]
+
+
+def _kaiming_std(tensor: Tensor, a: float, mode: str, nonlinearity: str) -> float:
+    return calculate_gain(nonlinearity, a) / math.sqrt(max(_calculate_correct_fan(tensor, mode), 1))
 
 
 def xavier_uniform_(
@@ -237,3 +243,50 @@ def kaiming_normal_(
     tensor(0.1000)
     """
     return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity), generator)
+
+
+@no_grad()
+def sparse_(
+    tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None
+) -> Tensor:
+    """Draw a matrix normally, and make a share of each column zero, in random places.
+
+    >>> rushlight.nn.init.sparse_(rushlight.empty(10, 2), 0.7).count_nonzero(0)
+    tensor([3, 3])
+    """
+    if tensor.ndim != 2:
+        raise ValueError(f"sparse_: the tensor has shape {list(tensor.shape)}, but it must be 2-d")
+    order = tensor.double().new_empty(tensor.shape).uniform_(generator=generator).argsort(0)
+    zeros = order[: math.ceil(sparsity * len(tensor))]
+    return tensor.normal_(0, std, generator=generator).scatter_(0, zeros, 0)
+
+
+def _deprecated(fill: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    name = fill.__name__.removesuffix("_")
+
+    def older(*args: Any, **kwargs: Any) -> Tensor:
+        warn(f"nn.init.{name} is deprecated; use nn.init.{name}_", FutureWarning)
+        return fill(*args, **kwargs)
+
+    older.__name__ = older.__qualname__ = name
+    older.__doc__ = f"""Do `{name}_`, with a warning that this name is deprecated.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore"):
+    ...     rushlight.nn.init.constant(rushlight.empty(1), 3)
+    tensor([3.])
+    """
+    return older
+
+
+constant = _deprecated(constant_)
+dirac = _deprecated(dirac_)
+eye = _deprecated(eye_)
+kaiming_normal = _deprecated(kaiming_normal_)
+kaiming_uniform = _deprecated(kaiming_uniform_)
+normal = _deprecated(normal_)
+orthogonal = _deprecated(orthogonal_)
+sparse = _deprecated(sparse_)
+uniform = _deprecated(uniform_)
+xavier_normal = _deprecated(xavier_normal_)
+xavier_uniform = _deprecated(xavier_uniform_)

@@ -14,7 +14,7 @@ from .._tensor import Tensor
 from .converting import Convertible
 from .gradients import clear_grads
 from .hooks import Hooked
-from .parameter import Parameter
+from .parameter import Parameter, restore_attributes
 from .registry import Registry
 from .state import Stateful
 from .state_hooks import StateHooked
@@ -35,7 +35,7 @@ class Module(Stateful, Convertible, Hooked):
     ...     def forward(self, x):
     ...         return x * self.factor
     >>> Scale()(rushlight.ones(2))
-    tensor([3., 3.])
+    tensor([3., 3.], grad_fn=<MulBackward0>)
     """
 
     training: bool
@@ -46,7 +46,7 @@ class Module(Stateful, Convertible, Hooked):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if cls.__module__.startswith(f"{__package__}.") and not cls.__name__.startswith("_"):
+        if cls.__module__.rpartition(".")[0] == __package__ and not cls.__name__.startswith("_"):
             cls.__module__ = "rushlight.nn"  # Pickles name the layers there.
             adopt_methods(cls, *[base for base in cls.__mro__ if base.__name__.startswith("_")])
 
@@ -58,6 +58,10 @@ class Module(Stateful, Convertible, Hooked):
         object.__setattr__(self, "training", True)
         if self.call_super_init:
             super(Hooked, self).__init__(*args, **kwargs)
+
+    def __setstate__(self, state: Any) -> None:
+        restore_attributes(self, state)
+        self._complete_hooks_()
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the result. A subclass defines this, and calling the module runs it.
@@ -298,6 +302,12 @@ class Module(Stateful, Convertible, Hooked):
         """
         clear_grads(self.parameters(), set_to_none)
 
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Do nothing, since every chain of ops fuses anyway.
+
+        >>> rushlight.nn.ReLU().compile()
+        """
+
     def extra_repr(self) -> str:
         """Return the settings to print between the module's brackets.
 
@@ -307,7 +317,7 @@ class Module(Stateful, Convertible, Hooked):
         return ", ".join(f"{name}={getattr(self, name)!r}" for name in self._shown_)
 
     def _get_name(self) -> str:
-        return type(self).__name__
+        return "Parametrized" * ("parametrizations" in self._modules) + type(self).__name__
 
     def _child_lines_(self) -> list[str]:
         return [f"({name}): {child!r}" for name, child in self._modules.items()]

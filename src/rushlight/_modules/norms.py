@@ -35,7 +35,7 @@ class LayerNorm(_Norm):
     """Applies `functional.layer_norm`.
 
     >>> rushlight.nn.LayerNorm(2)(rushlight.tensor([1.0, 5.0]))
-    tensor([-1.0000,  1.0000])
+    tensor([-1.0000,  1.0000], grad_fn=<LayerNormBackward0>)
     """
 
     _shown_ = ("eps", "elementwise_affine")
@@ -66,7 +66,7 @@ class RMSNorm(_Norm):
     """Applies `functional.rms_norm`.
 
     >>> rushlight.nn.RMSNorm(2)(rushlight.tensor([3.0, 4.0]))
-    tensor([0.8485, 1.1314])
+    tensor([0.8485, 1.1314], grad_fn=<RmsNormBackward0>)
     """
 
     _shown_ = ("eps", "elementwise_affine")
@@ -95,7 +95,7 @@ class GroupNorm(_Norm):
     """Applies `functional.group_norm`.
 
     >>> rushlight.nn.GroupNorm(1, 2)(rushlight.tensor([[1.0, 5.0]]))
-    tensor([[-1.0000,  1.0000]])
+    tensor([[-1.0000,  1.0000]], grad_fn=<GroupNormBackward0>)
     """
 
     _shown_ = ("eps", "affine")
@@ -126,7 +126,7 @@ class GroupNorm(_Norm):
         return f"{self._describe_(sizes)}, bias={self.bias is not None}"
 
 
-class _BatchNorm(_Norm):
+class _NormBase(_Norm):
     _shown_ = ("eps", "momentum", "affine")
     _ranks_: tuple[int, ...] = (2, 3, 4, 5)
     _version = 2
@@ -189,6 +189,12 @@ class _BatchNorm(_Norm):
             wanted = " or ".join(f"{rank}-d" for rank in self._ranks_)
             raise ValueError(f"the input has shape {list(input.shape)}, but it must be {wanted}")
 
+    def extra_repr(self) -> str:
+        rest = f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
+        return f"{self._describe_(str(self.num_features))}, {rest}"
+
+
+class _BatchNorm(_NormBase):
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
         mean, variance, momentum = self.running_mean, self.running_var, self.momentum or 0.0
@@ -203,16 +209,12 @@ class _BatchNorm(_Norm):
             input, mean, variance, self.weight, self.bias, training, momentum, self.eps
         )
 
-    def extra_repr(self) -> str:
-        rest = f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
-        return f"{self._describe_(str(self.num_features))}, {rest}"
-
 
 class BatchNorm1d(_BatchNorm):
     """Applies `functional.batch_norm` to vectors or signals, and keeps its running statistics.
 
     >>> rushlight.nn.BatchNorm1d(1)(rushlight.tensor([[1.0], [5.0]])).flatten()
-    tensor([-1.0000,  1.0000])
+    tensor([-1.0000,  1.0000], grad_fn=<FlattenBackward0>)
     """
 
     _ranks_ = (2, 3)
@@ -222,7 +224,7 @@ class BatchNorm2d(_BatchNorm):
     """Applies `functional.batch_norm` to images, and keeps its running statistics.
 
     >>> rushlight.nn.BatchNorm2d(1)(rushlight.tensor([[[[1.0, 5.0]]]]))
-    tensor([[[[-1.0000,  1.0000]]]])
+    tensor([[[[-1.0000,  1.0000]]]], grad_fn=<BatchNormBackward0>)
     """
 
     _ranks_ = (4,)
@@ -232,13 +234,57 @@ class BatchNorm3d(_BatchNorm):
     """Applies `functional.batch_norm` to volumes, and keeps its running statistics.
 
     >>> rushlight.nn.BatchNorm3d(1)(rushlight.tensor([[[[[1.0, 5.0]]]]]))
-    tensor([[[[[-1.0000,  1.0000]]]]])
+    tensor([[[[[-1.0000,  1.0000]]]]], grad_fn=<BatchNormBackward0>)
     """
 
     _ranks_ = (5,)
 
 
-class _InstanceNorm(_BatchNorm):
+class SyncBatchNorm(_BatchNorm):
+    """A batch norm for inputs of any rank. There is one process, so it has nothing to synchronise.
+
+    >>> rushlight.nn.SyncBatchNorm(3)(rushlight.ones(2, 3, 4)).shape
+    torch.Size([2, 3, 4])
+    """
+
+    _ranks_ = tuple(range(2, 65))
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: object = None,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        settings = eps, momentum, affine, track_running_stats
+        super().__init__(num_features, *settings, device, dtype, bias=bias)
+        self.process_group = process_group
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Module, process_group: object = None) -> Module:
+        """Put one of these, with the same tensors, in place of every batch norm.
+
+        >>> type(rushlight.nn.SyncBatchNorm.convert_sync_batchnorm(rushlight.nn.BatchNorm2d(3)))
+        <class 'rushlight.nn.SyncBatchNorm'>
+        """
+        made = module
+        if isinstance(module, _BatchNorm):
+            settings = module.eps, module.momentum, module.affine, module.track_running_stats
+            made = SyncBatchNorm(module.num_features, *settings, process_group)
+            for name in *made._parameters, *made._buffers, "training":
+                setattr(made, name, getattr(module, name))
+        for name, child in module.named_children():
+            made.add_module(name, cls.convert_sync_batchnorm(child, process_group))
+        return made
+
+
+class _InstanceNorm(_NormBase):
     def __init__(
         self,
         num_features: int,
@@ -331,3 +377,14 @@ class LocalResponseNorm(Module):
 
     def extra_repr(self) -> str:
         return f"{self.size}, {super().extra_repr()}"
+
+
+class CrossMapLRN2d(LocalResponseNorm):
+    """`LocalResponseNorm`, under the name that it once had for images.
+
+    >>> rushlight.nn.CrossMapLRN2d(1, 1, 1)(rushlight.full((1, 1, 1, 1), 2.0))
+    tensor([[[[0.4000]]]])
+    """
+
+    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1) -> None:
+        super().__init__(size, alpha, beta, k)

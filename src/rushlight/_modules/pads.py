@@ -162,3 +162,36 @@ class ReplicationPad3d(_Pad):
 
     _count_ = 3
     _mode_ = "replicate"
+
+
+class CircularPad1d(_Pad):
+    """Wraps a signal around at its edges.
+
+    >>> rushlight.nn.CircularPad1d((1, 0))(rushlight.tensor([[1, 2]]))
+    tensor([[2, 1, 2]])
+    """
+
+    _count_ = 1
+    _mode_ = "circular"
+
+
+class CircularPad2d(_Pad):
+    """Wraps an image around at its edges.
+
+    >>> rushlight.nn.CircularPad2d((1, 0, 0, 0))(rushlight.tensor([[[1, 2]]]))
+    tensor([[[2, 1, 2]]])
+    """
+
+    _count_ = 2
+    _mode_ = "circular"
+
+
+class CircularPad3d(_Pad):
+    """Wraps a volume around at its edges.
+
+    >>> rushlight.nn.CircularPad3d((1, 0, 0, 0, 0, 0))(rushlight.tensor([[[[1, 2]]]]))
+    tensor([[[[2, 1, 2]]]])
+    """
+
+    _count_ = 3
+    _mode_ = "circular"

@@ -44,7 +44,10 @@ class Buffer(Tensor):
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
         buffer: Self = cls._make_subclass(cls, _checked(cls, data))
-        buffer.persistent = persistent
+        buffer.requires_grad, buffer.persistent = (
+            data is not None and data.requires_grad,
+            persistent,
+        )
         return buffer
 
 

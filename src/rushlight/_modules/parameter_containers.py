@@ -146,3 +146,19 @@ class ParameterDict(_Parameters, MutableMapping[str, Any]):
     def __delitem__(self, key: str) -> None:
         del self._keys[key]
         delattr(self, key)
+
+    def copy(self) -> ParameterDict:
+        """Return another dict of the same parameters.
+
+        >>> list(rushlight.nn.ParameterDict({"gain": rushlight.ones(2)}).copy())
+        ['gain']
+        """
+        return ParameterDict(list(self.items()))
+
+    def fromkeys(self, keys: Iterable[str], default: Any = None) -> ParameterDict:
+        """Return a new dict that has one value under all of some names.
+
+        >>> list(rushlight.nn.ParameterDict().fromkeys("ab"))
+        ['a', 'b']
+        """
+        return ParameterDict([(key, default) for key in keys])

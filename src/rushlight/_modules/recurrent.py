@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
+from .._ops.checks import check_choice
 from .._ops.nn import dropping
 from .._ops.nn.common import Sizes
 from .._ops.nn.gates import MODES, State, advance
@@ -31,11 +33,20 @@ def _stretches(batch_sizes: Sequence[int]) -> list[tuple[int, int]]:
     ]
 
 
-class _Network(Recurrent):
-    """Layers of cells, in one direction or in both. A padded batch is run as a packed one."""
+class RNNBase(Recurrent):
+    """Layers of cells, in one direction or in both. A padded batch is run as a packed one.
+
+    The `mode` is "RNN_TANH", "RNN_RELU", "GRU" or "LSTM".
+
+    >>> isinstance(rushlight.nn.LSTM(4, 3), rushlight.nn.RNNBase)
+    True
+    """
+
+    _mode_: Any = property(attrgetter("mode"))
 
     def __init__(
         self,
+        mode: str,
         input_size: int,
         hidden_size: int,
         num_layers: int = 1,
@@ -48,6 +59,7 @@ class _Network(Recurrent):
         dtype: DType | None = None,
     ) -> None:
         super().__init__()
+        check_choice("mode", mode, list(MODES))
         if isinstance(dropout, bool):  # It is likely meant for a neighbouring argument.
             raise ValueError(f"dropout is {dropout}, but it must be a probability from 0 to 1")
         for name, flag in ("bias", bias), ("batch_first", batch_first):
@@ -58,13 +70,13 @@ class _Network(Recurrent):
             raise ValueError(
                 f"hidden_size, {hidden_size}, and num_layers, {num_layers}, must be positive"
             )
-        if proj_size and not (self._mode_ == "LSTM" and 0 < proj_size < hidden_size):
+        if proj_size and not (mode == "LSTM" and 0 < proj_size < hidden_size):
             raise ValueError(
                 f"proj_size is {proj_size}, but needs an LSTM with a larger hidden_size"
             )
         self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
         self.bias, self.batch_first, self.dropout = bias, batch_first, float(dropout)
-        self.mode, self.bidirectional, self.proj_size = self._mode_, bidirectional, proj_size
+        self.mode, self.bidirectional, self.proj_size = mode, bidirectional, proj_size
         rows, width = MODES[self._mode_][1] * hidden_size, proj_size or hidden_size
         shapes: dict[str, Sizes] = {}
         for layer in range(num_layers):
@@ -160,10 +172,40 @@ class _Network(Recurrent):
         >>> rushlight.nn.LSTM(4, 3).flatten_parameters()
         """
 
+    @property
+    def all_weights(self) -> list[list[Tensor]]:
+        """The parameters of each layer, in each direction.
+
+        >>> list(map(len, rushlight.nn.GRU(4, 3, bidirectional=True).all_weights))
+        [4, 4]
+        """
+        names = ["weight_ih", "weight_hh", *["bias_ih", "bias_hh"] * self.bias]
+        names += ["weight_hr"] * bool(self.proj_size)
+        suffixes = [each for layer in range(self.num_layers) for each in self._suffixes_(layer)]
+        return [[getattr(self, name + suffix) for name in names] for suffix in suffixes]
+
     def extra_repr(self) -> str:
         settings = changed_settings(self, proj_size=0, num_layers=1, bias=True, batch_first=False)
         settings += changed_settings(self, dropout=0, bidirectional=False)
         return f"{self.input_size}, {self.hidden_size}{settings}"
+
+
+class _Network(RNNBase):
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        settings = num_layers, bias, batch_first, dropout, bidirectional, proj_size
+        super().__init__(self._mode_, input_size, hidden_size, *settings, device, dtype)
 
 
 class RNN(_Network):

@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from .._tensor import Tensor
-from .parameter import Buffer, Parameter, restore_attributes
+from .global_hooks import registration_hooks
+from .parameter import Buffer, Parameter
+from .uninitialized import UninitializedBuffer
 
 _TABLES = ("_parameters", "_buffers", "_modules")
 
@@ -21,9 +23,6 @@ class Registry:
     def __init__(self) -> None:
         vars(self).update({table: {} for table in _TABLES}, _non_persistent_buffers_set=set())
 
-    def __setstate__(self, state: Any) -> None:
-        restore_attributes(self, state)
-
     def _table_with_(self, name: str) -> str | None:
         own = vars(self)
         for table in _TABLES:
@@ -32,7 +31,7 @@ class Registry:
         return None
 
     def _parametrization_(self, name: str) -> Any:
-        """Return what `parametrizations.weight_norm` put in place of a parameter, or None."""
+        """Return the `ParametrizationList` that stands for a tensor, or None."""
         holders = vars(self).get("_modules", {}).get("parametrizations")
         return None if holders is None else holders._modules.get(name)
 
@@ -42,7 +41,7 @@ class Registry:
             if table in own and name in (members := own[table]):
                 return members[name]
         if (holder := self._parametrization_(name)) is not None:
-            return holder()
+            return holder._current_()
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -53,7 +52,10 @@ class Registry:
         elif isinstance(value, Registry):
             table = "_modules"
         elif isinstance(value, Buffer):
-            table, is_persistent, value = "_buffers", value.persistent, value.as_subclass(Tensor)
+            table, is_persistent = "_buffers", value.persistent
+            value = Tensor._make_subclass(Tensor, value, value.requires_grad)
+        elif isinstance(value, UninitializedBuffer):
+            table, is_persistent = "_buffers", value.persistent
         if table != present and (present or name in vars(self)):
             Registry.__delattr__(self, name)
         # Libraries replace the `register_` methods, at times with fewer arguments.
@@ -94,6 +96,10 @@ class Registry:
         if not (member is None or isinstance(member, kind)):
             wanted = "Module" if kind is Registry else kind.__name__
             raise TypeError(f"{name!r} must be a {wanted} or None, not {type(member).__name__}")
+        if member is not None or kind is not Parameter:
+            for hook in list(registration_hooks[table].values()):
+                if (replacement := hook(self, name, member)) is not None:
+                    member = replacement
         vars(self)[table][name] = member
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:

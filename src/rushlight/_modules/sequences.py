@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from .._core import dtypes
 from .._core.dtypes import Scalar
 from .._ops.checks import check_choice
-from .._ops.creation import arange, as_tensor
+from .._ops.creation import arange, as_tensor, tensor
+from .._ops.shaping import cat
 from .._tensor import Tensor
 
 
@@ -17,6 +20,19 @@ class _Packed(NamedTuple):
     batch_sizes: Tensor
     sorted_indices: Tensor | None
     unsorted_indices: Tensor | None
+
+
+def _conversion(name: str) -> Callable[..., PackedSequence]:
+    def convert(self: PackedSequence, *args: Any, **kwargs: Any) -> PackedSequence:
+        return self.to(getattr(self.data.new_empty(0), name)(*args, **kwargs))
+
+    convert.__name__, convert.__qualname__ = name, f"PackedSequence.{name}"
+    convert.__doc__ = f"""Do `to`, with what `Tensor.{name}` would choose.
+
+    >>> rushlight.nn.utils.rnn.pack_sequence([rushlight.ones(1)]).long().data
+    tensor([1])
+    """
+    return convert
 
 
 class PackedSequence(_Packed):
@@ -52,6 +68,46 @@ class PackedSequence(_Packed):
         moved = [None if order is None else order.to(data.device) for order in orders]
         return PackedSequence(data, self.batch_sizes, *moved)
 
+    def pin_memory(self) -> PackedSequence:
+        """Return a copy in page-locked memory, but for the batch sizes.
+
+        >>> packed = rushlight.nn.utils.rnn.pack_sequence([rushlight.ones(1)])
+        >>> if rushlight.cuda.is_available():
+        ...     assert packed.pin_memory().is_pinned()
+        """
+        data, _, *orders = self
+        pinned = [None if order is None else order.pin_memory() for order in orders]
+        return PackedSequence(data.pin_memory(), self.batch_sizes, *pinned)
+
+    def is_pinned(self) -> bool:
+        """Say whether the data is in page-locked memory.
+
+        >>> rushlight.nn.utils.rnn.pack_sequence([rushlight.ones(1)]).is_pinned()
+        False
+        """
+        return self.data.is_pinned()
+
+    @property
+    def is_cuda(self) -> bool:
+        """Whether the data is on a GPU.
+
+        >>> rushlight.nn.utils.rnn.pack_sequence([rushlight.ones(1, device="cpu")]).is_cuda
+        False
+        """
+        return self.data.is_cuda
+
+    byte, char, short, int, long = map(_conversion, ("byte", "char", "short", "int", "long"))
+    half, float, double, cpu, cuda = map(_conversion, ("half", "float", "double", "cpu", "cuda"))
+
+
+def invert_permutation(permutation: Tensor | None) -> Tensor | None:
+    """Return the order that undoes another.
+
+    >>> rushlight.nn.utils.rnn.invert_permutation(rushlight.tensor([1, 2, 0]))
+    tensor([2, 0, 1])
+    """
+    return None if permutation is None else permutation.argsort()
+
 
 def reordered(tensor: Tensor, dim: int, order: Tensor | None) -> Tensor:
     return tensor if order is None else tensor.index_select(dim, order)
@@ -76,13 +132,29 @@ def pad_sequence(
     for each in listed:
         if not isinstance(each, Tensor):
             raise TypeError(f"pad_sequence: expected tensors, but got a {type(each).__name__}")
-    longest = max(map(len, listed))
-    sizes = (len(listed), longest) if batch_first else (longest, len(listed))
-    padded = listed[0].new_full((*sizes, *listed[0].shape[1:]), padding_value)
-    for row, sequence in zip(padded.unbind(0 if batch_first else 1), listed, strict=True):
-        start = longest - len(sequence) if padding_side == "left" else 0
-        row.narrow(0, start, len(sequence)).copy_(sequence)
-    return padded
+    lengths, first = np.array([len(each) for each in listed]), listed[0]
+    longest, trailing = int(lengths.max()), first.shape[1:]
+    steps = np.arange(longest)[:: -1 if padding_side == "left" else 1]
+    rows, columns = np.nonzero(steps < lengths[:, None])
+    places = rows * longest + columns if batch_first else columns * len(listed) + rows
+    alike = [
+        each if each.shape[1:] == trailing else each.expand(len(each), *trailing) for each in listed
+    ]
+    padded = first.new_full((len(listed) * longest, *trailing), padding_value)
+    padded.index_copy_(0, tensor(places, device=first.device), cat(alike).to(first.dtype))
+    return padded.unflatten(0, (len(listed), longest) if batch_first else (longest, len(listed)))
+
+
+def unpad_sequence(
+    padded_sequences: Tensor, lengths: Tensor | Sequence[int], batch_first: bool = False
+) -> list[Tensor]:
+    """Undo `pad_sequence`, and return copies.
+
+    >>> rushlight.nn.utils.rnn.unpad_sequence(rushlight.tensor([[1, 7], [2, 0]]), [2, 1])
+    [tensor([1, 2]), tensor([7])]
+    """
+    rows, counts = padded_sequences.unbind(0 if batch_first else 1), as_tensor(lengths).tolist()
+    return [row[:count].clone() for row, count in zip(rows, counts, strict=True)]
 
 
 def pack_padded_sequence(
@@ -153,3 +225,13 @@ def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> P
     """
     lengths = [len(sequence) for sequence in sequences]
     return pack_padded_sequence(pad_sequence(sequences), lengths, enforce_sorted=enforce_sorted)
+
+
+def unpack_sequence(packed_sequences: PackedSequence) -> list[Tensor]:
+    """Undo `pack_sequence`.
+
+    >>> rnn = rushlight.nn.utils.rnn
+    >>> rnn.unpack_sequence(rnn.pack_sequence([rushlight.tensor([1, 2]), rushlight.tensor([7])]))
+    [tensor([1, 2]), tensor([7])]
+    """
+    return unpad_sequence(*pad_packed_sequence(packed_sequences))

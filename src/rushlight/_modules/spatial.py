@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._ops.nn import resampling, windows
+from .._ops.nn import rarer_layers, resampling, windows
 from .._ops.nn.common import Sizes
 from .._tensor import Tensor
 from .module import Module
@@ -148,3 +148,20 @@ class UpsamplingBilinear2d(Upsample):
         self, size: Sizes | None = None, scale_factor: float | Sequence[float] | None = None
     ) -> None:
         super().__init__(size, scale_factor, "bilinear", align_corners=True)
+
+
+class ChannelShuffle(Module):
+    """Applies `functional.channel_shuffle`.
+
+    >>> rushlight.nn.ChannelShuffle(2)(rushlight.arange(4).view(1, 4, 1)).flatten()
+    tensor([0, 2, 1, 3])
+    """
+
+    _shown_ = ("groups",)
+
+    def __init__(self, groups: int) -> None:
+        super().__init__()
+        self.groups = groups
+
+    def forward(self, input: Tensor) -> Tensor:
+        return rarer_layers.channel_shuffle(input, self.groups)

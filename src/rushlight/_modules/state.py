@@ -11,6 +11,7 @@ from .._tensor import Tensor
 from .parameter import Parameter, is_inexact
 from .registry import Registry
 from .state_hooks import StateHooked
+from .uninitialized import is_lazy
 
 _EXTRA_STATE_KEY_SUFFIX = "_extra_state"
 _ASSIGNS = "assign_to_params_buffers"  # How a module's metadata tells it of `assign`.
@@ -136,7 +137,7 @@ class Stateful(Registry, StateHooked):
     ) -> None:
         """Add this module's own state. Programs override it, so its arguments are PyTorch's."""
         for name, tensor in _own_tensors(self):
-            destination[prefix + name] = tensor if keep_vars else tensor.detach()
+            destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
         if _is_replaced(type(self), "get_extra_state"):
             destination[prefix + _EXTRA_STATE_KEY_SUFFIX] = self.get_extra_state()
 
@@ -228,6 +229,8 @@ class Stateful(Registry, StateHooked):
         for name, own in owned.items():
             if (key := prefix + name) not in state:
                 missing.append(key)
+            elif is_lazy(own) and is_lazy(state[key]):
+                continue
             elif problem := _mismatch(key, own, state[key], notes.get(_ASSIGNS, False)):
                 problems.append(problem)
             else:

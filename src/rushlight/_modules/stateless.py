@@ -77,6 +77,28 @@ class Dropout3d(_Dropout):
         return dropping.dropout3d(input, self.p, self.training, self.inplace)
 
 
+class AlphaDropout(_Dropout):
+    """Applies `functional.alpha_dropout` while the module is training.
+
+    >>> rushlight.nn.AlphaDropout().eval()(rushlight.ones(2))
+    tensor([1., 1.])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return dropping.alpha_dropout(input, self.p, self.training)
+
+
+class FeatureAlphaDropout(_Dropout):
+    """Applies `functional.feature_alpha_dropout` while the module is training.
+
+    >>> rushlight.nn.FeatureAlphaDropout()(rushlight.ones(1, 1, 9)).unique().numel()
+    1
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return dropping.feature_alpha_dropout(input, self.p, self.training)
+
+
 class Flatten(Module):
     """Merges a range of dimensions: by default, all but the batch.
 

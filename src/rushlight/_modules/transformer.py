@@ -16,8 +16,9 @@ from .._ops.nn.activations import gelu, relu
 from .._prims import warn
 from .._tensor import Tensor
 from .activations import GELU, ReLU
-from .attention import MultiheadAttention, additive
+from .attention import MultiheadAttention
 from .containers import ModuleList
+from .heads import additive
 from .initializers import xavier_uniform_
 from .module import Module
 from .norms import LayerNorm
@@ -248,10 +249,10 @@ class TransformerEncoder(_Stack):
         self.enable_nested_tensor, self.mask_check = enable_nested_tensor, mask_check
         self.use_nested_tensor = enable_nested_tensor and is_plain
 
-    def _zeroes_padding_(self) -> bool:
+    def _zeroes_padding_(self, src: Tensor) -> bool:
         if not self.use_nested_tensor or (first := self.layers[0]).training:
             return False
-        return not (is_grad_enabled() and any(each.requires_grad for each in first.parameters()))
+        return not (is_grad_enabled() and any(t.requires_grad for t in (src, *first.parameters())))
 
     def forward(
         self,
@@ -263,7 +264,7 @@ class TransformerEncoder(_Stack):
         mask, padding = _as_floats(src, mask=mask, src_key_padding_mask=src_key_padding_mask)
         is_causal = self._is_causal_(mask, is_causal)
         x = self._run_(src, src_mask=mask, src_key_padding_mask=padding, is_causal=is_causal)
-        if mask is None and padding is not None and src.ndim == 3 and self._zeroes_padding_():
+        if mask is None and padding is not None and src.ndim == 3 and self._zeroes_padding_(src):
             is_padding = padding != 0
             is_all_at_the_ends = (is_padding[:, :-1] <= is_padding[:, 1:]).all()
             x = x.masked_fill((is_padding & is_all_at_the_ends)[..., None], 0)

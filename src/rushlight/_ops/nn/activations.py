@@ -397,3 +397,5 @@ def softsign(input: Tensor) -> Tensor:
 elu_ = in_place(elu)
 hardtanh_ = in_place(hardtanh)
 leaky_relu_ = in_place(leaky_relu)
+celu_ = in_place(celu)
+selu_ = in_place(selu)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from ..._core.layout import Shape
-from ..._dispatch import op
+from ..._dispatch import in_place, op
 from ..._prims import Tensor, cast
 from ..checks import check_floating
 from ..precision import widen
+from .activations import leaky_relu
 from .common import check_spatial, deliver
+
+_SELU_FLOOR = -1.7580993408473766
 
 
 def check_probability(p: float) -> None:
@@ -76,6 +79,70 @@ def dropout3d(
     1
     """
     return _drop(input, _per_channel(input, 2 if input.ndim == 5 else 1), p, training, inplace)
+
+
+def _drop_alpha(input: Tensor, draws: Shape, p: float, training: bool, inplace: bool) -> Tensor:
+    if p == 1 or not (training and p and input._spec.numel):
+        return _drop(input, draws, p, training, inplace)
+    check_probability(p)
+    dtype, wide = check_floating(input._spec.dtype), widen(input)
+    kept, gain = (
+        wide.new_empty(draws).bernoulli_(1 - p),
+        ((_SELU_FLOOR**2 * p + 1) * (1 - p)) ** -0.5,
+    )
+    shifts = (kept - (1 - p)) * (gain * -_SELU_FLOOR)
+    return deliver(cast(wide * (kept * gain) + shifts, dtype), input, inplace)
+
+
+@op
+def alpha_dropout(
+    input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
+) -> Tensor:
+    """Do `dropout` to the least value of `selu`, and keep a mean of 0 and a variance of 1.
+
+    >>> dropped = rushlight.nn.functional.alpha_dropout(rushlight.randn(100_000), training=True)
+    >>> dropped.std().round(decimals=1)
+    tensor(1.)
+    """
+    return _drop_alpha(input, input._spec.shape, p, training, inplace)
+
+
+@op
+def feature_alpha_dropout(
+    input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
+) -> Tensor:
+    """Do `alpha_dropout` on whole channels. The first dimension is always the batch.
+
+    >>> x = rushlight.ones(1, 1, 9)
+    >>> rushlight.nn.functional.feature_alpha_dropout(x, training=True).unique().numel()
+    1
+    """
+    return _drop_alpha(input, _per_channel(input, 2), p, training, inplace)
+
+
+@op
+def rrelu(
+    input: Tensor,
+    lower: float = 1 / 8,
+    upper: float = 1 / 3,
+    training: bool = False,
+    inplace: bool = False,
+) -> Tensor:
+    """Do `leaky_relu` with slopes from `lower` to `upper`: random in training, and else halfway.
+
+    >>> rushlight.nn.functional.rrelu(rushlight.tensor([-4.0, 2.0]), 0.25, 0.75)
+    tensor([-2.,  2.])
+    """
+    if not lower <= upper:
+        raise RuntimeError(f"lower is {lower}, but it must be at most upper, {upper}")
+    if not training:
+        return leaky_relu(input, (lower + upper) / 2, inplace)
+    dtype, wide = check_floating(input._spec.dtype), widen(input)
+    slopes = wide.new_empty(wide.shape).uniform_(lower, upper).masked_fill(wide > 0, 1)
+    return deliver(cast(wide * slopes, dtype), input, inplace)
+
+
+rrelu_ = in_place(rrelu)
 
 
 @op

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._core.dtypes import widened
-from ..._dispatch import op
+from ..._dispatch import in_place, op
 from ..._prims import Tensor, apply, cast, composite
 from ..checks import check_floating, check_real
 from ..elementwise.selection import ZERO_UP_TO
@@ -83,3 +83,6 @@ def tanhshrink(input: Tensor) -> Tensor:
     tensor([0.0000, 0.2384])
     """
     return input - input.tanh()
+
+
+threshold_ = in_place(threshold)

@@ -1,5 +1,21 @@
-"""Turning a weight that is worked out back into a parameter."""
+"""Tensors of a module that are worked out from others."""
 
-from ..._modules.weight_norms import remove_parametrizations
+from ..._modules.utilities.parametrizing import (
+    ParametrizationList,
+    cached,
+    is_parametrized,
+    register_parametrization,
+    remove_parametrizations,
+    transfer_parametrizations_and_params,
+    type_before_parametrizations,
+)
 
-__all__ = ["remove_parametrizations"]
+__all__ = [
+    "ParametrizationList",
+    "cached",
+    "is_parametrized",
+    "register_parametrization",
+    "remove_parametrizations",
+    "transfer_parametrizations_and_params",
+    "type_before_parametrizations",
+]

@@ -1,0 +1,1 @@
+"""What `nn.utils` does to a module's weights."""

@@ -1,0 +1,5 @@
+"""The layers that compare vectors."""
+
+from ..._modules.stateless import CosineSimilarity, PairwiseDistance
+
+__all__ = ["CosineSimilarity", "PairwiseDistance"]

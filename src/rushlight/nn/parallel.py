@@ -1,0 +1,5 @@
+"""The longer path to `DataParallel`."""
+
+from .._modules.containers import DataParallel
+
+__all__ = ["DataParallel"]
