@@ -22,6 +22,7 @@ from .host import array_of, check, from_array
 from .memory import (
     adopt,
     alias,
+    align,
     assign_across,
     borrow,
     bytes_of,
@@ -42,6 +43,7 @@ from .memory import (
     rebind,
     resize,
     storage_of,
+    worker_of,
 )
 from .structural import assemble, check_none, gather, positions, reduce
 from .views import as_pairs, broadcast, detached, empty, parts, view, view_with
@@ -52,6 +54,7 @@ __all__ = [
     "Tensor",
     "adopt",
     "alias",
+    "align",
     "apart",
     "apply",
     "array_of",
@@ -110,4 +113,5 @@ __all__ = [
     "view",
     "view_with",
     "warn",
+    "worker_of",
 ]

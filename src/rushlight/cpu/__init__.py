@@ -1,4 +1,4 @@
-"""The parts of `torch.cpu` that training uses."""
+"""The host, under the names that code for any device asks for."""
 
 from . import amp
 

@@ -195,13 +195,12 @@ def _outline(thing: Any) -> Any:
 
 
 @op
-def _as_op(
-    function: Callable[..., Any], args: tuple[Any, ...], names: list[str], values: list[Any]
-) -> Tensor:
-    """The keywords come as two lists, since tensors in a dict would get no gradients."""
-    pairs = zip(names, values, strict=True)
-    options = {name: value for name, value in pairs if name != "out" or value is not None}
-    return _MAPPED[function](*args, **options)
+def _as_op(function: Callable[..., Any], names: tuple[str, ...], *given: Any) -> Tensor:
+    """The last arguments are keywords. Given as such, the entry would take `dtype` for its own."""
+    count = len(given) - len(names)
+    kwargs = zip(names, given[count:], strict=True)
+    options = {name: value for name, value in kwargs if name != "out" or value is not None}
+    return _MAPPED[function](*given[:count], **options)
 
 
 def array_function(
@@ -230,7 +229,7 @@ def array_function(
         raise TypeError("empty_like: a tensor cannot have a structured type")
     if function in _MAPPED:
         try:
-            result = _as_op(function, args, [*kwargs], [*kwargs.values()])
+            result = _as_op(function, tuple(kwargs), *args, *kwargs.values())
         except REFUSALS:
             pass
         else:

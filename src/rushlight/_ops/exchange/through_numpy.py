@@ -9,10 +9,10 @@ import numpy as np
 
 from ..._core import dtypes
 from ..._dispatch import op
+from ..._dispatch.signs import frozen
 from ..._history.recorder import tensors_in
 from ..._lazy.state import current
-from ..._prims import Tensor, from_array, underived, warn
-from ..conversion.python import numpy
+from ..._prims import Tensor, export_array, from_array, underived, warn
 
 
 class NoMapping(Exception):
@@ -23,6 +23,12 @@ class NoMapping(Exception):
 REFUSALS = (NoMapping, TypeError, ValueError, IndexError, OverflowError, RuntimeError)
 
 
+@op(sees_signs=True, is_differentiable=False)
+def _lent(tensor: Tensor) -> Any:
+    """The memory is shared only while the array lives, or a view of it that NumPy returns."""
+    return export_array(frozen(tensor), False)
+
+
 def _followed(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:
     """Return the arguments that gradients would flow back to."""
     tensors = tensors_in((args, [*kwargs.values()])) if current().is_grad_enabled else ()
@@ -31,7 +37,7 @@ def _followed(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:
 
 def _with_arrays(thing: Any, is_writable: bool) -> Any:
     if isinstance(thing, Tensor):
-        array = numpy(thing)
+        array = _lent(thing)
         array.flags.writeable &= is_writable
         return array
     if isinstance(thing, list):

@@ -92,7 +92,8 @@ _REFLECTED_COMPARISONS: dict[np.ufunc, str] = {
 
 
 @op
-def _as_op(ufunc: np.ufunc, inputs: tuple[Any, ...], options: dict[str, Any]) -> Tensor:
+def _as_op(ufunc: np.ufunc, options: dict[str, Any], *inputs: Any) -> Tensor:
+    """Return a new tensor, which suits any `out`."""
     (out,) = options.get("out", (None,))
     is_known = ufunc in _OPS and options.keys() <= {"out", "dtype", "casting"}
     if not (is_known and isinstance(out, Tensor | None)):
@@ -114,7 +115,7 @@ def run_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any
     """Run a ufunc with NumPy's meaning throughout, as an op if there is one."""
     try:
         if method == "__call__":
-            result, (out,) = _as_op(ufunc, inputs, options), options.get("out", (None,))
+            result, (out,) = _as_op(ufunc, options, *inputs), options.get("out", (None,))
             return result if out is None else out.copy_(result)
         if method == "reduce" and ufunc in _REDUCTIONS:
             return _REDUCTIONS[ufunc](*inputs, **({"axis": 0} | options))

@@ -1,5 +1,6 @@
 """Helpers for modules, as in `torch.nn.utils`."""
 
+from ..._modules.converting import skip_init
 from ..._modules.gradients import (
     clip_grad_norm,
     clip_grad_norm_,
@@ -53,6 +54,7 @@ __all__ = [
     "remove_spectral_norm",
     "remove_weight_norm",
     "rnn",
+    "skip_init",
     "spectral_norm",
     "vector_to_parameters",
     "weight_norm",
