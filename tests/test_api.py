@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import torch.nn.utils.prune
 
 import rushlight
 from support import run_python

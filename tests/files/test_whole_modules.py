@@ -9,8 +9,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 import rushlight
-from opinfo import driver
-from opinfo.test_layers import LAYERS, call, database, translated
+from opinfo.test_layers import LAYERS, all_samples, call, translated
 from rushlight.serialization import Placeholder, safe_globals
 from support import convert, run_python, same
 
@@ -25,10 +24,8 @@ def passed(thing, writer=rushlight, reader=rushlight, **options):
 
 @pytest.mark.parametrize("name", LAYERS)
 def test_each_layer(name):
-    info = database()[name]
-    driver.seed_the_cpu(0)
-    sample = info.module_inputs_func(info, "cpu", torch.float32, False, training=False)[0]
-    theirs = call(info.module_cls, sample.constructor_input).eval()
+    sample = all_samples(name)[0]
+    theirs = call(getattr(torch.nn, name), sample.constructor_input).eval()
     expected = tree_leaves(call(theirs, sample.forward_input))
     loaded = passed(theirs, torch)
     same(
@@ -107,7 +104,7 @@ def test_listing_a_model_is_enough(width):
 
 
 def test_a_module_with_a_part_that_rushlight_lacks_stays_a_placeholder():
-    theirs = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Bilinear(2, 2, 2))
+    theirs = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.ao.quantization.QuantStub())
     loaded = passed(theirs, torch)
     assert type(loaded) is Placeholder
     assert list(loaded.state_dict()) == list(theirs.state_dict())

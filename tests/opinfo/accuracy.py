@@ -44,6 +44,15 @@ def is_only_half_rounding(case, text):
     return case.dtype in (torch.float16, torch.bfloat16) and is_only_rounding(case, text)
 
 
+def agrees_in_float64(case, text):
+    """For an op of several steps, each of which both libraries round, in their own orders."""
+    if "not close" not in text or case.dtype is torch.float64:
+        return False
+    ours = _results(rushlight, case, lambda each: from_torch(_doubled(each)))
+    pairs = zip(ours, _results(torch, case, _doubled), strict=True)
+    return all(b is None or torch.allclose(to_torch(a), b, 1e-9, 1e-9, True) for a, b in pairs)
+
+
 RESIZED_OUT = "a resized `out` has the strides that the result has without `out`"
 
 

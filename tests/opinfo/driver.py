@@ -11,6 +11,7 @@ Each file in `families/` defines:
     EXCEPTIONS  optional: a list of (name, reason, applies), for samples that are known to differ
     UNCOMPARED  optional: the same, for samples on which PyTorch gives no answer to compare with
     CHECKS      optional: name -> check(sample, ours, theirs), for results that are not unique
+    ADAPTED     optional: name -> adapt(sample), which changes what the libraries cannot share
 
 `applies` takes a `Case` and the failure's text. A check gets the sample as PyTorch made it, and
 both results as PyTorch tensors; dtypes and shapes have been compared already.
@@ -112,7 +113,19 @@ def database():
     for info in op_db:
         infos[info.name].append(info)
     infos["rand_like"][0].op = torch.rand_like  # OpInfo calls `randn_like` by mistake.
+    for family in FAMILIES.values():
+        for name, adapt in family.get("ADAPTED", {}).items():
+            for info in infos[name]:
+                info.sample_inputs_func = functools.partial(
+                    _adapted, info.sample_inputs_func, adapt
+                )
     return dict(infos)
+
+
+def _adapted(samples, adapt, *args, **kwargs):
+    for sample in samples(*args, **kwargs):
+        adapt(sample)
+        yield sample
 
 
 def forms_of(info):

@@ -11,12 +11,16 @@ import rushlight
 from opinfo import driver
 from support import convert, same
 
-# PyTorch has no samples for these, so tests/ops/test_modules.py covers them.
+# PyTorch has no samples for these, so the tests of modules in tests/ops cover them.
 UNSAMPLED = """
 Buffer CosineSimilarity Dropout Dropout1d Dropout2d Dropout3d Flatten Fold Hardsigmoid Identity
 Module ModuleDict ModuleList PairwiseDistance Parameter ParameterDict ParameterList PixelShuffle
 PixelUnshuffle Sequential TransformerDecoder Unflatten Unfold Upsample UpsamplingBilinear2d
-UpsamplingNearest2d DataParallel
+UpsamplingNearest2d DataParallel AdaptiveLogSoftmaxWithLoss AlphaDropout ChannelShuffle Container
+CrossMapLRN2d EmbeddingBag FeatureAlphaDropout LazyBatchNorm1d LazyBatchNorm2d LazyBatchNorm3d
+LazyInstanceNorm1d LazyInstanceNorm2d LazyInstanceNorm3d LazyLinear LinearCrossEntropyOptions
+MaxUnpool1d MaxUnpool2d MaxUnpool3d NLLLoss2d RNNBase RNNCellBase RReLU SyncBatchNorm
+TripletMarginLoss TripletMarginWithDistanceLoss UninitializedBuffer UninitializedParameter
 """
 LAYERS = [name for name in dir(rushlight.nn) if name[0].isupper() and name not in UNSAMPLED.split()]
 MOST_SAMPLES = 12
@@ -58,12 +62,20 @@ def call(function, given, prepare=copy.deepcopy):
     return function(*prepare(given.args), **prepare(given.kwargs))
 
 
-def _samples(name):
+def all_samples(name, dtype=torch.float32, training=False):
     info = database()[name]
     driver.seed_the_cpu(0)
-    samples = info.module_inputs_func(info, "cpu", torch.float32, False, training=False)
+    dtype = torch.float64 if name.startswith("Fractional") else dtype  # Its draws are always so.
+    return info.module_inputs_func(info, "cpu", dtype, False, training=training)
+
+
+def _samples(name):
+    samples = all_samples(name)
     for sample in samples[:: -(-len(samples) // MOST_SAMPLES)]:
-        yield call(info.module_cls, sample.constructor_input).eval(), sample
+        theirs = call(getattr(torch.nn, name), sample.constructor_input).eval()
+        if name.startswith("Lazy"):
+            call(theirs, sample.forward_input)
+        yield theirs, sample
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -72,6 +84,8 @@ def test_agrees_with_pytorch(name):
     compared = 0
     for theirs, sample in _samples(name):
         ours = call(getattr(rushlight.nn, name), sample.constructor_input, translated).eval()
+        if name.startswith("Lazy"):
+            call(ours, sample.forward_input, translated)
         assert repr(ours) == repr(theirs).replace("NonDynamicallyQuantizable", "")
         assert list(ours.state_dict()) == list(theirs.state_dict())
         for parameter in theirs.parameters():
@@ -82,6 +96,35 @@ def test_agrees_with_pytorch(name):
         same(actual, expected, rtol=2e-5, atol=2e-5)
         compared += sum(each.numel() for each in driver.tensors_in(expected))
     assert compared
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", LAYERS)
+def test_gradients_and_statistics_in_training_agree_with_pytorch(name):
+    def trained(layer, given, prepare):
+        for part in layer.train().modules():  # The random streams differ.
+            if type(part).__name__ == "Dropout":
+                part.p = 0.0
+            elif isinstance(vars(part).get("dropout"), float):
+                part.dropout = 0.0
+        args, kwargs = prepare(given.args), prepare(given.kwargs)
+        first, sources = tree_leaves([args, kwargs])[0], list(layer.parameters())
+        if first.is_floating_point():
+            sources.append(first.requires_grad_())
+        results = tree_leaves(layer(*args, **kwargs))
+        results = [each for each in results if getattr(each, "requires_grad", False)]
+        sum(each.sin().sum() for each in results).backward()
+        return [each.grad for each in sources if each.requires_grad], list(layer.buffers())
+
+    samples = all_samples(name, torch.float64, training=True)
+    for sample in samples[:: -(-len(samples) // 4)]:
+        theirs = call(getattr(torch.nn, name), sample.constructor_input).double()
+        if name.startswith("Lazy"):
+            call(theirs, sample.forward_input)
+        ours = call(getattr(rushlight.nn, name), sample.constructor_input, translated).double()
+        ours.load_state_dict(convert(theirs.state_dict(), {}))
+        expected = trained(theirs, sample.forward_input, copy.deepcopy)
+        same(trained(ours, sample.forward_input, translated), expected)
 
 
 def test_no_layer_with_samples_is_left_out():

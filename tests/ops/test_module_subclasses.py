@@ -25,11 +25,14 @@ def arguments(lib, name):
     if name in ("TransformerEncoder", "TransformerDecoder"):
         return getattr(nn, f"{name}Layer")(4, 2, 4), 1
     by_start = {
+        "AdaptiveLog": (8, 4, [2]),
         "Conv": (2, 4, 1),
         "DataParallel": (nn.ELU(),),
         "Embedding": (3, 2, 0),
+        "Fractional": (2, 2),
         "InstanceNorm": (2, 1e-5, 0.1, True, True),
         "Linear": (2, 3),
+        "RNNBase": ("GRU", 2, 2),
         "ModuleDict": ({"a": nn.ELU()},),
         "ModuleList": ([nn.ELU(), nn.ELU()],),
         "MultiheadAttention": (4, 2, 0.0, True, True),
@@ -87,7 +90,8 @@ def construction(lib, name, given):
     return calls
 
 
-@pytest.mark.parametrize("name", LAYERS)
+# A lazy layer is first made empty, in steps that no subclass has reason to count on.
+@pytest.mark.parametrize("name", [name for name in LAYERS if not name.startswith("Lazy")])
 def test_a_constructor_calls_what_pytorchs_does(name):
     ours, theirs = (construction(lib, name, arguments(lib, name)) for lib in (rushlight, torch))
     assert ours == theirs

@@ -82,7 +82,7 @@ def test_a_subclass_may_override_each_block(kind, norm_first):
 def test_a_subclass_may_initialise_a_transformer():
     class Blank(nn.Transformer):
         def _reset_parameters(self):
-            self.encoder.norm.weight.zero_()
+            nn.init.zeros_(self.encoder.norm.weight)
 
     assert not Blank(4, 2, 1, 1, 4).encoder.norm.weight.any()
 

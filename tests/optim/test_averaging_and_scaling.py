@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import rushlight
-from optim.twins import LIBRARIES, agree, given, through_a_file
+from twins import LIBRARIES, agree, given, through_a_file
 
 AVERAGES = {
     "default": lambda swa: {},

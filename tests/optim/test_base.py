@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import rushlight
-from optim.twins import LIBRARIES, agree, given
 from support import run_python
+from twins import LIBRARIES, agree, given
 
 
 def base_module(library):

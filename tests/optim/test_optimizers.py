@@ -12,8 +12,8 @@ import torch
 
 import rushlight
 from opinfo import driver
-from optim.twins import LIBRARIES, agree, alike, given, through_a_file
 from support import same, to_torch
+from twins import LIBRARIES, agree, alike, given, through_a_file
 
 ELEMENTWISE = [
     "ASGD",

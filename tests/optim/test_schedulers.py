@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import rushlight
-from optim.twins import LIBRARIES, agree, alike, through_a_file
+from twins import LIBRARIES, agree, alike, through_a_file
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

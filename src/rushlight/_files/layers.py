@@ -39,7 +39,7 @@ def _derived(module: Module) -> dict[str, Any]:
 
 
 def for_pytorch(module: Module, state: dict[str, Any]) -> dict[str, Any]:
-    unused = {name: OrderedDict[int, Any]() for name in _STATE_HOOKS}
+    unused: dict[str, Any] = {name: OrderedDict() for name in _STATE_HOOKS}
     hooks = {name: OrderedDict(state.get(name, {})) for name in HOOK_TABLES}
     return {"_is_full_backward_hook": None} | unused | _derived(module) | state | hooks
 

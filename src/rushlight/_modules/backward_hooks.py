@@ -8,6 +8,9 @@ from typing import Any
 
 from .._autograd.function import Function
 from .._autograd.modes import is_grad_enabled
+from .._core.device import Device
+from .._core.spec import Spec
+from .._ops.creation import zeros
 from .._prims import warn
 from .._tensor import Tensor
 from .global_hooks import Hook
@@ -68,17 +71,25 @@ def _through(hooks: Sequence[Hook], module: object, grads: Grads, *others: Grads
     return grads
 
 
+def _or_zeros(grad: Tensor | None, like: tuple[Spec, Device] | None) -> Tensor | None:
+    if grad is not None or like is None:
+        return grad
+    return zeros(like[0].shape, dtype=like[0].dtype, device=like[1])
+
+
 class BackwardWatch:
     """The full backward hooks and pre-hooks of one call."""
 
     def __init__(self, module: object, pre_hooks: Sequence[Hook], hooks: Sequence[Hook]) -> None:
         self._module, self._pre_hooks, self._hooks = module, pre_hooks, hooks
-        self._inputs, self._has_input_grads = 0, False
+        self._inputs: list[tuple[Spec, Device] | None] = []
+        self._has_input_grads = False
         self._grad_outputs: Grads | None = None
 
     def inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         watched = _watched(args, self._at_inputs)
-        self._inputs, self._has_input_grads = len(args), watched is not None
+        self._inputs = [(a._spec, a.device) if isinstance(a, Tensor) else None for a in args]
+        self._has_input_grads = watched is not None
         return args if watched is None else watched
 
     def outputs(self, result: Any) -> Any:
@@ -92,14 +103,16 @@ class BackwardWatch:
         grads = _through(self._pre_hooks, self._module, grads)
         if self._has_input_grads:
             self._grad_outputs = grads
-        elif any(g is not None for g in self._hooked((None,) * self._inputs, grads)):
+        elif any(g is not None for g in self._hooked((None,) * len(self._inputs), grads)):
             raise RuntimeError("no input needs a gradient, so a backward hook may give it none")
         return grads
 
     def _at_inputs(self, grads: Grads) -> Grads:
         """A second derivative may come here without passing the outputs."""
         grad_outputs, self._grad_outputs = self._grad_outputs, None
-        return grads if grad_outputs is None else self._hooked(grads, grad_outputs)
+        if grad_outputs is None:
+            return grads
+        return self._hooked(tuple(map(_or_zeros, grads, self._inputs)), grad_outputs)
 
     def _hooked(self, grad_inputs: Grads, grad_outputs: Grads) -> Grads:
         return _through(self._hooks, self._module, grad_inputs, grad_outputs)
@@ -110,6 +123,11 @@ def watch_last_op(module: object, hooks: Sequence[Hook], result: Any) -> None:
     while not isinstance(result, Tensor):
         members = result.values() if isinstance(result, Mapping) else result
         result = next(each for each in members if isinstance(each, Tensor | Mapping | tuple | list))
+    output = result.output_nr
+
+    def call(hook: Hook, grad_inputs: Grads, grad_outputs: Grads) -> Any:
+        return hook(module, grad_inputs, grad_outputs[output : output + 1])
+
     if (node := result.grad_fn) is not None:
         for hook in hooks:
-            node.register_hook(functools.partial(hook, module))
+            node.register_hook(functools.partial(call, hook))

@@ -132,10 +132,11 @@ class EmbeddingBag(_Table):
         device: DeviceLike = None,
         dtype: DType | None = None,
     ) -> None:
-        self.max_norm, self.norm_type, self.mode = max_norm, norm_type, mode
+        self.max_norm, self.norm_type = max_norm, norm_type
         self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
-        self.include_last_offset, shape = include_last_offset, (num_embeddings, embedding_dim)
+        shape = num_embeddings, embedding_dim
         super().__init__(shape, padding_idx, _weight, False, device=device, dtype=dtype)
+        self.mode, self.include_last_offset = mode, include_last_offset
 
     @classmethod
     def from_pretrained(

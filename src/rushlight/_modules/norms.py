@@ -356,13 +356,7 @@ class InstanceNorm3d(_InstanceNorm):
     _ranks_ = (4, 5)
 
 
-class LocalResponseNorm(Module):
-    """Applies `functional.local_response_norm`.
-
-    >>> rushlight.nn.LocalResponseNorm(1, 1, 1)(rushlight.full((1, 1, 1), 2.0))
-    tensor([[[0.4000]]])
-    """
-
+class _ResponseNorm(Module):
     _shown_ = ("alpha", "beta", "k")
 
     def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
@@ -379,7 +373,15 @@ class LocalResponseNorm(Module):
         return f"{self.size}, {super().extra_repr()}"
 
 
-class CrossMapLRN2d(LocalResponseNorm):
+class LocalResponseNorm(_ResponseNorm):
+    """Applies `functional.local_response_norm`.
+
+    >>> rushlight.nn.LocalResponseNorm(1, 1, 1)(rushlight.full((1, 1, 1), 2.0))
+    tensor([[[0.4000]]])
+    """
+
+
+class CrossMapLRN2d(_ResponseNorm):
     """`LocalResponseNorm`, under the name that it once had for images.
 
     >>> rushlight.nn.CrossMapLRN2d(1, 1, 1)(rushlight.full((1, 1, 1, 1), 2.0))

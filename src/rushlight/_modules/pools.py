@@ -11,7 +11,7 @@ from .module import Module
 from .settings import repeated
 
 
-class _AvgPool(Module):
+class _AvgPoolNd(Module):
     _shown_ = ("kernel_size", "stride", "padding")
 
     def __init__(
@@ -33,7 +33,7 @@ class _AvgPool(Module):
         return function(input, *window, self.ceil_mode, self.count_include_pad, *rest)
 
 
-class AvgPool1d(_AvgPool):
+class AvgPool1d(_AvgPoolNd):
     """Applies `functional.avg_pool1d`.
 
     >>> rushlight.nn.AvgPool1d(2)(rushlight.arange(4.0).view(1, 4))
@@ -56,7 +56,7 @@ class AvgPool1d(_AvgPool):
         return self._pool_(pooling.avg_pool1d, input)
 
 
-class AvgPool2d(_AvgPool):
+class AvgPool2d(_AvgPoolNd):
     """Applies `functional.avg_pool2d`.
 
     >>> rushlight.nn.AvgPool2d(2)(rushlight.arange(4.0).view(1, 2, 2))
@@ -67,7 +67,7 @@ class AvgPool2d(_AvgPool):
         return self._pool_(pooling.avg_pool2d, input, self.divisor_override)
 
 
-class AvgPool3d(_AvgPool):
+class AvgPool3d(_AvgPoolNd):
     """Applies `functional.avg_pool3d`.
 
     >>> rushlight.nn.AvgPool3d(2)(rushlight.arange(8.0).view(1, 2, 2, 2))
@@ -78,7 +78,7 @@ class AvgPool3d(_AvgPool):
         return self._pool_(pooling.avg_pool3d, input, self.divisor_override)
 
 
-class _MaxPool(Module):
+class _MaxPoolNd(Module):
     _function_: Callable[..., pooling.Maxima]
     _shown_ = ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
 
@@ -101,7 +101,7 @@ class _MaxPool(Module):
         return self._function_(input, *window, self.ceil_mode, self.return_indices)
 
 
-class MaxPool1d(_MaxPool):
+class MaxPool1d(_MaxPoolNd):
     """Applies `functional.max_pool1d`.
 
     >>> rushlight.nn.MaxPool1d(2)(rushlight.arange(2.0).view(1, 2))
@@ -111,7 +111,7 @@ class MaxPool1d(_MaxPool):
     _function_ = staticmethod(pooling.max_pool1d)
 
 
-class MaxPool2d(_MaxPool):
+class MaxPool2d(_MaxPoolNd):
     """Applies `functional.max_pool2d`.
 
     >>> rushlight.nn.MaxPool2d(2)(rushlight.arange(4.0).view(1, 2, 2))
@@ -121,7 +121,7 @@ class MaxPool2d(_MaxPool):
     _function_ = staticmethod(pooling.max_pool2d)
 
 
-class MaxPool3d(_MaxPool):
+class MaxPool3d(_MaxPoolNd):
     """Applies `functional.max_pool3d`.
 
     >>> rushlight.nn.MaxPool3d(2)(rushlight.arange(8.0).view(1, 2, 2, 2))
@@ -131,7 +131,7 @@ class MaxPool3d(_MaxPool):
     _function_ = staticmethod(pooling.max_pool3d)
 
 
-class _AdaptiveAvgPool(Module):
+class _AdaptiveAvgPoolNd(Module):
     _function_: Callable[..., Tensor]
     _shown_ = ("output_size",)
 
@@ -143,7 +143,7 @@ class _AdaptiveAvgPool(Module):
         return self._function_(input, self.output_size)
 
 
-class AdaptiveAvgPool1d(_AdaptiveAvgPool):
+class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd):
     """Applies `functional.adaptive_avg_pool1d`.
 
     >>> rushlight.nn.AdaptiveAvgPool1d(1)(rushlight.arange(2.0).view(1, 2))
@@ -153,7 +153,7 @@ class AdaptiveAvgPool1d(_AdaptiveAvgPool):
     _function_ = staticmethod(pooling.adaptive_avg_pool1d)
 
 
-class AdaptiveAvgPool2d(_AdaptiveAvgPool):
+class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
     """Applies `functional.adaptive_avg_pool2d`.
 
     >>> rushlight.nn.AdaptiveAvgPool2d(1)(rushlight.arange(4.0).view(1, 2, 2))
@@ -163,7 +163,7 @@ class AdaptiveAvgPool2d(_AdaptiveAvgPool):
     _function_ = staticmethod(pooling.adaptive_avg_pool2d)
 
 
-class AdaptiveAvgPool3d(_AdaptiveAvgPool):
+class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd):
     """Applies `functional.adaptive_avg_pool3d`.
 
     >>> rushlight.nn.AdaptiveAvgPool3d(1)(rushlight.arange(8.0).view(1, 2, 2, 2))
@@ -173,7 +173,7 @@ class AdaptiveAvgPool3d(_AdaptiveAvgPool):
     _function_ = staticmethod(pooling.adaptive_avg_pool3d)
 
 
-class _AdaptiveMaxPool(Module):
+class _AdaptiveMaxPoolNd(Module):
     _function_: Callable[..., pooling.Maxima]
     _shown_ = ("output_size",)
 
@@ -186,7 +186,7 @@ class _AdaptiveMaxPool(Module):
         return self._function_(input, self.output_size, self.return_indices)
 
 
-class AdaptiveMaxPool1d(_AdaptiveMaxPool):
+class AdaptiveMaxPool1d(_AdaptiveMaxPoolNd):
     """Applies `functional.adaptive_max_pool1d`.
 
     >>> rushlight.nn.AdaptiveMaxPool1d(1)(rushlight.arange(2.0).view(1, 2))
@@ -196,7 +196,7 @@ class AdaptiveMaxPool1d(_AdaptiveMaxPool):
     _function_ = staticmethod(pooling.adaptive_max_pool1d)
 
 
-class AdaptiveMaxPool2d(_AdaptiveMaxPool):
+class AdaptiveMaxPool2d(_AdaptiveMaxPoolNd):
     """Applies `functional.adaptive_max_pool2d`.
 
     >>> rushlight.nn.AdaptiveMaxPool2d(1)(rushlight.arange(4.0).view(1, 2, 2))
@@ -206,7 +206,7 @@ class AdaptiveMaxPool2d(_AdaptiveMaxPool):
     _function_ = staticmethod(pooling.adaptive_max_pool2d)
 
 
-class AdaptiveMaxPool3d(_AdaptiveMaxPool):
+class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
     """Applies `functional.adaptive_max_pool3d`.
 
     >>> rushlight.nn.AdaptiveMaxPool3d(1)(rushlight.arange(8.0).view(1, 2, 2, 2))

@@ -24,7 +24,7 @@ class Identity(Module):
         return input
 
 
-class _Dropout(Module):
+class _DropoutNd(Module):
     _shown_ = ("p", "inplace")
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
@@ -33,7 +33,7 @@ class _Dropout(Module):
         self.p, self.inplace = p, inplace
 
 
-class Dropout(_Dropout):
+class Dropout(_DropoutNd):
     """Applies `functional.dropout` while the module is training.
 
     >>> rushlight.nn.Dropout(1.0)(rushlight.ones(2))
@@ -44,7 +44,7 @@ class Dropout(_Dropout):
         return dropping.dropout(input, self.p, self.training, self.inplace)
 
 
-class Dropout1d(_Dropout):
+class Dropout1d(_DropoutNd):
     """Applies `functional.dropout1d` while the module is training.
 
     >>> rushlight.nn.Dropout1d(1.0)(rushlight.ones(2, 2, 2)).any()
@@ -55,7 +55,7 @@ class Dropout1d(_Dropout):
         return dropping.dropout1d(input, self.p, self.training, self.inplace)
 
 
-class Dropout2d(_Dropout):
+class Dropout2d(_DropoutNd):
     """Applies `functional.dropout2d` while the module is training.
 
     >>> rushlight.nn.Dropout2d(1.0)(rushlight.ones(2, 2, 2, 2)).any()
@@ -66,7 +66,7 @@ class Dropout2d(_Dropout):
         return dropping.dropout2d(input, self.p, self.training, self.inplace)
 
 
-class Dropout3d(_Dropout):
+class Dropout3d(_DropoutNd):
     """Applies `functional.dropout3d` while the module is training.
 
     >>> rushlight.nn.Dropout3d(1.0)(rushlight.ones(2, 2, 2, 2, 2)).any()
@@ -77,7 +77,7 @@ class Dropout3d(_Dropout):
         return dropping.dropout3d(input, self.p, self.training, self.inplace)
 
 
-class AlphaDropout(_Dropout):
+class AlphaDropout(_DropoutNd):
     """Applies `functional.alpha_dropout` while the module is training.
 
     >>> rushlight.nn.AlphaDropout().eval()(rushlight.ones(2))
@@ -88,7 +88,7 @@ class AlphaDropout(_Dropout):
         return dropping.alpha_dropout(input, self.p, self.training)
 
 
-class FeatureAlphaDropout(_Dropout):
+class FeatureAlphaDropout(_DropoutNd):
     """Applies `functional.feature_alpha_dropout` while the module is training.
 
     >>> rushlight.nn.FeatureAlphaDropout()(rushlight.ones(1, 1, 9)).unique().numel()

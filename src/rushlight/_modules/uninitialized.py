@@ -6,14 +6,15 @@ from typing import Any, NoReturn, Self
 
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
-from .._dispatch.overrides import SUBCLASSES, ignoring
+from .._dispatch.overrides import disabled
 from .._ops.creation import empty
 from .._ops.nn.common import Sizes
 from .._tensor import Tensor
 from .parameter import Parameter
 
-_CONVERSIONS = "bfloat16 char copy_ cpu cuda double float half int long new_empty short to"
-_ALLOWED = frozenset([*_CONVERSIONS.split(), "detach", "empty_like", "get_device", "size"])
+_CONVERSIONS = {"bfloat16", "cpu", "cuda", "double", "empty_like", "float", "half", "to"}
+_HARMLESS = "__get__ __set__ detach dim is_complex is_floating_point new_empty requires_grad_ size"
+_ALLOWED = _CONVERSIONS.union(_HARMLESS.split())
 
 
 def _refuse(action: str) -> NoReturn:
@@ -39,8 +40,10 @@ class UninitializedTensorMixin:
     ) -> Any:
         if func.__name__ not in _ALLOWED:
             _refuse(func.__name__)
-        with ignoring(SUBCLASSES):
-            return func(*args, **(kwargs or {}))
+        result = disabled(func, types, args, kwargs)
+        if func.__name__ in _CONVERSIONS and not is_lazy(result):  # A module keeps a buffer's.
+            return Tensor._make_subclass(cls, result)  # type: ignore[type-var]
+        return result
 
     def materialize(self: Any, shape: Sizes, device: DeviceLike = None, dtype: Any = None) -> None:
         """Become an ordinary parameter or buffer of this shape, whose elements are yet to be set.
@@ -112,7 +115,7 @@ class UninitializedBuffer(UninitializedTensorMixin, Tensor):  # type: ignore[mis
     """
 
     cls_to_become = Tensor
-    persistent: bool
+    persistent = True
 
     def __new__(
         cls,

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._autograd.modes import no_grad
+from .._controls.cuda.devices import is_available
 from .._core import dtypes
 from .._core.device import Device
 from .._dispatch import op
 from .._ops.creation import full
-from .._ops.cuda.devices import is_available
 from .._ops.precision import rounded
 from .._prims import make_ready, warn
 from .._tensor import Tensor

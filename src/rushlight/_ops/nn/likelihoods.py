@@ -9,7 +9,8 @@ from ..._dispatch import op
 from ..._prims import Tensor, check_none, detached, result_type
 from ..precision import widen
 from .layers import linear
-from .losses import cross_entropy, reduced, reduction_named
+from .losses import _reduced as reduced
+from .losses import cross_entropy, reduction_named
 
 
 @op

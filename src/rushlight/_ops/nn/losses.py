@@ -32,7 +32,7 @@ def reduction_named(name: str, size_average: bool | None = None, reduce: bool | 
     return name
 
 
-def reduced(losses: Tensor, reduction: str, dtype: DType, weights: Tensor | None = None) -> Tensor:
+def _reduced(losses: Tensor, reduction: str, dtype: DType, weights: Tensor | None = None) -> Tensor:
     """Reduce the losses. The mean divides by the sum of `weights`, which they already include."""
     if reduction == "mean":
         losses = losses.mean() if weights is None else losses.sum() / widen(weights).sum()
@@ -75,7 +75,7 @@ def l1_loss(
     """
     reduction = reduction_named(reduction, size_average, reduce)
     difference, dtype = _difference(input, target, weight)
-    return reduced(_weighted(difference.abs(), weight), reduction, dtype.to_real(), weight)
+    return _reduced(_weighted(difference.abs(), weight), reduction, dtype.to_real(), weight)
 
 
 @op
@@ -95,7 +95,7 @@ def mse_loss(
     reduction = reduction_named(reduction, size_average, reduce)
     difference, dtype = _difference(input, target, weight)
     check_floating(difference._spec.dtype)
-    return reduced(_weighted(difference * difference, weight), reduction, dtype, weight)
+    return _reduced(_weighted(difference * difference, weight), reduction, dtype, weight)
 
 
 def _smoothed(difference: Tensor, beta: float) -> Tensor:
@@ -121,7 +121,7 @@ def smooth_l1_loss(
     if beta < 0:
         raise RuntimeError(f"beta is {beta}, but it must not be negative")
     difference, dtype = _difference(input, target, None)
-    return reduced(
+    return _reduced(
         _smoothed(difference, beta), reduction_named(reduction, size_average, reduce), dtype
     )
 
@@ -143,7 +143,7 @@ def huber_loss(
         raise RuntimeError(f"delta is {delta}, but it must be positive")
     difference, dtype = _difference(input, target, weight)
     losses = _weighted(_smoothed(difference, delta) * delta, weight)
-    return reduced(losses, reduction_named(reduction), dtype)
+    return _reduced(losses, reduction_named(reduction), dtype)
 
 
 def _check_same_shape(input: Tensor, target: Tensor) -> None:
@@ -182,7 +182,7 @@ def binary_cross_entropy(
     p, q = widen(input), widen(target)
     losses = (q - 1) * (-p).log1p().clamp(min=-100) - q * p.log().clamp(min=-100)
     weight = None if weight is None else broadcast(weight, losses._spec.shape)
-    return reduced(_weighted(losses, weight), reduction, dtype)
+    return _reduced(_weighted(losses, weight), reduction, dtype)
 
 
 @op
@@ -211,7 +211,7 @@ def binary_cross_entropy_with_logits(
             f"weight and pos_weight must broadcast to the input's shape {list(input.shape)}, but "
             f"they enlarge it to {list(losses.shape)}"
         )
-    return reduced(losses, reduction, dtype)
+    return _reduced(losses, reduction, dtype)
 
 
 def _class_dim(input: Tensor, weight: Tensor | None) -> int:
@@ -267,7 +267,7 @@ def nll_loss(
     reduction, dim = reduction_named(reduction, size_average, reduce), _class_dim(input, weight)
     scores, weights, counts = _pick_targets(input, dim, target, weight, ignore_index)
     losses = (-scores * weights).where(counts, 0).squeeze(dim).contiguous()
-    return reduced(losses, reduction, input._spec.dtype, weights)
+    return _reduced(losses, reduction, input._spec.dtype, weights)
 
 
 def _surprise(logits: Tensor, dim: int) -> Callable[[Tensor], Tensor]:
@@ -313,13 +313,13 @@ def cross_entropy(
         losses = total(_weighted(surprise(logits) * mixed, by_class), (dim,))
         if reduction == "mean" and not input._spec.numel:
             losses = losses.new_empty(0)  # A mean over no classes is NaN too.
-        return reduced(losses, reduction, promotion.promote_types(dtype, target.dtype))
+        return _reduced(losses, reduction, promotion.promote_types(dtype, target.dtype))
     scores, weights, counts = _pick_targets(input, dim, target, weight, ignore_index)
     losses = surprise(scores) * weights
     if smoothing:
         spread = total(_weighted(surprise(logits), by_class), (dim,), True)
         losses = losses * (1 - smoothing) + spread * share
-    loss = reduced(losses.where(counts, 0).squeeze(dim).contiguous(), reduction, dtype, weights)
+    loss = _reduced(losses.where(counts, 0).squeeze(dim).contiguous(), reduction, dtype, weights)
     return loss * math.nan if smoothing and not input.size(dim) else loss  # No class can share it.
 
 
@@ -350,4 +350,4 @@ def kl_div(
     )
     if by_batch and input.ndim:
         return cast(losses.sum() / input.shape[0], dtype)
-    return reduced(losses, reduction, dtype)
+    return _reduced(losses, reduction, dtype)

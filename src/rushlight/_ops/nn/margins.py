@@ -12,7 +12,8 @@ from ..precision import widen
 from .activations import logsigmoid
 from .common import check_operand_dtypes
 from .layers import check_classes
-from .losses import reduced, reduction_named
+from .losses import _reduced as reduced
+from .losses import reduction_named
 from .normalization import pairwise_distance
 
 _LEAST_SQUARE = 1e-12
@@ -42,7 +43,7 @@ def margin_ranking_loss(
     """
     reduction = reduction_named(reduction, size_average, reduce)
     _check_same_rank(input1, input2, target)
-    losses = (margin - widen(target) * (widen(input1) - widen(input2))).clamp(min=0)
+    losses = (-widen(target) * (widen(input1) - widen(input2)) + margin).clamp(min=0)
     return reduced(losses, reduction, result_type(input1, input2, target, margin))
 
 

@@ -1,5 +1,6 @@
 """The classifier that spends less on rare classes."""
 
-from ..._modules.likelihood_criteria import AdaptiveLogSoftmaxWithLoss, _ASMoutput
+from ..._modules.likelihood_criteria import AdaptiveLogSoftmaxWithLoss
+from ..._modules.likelihood_criteria import _ASMoutput as _ASMoutput
 
-__all__ = ["AdaptiveLogSoftmaxWithLoss", "_ASMoutput"]
+__all__ = ["AdaptiveLogSoftmaxWithLoss"]

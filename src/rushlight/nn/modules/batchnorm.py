@@ -1,14 +1,10 @@
 """The batch norms, with the base classes by which programs recognise them."""
 
-from ..._modules.lazy import LazyBatchNorm1d, LazyBatchNorm2d, LazyBatchNorm3d, _LazyNormBase
-from ..._modules.norms import (
-    BatchNorm1d,
-    BatchNorm2d,
-    BatchNorm3d,
-    SyncBatchNorm,
-    _BatchNorm,
-    _NormBase,
-)
+from ..._modules.lazy import LazyBatchNorm1d, LazyBatchNorm2d, LazyBatchNorm3d
+from ..._modules.lazy import _LazyNormBase as _LazyNormBase
+from ..._modules.norms import BatchNorm1d, BatchNorm2d, BatchNorm3d, SyncBatchNorm
+from ..._modules.norms import _BatchNorm as _BatchNorm
+from ..._modules.norms import _NormBase as _NormBase
 
 __all__ = [
     "BatchNorm1d",
@@ -18,7 +14,4 @@ __all__ = [
     "LazyBatchNorm2d",
     "LazyBatchNorm3d",
     "SyncBatchNorm",
-    "_BatchNorm",
-    "_LazyNormBase",
-    "_NormBase",
 ]

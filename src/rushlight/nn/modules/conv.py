@@ -7,9 +7,9 @@ from ..._modules.convolutions import (
     ConvTranspose1d,
     ConvTranspose2d,
     ConvTranspose3d,
-    _ConvNd,
-    _ConvTransposeNd,
 )
+from ..._modules.convolutions import _ConvNd as _ConvNd
+from ..._modules.convolutions import _ConvTransposeNd as _ConvTransposeNd
 from ..._modules.lazy import (
     LazyConv1d,
     LazyConv2d,
@@ -17,8 +17,8 @@ from ..._modules.lazy import (
     LazyConvTranspose1d,
     LazyConvTranspose2d,
     LazyConvTranspose3d,
-    _LazyConvXdMixin,
 )
+from ..._modules.lazy import _LazyConvXdMixin as _LazyConvXdMixin
 
 __all__ = [
     "Conv1d",
@@ -33,7 +33,4 @@ __all__ = [
     "LazyConvTranspose1d",
     "LazyConvTranspose2d",
     "LazyConvTranspose3d",
-    "_ConvNd",
-    "_ConvTransposeNd",
-    "_LazyConvXdMixin",
 ]

@@ -8,14 +8,6 @@ from ..._modules.stateless import (
     Dropout3d,
     FeatureAlphaDropout,
 )
-from ..._modules.stateless import _Dropout as _DropoutNd
+from ..._modules.stateless import _DropoutNd as _DropoutNd
 
-__all__ = [
-    "AlphaDropout",
-    "Dropout",
-    "Dropout1d",
-    "Dropout2d",
-    "Dropout3d",
-    "FeatureAlphaDropout",
-    "_DropoutNd",
-]
+__all__ = ["AlphaDropout", "Dropout", "Dropout1d", "Dropout2d", "Dropout3d", "FeatureAlphaDropout"]

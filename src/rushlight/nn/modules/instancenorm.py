@@ -1,7 +1,8 @@
 """The instance norms."""
 
 from ..._modules.lazy import LazyInstanceNorm1d, LazyInstanceNorm2d, LazyInstanceNorm3d
-from ..._modules.norms import InstanceNorm1d, InstanceNorm2d, InstanceNorm3d, _InstanceNorm
+from ..._modules.norms import InstanceNorm1d, InstanceNorm2d, InstanceNorm3d
+from ..._modules.norms import _InstanceNorm as _InstanceNorm
 
 __all__ = [
     "InstanceNorm1d",
@@ -10,5 +11,4 @@ __all__ = [
     "LazyInstanceNorm1d",
     "LazyInstanceNorm2d",
     "LazyInstanceNorm3d",
-    "_InstanceNorm",
 ]

@@ -11,9 +11,9 @@ from ..._modules.criteria import (
     NLLLoss,
     NLLLoss2d,
     SmoothL1Loss,
-    _Loss,
-    _WeightedLoss,
 )
+from ..._modules.criteria import _Loss as _Loss
+from ..._modules.criteria import _WeightedLoss as _WeightedLoss
 from ..._modules.likelihood_criteria import (
     CTCLoss,
     GaussianNLLLoss,
@@ -56,6 +56,4 @@ __all__ = [
     "SoftMarginLoss",
     "TripletMarginLoss",
     "TripletMarginWithDistanceLoss",
-    "_Loss",
-    "_WeightedLoss",
 ]

@@ -14,10 +14,10 @@ from ..._modules.pools import (
     MaxPool2d,
     MaxPool3d,
 )
-from ..._modules.pools import _AdaptiveAvgPool as _AdaptiveAvgPoolNd
-from ..._modules.pools import _AdaptiveMaxPool as _AdaptiveMaxPoolNd
-from ..._modules.pools import _AvgPool as _AvgPoolNd
-from ..._modules.pools import _MaxPool as _MaxPoolNd
+from ..._modules.pools import _AdaptiveAvgPoolNd as _AdaptiveAvgPoolNd
+from ..._modules.pools import _AdaptiveMaxPoolNd as _AdaptiveMaxPoolNd
+from ..._modules.pools import _AvgPoolNd as _AvgPoolNd
+from ..._modules.pools import _MaxPoolNd as _MaxPoolNd
 from ..._modules.rarer_pools import (
     FractionalMaxPool2d,
     FractionalMaxPool3d,
@@ -50,8 +50,4 @@ __all__ = [
     "MaxUnpool1d",
     "MaxUnpool2d",
     "MaxUnpool3d",
-    "_AdaptiveAvgPoolNd",
-    "_AdaptiveMaxPoolNd",
-    "_AvgPoolNd",
-    "_MaxPoolNd",
 ]
