@@ -10,7 +10,7 @@ from multiprocessing.process import BaseProcess
 from multiprocessing.util import Finalize
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
-from .._ops.cuda import devices
+from .._controls.cuda import devices
 from .._prims import warn
 from .collation import pin_memory
 from .crew import Crew, Member
