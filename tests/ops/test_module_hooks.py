@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 import rushlight
-from twins import LIBRARIES, agree
+from twins import LIBRARIES, agree, alike
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -78,7 +78,7 @@ def test_the_older_hook_guides_a_relu():
         layer(x * 2).backward(lib.tensor([1.0, -1.0, 1.0]))
         return calls, x.grad
 
-    agree(program)
+    alike(*map(program, LIBRARIES))
 
 
 @pytest.mark.parametrize("lib", LIBRARIES)

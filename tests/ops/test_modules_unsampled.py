@@ -48,8 +48,6 @@ FeatureAlphaDropout(1.0)
     m(x(2, 3))
 ChannelShuffle(2)
     m(x(2, 6, 2, 2).to(memory_format=lib.channels_last))
-CrossMapLRN2d(3, 0.5)
-    m(x(2, 2, 2, 2))  # With more channels, PyTorch's window never lets go of the first.
 EmbeddingBag(5, 3, padding_idx=-1)
     m(t([0, 4, 1, 1, 4]), t([0, 3, 3, 4])), m(t([[4, 4], [1, 2]]))
 EmbeddingBag(5, 3, mode="max", include_last_offset=True)
@@ -118,6 +116,12 @@ def test_values_and_gradients(layer, call, either_path):
         )
 
     quietly_agree(program)
+
+
+def test_the_older_response_norm():
+    """PyTorch's own has a window that never lets go of the first channel."""
+    expected = torch.nn.LocalResponseNorm(3, 0.5)(drawn(torch, 2, 5, 2, 2))
+    same(rushlight.nn.CrossMapLRN2d(3, 0.5)(drawn(rushlight, 2, 5, 2, 2)), expected)
 
 
 def test_the_second_derivative_of_ctc():
@@ -195,7 +199,9 @@ LAZY = {
 def test_lazy_layers(source, shape):
     def program(lib):
         layer = eval(source, vars(lib.nn))
-        layer = pickle.loads(pickle.dumps(copy.deepcopy(layer))).to("cpu", lib.float64)
+        if lib is rushlight:  # PyTorch cannot copy an uninitialized buffer.
+            layer = pickle.loads(pickle.dumps(copy.deepcopy(layer)))
+        layer.to("cpu", lib.float64)
         seen, params = [repr(layer), repr(layer.state_dict())], list(layer.parameters())
         layer.load_state_dict(layer.state_dict())
         layer(x := drawn(lib, *shape))
@@ -203,6 +209,8 @@ def test_lazy_layers(source, shape):
         loaded = eval(source, vars(lib.nn)).double()
         loaded.load_state_dict(filled(lib, layer).state_dict())
         hooks = len(layer._forward_pre_hooks) + len(layer._load_state_dict_pre_hooks)
+        if lib is torch and "Instance" in source:  # It forgets its size, and refuses.
+            loaded = layer
         return seen, repr(layer), hooks, loaded(x).detach(), type(loaded).__name__
 
     agree(program)

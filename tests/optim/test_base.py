@@ -165,6 +165,15 @@ def test_foreach(name):
             getattr(rushlight, name)([], *[[] for _ in arguments])
 
 
+def test_grouping_lists_by_type():
+    def program(library):
+        tensors = [library.ones(1), library.ones(2).double(), library.ones(3)]
+        lists = [tensors, [], [-each for each in tensors]]
+        return list(library.optim.Optimizer._group_tensors_by_device_and_dtype(lists, True).values())
+
+    agree(program)
+
+
 def test_under_the_name_torch():
     done = run_python("""
         import rushlight
@@ -172,6 +181,7 @@ def test_under_the_name_torch():
         import torch, torch.optim.lr_scheduler
         from torch.optim.adamw import AdamW
         from torch.optim.optimizer import Optimizer, required
+        from torch.utils._foreach_utils import _group_tensors_by_device_and_dtype
         from torch.cuda.amp import GradScaler
         print(issubclass(AdamW, Optimizer), torch._foreach_neg([torch.ones(1)]))
     """)

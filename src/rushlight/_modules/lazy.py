@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import Any
 
 from .._autograd.modes import no_grad
@@ -239,6 +240,8 @@ class LazyConvTranspose3d(_LazyTransposed, ConvTranspose3d):
 
 
 class _LazyNormBase(_Lazy):
+    _ranks_: Any = property(attrgetter("cls_to_become._ranks_"))
+
     def __init__(
         self: Any,
         eps: float = 1e-5,
@@ -255,10 +258,6 @@ class _LazyNormBase(_Lazy):
             self._postpone_(bias, device, dtype)
         for name in ("running_mean", "running_var") if track_running_stats else ():
             setattr(self, name, UninitializedBuffer(False, device, dtype))
-
-    @property
-    def _ranks_(self) -> Any:
-        return self.cls_to_become._ranks_
 
     def _shapes_(self: Any, input: Tensor) -> tuple[Sizes, Sizes]:
         self._check_input_dim(input)

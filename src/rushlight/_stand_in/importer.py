@@ -17,7 +17,8 @@ from .version import FOLLOWED_RELEASE, version_module
 _FOR_CHILDREN = os.path.join(os.path.dirname(__file__), "for_children")
 # The private modules that PyTorch's pickled tensors name.
 _INTERNALS = ("torch._tensor", "torch._utils", "torch.storage")
-_DATA_INTERNALS = "torch.utils.data._utils"  # Programs import from it as if it were public.
+# Programs import from these as if they were public.
+_AS_IF_PUBLIC = ("torch.utils.data._utils", "torch.utils._foreach_utils")
 
 
 def _our_name(name: str) -> str:
@@ -35,7 +36,7 @@ class _Importer:
         if name == "torch.version":
             return ModuleSpec(name, self)  # type: ignore[arg-type]
         ours = _our_name(name)
-        is_offered = is_public(name) or name in _INTERNALS or name.startswith(_DATA_INTERNALS)
+        is_offered = is_public(name) or name in _INTERNALS or name.startswith(_AS_IF_PUBLIC)
         if is_offered and (found := importlib.util.find_spec(ours)):
             return ModuleSpec(name, self, origin=found.origin, is_package=True)  # type: ignore[arg-type]
         # `importlib.util.find_spec` only asks, and expects None. An import deserves the reason.

@@ -75,3 +75,16 @@ _FUNCTIONS: dict[str, Any] = {
     "powsum": _power_sum,
 }
 FOREACH = {f"_foreach_{name}": _over_lists(name, each) for name, each in _FUNCTIONS.items()}
+
+
+def _group_tensors_by_device_and_dtype(
+    tensorlistlist: Sequence[Sequence[Any]], with_indices: bool = False
+) -> dict[tuple[Any, Any], tuple[list[list[Any]], list[int]]]:
+    """Cut some lists alike, by the first one's tensors, and perhaps note where each part was."""
+    places: dict[tuple[Any, Any], list[int]] = {}
+    for number, tensor in enumerate(tensorlistlist[0]):
+        places.setdefault((tensor.device, tensor.dtype), []).append(number)
+    return {
+        kind: ([[row[n] for n in own if row] for row in tensorlistlist], own * with_indices)
+        for kind, own in places.items()
+    }

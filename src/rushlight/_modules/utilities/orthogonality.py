@@ -23,7 +23,7 @@ def _identity(like: Tensor, rows: int, columns: int) -> Tensor:
 
 def _skew(tall: Tensor) -> Tensor:
     lower = pad(tall.tril(), (0, tall.size(-2) - tall.size(-1)))
-    return lower - lower.mH
+    return lower.sub(lower.mH)
 
 
 def _by_exponential(tall: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._autograd.modes import no_grad
+from ..._core import dtypes
 from ..._ops.creation import ones_like
 from ..._ops.random import rand
 from ..._tensor import Tensor
@@ -31,7 +32,7 @@ def _without_lowest(scores: Tensor, amount: Amount) -> Tensor:
     if count > size:
         raise ValueError(f"amount is {count}, but there are only {size} to prune")
     lowest = scores.reshape(-1).topk(int(count), largest=False).indices
-    return scores.new_ones(size, dtype=bool).index_fill_(0, lowest, False).view(scores.shape)
+    return scores.new_ones(size, dtype=dtypes.bool_).index_fill_(0, lowest, False).view(scores.shape)
 
 
 def method_for(module: Module, name: str) -> tuple[int, BasePruningMethod] | None:
@@ -188,11 +189,12 @@ class PruningContainer(BasePruningMethod):
 
     def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
         method: Any = self._pruning_methods[-1]
-        mask, left = default_mask.to(t.dtype, copy=True), [slice(None)] * t.ndim
+        mask = default_mask.to(t.dtype, copy=True)
+        left: list[Any] = [slice(None)] * t.ndim
         if method.PRUNING_TYPE == "unstructured":
-            left = [mask == 1]  # type: ignore[list-item]
+            left = [mask == 1]
         elif method.PRUNING_TYPE == "structured":
-            left[method.dim] = _by_slice(mask, method.dim).any(1)  # type: ignore[call-overload]
+            left[method.dim] = _by_slice(mask, method.dim).any(1)
         elif method.PRUNING_TYPE != "global":
             raise ValueError(f"PRUNING_TYPE cannot be {method.PRUNING_TYPE!r}")
         index = tuple(left)

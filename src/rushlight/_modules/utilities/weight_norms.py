@@ -41,7 +41,8 @@ class WeightNorm(Refresher):
         self.name, self.dim = name, -1 if dim is None else dim
 
     def compute_weight(self, module: Module) -> Tensor:
-        return _weight_norm(*self._parts_(module), self.dim)  # type: ignore[call-arg]
+        lengths, directions = self._parts_(module)
+        return _weight_norm(lengths, directions, self.dim)
 
     @staticmethod
     def apply(module: Module, name: str, dim: int | None) -> WeightNorm:

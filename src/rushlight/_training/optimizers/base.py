@@ -16,6 +16,7 @@ from ..._modules.gradients import clear_grads
 from ..._ops.naming import adopt_methods
 from ..._prims import make_ready, warn
 from ..._tensor import Tensor
+from ..foreach import _group_tensors_by_device_and_dtype
 from .hooks import Hooked, through_hooks
 
 Group = dict[str, Any]
@@ -184,6 +185,8 @@ class Optimizer(Hooked):
             state = self.state.get(param)
             members = state.values() if isinstance(state, dict) else ()
             make_ready(param, *[each for each in members if isinstance(each, Tensor)])
+
+    _group_tensors_by_device_and_dtype = staticmethod(_group_tensors_by_device_and_dtype)
 
     def _accelerator_graph_capture_health_check(self) -> None:
         """Subclasses call this before a step. No step is ever captured, so all is well."""

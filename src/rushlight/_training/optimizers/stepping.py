@@ -255,3 +255,5 @@ class _Stepped(Optimizer):
         for group, pairs in zip(self.param_groups, work, strict=True):
             update(group, pairs, self.state, is_recorded)
         return loss
+
+    step.__doc__ = Optimizer.step.__doc__
