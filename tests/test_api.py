@@ -3,10 +3,12 @@
 import importlib
 import inspect
 import pkgutil
+import sys
 from pathlib import Path
 
 import pytest
 import torch
+import torch.nn.utils.prune
 
 import rushlight
 from support import run_python
@@ -54,6 +56,8 @@ def test_promised_names_exist(holder):
 def test_every_public_name_is_promised_or_pytorchs(holder):
     thing = rushlight.Tensor if holder.endswith("Tensor") else importlib.import_module(holder)
     paths = [f"{holder}.{name}" for name in dir(thing) if not name.startswith("_")]
+    theirs = dir(sys.modules.get(holder.replace("rushlight", "torch")))  # Some are hidden.
+    paths = [path for path in paths if path.rpartition(".")[2] not in theirs]
     assert [path for path in paths if path not in PROMISED and not exists(torch, path)] == []
 
 

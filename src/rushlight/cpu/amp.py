@@ -1,5 +1,6 @@
-"""The older spelling of `autocast("cpu")`."""
+"""The older spellings of `autocast("cpu")` and `GradScaler("cpu")`."""
 
 from .._controls.autocast import CpuAutocast as autocast
+from .._training.scaling import CpuGradScaler as GradScaler
 
-__all__ = ["autocast"]
+__all__ = ["GradScaler", "autocast"]
