@@ -1,7 +1,6 @@
 """Shared by the tests: moving between the libraries, comparing, and counting."""
 
 import contextlib
-import dataclasses
 import os
 import subprocess
 import sys
@@ -13,6 +12,7 @@ import torch
 
 import rushlight
 from rushlight import _prims
+from rushlight._backends.events import observers
 from rushlight._core.settings import settings
 from rushlight._core.spec import spec_of
 from rushlight._schedule import resizing
@@ -115,6 +115,23 @@ def counting():
     before, grown = rushlight.stats(), {}
     yield grown
     grown.update({name: count - before[name] for name, count in rushlight.stats().items()})
+
+
+@contextlib.contextmanager
+def allocating():
+    """Yield a list that afterwards holds how many bytes each kernel, and what led to it, took."""
+    marks, sizes = [rushlight.stats()["bytes_allocated"]], []
+
+    def mark(event):
+        marks.append(rushlight.stats()["bytes_allocated"])
+
+    observers.append(mark)
+    try:
+        yield sizes
+    finally:
+        observers.remove(mark)
+    mark(None)
+    sizes += np.diff(marks).tolist()
 
 
 @contextlib.contextmanager

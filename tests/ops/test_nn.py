@@ -8,8 +8,8 @@ import scipy.signal
 import torch
 
 import rushlight
-from rushlight._ops.nn import attention, convolution
-from support import both, changed, convert, counting, from_torch, same, to_torch
+from rushlight._ops.nn import attending, filtering
+from support import allocating, both, changed, convert, counting, from_torch, same, to_torch
 
 F = rushlight.nn.functional
 
@@ -84,7 +84,7 @@ def test_convolution(input, weight, options):
 
 
 def test_convolution_in_blocks(monkeypatch):
-    monkeypatch.setattr(convolution, "_BLOCK_BYTES", 1)
+    monkeypatch.setattr(filtering, "_BLOCK_BYTES", 1)
     agree("conv2d", whole(2, 3, 31, 37), whole(7, 3, 3, 3), padding=1)
     agree("conv1d", whole(2, 3, 1001), whole(7, 3, 3))
 
@@ -256,7 +256,7 @@ def test_training_updates_the_running_statistics(name):
 
 @pytest.mark.parametrize("kind", ["plain", "causal", "boolean", "additive"])
 def test_attention_in_blocks(kind, monkeypatch):
-    monkeypatch.setattr(attention, "_BLOCK_SCORES", 1 << 14)
+    monkeypatch.setattr(attending, "_BLOCK_SCORES", 1 << 14)
     allowed = torch.rand(2, 1, 150, 131) > 0.5
     allowed[:, :, 7] = False
     mask = {"boolean": allowed, "additive": torch.randn(4, 1, 131).where(allowed, -math.inf)}
@@ -270,18 +270,13 @@ def test_attention_keeps_the_layout_of_transposed_heads():
     agree("scaled_dot_product_attention", x, x, x)
 
 
-def test_attention_never_holds_all_the_scores(monkeypatch):
-    sizes, attend = [], attention._attend
-
-    def noting(query, key, *others):
-        sizes.append(query.shape[:-1].numel() * key.size(-2))
-        return attend(query, key, *others)
-
-    monkeypatch.setattr(attention, "_attend", noting)
-    x = rushlight.ones(2, 2000, 4)
-    same(F.scaled_dot_product_attention(x, x, x), np.ones((2, 2000, 4), np.float32))
-    assert sum(sizes) == 2 * 2000 * 2000
-    assert max(sizes) <= attention._BLOCK_SCORES
+def test_attention_never_holds_all_the_scores():
+    x = rushlight.ones(2, 2000, 4, requires_grad=True)
+    with allocating() as sizes:
+        result = F.scaled_dot_product_attention(x, x, x, dropout_p=1e-12)
+        result.sum().backward()
+        same([result.detach(), x.grad], [np.ones((2, 2000, 4), np.float32)] * 2, atol=1e-4)
+    assert 2 << 20 < max(sizes) < 10 << 20  # Of 32 MB.
 
 
 @pytest.mark.parametrize("reduction", ["mean", "none"])

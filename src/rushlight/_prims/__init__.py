@@ -4,7 +4,7 @@ from .._lazy.base import Tensor
 from .._lazy.state import call_user, untraceable, warn
 from .assembly import join_parts
 from .calls import is_followed
-from .composites import apart, composite, constant_in, underived
+from .composites import apart, composite, constant_in, linear_in, straight_through, underived
 from .elementwise import (
     Operand,
     apply,
@@ -90,6 +90,7 @@ __all__ = [
     "is_quantized",
     "join_parts",
     "lend",
+    "linear_in",
     "make_ready",
     "may_alias",
     "moved",
@@ -108,6 +109,7 @@ __all__ = [
     "scatter",
     "scatter_nothing",
     "storage_of",
+    "straight_through",
     "underived",
     "untraceable",
     "view",

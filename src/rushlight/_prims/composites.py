@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from .._core.spec import spec_of
 from .._lazy import state
 from .._lazy.base import Tensor
 from . import calls
 from .calls import Call, Prim
 from .derivatives import zero
 from .elementwise import clone
-from .views import view_with
+from .views import empty, view_with
 
 
 class CompositePrim(Prim):
@@ -59,6 +60,19 @@ def _underived(value: Tensor, *sources: Any) -> Tensor:
     return view_with(value, value._spec)
 
 
+@composite
+def _linear_in(value: Tensor, anchor: Tensor) -> Tensor:
+    return view_with(value, value._spec)
+
+
+@composite
+def straight_through(value: Tensor, source: Tensor) -> Tensor:
+    """Let a tensor that an op has made pass its gradient to `source` alone."""
+    return view_with(value, value._spec)
+
+
+straight_through.derivative()(lambda grad: (None, grad))
+_linear_in.derivative()(lambda grad, anchor: (constant_in(grad, anchor), None))
 _constant_in.derivative()(lambda grad, needs: (grad, *[zero(grad)] * (len(needs) - 1)))
 _underived.derivative("value")(lambda grad: None)
 
@@ -66,6 +80,14 @@ _underived.derivative("value")(lambda grad: None)
 def constant_in(value: Tensor, *sources: Any) -> Tensor:
     """Give a tensor that an op has made a derivative of zero for each of some sources."""
     return _constant_in(value, *sources) if calls.is_followed(*sources) else value
+
+
+def linear_in(value: Tensor, source: Tensor) -> Tensor:
+    """Give a tensor that an op has made a second derivative of zero, where it would have none."""
+    if not calls.is_followed(source):
+        return value
+    anchor = _constant_in(empty(spec_of(source._spec.dtype, (0,))), source)  # It saves no memory.
+    return _linear_in(value, anchor)  # type: ignore[no-any-return]
 
 
 def apart(tensor: Tensor) -> Tensor:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
+from .._lazy.base import Tensor
+from .memory import is_quantized
 from .routines import routine
 
 FEW_FILTERS = 4  # In a group. So few do not repay copying the windows into columns.
@@ -50,7 +52,7 @@ def patches_of(padded: Spec, windows: Sequence[Window], places: Shape) -> Spec:
 def convolution(
     input: Spec, weight: Spec, *, windows: Windows, groups: int, is_quantized: bool
 ) -> Spec:
-    """Correlate a batch with filters, in one real type that is no half type, without padding.
+    """Pad a batch and correlate it with filters, in one real type that is no half type.
 
     `is_quantized` says whether the weight is.
     """
@@ -62,8 +64,56 @@ def convolution(
 def transposed_convolution(
     input: Spec, weight: Spec, *, windows: Windows, groups: int, sizes: Shape
 ) -> Spec:
-    """Do the adjoint of padding a batch of these sizes and then `convolution`."""
+    """Do the adjoint of `convolution` for a batch of these sizes."""
     return spec_of(input.dtype, (input.shape[0], weight.shape[1] * groups, *sizes))
+
+
+@routine("nn")
+def matched_filters(input: Spec, output: Spec, *, windows: Windows, groups: int) -> Spec:
+    """Do the adjoint of `convolution` for its filters: add up the windows times their outputs."""
+    taps = [window.taps for window in windows]
+    return spec_of(input.dtype, (output.shape[1], input.shape[1] // groups, *taps))
+
+
+# These three prims are the derivatives of one sum, in which each of their tensors is a factor.
+
+
+def convolved(input: Tensor, weight: Tensor, windows: Windows, groups: int) -> Tensor:
+    options = {"windows": windows, "groups": groups, "is_quantized": is_quantized(weight)}
+    return convolution(input, weight, **options)  # type: ignore[no-any-return]
+
+
+def _spread(output: Tensor, weight: Tensor, like: Spec, windows: Windows, groups: int) -> Tensor:
+    options = {"windows": windows, "groups": groups, "sizes": like.shape[2:]}
+    return transposed_convolution(output, weight, **options)  # type: ignore[no-any-return]
+
+
+convolution.derivative("input")(
+    lambda grad, weight, input_spec, windows, groups: _spread(
+        grad, weight, input_spec, windows, groups
+    )
+)
+convolution.derivative("weight")(
+    lambda grad, input, windows, groups: matched_filters(
+        input, grad, windows=windows, groups=groups
+    )
+)
+transposed_convolution.derivative("input")(
+    lambda grad, weight, windows, groups: convolved(grad, weight, windows, groups)
+)
+transposed_convolution.derivative("weight")(
+    lambda grad, input, windows, groups: matched_filters(
+        grad, input, windows=windows, groups=groups
+    )
+)
+matched_filters.derivative("input")(
+    lambda grad, output, input_spec, windows, groups: _spread(
+        output, grad, input_spec, windows, groups
+    )
+)
+matched_filters.derivative("output")(
+    lambda grad, input, windows, groups: convolved(input, grad, windows, groups)
+)
 
 
 @routine("nn")
@@ -76,5 +126,8 @@ def fold(patches: Spec, *, windows: Windows, sizes: Shape) -> Spec:
 def attention(
     query: Spec, key: Spec, value: Spec, mask: Spec | None, *, is_causal: bool, scale: float
 ) -> Spec:
-    """Do `scaled_dot_product_attention` on operands with one batch shape and no half type."""
+    """Do `scaled_dot_product_attention` on operands of one rank and no half type.
+
+    The query has the whole batch. The others have size 1 wherever they broadcast.
+    """
     return spec_of(query.dtype, (*query.shape[:-1], value.shape[-1]))

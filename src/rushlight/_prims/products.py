@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from .._core import layout
-from .._core.dtypes import DType, float32
+from .._core.dtypes import DType, float32, widened
 from .._core.spec import Spec, spec_of
 from .._kernel.quantized.schemes import Scheme
 from .._lazy.base import Tensor
@@ -29,23 +31,46 @@ def matmul(a: Spec, b: Spec, *, dtype: DType, schemes: Schemes) -> Spec:
     return spec_of(dtype, (*batch, a.shape[-2], b.shape[-1]))
 
 
-def _adjoint(matrices: Tensor, grad: Tensor) -> Tensor:
-    """A product of halves may have been left in float32."""
-    return cast(matrices, grad._spec.dtype).mH
+def _are_one_run(matrices: Tensor, dims: list[int]) -> bool:
+    """Say whether a view can take some batch dimensions into the rows."""
+    shape, strides = matrices._spec.shape, matrices._spec.strides
+    long = [dim for dim in (*dims, -2) if shape[dim] > 1]
+    return all(strides[outer] == strides[dim] * shape[dim] for outer, dim in pairwise(long))
 
 
+def _stacked(matrices: Tensor, dims: list[int]) -> Tensor:
+    """Put the matrices along some batch dimensions one above the other."""
+    places = tuple(range(-2 - len(dims), -2))
+    return matrices.movedim(dims, places).flatten(places[0], -2)
+
+
+def product_like(a: Tensor, b: Tensor, like: Spec) -> Tensor:
+    """Return `a @ b` in the order that `like` has, summed over the batch where that broadcasts."""
+    *batch, rows, columns = like.shape
+    if like.strides[-2] == 1 and min(rows, columns) > 1 and like.strides[-1] != 1:
+        return product_like(b.mT, a.mT, spec_of(like.dtype, (*batch, columns, rows))).mT
+    depth, sizes = a._spec.shape[-1], (1,) * a.ndim + like.shape
+    dims = [dim for dim in range(-min(a.ndim, b.ndim), -2) if a.size(dim) != 1 == sizes[dim]]
+    if not dims:
+        return a @ b
+    are_views = _are_one_run(a.mT, dims) and _are_one_run(b, dims)
+    if are_views or rows * columns > depth * (rows + columns):
+        result = _stacked(a.mT, dims).mT @ _stacked(b, dims)
+    else:  # The products take less room than copies of their factors would.
+        wide = widened(a._spec.dtype)
+        result = matmul(a, b, dtype=wide, schemes=(scheme_of(a), scheme_of(b))).sum(dims)
+    return result.reshape(like.shape)
+
+
+# A product of halves may have been left in float32.
 @matmul.derivative("a")
-def _of_left(grad: Tensor, b: Tensor) -> Tensor:
-    return grad @ _adjoint(b, grad)
+def _of_left(grad: Tensor, b: Tensor, a_spec: Spec) -> Tensor:
+    return product_like(cast(grad, a_spec.dtype), b.mH, a_spec)
 
 
 @matmul.derivative("b")
 def _of_right(grad: Tensor, a: Tensor, b_spec: Spec) -> Tensor:
-    if len(b_spec.shape) == 2 and a._spec.shape[:-1] == grad._spec.shape[:-1]:
-        a, grad = a.flatten(0, -2), grad.flatten(0, -2)
-    if b_spec.strides[-2] == 1:  # Its gradient is best laid out as it is.
-        return (grad.mT @ _adjoint(a, grad).mT).mT
-    return _adjoint(a, grad) @ grad
+    return product_like(a.mH, cast(grad, b_spec.dtype), b_spec)
 
 
 @routine("products")

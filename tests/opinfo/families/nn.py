@@ -53,3 +53,27 @@ EXCEPTIONS = [
     ]
     for name in names.split()
 ]
+
+
+def _is_random(case, text):
+    given = case.sample.kwargs
+    is_dropout = case.info.name.endswith("dropout") and given.get("training", True)
+    return "close" in text and (0 < given.get("p", 0.5) < 1 if is_dropout else _drops(case, text))
+
+
+GRADIENT_EXCEPTIONS = [
+    (f"nn.functional.{name}", "the random streams differ", _is_random)
+    for name in ("dropout", "scaled_dot_product_attention")
+]
+GRADIENT_UNCOMPARED = [
+    (
+        None,
+        "PyTorch's third derivative of a transposed convolution refuses its output_padding",
+        lambda case, text: "output_padding is not supported for non-transposed" in text,
+    ),
+    (
+        "nn.functional.silu",
+        "PyTorch has no derivative for complex numbers, and Rushlight has",
+        lambda case, text: "outputs with complex dtype" in text,
+    ),
+]

@@ -7,7 +7,6 @@ segments' terms, and stays in the first-level cache while every filter passes ov
 from __future__ import annotations
 
 import math
-from contextlib import ExitStack
 from typing import NamedTuple
 
 from ..._core.dtypes import DType, int64
@@ -15,6 +14,7 @@ from ..._core.spec import Spec
 from ..builder import Builder, Pointer, Value, minimum
 from ..ir import Target
 from ..routine import Routine, Work
+from .indexed import list_offsets
 from .outer import carry_over, multiply_tile
 from .pack import Panels
 from .problem import ceil_div
@@ -57,7 +57,7 @@ def plan_convolution(target: Target, patches: Spec, groups: int, out: Spec) -> R
     strides = [(spec.strides[0], *spec.strides[-count:-1]) for spec in (patches, out)]
     outer = zip((batch, *places), *strides, strict=True)
     integers += [number for dim in reversed(list(outer)) for number in dim]
-    locating = locate_terms, (_FIRST_INTEGER + len(integers), len(taps))
+    locating = list_offsets, (3, _FIRST_INTEGER + len(integers), len(taps))
     integers += [n for dim in zip(taps, patches.strides[1:-count], strict=True) for n in dim]
     form = Form(
         out.dtype, height, 1 + len(places), step if 0 < step <= _LONGEST_LITERAL_STEP else None
@@ -66,16 +66,6 @@ def plan_convolution(target: Target, patches: Spec, groups: int, out: Spec) -> R
     work = Work(groups * tasks, scratch_bytes, out.numel * terms // 4)
     recipes = locating, (convolve, (form,))
     return Routine(recipes, (Work(1), work), tuple(integers), (terms * int64.itemsize,))
-
-
-def locate_terms(k: Builder, first_word: int, rank: int) -> None:
-    """Fill the temporary with each term's offset from its window's first element."""
-    with k.tasks(), ExitStack() as loops:
-        term = offset = k.const(0)
-        for word in range(first_word, first_word + 2 * rank, 2):
-            position = loops.enter_context(k.loop(0, size := k.argument(word)))
-            term, offset = term * size + position, offset + position * k.argument(word + 1)
-        (k.pointer(3, int64) + term).store(offset)
 
 
 def convolve(k: Builder, form: Form) -> None:

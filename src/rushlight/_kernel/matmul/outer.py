@@ -7,7 +7,7 @@ scratch memory, so they keep their wide type and `out` is only ever written.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ..builder import Builder, Pointer, Value, Variable, fma, minimum
 from ..casts import cast
@@ -25,6 +25,15 @@ class Packing(NamedTuple):
 
     a: bool
     b: bool
+
+
+class Rows(Protocol):
+    """What a tile needs of `a`'s `Panels`."""
+
+    @property
+    def width(self) -> int: ...
+
+    def at(self, line: Value, step: Value) -> list[Pointer]: ...
 
 
 def arguments(problem: Problem, packing: Packing, slab: int) -> tuple[list[int], int]:
@@ -85,18 +94,17 @@ def _prefetch_next_strip(a: Panels, row: Value, tile: Value) -> None:
 
 
 def multiply_tile(
-    k: Builder, a: Panels, row: Value, b: Panels, column: Value, steps: Value
+    k: Builder, a: Rows, row: Value, b: Panels, column: Value, steps: Value
 ) -> list[Variable]:
-    zero = k.const(0, accumulator(a.first.dtype), b.width)
+    zero = k.const(0, accumulator(b.first.dtype), b.width)
     sums = [k.variable(zero) for _ in range(a.width)]
     # Only a tile that fills the registers gains enough from unrolling to repay compiling it.
     is_full = a.width * b.width > k.target.registers // 2 * k.target.lanes(zero.dtype)
     for first, count, _ in k.vector_loop(0, steps, _UNROLLED_STEPS if is_full else 1, tail_lanes=1):
         for step in (first + n for n in range(count)):
             right = load_wide(b.panel(column) + step * b.depth_stride, b.width, b.line_stride)
-            for line, total in enumerate(sums):
-                left = load_wide(a.panel(row) + a.line_stride * line + step * a.depth_stride)
-                total.set(fma(left, right, total.get()))
+            for left, total in zip(a.at(row, step), sums, strict=True):
+                total.set(fma(load_wide(left), right, total.get()))
     return sums
 
 

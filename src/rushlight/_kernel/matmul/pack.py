@@ -30,6 +30,11 @@ class Panels(NamedTuple):
             return self.first + line * self.pitch
         return self.first + minimum(line, self.lines - self.width) * self.line_stride
 
+    def at(self, line: Value, step: Value) -> list[Pointer]:
+        """Return where each line of a panel has the element at some depth."""
+        lines = [self.panel(line) + self.line_stride * n for n in range(self.width)]
+        return [each + step * self.depth_stride for each in lines]
+
 
 def packed_pitch(depth: Depth) -> Depth:
     """Return a line's room. With an even pitch, the panels would compete for a few cache sets."""

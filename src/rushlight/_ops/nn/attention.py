@@ -1,84 +1,21 @@
-"""Attention, a bounded block of queries at a time, so that its memory is not quadratic."""
+"""Scaled dot-product attention."""
 
 from __future__ import annotations
 
 import math
-from functools import partial
 
 from ..._core import dtypes, layout
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._kernel import reductions
-from ..._prims import Tensor, apply, assign, broadcast, empty, nn, positions, reduce
-from ..blocks import blocks
+from ..._prims import Tensor, broadcast, nn
 from ..checks import check_floating
 from ..layouts import with_spec
 from ..precision import widen
-from ..reductions.exponentials import EXP_NONPOSITIVE
-from ..totals import total
+from . import attending
 from .common import check_operand_dtypes
-from .dropping import dropout
 
-_BLOCK_SCORES = 1 << 20
-_FEWEST_QUERIES = 64
-_MOST_CAUSAL_QUERIES = 128  # A shorter block skips more of the keys that come after it.
-
-
-def _attend(
-    query: Tensor, key: Tensor, value: Tensor, masks: list[Tensor], scale: float, dropout_p: float
-) -> Tensor:
-    scores = (query @ key.transpose(-1, -2)) * scale
-    for mask in masks:
-        is_boolean = mask._spec.dtype is dtypes.bool_
-        scores = scores.where(mask, -math.inf) if is_boolean else scores + mask
-    last = (scores.ndim - 1,)
-    highest = reduce(reductions.MAX, scores, last, True)
-    weights = apply(EXP_NONPOSITIVE, scores - highest.where(highest != -math.inf, 0))
-    # A row's largest weight is 1, unless the row is wholly masked, and then they are all 0.
-    weights = weights * total(weights, last, True).clamp(min=1).reciprocal()
-    return dropout(weights, dropout_p) @ value
-
-
-def _attend_in_blocks(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    mask: Tensor | None,
-    *,
-    is_causal: bool,
-    scale: float,
-    dropout_p: float = 0.0,
-) -> Tensor:
-    *batch, queries, _ = query._spec.shape
-    keys, shape = key._spec.shape[-2], (*batch, queries, value._spec.shape[-1])
-    if not keys or 0 in shape:
-        return query.new_zeros(shape)
-
-    def attend(heads: tuple[slice, ...], rows: slice) -> Tensor:
-        seen = slice(min(rows.stop, keys) if is_causal else keys)
-        masks = [] if mask is None else [mask[(*heads, rows, seen)]]
-        if is_causal:
-            order = positions(max(queries, keys), dtypes.int32)
-            masks.append(order[seen] <= order[:queries][rows, None])
-        operands = query[(*heads, rows)], key[(*heads, seen)], value[(*heads, seen)]
-        return _attend(*operands, masks, scale, dropout_p)
-
-    height = min(max(_BLOCK_SCORES // keys, _FEWEST_QUERIES), queries)
-    height = min(height, _MOST_CAUSAL_QUERIES) if is_causal else height
-    pieces = [
-        (heads, rows)
-        for heads in blocks(tuple(batch), _BLOCK_SCORES // (height * keys))
-        for (rows,) in blocks((queries,), height)
-    ]
-    if len(pieces) == 1:
-        return attend(*pieces[0])
-    result = empty(spec_of(query._spec.dtype, shape))
-    for heads, rows in pieces:
-        assign(result[(*heads, rows)], attend(heads, rows))
-    return result
-
-
-nn.attention.composite = _attend_in_blocks
+nn.attention.composite = attending.attend
+nn.attention.derivative()(attending.derive)
 
 
 def _check(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> None:
@@ -116,6 +53,10 @@ def _shared_heads(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Te
     return key, value
 
 
+def _of_rank(tensor: Tensor, rank: int) -> Tensor:
+    return tensor[(None,) * (rank - tensor.ndim)]
+
+
 @op
 def scaled_dot_product_attention(
     query: Tensor,
@@ -151,12 +92,18 @@ def scaled_dot_product_attention(
         operands = [each.unflatten(-3, (key.size(-3), -1)) for each in operands]
     batch = layout.broadcast_shapes(*(each._spec.shape[:-2] for each in operands))
     heads = (*batch[:-2], query.size(-3)) if is_grouped else batch
-    query, key, value = (broadcast(each, batch + each._spec.shape[-2:]) for each in operands)
+    query = broadcast(operands[0], (*batch, queries, width))
+    key, value = (_of_rank(each, query.ndim) for each in operands[1:])
     if attn_mask is not None:
-        scores = queries, key.size(-2)
-        attn_mask = broadcast(attn_mask, heads + scores).view(batch + scores)
-    attend = partial(_attend_in_blocks, dropout_p=dropout_p) if dropout_p else nn.attention
-    result = attend(query, key, value, attn_mask, is_causal=bool(is_causal), scale=float(scale))
+        attn_mask._spec.broadcast_to((*heads, queries, key.size(-2)))
+        attn_mask = _of_rank(attn_mask, len(heads) + 2)
+        if is_grouped:
+            attn_mask = attn_mask.unflatten(-3, batch[-2:] if attn_mask.size(-3) != 1 else (1, 1))
+    options = {"is_causal": bool(is_causal), "scale": float(scale)}
+    if dropout_p:
+        result = attending.attend_and_drop(query, key, value, attn_mask, dropout_p, **options)
+    else:
+        result = nn.attention(query, key, value, attn_mask, **options)
     shape = (*heads, queries, value.size(-1))
     # As in PyTorch, heads that were split off by a transpose can be merged again by a view.
     follows_query = shape == given.shape and len(shape) == 4 and given.strides[-1] == 1

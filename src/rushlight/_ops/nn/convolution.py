@@ -1,4 +1,4 @@
-"""Convolution: a fused sum over windows for a few filters, and matrix products for many."""
+"""Convolution and transposed convolution, in one to three dimensions."""
 
 from __future__ import annotations
 
@@ -7,28 +7,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from ..._core import dtypes
-from ..._core.layout import Shape
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import (
-    Tensor,
-    assign,
-    cast,
-    contiguous,
-    empty,
-    is_quantized,
-    join_parts,
-    make_ready,
-    nn,
-    parts,
-    result_type,
-)
-from ..._prims.nn import FEW_FILTERS, Window, Windows
-from ..blocks import blocks
+from ..._prims import Tensor, cast, join_parts, nn, parts, result_type
+from ..._prims.nn import Window
 from ..checks import check_choice
 from ..layouts import finish, is_channels_last
 from ..precision import widen
-from ..totals import total
+from . import filtering
 from .common import (
     Sizes,
     along,
@@ -37,10 +23,11 @@ from .common import (
     per_axis,
     runs_along_channels,
 )
-from .windows import count_places, overlap_add, padded_for, slide, windows_of
+from .windows import count_places, slide, windows_of
 
-_BLOCK_BYTES = 4 << 20  # Of columns.
-_FEWEST_COLUMNS = 256
+nn.convolution.composite = filtering.convolution
+nn.transposed_convolution.composite = filtering.transposed_convolution
+nn.matched_filters.composite = filtering.matched_filters
 
 # Takes a real (batch, channels, *sizes) input and a weight, and gives a new tensor.
 Convolver = Callable[[Tensor, Tensor], Tensor]
@@ -49,83 +36,10 @@ Convolver = Callable[[Tensor, Tensor], Tensor]
 def _correlate(input: Tensor, weight: Tensor, windows: Sequence[Window], groups: int) -> Tensor:
     (batch, _, *sizes), (filters, depth, *taps) = input._spec.shape, weight._spec.shape
     places = count_places(sizes, windows)
-    if not (batch and weight._spec.numel):
-        return input.new_zeros((batch, filters, *places))
-    is_depthwise = depth == 1 and filters == groups
     if groups == math.prod(taps) == 1 and runs_along_channels(input):
         pixels = slide(input, windows).view(batch, depth, *places).movedim(1, -1)
         return (pixels @ weight.view(filters, depth).t()).movedim(-1, 1)
-    padded = padded_for(input, windows, per_channel=is_depthwise)
-    inside = tuple([window._replace(before=0, after=0) for window in windows])
-    result: Tensor = nn.convolution(
-        padded, weight, windows=inside, groups=groups, is_quantized=is_quantized(weight)
-    )
-    return result
-
-
-def _multiply_patches(
-    input: Tensor, weight: Tensor, *, windows: Windows, groups: int, is_quantized: bool
-) -> Tensor:
-    count, batch, patches = len(windows), input._spec.shape[0], slide(input, windows)
-    (filters, depth, *taps), places = weight._spec.shape, patches._spec.shape[-count:]
-    shape = (batch, filters, *places)
-    if depth == 1 and filters == groups and runs_along_channels(input):
-        weight = contiguous(weight.movedim(0, -1)).movedim(-1, 0)
-        make_ready(weight)  # Or the kernel would gather it from where it was.
-    if filters // groups > FEW_FILTERS:
-        return _multiply_columns(weight.reshape(groups, filters // groups, -1), patches, shape)
-    patches = patches.view(batch, groups, 1, depth, *taps, *places)
-    factors = weight.view(groups, filters // groups, depth, *taps, *[1] * count)
-    return total(patches * factors, tuple(range(3, 4 + count))).view(shape)
-
-
-nn.convolution.composite = _multiply_patches
-
-
-def _multiply_columns(matrices: Tensor, patches: Tensor, shape: Shape) -> Tensor:
-    """Multiply each group's filters by its patches, copying a bounded block of those at a time."""
-    groups, _, terms = matrices._spec.shape
-    dtype, (batch, filters, *places) = patches._spec.dtype, shape
-
-    def product(block: Tensor) -> Tensor:
-        samples, sizes = block._spec.shape[0], block._spec.shape[-len(places) :]
-        columns = block.reshape(samples, groups, terms, -1)
-        return (matrices @ columns).view(samples, filters, *sizes)
-
-    most = max(_BLOCK_BYTES // (groups * terms * dtype.itemsize), _FEWEST_COLUMNS)
-    if patches._spec.is_contiguous or batch * math.prod(places) <= most:
-        return product(patches)
-    result = empty(spec_of(dtype, shape))
-    for samples, *region in blocks((batch, *places), most):
-        index = (samples, ..., *region)
-        assign(result[index], product(patches[index]))
-    return result
-
-
-def _spread(
-    input: Tensor, weight: Tensor, *, windows: Windows, groups: int, sizes: Shape
-) -> Tensor:
-    """Return the transposed convolution, in which each input element adds in a whole kernel."""
-    batch, channels, *places = input._spec.shape
-    _, filters, *taps = weight._spec.shape
-    grouped = weight.view(groups, channels // groups, filters, *taps)
-    if all(window.stride == 1 for window in windows):
-        flipped = grouped.transpose(1, 2).flip(tuple(range(3, grouped.ndim))).flatten(0, 1)
-        full = [
-            w._replace(before=w.span - 1 - w.before, after=w.span - 1 - w.after) for w in windows
-        ]
-        return finish(_correlate(input, flipped, full, groups), input._spec.dtype)
-    columns = input.reshape(batch, groups, channels // groups, math.prod(places))
-
-    def part(block: tuple[slice, ...]) -> Tensor:
-        chosen = grouped[(..., *block)]
-        product = chosen.flatten(2).transpose(1, 2) @ columns
-        return product.view(batch, groups * filters, *chosen.shape[3:], *places)
-
-    return overlap_add(part, windows, sizes)
-
-
-nn.transposed_convolution.composite = _spread
+    return nn.convolved(input, weight, tuple(windows), groups)
 
 
 def _run(convolve: Convolver, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from ..._core.dtypes import bool_
 from ..._core.layout import Shape
 from ..._dispatch import op
-from ..._prims import Tensor, cast
+from ..._prims import Tensor, cast, composite, is_followed, make_ready, straight_through
 from ..checks import check_floating
 from ..precision import widen
 from .common import check_spatial, deliver
@@ -15,6 +16,17 @@ def check_probability(p: float) -> None:
         raise ValueError(f"p is {p}, but it must be a probability from 0 to 1")
 
 
+@composite
+def thinned(input: Tensor, kept: Tensor, *, p: float) -> Tensor:
+    """Zero the elements that a bool mask leaves out, and scale up the rest."""
+    wide = widen(input)
+    gains = cast(kept, wide._spec.dtype) * (1 / (1 - p) if p < 1 else 0.0)
+    return cast(wide * gains, input._spec.dtype)
+
+
+thinned.derivative("input")(lambda grad, kept, p: thinned(grad, kept, p=p))
+
+
 def _drop(input: Tensor, draws: Shape, p: float, training: bool, inplace: bool) -> Tensor:
     """Drop by a mask of shape `draws`, which is broadcast."""
     check_probability(p)
@@ -22,9 +34,11 @@ def _drop(input: Tensor, draws: Shape, p: float, training: bool, inplace: bool) 
         return input
     if p == 1:
         return deliver(input * input.new_zeros(()), input, inplace)
-    dtype, wide = check_floating(input._spec.dtype), widen(input)
-    kept = wide.new_empty(draws).bernoulli_(1 - p)
-    return deliver(cast(wide * (kept * (1 / (1 - p))), dtype), input, inplace)
+    check_floating(input._spec.dtype)
+    kept = input.new_empty(draws, dtype=bool_).bernoulli_(1 - p)
+    if is_followed(input):
+        make_ready(kept)  # A byte for each element costs less than drawing them again.
+    return deliver(thinned(input, kept, p=p), input, inplace)
 
 
 def _per_channel(input: Tensor, leading: int) -> Shape:
@@ -89,6 +103,8 @@ def gumbel_softmax(
     """
     dtype, wide = check_floating(logits._spec.dtype), widen(logits)
     scores = (wide - wide.new_empty(wide.shape).exponential_().log()) / tau
-    if hard:
-        return logits.new_zeros(logits.shape).scatter(dim, scores.argmax(dim, True), 1)
-    return cast(scores.softmax(dim), dtype)
+    soft = cast(scores.softmax(dim), dtype)
+    if not hard:
+        return soft
+    chosen = logits.new_zeros(logits.shape).scatter(dim, scores.argmax(dim, True), 1)
+    return straight_through(chosen, soft)  # type: ignore[no-any-return]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..._core import dtypes, layout
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, cast, gather
+from ..._prims import Tensor, cast, constant_in, gather, linear_in
 from ..checks import check_choice, check_floating
 from ..creation import linspace
 from ..layouts import finish
@@ -32,8 +32,9 @@ def _confined(position: Tensor, size: int, padding_mode: str, align_corners: boo
     low, span = (0.0, size - 1) if align_corners else (-0.5, size)
     if padding_mode == "reflection" and span:
         within = (position - low).abs().fmod(2 * span)
-        position = within.minimum(2 * span - within) + low
-    return position.where(position > 0, 0).clamp(max=size - 1)  # NaN goes to the first element.
+        position = within.where(within < span, 2 * span - within) + low
+    position = position.where(position > 0, 0)  # NaN goes to the first element.
+    return position.where(position < size - 1, size - 1)
 
 
 def _taps(
@@ -120,7 +121,10 @@ def grid_sample(
         )
     ]
     taken = spec_of(dtype, spec.shape[:2] + points[1:-1], spec.strides[:2] + (0,) * count)
-    return finish(_blend(partial(gather, input, taken), axes), dtype)
+    result = _blend(partial(gather, input, taken), axes)
+    if mode == "nearest":
+        result = linear_in(constant_in(result, grid), grid)
+    return finish(result, dtype)
 
 
 @op

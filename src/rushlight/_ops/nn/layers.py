@@ -5,7 +5,20 @@ from __future__ import annotations
 from ..._core import dtypes
 from ..._core.dtypes import Array
 from ..._dispatch import op
-from ..._prims import Tensor, broadcast, cast, check_none, contiguous, positions
+from ..._history.edges import count_write
+from ..._prims import (
+    Tensor,
+    broadcast,
+    cast,
+    check_none,
+    composite,
+    contiguous,
+    detached,
+    is_followed,
+    positions,
+    untraceable,
+    view_with,
+)
 from ..indexing.keys import index_type
 from ..linalg.multiply import product
 from ..precision import widen
@@ -60,6 +73,35 @@ def check_padding_index(padding_idx: int | None, count: int) -> None:
         raise AssertionError(f"padding_idx is {padding_idx}, but the weight has {count} rows")
 
 
+def _shorten_rows(weight: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> None:
+    """This has no history, but a backward pass that needs the old rows must learn of it."""
+    untraceable()
+    table = detached(weight)
+    rows = table.index_select(0, indices)
+    norms = rows.norm(norm_type, 1, True)
+    shortened = widen(rows) * (max_norm / (widen(norms) + 1e-7))
+    table[indices] = cast(shortened, rows.dtype).where(norms > max_norm, rows)
+    count_write(weight)
+
+
+def _shares(indices: Tensor, count: int, padding_idx: int | None, by_frequency: bool) -> Tensor:
+    """Return among how many look-ups each one shares its gradient, or 0 if it has none."""
+    shares = indices.new_ones(indices.shape)
+    if by_frequency:
+        shares = indices.new_zeros(count).index_add(0, indices, shares).index_select(0, indices)
+    return shares if padding_idx is None else shares.masked_fill(indices == padding_idx % count, 0)
+
+
+@composite
+def _with_shares(rows: Tensor, shares: Tensor) -> Tensor:
+    return view_with(rows, rows._spec)
+
+
+@_with_shares.derivative("rows")
+def _of_shares(grad: Tensor, shares: Tensor) -> Tensor:
+    return (widen(grad) / shares.clamp(min=1)[:, None]).where(shares[:, None] > 0, 0)
+
+
 @op(updates="weight")
 def embedding(
     input: Tensor,
@@ -73,6 +115,7 @@ def embedding(
     """Look up a row of `weight` for each index.
 
     With `max_norm`, the chosen rows that are longer than that are first shortened in `weight`.
+    Row `padding_idx` gets no gradient. The gradient is dense, whatever `sparse` says.
 
     >>> rushlight.nn.functional.embedding(rushlight.tensor([1]), rushlight.eye(2))
     tensor([[0., 1.]])
@@ -84,12 +127,15 @@ def embedding(
     count, width = weight._spec.shape
     check_padding_index(padding_idx, count)
     indices = input.reshape(-1)
-    rows = weight.index_select(0, indices)
     if max_norm is not None:
-        norms = rows.norm(norm_type, 1, True)
-        shortened = widen(rows) * (max_norm / (widen(norms) + 1e-7))
-        rows = cast(shortened, rows.dtype).where(norms > max_norm, rows)
-        weight[indices] = rows
+        _shorten_rows(weight, indices, max_norm, norm_type)
+    rows = weight.index_select(0, indices)
+    if (
+        is_followed(rows)
+        and indices._spec.numel
+        and (padding_idx is not None or scale_grad_by_freq)
+    ):
+        rows = _with_shares(rows, _shares(indices, count, padding_idx, scale_grad_by_freq))
     return rows.view(*input._spec.shape, width)
 
 

@@ -8,8 +8,19 @@ from functools import partial
 
 from ..._core import dtypes, promotion
 from ..._core.dtypes import Array, DType
+from ..._core.spec import Spec
 from ..._dispatch import op
-from ..._prims import Tensor, broadcast, cast, check_none, result_type, warn
+from ..._prims import (
+    Tensor,
+    broadcast,
+    cast,
+    check_none,
+    composite,
+    detached,
+    positions,
+    result_type,
+    warn,
+)
 from ..checks import check_choice, check_floating
 from ..indexing.keys import index_type
 from ..precision import widen
@@ -17,6 +28,8 @@ from ..totals import total
 from .activations import logsigmoid
 from .common import along, check_operand_dtypes
 from .layers import check_classes
+
+_LEAST_VARIANCE = 1e-12  # PyTorch's, which keeps a gradient finite at a probability of 0 or 1.
 
 
 def modern_reduction(name: str, size_average: bool | None, reduce: bool | None) -> str:
@@ -98,10 +111,17 @@ def mse_loss(
     return _reduced(_weighted(difference * difference, weight), reduction, dtype, weight)
 
 
-def _smoothed(difference: Tensor, beta: float) -> Tensor:
+@composite
+def _smoothed(difference: Tensor, *, beta: float) -> Tensor:
     check_floating(difference._spec.dtype)
     size = difference.abs()
     return (0.5 * size * size / beta).where(size < beta, size - 0.5 * beta)
+
+
+@_smoothed.derivative("difference")
+def _of_smoothed(grad: Tensor, difference: Tensor, beta: float) -> Tensor:
+    slopes = difference.sgn()
+    return grad * (slopes.where(difference.abs() >= beta, difference / beta) if beta else slopes)
 
 
 @op
@@ -122,7 +142,7 @@ def smooth_l1_loss(
         raise RuntimeError(f"beta is {beta}, but it must not be negative")
     difference, dtype = _difference(input, target, None)
     return _reduced(
-        _smoothed(difference, beta), reduction_named(reduction, size_average, reduce), dtype
+        _smoothed(difference, beta=beta), reduction_named(reduction, size_average, reduce), dtype
     )
 
 
@@ -142,7 +162,7 @@ def huber_loss(
     if delta <= 0:
         raise RuntimeError(f"delta is {delta}, but it must be positive")
     difference, dtype = _difference(input, target, weight)
-    losses = _weighted(_smoothed(difference, delta) * delta, weight)
+    losses = _weighted(_smoothed(difference, beta=delta) * delta, weight)
     return _reduced(losses, reduction_named(reduction), dtype)
 
 
@@ -156,6 +176,39 @@ def _check_same_shape(input: Tensor, target: Tensor) -> None:
 def _refuse_probability(name: str, given: Array) -> None:
     first = given[~((given >= 0) & (given <= 1))].item(0)
     raise RuntimeError(f"the {name} has {first}, outside 0 to 1")
+
+
+@composite
+def _of_probabilities(p: Tensor, q: Tensor) -> Tensor:
+    return (q - 1) * (-p).log1p().clamp(min=-100) - q * p.log().clamp(min=-100)
+
+
+_of_probabilities.derivative("p")(
+    lambda grad, p, q: grad * ((p - q) / ((1 - p) * p).clamp(min=_LEAST_VARIANCE))
+)
+_of_probabilities.derivative("q")(lambda grad, p: -grad * p.logit())
+
+
+@composite
+def _of_logits(logits: Tensor, q: Tensor, favour: Tensor | None) -> Tensor:
+    return (1 - q) * logits - _weighted(logsigmoid(logits), _emphasis(q, favour))
+
+
+def _emphasis(q: Tensor, favour: Tensor | None) -> Tensor | None:
+    return None if favour is None else (favour - 1) * q + 1
+
+
+@_of_logits.derivative("logits")
+def _for_logits(grad: Tensor, logits: Tensor, q: Tensor, favour: Tensor | None) -> Tensor:
+    return grad * (_weighted(logits.sigmoid(), _emphasis(q, favour)) - _weighted(q, favour))
+
+
+@_of_logits.derivative("q")
+def _for_targets(grad: Tensor, logits: Tensor, favour: Tensor | None) -> Tensor:
+    return -grad * (logits if favour is None else logits + logsigmoid(logits) * (favour - 1))
+
+
+_of_logits.derivative("favour")(lambda grad, logits, q: -grad * q * logsigmoid(logits))
 
 
 @op
@@ -179,8 +232,7 @@ def binary_cross_entropy(
     for name, tensor in ("input", input), ("target", target):
         is_outside = ~((tensor >= 0) & (tensor <= 1))
         check_none(is_outside, partial(_refuse_probability, name), widen(tensor))
-    p, q = widen(input), widen(target)
-    losses = (q - 1) * (-p).log1p().clamp(min=-100) - q * p.log().clamp(min=-100)
+    losses = _of_probabilities(widen(input), widen(target))
     weight = None if weight is None else broadcast(weight, losses._spec.shape)
     return _reduced(_weighted(losses, weight), reduction, dtype)
 
@@ -203,9 +255,11 @@ def binary_cross_entropy_with_logits(
     """
     reduction = reduction_named(reduction, size_average, reduce)
     _check_same_shape(input, target)
-    dtype, logits, q = check_floating(target._spec.dtype), widen(input), widen(target)
-    emphasis = None if pos_weight is None else (widen(pos_weight) - 1) * q + 1
-    losses = _weighted((1 - q) * logits - _weighted(logsigmoid(logits), emphasis), weight)
+    dtype, favour = (
+        check_floating(target._spec.dtype),
+        None if pos_weight is None else widen(pos_weight),
+    )
+    losses = _weighted(_of_logits(widen(input), widen(target), favour), weight)
     if losses._spec.shape != input._spec.shape:
         raise RuntimeError(
             f"weight and pos_weight must broadcast to the input's shape {list(input.shape)}, but "
@@ -227,6 +281,19 @@ def _class_dim(input: Tensor, weight: Tensor | None) -> int:
     return dim
 
 
+@composite
+def _picked(input: Tensor, classes: Tensor, *, dim: int) -> Tensor:
+    return input.gather(dim, classes)
+
+
+@_picked.derivative("input")
+def _of_picked(grad: Tensor, classes: Tensor, input_spec: Spec, dim: int) -> Tensor:
+    """Unlike a scatter, this fuses with the gradient of a softmax."""
+    count = input_spec.shape[dim]
+    dtype = dtypes.int32 if count < 1 << 31 else dtypes.int64
+    return grad.where(along(positions(count, dtype), dim, classes.ndim) == cast(classes, dtype), 0)
+
+
 def _pick_targets(
     input: Tensor, dim: int, target: Tensor, weight: Tensor | None, ignore_index: int
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -244,7 +311,7 @@ def _pick_targets(
         nothing = widen(input.new_zeros(classes.shape))
         return nothing, nothing, counts
     classes = classes.where(counts, 0)
-    scores = widen(input.gather(dim, classes))
+    scores = widen(_picked(input, classes, dim=dim))
     weights = cast(counts, scores.dtype) if weight is None else weight[classes].where(counts, 0)
     return scores, weights, counts
 
@@ -274,7 +341,7 @@ def _surprise(logits: Tensor, dim: int) -> Callable[[Tensor], Tensor]:
     """Return `-log_softmax` as a function of some of the logits, so the rest are never stored."""
     if not logits.size(dim):
         return lambda chosen: chosen
-    highest = logits.amax(dim, True)
+    highest = detached(logits).amax(dim, True)
     log_total = total((logits - highest).exp(), (dim,), True).log()
     return lambda chosen: log_total - (chosen - highest)
 

@@ -2,39 +2,43 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from ..._core import dtypes, layout
 from ..._dispatch import op
-from ..._prims import Tensor, assign, cast, clone, contiguous, make_ready, result_type
+from ..._prims import (
+    Tensor,
+    assign,
+    cast,
+    clone,
+    contiguous,
+    detached,
+    make_ready,
+    result_type,
+    straight_through,
+)
 from ..checks import check_floating, check_rank
 from ..indexing.offsets import read_slices
 from ..layouts import finish
 from ..precision import widen
 from ..reductions.moments import centre, moments
 from ..shaping.matrices import triangle_places
-from ..totals import average, total
+from ..totals import reduced_count, total
 from .common import Sizes, along, finish_like, runs_along_channels
 from .padding import pad
+from .standardizing import Dims, affine, row_moments, standardized
 
 
-def _row_moments(input: Tensor, dims: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the mean, the deviations from it, and the biased variance, with PyTorch's range."""
-    mean = centre(input, dims)
-    deviations = widen(input) - mean
-    return mean, deviations, average(deviations * deviations, dims, True)
-
-
-def _standardized(input: Tensor, dims: tuple[int, ...], eps: float) -> Tensor:
-    _, deviations, variance = _row_moments(input, dims)
-    return deviations * (variance + eps).rsqrt()
-
-
-def _affine(wide: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
-    wide = wide if weight is None else wide * weight
-    return wide if bias is None else wide + bias
+def _by_rows(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    dims: Dims,
+    eps: float,
+    is_centred: bool = True,
+) -> Tensor:
+    mean, variance = row_moments(detached(input), dims, is_centred)
+    return standardized(input, weight, bias, mean, (variance + eps).rsqrt(), dims=dims, eps=eps)  # type: ignore[no-any-return]
 
 
 def _check_parameters(input: Tensor, shape: layout.Shape, **parameters: Tensor | None) -> None:
@@ -86,7 +90,7 @@ def layer_norm(
     dtype, shape = check_floating(input._spec.dtype), layout.integers(normalized_shape)
     dims = _trailing_dims(input, shape)
     _check_parameters(input, shape, weight=weight, bias=bias)
-    return finish(_affine(_standardized(input, dims, eps), weight, bias), dtype)
+    return finish(_by_rows(input, weight, bias, dims, eps), dtype)
 
 
 @op
@@ -101,12 +105,11 @@ def rms_norm(
     dtype, shape = input._spec.dtype, layout.integers(normalized_shape)
     if not dtype.is_complex:
         check_floating(dtype)
-    dims, wide = _trailing_dims(input, shape), widen(input)
+    dims = _trailing_dims(input, shape)
     if weight is not None:
         _check_parameters(weight, shape, weight=weight)
-    eps = float(np.finfo(wide._spec.dtype._numpy).eps) if eps is None else eps
-    scale = ((wide * wide).mean(dims, True) + eps).rsqrt()
-    return finish_like(_affine(wide * scale, weight, None), input)
+    eps = float(np.finfo(dtypes.widened(dtype)._numpy).eps) if eps is None else eps
+    return finish_like(_by_rows(input, weight, None, dims, eps, is_centred=False), input)
 
 
 def _group_means(input: Tensor, groups: int) -> Tensor:
@@ -136,14 +139,21 @@ def group_norm(
     if num_groups < 1 or channels % num_groups:
         raise RuntimeError(f"num_groups is {num_groups}, but it must divide {channels} channels")
     _check_parameters(input, (channels,), weight=weight, bias=bias)
+    split = num_groups, channels // num_groups
+    grouped, dims = input.unflatten(1, split), tuple(range(2, input.ndim + 1))
+    weight, bias = (
+        None if each is None else along(each, 1, input.ndim).unflatten(0, split)
+        for each in (weight, bias)
+    )
     if runs_along_channels(input):
-        deviations = widen(input) - _group_means(input, num_groups)
-        result = deviations * (_group_means(deviations * deviations, num_groups) + eps).rsqrt()
+        mean = _group_means(values := detached(input), num_groups)
+        deviations = widen(values) - mean
+        scale = (_group_means(deviations * deviations, num_groups) + eps).rsqrt()
+        statistics = mean.unflatten(1, split), scale.unflatten(1, split)
+        result = standardized(grouped, weight, bias, *statistics, dims=dims, eps=eps)
     else:
-        grouped = input.view(shape[0], num_groups, channels // num_groups, *shape[2:])
-        result = _standardized(grouped, tuple(range(2, grouped.ndim)), eps).reshape(shape)
-    scaled = _affine(result, _per_channel(weight, input), _per_channel(bias, input))
-    return finish_like(scaled, input)
+        result = _by_rows(grouped, weight, bias, dims, eps)
+    return finish_like(result.reshape(shape), input)
 
 
 def _normalize_channels(
@@ -162,31 +172,29 @@ def _normalize_channels(
     )
     if (running_mean is None) != (running_var is None):
         raise ValueError("running_mean and running_var must be given together or not at all")
-    wide = widen(input)
+    weight, bias = _per_channel(weight, input), _per_channel(bias, input)
     if dims is None:
         if running_mean is None or running_var is None:
             raise RuntimeError("running_mean and running_var are needed outside training")
-        deviations = wide - along(running_mean, 1, input.ndim)
-        variance = along(widen(running_var), 1, input.ndim)
-    else:
-        count = math.prod([input._spec.shape[dim] for dim in dims])
-        if count == 1:
-            raise ValueError(
-                f"the input has shape {list(input.shape)}, but training needs more than one value "
-                "for each channel"
-            )
-        if 0 in dims:  # Over a batch, PyTorch can have the range of float64.
-            mean, variance = moments(input, dims, 0)
-            deviations = wide - cast(mean, wide._spec.dtype)
-        else:
-            mean, deviations, variance = _row_moments(input, dims)
-        if running_mean is not None and running_var is not None and input._spec.numel:
-            for old, new in (running_mean, mean), (running_var, variance * (count / (count - 1))):
-                assign(old, widen(old) * (1 - momentum) + new.mean(0).view(shape) * momentum)
-    scale = _affine(
-        cast((variance + eps).rsqrt(), wide._spec.dtype), _per_channel(weight, input), None
-    )
-    return _affine(deviations, scale, _per_channel(bias, input))
+        scale = (along(widen(running_var), 1, input.ndim) + eps).rsqrt()
+        return affine(
+            widen(input) - along(running_mean, 1, input.ndim), affine(scale, weight), bias
+        )
+    if (count := reduced_count(input, dims)) == 1:
+        raise ValueError(
+            f"the input has shape {list(input.shape)}, but training needs more than one value "
+            "for each channel"
+        )
+    values, wide = detached(input), dtypes.widened(input._spec.dtype)
+    # Over a batch, PyTorch can have the range of float64.
+    mean, variance = moments(values, dims, 0) if 0 in dims else row_moments(values, dims)
+    assert mean is not None
+    if running_mean is not None and running_var is not None and input._spec.numel:
+        for old, new in (running_mean, mean), (running_var, variance * (count / (count - 1))):
+            old = detached(old)
+            assign(old, widen(old) * (1 - momentum) + new.mean(0).view(shape) * momentum)
+    statistics = cast(mean, wide), cast((variance + eps).rsqrt(), wide)
+    return standardized(input, weight, bias, *statistics, dims=dims, eps=eps)  # type: ignore[no-any-return]
 
 
 @op(updates="running_mean running_var")
@@ -300,7 +308,8 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
         # Only `dim` is expanded, so comparing all pairs takes each vector's length once.
         sizes = [size if own == dim else 1 for own, size in enumerate(shape)]
         wide = widen(cast(vectors, dtype)).expand(layout.broadcast_shapes(vectors.shape, sizes))
-        return wide / total(wide * wide, (dim,), True).sqrt().clamp(min=eps)
+        length = wide.norm(2, dim, True)
+        return wide / straight_through(detached(length).clamp(min=eps), length)  # type: ignore[no-any-return]
 
     return cast(total(direction(x1) * direction(x2), (dim,)), dtype)
 

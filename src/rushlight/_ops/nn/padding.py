@@ -11,7 +11,7 @@ from ..._core import layout
 from ..._core.dtypes import Scalar
 from ..._core.spec import Spec, spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, assemble, clone, view
+from ..._prims import Tensor, assemble, clone, constant_in, linear_in, view
 from ..checks import check_choice
 from ..layouts import format_strides, is_channels_last
 from .common import check_filled
@@ -146,7 +146,8 @@ def pad(
         if max(amounts, default=0) <= 0:
             return clone(_cropped(input, margins)[0])
         channels_last = is_channels_last(input._spec)
-        return _pad_constant(input, margins, 0 if value is None else value, channels_last)
+        result = _pad_constant(input, margins, 0 if value is None else value, channels_last)
+        return result if _cropped(input, margins)[0]._spec.numel else constant_in(result, input)
     if value:
         raise RuntimeError(f"value is {value}, but {mode} padding takes no value")
     if not 1 <= count <= 3 or input.ndim - count not in (1, 2):
@@ -157,4 +158,5 @@ def pad(
     if mode != "circular":
         check_filled(input, count + 1)
     keeps_format = mode != "circular" and input.ndim == count + 2
-    return _pad_from_input(input, margins, mode, keeps_format and is_channels_last(input._spec))
+    result = _pad_from_input(input, margins, mode, keeps_format and is_channels_last(input._spec))
+    return linear_in(result, input)

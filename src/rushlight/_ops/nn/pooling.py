@@ -10,15 +10,17 @@ from ..._core import dtypes, layout
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel import reductions
-from ..._prims import Tensor, gather, positions, reduce, view
-from ..._prims.nn import Window
+from ..._prims import Tensor, clone, detached, gather, is_followed, linear_in, positions, reduce
+from ..._prims.indexing import take_from_rows
+from ..._prims.nn import Window, Windows
 from ..checks import check_floating
 from ..indexing.offsets import added, scaled
 from ..layouts import finish, is_channels_last
 from ..precision import widen
 from ..totals import total
 from .common import Sizes, along, check_filled, check_spatial
-from .windows import slide, windows_of
+from .pooled import tap_dims, window_maxima, window_sums, window_winners, winners
+from .windows import windows_of
 
 # The maxima alone or, with `return_indices`, a pair of them and their positions.
 Maxima = Any
@@ -54,10 +56,6 @@ def _rounded_up(window: Window, size: int) -> Window:
     return window._replace(after=max(window.after, window.reach(places) - window.before - size))
 
 
-def _tap_dims(patches: Tensor, count: int) -> tuple[int, ...]:
-    return tuple(range(patches.ndim - 2 * count, patches.ndim - count))
-
-
 def _finish(result: Tensor, input: Tensor, count: int, keeps_format: bool) -> Tensor:
     """PyTorch keeps channels last for some of the ops only. It pools sequences as images."""
     if not (keeps_format and input.ndim == count + 2):
@@ -67,34 +65,15 @@ def _finish(result: Tensor, input: Tensor, count: int, keeps_format: bool) -> Te
     return finish(result, result._spec.dtype, is_channels_last(input._spec))
 
 
-def _maxima(
-    input: Tensor, patches: Tensor, where: Tensor | None, count: int, keeps_format: bool
+def _max_pool(
+    input: Tensor, windows: Sequence[Window], return_indices: bool, keeps_format: bool | None = None
 ) -> Maxima:
-    """Reduce (..., *taps, *places). `where` has each tap's position, or a larger number."""
-    dims = _tap_dims(patches, count)
-    values = _finish(reduce(reductions.MAX, patches, dims, False), input, count, keeps_format)
-    if where is None:
+    count, windows = len(windows), tuple(windows)
+    keeps_format = count > 1 or return_indices if keeps_format is None else keeps_format
+    values = _finish(window_maxima(input, windows=windows), input, count, keeps_format)
+    if not return_indices:
         return values
-    # The first maximum wins, but the last NaN does, so a NaN's position counts down from -1.
-    is_best = patches == values[(..., *[None] * count, *[slice(None)] * count)]
-    others = (~where).where(patches != patches, dtypes.int64._highest)
-    first = reduce(reductions.MIN, where.where(is_best, others), dims, False)
-    return values, _finish(first.where(first >= 0, ~first), input, count, keeps_format)
-
-
-def _numbered(input: Tensor, count: int) -> Tensor:
-    sizes = input._spec.shape[-count:]
-    return view(positions(math.prod(sizes)), sizes, None)
-
-
-def _max_pool(input: Tensor, windows: Sequence[Window], return_indices: bool) -> Maxima:
-    count = len(windows)
-    patches = slide(input, windows, input._spec.dtype._lowest, per_channel=True)
-    where = None
-    if return_indices:
-        numbers = _numbered(input, count)
-        where = slide(numbers, windows, numbers.numel())
-    return _maxima(input, patches, where, count, count > 1 or return_indices)
+    return values, _finish(window_winners(input, windows).long(), input, count, keeps_format)
 
 
 def _average_pool(
@@ -106,9 +85,7 @@ def _average_pool(
     if divisor_override == 0:
         raise RuntimeError("divisor_override is 0, but it must be another number or None")
     count, dtype = len(windows), input._spec.dtype
-    patches = slide(input, windows, per_channel=True)
-    wide = patches.long() if dtype._is_integer else widen(patches)
-    sums = total(wide, _tap_dims(patches, count))
+    sums = linear_in(window_sums(input, windows=tuple(windows)), input)
     divisor: Tensor | int = divisor_override or 1
     for dim, window in enumerate(() if divisor_override else windows, input.ndim - count):
         size, margin = input._spec.shape[dim], window.before if count_include_pad else 0
@@ -159,28 +136,36 @@ def _adaptive_taps(olds: layout.Shape, news: layout.Shape) -> tuple[list[Tensor]
     return places, masks
 
 
-def _adaptive_patches(input: Tensor, sizes: layout.Shape) -> tuple[Tensor, list[Tensor]]:
-    """Return (..., *taps, *sizes), and the masks of the taps that count unless they all do."""
-    count, spec = len(sizes), input._spec
-    pairs = list(zip(spec.shape[-count:], sizes, strict=True))
-    if all(new and old % new == 0 for old, new in pairs):
-        return slide(input, [Window(old // new, old // new, 1) for old, new in pairs]), []
-    places, masks = _adaptive_taps(spec.shape[-count:], sizes)
+def _even_windows(input: Tensor, sizes: layout.Shape) -> Windows | None:
+    """Return the windows that give these sizes, if they tile the input."""
+    pairs = list(zip(input._spec.shape[-len(sizes) :], sizes, strict=True))
+    if not all(new and old % new == 0 for old, new in pairs):
+        return None
+    return tuple([Window(old // new, old // new, 1) for old, new in pairs])
+
+
+def _taken(input: Tensor, places: list[Tensor]) -> Tensor:
+    """Return (..., *taps, *sizes)."""
+    count, spec = len(places), input._spec
     offsets = added(list(map(scaled, places, spec.strides[-count:])))
     strides = spec.strides[:-count] + (0,) * 2 * count
     taken = spec_of(spec.dtype, spec.shape[:-count] + offsets._spec.shape, strides)
-    return gather(input, taken, offsets), masks
+    return gather(input, taken, offsets)
 
 
 def adaptive_average(input: Tensor, sizes: layout.Shape) -> Tensor:
-    patches, masks = _adaptive_patches(input, sizes)
-    dims, wide = _tap_dims(patches, len(sizes)), widen(patches)
-    divisor: Tensor | int = 1 if masks else math.prod([patches.shape[dim] for dim in dims])
-    for mask in masks:
-        wide = wide.where(mask, 0)
-        divisor = mask.sum(tuple(range(len(sizes)))) * divisor
-    means = (total(wide, dims) / divisor).to(input._spec.dtype)
-    return _finish(means, input, len(sizes), len(sizes) < 3)
+    count = len(sizes)
+    divisor: Tensor | int = 1
+    if windows := _even_windows(input, sizes):
+        sums, divisor = window_sums(input, windows=windows), math.prod([w.taps for w in windows])
+    else:
+        places, masks = _adaptive_taps(input._spec.shape[-count:], sizes)
+        wide = widen(_taken(input, places))
+        for mask in masks:
+            wide, divisor = wide.where(mask, 0), mask.sum(tuple(range(count))) * divisor
+        sums = total(wide, tap_dims(wide, count))
+    means = (sums / divisor).to(input._spec.dtype)
+    return _finish(linear_in(means, input), input, count, count < 3)
 
 
 def _adaptive_mean(count: int, input: Tensor, output_size: OutputSize) -> Tensor:
@@ -196,12 +181,21 @@ def _adaptive_mean(count: int, input: Tensor, output_size: OutputSize) -> Tensor
 def _adaptive_max(input: Tensor, sizes: layout.Shape, return_indices: bool) -> Maxima:
     count = len(sizes)
     check_spatial(input, count)
-    where = None
-    if return_indices:
-        numbering = _numbered(input, count)._spec
-        places, _ = _adaptive_taps(numbering.shape, sizes)
-        where = added(list(map(scaled, places, numbering.strides)))
-    return _maxima(input, _adaptive_patches(input, sizes)[0], where, count, count < 3)
+    if windows := _even_windows(input, sizes):
+        return _max_pool(input, windows, return_indices, count < 3)
+    olds = input._spec.shape[-count:]
+    places, _ = _adaptive_taps(olds, sizes)
+    patches = _taken(detached(input), places)
+    values = reduce(reductions.MAX, patches, tap_dims(patches, count), False)
+    if not (return_indices or is_followed(input)):
+        return _finish(values, input, count, count < 3)
+    where = added(list(map(scaled, places, layout.contiguous_strides(olds))))
+    indices = winners(patches, values, where, count)
+    if is_followed(input):
+        chosen = take_from_rows(input.flatten(-count), indices.flatten(-count))
+        values = linear_in(chosen.view(values._spec.shape), input)
+    results = [_finish(each, input, count, count < 3) for each in (values, clone(indices))]
+    return tuple(results) if return_indices else results[0]
 
 
 @op

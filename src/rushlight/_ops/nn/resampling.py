@@ -11,9 +11,9 @@ import numpy as np
 
 from ..._core import dtypes, layout
 from ..._core.dtypes import Array, DType
-from ..._core.spec import spec_of
+from ..._core.spec import Spec, spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, cast, clone, copy, from_array, gather, view
+from ..._prims import Tensor, cast, clone, composite, copy, from_array, gather, view
 from ..checks import check_choice, check_floating
 from ..totals import total
 from .common import along, check_filled, finish_like, runs_along_channels
@@ -114,7 +114,8 @@ def _taps(
     return _point_taps(old, centres, mode == "bicubic")
 
 
-def _weighted_sum(input: Tensor, dim: int, taps: Array, weights: Array) -> Tensor:
+@composite
+def _weighted_sum(input: Tensor, *, dim: int, taps: Array, weights: Array) -> Tensor:
     shape, strides = list(input._spec.shape), list(input._spec.strides)
     table = (len(taps), *[1] * dim, -1, *[1] * (input.ndim - dim - 1))
     offsets = from_array((taps * strides[dim]).reshape(table))
@@ -123,7 +124,26 @@ def _weighted_sum(input: Tensor, dim: int, taps: Array, weights: Array) -> Tenso
     return total(samples * from_array(weights.reshape(table)), (0,))
 
 
-def _weighted_bytes(input: Tensor, dim: int, taps: Array, weights: Array) -> Tensor:
+@_weighted_sum.derivative("input")
+def _of_weighted_sum(
+    grad: Tensor, input_spec: Spec, dim: int, taps: Array, weights: Array
+) -> Tensor:
+    """The tables are turned round, so that each input sample gathers from those that read it."""
+    size, (tap, readers) = input_spec.shape[dim], weights.nonzero()
+    order = np.argsort(taps[tap, readers], kind="stable")
+    tap, readers = tap[order], readers[order]
+    sources = taps[tap, readers]
+    slots = np.arange(len(sources)) - np.searchsorted(sources, sources)
+    shape = slots.max(initial=0) + 1, size
+    turned, shares = np.zeros(shape, np.int64), np.zeros(shape, weights.dtype)
+    turned[:, sources] = readers  # So that a spare slot spreads no NaN any further.
+    turned[slots, sources], shares[slots, sources] = readers, weights[tap, readers]
+    sums = _weighted_sum(grad, dim=dim, taps=turned, weights=shares)
+    is_read = shares.any(0)
+    return sums if is_read.all() else sums.where(along(from_array(is_read), dim, grad.ndim), 0)  # type: ignore[no-any-return]
+
+
+def _weighted_bytes(input: Tensor, *, dim: int, taps: Array, weights: Array) -> Tensor:
     """Do `_weighted_sum` in fixed point, with weights of 16 bits, as imaging libraries do."""
     merged = weights.copy()
     for tap in reversed(range(1, len(taps))):
@@ -132,7 +152,7 @@ def _weighted_bytes(input: Tensor, dim: int, taps: Array, weights: Array) -> Ten
         merged[tap] -= repeated
     bits = next((n for n in range(22) if merged.max() * 2 ** (n + 1) + 0.5 >= 1 << 15), 22)
     fixed = (merged * 2**bits + np.copysign(0.5, merged)).astype(np.int32)
-    sums = _weighted_sum(input, dim, taps, fixed)
+    sums = _weighted_sum(input, dim=dim, taps=taps, weights=fixed)
     return cast(((sums + (1 << bits >> 1)) >> bits).clamp(0, 255), dtypes.uint8)
 
 
@@ -183,9 +203,9 @@ def _filtered(
     for dim in dims:
         old, new, factor = input._spec.shape[dim], sizes[dim - 2], factors[dim - 2]
         if old != new or (is_cubic and factor not in (None, 1) and not (antialias or is_bytes)):
-            tables = _taps(old, new, factor, mode, align_corners, antialias, precision)
+            taps, weights = _taps(old, new, factor, mode, align_corners, antialias, precision)
             result = (_weighted_bytes if is_bytes else _weighted_sum)(
-                result, dim - is_moved, *tables
+                result, dim=dim - is_moved, taps=taps, weights=weights
             )
     if result is source:
         return clone(input)

@@ -93,6 +93,7 @@ def _add_patches(patches: Tensor, *, windows: Windows, sizes: Shape) -> Tensor:
 
 
 nn.fold.composite = _add_patches
+nn.fold.derivative("patches")(lambda grad, windows: slide(grad, windows))
 
 
 @op

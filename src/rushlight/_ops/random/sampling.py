@@ -105,6 +105,11 @@ def normal(spec: Spec, mean: float, std: float, generator: Generator | None) -> 
     return sample_floats(distributions.NORMAL, spec, float_bits(mean, deviation), generator)
 
 
+def chance(p: float) -> int:
+    """Return a probability as the Bernoulli sampler takes it."""
+    return round(float(p) * 2**32)
+
+
 def successes(spec: Spec, p: float | Tensor, generator: Generator | None) -> Tensor:
     """Return a tensor whose elements are 1 with probability `p`, or else 0."""
     check_real(spec.dtype)
@@ -116,7 +121,7 @@ def successes(spec: Spec, p: float | Tensor, generator: Generator | None) -> Ten
         return copy(uniform(units, 0, 1, generator) < p, spec)
     if not 0 <= p <= 1:
         raise RuntimeError(f"p must be from 0 to 1, but is {p}")
-    return sample(distributions.BERNOULLI, spec, (round(float(p) * 2**32),), generator)
+    return sample(distributions.BERNOULLI, spec, (chance(p),), generator)
 
 
 def last_countable(dtype: DType) -> int:
