@@ -164,7 +164,9 @@ class FunctionNode(Node):
             if grads[number] is not None:
                 owning.make_own(grads, number, spec)
             elif self.materializes and spec is not None:
-                grads[number] = zeros(spec.shape, dtype=spec.dtype, device=self.devices[number].name)
+                grads[number] = zeros(
+                    spec.shape, dtype=spec.dtype, device=self.devices[number].name
+                )
         found = self.function._backward()(faces.face_of(self), *grads)
         found = list(found) if isinstance(found, (tuple, list)) else [found]
         count = self.argument_count

@@ -61,7 +61,9 @@ class Schema:
         self.makes_leaves = self.takes_options or "requires_grad" in known
         self._keywords = frozenset(known) - {"out"}
         self.inplace_at = known.index("inplace") if "inplace" in known else -1
-        self._signature = inspect.signature(body) if {"inplace", "training", "p"} <= {*known} else None
+        self._signature = (
+            inspect.signature(body) if {"inplace", "training", "p"} <= {*known} else None
+        )
 
     def call_body(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._keywords.issuperset(kwargs) and type(kwargs.get("dtype")) in _OWN_DTYPES:

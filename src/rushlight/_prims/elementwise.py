@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,7 +38,7 @@ class MapPrim(Prim):
 MAP = MapPrim("map", names=("x", "y", "z", "w"))
 
 
-@lru_cache(maxsize=None)
+@cache
 def _rules_of(primitive: Primitive) -> list[derivatives.Rule]:
     functions = enumerate(primitive.derivatives)
     return [derivatives.Rule(each, (place,), MAP.names) for place, each in functions if each]

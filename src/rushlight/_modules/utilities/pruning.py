@@ -32,7 +32,9 @@ def _without_lowest(scores: Tensor, amount: Amount) -> Tensor:
     if count > size:
         raise ValueError(f"amount is {count}, but there are only {size} to prune")
     lowest = scores.reshape(-1).topk(int(count), largest=False).indices
-    return scores.new_ones(size, dtype=dtypes.bool_).index_fill_(0, lowest, False).view(scores.shape)
+    return (
+        scores.new_ones(size, dtype=dtypes.bool_).index_fill_(0, lowest, False).view(scores.shape)
+    )
 
 
 def method_for(module: Module, name: str) -> tuple[int, BasePruningMethod] | None:

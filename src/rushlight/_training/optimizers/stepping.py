@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._autograd.modes import enable_grad
+from ..._autograd.modes import enable_grad, set_grad_enabled
 from ..._core import dtypes
 from ..._core.dtypes import DType
 from ..._core.settings import settings
@@ -251,9 +251,9 @@ class _Stepped(Optimizer):
         # A gradient that was still pending could read a parameter, which would then need a copy.
         make_ready(*[grad for pairs in work for _, grad in pairs])
         is_recorded = bool(self.defaults.get("differentiable"))
-        update = enable_grad()(self._update_) if is_recorded else self._update_
-        for group, pairs in zip(self.param_groups, work, strict=True):
-            update(group, pairs, self.state, is_recorded)
+        with set_grad_enabled(is_recorded):
+            for group, pairs in zip(self.param_groups, work, strict=True):
+                self._update_(group, pairs, self.state, is_recorded)
         return loss
 
     step.__doc__ = Optimizer.step.__doc__
