@@ -3,13 +3,19 @@ VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: core demo chat test interpreted clusters packaging lint docs fuzz soak sweep bench
+.PHONY: core demo chat train finetune test interpreted clusters packaging lint docs fuzz soak sweep bench
 
 demo: $(VENV)/has-demo core
 	$(BIN)/python examples/photo.py $(IMAGE)
 
 chat: $(VENV)/has-chat core
 	$(BIN)/python examples/chat.py $(ARGS)
+
+train: $(VENV)/has-train core
+	$(BIN)/python examples/train.py $(ARGS)
+
+finetune: $(VENV)/has-chat core
+	$(BIN)/python examples/finetune.py $(if $(TEXT),"$$TEXT") $(ARGS)
 
 test: $(VENV)/has-test core
 	$(PYTEST)

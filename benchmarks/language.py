@@ -87,11 +87,11 @@ def write_gguf(folder, scheme, path):
 
     tensors = {"token_embd": model.embedding, "output_norm": model.norm}
     for n, layer in enumerate(model.layers):
-        q, k, v = layer.qkv[0].split([size * model.heads, *[size * model.kv_heads] * 2])
-        gate, up = layer.gate_up[0].chunk(2)
+        q, k, v = layer.qkv.weight.split([size * model.heads, *[size * model.kv_heads] * 2])
+        gate, up = layer.gate_up.weight.chunk(2)
         parts = {"attn_q": interleaved(q), "attn_k": interleaved(k), "attn_v": v.clone()}
-        parts |= {"attn_output": layer.output[0], "attn_norm": layer.attention_norm}
-        parts |= {"ffn_gate": gate.clone(), "ffn_up": up.clone(), "ffn_down": layer.down[0]}
+        parts |= {"attn_output": layer.output.weight, "attn_norm": layer.attention_norm}
+        parts |= {"ffn_gate": gate.clone(), "ffn_up": up.clone(), "ffn_down": layer.down.weight}
         parts["ffn_norm"] = layer.mlp_norm
         tensors |= {f"blk.{n}.{name}": tensor for name, tensor in parts.items()}
     numbers = {

@@ -12,6 +12,7 @@ import harness
 SUITES = {
     "chains": "Fused chains",
     "programs": "Whole programs",
+    "training": "Training",
     "single_ops": "Single ops",
     "products": "Matrix products",
     "small_ops": "Small tensors",

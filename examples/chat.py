@@ -106,6 +106,8 @@ def typed_prompts():
 
 def chat(options):
     conversation = Conversation(find_model(options.model), options.scheme)
+    if options.adapters:
+        conversation.model.adapt(torch.load(options.adapters))
     if options.perplexity:
         tokens = conversation.tokenizer.encode(options.perplexity.read_text(encoding="utf-8")).ids
         if len(tokens) < 2:
@@ -129,6 +131,7 @@ def main():
     parser.add_argument("prompt", nargs="*", help="one question; with none, read them as typed")
     parser.add_argument("--model", default=MODEL, help="a folder or a hub name (%(default)s)")
     parser.add_argument("--scheme", choices=SCHEMES, default="q8_0", help="(%(default)s)")
+    parser.add_argument("--adapters", type=Path, metavar="FILE", help="as finetune.py saves them")
     parser.add_argument("--max-tokens", type=int, default=256, help="in an answer (%(default)s)")
     parser.add_argument("--temperature", type=float, default=0.0, help="0 takes the likeliest")
     parser.add_argument("--seed", type=int, help="repeats a sampled answer")

@@ -67,15 +67,28 @@ def linear_for(scheme, rows):
     return F.quantized_linear if scheme != "float" and rows <= FEW_ROWS else F.linear
 
 
+class Projection:
+    """A frozen weight and its bias. An adapter is two thin matrices, whose product is added."""
+
+    def __init__(self, weight, bias=None):
+        self.weight, self.bias, self.adapter = weight, bias, None
+
+    def __call__(self, x, linear):
+        result = linear(x, self.weight, self.bias)
+        if self.adapter is None:
+            return result
+        return result + F.linear(F.linear(x, self.adapter[0]), self.adapter[1])
+
+
 class Layer:
     def __init__(self, weights, prefix, scheme):
         def projection(*names):
             """Stack the projections that share an input, so that one kernel does them all."""
             weight = torch.cat([weights.pop(f"{prefix}{name}.weight") for name in names])
             if f"{prefix}{names[0]}.bias" not in weights:
-                return pack(weight, scheme), None
+                return Projection(pack(weight, scheme))
             bias = torch.cat([weights.pop(f"{prefix}{name}.bias") for name in names])
-            return pack(weight, scheme), bias.float()
+            return Projection(pack(weight, scheme), bias.float())
 
         self.attention_norm = weights.pop(f"{prefix}input_layernorm.weight").float().clone()
         self.mlp_norm = weights.pop(f"{prefix}post_attention_layernorm.weight").float().clone()
@@ -84,9 +97,12 @@ class Layer:
         self.gate_up = projection("mlp.gate_proj", "mlp.up_proj")
         self.down = projection("mlp.down_proj")
 
+    def projections(self):
+        return {name: each for name, each in vars(self).items() if isinstance(each, Projection)}
+
     def tensors(self):
-        projections = (*self.qkv, *self.output, *self.gate_up, *self.down)
-        return [self.attention_norm, self.mlp_norm, *(t for t in projections if t is not None)]
+        parts = [t for each in self.projections().values() for t in (each.weight, each.bias)]
+        return [self.attention_norm, self.mlp_norm, *(t for t in parts if t is not None)]
 
 
 class Llama:
@@ -129,31 +145,56 @@ class Llama:
         layers = (tensor for layer in self.layers for tensor in layer.tensors())
         return list(dict.fromkeys([self.embedding, self.head, self.norm, *layers]))
 
+    def projections(self):
+        named = [layer.projections().items() for layer in self.layers]
+        return {f"{n}.{name}": each for n, items in enumerate(named) for name, each in items}
+
+    def adapt(self, adapters):
+        """Give each projection its two matrices, which are named like `0.qkv.in` and `0.qkv.out`."""
+        projections = self.projections()
+        if adapters.keys() != {f"{name}.{side}" for name in projections for side in ("in", "out")}:
+            raise ValueError("the adapters are not for this model, since their names differ")
+        for name, each in projections.items():
+            each.adapter = first, second = adapters[f"{name}.in"], adapters[f"{name}.out"]
+            if (len(second), first.shape[-1]) != each.weight.shape:
+                raise ValueError(f"the adapters are not for this model, since {name} does not fit")
+
     def attend(self, qkv, cache, positions, cos, sin, mask):
         """Turn each pair of a head's two halves, store the keys and values, and look back."""
-        halves, (stored, keys, values) = qkv.view(self.halves), cache
+        halves = qkv.view(self.halves)
         heads = torch.addcmul(halves * cos, halves.flip(2), sin).flatten(2)
         queries, pairs = heads.transpose(0, 1).split(self.splits)
-        stored.index_copy_(1, positions, pairs)
-        seen = F.scaled_dot_product_attention(queries, keys, values, mask, enable_gqa=True)
+        if cache is None:
+            keys, values = pairs.chunk(2)
+        else:
+            stored, keys, values = cache
+            stored.index_copy_(1, positions, pairs)
+        seen = F.scaled_dot_product_attention(
+            queries, keys, values, mask, is_causal=cache is None, enable_gqa=True
+        )
         return seen.transpose(0, 1).flatten(1)
 
-    def hidden(self, tokens, positions, window):
-        """Return the last layer's output. The tokens look at the cache's first `window` places."""
-        angles = positions.view(-1, 1, 1, 1) * self.frequencies
-        cos, sin = angles.cos(), angles.sin() * SIGNS
-        mask = torch.arange(window) <= positions[:, None]
+    def caches(self, window):
+        """Return each layer's cache, with views of its first `window` keys and values."""
         if window != self.window:
             self.window = window
             self.views = [(both, *both[:, :window].chunk(2)) for both in self.cache]
+        return self.views
+
+    def hidden(self, tokens, positions, window=None):
+        """Return the last layer's output. With no window the cache is left out, as in training."""
+        angles = positions.view(-1, 1, 1, 1) * self.frequencies
+        cos, sin = angles.cos(), angles.sin() * SIGNS
+        mask = torch.arange(window) <= positions[:, None] if window else None
+        caches = self.caches(window) if window else [None] * len(self.layers)
         x = F.embedding(tokens, self.embedding)
-        width, linear = x.shape[1:], linear_for(self.scheme, len(x))
-        for layer, cache in zip(self.layers, self.views, strict=True):
-            qkv = linear(F.rms_norm(x, width, layer.attention_norm, self.eps), *layer.qkv)
-            x = x + linear(self.attend(qkv, cache, positions, cos, sin, mask), *layer.output)
-            both = linear(F.rms_norm(x, width, layer.mlp_norm, self.eps), *layer.gate_up)
+        width, linear = x.shape[1:], linear_for(self.scheme, len(x)) if window else F.linear
+        for layer, cache in zip(self.layers, caches, strict=True):
+            qkv = layer.qkv(F.rms_norm(x, width, layer.attention_norm, self.eps), linear)
+            x = x + layer.output(self.attend(qkv, cache, positions, cos, sin, mask), linear)
+            both = layer.gate_up(F.rms_norm(x, width, layer.mlp_norm, self.eps), linear)
             gate, up = both.chunk(2, -1)
-            x = x + linear(F.silu(gate) * up, *layer.down)
+            x = x + layer.down(F.silu(gate) * up, linear)
         return F.rms_norm(x, width, self.norm, self.eps)
 
     def make_room(self, length):
@@ -165,6 +206,7 @@ class Llama:
             larger = max(WINDOW_STEP, 1 << (length - 1).bit_length())
             self.cache, self.window = F.pad(self.cache, (0, 0, 0, larger - room)), None
 
+    @torch.no_grad()
     def feed(self, tokens, every=False):
         """Take in a list of tokens. Return the logits after the last, or a row after each."""
         self.make_room(self.length + len(tokens))

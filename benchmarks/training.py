@@ -1,0 +1,194 @@
+"""Training programs in plain PyTorch style. Each gives its parameters, and a function for its loss.
+
+A call is three steps of forward pass, backward pass and optimiser, and reads each loss.
+"""
+
+import itertools
+import math
+import re
+
+import numpy as np
+from harness import Suite
+from programs import noise
+from statements import library_named
+
+
+def integers(torch, below, *shape, seed=0):
+    return torch.tensor(np.random.default_rng(seed).integers(0, below, shape))
+
+
+def seeded(torch, module):
+    """Give a module the same weights in both libraries."""
+    with torch.no_grad():
+        for seed, weight in enumerate(module.parameters(), 10):
+            if weight.ndim > 1:
+                weight.copy_(noise(torch, *weight.shape, seed=seed) / weight[0].numel() ** 0.5)
+            elif weight.min() < weight.max():
+                weight.zero_()
+    return module
+
+
+def perceptron(torch, activation, *widths):
+    pairs = itertools.pairwise(widths)
+    layers = [layer for pair in pairs for layer in (torch.nn.Linear(*pair), activation())]
+    return seeded(torch, torch.nn.Sequential(*layers[:-1]))
+
+
+def tabular_classifier(torch):
+    model = perceptron(torch, torch.nn.ReLU, 30, 64, 64, 4)
+    rows, labels = noise(torch, 32, 30), integers(torch, 4, 32)
+    return model, lambda: torch.nn.functional.cross_entropy(model(rows), labels)
+
+
+def residual_network(torch):
+    nn, F = torch.nn, torch.nn.functional
+
+    def unit(inputs, outputs, stride=1):
+        convolution = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+        return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
+
+    sizes = (3, 32, 1), (32, 64, 2), (64, 128, 2)
+    stages = [nn.ModuleList([unit(a, b, s), unit(b, b), unit(b, b)]) for a, b, s in sizes]
+    model = seeded(torch, nn.ModuleList([*stages, head := nn.Linear(128, 10)]))
+    images, labels = noise(torch, 32, 3, 32, 32), integers(torch, 10, 32)
+
+    def loss():
+        x = images
+        for entry, first, second in stages:
+            x = entry(x).relu()
+            x = (x + second(first(x).relu())).relu()
+        return F.cross_entropy(head(x.mean((2, 3))), labels)
+
+    return model, loss
+
+
+def transformer_language_model(torch):
+    nn = torch.nn
+    layer = nn.TransformerEncoderLayer(192, 6, 768, 0.0, "gelu", batch_first=True, norm_first=True)
+    stack = nn.TransformerEncoder(layer, 4, nn.LayerNorm(192), enable_nested_tensor=False)
+    model = seeded(torch, nn.ModuleList([nn.Embedding(2000, 192), stack, nn.Linear(192, 2000)]))
+    tokens = integers(torch, 2000, 8, 129)
+    mask = nn.Transformer.generate_square_subsequent_mask(128)
+
+    def loss():
+        logits = model[2](stack(model[0](tokens[:, :-1]), mask, is_causal=True))
+        return nn.functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten())
+
+    return model, loss
+
+
+def lstm_forecaster(torch):
+    nn = torch.nn
+    model = seeded(torch, nn.ModuleList([nn.LSTM(8, 128, batch_first=True), nn.Linear(128, 8)]))
+    series = noise(torch, 32, 49, 8)
+    return model, lambda: (model[1](model[0](series[:, :-1])[0]) - series[:, 1:]).square().mean()
+
+
+def variational_autoencoder(torch):
+    encode = perceptron(torch, torch.nn.SiLU, 784, 400, 40)
+    decode = perceptron(torch, torch.nn.SiLU, 20, 400, 784)
+    images, jitter = noise(torch, 128, 784).sigmoid(), noise(torch, 128, 20, seed=1)
+
+    def loss():
+        mean, log_variance = encode(images).chunk(2, 1)
+        logits = decode(mean + jitter * (log_variance / 2).exp())
+        error = torch.nn.functional.binary_cross_entropy_with_logits(logits, images)
+        return 784 * error + (mean**2 + log_variance.exp() - log_variance - 1).sum(1).mean() / 2
+
+    return torch.nn.ModuleList([encode, decode]), loss
+
+
+def physics_informed_network(torch):
+    """Burgers' equation, whose loss holds first and second derivatives."""
+    model, points = perceptron(torch, torch.nn.Tanh, 2, 32, 32, 32, 1), noise(torch, 4096, 2)
+
+    def loss():
+        at = points.clone().requires_grad_()
+        u = model(at)[:, 0]
+        (slopes,) = torch.autograd.grad(u.sum(), at, create_graph=True)
+        (bends,) = torch.autograd.grad(slopes[:, 0].sum(), at, create_graph=True)
+        residual = slopes[:, 1] + u * slopes[:, 0] - 0.01 / math.pi * bends[:, 0]
+        return residual.square().mean() + (u + (math.pi * points[:, 0]).sin()).square().mean()
+
+    return model, loss
+
+
+def recommender(torch):
+    tables = torch.nn.Embedding(20_000, 32), torch.nn.Embedding(5000, 32)
+    users, liked = integers(torch, 20_000, 4096), integers(torch, 5000, 4096, seed=1)
+    others = integers(torch, 5000, 4096, seed=2)
+
+    def loss():
+        margins = (tables[0](users) * (tables[1](liked) - tables[1](others))).sum(1)
+        return -torch.nn.functional.logsigmoid(margins).mean()
+
+    return seeded(torch, torch.nn.ModuleList(tables)), loss
+
+
+def graph_network(torch):
+    nn = torch.nn
+    model = seeded(torch, nn.ModuleList([nn.Linear(64, 64), nn.Linear(64, 64), nn.Linear(64, 7)]))
+    features, labels = noise(torch, 10_000, 64), integers(torch, 7, 10_000)
+    sources, targets = integers(torch, 10_000, 2, 60_000, seed=1)
+    scale = (targets.bincount(minlength=10_000) + 1.0).rsqrt()[:, None]
+
+    def loss():
+        x = features
+        for layer in model[:-1]:
+            x = layer(x) * scale
+            x = (x.index_add(0, targets, x[sources]) * scale).relu()
+        return nn.functional.cross_entropy(model[-1](x), labels)
+
+    return model, loss
+
+
+def gaussian_splatting(torch):
+    """Fits 256 coloured blobs to a picture."""
+    shapes = (256, 2), (256, 2), (256, 3)
+    model = torch.nn.ParameterList([noise(torch, *s, seed=n) / 2 for n, s in enumerate(shapes)])
+    picture, axis = noise(torch, 96 * 96, 3).sigmoid(), torch.linspace(-1, 1, 96)
+    pixels = torch.cartesian_prod(axis, axis)
+
+    def loss():
+        centres, log_sharpness, colours = model
+        offsets = (pixels[:, None] - centres) * (log_sharpness + 1).exp()
+        weights = (-offsets.square().sum(-1)).exp()
+        return (weights @ colours.sigmoid() / (weights.sum(1, True) + 1) - picture).square().mean()
+
+    return model, loss
+
+
+PROGRAMS = [
+    tabular_classifier,
+    residual_network,
+    transformer_language_model,
+    lstm_forecaster,
+    variational_autoencoder,
+    physics_informed_network,
+    recommender,
+    graph_network,
+    gaussian_splatting,
+]
+
+
+def trainer(torch, model, loss_of):
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-4)
+
+    def step():
+        optimizer.zero_grad()
+        loss = loss_of()
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    return lambda: np.array([step() for _ in range(3)])
+
+
+def calls(library, pattern):
+    torch = library_named(library)
+    for program in PROGRAMS:
+        if re.search(pattern, name := program.__name__.replace("_", " ")):
+            yield name, trainer(torch, *program(torch))
+
+
+SUITE = Suite(("Rushlight", "PyTorch"), calls, rtol=1e-3)
