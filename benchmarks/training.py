@@ -20,10 +20,10 @@ def integers(torch, below, *shape, seed=0):
 def seeded(torch, module):
     """Give a module the same weights in both libraries."""
     with torch.no_grad():
-        for seed, weight in enumerate(module.parameters(), 10):
+        for seed, (name, weight) in enumerate(module.named_parameters(), 10):
             if weight.ndim > 1:
                 weight.copy_(noise(torch, *weight.shape, seed=seed) / weight[0].numel() ** 0.5)
-            elif weight.min() < weight.max():
+            elif "bias" in name:
                 weight.zero_()
     return module
 
