@@ -58,6 +58,7 @@ sweep: $(VENV)/has-test core
 	$(BIN)/python tests/opinfo/ways.py
 	for way in "" --warm --kernels "--device routed"; do \
 		$(BIN)/python tests/opinfo/gradients.py --all $$way || exit 1; done
+	$(BIN)/python tests/opinfo/transforms.py --all
 
 bench: $(VENV)/has-bench core
 	$(BIN)/python benchmarks/run.py --save

@@ -74,7 +74,6 @@ def llama_cpp(folder, scheme, scratch):
 
 def write_gguf(folder, scheme, path):
     import llama
-
     import rushlight
 
     model = llama.Llama(folder, scheme)
@@ -147,8 +146,9 @@ def measure(library, scheme, folder, scratch):
 
 
 def table(rounds=2):
-    import llama
     from tokenizers import Tokenizer
+
+    import llama
 
     folder, runs = llama.find_model(MODEL), {row: [] for row in ROWS}
     text = "\n".join(text for _, text in sorted(pydoc_data.topics.topics.items()))

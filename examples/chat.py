@@ -7,11 +7,11 @@ import time
 from pathlib import Path
 
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from llama import SCHEMES, Llama, find_model, perplexity, read_json
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
 import rushlight as torch
+from llama import SCHEMES, Llama, find_model, perplexity, read_json
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -6,12 +6,12 @@ import sys
 from pathlib import Path
 from pydoc_data.topics import topics
 
-from chat import MODEL, read_tokenizer
-from llama import SCHEMES, Llama, find_model, perplexity
 from tqdm import trange
 
 import rushlight as torch
 import rushlight.nn.functional as F
+from chat import MODEL, read_tokenizer
+from llama import SCHEMES, Llama, find_model, perplexity
 
 FEWEST_TOKENS = 100
 MOST_HELD_OUT = 2048
