@@ -1,4 +1,4 @@
-"""Adapt the chat model's 4-bit weights to a text file, by training low-rank adapters beside them."""
+"""Adapt the chat model's 4-bit weights to a text file, by training low-rank adapters."""
 
 import argparse
 import resource

@@ -150,7 +150,7 @@ class Llama:
         return {f"{n}.{name}": each for n, items in enumerate(named) for name, each in items}
 
     def adapt(self, adapters):
-        """Give each projection its two matrices, which are named like `0.qkv.in` and `0.qkv.out`."""
+        """Give each projection its two matrices, named like `0.qkv.in` and `0.qkv.out`."""
         projections = self.projections()
         if adapters.keys() != {f"{name}.{side}" for name in projections for side in ("in", "out")}:
             raise ValueError("the adapters are not for this model, since their names differ")
