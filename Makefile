@@ -27,8 +27,9 @@ clusters: $(VENV)/has-test $(VENV)/has-spark core
 	$(BIN)/pytest -q tests/clusters
 
 # Installs into new environments: the wheel, a git URL, the lowest versions, the newest Python.
+# Each builds the core, which is several times as quick unoptimised.
 packaging: $(VENV)/has-test
-	$(BIN)/pytest -q -rs -n 2 tests/packaging
+	CFLAGS=-O0 $(BIN)/pytest -q -rs -n 2 tests/packaging
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

@@ -4,6 +4,7 @@ Without a compiler, or with RUSHLIGHT_COMPILED=0, the package is installed as pl
 """
 
 import os
+import shlex
 import shutil
 import sys
 import sysconfig
@@ -19,6 +20,7 @@ from distutils.ccompiler import new_compiler  # Setuptools provides these, once 
 from distutils.sysconfig import customize_compiler
 
 SOURCE, GENERATED = Path("src"), Path("build/c")
+FLAGS = ["-O2", "-g0", "-w", *shlex.split(os.environ.get("CFLAGS", ""))]  # The last one wins.
 DIRECTIVES = {
     "language_level": 3,
     "annotation_typing": False,  # So that both forms accept the same arguments.
@@ -63,7 +65,7 @@ def extensions():
                 [source.as_posix()],
                 include_dirs=[numpy.get_include()],
                 define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-                extra_compile_args=[] if sys.platform == "win32" else ["-O2", "-g0", "-w"],
+                extra_compile_args=[] if sys.platform == "win32" else FLAGS,
             )
         )
     # Cython does not see that a module depends on one that it cimports whole from a relative path.
