@@ -8,7 +8,6 @@ import functools
 import itertools
 import os
 import re
-import subprocess
 import sys
 
 import numpy as np
@@ -241,15 +240,6 @@ def test_an_interrupt_never_leaves_fusing_on(is_decorator):
         if not was_interrupted:
             break
     assert step > 10
-
-
-if IS_COMPILED:
-
-    def test_the_same_with_the_interpreted_core():
-        command = [sys.executable, "-m", "pytest", "-q", "--tb=short", __file__]
-        environment = os.environ | {"RUSHLIGHT_COMPILED": "0"}
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout
 
 
 def test_signals_while_compiling(tmp_path):

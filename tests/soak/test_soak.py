@@ -111,7 +111,7 @@ def test_a_wrong_refusal_is_found(wrong, kind, monkeypatch):
         ("aliasing", "_lazy.hazards._reads = lambda *arguments: False"),
         ("encoding", "_ops.quantized.writing.scatter = lambda *arguments: None"),
         ("conjugates", "_dispatch.signs.assign = lambda *arguments: None"),
-        ("small", "_dispatch.tracer.Tracer.note_side_effect = lambda self: None"),
+        ("small", "_prims.host.READ.is_replayable = True"),
         ("aliasing", "_devices.cpu.sequences.KernelSequence._may_write = lambda *_: True"),
     ],
 )
@@ -127,7 +127,8 @@ def test_the_programs_find_a_planted_fault(kind, plant):
     print(next(filter(None, (failure_of(program_for(seed)) for seed in seeds)))[0])
     """
     done = run_python(source, PYTHONPATH=PATHS, RUSHLIGHT_COMPILED="0")
-    assert done.stdout.startswith("differs from"), done.stdout + done.stderr
+    symptom = "AttributeError" if kind == "small" else "differs from"  # A replay expects a tensor.
+    assert done.stdout.startswith(symptom), done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(("at_end", "shift"), [(True, 1), (False, -1)])

@@ -55,6 +55,8 @@ class Entry:
 
     def as_operator(self, is_reflected: bool) -> Callable[[Any, Any], Any]:
         def method(tensor: Any, other: Any) -> Any:
+            if is_reflected and not isinstance(tensor, TensorBase):
+                raise TypeError(f"{self.schema.name}: expected a tensor, but got {tensor!r}")
             try:
                 operands = (other, tensor) if is_reflected else (tensor, other)
                 return self.call(method, operands, _NO_KEYWORDS)

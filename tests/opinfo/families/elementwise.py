@@ -37,11 +37,6 @@ EXCEPTIONS = [
     ("complex", NO_COMPLEX32, needs_complex32),
     ("view_as_complex", NO_COMPLEX32, needs_complex32),
     (
-        "conj",
-        "a conjugate is a copy, not a view",
-        lambda case, text: case.dtype.is_complex and ("aliasing" in text or "strides" in text),
-    ),
-    (
         "__rpow__",
         "PyTorch's complex64 power is further from its own complex128 one than the tolerance",
         is_only_rounding,
