@@ -156,9 +156,7 @@ def test_nodes(lib):
     node.metadata["note"] = 1
     assert node is y.grad_fn and isinstance(node, lib.autograd.graph.Node)
     ((product, _),) = node.next_functions
-    assert [each.variable is t for (each, _), t in zip(product.next_functions, (x, w))] == [
-        True
-    ] * 2
+    assert [id(each.variable) for each, _ in product.next_functions] == [id(x), id(w)]
     assert product._saved_self.equal(x) and product._saved_other.equal(w)
     assert not hasattr(node, "_saved_self") and node._saved_result.equal(y)
     names = [each.name() for each in (node, product)], type(product.next_functions[0][0]).__name__

@@ -103,9 +103,11 @@ def test_anomaly_mode_names_the_forward_line(lib):
     with lib.autograd.detect_anomaly():
         assert lib.is_anomaly_enabled() and lib.is_anomaly_check_nan_enabled()
         root, line = x.sqrt(), inspect.currentframe().f_lineno
-        with pytest.warns(UserWarning, match=f"line {line}, in") as caught:
-            with refused("'SqrtBackward0' returned nan values in its 0th output"):
-                (root * 0).sum().backward()
+        with (
+            pytest.warns(UserWarning, match=f"line {line}, in") as caught,
+            refused("'SqrtBackward0' returned nan values in its 0th output"),
+        ):
+            (root * 0).sum().backward()
         assert "Error detected in SqrtBackward0" in str(caught[0].message)
         with lib.autograd.set_detect_anomaly(True, check_nan=False):
             (x.sqrt() * 0).sum().backward()

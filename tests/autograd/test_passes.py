@@ -155,8 +155,7 @@ def test_mistakes(lib, line, words):
 @pytest.mark.parametrize("text", ["x * x", "x * 2", "x / 2", "x.exp()", "x[[0, 1]]", "x.relu()"])
 @on_both
 def test_a_second_pass_needs_retain_graph(lib, text):
-    x = leaf(lib, 3)
-    end = eval(text).sum()
+    end = eval(text, {"x": leaf(lib, 3)}).sum()
     end.backward(retain_graph=True)
     end.backward()
     with refused(SECOND_PASS):
@@ -213,7 +212,7 @@ def test_a_gradient_that_is_handed_over_may_be_written_to(lib, text):
     hooked.register_hook(scaled)
     found = []
     for x in (first, probe(lib, first, scaled), hooked):
-        end = eval(text)
+        end = eval(text, {"lib": lib, "x": x, "other": other})
         seed = lib.ones_like(end)
         found += [lib.autograd.grad(end + other.sum(), [first, other], seed), seed]
         found[-2][0].add_(1)
@@ -275,7 +274,8 @@ def test_ways_to_copy_a_tensor(lib):
         lib.tensor(x), lib.as_tensor(x), lib.as_tensor(x, dtype=lib.float32), x.new_tensor(x),
         lib.tensor(x * 2, requires_grad=True), lib.zeros_like(x), x.data, x.long(), x > 0,
         lib.ones_like(x * 2, requires_grad=True), lib.autograd.Variable(x), lib.nn.Parameter(x * 2),
-        lib.tensor([x[0], x[1]]), copy.deepcopy(x), copy.copy(x), lib.asarray(x, requires_grad=False, copy=True),
+        lib.tensor([x[0], x[1]]), copy.deepcopy(x), copy.copy(x),
+        lib.asarray(x, requires_grad=False, copy=True),
     ]  # fmt: skip
     return copies, [each.is_leaf for each in copies], copy.deepcopy(x).grad
 

@@ -15,30 +15,55 @@ PROGRAMS = {
     "a write gives a plain base a history": "t3 = lib.zeros(3, 3).double(); t3[0].copy_(t2[1])",
     "a base gets what flows through its written view": "t3 = t1[0]; t3.mul_(2); t4 = t3.exp()",
     "a write under no_grad": "t3 = t1[0]; quietly(lambda: t1.mul_(2)); t4 = t3.exp()",
-    "a view under no_grad": "t3 = lib.zeros(3).double(); t4 = quietly(lambda: t3[1:]).detach(); t4.add_(1); t3.add_(t2[0])",
+    "a view under no_grad": (
+        "t3 = lib.zeros(3).double(); t4 = quietly(lambda: t3[1:]).detach(); t4.add_(1); "
+        "t3.add_(t2[0])"
+    ),
     "a row of an expansion": "t3 = t1[0].expand(2, 3); t3[1].mul_(t2[0])",
     "an expansion of a written tensor": "t3 = t1[:1].expand(3, 3); t1.mul_(t2); t4 = t3 * t3",
-    "an expanded leaf": "t3 = t2[0].detach().expand(2, 3).detach().requires_grad_(); t4 = t3[1] * t3.T[0, 1]",
+    "an expanded leaf": (
+        "t3 = t2[0].detach().expand(2, 3).detach().requires_grad_(); t4 = t3[1] * t3.T[0, 1]"
+    ),
     "overlapping windows": "t3 = t1.view(-1).unfold(0, 4, 2); t3[1].sin_(); t4 = t3 * t3",
-    "negative strides": "write_backwards(t1[1:], 1, t2[:2].exp()); t3 = backwards(t1, 0)[:2] * t2[1:]",
-    "as_strided": "t3 = t1.as_strided((2, 2), (1, 1), 3); t1.as_strided((2,), (4,)).exp_(); t4 = t3 + 1",
-    "t_ and its kin": "t3 = t1[0]; t1.t_(); t1.unsqueeze_(0); t1[0, 1].mul_(2); t3.unsqueeze_(1); t1.squeeze_(0)",
-    "in-place views that change nothing": "t3 = t1 + 1; t1.squeeze_(); t1.transpose_(0, 0); t4 = t1 * t1",
+    "negative strides": (
+        "write_backwards(t1[1:], 1, t2[:2].exp()); t3 = backwards(t1, 0)[:2] * t2[1:]"
+    ),
+    "as_strided": (
+        "t3 = t1.as_strided((2, 2), (1, 1), 3); t1.as_strided((2,), (4,)).exp_(); t4 = t3 + 1"
+    ),
+    "t_ and its kin": (
+        "t3 = t1[0]; t1.t_(); t1.unsqueeze_(0); t1[0, 1].mul_(2); t3.unsqueeze_(1); t1.squeeze_(0)"
+    ),
+    "in-place views that change nothing": (
+        "t3 = t1 + 1; t1.squeeze_(); t1.transpose_(0, 0); t4 = t1 * t1"
+    ),
     "views that change nothing": "t3 = t1.expand_as(t1); double(t3); t4 = t1.mH + 1",
-    "a complex tensor's parts": "t3 = lib.complex(t1, t2); t4 = t3.real; t3.imag.mul_(t2); lib.view_as_real(t3)[0].sin_()",
-    "reals seen as complex": "t3 = lib.cat([t1, t2], 1); lib.view_as_complex(t3.view(3, 3, 2)).mul_(1j)",
-    "a conjugate view": "t3 = lib.complex(t1, t2); t4 = t3.conj(); t4[1:].mul_(t3[:2] + 1j); t4.t_()",
+    "a complex tensor's parts": (
+        "t3 = lib.complex(t1, t2); t4 = t3.real; t3.imag.mul_(t2); lib.view_as_real(t3)[0].sin_()"
+    ),
+    "reals seen as complex": (
+        "t3 = lib.cat([t1, t2], 1); lib.view_as_complex(t3.view(3, 3, 2)).mul_(1j)"
+    ),
+    "a conjugate view": (
+        "t3 = lib.complex(t1, t2); t4 = t3.conj(); t4[1:].mul_(t3[:2] + 1j); t4.t_()"
+    ),
     "a hook on a conjugate view": "t3 = lib.complex(t1, t2).conj(); double(t3); t4 = t3 * t3",
     "a negated view": "t3 = lib.complex(t1, t2); t4 = t3.conj().imag; t3.sin_(); t4[0].mul_(t2[0])",
     "a complex op that saves its result": "t3 = lib.complex(t1, t2); t3.exp_()",
     "data": "t3 = t1.sin(); t1.data.mul_(2); t4 = t1.data * t1",
     "detach": "t3 = t1.detach(); t3.mul_(t2); t4 = t1 + 1; t1.detach_()",
-    "views from ops of several tensors": "t3 = lib.zeros(3).double(); t4 = lib.broadcast_tensors(t3[0], t3)[1]; t4.add_(t2[0])",
+    "views from ops of several tensors": (
+        "t3 = lib.zeros(3).double(); t4 = lib.broadcast_tensors(t3[0], t3)[1]; t4.add_(t2[0])"
+    ),
     "a diagonal from einsum": "t3 = lib.zeros(3, 3).double(); lib.einsum('ii->i', t3).copy_(t2[0])",
     "inplace=True": "F.relu(t1[0], inplace=True); t3 = t2 * 2; F.leaky_relu(t3, 0.5, True)",
-    "dropout that is off": "t3 = t2.exp(); F.dropout(t3, 0.5, False, True); F.dropout(t2, 0.0, inplace=True)",
+    "dropout that is off": (
+        "t3 = t2.exp(); F.dropout(t3, 0.5, False, True); F.dropout(t2, 0.0, inplace=True)"
+    ),
     "a recurrence": "for turn in range(1, 3): t1[turn] = (t1[turn - 1] + t2[turn]).sin()",
-    "a retained gradient follows a write": "t1.retain_grad(); t3 = t1[0]; t3.retain_grad(); t1.mul_(2); t3.sin_()",
+    "a retained gradient follows a write": (
+        "t1.retain_grad(); t3 = t1[0]; t3.retain_grad(); t1.mul_(2); t3.sin_()"
+    ),
     "an input that the op reads and writes": "t1.mul_(t2); t1.add_(t1); t1.div_(t2.exp())",
 }  # fmt: skip
 START = "S = 1; t2 = data(lib.float64, (3, 3), 1).requires_grad_()\nt1 = t2.sin()"
@@ -54,7 +79,7 @@ def test_program(name, warm_up):
     "write",
     [
         "x.add_(1)", "x[0] = 1", "x[0].zero_()", "x.T[1:].mul_(2)", "x.t_()", "x.uniform_()",
-        "x.conj().add_(1)", "x.conj().imag.zero_()", "x.copy_(x.detach())", "x.lt_(0) if 0 else x.neg_()",
+        "x.conj().add_(1)", "x.conj().imag.zero_()", "x.copy_(x.detach())", "x.neg_()",
         "lib.nn.functional.dropout(x.real, inplace=True)", "lib.nn.functional.relu(x.real, True)",
     ],
 )  # fmt: skip
@@ -121,7 +146,7 @@ def test_a_changed_saved_tensor_is_refused(lib, saver, write):
         "z = y.mean(0) + y.sum(); y.zero_()",
         "z = lib.nn.functional.layer_norm(y, [2]); z.relu_()",
         "z = y.max(0).values; y.zero_(); z.mul_(2)",
-        "z = y.sin(); 0 if y.numel() else y.add_(1); y.contiguous(); y.double(); y.requires_grad_()",
+        "z = y.sin(); y.contiguous(); y.double(); y.requires_grad_()",
     ],
 )
 @on_both

@@ -83,7 +83,7 @@ AGREED, SKIPPED = "agreed", "skipped"
 def _names(lib, tensor):
     def data(dtype, shape, seed):
         parts = np.random.default_rng(seed).uniform(-1, 1, (2, *shape))
-        return tensor(parts[0] + 1j * parts[1] if dtype.is_complex else parts[0])
+        return tensor(np.asarray(parts[0] + 1j * parts[1] if dtype.is_complex else parts[0]))
 
     def apart(source, target):
         """PyTorch does not notice every overlap of a write with its source."""

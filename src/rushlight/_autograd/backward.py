@@ -121,7 +121,7 @@ def _for_each_row(backward: Pass, outputs: Any, grads: Grads, targets: list[Edge
             "If `is_grads_batched=True`, each of grad_outputs must be a tensor, and their first "
             "dimensions must have one size"
         )
-    with Level(*sizes.pop()) as level:
+    with Level(sizes.pop()[0]) as level:
         start(backward, outputs, [level.enter(each) for each in given])
         found = [backward.found.get(edge) for edge in targets]
         return [None if each is None else level.leave(each) for each in found]

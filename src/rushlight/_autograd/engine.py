@@ -337,15 +337,16 @@ def pull(node: Node, grads: list[Any], needs: tuple[bool, ...]) -> list[Any]:
     if first < 0:
         return [None] * len(needs)
     if kind is OpNode:
-        own = node
+        own: Any = node
         is_spare = own.program.is_one_write and owning.may_overwrite(grads, first)
         return pull_program(grads[first], own.program, needs, saved_by(own), grads, is_spare)
     if kind is ViewNode:
-        view = node
+        view: Any = node
         grad = change_signs(grads[0], view.signs) if view.signs else grads[0]
         window = window_of(view.base, view.specs[0], view.shift)
         return [grad if window is None else join_views(None, [window], [grad], False)]
-    write, is_spare = node, owning.may_overwrite(grads, 0)
+    write: Any = node
+    is_spare = owning.may_overwrite(grads, 0)
     window = window_of(write.specs[0], write.view, write.shift)
     rest, part = split_write(grads[0], window, needs[0], is_spare)
     return [rest, change_signs(part, write.signs) if write.signs else part]

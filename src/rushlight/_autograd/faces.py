@@ -84,7 +84,7 @@ class Node:
         return found[0] if len(found) == 1 else tuple(found)
 
     def __getattr__(self, name: str) -> Any:
-        """Offer an op's first two tensors and its result under PyTorch's names, if it saved them."""
+        """Offer an op's first two tensors and its result, if saved, under PyTorch's names."""
         if name in _SAVED_NAMES and type(node := self._node) is nodes.OpNode:
             program, wanted = node.program, _SAVED_NAMES[name]
             for number, input in enumerate(program.saved_inputs):

@@ -187,7 +187,7 @@ class FunctionNode(Node):
 
     def _checked(self, grad: Any, number: int) -> Any:
         spec = self.shapes[number]
-        if grad is not None and not isinstance(grad, TensorBase):
+        if grad is not None and not isinstance(grad, Tensor):
             raise RuntimeError(
                 f"{self.name}: expected a tensor or None, but got {type(grad).__name__}"
             )

@@ -154,7 +154,7 @@ _threading = _Threading()
 
 
 class set_multithreading_enabled(ContextDecorator):
-    """Set what `is_multithreading_enabled` says. A backward pass always runs on its caller's thread.
+    """Set what `is_multithreading_enabled` says. A pass always runs on its caller's thread.
 
     >>> with rushlight.autograd.set_multithreading_enabled(False):
     ...     rushlight.autograd.is_multithreading_enabled()

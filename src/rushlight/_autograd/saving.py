@@ -58,7 +58,8 @@ class saved_tensors_hooks:
     Only the innermost block's hooks run. Changes to a packed tensor are not noticed.
 
     >>> x = rushlight.tensor(3.0, requires_grad=True)
-    >>> with rushlight.autograd.graph.saved_tensors_hooks(rushlight.Tensor.tolist, rushlight.tensor):
+    >>> from rushlight.autograd.graph import saved_tensors_hooks
+    >>> with saved_tensors_hooks(rushlight.Tensor.tolist, rushlight.tensor):
     ...     y = x * x
     >>> rushlight.autograd.grad(y, x)
     (tensor(6.),)

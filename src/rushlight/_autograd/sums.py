@@ -197,10 +197,11 @@ def _add_to(target: Tensor, grad: Tensor, most_writes: int) -> None:
         for n in range(size):
             _add_to(target.select(dim, n), grad.select(dim, n), most_writes // size)
         return
-    rank, offsets = len(spec.shape), 0
+    rank = len(spec.shape)
+    offsets: Any = 0
     for dim, (size, stride) in enumerate(zip(spec.shape, spec.strides, strict=True)):
         offsets = offsets + positions(size).view(size, *[1] * (rank - dim - 1)) * stride
-    scatter(target, spec_of(spec.dtype, spec.shape, (0,) * rank), offsets, grad, ADD)  # type: ignore[arg-type]
+    scatter(target, spec_of(spec.dtype, spec.shape, (0,) * rank), offsets, grad, ADD)
 
 
 def _collides(spec: Spec, dim: int) -> bool:

@@ -125,7 +125,8 @@ def set_grad(self: Tensor, grad: Tensor | None = None) -> None:
         ]:
             if own != given:
                 raise RuntimeError(
-                    f"attempting to assign a gradient of {what} '{given}' to a tensor of {what} '{own}'"
+                    f"attempting to assign a gradient of {what} '{given}' to a tensor of {what} "
+                    f"'{own}'"
                 )
     if grad is not None or self._leaf is not None:
         leaf_of(self).grad = grad
@@ -219,7 +220,8 @@ def set_data(self: Tensor, source: Tensor) -> None:
     dtype = source._spec.dtype
     if edges.requires_grad(self) and not (dtype.is_floating_point or dtype.is_complex):
         raise RuntimeError(
-            f"data set to a tensor that requires gradients must be floating point or complex, not {dtype}"
+            "data set to a tensor that requires gradients must be floating point or complex, not "
+            f"{dtype}"
         )
     node_of(self)  # A view takes its base's latest history with it.
     if self._storage is not source._storage and self._counter is None:

@@ -32,8 +32,10 @@ class Conditions:
                 stream = stream_of(None)
                 stack.callback(stream.seek, *stream.tell())
                 stream.seek(*self._position)
-            for each in (*[autocast(*cast) for cast in self._casts], self._device, enable_grad()):
-                stack.enter_context(each)
+            for cast in self._casts:
+                stack.enter_context(autocast(*cast))
+            stack.enter_context(self._device)
+            stack.enter_context(enable_grad())
             yield
 
 

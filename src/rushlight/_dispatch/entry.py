@@ -271,7 +271,7 @@ class Entry:
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
     ) -> Any:
-        """Do `_run`, and give the results their history if any of the tensors' has to be followed."""
+        """Do `_run`, and give the results their history if any tensor's has to be followed."""
         outputs: list[int] = []
         is_followed = self._is_differentiable and not (kwargs and kwargs.get("out") is not None)
         sources = attaching.sources_of(context, tensors, outputs) if is_followed else None
@@ -284,7 +284,7 @@ class Entry:
             if context.saved_hooks is not None:  # A checkpoint must save the same each time.
                 identities = [id(tensor) for tensor in tensors]
                 signature += tuple([identities.index(each) for each in identities])
-            trace = _traces.get(signature)
+            trace = _traces.get(signature)  # type: ignore[assignment]
         if (
             trace is not None
             and trace is not _UNTRACEABLE

@@ -1,4 +1,4 @@
-"""What the entry does with an op's result, such as writing it into a tensor that the caller gave."""
+"""What the entry does with an op's result, such as writing it into the caller's tensor."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ _graph = graph
 
 
 def sources_of(context: Context, tensors: list[Any], outputs: list[int]) -> list[Any] | None:
-    """Return each tensor's node if it has to be followed, and list their outputs. None means none."""
+    """Return the node of each tensor to be followed, or None if none is. List their outputs."""
     if context.is_inference or not (context.is_grad_enabled or context.levels):
         return None
     nodes, is_any = [], False

@@ -1,7 +1,7 @@
 """A tensor's place in the graph, and how views and writes keep that up to date.
 
 A view names the tensor at the root of its views as its `_base`. A write through a view gives that
-base a new node. Its views notice the new version when they are next used, and derive theirs from it.
+base a new node. Its views notice the new version when next used, and derive theirs from it.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from .nodes import Leaf, Node, Refusal, ViewNode, WriteNode
 MADE_WITHOUT_GRAD, MADE_BY_FUNCTION = 1, 2
 _HOW_MADE = {
     MADE_WITHOUT_GRAD: "A view was created in no_grad mode or in inference mode",
-    MADE_BY_FUNCTION: "A view was created inside a custom Function, or is an input that it returned",
+    MADE_BY_FUNCTION: "A view was created inside a custom Function, or is an input it returned",
 }
 
 
@@ -37,7 +37,7 @@ def node_of(tensor: Tensor) -> Node | None:
     base = tensor._base
     if base is not None and tensor._seen != counter_of(tensor).version:
         _derive_again(tensor, base)
-    return tensor._node
+    return tensor._node  # type: ignore[no-any-return]
 
 
 def requires_grad(tensor: Tensor) -> bool:
@@ -50,7 +50,7 @@ def _shift(base: Tensor, view: Tensor) -> int:
 
 
 def signs_between(base: Tensor, view: Tensor) -> int:
-    """Return the signs that turn the elements that one tensor shows into those that its view does."""
+    """Return the signs that turn the elements a tensor shows into those that its view does."""
     signs = base._signs
     if signs & CONJUGATED and not view._spec.dtype.is_complex:
         signs = (signs ^ (NEGATED if view._offset % 2 else 0)) & NEGATED
@@ -184,8 +184,8 @@ def check_writable(target: Tensor) -> None:
     is_needed = root._node is not None and root._node.requires_grad
     if root is not target and target._bar and (is_needed or requires_grad(target)):
         raise RuntimeError(
-            f"{_HOW_MADE[target._bar]}, and is being modified inplace with grad mode enabled, which "
-            "would give a wrong gradient; clone() it first"
+            f"{_HOW_MADE[target._bar]}, and is being modified inplace with grad mode enabled, "
+            "which would give a wrong gradient; clone() it first"
         )
     if is_needed:
         root._node.check_writable(root._output, root is not target)

@@ -16,9 +16,9 @@ _serial = 0
 class Node:
     """One op's place in the graph. It has an edge for each of the op's tensors.
 
-    The edge is None, or a node, and `outputs` then says which of its outputs. A node is always newer
-    than those that it has edges to. The engine has its own way with the classes in this file, and
-    asks any other to `pull`, or in forward mode to `push`.
+    The edge is None, or a node, and `outputs` then says which of its outputs. A node is always
+    newer than those that it has edges to. The engine has its own way with the classes in this file,
+    and asks any other to `pull`, or in forward mode to `push`.
     """
 
     name: str
@@ -93,7 +93,7 @@ class OpNode(Node):
 
 
 class ViewNode(Node):
-    """Its output is a view `shift` bytes after a tensor of spec `base`, with these signs changed."""
+    """Its output is a view `shift` bytes after a tensor of spec `base`, with `signs` changed."""
 
     base: Spec
     shift: int

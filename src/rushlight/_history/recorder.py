@@ -383,7 +383,7 @@ class Recorder(Interceptor):
         return len(outputs) - 1
 
 
-def _places_in(things: list[Any], tensor: Tensor) -> list[int]:
+def _places_in(things: list[Any], tensor: TensorBase) -> list[int]:
     """Return where some things have a tensor that shares this one's storage."""
     found = []
     for number, thing in enumerate(things):

@@ -33,9 +33,9 @@ class Primitive:
     with vectors. `numpy(*operands, out)` runs small work, and is given only if its bits are the
     kernel's. `cost` is roughly its number of vector instructions.
 
-    `derivatives` has a rule for each operand, as `_prims/derivatives.py` describes. The operands are
-    `x`, `y`, `z` and `w`. Halves arrive as float32. If the result is complex, they and it arrive
-    conjugated, so that an analytic function needs only its usual formula.
+    `derivatives` has a rule for each operand, as `_prims/derivatives.py` describes. The operands
+    are `x`, `y`, `z` and `w`. Halves arrive as float32. If the result is complex, they and it
+    arrive conjugated, so that an analytic function needs only its usual formula.
     """
 
     name: str

@@ -108,8 +108,9 @@ class _Convolution(_ConvNd):
         dtype: DType | None = None,
     ) -> None:
         window = per_axis("kernel_size", kernel_size, self._count_, 1), stride, padding, dilation
-        rest = False, 0, groups, bias, padding_mode, device, dtype
-        super().__init__(in_channels, out_channels, *window, *rest)
+        super().__init__(
+            in_channels, out_channels, *window, False, 0, groups, bias, padding_mode, device, dtype
+        )
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         margins: Sizes | str = self.padding
@@ -180,8 +181,8 @@ class _TransposedConvolution(_ConvTransposeNd):
     ) -> None:
         check_choice("padding_mode", padding_mode, ("zeros",))
         window = per_axis("kernel_size", kernel_size, self._count_, 1), stride, padding, dilation
-        rest = True, output_padding, groups, bias, "zeros", device, dtype
-        super().__init__(in_channels, out_channels, *window, *rest)
+        shape = in_channels, out_channels, *window
+        super().__init__(*shape, True, output_padding, groups, bias, "zeros", device, dtype)
 
     def _padding_to_(self, input: Tensor, output_size: Sequence[int]) -> tuple[int, ...]:
         """Return the output padding that gives these sizes, which may be the whole shape."""

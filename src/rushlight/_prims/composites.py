@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 
 class CompositePrim(Prim, Generic[Result]):
-    """Made by `composite`. Call it with tensors and numbers by position, and the rest by keyword."""
+    """Made by `composite`. Give it tensors and numbers by position, and the rest by keyword."""
 
     def __init__(self, function: Callable[..., Result]) -> None:
         code = function.__code__
@@ -89,7 +89,7 @@ def linear_in(value: Tensor, source: Tensor) -> Tensor:
     if not calls.is_followed(source):
         return value
     anchor = _constant_in(empty(spec_of(source._spec.dtype, (0,))), source)  # It saves no memory.
-    return _linear_in(value, anchor)  # type: ignore[no-any-return]
+    return _linear_in(value, anchor)
 
 
 def apart(tensor: Tensor) -> Tensor:

@@ -283,7 +283,7 @@ def clone(tensor: Tensor, dtype: DType | None = None) -> Tensor:
 
 
 def laid_out(tensor: Tensor, spec: Spec) -> Tensor:
-    """Return the tensor itself if it has this dense spec's type and strides, or else such a copy."""
+    """Return the tensor itself if it has this dense spec's type and strides, or such a copy."""
     own = tensor._spec
     is_alike = own.dtype is spec.dtype and own.shape == spec.shape
     return (

@@ -86,7 +86,7 @@ def rebind(tensor: Tensor, source: Tensor) -> Tensor:
 
 
 def alias(tensor: Tensor, kind: type[TensorBase]) -> Any:
-    """Return the same view of the same storage, with no history, as an instance of another class."""
+    """Return the same view of the same storage, with no history, as another class's instance."""
     twin = TensorBase.__new__(kind)
     twin._node = twin._leaf = twin._base = None
     twin._counter = tensor._counter

@@ -234,7 +234,7 @@ def array_function(
             pass
         else:
             if args and isinstance(args[0], Tensor):
-                mark_views(result, args[0], True)
+                mark_views(result, [args[0]], True)
             return result
     gives_tensors = function in _MAPPED or function in _ALSO_GIVING_TENSORS
     return call_numpy(undispatched, args, kwargs, gives_tensors=gives_tensors)

@@ -78,7 +78,7 @@ def _remarks(tensor: Tensor) -> list[str]:
 def _history(tensor: Tensor) -> tuple[str, ...]:
     if (node := tensor.grad_fn) is not None:
         return (f"grad_fn=<{node.name()}>",)
-    return ("requires_grad=True",) * tensor.requires_grad
+    return ("requires_grad=True",) if tensor.requires_grad else ()
 
 
 def describe(self: Tensor, *, tensor_contents: str | None = None) -> str:
