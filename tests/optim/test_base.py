@@ -169,9 +169,8 @@ def test_grouping_lists_by_type():
     def program(library):
         tensors = [library.ones(1), library.ones(2).double(), library.ones(3)]
         lists = [tensors, [], [-each for each in tensors]]
-        return list(
-            library.optim.Optimizer._group_tensors_by_device_and_dtype(lists, True).values()
-        )
+        groups = library.optim.Optimizer._group_tensors_by_device_and_dtype(lists, True)
+        return [groups[key] for key in sorted(groups, key=str)]  # PyTorch's come in any order.
 
     agree(program)
 

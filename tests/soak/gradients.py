@@ -13,7 +13,6 @@ import torch
 
 import rushlight
 from soak.checking import REFUSALS, Fault
-from soak.programs import Program
 from soak.scopes import Unsuitable, elements, our_scope, their_scope, their_tensor
 from soak.templates import by_kind
 from soak.writer import Writer
@@ -46,7 +45,7 @@ backwards({x}, {d}).clone().contiguous() ; (backwards({x}, {d}){key} + 1).contig
 {x}.cumsum({d}) ; {x}.mean({d}) ; F.pad({x}, (1, {bit})) ; {x}.repeat_interleave(2, {d}).clone()
 {x}.clone().transpose_({d}, {e}) ; ({x} + 1).unsqueeze_({d}) ; {x}.type_as({y}) + 0
 # f result
-{x}.tanh() ; {x}.relu() ; lib.complex({x}, {alike})
+{x}.tanh() ; {x}.relu() ; lib.complex({x} + 0, {alike} + 0)
 # c result
 {x}.conj_physical() ; {x}.resolve_conj() ; {x}.real * {x}.imag
 """)
@@ -61,8 +60,9 @@ _WRITES = by_kind("""
 write_backwards({w}, {d}, {alike} + 1) ; {w}.index_fill_({d}, {index}, 1)
 for turn in range(1, len({x})): {w}[turn] = {x}[turn - 1] * 0.5 + ({alike} + 1)[turn]
 for turn in range(len({x})): {w}[turn] += ({alike} + 1)[-1 - turn]
-{x}.transpose_({d}, {e}) ; {x}.unsqueeze_({d}) ; {x}.squeeze_() ; {x}.t_()
-{x}.as_strided_({x}.shape[::-1], {x}.stride()[::-1]) ; lib.add({alike} + 1, 1, out={w})
+unwatched({x}).transpose_({d}, {e}) ; unwatched({x}).unsqueeze_({d}) ; unwatched({x}).squeeze_()
+unwatched({x}).t_() ; unwatched({x}).as_strided_({x}.shape[::-1], {x}.stride()[::-1])
+lib.add({alike} + 1, 1, out={w})
 quietly(lambda: {w}.mul_(0.5)) ; quietly(lambda: {w}{key}.add_({alike}.sum())) ; {w}.data.mul_(0.5)
 quietly(lambda: {w}{key}).add_({alike}.sum())
 # f write
@@ -97,13 +97,19 @@ def _names(lib, tensor):
             raise Unsuitable
         return root
 
+    def unwatched(tensor):
+        """In PyTorch, a retained gradient keeps the shape that its tensor had before `t_`."""
+        if lib is torch and tensor.retains_grad:
+            raise Unsuitable
+        return tensor
+
     def double(tensor):
         """PyTorch can crash if such a tensor is given a hook."""
         if lib is torch and (tensor._backward_hooks or _is_cut_off(tensor)):
             raise Unsuitable
         tensor.register_hook(lambda grad: None if grad is None else grad * 2)
 
-    names = data, apart, rooted, double
+    names = data, apart, rooted, unwatched, double
     return {each.__name__: each for each in names} | {"quietly": lambda call: lib.no_grad()(call)()}
 
 
@@ -160,15 +166,14 @@ class _Writer(Writer):
         return text
 
 
-def program_for(seed):
+def written(seed):
+    """Return a program's lines and controls."""
     chance = random.Random(f"gradients {seed}")
     sizes = {name: chance.choice([1, 2, 2, 3, 3, 4, 5]) for name in "ABC"}
     dtypes = chance.choice([["float64"], ["float64"], ["float64", "complex128"], ["complex128"]])
     lines = _Writer(chance, sizes, dtypes).write(_LINES)
     controls = chance.choice([{}] * 12 + [{"warm_up": False}] * 3 + [{"small": 0}])
-    return Program(
-        [f"A, B, C, S = {', '.join(map(str, sizes.values()))}, {seed}", *lines], controls
-    )
+    return [f"A, B, C, S = {', '.join(map(str, sizes.values()))}, {seed}", *lines], controls
 
 
 def _refusal(line, scope):

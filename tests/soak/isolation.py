@@ -4,7 +4,7 @@ import multiprocessing
 import signal
 import traceback
 
-from soak.checking import Fault, check
+from soak.checking import Fault
 
 MOST_PROCESSOR_SECONDS = 30
 MOST_SECONDS = 600  # A deadlock uses no processor time.
@@ -16,7 +16,7 @@ def failure_of(program):
     signal.setitimer(signal.ITIMER_PROF, MOST_PROCESSOR_SECONDS)
     signal.alarm(MOST_SECONDS)
     try:
-        check("\n".join(program.lines), **program.controls)
+        program.check()
     except Fault as fault:
         return fault.args
     except Exception as error:

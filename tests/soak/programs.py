@@ -7,9 +7,11 @@ and so most of their kernels, and differ in sizes, data, guards, and when each n
 import functools
 import random
 import re
+from types import ModuleType
 from typing import NamedTuple
 
 from quantized.samples import READ_ONLY, WRITABLE
+from soak import checking, gradients
 from soak.fields import COMPLEXES, FLOATS, INTEGERS
 from soak.writer import Writer
 
@@ -66,7 +68,8 @@ class Kind(NamedTuple):
 
 
 KINDS = [
-    Kind("small", 50, 10, 11, [_EVERYTHING]),
+    Kind("small", 40, 10, 11, [_EVERYTHING]),
+    Kind("gradients", 10, 1, 0, []),  # These have a writer and a check of their own.
     Kind("conjugates", 10, 5, 11, [_EVERYTHING | {"conjugate": 40}, _CONJUGATING]),
     Kind("aliasing", 12, 2, 9, [_ALIASING | more for more in _BESIDE_ALIASING]),
     Kind("sharing", 6, 2, 9, [_WINDOWS]),
@@ -85,6 +88,10 @@ _PLACES = [(kind, place) for kind in KINDS for place in range(kind.seeds)]
 class Program(NamedTuple):
     lines: list
     controls: dict
+    checker: ModuleType = checking
+
+    def check(self):
+        return self.checker.check("\n".join(self.lines), **self.controls)
 
 
 def kind_of(seed):
@@ -163,6 +170,8 @@ def _other_sizes(sizes, ranges, chance):
 
 def program_for(seed):
     kind, place = _PLACES[seed % BLOCK]
+    if kind.name == "gradients":
+        return Program(*gradients.written(seed), gradients)
     first_seed, chance = seed - place % kind.family, random.Random(seed)
     lines, ranges, sizes, controls = _family(first_seed)
     if seed != first_seed:

@@ -2,25 +2,23 @@
 
 import re
 
-from soak.programs import Program
-
 
 def _simpler(program):
     """Yield programs that are one step simpler, the boldest first."""
-    (header, *lines), controls = program
+    (header, *lines), controls, _ = program
     for length in (8, 3, 1):
         for start in reversed(range(0, len(lines), length)):
-            yield Program([header, *lines[:start], *lines[start + length :]], controls)
+            yield program._replace(lines=[header, *lines[:start], *lines[start + length :]])
     for number, line in enumerate(lines):  # Use a line's operand in place of its result.
         if found := re.match(r"(t\d+) = .*?\b(t\d+)\b", line):
             rest = [re.sub(rf"\b{found[1]}\b", found[2], each) for each in lines[number + 1 :]]
-            yield Program([header, *lines[:number], *rest], controls)
+            yield program._replace(lines=[header, *lines[:number], *rest])
     for name in sorted(controls.keys() & {"fusing", "low_limits", "threads", "warm_up"}):
-        yield Program(program.lines, {key: controls[key] for key in controls if key != name})
+        yield program._replace(controls={key: controls[key] for key in controls if key != name})
     for size in re.finditer(r"\d+(?=,)", header):
         if int(size[0]) > 2:
             halved = f"{header[: size.start()]}{(int(size[0]) + 1) // 2}{header[size.end() :]}"
-            yield Program([halved, *lines], controls)
+            yield program._replace(lines=[halved, *lines])
 
 
 def shrink(program, fails):
@@ -34,6 +32,6 @@ def reproduction(program):
     controls = "".join(f", {name}={value}" for name, value in program.controls.items())
     text = "\n".join(program.lines)
     return (
-        "from soak.checking import check\nfrom soak.guards import guarded\n\n"
+        f"from {program.checker.__name__} import check\nfrom soak.guards import guarded\n\n"
         f'with guarded():\n    check("""\n{text}\n"""{controls})\n'
     )

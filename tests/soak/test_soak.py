@@ -12,9 +12,10 @@ from rushlight._core.native import address_of
 from rushlight._schedule import buffers, plan
 from soak import isolation, scopes
 from soak.checking import Fault, check
+from soak.gradients import AGREED
 from soak.guards import guarded
 from soak.isolation import failure_in_child, failure_of
-from soak.programs import BLOCK, Program, program_for
+from soak.programs import BLOCK, Program, kind_of, program_for
 from soak.shrinking import reproduction, shrink
 from support import changed, run_python
 
@@ -45,10 +46,15 @@ def test_programs(start):
     for seed in range(start, start + BLOCK):
         program = program_for(seed)
         try:
-            check("\n".join(program.lines), **program.controls)
+            program.check()
         except Fault as fault:
             fault.add_note(f"seed {seed}:\n{reproduction(program)}")
             raise
+
+
+def test_most_programs_with_gradients_are_compared():
+    seeds = [seed for seed in range(12 * BLOCK, 16 * BLOCK) if kind_of(seed).name == "gradients"]
+    assert [program_for(seed).check() for seed in seeds].count(AGREED) > 0.8 * len(seeds)
 
 
 def test_a_buffer_reused_too_soon_is_found_and_shrunk(monkeypatch):
@@ -113,6 +119,7 @@ def test_a_wrong_refusal_is_found(wrong, kind, monkeypatch):
         ("conjugates", "_dispatch.signs.assign = lambda *arguments: None"),
         ("small", "_dispatch.tracer.Tracer.note_side_effect = lambda self: None"),
         ("aliasing", "_devices.cpu.sequences.KernelSequence._may_write = lambda *_: True"),
+        ("gradients", "_history.edges._derive_again = lambda *arguments: None"),
     ],
 )
 def test_the_programs_find_a_planted_fault(kind, plant):
@@ -156,13 +163,13 @@ def test_a_hang_is_reported(monkeypatch):
 def test_the_command_outlives_a_crash():
     source = """
     import os, runpy, sys
-    from soak import isolation, programs
+    from soak import checking, programs
 
     def check(text, **controls):
         if text == "\\n".join(programs.program_for(3).lines):
             os.abort()
 
-    isolation.check = check
+    checking.check = check
     sys.argv = ["soak", "--start", "1", "--stop", "9", "--jobs", "2"]
     runpy.run_module("soak", run_name="__main__")
     """

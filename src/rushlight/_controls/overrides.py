@@ -186,9 +186,9 @@ def is_tensor_method_or_property(func: object) -> bool:
 
 
 def get_default_nowrap_functions() -> set[Function]:
-    """Return the functions whose results an override should leave as they are. There are none.
+    """Return the functions whose results an override should leave as they are.
 
-    >>> rushlight.overrides.get_default_nowrap_functions()
-    set()
+    >>> rushlight.Tensor.grad.__get__ in rushlight.overrides.get_default_nowrap_functions()
+    True
     """
-    return set()
+    return set(overrides.left_as_they_are())

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from .._history.edges import stand_for, take_over, viewed_as
-from .._lazy.base import Tensor, TensorBase
+from .._lazy.base import Tensor, TensorBase, public_class
 from .._lazy.state import current
 from .._prims.elementwise import OperandError
 from .._prims.memory import rebind
@@ -48,7 +49,16 @@ def keep_class(
     if not all(issubclass(cls, kind) for kind in types):
         return NotImplemented
     result = _call_without_subclasses(func, types, args, kwargs)
+    if func in left_as_they_are():
+        return result
     return mapped(result, lambda each: each if isinstance(each, cls) else viewed_as(each, cls))
+
+
+@functools.cache
+def left_as_they_are() -> list[Callable[..., Any]]:
+    """Return the getters whose results are tensors that the user may already hold."""
+    kind: Any = public_class()
+    return [kind.grad.__get__, kind._grad.__get__]
 
 
 def has_override(kind: type) -> bool:

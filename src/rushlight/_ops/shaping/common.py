@@ -41,7 +41,8 @@ def view_in_place(function: Callable[Parameters, Tensor]) -> Callable[Parameters
 
     become.__name__ = become.__qualname__ = f"{function.__name__}_"
     become.__doc__ = f"Do `{function.__name__}` in place, and return the tensor."
-    derived: Callable[..., Tensor] = op(become, writes=True, aliases=True)
+    by_memory = function._entry.schema.goes_by_memory  # type: ignore[attr-defined]
+    derived: Callable[..., Tensor] = op(become, writes=True, aliases=True, goes_by_memory=by_memory)
     return derived
 
 
