@@ -6,7 +6,7 @@ import itertools
 import pytest
 
 import rushlight
-from autograd.peers import CHANGED, LEAF, data, leaf, on_both, probe, refused
+from autograd.peers import CHANGED, LEAF, data, function, leaf, on_both, probe, refused
 from support import changed
 
 
@@ -32,6 +32,30 @@ def test_a_subclass_keeps_its_class_and_its_history(lib):
         spoilt.add_(1).sum().backward()
     things = y, z, x.grad, own.grad, y.grad
     return things, [type(each).__name__ for each in things], own.is_leaf
+
+
+@pytest.mark.parametrize("is_on", [True, False])
+@pytest.mark.parametrize("cast_to", [None, "float32"])
+@on_both
+def test_a_function_says_how_it_takes_autocast(lib, cast_to, is_on):
+    seen = []
+
+    @lib.amp.custom_fwd(device_type="cpu", cast_inputs=cast_to and getattr(lib, cast_to))
+    def forward(ctx, x, others):
+        seen.append((lib.is_autocast_enabled("cpu"), [str(t.dtype) for t in (x, *others["all"])]))
+        return x @ x
+
+    @lib.amp.custom_bwd(device_type="cpu")
+    def backward(ctx, grad):
+        seen.append(lib.is_autocast_enabled("cpu"))
+        return grad @ grad, None
+
+    x = lib.ones(2, 2, dtype=lib.float16, requires_grad=True)
+    others = {"all": [lib.ones(1).bfloat16(), lib.ones(1).double(), lib.ones(1).int()]}
+    with lib.autocast("cpu", enabled=is_on):
+        y = function(lib, forward=forward, backward=backward)(x, others)
+    y.sum().backward()
+    return seen, y, x.grad
 
 
 @on_both

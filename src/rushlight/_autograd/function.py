@@ -30,7 +30,15 @@ class FunctionCtx(faces.Node):
     needs_input_grad: tuple[bool, ...]
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
-        """Keep some tensors for `saved_tensors`, which checks that they have not been changed."""
+        """Keep some tensors for `saved_tensors`, which checks that they have not been changed.
+
+        >>> class Sine(rushlight.autograd.Function):
+        ...     forward = staticmethod(lambda ctx, x: ctx.save_for_backward(x) or x.sin())
+        ...     backward = staticmethod(lambda ctx, grad: grad * ctx.saved_tensors[0].cos())
+        >>> x = rushlight.zeros((), requires_grad=True)
+        >>> rushlight.autograd.grad(Sine.apply(x), x)
+        (tensor(1.),)
+        """
         for number, each in enumerate(tensors):
             if not isinstance(each, Tensor | None):
                 raise TypeError(
@@ -40,26 +48,65 @@ class FunctionCtx(faces.Node):
         self._node.saved = tensors
 
     def save_for_forward(self, *tensors: Tensor | None) -> None:
-        """Keep some tensors for `saved_tensors` to give to `jvp`."""
+        """Keep some tensors for `saved_tensors` to give to `jvp`.
+
+        >>> class Sine(rushlight.autograd.Function):
+        ...     forward = staticmethod(lambda ctx, x: ctx.save_for_forward(x) or x.sin())
+        ...     jvp = staticmethod(lambda ctx, tangent: tangent * ctx.saved_tensors[0].cos())
+        >>> rushlight.func.jvp(Sine.apply, (rushlight.zeros(()),), (rushlight.ones(()),))
+        (tensor(0.), tensor(1.))
+        """
         self._node.saved_for_forward = tensors
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
-        """What was given to `save_for_backward`."""
+        """What was given to `save_for_backward`.
+
+        >>> class Sine(rushlight.autograd.Function):
+        ...     forward = staticmethod(lambda ctx, x: ctx.save_for_backward(x) or x.sin())
+        >>> Sine.apply(rushlight.zeros(1, requires_grad=True)).grad_fn.saved_tensors
+        (tensor([0.], requires_grad=True),)
+        """
         return self._node.saved_tensors()
 
     saved_variables = saved_tensors
 
     def mark_dirty(self, *args: Tensor) -> None:
-        """Say which inputs `forward` has changed in place. It must return them."""
+        """Say which inputs `forward` has changed in place. It must return them.
+
+        >>> class Double(rushlight.autograd.Function):
+        ...     forward = staticmethod(lambda ctx, x: ctx.mark_dirty(x) or x.mul_(2))
+        >>> x = rushlight.ones(1, requires_grad=True).clone()
+        >>> Double.apply(x) is x, x
+        (True, tensor([2.], grad_fn=<DoubleBackward>))
+        """
         self._node.dirty = args
 
     def mark_non_differentiable(self, *args: Tensor) -> None:
-        """Say which outputs have no gradient."""
+        """Say which outputs have no gradient.
+
+        >>> class Sign(rushlight.autograd.Function):
+        ...     @staticmethod
+        ...     def forward(ctx, x):
+        ...         ctx.mark_non_differentiable(signs := x.sign())
+        ...         return signs
+        >>> Sign.apply(rushlight.ones(1, requires_grad=True))
+        tensor([1.])
+        """
         self._node.undifferentiated = args
 
     def set_materialize_grads(self, value: bool) -> None:
-        """Say whether `backward` gets zeros, as it does by default, or None for unused outputs."""
+        """Say whether `backward` gets zeros, as it does by default, or None for unused outputs.
+
+        >>> class Pair(rushlight.autograd.Function):
+        ...     @staticmethod
+        ...     def forward(ctx, x):
+        ...         ctx.set_materialize_grads(False)
+        ...         return x + 1, x + 2
+        ...     backward = staticmethod(lambda ctx, *grads: print(grads))
+        >>> Pair.apply(rushlight.ones((), requires_grad=True))[0].backward()
+        (tensor(1.), None)
+        """
         self._node.materializes = value
 
 
