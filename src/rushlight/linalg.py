@@ -1,15 +1,14 @@
 """Linear algebra on batches of matrices, as in `torch.linalg`."""
 
 from ._ops.linalg.contractions import cross, diagonal, multi_dot
+from ._ops.linalg.determinants import det, slogdet
 from ._ops.linalg.elimination import (
-    det,
     inv,
     inv_ex,
     lu,
     lu_factor,
     lu_factor_ex,
     lu_solve,
-    slogdet,
     solve,
     solve_ex,
 )

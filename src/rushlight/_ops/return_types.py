@@ -1,7 +1,7 @@
 """The classes of the results that have named members, under PyTorch's names for them."""
 
 from .elementwise.rounding import Frexp
-from .linalg import elimination, older, orthogonal, spectral, triangular
+from .linalg import determinants, elimination, older, orthogonal, spectral, triangular
 from .reductions import results
 
 cummax = results.CumMax
@@ -20,7 +20,7 @@ geqrf = orthogonal.GeqrfResult
 histogram = results.Histogram
 lu_unpack = elimination.LUResult
 qr = orthogonal.QRResult
-slogdet = elimination.SlogdetResult
+slogdet = determinants.SlogdetResult
 svd = older.SVDResult
 triangular_solve = older.TriangularSolveResult
 linalg_cholesky_ex = triangular.CholeskyResult
@@ -32,7 +32,7 @@ linalg_lu = elimination.LUResult
 linalg_lu_factor = elimination.LUFactorResult
 linalg_lu_factor_ex = elimination.LUFactorExResult
 linalg_qr = orthogonal.QRResult
-linalg_slogdet = elimination.SlogdetResult
+linalg_slogdet = determinants.SlogdetResult
 linalg_solve_ex = elimination.SolveResult
 linalg_svd = spectral.SVDResult
 

@@ -7,12 +7,14 @@ which is 0 if it succeeded.
 
 from __future__ import annotations
 
+from typing import Any, NoReturn
+
 from .._core.dtypes import int32, int64
 from .._core.spec import Spec, spec_of
 from .batches import take_batches
 from .elementwise import contiguous
 from .matrices import by_columns, column_major
-from .routines import routine
+from .routines import RoutinePrim, routine
 
 Specs = tuple[Spec, ...]
 
@@ -90,6 +92,12 @@ def solve(a: Spec, b: Spec) -> Specs:
 def signed_diagonal(a: Spec) -> Spec:
     """Return the diagonal of `lu_factor`, negated at each swap. Its product is the determinant."""
     return spec_of(a.dtype, _shorter_side(a))
+
+
+@routine("linalg")
+def cofactors(a: Spec) -> Spec:
+    """Return the signed minors of each matrix. It takes more work for a singular one."""
+    return spec_of(a.dtype, a.shape)
 
 
 @routine("linalg")
@@ -172,7 +180,19 @@ def matrix_exp(a: Spec) -> Spec:
     return spec_of(a.dtype, a.shape)
 
 
+def _without_derivative(prim: RoutinePrim, advice: str) -> None:
+    """A prim with no rule is followed into a device's plan, where LAPACK's writes go unseen."""
+
+    @prim.derivative()
+    def refuse(grad: Any) -> NoReturn:
+        raise NotImplementedError(f"the derivative for '{prim}' is not implemented; use {advice}")
+
+
+_without_derivative(geqrf, "linalg.qr")
+_without_derivative(pivoted_cholesky, "linalg.cholesky")
+_without_derivative(least_squares, "linalg.lstsq")
+
 take_batches(cholesky, cholesky_inverse, pivoted_cholesky, lu_factor, triangular_solve, solve)
 take_batches(signed_diagonal, geqrf, householder_product, ormqr, qr, least_squares)
-take_batches(svd, eigh, eig, geev, matrix_exp)
+take_batches(svd, eigh, eig, geev, matrix_exp, cofactors)
 row_order.batching(lambda batch, pivots, **options: row_order(contiguous(pivots), **options))

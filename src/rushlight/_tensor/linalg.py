@@ -5,6 +5,7 @@ from .._lazy.base import Methods
 from .._ops.linalg import (
     classic,
     contractions,
+    determinants,
     elimination,
     older,
     orthogonal,
@@ -45,7 +46,7 @@ class LinalgMethods(Methods):
     inner = contractions.inner
     inverse = older.inverse
     kron = products.kron
-    logdet = elimination.logdet
+    logdet = determinants.logdet
     matmul = products.matmul
     matrix_exp = powers.matrix_exp
     matrix_power = powers.matrix_power

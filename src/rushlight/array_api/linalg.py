@@ -13,7 +13,8 @@ from .._array_api.linalg import (
 )
 from .._array_api.manipulation import matrix_transpose
 from .._ops.linalg.contractions import diagonal
-from .._ops.linalg.elimination import det, inv, slogdet
+from .._ops.linalg.determinants import det, slogdet
+from .._ops.linalg.elimination import inv
 from .._ops.linalg.orthogonal import qr
 from .._ops.linalg.powers import matrix_power
 from .._ops.linalg.spectral import eig, eigh, eigvals, eigvalsh, matrix_rank, pinv, svd, svdvals

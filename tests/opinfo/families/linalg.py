@@ -75,6 +75,25 @@ CHECKS = {
 }
 
 
+def _projectors(left, right):
+    """Return the outer product of each pair of columns, which their common phase leaves alone."""
+    return left.unsqueeze(-2) * right.conj().unsqueeze(-3)
+
+
+def observe_svd(left, values, right):
+    size = values.shape[-1]
+    left, right = left[..., :size], right[..., :size]
+    return values, left.abs(), right.abs(), _projectors(left, right)
+
+
+OBSERVED = {
+    "linalg.eig": lambda values, vectors: (values, _projectors(vectors, vectors)),
+    "linalg.eigh": lambda values, vectors: (values, _projectors(vectors, vectors)),
+    "linalg.svd": lambda left, values, right: observe_svd(left, values, right.mH),
+    "svd": observe_svd,
+}
+
+
 EXCEPTIONS = [
     (name, reason, is_only_rounding)
     for names, reason in [
@@ -95,4 +114,12 @@ EXCEPTIONS += [
         "`addbmm_` refuses a target that is too small, like every other in-place op",
         lambda case, text: case.form == "in place" and "target's shape" in text,
     )
+]
+
+GRADIENT_EXCEPTIONS = [
+    (
+        "kron",
+        "PyTorch misses a change to a factor that it has saved, and gives a wrong gradient",
+        lambda case, text: "only we refuse a change" in text,
+    ),
 ]

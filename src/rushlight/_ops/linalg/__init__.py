@@ -2,7 +2,8 @@
 
 from .classic import eig, gels, gesv, potrf, potri, potrs, pstrf, symeig, trtrs
 from .contractions import inner, tensordot
-from .elimination import logdet, lu_unpack
+from .determinants import logdet
+from .elimination import lu_unpack
 from .low_rank import pca_lowrank, svd_lowrank
 from .norms import cdist
 from .older import (

@@ -11,7 +11,18 @@ from ..._core import dtypes
 from ..._core.dtypes import Array, DType
 from ..._core.layout import Shape
 from ..._core.spec import Spec, spec_of
-from ..._prims import Tensor, broadcast, check_none, copy, empty, positions, view
+from ..._prims import (
+    Tensor,
+    broadcast,
+    check_none,
+    clone,
+    constant_in,
+    copy,
+    empty,
+    is_followed,
+    positions,
+    view,
+)
 from ..._prims.linalg import LinAlgError
 from ..._prims.routines import RoutinePrim
 
@@ -51,8 +62,12 @@ def absent(dtype: DType) -> Tensor:
 
 def identities(spec: Spec) -> Tensor:
     """Return a new tensor of identity matrices."""
-    rows, columns = spec.shape[-2:]
-    return copy(with_column(positions(rows)) == positions(columns), spec)
+    return copy(on_diagonal(*spec.shape[-2:]), spec)
+
+
+def on_diagonal(rows: int, columns: int) -> Tensor:
+    """Say which elements of a matrix are on its diagonal."""
+    return with_column(positions(rows)) == positions(columns)
 
 
 def with_column(tensor: Tensor) -> Tensor:
@@ -73,7 +88,14 @@ def solved(prim: RoutinePrim, *operands: Tensor, **options: Any) -> Any:
     if all(spec.numel for spec in specs):
         return prim(*operands, **options)
     result = prim.describe(*specs, **options)
-    return copy(0, result) if isinstance(result, Spec) else tuple([copy(0, s) for s in result])
+    if isinstance(result, Spec):
+        return constant_in(copy(0, result), *operands)
+    return tuple([constant_in(copy(0, spec), *operands) for spec in result])
+
+
+def unsaved(result: Tensor, *operands: Tensor) -> Tensor:
+    """Return a result that a rule saves only with the others, so that a program may change it."""
+    return clone(result) if is_followed(*operands) else result
 
 
 def _raise_at_first(problem: str, codes: Array) -> None:

@@ -1,22 +1,37 @@
-"""The LU factorisation, and the solutions, inverses and determinants that come from it."""
+"""The LU factorisation, and the solutions and inverses that come from it."""
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 from ..._core import dtypes
 from ..._core.dtypes import Array
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, cast, check_none, contiguous, copy, gather, linalg, positions
+from ..._prims import (
+    Tensor,
+    cast,
+    check_none,
+    composite,
+    contiguous,
+    copy,
+    detached,
+    gather,
+    is_followed,
+    linalg,
+    positions,
+)
 from ..._prims.matrices import by_columns, transposed
+from ..._prims.products import product_like
+from ..shaping import cat
 from . import common
 from .common import dtype_of, solved, square_sizes_of, stack_of
 from .triangular import solve_triangular, system_batch
 
 Pair = tuple[Tensor, Tensor]
 Triple = tuple[Tensor, Tensor, Tensor]
+
+_LARGEST_TO_FACTOR_TWICE = 16  # The factors of a larger matrix are kept for its gradient.
 
 
 class LUFactorResult(NamedTuple):
@@ -46,11 +61,6 @@ class InverseResult(NamedTuple):
     info: Tensor
 
 
-class SlogdetResult(NamedTuple):
-    sign: Tensor
-    logabsdet: Tensor
-
-
 @op
 def lu_factor_ex(
     A: Tensor, *, pivot: bool = True, check_errors: bool = False, out: Triple | None = None
@@ -64,10 +74,10 @@ def lu_factor_ex(
     dtype_of(A)
     if not pivot:
         raise RuntimeError("pivot must be True, since LAPACK has no LU without pivoting")
-    result = LUFactorExResult(*solved(linalg.lu_factor, A))
+    packed, pivots, info = solved(linalg.lu_factor, A)
     if check_errors:
-        common.check_nonsingular(result.info)
-    return result
+        common.check_nonsingular(info)
+    return LUFactorExResult(packed, pivots, common.unsaved(info, A))
 
 
 @op
@@ -109,7 +119,7 @@ def _rows_at(matrices: Tensor, order: Tensor) -> Tensor:
     return transposed(gather(matrices, layout, (order * turned.strides[-1]).unsqueeze(-2)))
 
 
-def _substituted(packed: Tensor, pivots: Tensor, B: Tensor, adjoint: bool) -> Tensor:
+def substituted(packed: Tensor, pivots: Tensor, B: Tensor, adjoint: bool) -> Tensor:
     """Solve with the two triangles, for right-hand sides that have the whole batch."""
     order = _row_order(pivots, packed._spec.shape[-1], adjoint)
     if not adjoint:
@@ -118,6 +128,33 @@ def _substituted(packed: Tensor, pivots: Tensor, B: Tensor, adjoint: bool) -> Te
     packed = packed.mH
     B = solve_triangular(packed, B, upper=False)
     return _rows_at(solve_triangular(packed, B, upper=True, unitriangular=True), order)
+
+
+@linalg.lu_factor.derivative("a")
+def _of_factors(grad: tuple[Tensor, None, None], result: Triple) -> Tensor:
+    """The rows or columns outside the leading square solve a system with one of its triangles."""
+    (packed, pivots, _), of_packed = result, grad[0]
+    _, rows, columns = common.sizes_of(packed)
+    size = min(rows, columns)
+    adjoint, of_square = packed[..., :size, :size].mH, of_packed[..., :size, :size]
+
+    def undo_lower(matrices: Tensor) -> Tensor:
+        return solve_triangular(adjoint, matrices, upper=True, unitriangular=True)
+
+    def undo_upper(matrices: Tensor) -> Tensor:
+        return solve_triangular(adjoint, matrices, upper=False, left=False)
+
+    if rows < columns:
+        of_rest = undo_lower(of_packed[..., size:])
+        of_square = of_square - (of_rest @ packed[..., size:].mH).tril(-1)
+    elif rows > columns:
+        of_rest = undo_upper(of_packed[..., size:, :])
+        of_square = of_square - (packed[..., size:, :].mH @ of_rest).triu()
+    below = (of_square + adjoint.triu(1) @ of_square).tril(-1)
+    of_rows = undo_upper(undo_lower(below + (of_square @ adjoint.tril()).triu()))
+    if rows != columns:
+        of_rows = cat([of_rows, of_rest], -1 if rows < columns else -2)
+    return _rows_at(of_rows, _row_order(pivots, rows, is_undone=True))
 
 
 @op(has_second_pass=True)
@@ -145,7 +182,7 @@ def lu_unpack(
         size = min(rows, columns)
         lower = LU_data[..., :size].tril(-1) + common.identities(spec_of(dtype, (rows, size)))
         lower, upper = lower.contiguous(), LU_data[..., :size, :].triu().contiguous()
-    return LUResult(permutation, lower, upper)
+    return LUResult(detached(permutation), lower, upper)
 
 
 @op
@@ -180,7 +217,7 @@ def lu_solve(
     if not left:
         return lu_solve(LU, pivots, B.mH, adjoint=not adjoint).adjoint()
     _check_pivots(LU, pivots)
-    return _substituted(LU, pivots, stack_of(B, batch), bool(adjoint))
+    return substituted(LU, pivots, stack_of(B, batch), bool(adjoint))
 
 
 def holds_vectors(a: Tensor, b: Tensor) -> bool:
@@ -188,18 +225,49 @@ def holds_vectors(a: Tensor, b: Tensor) -> bool:
     return len(b._spec.shape) == 1 or b._spec.shape == a._spec.shape[:-1]
 
 
+@composite
+def _solve_factored(
+    a: Tensor, b: Tensor, packed: Tensor, pivots: Tensor, *, adjoint: bool
+) -> Tensor:
+    """Solve a system whose matrix, or else its adjoint, has these constant factors."""
+    return substituted(packed, pivots, b, adjoint)
+
+
+@_solve_factored.derivative("a", "b")
+def _of_factored_system(
+    grad: Tensor,
+    a: Tensor,
+    packed: Tensor,
+    pivots: Tensor,
+    result: Tensor,
+    needs: tuple[bool, bool],
+    adjoint: bool,
+) -> tuple[Tensor | None, Tensor]:
+    of_b = _solve_factored(a.mH, grad, packed, pivots, adjoint=not adjoint)
+    return product_like(-of_b, result.mH, a._spec) if needs[0] else None, of_b
+
+
 def _factor_and_solve(A: Tensor, B: Tensor) -> Pair:
-    packed, pivots, info = solved(linalg.lu_factor, A)
-    return _substituted(packed, pivots, B, False), info
+    packed, pivots, info = solved(linalg.lu_factor, detached(A))
+    return _solve_factored(A, B, packed, pivots, adjoint=False), info
 
 
 linalg.solve.composite = _factor_and_solve
 
 
+@linalg.solve.derivative("a", "b")
+def _of_system(
+    grad: tuple[Tensor, None], a: Tensor, result: Pair, needs: tuple[bool, bool]
+) -> tuple[Tensor | None, Tensor]:
+    of_b, _ = linalg.solve(a.mH, grad[0])
+    return -of_b @ result[0].mH if needs[0] else None, of_b
+
+
 def _solve_matrices(A: Tensor, B: Tensor) -> SolveResult:
     batch, _ = system_batch(A, B), dtype_of(A)
     B = stack_of(B, batch)
-    if A._spec.shape[:-2] == batch and B._spec.numel:
+    keeps_factors = A._spec.shape[-1] > _LARGEST_TO_FACTOR_TWICE and is_followed(A, B)
+    if A._spec.shape[:-2] == batch and B._spec.numel and not keeps_factors:
         return SolveResult(*linalg.solve(A, B))
     return SolveResult(*_factor_and_solve(A, B))  # A matrix that is shared is factored once.
 
@@ -227,7 +295,7 @@ def solve_ex(
         solution = solution.squeeze(-1)
         if solution.ndim > 1 and left:  # PyTorch lays a batch of vectors out as columns.
             solution = copy(solution, by_columns(solution._spec))
-    return SolveResult(solution, info)
+    return SolveResult(solution, common.unsaved(info, A, B))
 
 
 @op
@@ -241,6 +309,18 @@ def solve(A: Tensor, B: Tensor, *, left: bool = True, out: Tensor | None = None)
     return solve_ex(A, B, left=left, check_errors=True).result
 
 
+@composite
+def _inverted(a: Tensor) -> Pair:
+    solution, info = _solve_matrices(a, common.identities(spec_of(a.dtype, a._spec.shape[-2:])))
+    return solution, info
+
+
+@_inverted.derivative("a")
+def _of_inverse(grad: tuple[Tensor, None], result: Pair) -> Tensor:
+    adjoint = result[0].mH
+    return -(adjoint @ grad[0] @ adjoint)
+
+
 @op
 def inv_ex(A: Tensor, *, check_errors: bool = False, out: Pair | None = None) -> InverseResult:
     """Do `inv`, but give a code for each matrix, which is 0 unless it is singular.
@@ -248,11 +328,12 @@ def inv_ex(A: Tensor, *, check_errors: bool = False, out: Pair | None = None) ->
     >>> rushlight.linalg.inv_ex(rushlight.ones(2, 2)).info
     tensor(2, dtype=torch.int32)
     """
-    (_, size), dtype = square_sizes_of(A), dtype_of(A)
-    inverse, info = _solve_matrices(A, common.identities(spec_of(dtype, (size, size))))
+    square_sizes_of(A)
+    dtype_of(A)
+    inverse, info = _inverted(A)
     if check_errors:
         common.check_nonsingular(info)
-    return InverseResult(inverse, info)
+    return InverseResult(inverse, common.unsaved(info, A))
 
 
 @op
@@ -264,55 +345,3 @@ def inv(A: Tensor, *, out: Tensor | None = None) -> Tensor:
             [ 1.0000, -0.5000]])
     """
     return inv_ex(A, check_errors=True).inverse
-
-
-def _signed_diagonal_of_factors(A: Tensor) -> Tensor:
-    packed, pivots, _ = linalg.lu_factor(A)
-    diagonal, is_kept = packed.diagonal(0, -2, -1), pivots == positions(pivots.size(-1)) + 1
-    return contiguous(diagonal.where(is_kept, -diagonal))
-
-
-linalg.signed_diagonal.composite = _signed_diagonal_of_factors
-
-
-def _signed_diagonals(A: Tensor) -> Tensor:
-    """Return a vector for each matrix, whose product is its determinant."""
-    _, dtype = square_sizes_of(A), dtype_of(A)
-    if A._spec.is_contiguous and not dtype.is_complex:
-        A = A.mT  # PyTorch factors this too, so the same matrices of integers come out exact.
-    diagonals: Tensor = solved(linalg.signed_diagonal, A)
-    return diagonals
-
-
-@op
-def det(A: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """Return the determinant of each matrix.
-
-    >>> rushlight.linalg.det(rushlight.tensor([[1.0, 2.0], [3.0, 4.0]]))
-    tensor(-2.)
-    """
-    return _signed_diagonals(A).prod(-1)
-
-
-@op
-def slogdet(A: Tensor, *, out: Pair | None = None) -> SlogdetResult:
-    """Return each determinant's sign, and the logarithm of its size, which does not overflow.
-
-    >>> tuple(rushlight.linalg.slogdet(rushlight.tensor([[1.0, 3.0], [2.0, 4.0]])))
-    (tensor(-1.), tensor(0.6931))
-    """
-    factors = _signed_diagonals(A)
-    return SlogdetResult(factors.sgn().prod(-1) + 0, factors.abs().log().sum(-1))
-
-
-@op
-def logdet(input: Tensor) -> Tensor:
-    """Return the logarithm of each determinant, which is NaN for a negative real one.
-
-    >>> rushlight.tensor([[2.0, 1.0], [0.0, 4.0]]).logdet()
-    tensor(2.0794)
-    """
-    sign, logarithm = slogdet(input)
-    if sign.dtype.is_complex:
-        return sign.log() + logarithm
-    return logarithm.where(sign >= 0, math.nan)

@@ -9,7 +9,7 @@ from ..._core import layout
 from ..._core.dtypes import DType
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, cast, contiguous, copy
+from ..._prims import Tensor, cast, composite, constant_in, contiguous, copy
 from ..checks import check_choice, check_inexact, check_same_dtype
 from ..precision import widen
 from ..reductions.norms import vector_norm, working_dtype
@@ -107,7 +107,7 @@ def cond(input: Tensor, p: float | str | None = None, *, out: Tensor | None = No
     if order not in (2, -2):
         common.square_sizes_of(input)
     if not input._spec.numel:
-        return copy(0, spec_of(dtype.to_real(), batch))
+        return constant_in(copy(0, spec_of(dtype.to_real(), batch)), input)
     if order in (2, -2):
         values = svdvals(input)
         largest, smallest = values[..., 0], values[..., -1]
@@ -118,6 +118,52 @@ def cond(input: Tensor, p: float | str | None = None, *, out: Tensor | None = No
     inverse = inverse.where(is_invertible[..., None, None], 0.0)
     result = matrix_norm(input, order) * matrix_norm(inverse, order)
     return result.where(is_invertible & ~result.isnan(), math.inf)
+
+
+@composite
+def _distances(a: Tensor, b: Tensor, *, order: float, uses_product: bool) -> Tensor:
+    if uses_product:
+        a_squares, b_squares = (sum_of_products(each, each, (each.ndim - 1,)) for each in (a, b))
+        squares = product(a, b.mT) * -2 + a_squares.unsqueeze(-1) + b_squares.unsqueeze(-2)
+        return squares.clamp_min(0).sqrt()
+    differences = a.unsqueeze(-2) - b.unsqueeze(-3)
+    return vector_norm(differences, order, -1) if a.size(-1) else differences.sum(-1)
+
+
+@_distances.derivative("a", "b")
+def _of_distances(
+    grad: Tensor,
+    a: Tensor,
+    b: Tensor,
+    result: Tensor,
+    needs: tuple[bool, bool],
+    order: float,
+    uses_product: bool,
+) -> tuple[Tensor | None, Tensor | None]:
+    """Points that coincide get no gradient. No difference of each pair is stored."""
+    if order == 0:
+        return a.new_zeros(()), b.new_zeros(())
+    is_zero = result == 0
+    grad, result = grad.masked_fill(is_zero, 0), result.masked_fill(is_zero, 1)
+    if uses_product:
+        weights = grad / result
+        of_a = a * weights.sum(-1, True) - weights @ b if needs[0] else None
+        return of_a, b * weights.mT.sum(-1, True) - weights.mT @ a if needs[1] else None
+
+    def terms() -> Tensor:  # Each sum has its own, so that they fuse into it.
+        differences = a.unsqueeze(-2) - b.unsqueeze(-3)
+        return grad.unsqueeze(-1) * _slopes(differences, result.unsqueeze(-1), order)
+
+    return terms().sum(-2) if needs[0] else None, -terms().sum(-3) if needs[1] else None
+
+
+def _slopes(differences: Tensor, distances: Tensor, order: float) -> Tensor:
+    if order == 2:
+        return differences / distances
+    signs, sizes = differences.sign(), differences.abs()
+    if order in (1, math.inf):
+        return signs if order == 1 else signs * (sizes == distances)
+    return signs * (sizes / distances).masked_fill(sizes == 0, 1).pow(order - 1)
 
 
 @op
@@ -150,12 +196,5 @@ def cdist(
     uses_product = compute_mode == _COMPUTE_MODES[1] or (
         compute_mode == _COMPUTE_MODES[0] and is_many
     )
-    a, b = widen(x1), widen(x2)
-    if p == 2 and uses_product:
-        a_squares, b_squares = (sum_of_products(each, each, (each.ndim - 1,)) for each in (a, b))
-        squares = product(a, b.mT) * -2 + a_squares.unsqueeze(-1) + b_squares.unsqueeze(-2)
-        distances = squares.clamp_min(0).sqrt()
-    else:
-        differences = a.unsqueeze(-2) - b.unsqueeze(-3)
-        distances = vector_norm(differences, p, -1) if columns else differences.sum(-1)
-    return contiguous(cast(distances, x1.dtype))
+    options = {"order": float(p), "uses_product": p == 2 and uses_product}
+    return contiguous(cast(_distances(widen(x1), widen(x2), **options), x1.dtype))

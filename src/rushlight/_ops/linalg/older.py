@@ -10,8 +10,18 @@ from ..._dispatch import op
 from ..._prims import Tensor, copy
 from ..._prims.matrices import column_major
 from ..checks import check_rank
-from . import common, contractions, elimination, orthogonal, powers, spectral, triangular
-from .elimination import Pair, SlogdetResult, Triple
+from . import (
+    common,
+    contractions,
+    determinants,
+    elimination,
+    orthogonal,
+    powers,
+    spectral,
+    triangular,
+)
+from .determinants import SlogdetResult
+from .elimination import Pair, Triple
 from .orthogonal import QRResult
 
 
@@ -59,7 +69,7 @@ def det(input: Tensor) -> Tensor:
     >>> rushlight.tensor([[1.0, 2.0], [3.0, 4.0]]).det()
     tensor(-2.)
     """
-    return elimination.det(input)
+    return determinants.det(input)
 
 
 @op
@@ -69,7 +79,7 @@ def slogdet(input: Tensor, *, out: Pair | None = None) -> SlogdetResult:
     >>> rushlight.tensor([[1.0, 3.0], [2.0, 4.0]]).slogdet().sign
     tensor(-1.)
     """
-    return elimination.slogdet(input)
+    return determinants.slogdet(input)
 
 
 @op

@@ -7,14 +7,28 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core import dtypes, layout
+from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, copy, linalg
-from ..._prims.matrices import by_columns, column_major, triangle
+from ..._prims import (
+    Tensor,
+    composite,
+    constant_in,
+    copy,
+    detached,
+    is_followed,
+    linalg,
+    straight_through,
+    view_with,
+)
+from ..._prims.matrices import by_columns, column_copy, column_major, triangle
 from ..checks import check_choice, check_same_dtype
+from ..reductions.common import squared_magnitude
 from ..shaping import cat
 from . import common
 from .common import dtype_of, sizes_of, solved, stack_of
 from .elimination import Pair, holds_vectors
+from .spectral import pinv
+from .triangular import solve_triangular
 
 _MODES = ("reduced", "complete", "r")
 _DRIVERS = ("gels", "gelsy", "gelsd", "gelss")
@@ -67,11 +81,26 @@ def _at_least(matrices: Tensor, dim: int, size: int) -> Tensor:
     return cat([matrices, matrices.new_zeros(shape)], dim) if shape[dim] > 0 else matrices
 
 
+def _reflected(reflectors: Tensor, tau: Tensor, other: Tensor, left: bool, adjoint: bool) -> Tensor:
+    """Do `ormqr` in ops that have derivatives. `Q` is `I - V @ T @ V.mH`, for a triangle `T`."""
+    shape = (reflectors.size(-2), tau.size(-1))
+    vectors = reflectors[..., : shape[1]].tril(-1) + common.identities(spec_of(tau.dtype, shape))
+    scaled = tau.unsqueeze(-1) * vectors.mH
+    rest = solve_triangular(scaled @ vectors, scaled, upper=True, unitriangular=True)
+    first, second = (rest.mH, vectors.mH) if adjoint else (vectors, rest)
+    change = first @ (second @ other) if left else (other @ first) @ second
+    return column_copy(other - change)
+
+
 def _expand_reflectors(reflectors: Tensor, tau: Tensor, columns: int) -> Tensor:
     """Return this many columns of the reflectors' product."""
     (batch, rows, _), dtype = sizes_of(reflectors), dtype_of(reflectors)
     if not tau._spec.numel:
-        return common.identities(column_major(dtype, batch, rows, columns))
+        identities = common.identities(column_major(dtype, batch, rows, columns))
+        return constant_in(identities, reflectors, tau)
+    if is_followed(reflectors, tau):
+        identity = common.identities(spec_of(dtype, (rows, columns)))
+        return _reflected(reflectors, tau, identity, True, False)
     product: Tensor = linalg.householder_product(
         _at_least(reflectors, -1, columns)[..., :columns], tau
     )
@@ -121,7 +150,9 @@ def ormqr(
             f"{'rows' if left else 'columns'}, but has shape {list(input3.shape)}"
         )
     if not input2._spec.numel:
-        return copy(input3, by_columns(input3._spec))
+        return constant_in(copy(input3, by_columns(input3._spec)), input, input2)
+    if is_followed(input, input2, input3):
+        return _reflected(input, input2, input3, left, transpose)
     forms = {"left": bool(left), "is_adjoint": bool(transpose)}
     product: Tensor = solved(linalg.ormqr, input, input2, input3, **forms)
     return product
@@ -133,6 +164,35 @@ def _qr_of_reflectors(A: Tensor, *, inner: int) -> Pair:
 
 
 linalg.qr.composite = _qr_of_reflectors
+
+
+@linalg.qr.derivative("a")
+def _of_qr(grad: tuple[Tensor | None, Tensor | None], result: Pair) -> Tensor:
+    """A wide matrix's leading square decides `Q`, and the rest is `Q` times the rest of `R`."""
+    q, r = result
+    size, columns = r._spec.shape[-2:]
+    if size > columns:
+        raise NotImplementedError(
+            "the derivative for a tall matrix's 'qr' is not implemented in the mode 'complete', "
+            "since the extra columns of Q are not unique; use the mode 'reduced'"
+        )
+    of_q, of_r = grad
+    inner = q.new_zeros(size, size) if of_q is None else -(q.mH @ of_q)
+    if of_r is not None:
+        inner = inner + of_r[..., :size] @ r[..., :size].mH
+        if size < columns:
+            of_rest = of_r[..., size:]
+            through_rest = r[..., size:] @ of_rest.mH
+            inner = inner - through_rest
+            of_q = q @ through_rest if of_q is None else of_q + q @ through_rest
+    upper = inner.triu()
+    mirrored = upper + upper.mH
+    total = q @ (mirrored * 0.5).where(common.on_diagonal(size, size), mirrored)
+    total = total if of_q is None else total + of_q
+    of_square = solve_triangular(r[..., :size].mH, total, upper=False, left=False)
+    if size == columns:
+        return of_square
+    return _at_least(of_square, -1, columns) if of_r is None else cat([of_square, q @ of_rest], -1)
 
 
 @op
@@ -147,6 +207,8 @@ def qr(A: Tensor, mode: str = "reduced", *, out: Pair | None = None) -> QRResult
     check_choice("mode", mode, _MODES, RuntimeError)
     (_, rows, columns), dtype = sizes_of(A), dtype_of(A)
     inner = rows if mode == "complete" else min(rows, columns)
+    if mode == "r" and is_followed(A):  # The derivative needs `Q`.
+        return QRResult(common.absent(dtype), linalg.qr(A, inner=inner)[1])
     if mode == "r":
         return QRResult(common.absent(dtype), triangle(geqrf(A).a[..., :inner, :], True))
     return QRResult(*linalg.qr(A, inner=inner))
@@ -195,6 +257,30 @@ def _fit_with_values(A: Tensor, B: Tensor, driver: str, rcond: float | None) -> 
     return found._replace(padded=copy(B.expand_as(found.padded), found.padded._spec))
 
 
+@composite
+def _as_fitted(a: Tensor, b: Tensor, solution: Tensor, *, rcond: float | None) -> Tensor:
+    """Give a constant solution the derivative of `pinv(a, rcond) @ b`."""
+    return view_with(solution, solution._spec)
+
+
+@_as_fitted.derivative("a", "b")
+def _of_least_squares(
+    grad: Tensor,
+    a: Tensor,
+    b: Tensor,
+    result: Tensor,
+    needs: tuple[bool, bool],
+    rcond: float | None,
+) -> tuple[Tensor | None, Tensor]:
+    inverse = pinv(a, rcond)
+    of_b = inverse.mH @ grad
+    if not needs[0]:
+        return None, of_b
+    outside_range = (b - a @ result) @ (inverse @ of_b).mH
+    in_null_space = (inverse.mH @ result) @ (grad - a.mH @ of_b).mH
+    return outside_range + in_null_space - of_b @ result.mH, of_b
+
+
 @op
 def lstsq(
     input: Tensor,
@@ -222,14 +308,19 @@ def lstsq(
     is_vector = holds_vectors(input, b)
     has_values = driver in ("gelsd", "gelss")
     b = common.with_column(b) if is_vector else b
-    found = (_fit_with_values if has_values else fit)(input, b, driver, rcond)
+    found = (_fit_with_values if has_values else fit)(detached(input), detached(b), driver, rcond)
     real, solution = input.dtype.to_real(), found.padded[..., :columns, :]
+    if rcond is not None and rcond < 0:  # LAPACK takes that for the type's precision.
+        rcond = float(np.finfo(real._numpy).eps)
+    solution = _as_fitted(input, b, solution, rcond=0.0 if driver == "gels" else rcond)
     residuals = common.absent(real)
     if rows > columns and (driver == "gels" or (has_values and (found.rank == columns).all())):
         residuals = found.padded[..., columns:, :].abs().square().sum(-2)
+        if is_followed(input, b):
+            residuals = straight_through(residuals, squared_magnitude(input @ solution - b).sum(-2))
     return LstsqResult(
         solution.squeeze(-1) if is_vector else solution,
         residuals,
         common.absent(dtypes.int64) if driver == "gels" else found.rank,
-        found.singular_values if has_values else common.absent(real),
+        found.singular_values if has_values else detached(common.absent(real)),
     )

@@ -11,9 +11,21 @@ from ..._core import dtypes
 from ..._core.quiet import quietly
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, array_of, cast, contiguous, copy, from_array, linalg, positions
+from ..._prims import (
+    Tensor,
+    array_of,
+    cast,
+    composite,
+    constant_in,
+    contiguous,
+    copy,
+    from_array,
+    linalg,
+    positions,
+)
 from ..checks import check_inexact
 from ..precision import widen
+from ..shaping import cat
 from . import common
 from .elimination import inv
 from .multiply import product
@@ -35,7 +47,7 @@ def matrix_power(input: Tensor, n: int, *, out: Tensor | None = None) -> Tensor:
     common.square_sizes_of(input)
     n, spec = operator.index(n), spec_of(input.dtype, input._spec.shape)
     if n in (0, 1):
-        return copy(input, spec) if n else common.identities(spec)
+        return copy(input, spec) if n else constant_in(common.identities(spec), input)
     result = base = input if n > 0 else inv(input)
     for bit in f"{abs(n):b}"[1:]:
         result = product(result, result)
@@ -80,6 +92,38 @@ def _by_halving_and_squaring(matrices: Tensor) -> Tensor:
 
 
 linalg.matrix_exp.composite = _by_halving_and_squaring
+
+
+def _block_triangle(diagonal: Tensor, corner: Tensor) -> Tensor:
+    zeros = diagonal.new_zeros(diagonal._spec.shape)
+    return cat([cat([diagonal, corner], -1), cat([zeros, diagonal], -1)], -2)
+
+
+@composite
+def _change_of_exponential(a: Tensor, change: Tensor) -> Tensor:
+    """Return how the exponential follows a change: it is a corner of a block triangle's.
+
+    The change is scaled, since a large one would take more squarings, and each loses accuracy.
+    """
+    size, largest = a.size(-1), change.abs().amax((-2, -1), True)
+    scale = largest.clamp_min(1 / size) * size
+    whole: Tensor = linalg.matrix_exp(_block_triangle(a, change / scale))
+    return whole[..., :size, size:] * scale
+
+
+def _of_exponential(grad: Tensor, a: Tensor) -> Tensor:
+    return _change_of_exponential(a.mH, grad)
+
+
+linalg.matrix_exp.derivative("a")(_of_exponential)
+_change_of_exponential.derivative("change")(_of_exponential)
+
+
+@_change_of_exponential.derivative("a")
+def _of_change(grad: Tensor, a: Tensor, change: Tensor) -> Tensor:
+    size, zeros = a.size(-1), a.new_zeros(a._spec.shape)
+    whole = _of_exponential(_block_triangle(zeros, grad), _block_triangle(a, change))
+    return whole[..., :size, :size] + whole[..., size:, size:]
 
 
 @op

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec
 from ..._core import dtypes, promotion
 from ..._core.dtypes import DType, Scalar
 from ..._dispatch import op
-from ..._prims import Tensor, broadcast, cast, contiguous, result_type
+from ..._prims import Tensor, broadcast, cast, constant_in, contiguous, result_type
 from ..checks import check_same_dtype
 from ..precision import widen
 from ..scalars import as_number
@@ -58,7 +58,7 @@ def _combine(input: Tensor, term: Tensor, beta: Any, alpha: Any) -> Tensor:
     if type(beta) is not int or beta != 1:
         beta = _scale(beta, dtype)
         if not beta:  # The addend is then not read, so that it may be uninitialised.
-            return cast(term, dtype)
+            return constant_in(cast(term, dtype), input)
         addend = addend * beta
     return cast(addend + term, dtype)
 

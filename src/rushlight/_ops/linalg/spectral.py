@@ -9,10 +9,23 @@ import numpy as np
 from ..._core.dtypes import float64
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, as_pairs, cast, empty, from_array, join_parts, linalg
+from ..._prims import (
+    Tensor,
+    as_pairs,
+    cast,
+    composite,
+    constant_in,
+    detached,
+    empty,
+    from_array,
+    is_followed,
+    join_parts,
+    linalg,
+    straight_through,
+)
 from ..._prims.matrices import by_columns, hermitian
 from ..checks import check_choice
-from . import common
+from . import common, perturbations  # noqa: F401 (It gives the prims their rules.)
 from .common import dtype_of, sizes_of, solved, square_sizes_of
 from .elimination import Pair, Triple
 from .multiply import product
@@ -38,7 +51,8 @@ def _decomposed(A: Tensor, vectors: str, driver: str | None) -> SVDResult:
     dtype_of(A)
     if not A._spec.numel:
         left, values, right, _ = linalg.svd.describe(A._spec, vectors=vectors, driver=driver)
-        return SVDResult(common.identities(left), empty(values), common.identities(right))
+        factors = [common.identities(left), empty(values), common.identities(right)]
+        return SVDResult(*[constant_in(each, A) for each in factors])
     common.check_finite(A)
     *factors, info = linalg.svd(A, vectors=vectors, driver=driver)
     common.check_converged(info)
@@ -66,7 +80,7 @@ def svdvals(A: Tensor, *, driver: str | None = None, out: Tensor | None = None) 
     >>> rushlight.linalg.svdvals(rushlight.tensor([[0.0, 2.0], [-3.0, 0.0]]))
     tensor([3., 2.])
     """
-    return _decomposed(A, "none", driver).S
+    return _decomposed(A, "reduced" if is_followed(A) else "none", driver).S
 
 
 def hermitian_eigen(input: Tensor, triangle: str, has_vectors: bool) -> EigenResult:
@@ -76,8 +90,9 @@ def hermitian_eigen(input: Tensor, triangle: str, has_vectors: bool) -> EigenRes
         raise RuntimeError(f"UPLO must be 'L' or 'U', not {triangle!r}")
     upper = triangle.upper() == "U"
     common.check_finite(input.triu() if upper else input.tril())
-    whole = hermitian(input, upper)
-    values, vectors, info = solved(linalg.eigh, whole, upper=upper, has_vectors=has_vectors)
+    whole = straight_through(hermitian(detached(input), upper), input)  # Both triangles share it.
+    needs_vectors = has_vectors or is_followed(input)
+    values, vectors, info = solved(linalg.eigh, whole, upper=upper, has_vectors=needs_vectors)
     common.check_converged(info)
     return EigenResult(values, vectors if has_vectors else common.absent(dtype))
 
@@ -133,11 +148,11 @@ linalg.eig.composite = _eig_of_real_form
 
 
 def general_eigen(input: Tensor, has_vectors: bool) -> EigenResult:
-    """Return complex eigenvalues, and their vectors or else matrices with no columns."""
+    """Return complex eigenvalues, and vectors if the caller or a derivative needs them."""
     square_sizes_of(input)
     dtype_of(input)
     common.check_finite(input)
-    values, vectors, info = solved(linalg.eig, input, has_vectors=has_vectors)
+    values, vectors, info = solved(linalg.eig, input, has_vectors=has_vectors or is_followed(input))
     common.check_converged(info)
     return EigenResult(values, vectors)
 
@@ -204,8 +219,32 @@ def matrix_rank(
         if atol is not None or rtol is not None:
             raise TypeError("give either tol, or atol and rtol, but not both")
         atol, rtol = tol, 0.0
-    values = eigvalsh(input) if hermitian else svdvals(input)
+    values = (eigvalsh if hermitian else svdvals)(detached(input))
     return _are_significant(input, values, atol, rtol).sum(-1)
+
+
+@composite
+def _pseudoinverse(a: Tensor, atol: Tolerance, rtol: Tolerance, *, is_hermitian: bool) -> Tensor:
+    if is_hermitian:
+        values, left = eigh(a)
+        right = left
+    else:
+        left, values, adjoint = svd(a, full_matrices=False)
+        right = adjoint.mH
+    inverses = values.reciprocal().where(_are_significant(a, values, atol, rtol), 0.0)
+    return product(right * inverses.unsqueeze(-2), left.mH)
+
+
+@_pseudoinverse.derivative("a")
+def _of_pseudoinverse(grad: Tensor, a: Tensor, result: Tensor) -> Tensor:
+    """It holds while the rank stays the same, whether or not singular values are equal."""
+    is_wide = a.size(-2) < a.size(-1)  # No square of the longer side is formed.
+    if is_wide:
+        grad, a, result = grad.mH, a.mH, result.mH
+    adjoint = result.mH
+    inner, beside = grad @ adjoint, grad.mH @ (result @ adjoint)
+    total = beside - a @ (result @ beside) + adjoint @ (inner.mH - inner.mH @ (result @ a) - inner)
+    return total.mH if is_wide else total
 
 
 @op
@@ -228,11 +267,5 @@ def pinv(
         if atol is not None or rtol is not None:
             raise TypeError("give either rcond, or atol and rtol, but not both")
         rtol = rcond
-    if hermitian:
-        values, left = eigh(input)
-        right = left
-    else:
-        left, values, adjoint = svd(input, full_matrices=False)
-        right = adjoint.mH
-    inverses = values.reciprocal().where(_are_significant(input, values, atol, rtol), 0.0)
-    return product(right * inverses.unsqueeze(-2), left.mH)
+    tolerances = [detached(each) if isinstance(each, Tensor) else each for each in (atol, rtol)]
+    return _pseudoinverse(input, *tolerances, is_hermitian=bool(hermitian))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..._core import layout
 from ..._core.layout import Shape
 from ..._dispatch import op
-from ..._prims import Tensor, linalg
+from ..._prims import Tensor, composite, linalg
 from ..._prims.matrices import by_columns
 from ..checks import check_same_dtype
 from . import common
@@ -58,6 +58,32 @@ def solve_triangular(
     return solution
 
 
+@linalg.triangular_solve.derivative("a", "b")
+def _of_triangular_system(
+    grad: Tensor,
+    a: Tensor,
+    result: Tensor,
+    needs: tuple[bool, bool],
+    upper: bool,
+    left: bool,
+    is_unit: bool,
+) -> tuple[Tensor | None, Tensor]:
+    of_b = solve_triangular(a.mH, grad, upper=not upper, left=left, unitriangular=is_unit)
+    if not needs[0]:
+        return None, of_b
+    of_a = -(of_b @ result.mH if left else result.mH @ of_b)
+    return of_a.triu(int(is_unit)) if upper else of_a.tril(-int(is_unit)), of_b
+
+
+@linalg.cholesky.derivative("a")
+def _of_cholesky(grad: tuple[Tensor, None], result: tuple[Tensor, Tensor], upper: bool) -> Tensor:
+    """It is Hermitian, like the changes that the matrix is allowed."""
+    lower, of_lower = (result[0].mH, grad[0].mH) if upper else (result[0], grad[0])
+    inner = (lower.mH @ of_lower).tril() * 0.5
+    inner = solve_triangular(lower.mH, inner + inner.tril(-1).mH, upper=True)
+    return solve_triangular(lower, inner, upper=False, left=False)
+
+
 @op
 def cholesky_ex(
     input: Tensor,
@@ -78,7 +104,7 @@ def cholesky_ex(
         info = info.where(info != 0, common.first_place(triangle.diagonal(0, -2, -1).isnan()))
     if check_errors:
         common.check_status(info, "is not positive definite, from its leading minor of order {}")
-    return CholeskyResult(triangle, info)
+    return CholeskyResult(triangle, common.unsaved(info, input))
 
 
 @op
@@ -90,6 +116,26 @@ def cholesky(input: Tensor, *, upper: bool = False, out: Tensor | None = None) -
             [1., 3.]])
     """
     return cholesky_ex(input, upper=upper, check_errors=True).L
+
+
+@composite
+def _solve_by_cholesky(b: Tensor, factor: Tensor, *, upper: bool) -> Tensor:
+    lower = factor.mH if upper else factor
+    return solve_triangular(lower.mH, solve_triangular(lower, b, upper=False), upper=True)
+
+
+def _of_factor(of_product: Tensor, factor: Tensor, upper: bool) -> Tensor:
+    """Return a factor's gradient from that of `L @ L.mH`. As in PyTorch, it is no triangle."""
+    both = of_product + of_product.mH
+    return factor @ both if upper else both @ factor
+
+
+@_solve_by_cholesky.derivative("b", "factor")
+def _of_cholesky_system(
+    grad: Tensor, factor: Tensor, result: Tensor, needs: tuple[bool, bool], upper: bool
+) -> tuple[Tensor, Tensor | None]:
+    of_b = _solve_by_cholesky(grad, factor, upper=upper)
+    return of_b, _of_factor(-(of_b @ result.mH), factor, upper) if needs[1] else None
 
 
 @op
@@ -104,8 +150,7 @@ def cholesky_solve(
             [2.]])
     """
     system_batch(input2, input)
-    lower = input2.mH if upper else input2
-    return solve_triangular(lower.mH, solve_triangular(lower, input, upper=False), upper=True)
+    return _solve_by_cholesky(input, input2, upper=bool(upper))
 
 
 @op
@@ -121,6 +166,11 @@ def cholesky_inverse(input: Tensor, upper: bool = False, *, out: Tensor | None =
         common.check_nonsingular(common.first_place(input.diagonal(0, -2, -1) == 0))
     inverse: Tensor = solved(linalg.cholesky_inverse, input, upper=bool(upper))
     return inverse
+
+
+@linalg.cholesky_inverse.derivative("factor")
+def _of_cholesky_inverse(grad: Tensor, factor: Tensor, result: Tensor, upper: bool) -> Tensor:
+    return _of_factor(-(result @ grad @ result), factor, upper)
 
 
 def _invert_by_solving(factor: Tensor, *, upper: bool) -> Tensor:
