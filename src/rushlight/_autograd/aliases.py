@@ -25,7 +25,7 @@ class Alias(Node):
             edges.copy_tangents(source, tensor._output, self)
 
     def pull(self, grads: list[Any], needs: tuple[bool, ...]) -> list[Any]:
-        return grads
+        return grads[:]
 
     def check_writable(self, output: int, is_through_view: bool) -> None:
         for edge, own in zip(self.edges, self.outputs, strict=True):
