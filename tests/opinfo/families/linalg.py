@@ -1,5 +1,7 @@
 """Products, decompositions and solvers."""
 
+import re
+
 import torch
 
 from opinfo.accuracy import RESIZED_OUT, is_only_rounding, is_only_strides_of_out
@@ -116,10 +118,74 @@ EXCEPTIONS += [
     )
 ]
 
+
+def _is_refused_change(case, text):
+    return "only we refuse a change" in text
+
+
+def _has_equal_rows(case, text):
+    """Expanding repeats the first slice, which is a row or a column unless it is a batch's."""
+    rank, is_norm = case.sample.input.ndim, case.info.name == "linalg.matrix_norm"
+    dims = case.sample.args[1] if is_norm else (-2, -1)
+    return case.form == "expanded" and 0 in [dim % rank for dim in dims] and "None" not in text
+
+
+def _is_magnified_rounding(case, text):
+    found = re.search(r"Greatest relative difference: (\S+)", text)
+    is_single = case.dtype in (torch.float32, torch.complex64)
+    return is_single and found is not None and float(found[1]) < 1e-3
+
+
+def _is_at_zero(case, text):
+    return case.form in ("second", "third") and not case.sample.input.any()
+
+
+_NEED_FULL_RANK = """
+logdet qr svd linalg.cond linalg.eig linalg.eigvals linalg.lstsq linalg.lu linalg.lu_factor_ex
+linalg.matrix_norm linalg.norm linalg.qr linalg.slogdet linalg.solve_ex linalg.svd linalg.svdvals
+"""
+
 GRADIENT_EXCEPTIONS = [
+    (name, reason, applies)
+    for names, reason, applies in [
+        ("kron", "PyTorch misses a change to a factor that it has saved", _is_refused_change),
+        (
+            "__rmatmul__ cdist matmul",
+            "a changed operand is refused, where PyTorch happens to save a reshaped copy",
+            _is_refused_change,
+        ),
+        (
+            _NEED_FULL_RANK,
+            "the matrix has equal rows, so there is no derivative, and rounding decides the result",
+            _has_equal_rows,
+        ),
+        (
+            "svd linalg.pinv linalg.svd",
+            "in single precision, close or small singular values magnify the LAPACK's rounding",
+            _is_magnified_rounding,
+        ),
+        (
+            "linalg.norm",
+            "at zero, a norm's higher derivatives are 0 where PyTorch's are NaN",
+            lambda case, text: _is_at_zero(case, text) and "PyTorch's is not finite" in text,
+        ),
+        (
+            "cholesky_inverse",
+            "with equal rows the diagonal is complex, which no Cholesky factor's is",
+            lambda case, text: _has_equal_rows(case, text) and case.dtype.is_complex,
+        ),
+    ]
+    for name in names.split()
+]
+GRADIENT_UNCOMPARED = [
     (
-        "kron",
-        "PyTorch misses a change to a factor that it has saved, and gives a wrong gradient",
-        lambda case, text: "only we refuse a change" in text,
+        "linalg.norm",
+        "at zero, PyTorch's NaN fails its own check on the phase of singular vectors",
+        lambda case, text: _is_at_zero(case, text) and "phase term" in text,
+    ),
+    (
+        "geqrf",
+        "PyTorch refuses complex input that requires grad; Rushlight refuses the backward pass",
+        lambda case, text: "outputs with complex dtype" in text,
     ),
 ]

@@ -16,12 +16,13 @@ from ..._prims import (
     broadcast,
     check_none,
     clone,
-    constant_in,
+    composite,
     copy,
     empty,
     is_followed,
     positions,
     view,
+    view_with,
 )
 from ..._prims.linalg import LinAlgError
 from ..._prims.routines import RoutinePrim
@@ -82,6 +83,17 @@ def stack_of(matrices: Tensor, batch: Shape) -> Tensor:
     return matrices if shape == matrices._spec.shape else broadcast(matrices, shape)
 
 
+@composite
+def _vacuous(zeros: Tensor, *sources: Tensor) -> Tensor:
+    """Give the result of an empty problem derivatives of every order, which are all zero."""
+    return view_with(zeros, zeros._spec)
+
+
+@_vacuous.derivative()
+def _of_vacuous(grad: Tensor, result: Tensor) -> Tensor:
+    return _vacuous(grad.new_zeros(()), grad, result)
+
+
 def solved(prim: RoutinePrim, *operands: Tensor, **options: Any) -> Any:
     """Call a prim, unless an operand is empty. LAPACK refuses those, so they give zeros."""
     specs = [operand._spec for operand in operands]
@@ -89,8 +101,8 @@ def solved(prim: RoutinePrim, *operands: Tensor, **options: Any) -> Any:
         return prim(*operands, **options)
     result = prim.describe(*specs, **options)
     if isinstance(result, Spec):
-        return constant_in(copy(0, result), *operands)
-    return tuple([constant_in(copy(0, spec), *operands) for spec in result])
+        return _vacuous(copy(0, result), *operands)
+    return tuple([_vacuous(copy(0, spec), *operands) for spec in result])
 
 
 def unsaved(result: Tensor, *operands: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..._core.dtypes import bool_
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, copy
+from ..._prims import Tensor, constant_in, copy
 from ..._prims.matrices import column_major
 from ..checks import check_rank
 from . import (
@@ -162,7 +162,8 @@ def triangular_solve(
     solution = triangular.solve_triangular(
         A.mT if transpose else A, input, upper=upper != transpose, unitriangular=unitriangular
     )
-    return TriangularSolveResult(solution, copy(A, column_major(A.dtype, batch, size, size)))
+    twin = copy(A, column_major(A.dtype, batch, size, size))
+    return TriangularSolveResult(solution, constant_in(twin, input))
 
 
 @op

@@ -14,21 +14,20 @@ from ..._prims import (
     as_pairs,
     cast,
     composite,
-    constant_in,
     detached,
     empty,
     from_array,
     is_followed,
     join_parts,
     linalg,
-    straight_through,
 )
-from ..._prims.matrices import by_columns, hermitian
+from ..._prims.matrices import by_columns
 from ..checks import check_choice
-from . import common, perturbations  # noqa: F401 (It gives the prims their rules.)
-from .common import dtype_of, sizes_of, solved, square_sizes_of
+from . import common
+from .common import dtype_of, sizes_of, square_sizes_of
 from .elimination import Pair, Triple
 from .multiply import product
+from .perturbations import can_check_phase, general_spectrum, hermitian_spectrum, singular_spectrum
 
 Tolerance = float | Tensor | None
 
@@ -48,13 +47,9 @@ def _decomposed(A: Tensor, vectors: str, driver: str | None) -> SVDResult:
     if driver is not None:
         check_choice("driver", driver, ("gesvd", "gesvdj", "gesvda"), RuntimeError)
     sizes_of(A)
-    dtype_of(A)
-    if not A._spec.numel:
-        left, values, right, _ = linalg.svd.describe(A._spec, vectors=vectors, driver=driver)
-        factors = [common.identities(left), empty(values), common.identities(right)]
-        return SVDResult(*[constant_in(each, A) for each in factors])
+    checks_phase = can_check_phase(A, dtype_of(A).is_complex)
     common.check_finite(A)
-    *factors, info = linalg.svd(A, vectors=vectors, driver=driver)
+    *factors, info = singular_spectrum(A, vectors=vectors, driver=driver, checks_phase=checks_phase)
     common.check_converged(info)
     return SVDResult(*factors)
 
@@ -90,9 +85,12 @@ def hermitian_eigen(input: Tensor, triangle: str, has_vectors: bool) -> EigenRes
         raise RuntimeError(f"UPLO must be 'L' or 'U', not {triangle!r}")
     upper = triangle.upper() == "U"
     common.check_finite(input.triu() if upper else input.tril())
-    whole = straight_through(hermitian(detached(input), upper), input)  # Both triangles share it.
-    needs_vectors = has_vectors or is_followed(input)
-    values, vectors, info = solved(linalg.eigh, whole, upper=upper, has_vectors=needs_vectors)
+    values, vectors, info = hermitian_spectrum(
+        input,
+        upper=upper,
+        has_vectors=has_vectors or is_followed(input),
+        checks_phase=can_check_phase(input, dtype.is_complex),
+    )
     common.check_converged(info)
     return EigenResult(values, vectors if has_vectors else common.absent(dtype))
 
@@ -152,7 +150,11 @@ def general_eigen(input: Tensor, has_vectors: bool) -> EigenResult:
     square_sizes_of(input)
     dtype_of(input)
     common.check_finite(input)
-    values, vectors, info = solved(linalg.eig, input, has_vectors=has_vectors or is_followed(input))
+    values, vectors, info = general_spectrum(
+        input,
+        has_vectors=has_vectors or is_followed(input),
+        checks_phase=can_check_phase(input, has_vectors),
+    )
     common.check_converged(info)
     return EigenResult(values, vectors)
 
