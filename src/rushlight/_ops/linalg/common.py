@@ -11,7 +11,19 @@ from ..._core import dtypes
 from ..._core.dtypes import Array, DType
 from ..._core.layout import Shape
 from ..._core.spec import Spec, spec_of
-from ..._prims import Tensor, broadcast, check_none, copy, empty, positions, view
+from ..._prims import (
+    Tensor,
+    broadcast,
+    check_none,
+    clone,
+    composite,
+    copy,
+    empty,
+    is_followed,
+    positions,
+    view,
+    view_with,
+)
 from ..._prims.linalg import LinAlgError
 from ..._prims.routines import RoutinePrim
 
@@ -51,8 +63,12 @@ def absent(dtype: DType) -> Tensor:
 
 def identities(spec: Spec) -> Tensor:
     """Return a new tensor of identity matrices."""
-    rows, columns = spec.shape[-2:]
-    return copy(with_column(positions(rows)) == positions(columns), spec)
+    return copy(on_diagonal(*spec.shape[-2:]), spec)
+
+
+def on_diagonal(rows: int, columns: int) -> Tensor:
+    """Say which elements of a matrix are on its diagonal."""
+    return with_column(positions(rows)) == positions(columns)
 
 
 def with_column(tensor: Tensor) -> Tensor:
@@ -67,13 +83,31 @@ def stack_of(matrices: Tensor, batch: Shape) -> Tensor:
     return matrices if shape == matrices._spec.shape else broadcast(matrices, shape)
 
 
+@composite
+def _vacuous(zeros: Tensor, *sources: Tensor) -> Tensor:
+    """Give the result of an empty problem derivatives of every order, which are all zero."""
+    return view_with(zeros, zeros._spec)
+
+
+@_vacuous.derivative()
+def _of_vacuous(grad: Tensor, result: Tensor) -> Tensor:
+    return _vacuous(grad.new_zeros(()), grad, result)
+
+
 def solved(prim: RoutinePrim, *operands: Tensor, **options: Any) -> Any:
     """Call a prim, unless an operand is empty. LAPACK refuses those, so they give zeros."""
     specs = [operand._spec for operand in operands]
     if all(spec.numel for spec in specs):
         return prim(*operands, **options)
     result = prim.describe(*specs, **options)
-    return copy(0, result) if isinstance(result, Spec) else tuple([copy(0, s) for s in result])
+    if isinstance(result, Spec):
+        return _vacuous(copy(0, result), *operands)
+    return tuple([_vacuous(copy(0, spec), *operands) for spec in result])
+
+
+def unsaved(result: Tensor, *operands: Tensor) -> Tensor:
+    """Return a result that a rule saves only with the others, so that a program may change it."""
+    return clone(result) if is_followed(*operands) else result
 
 
 def _raise_at_first(problem: str, codes: Array) -> None:
