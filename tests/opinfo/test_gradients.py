@@ -5,7 +5,7 @@ from opinfo import driver, gradients
 from rushlight._ops.elementwise import trigonometric
 from support import working_on
 
-_WITHOUT_RULES = ("linalg", "nn", "signal")
+_WITHOUT_RULES = ("linalg", "signal")
 NAMES = [
     name
     for family, contents in driver.FAMILIES.items()

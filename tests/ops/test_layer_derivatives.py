@@ -1,4 +1,4 @@
-"""The derivatives of products and layers: at edges, at sizes that reach each kernel, and their cost."""
+"""The derivatives of products and layers: at edges, at sizes for each kernel, and their cost."""
 
 import math
 
@@ -101,14 +101,14 @@ def test_filters_are_matched_in_blocks_where_there_is_no_kernel(monkeypatch):
 POOLS = """
 max_pool2d(x, 2) | max_pool2d(x, 3, 2, 1) | max_pool2d(x, 3, 1, 1) | max_pool2d(x, 2, (3, 50))
 max_pool2d(x, (3, 2), (2, 1), 1, (2, 3), True) | max_pool1d(x[0], 5, 3, 2, ceil_mode=True)
-max_pool3d(x, 2, 1) | max_pool2d(x, 3, return_indices=True) | max_pool2d(x[0], (21, 24))
+max_pool3d(x[None], 2, 1) | max_pool2d(x, 3, return_indices=True) | max_pool2d(x[0], (21, 24))
 adaptive_max_pool2d(x, (7, 6)) | adaptive_max_pool2d(x, (5, 30)) | avg_pool2d(x, 2)
 avg_pool2d(x, 3, 2, 1, True, False) | avg_pool2d(x, 3, 1, 1) | avg_pool2d(x, 4, (2, 4), 2)
 avg_pool2d(x, 2, 5) | avg_pool3d(x, 3, 3, 1) | adaptive_avg_pool2d(x, (5, 7))
-adaptive_avg_pool2d(x, 1) | unfold(x, 3, 2, 1, 2)
+adaptive_avg_pool2d(x, 1) | unfold(x, 3, 2, 1, 2) | pad(x, (2, 3, 4, 1), "circular")
 interpolate(x, scale_factor=2.0, mode="bilinear") | interpolate(x, (5, 50), mode="bicubic")
 interpolate(x, (6, 7), mode="bilinear", antialias=True) | interpolate(x, (30, 9))
-pad(x, (2, 3, 4, 1), "reflect") | pad(x, (2, -3, 4, 1), "replicate") | pad(x, (2, 3, 4, 1), "circular")
+pad(x, (2, 3, 4, 1), "reflect") | pad(x, (2, -3, 4, 1), "replicate")
 """
 
 
@@ -135,7 +135,7 @@ def test_pooling_gathers_its_gradient(call):
     "call",
     [
         "F.layer_norm(x.movedim(1, -1), (12,), y, z)",
-        "F.layer_norm(x, (20, 24), None, z.repeat(20, 2))",
+        "F.layer_norm(x, (20, 24), y.repeat(20, 2), z.repeat(20, 2))",
         "F.rms_norm(x.movedim(1, -1), (12,), y)",
         "F.group_norm(x, 3, y, z)",
         "F.group_norm(x.contiguous(memory_format=lib.channels_last), 3, y, z)",

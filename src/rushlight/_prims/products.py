@@ -82,6 +82,13 @@ def int8_linear(x: Spec, weights: Spec) -> Spec:
     return spec_of(float32, (*x.shape[:-1], weights.shape[0]))
 
 
+# The rounding of `x` is taken to pass gradients straight through.
+int8_linear.derivative("x")(lambda grad, weights: grad @ weights)
+int8_linear.derivative("weights")(
+    lambda grad, x: grad.reshape(-1, grad.size(-1)).mT @ x.reshape(-1, x.size(-1))
+)
+
+
 def as_batches(a: Spec, b: Spec, result: Spec) -> tuple[Spec, Spec]:
     """Return the views of `matmul`'s operands that have its result's batch."""
     batch = result.shape[:-2]

@@ -174,7 +174,8 @@ def _derive_dropping(
         pulls = own @ values.mT if kept is None else thinned(own @ values.mT, kept, p=p)
         of_scores = weights * (pulls - total(pulls * weights, (pulls.ndim - 1,), True))
         if needs[3]:
-            of_mask.add(block.scores, of_scores.sum_to_size(mask[_own(block.scores, mask)].shape))
+            shared = tuple([dim for dim, size in enumerate(mask._spec.shape) if size == 1])
+            of_mask.add(block.scores, total(of_scores, shared, True) if shared else of_scores)
         of_products = of_scores * scale
         if needs[0]:
             of_query.add(block.queries, of_products @ keys)
