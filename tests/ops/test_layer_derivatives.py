@@ -294,19 +294,59 @@ def test_shortening_embeddings_counts_as_a_change():
     assert weight.is_leaf
 
 
+def twins(layer, dtype):
+    ours, theirs = (eval(layer, vars(lib.nn)).to(getattr(lib, dtype)) for lib in (rushlight, torch))
+    ours.load_state_dict(convert(theirs.state_dict(), {}))
+    return ours, theirs
+
+
+@pytest.mark.parametrize(
+    ("layer", "batch", "dtype"),
+    [
+        ("LSTM(6, 83, bidirectional=True)", 13, "float64"),
+        ("LSTM(6, 3, bias=False)", 200, "float32"),
+        ("GRU(6, 270, bidirectional=True)", 2, "float32"),
+        ("RNN(6, 65)", 1, "float32"),
+        ("RNN(6, 20, nonlinearity='relu')", 16, "float64"),
+    ],
+)
+def test_a_recurrence_is_one_kernel_each_way(layer, batch, dtype):
+    (ours, theirs), found = twins(layer, dtype), []
+    x = torch.randn(9, batch, 6, dtype=getattr(torch, dtype))
+    first = torch.randn(2, 1 + theirs.bidirectional, batch, theirs.hidden_size, dtype=x.dtype)
+    with rushlight.profile() as profile:
+        for lib, own, given in (rushlight, ours, convert([x, first], {})), (torch, theirs, [x, first]):
+            input, state = (each.requires_grad_() for each in given)
+            output, last = own(input, tuple(state) if "LSTM" in layer else state[0])
+            loss = output.sin().mean(0).sum() + last[-1].cos().sum()
+            grads = lib.autograd.grad(loss, [input, state, *own.parameters()])
+            found.append([output.detach(), *grads])
+    same(*found, **({"rtol": 1e-5, "atol": 1e-4} if dtype == "float32" else {}))
+    assert x.is_cpu != found[0][0].is_cpu or "unwound recurrence" in profile.report()
+
+
+@pytest.mark.parametrize("layer", ["LSTM(6, 20)", "GRU(6, 20)"])
+def test_recurrent_layers_under_transforms(layer):
+    (ours, theirs), x = twins(layer, "float64"), doubles(3, 5, 30, 6)
+    gradient = rushlight.func.grad(lambda input: ours(input)[0].sin().sum())
+    slopes, curves = rushlight.func.jvp(rushlight.vmap(gradient), *convert([(x,), (x.cos(),)], {}))
+    for sample, slope, curve in zip(x, slopes, curves, strict=True):
+        total = theirs(sample.requires_grad_())[0].sin().sum()
+        (grad,) = torch.autograd.grad(total, sample, create_graph=True)
+        same([slope, curve], [grad.detach(), *torch.autograd.grad(grad, sample, sample.cos())])
+
+
 @pytest.mark.parametrize(
     "layer",
     [
-        "LSTM(6, 300, bidirectional=True)",
+        "LSTM(6, 70, bidirectional=True)",
         "LSTM(6, 7, 2, proj_size=3, bidirectional=True)",
         "GRU(6, 7, 2, bias=False, bidirectional=True)",
         "RNN(6, 7, nonlinearity='relu')",
     ],
 )
 def test_recurrent_layers_over_several_stretches(layer):
-    theirs, x, found = eval(layer, vars(torch.nn)).double(), doubles(19, 20, 6), []
-    ours = eval(layer, vars(rushlight.nn)).double()
-    ours.load_state_dict(convert(theirs.state_dict(), {}))
+    (ours, theirs), x, found = twins(layer, "float64"), doubles(19, 20, 6), []
     for lib, own, input in (rushlight, ours, from_torch(x)), (torch, theirs, x):
         leaves = [input.requires_grad_(), *own.parameters()]
         output, state = own(input)

@@ -7,8 +7,9 @@ from typing import Any
 
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
+from .._kernel.cells import CELLS
 from .._ops.checks import check_choice
-from .._ops.nn.gates import MODES, State, advance
+from .._ops.nn.gates import State, advance
 from .._ops.nn.layers import linear
 from .._tensor import Tensor
 from .initializers import initialize
@@ -101,7 +102,7 @@ class _Cell(RNNCellBase):
         device: DeviceLike = None,
         dtype: DType | None = None,
     ) -> None:
-        super().__init__(input_size, hidden_size, bias, MODES[self._mode_][1], device, dtype)
+        super().__init__(input_size, hidden_size, bias, CELLS[self._mode_].gates, device, dtype)
 
     def forward(self, input: Tensor, hx: Any = None) -> Any:
         self._check_input_(input, (1, 2))

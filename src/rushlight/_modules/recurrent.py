@@ -9,11 +9,12 @@ from typing import Any
 
 from .._core.device import DeviceLike
 from .._core.dtypes import DType
+from .._kernel.cells import CELLS
 from .._lazy.state import current
 from .._ops.checks import check_choice
 from .._ops.nn import dropping
 from .._ops.nn.common import Sizes
-from .._ops.nn.gates import MODES, State, advance
+from .._ops.nn.gates import State, advance
 from .._ops.nn.layers import linear
 from .._ops.shaping import cat, stack
 from .._tensor import Tensor
@@ -60,7 +61,7 @@ class RNNBase(Recurrent):
         dtype: DType | None = None,
     ) -> None:
         super().__init__()
-        check_choice("mode", mode, list(MODES))
+        check_choice("mode", mode, list(CELLS))
         if isinstance(dropout, bool):  # It is likely meant for a neighbouring argument.
             raise ValueError(f"dropout is {dropout}, but it must be a probability from 0 to 1")
         for name, flag in ("bias", bias), ("batch_first", batch_first):
@@ -78,7 +79,7 @@ class RNNBase(Recurrent):
         self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
         self.bias, self.batch_first, self.dropout = bias, batch_first, float(dropout)
         self.mode, self.bidirectional, self.proj_size = mode, bidirectional, proj_size
-        rows, width = MODES[self._mode_][1] * hidden_size, proj_size or hidden_size
+        rows, width = CELLS[self._mode_].gates * hidden_size, proj_size or hidden_size
         shapes: dict[str, Sizes] = {}
         for layer in range(num_layers):
             features = width * (1 + bidirectional) if layer else input_size

@@ -1,4 +1,4 @@
-"""The prims of the layers that are more than a fused chain: convolution, folding and attention."""
+"""The prims of the layers that are more than a fused chain: convolution, attention, recurrence."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
+from .._kernel.cells import CELLS
 from .._lazy.base import Tensor
 from .batches import expanded, take_batches
 from .memory import is_quantized
@@ -134,6 +135,33 @@ def attention(
     The query has the whole batch. The others have size 1 wherever they broadcast.
     """
     return spec_of(query.dtype, (*query.shape[:-1], value.shape[-1]))
+
+
+@routine("nn")
+def recurrence(
+    weight: Spec, bias: Spec | None, projected: Spec, *state: Spec, mode: str, **order: int
+) -> tuple[Spec, ...]:
+    """Take a recurrent cell some `steps` in a `direction`, in float32 or float64.
+
+    The steps' projected inputs are one above the other. Return likewise the projected hidden
+    vectors before each step, and each member of the state after it.
+    """
+    members = spec_of(projected.dtype, (projected.shape[0], weight.shape[1]))
+    return spec_of(projected.dtype, projected.shape), *[members] * len(state)
+
+
+@routine("nn")
+def unwound(
+    weight: Spec, projected: Spec, recalled: Spec, *members: Spec, mode: str, steps: int, **order: int
+) -> tuple[Spec, ...]:
+    """Go back through `recurrence`, given the state before and after each step, and its gradients.
+
+    Return those of the first state and the projected inputs, and of the projected hidden vectors if
+    they differ.
+    """
+    cell, gates = CELLS[mode], spec_of(projected.dtype, projected.shape)
+    first = spec_of(projected.dtype, (projected.shape[0] // steps, weight.shape[1]))
+    return *[first] * cell.members, *[gates] * (2 - cell.is_additive)
 
 
 def _convolve_batches(

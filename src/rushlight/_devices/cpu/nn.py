@@ -1,21 +1,26 @@
-"""Convolves by kernels that read the windows where they lie, if that beats matrix products."""
+"""Runs convolutions and recurrences by kernels of their own, if that beats matrix products."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from ..._backends.cpu import launch
 from ..._core.spec import Spec, spec_of
 from ..._kernel.matmul.convolution import plan_convolution
 from ..._kernel.matmul.indexed import Contraction, plan_contraction
 from ..._kernel.matmul.problem import Axis
+from ..._kernel.matmul.recurrent import plan_recurrence
 from ..._kernel.reductions import SUM
-from ..._prims import Tensor, contiguous, reduce, view_with
+from ..._prims import Tensor, contiguous, copy, reduce, view_with
 from ..._prims.nn import FEW_FILTERS, Windows, patches_of
 from ..._prims.routines import Runner
 from .products import is_tiny
 from .runners import KernelRunner
+
+_MOST_RECURRENT_BYTES = 2 << 20  # Each task reads all the weights at each step, from a cache.
+_FEWEST_STEPS = 3  # To repay packing the weights.
 
 
 def _patches(input: Spec, weight: Spec, output: Spec, windows: Windows, groups: int) -> Spec | None:
@@ -98,3 +103,31 @@ def matched_filters(
     return _with_contiguous(
         _contracted("matched filters", problem, (input, output), result), output
     )
+
+
+def _recurrent(
+    name: str, operands: tuple[Spec, ...], result: tuple[Spec, ...], **options: Any
+) -> Runner | None:
+    weight, gates, steps = operands[0], operands[2], options["steps"]
+    if steps < _FEWEST_STEPS or weight.nbytes > _MOST_RECURRENT_BYTES or not gates.numel:
+        return None
+    if is_tiny(gates.shape[0] * weight.numel, weight, gates):
+        return None
+    state = spec_of(weight.dtype, (gates.shape[0] // steps, weight.shape[1]))
+    routine = plan_recurrence(launch.target(), state=state, **options)
+    runner = KernelRunner(name, routine, operands, result)
+
+    def run(*tensors: Tensor | None) -> Any:
+        pairs = zip(tensors, operands, strict=True)
+        return runner(*[copy(0, spec) if t is None else contiguous(t) for t, spec in pairs])
+
+    return run
+
+
+def recurrence(weight: Spec, bias: Spec | None, *others: Spec, **options: Any) -> Runner | None:
+    operands = weight, spec_of(weight.dtype, weight.shape[:1]), *others
+    return _recurrent("recurrence", operands, is_backward=False, **options)
+
+
+def unwound(*operands: Spec, **options: Any) -> Runner | None:
+    return _recurrent("unwound recurrence", operands, is_backward=True, **options)

@@ -3,62 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from ..._core.dtypes import float32, float64
 from ..._dispatch import op
-from ..._kernel import maths
-from ..._kernel.builder import Value
-from ..._prims import Tensor, apply, cast, clone, composite, is_followed
+from ..._kernel import cells
+from ..._kernel.cells import CELLS
+from ..._prims import Tensor, apply, cast, clone, composite, is_followed, nn
+from ..elementwise import sigmoid, tanh, where
 from ..precision import widen
 from ..shaping import cat
-from . import slopes
 from .common import float_primitive
 from .layers import linear
 
 State = Sequence[Tensor]  # The hidden vectors and then, in an LSTM, the cells.
 
-
-@float_primitive(cost=70)
-def _lstm_cells(admit: Value, keep: Value, candidate: Value, cells: Value) -> Value:
-    return maths.sigmoid(keep) * cells + maths.sigmoid(admit) * maths.tanh(candidate)
-
-
-@float_primitive(cost=46)
-def _lstm_hidden(show: Value, cells: Value) -> Value:
-    return maths.sigmoid(show) * maths.tanh(cells)
-
-
-@float_primitive(cost=70)
-def _gru_hidden(reset: Value, update: Value, given: Value, recalled: Value, hidden: Value) -> Value:
-    candidate = maths.tanh(given + maths.sigmoid(reset) * recalled)
-    return candidate + maths.sigmoid(update) * (hidden - candidate)
+_ON_TENSORS = cells.Functions(sigmoid, tanh, where)
+_LSTM_CELLS = float_primitive(cost=70)(cells.lstm_cells)
+_LSTM_HIDDEN = float_primitive(cost=46)(cells.lstm_hidden)
+_GRU_HIDDEN = float_primitive(cost=70)(cells.gru_hidden)
 
 
 def _lstm_step(given: Tensor, recalled: Tensor, hidden: Tensor, cells: Tensor) -> list[Tensor]:
     admit, keep, candidate, show = (given + recalled).chunk(4, 1)
-    cells = apply(_lstm_cells, admit, keep, candidate, cells)
-    return [apply(_lstm_hidden, show, cells), cells]
+    cells = apply(_LSTM_CELLS, admit, keep, candidate, cells)
+    return [apply(_LSTM_HIDDEN, show, cells), cells]
 
 
 def _gru_step(given: Tensor, recalled: Tensor, hidden: Tensor) -> list[Tensor]:
     reset, update, _ = (given + recalled).chunk(3, 1)
     last = [each.narrow(1, 2 * hidden.size(1), hidden.size(1)) for each in (given, recalled)]
-    return [apply(_gru_hidden, reset, update, *last, hidden)]
+    return [apply(_GRU_HIDDEN, reset, update, *last, hidden)]
 
 
-class _Mode(NamedTuple):
-    """`step` takes the projected input, the projected hidden vectors, and the state's members."""
-
-    step: Callable[..., State]
-    gates: int
-    slopes: Callable[..., slopes.Step]
-
-
-MODES = {
-    "RNN_TANH": _Mode(lambda given, recalled, _: [(given + recalled).tanh()], 1, slopes.of_tanh),
-    "RNN_RELU": _Mode(lambda given, recalled, _: [(given + recalled).relu()], 1, slopes.of_relu),
-    "GRU": _Mode(_gru_step, 3, slopes.of_gru),
-    "LSTM": _Mode(_lstm_step, 4, slopes.of_lstm),
+# Each takes the projected input, the projected hidden vectors, and the state's members.
+_STEPS: dict[str, Callable[..., State]] = {
+    "RNN_TANH": lambda given, recalled, _: [(given + recalled).tanh()],
+    "RNN_RELU": lambda given, recalled, _: [(given + recalled).relu()],
+    "GRU": _gru_step,
+    "LSTM": _lstm_step,
 }
 
 
@@ -71,7 +54,7 @@ def _run(
     recalled, states = [], []
     for given in projected.unflatten(0, (steps, len(state[0]))).unbind()[::direction]:
         recalled.append(linear(cast(state[0], dtype) if is_mixed else state[0], weight_hh, bias_hh))
-        hidden, *cells = MODES[mode].step(given, recalled[-1], *state)
+        hidden, *cells = _STEPS[mode](given, recalled[-1], *state)
         state = [hidden if weight_hr is None else linear(cast(hidden, dtype), weight_hr), *cells]
         states.append(state)
     return recalled, states
@@ -79,6 +62,76 @@ def _run(
 
 def _joined(by_step: Sequence[Tensor], direction: int) -> Tensor:
     return cat(by_step[::direction]) if by_step[1:] else by_step[0]
+
+
+def _recur(
+    weight: Tensor,
+    bias: Tensor | None,
+    projected: Tensor,
+    *state: Tensor,
+    mode: str,
+    steps: int,
+    direction: int,
+    weight_hr: Tensor | None = None,
+) -> tuple[Tensor, ...]:
+    recalled, states = _run(mode, projected, state, [weight, bias, weight_hr], steps, direction)
+    return tuple([_joined(each, direction) for each in (recalled, *zip(*states, strict=True))])
+
+
+def _plus(a: Any, b: Any) -> Any:
+    return a if b is None else b if a is None else a + b
+
+
+def _unwind(
+    weight: Tensor,
+    projected: Tensor,
+    recalled: Tensor,
+    *members: Tensor,
+    mode: str,
+    steps: int,
+    direction: int,
+    weight_hr: Tensor | None = None,
+    to_recalled: Tensor | None = None,
+) -> tuple[Tensor, ...]:
+    """Work out all the slopes together, so that each step is left with little to do.
+
+    With `weight_hr`, the gradient of what that gave comes last.
+    """
+    cell, dtype, batch = CELLS[mode], weight._spec.dtype, len(projected) // steps
+    before, after, grads = (members[n * cell.members :][: cell.members] for n in range(3))
+    gates = (widen(each).chunk(cell.gates, 1) for each in (projected, recalled))
+    slopes = [each.conj() for each in cell.slopes(_ON_TENSORS, *gates, before, after)]
+    later: Sequence[Any] = [None] * cell.members
+    found: list[tuple[Tensor, Tensor, Tensor]] = []
+    for number in range(steps)[::-direction]:
+        rows = slice(number * batch, (number + 1) * batch)
+        of_output, *of_cells = map(_plus, later, [each[rows] for each in grads])
+        inner = of_output if weight_hr is None else widen(cast(of_output, dtype) @ weight_hr)
+        *both, later = cell.pull(_ON_TENSORS, [each[rows] for each in slopes], [inner, *of_cells])
+        of_given = _side_by_side(both[0])
+        of_recalled = of_given if cell.is_additive else _side_by_side(both[1])
+        of_recalled = of_recalled if to_recalled is None else of_recalled + to_recalled[rows]
+        of_recalled = cast(of_recalled, dtype)
+        later = [_plus(later[0], widen(of_recalled @ weight.conj())), *later[1:]]
+        found.append((of_given, of_recalled, of_output))
+    givens, recalls, outputs = zip(*found, strict=True)
+    wanted = [givens] if cell.is_additive and to_recalled is None else [givens, recalls]
+    wanted += [] if weight_hr is None else [outputs]
+    return *later, *[_joined(each, -direction) for each in wanted]
+
+
+def _side_by_side(gates: Sequence[Tensor]) -> Tensor:
+    return cat(gates, 1) if gates[1:] else gates[0]
+
+
+nn.recurrence.composite = _recur
+nn.unwound.composite = _unwind
+
+
+def _is_plain(weight_hr: Tensor | None, *tensors: Tensor) -> bool:
+    """Say whether the prims can take these."""
+    types = {each._spec.dtype for each in tensors}
+    return weight_hr is None and types in ({float32}, {float64})
 
 
 @composite
@@ -89,20 +142,13 @@ def _sweep(
     weight_hh: Tensor,
     bias_hh: Tensor | None,
     weight_hr: Tensor | None,
-    *,
-    mode: str,
-    steps: int,
-    direction: int,
+    **options: Any,
 ) -> tuple[Tensor, ...]:
     """Do `_run`, and lay out each thing that it gives as `projected` is."""
     state = [hidden] if cells is None else [hidden, cells]
-    weights = [weight_hh, bias_hh, weight_hr]
-    recalled, states = _run(mode, projected, state, weights, steps, direction)
-    return tuple([_joined(each, direction) for each in (recalled, *zip(*states, strict=True))])
-
-
-def _plus(a: Any, b: Any) -> Any:
-    return a if b is None else b if a is None else a + b
+    if _is_plain(weight_hr, projected, *state):
+        return nn.recurrence(weight_hh, bias_hh, projected, *state, **options)  # type: ignore[no-any-return]
+    return _recur(weight_hh, bias_hh, projected, *state, weight_hr=weight_hr, **options)
 
 
 @_sweep.derivative()
@@ -120,41 +166,32 @@ def _of_sweep(
     direction: int,
 ) -> tuple[Any, ...]:
     """Only the state's gradient goes back step by step. The weights' are one product each."""
-    dtype, batch = weight_hh._spec.dtype, len(hidden)
-    recalled, *after = map(widen, result)
+    dtype, batch, (to_recalled, *grads) = weight_hh._spec.dtype, len(hidden), grad
+    state, after = [hidden] if cells is None else [hidden, cells], [*map(widen, result[1:])]
+    start, length = batch * (direction < 0), batch * (steps - 1)
     before = [
-        _joined(
-            [widen(first), rest.narrow(0, batch * (direction < 0), len(rest) - batch)], direction
-        )
-        for first, rest in zip((hidden, cells), after, strict=False)
-        if first is not None
+        _joined([widen(first), rest.narrow(0, start, length)], direction)
+        for first, rest in zip(state, after, strict=True)
     ]
-    step = MODES[mode].slopes(widen(projected), recalled, before, after)
-    of_hidden = of_cells = None
-    found: list[tuple[Tensor, Tensor, Tensor]] = []
-    for number in range(steps)[::-direction]:
-        rows = slice(number * batch, (number + 1) * batch)
-        to_recalled, to_hidden, *to_cells = (None if g is None else widen(g[rows]) for g in grad)
-        of_output = _plus(of_hidden, to_hidden)
-        of_output = after[0].new_zeros(hidden.shape) if of_output is None else of_output
-        inner = of_output if weight_hr is None else widen(cast(of_output, dtype) @ weight_hr)
-        of_given, of_recalled, of_hidden, of_cells = step(
-            rows, inner, _plus(of_cells, [*to_cells, None][0])
-        )
-        of_recalled = cast(_plus(of_recalled, to_recalled), dtype)
-        if len(found) < steps - 1 or needs[1]:
-            of_hidden = _plus(of_hidden, widen(of_recalled @ weight_hh.conj()))
-        found.append((of_given, of_recalled, of_output))
-    givens, recalls, outputs = zip(*found, strict=True)
-    of_given = _joined(givens, -direction)
-    of_recalled = of_given if givens[0] is recalls[0] else _joined(recalls, -direction)
-    of_weights: list[Any] = [None, of_recalled, None]
+    grads = [
+        like.new_zeros(()).expand_as(like) if own is None else widen(own)
+        for own, like in zip(grads, after, strict=True)
+    ]
+    operands = weight_hh, projected, result[0], *before, *after, *grads
+    options: dict[str, Any] = {"mode": mode, "steps": steps, "direction": direction}
+    if to_recalled is None and _is_plain(weight_hr, *operands):
+        found = [*nn.unwound(*operands, **options)]
+    else:
+        found = [*_unwind(*operands, weight_hr=weight_hr, to_recalled=to_recalled, **options)]
+    of_outputs = None if weight_hr is None else found.pop()
+    of_hidden, of_cells = [*found[: len(state)], None][:2]
+    of_given, of_recalled, of_hh, of_hr = found[len(state)], found[-1], None, None
     if needs[3]:
-        of_weights[0] = of_recalled.mT @ cast(before[0], dtype).conj()
-    if needs[5]:
-        shown = (projected + recalled).chunk(4, 1)[3].sigmoid() * after[1].tanh()
-        of_weights[2] = cast(_joined(outputs, -direction), dtype).mT @ cast(shown, dtype)
-    return of_given, of_hidden, of_cells, *of_weights
+        of_hh = cast(of_recalled, dtype).mT @ cast(before[0], dtype).conj()
+    if needs[5] and of_outputs is not None:
+        shown = (projected + widen(result[0])).chunk(4, 1)[3].sigmoid() * after[1].tanh()
+        of_hr = cast(of_outputs, dtype).mT @ cast(shown, dtype)
+    return of_given, of_hidden, of_cells, of_hh, of_recalled, of_hr
 
 
 @op
