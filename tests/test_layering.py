@@ -21,10 +21,11 @@ ABOUT_DEVICES = {
     "They report a device, or check one that the caller names.": """
         _controls/autocast.py _controls/cuda/devices.py _ops/conversion/casts.py
         _ops/creation/classic.py _ops/printing/text.py _ops/storage/storages.py _stand_in/version.py
-        _tensor/attributes.py _tensor/quick.py
+        _tensor/attributes.py _tensor/quick.py _modules/sequences.py
     """,
     "They follow a protocol that shares the memory of one kind of device.": """
         _ops/creation/data.py _ops/cuda_arrays.py _ops/exchange/arrays.py _ops/exchange/dlpack.py
+        _ops/storage/interprocess.py
     """,
     "They do without the elements that a meta tensor lacks.": """
         _modules/state.py _modules/transformer.py _ops/storage/contents.py _ops/storage/pickling.py
@@ -71,4 +72,5 @@ def test_only_code_about_devices_asks_which_it_has():
 
 
 def test_only_a_control_asks_how_large_work_is_or_whether_it_is_ready():
-    assert files_where(_looks_below) == {"_controls/kernel_sources.py"}
+    # A signature looks at a fence only as a quick way to rule out a batched value.
+    assert files_where(_looks_below) == {"_controls/kernel_sources.py", "_dispatch/signatures.py"}

@@ -159,17 +159,17 @@ def test_what_is_missing_says_so():
         rushlight.install_as_torch()
         import torch
         for statement, kind in [
-            ("torch.vmap", AttributeError),
+            ("torch.sparse_coo_tensor", AttributeError),
             ("torch._C.Graph", AttributeError),
-            ("torch.nn.CTCLoss", AttributeError),
-            ("torch.nn.functional.ctc_loss", AttributeError),
+            ("torch.nn.NoSuchLoss", AttributeError),
+            ("torch.nn.functional.no_such_loss", AttributeError),
             ("import torch.distributed", ModuleNotFoundError),
             ("import torch.utils.mobile_optimizer", ModuleNotFoundError),
             ("import torch.cuda.nccl", ModuleNotFoundError),
             ("import torch._C._nn", ModuleNotFoundError),
             ("import torch._ops", ModuleNotFoundError),
-            ("from torch import optim", ImportError),
-            ("from torch.nn import CTCLoss", ImportError),
+            ("from torch import distributed", ImportError),
+            ("from torch.nn import NoSuchLoss", ImportError),
         ]:
             try:
                 exec(statement)
@@ -182,9 +182,9 @@ def test_what_is_missing_says_so():
 
 
 def test_missing_names_say_so_without_the_stand_in():
-    with pytest.raises(AttributeError, match=r"Rushlight has no torch\.nn\.CTCLoss; check the"):
-        _ = rushlight.nn.CTCLoss
-    assert not hasattr(rushlight, "vmap")
+    with pytest.raises(AttributeError, match=r"Rushlight has no torch\.nn\.NoSuchLoss; check the"):
+        _ = rushlight.nn.NoSuchLoss
+    assert not hasattr(rushlight, "sparse_coo_tensor")
 
 
 def test_real_pytorch_is_never_replaced():

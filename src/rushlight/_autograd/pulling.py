@@ -199,7 +199,7 @@ def _split(
     return sums.unheld(rest, window), part
 
 
-@op(mixes_devices=True)
+@op(mixes_devices=True, name="backward")
 def pull_program(
     first: Tensor,
     program: Program,

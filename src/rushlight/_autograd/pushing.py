@@ -82,7 +82,7 @@ def _specs_of(call: Call) -> Any:
     return call.result if isinstance(call, RoutineCall) else None
 
 
-@op(mixes_devices=True)
+@op(mixes_devices=True, name="jvp")
 def push_program(
     first: Tensor, program: Program, has_all: bool, saved: list[Tensor], tangents: list[Any]
 ) -> list[Any]:

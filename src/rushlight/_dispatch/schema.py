@@ -39,12 +39,14 @@ class Schema:
         sees_signs: bool = False,
         is_differentiable: bool = True,
         goes_by_memory: bool = False,
+        name: str | None = None,
         takes_data: bool = False,
         integers_vary: bool = False,
         has_second_pass: bool | None = None,
     ) -> None:
         self.is_differentiable, self.goes_by_memory = is_differentiable, goes_by_memory
-        self.body, self.name, self.writes, self.aliases = body, body.__name__, writes, aliases
+        self.body, self.writes, self.aliases = body, writes, aliases
+        self.name = name or body.__name__  # What errors call it.
         self.aliases_any, self.has_second_pass = aliases_any, has_second_pass
         self.mixes_devices, self.sees_signs = mixes_devices or aliases, sees_signs
         self.takes_data, self.integers_vary = takes_data, integers_vary
