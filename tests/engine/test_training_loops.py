@@ -17,13 +17,15 @@ from support import changed, to_torch
 def no_collector():
     gc.collect()
     gc.disable()
+    # Python keeps up to 2,000 freed tuples of each size, and counts them as allocated.
+    [(0,) * size for size in range(1, 21) for _ in range(2000)]
     yield
     gc.enable()
 
 
-def _stepper(kind, loss_of):
+def _stepper(loss_of):
     model = nn.Sequential(nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 1))
-    optimizer = kind(model.parameters())
+    optimizer = rushlight.optim.Adam(model.parameters())
     x, y = rushlight.randn(4, 8), rushlight.randn(4, 1)
 
     def step():
@@ -85,8 +87,8 @@ def _growth(step, steps, reads):
 
 @pytest.mark.parametrize("reads", [True, False])
 def test_memory_is_flat_over_ten_thousand_steps(reads, no_collector):
-    blocks, peak = _growth(_stepper(rushlight.optim.Adam, _plain), 10_000, reads)
-    assert blocks < 5000  # Each step has new numbers, which fill a table of fixed size.
+    blocks, peak = _growth(_stepper(_plain), 10_000, reads)
+    assert blocks < 100
     assert peak == 0
 
 
@@ -94,14 +96,14 @@ def test_memory_is_flat_over_ten_thousand_steps(reads, no_collector):
     "loss_of", [_with_writes_and_hooks, _with_a_penalty, _checkpointed, _through_transforms]
 )
 def test_a_step_leaves_nothing_for_the_collector(loss_of, no_collector):
-    assert _growth(_stepper(rushlight.optim.SGD, loss_of), 300, False)[0] < 100
+    assert _growth(_stepper(loss_of), 300, False)[0] < 100
 
 
 @pytest.mark.parametrize("reads", [True, False])
 def test_memory_is_flat_where_work_is_left_pending(reads, no_collector):
     with changed(small=0):
-        blocks, peak = _growth(_stepper(rushlight.optim.SGD, _plain), 600, reads)
-    assert blocks < 600
+        blocks, peak = _growth(_stepper(_plain), 600, reads)
+    assert blocks < 400
     assert peak < 1 << 16
 
 

@@ -58,6 +58,11 @@ def translated(thing):
     return convert(thing, {})
 
 
+def cloned(thing):
+    """Copy a tensor anew each time that it is given, as `translated` does."""
+    return tree_map_only(torch.Tensor, torch.clone, thing)
+
+
 def call(function, given, prepare=copy.deepcopy):
     return function(*prepare(given.args), **prepare(given.kwargs))
 
@@ -123,7 +128,7 @@ def test_gradients_and_statistics_in_training_agree_with_pytorch(name):
             call(theirs, sample.forward_input)
         ours = call(getattr(rushlight.nn, name), sample.constructor_input, translated).double()
         ours.load_state_dict(convert(theirs.state_dict(), {}))
-        expected = trained(theirs, sample.forward_input, copy.deepcopy)
+        expected = trained(theirs, sample.forward_input, cloned)
         same(trained(ours, sample.forward_input, translated), expected)
 
 
@@ -156,6 +161,8 @@ def test_autocast_gives_pytorchs_types(name):
 @pytest.mark.parametrize("name", LAYERS)
 def test_a_layer_is_built_and_runs_on_meta_and_then_takes_weights(name):
     def on_meta(thing):
+        if isinstance(thing, dict) and "device" in thing:
+            thing = thing | {"device": None}
         return tree_map_only(rushlight.Tensor, lambda each: each.to("meta"), translated(thing))
 
     for theirs, sample in _samples(name):

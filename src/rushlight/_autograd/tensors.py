@@ -189,13 +189,11 @@ def register_post_accumulate_grad_hook(
 
 
 def detach_(self: Tensor) -> Tensor:
-    """Cut the tensor's history off, and return it.
+    """Cut the tensor's history off, and return it. Unlike in PyTorch, it may be a view.
 
     >>> (rushlight.ones(2, requires_grad=True) * 2).detach_()
     tensor([2., 2.])
     """
-    if self._base is not None and node_of(self) is not None:
-        raise RuntimeError("Can't detach views in-place. Use detach() instead.")
     self._node = self._base = None
     return self
 

@@ -118,10 +118,10 @@ class Level:
     def note_write(self, view: Tensor) -> None:
         """Give its new history to the base of a view that entered this level."""
         twin = self._shown(view)
+        view._seen = edges.counter_of(view).version  # Its history is newer than its base's.
         _follow(self, twin, view, True)
         twin._base, twin._counter = view._base, view._counter
         edges.note_write(twin, twin._node, 0)
-        view._seen = twin._seen
 
 
 def _changed(storage: Storage, level: Level, step: int | None) -> Batched:

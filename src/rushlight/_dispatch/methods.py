@@ -47,7 +47,7 @@ def _own(function: Any) -> Any:
 
 def _own_property(name: str, inherited: Any) -> property:
     getter, setter = _own(inherited.fget), inherited.fset and _own(inherited.fset)
-    made = property(getter, setter, doc=inherited.__doc__)
+    made = property(getter, setter, inherited.fdel, inherited.__doc__)
     getter.__name__, getter._shown_as = name, made.__get__
     if setter is not None:
         setter._shown_as = made.__set__

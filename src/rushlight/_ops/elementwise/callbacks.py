@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._core import dtypes
 from ..._dispatch import op
+from ..._lazy.state import current
 from ..._prims import Tensor, array_of, assign, broadcast, check_distinct, from_array
 from ..precision import widen
 from .common import dtype_of
@@ -43,6 +44,11 @@ def _as_op(step: Callable[..., Any], name: str) -> Callable[..., Any]:
 
 
 def _overwrite(name: str, function: Callable[..., Any], target: Tensor, *others: Tensor) -> Tensor:
+    if current().is_grad_enabled and any(getattr(t, "requires_grad", False) for t in (target, *others)):
+        raise RuntimeError(
+            f"Can't call {name}() on a tensor that requires grad, since the function has no "
+            "derivative; detach() it first"
+        )
     # The function runs between two ops rather than inside one, so it is ordinary user code.
     rows = zip(*_as_op(_read, name)(target, *others), strict=True)
     _as_op(_write, name)(target, [function(*row) for row in rows])
