@@ -267,6 +267,33 @@ def test_reading_the_grad_of_what_is_no_leaf_warns(lib):
 
 
 @on_both
+def test_a_grad_can_be_deleted(lib):
+    x = leaf(lib, 3)
+    x.sum().backward()
+    del x.grad
+    return x.grad
+
+
+@on_both
+def test_a_recurrent_state_can_be_cut_off_in_place(lib):
+    layer, state = lib.nn.GRU(2, 3).double(), None
+    for _ in range(2):
+        output, state = layer(data(lib, 4, 1, 2), state)
+        output.sum().backward()
+        state.detach_()
+    return state.requires_grad
+
+
+@on_both
+def test_a_python_function_of_elements_is_refused(lib):
+    with refused("requires grad"):
+        (leaf(lib, 3) * 2).apply_(abs)
+    with refused("requires grad"):
+        data(lib, 3).map_(leaf(lib, 3), max)
+    return leaf(lib, 3).detach().apply_(abs)
+
+
+@on_both
 def test_ways_to_copy_a_tensor(lib):
     x = leaf(lib, 3)
     x.sum().backward()

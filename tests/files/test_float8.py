@@ -49,7 +49,8 @@ def test_a_model_takes_them(loaded):
 
 
 def test_other_uses_name_the_type(loaded, tmp_path):
-    for use in (loaded.zero_, loaded.view(rushlight.uint8).tolist, lambda: loaded @ loaded.T):
+    uses = loaded.detach().zero_, loaded.view(rushlight.uint8).tolist, lambda: loaded @ loaded.T
+    for use in uses:
         with pytest.raises(NotImplementedError, match=r"float8_e5m2; convert it with float\(\)"):
             use()
     for name in ("a.npz", "a.gguf"):

@@ -289,4 +289,4 @@ def test_a_jacobian_takes_as_many_kernels_whatever_its_size(transform):
         return grown["kernels_run"]
 
     with changed(small=0):
-        assert 0 < kernels(8) == kernels(40)
+        assert 0 < kernels(24) == kernels(64)  # Shorter rows unroll, and so fuse further.

@@ -315,7 +315,10 @@ def test_a_recurrence_is_one_kernel_each_way(layer, batch, dtype):
     x = torch.randn(9, batch, 6, dtype=getattr(torch, dtype))
     first = torch.randn(2, 1 + theirs.bidirectional, batch, theirs.hidden_size, dtype=x.dtype)
     with rushlight.profile() as profile:
-        for lib, own, given in (rushlight, ours, convert([x, first], {})), (torch, theirs, [x, first]):
+        for lib, own, given in (
+            (rushlight, ours, convert([x, first], {})),
+            (torch, theirs, [x, first]),
+        ):
             input, state = (each.requires_grad_() for each in given)
             output, last = own(input, tuple(state) if "LSTM" in layer else state[0])
             loss = output.sin().mean(0).sum() + last[-1].cos().sum()

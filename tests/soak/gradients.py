@@ -206,6 +206,8 @@ def _derivatives(lib, scope, kept):
         return
     wanted = [each for each in inputs.values() if each.requires_grad]
     firsts = lib.autograd.grad(loss, wanted, create_graph=True, materialize_grads=True)
+    if lib is torch and [each.shape for each in firsts] != [each.shape for each in wanted]:
+        raise Unsuitable  # It has replayed a conjugate view on a base that has changed its shape.
     yield from ((f"the gradient of input {n}", each) for n, each in enumerate(firsts))
     loss.backward(retain_graph=True)
     yield from ((f"{name}.grad", _grad_of(lib, each)) for name, each in inputs.items())

@@ -80,5 +80,6 @@ class ReductionMethods(Methods):
     prod = sums.prod
     sum = sums.sum
     sum_square = sums.sum_square
+    sum_to_size = sums.sum_to_size
     trace = sums.trace
     reduce = sums.fold

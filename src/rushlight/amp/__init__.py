@@ -5,4 +5,11 @@ from .._training.casting import custom_bwd, custom_fwd
 from .._training.scaling import GradScaler
 from . import grad_scaler
 
-__all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd", "grad_scaler", "is_autocast_available"]
+__all__ = [
+    "GradScaler",
+    "autocast",
+    "custom_bwd",
+    "custom_fwd",
+    "grad_scaler",
+    "is_autocast_available",
+]

@@ -6,7 +6,7 @@ import torch
 from opinfo.accuracy import RESIZED_OUT, is_only_half_rounding, is_only_strides_of_out
 
 NAMES = """
-sum nansum mean nanmean prod count_nonzero trace var std var_mean std_mean cov corrcoef
+sum sum_to_size nansum mean nanmean prod count_nonzero trace var std var_mean std_mean cov corrcoef
 max min amax amin aminmax argmax argmin any all logsumexp softmax log_softmax norm dist renorm
 diff gradient trapezoid trapz cumulative_trapezoid cumsum cumprod cummax cummin logcumsumexp
 sort argsort msort topk kthvalue median nanmedian mode quantile nanquantile

@@ -44,7 +44,9 @@ def _as_op(step: Callable[..., Any], name: str) -> Callable[..., Any]:
 
 
 def _overwrite(name: str, function: Callable[..., Any], target: Tensor, *others: Tensor) -> Tensor:
-    if current().is_grad_enabled and any(getattr(t, "requires_grad", False) for t in (target, *others)):
+    if current().is_grad_enabled and any(
+        getattr(t, "requires_grad", False) for t in (target, *others)
+    ):
         raise RuntimeError(
             f"Can't call {name}() on a tensor that requires grad, since the function has no "
             "derivative; detach() it first"

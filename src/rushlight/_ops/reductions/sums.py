@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from ..._core import layout
 from ..._core.dtypes import DType, bool_, int64
 from ..._core.spec import spec_of
 from ..._dispatch import op
@@ -41,6 +42,24 @@ def sum(
     """
     dtype = total_dtype(input, dtype)
     return cast(total(widen(input, dtype), reduced_dims(input, dim), keepdim), dtype)
+
+
+@op(aliases_any=True)
+def sum_to_size(self: Tensor, *size: int | Sequence[int]) -> Tensor:
+    """Undo a broadcast from this shape, by adding up the elements that it would repeat.
+
+    >>> rushlight.ones(2, 3).sum_to_size(1, 3)
+    tensor([[2., 2., 2.]])
+    """
+    own, shape = self._spec.shape, layout.integers(size[0] if len(size) == 1 else size)
+    padded = (1,) * (len(own) - len(shape)) + shape
+    if len(shape) > len(own) or any([new not in (1, own[dim]) for dim, new in enumerate(padded)]):
+        raise RuntimeError(f"size {list(shape)} is not expandable to size {list(own)}")
+    if shape == own:
+        return self
+    extra = len(own) - len(shape)
+    dims = [dim for dim, new in enumerate(padded) if dim < extra or new != own[dim]]
+    return sum(self, dims, True).view(shape)
 
 
 @op
