@@ -213,6 +213,8 @@ class Reviver(Rewriter):
     def _restorer(self, kind: type) -> Any:
         """Return the `__setstate__` of a listed class. No other of the program's is called."""
         restorer = instances.member(kind, "__setstate__")
+        if kind is Generator:
+            return restorer
         is_listed = id(kind) in self._listed_ids
         return restorer if is_listed and instances.is_foreign_code(restorer) else None
 
