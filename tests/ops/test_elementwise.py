@@ -62,7 +62,7 @@ OPERAND_COUNTS = {
         "integer_pow copysign heaviside eq ne lt le gt ge and or xor shift_left shift_right "
         "logical_and logical_or logical_xor maximum minimum fmax fmin round_to_fraction "
         "round_to_multiple",
-        3: "add_scaled lerp clamp",
+        3: "add_scaled lerp clamp zero_up_to",
         4: "addcmul addcdiv nan_to_num",
     }.items()
     for name in names.split()

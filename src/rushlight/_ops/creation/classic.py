@@ -75,9 +75,9 @@ def as_subclass(self: Tensor, cls: type[Subclass]) -> Subclass:
 
 def instantiate(cls: type[Subclass], arguments: tuple[Any, ...], device: DeviceLike) -> Subclass:
     """Do `Tensor(...)` for the class or a subclass. A tensor given as data keeps its type."""
-    is_alias = len(arguments) == 1 and isinstance(arguments[0], Tensor)
-    dtype = arguments[0]._spec.dtype if is_alias else settings.default_dtype
-    return as_subclass(_construct_for(cls, dtype, arguments, device), cls)
+    if len(arguments) == 1 and isinstance(arguments[0], Tensor):
+        return as_subclass(arguments[0], cls)
+    return as_subclass(_construct_for(cls, settings.default_dtype, arguments, device), cls)
 
 
 class TensorType(type):
