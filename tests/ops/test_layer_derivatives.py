@@ -315,7 +315,10 @@ def test_a_recurrence_is_one_kernel_each_way(layer, batch, dtype):
     x = torch.randn(9, batch, 6, dtype=getattr(torch, dtype))
     first = torch.randn(2, 1 + theirs.bidirectional, batch, theirs.hidden_size, dtype=x.dtype)
     with rushlight.profile() as profile:
-        for lib, own, given in (rushlight, ours, convert([x, first], {})), (torch, theirs, [x, first]):
+        for lib, own, given in (
+            (rushlight, ours, convert([x, first], {})),
+            (torch, theirs, [x, first]),
+        ):
             input, state = (each.requires_grad_() for each in given)
             output, last = own(input, tuple(state) if "LSTM" in layer else state[0])
             loss = output.sin().mean(0).sum() + last[-1].cos().sum()
@@ -339,14 +342,15 @@ def test_recurrent_layers_under_transforms(layer):
 @pytest.mark.parametrize(
     "layer",
     [
-        "LSTM(6, 70, bidirectional=True)",
+        "LSTM(6, 30, bidirectional=True)",
         "LSTM(6, 7, 2, proj_size=3, bidirectional=True)",
         "GRU(6, 7, 2, bias=False, bidirectional=True)",
         "RNN(6, 7, nonlinearity='relu')",
     ],
 )
-def test_recurrent_layers_over_several_stretches(layer):
-    (ours, theirs), x, found = twins(layer, "float64"), doubles(19, 20, 6), []
+def test_recurrent_layers_over_several_stretches(layer, monkeypatch):
+    monkeypatch.setattr("rushlight._modules.recurrent._MOST_STEPS", 3)
+    (ours, theirs), x, found = twins(layer, "float64"), doubles(7, 20, 6), []
     for lib, own, input in (rushlight, ours, from_torch(x)), (torch, theirs, x):
         leaves = [input.requires_grad_(), *own.parameters()]
         output, state = own(input)

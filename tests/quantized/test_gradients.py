@@ -54,12 +54,10 @@ def test_no_float_copy_is_made(call, shape):
 @pytest.mark.parametrize("scheme", ["q4_0", "int8"])
 def test_adapters_learn_as_on_the_decoded_weights(scheme):
     (table, plain_table), (q, plain) = sample(scheme, 50, 64), sample(scheme, 64, 64)
-    tokens, adapters, found = torch.randint(50, (3, 21)), torch.randn(2, 4, 64) / 20, []
-    ours = table, q, from_torch(tokens), from_torch(adapters)
-    for lib, (table, q, tokens, start) in (
-        (rushlight, ours),
-        (torch, (plain_table, plain, tokens, adapters)),
-    ):
+    text, adapters, found = torch.randint(50, (3, 21)), torch.randn(2, 4, 64) / 20, []
+    ours = table, q, from_torch(text), from_torch(adapters)
+    theirs = plain_table, plain, text, adapters
+    for lib, (table, q, tokens, start) in (rushlight, ours), (torch, theirs):
         down, up = (each.clone().requires_grad_() for each in start)
         optimizer, functional = lib.optim.SGD([down, up], 0.01), lib.nn.functional
         for _ in range(5):

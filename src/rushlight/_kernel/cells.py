@@ -1,7 +1,7 @@
 """One step of each kind of recurrent cell, and its derivative.
 
-A step takes the gates of the projected input, those of the projected hidden vectors, and the members
-of the state. The derivatives do only arithmetic and call `Functions`, so they serve tensors too.
+A step takes the gates of the projected input, those of the projected hidden vectors, and the
+state's members. The derivatives only do arithmetic and call `Functions`, so they serve tensors too.
 """
 
 from __future__ import annotations

@@ -22,7 +22,7 @@ from .cells import Recurrent, plain_mode
 from .sequences import PackedSequence, reordered
 from .weighted import add_parameters, changed_settings
 
-_MOST_STEPS = 16  # In one op, whose trace has them all.
+_MOST_STEPS = 64  # In one op, whose trace has them all.
 
 
 def _stretches(batch_sizes: Sequence[int]) -> list[tuple[int, int]]:

@@ -152,7 +152,13 @@ def recurrence(
 
 @routine("nn")
 def unwound(
-    weight: Spec, projected: Spec, recalled: Spec, *members: Spec, mode: str, steps: int, **order: int
+    weight: Spec,
+    projected: Spec,
+    recalled: Spec,
+    *members: Spec,
+    mode: str,
+    steps: int,
+    **order: int,
 ) -> tuple[Spec, ...]:
     """Go back through `recurrence`, given the state before and after each step, and its gradients.
 

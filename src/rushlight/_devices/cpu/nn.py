@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from ..._backends.cpu import launch
 from ..._core.spec import Spec, spec_of
 from ..._kernel.matmul.convolution import plan_convolution
-from ..._kernel.matmul.indexed import Contraction, plan_contraction
+from ..._kernel.matmul.indexed import Contraction, plan_contraction, tile_width
 from ..._kernel.matmul.problem import Axis
 from ..._kernel.matmul.recurrent import plan_recurrence
 from ..._kernel.reductions import SUM
@@ -19,6 +20,8 @@ from ..._prims.routines import Runner
 from .products import is_tiny
 from .runners import KernelRunner
 
+_LANE_COST = 16  # Of loading or storing an element alone, in multiplications that fill the lanes.
+_CROPPING_COST = 0.03
 _MOST_RECURRENT_BYTES = 2 << 20  # Each task reads all the weights at each step, from a cache.
 _FEWEST_STEPS = 3  # To repay packing the weights.
 
@@ -68,24 +71,67 @@ def _with_contiguous(runner: Runner, second: Spec) -> Runner:
     return runner if second.is_contiguous else run
 
 
+def _filled(length: int, lanes: int) -> float:
+    """Return what share of the lanes do useful work along a row."""
+    return length / (length + -length % lanes) if length >= lanes else 0.0
+
+
+def _by_rows(input: Spec, weight: Spec, patches: Spec, groups: int, result: Spec) -> Runner:
+    routine = plan_convolution(launch.target(), patches, groups, result)
+    return _with_contiguous(KernelRunner("convolution", routine, (input, weight), result), weight)
+
+
+def _by_planes(
+    input: Spec, weight: Spec, patches: Spec, groups: int, result: Spec, length: int
+) -> Runner:
+    """Run on from the end of each row into the next, and drop the results that lie between."""
+    (*batch, _, _), (*strides, pitch, step) = patches.shape, patches.strides
+    planes = spec_of(result.dtype, (*result.shape[:-2], 1, length))
+    patches = spec_of(result.dtype, (*batch, 1, length), (*strides, 0, step))
+    wanted = spec_of(result.dtype, result.shape, (*planes.strides[:-2], pitch // step, 1))
+    runner = _by_rows(input, weight, patches, groups, planes)
+    return lambda *tensors: copy(view_with(runner(*tensors), wanted), result)
+
+
+def _by_filters(input: Spec, weight: Spec, patches: Spec, groups: int, result: Spec) -> Runner:
+    """A transposed convolution's filters can be read in place, unless it skips taps."""
+    taps = [pair for pair in zip(weight.shape[2:], weight.strides[2:], strict=True) if pair[0] > 1]
+    are_even = all(outer == size * inner for (_, outer), (size, inner) in pairwise(taps))
+    in_place = bool(taps) and are_even and not weight.is_contiguous
+    read = weight if in_place else spec_of(weight.dtype, weight.shape)
+    group, own, terms, places = _axes(patches, read, result, groups)
+    depth = terms if in_place else [Axis(1, 0, 0, 0), *terms]
+    problem = Contraction(result.dtype, group, places, own, depth)
+    runner = _contracted("convolution", problem, (input, weight), result)
+    return runner if in_place else _with_contiguous(runner, weight)
+
+
+def _plane_length(patches: Spec, result: Spec) -> int:
+    """Return how many windows there are from a plane's first to its last, if they lie evenly."""
+    (rows, length), (pitch, step) = result.shape[-2:], patches.strides[-2:]
+    is_even = len(result.shape) > 3 and 0 < step * length <= pitch and not pitch % step
+    return (rows - 1) * (pitch // step) + length if is_even else 0
+
+
 def convolution(
     input: Spec, weight: Spec, *, windows: Windows, groups: int, is_quantized: bool, result: Spec
 ) -> Runner | None:
-    patches, filters = (
-        _patches(input, weight, result, windows, groups),
-        spec_of(weight.dtype, weight.shape),
-    )
+    """The lanes run along a row, a plane or the filters, whichever wastes least."""
+    patches = _patches(input, weight, result, windows, groups)
     if patches is None or patches.is_contiguous or is_quantized:
         return None
-    length, lanes = result.shape[-1], (target := launch.target()).lanes(result.dtype)
-    if length >= lanes and -length % lanes <= length // 3:
-        routine = plan_convolution(target, patches, groups, result)
-        return _with_contiguous(
-            KernelRunner("convolution", routine, (input, weight), result), weight
-        )
-    group, own, terms, places = _axes(patches, filters, result, groups)
-    problem = Contraction(result.dtype, group, places, own, [Axis(1, 0, 0, 0), *terms])
-    return _with_contiguous(_contracted("convolution", problem, (input, weight), result), weight)
+    lanes, (rows, length) = launch.target().lanes(result.dtype), result.shape[-2:]
+    plane, filters = _plane_length(patches, result), weight.shape[0] // groups
+    by_rows = _filled(length, lanes)
+    by_planes = plane and _filled(plane, lanes) * rows * length / plane - _CROPPING_COST
+    gathering = 1 if patches.strides[-1] <= 2 else filters / (filters + _LANE_COST)
+    width, depth = tile_width(launch.target(), result.dtype, filters), math.prod(weight.shape[1:])
+    by_filters = _filled(filters, width) * min(width / lanes, 1) * depth / (depth + _LANE_COST)
+    if max(by_rows, by_planes) * gathering > by_filters:
+        if by_planes > by_rows:
+            return _by_planes(input, weight, patches, groups, result, plane)
+        return _by_rows(input, weight, patches, groups, result)
+    return _by_filters(input, weight, patches, groups, result)
 
 
 def _turned(axes: Sequence[Axis]) -> list[Axis]:

@@ -19,7 +19,8 @@ from .outer import carry_over, multiply_tile
 from .pack import Panels, pack
 from .problem import Axis, ceil_div, floor_power_of_two
 
-_PANEL_BYTES = 16 << 10
+_PANEL_BYTES = 32 << 10
+_DEEPEST_PANEL = 256
 _TALLEST_TILE = 6
 _TALLEST_BLOCK = 384
 _PANELS_PER_BLOCK = 4
@@ -47,9 +48,8 @@ class Form(NamedTuple):
     dtype: DType
     height: int
     width: int
-    are_unit: tuple[
-        bool, bool, bool
-    ]  # The strides of `b`'s depth and columns, and `out`'s columns.
+    # The strides of `b`'s depth and columns, and of `out`'s columns.
+    are_unit: tuple[bool, bool, bool]
 
 
 class _Rows(NamedTuple):
@@ -67,6 +67,10 @@ class _Rows(NamedTuple):
         return [start + offset for start in self.starts]
 
 
+def tile_width(target: Target, dtype: DType, columns: int) -> int:
+    return floor_power_of_two(min(columns, target.registers // 8 * target.lanes(dtype)))
+
+
 def plan_contraction(target: Target, problem: Contraction) -> tuple[Routine, int]:
     """Return a routine of `a`, `b` and `out`, and into how many blocks it cuts the depth.
 
@@ -75,18 +79,18 @@ def plan_contraction(target: Target, problem: Contraction) -> tuple[Routine, int
     dtype, groups, _, columns, _ = problem
     rows, depth = (math.prod([a.size for a in axes]) for axes in (problem.rows, problem.depth))
     height = min(rows, _TALLEST_TILE)
-    width = floor_power_of_two(min(columns.size, target.registers // 8 * target.lanes(dtype)))
-    slab = _even(depth, _PANEL_BYTES // (width * dtype.itemsize), 1)
+    width = tile_width(target, dtype, columns.size)
+    slab = _even(depth, min(_PANEL_BYTES // (width * dtype.itemsize), _DEEPEST_PANEL), 1)
     tall, wide = (
         _even(rows, _TALLEST_BLOCK, height),
         _even(columns.size, _PANELS_PER_BLOCK * width, width),
     )
     tasks = groups.size * ceil_div(rows, tall) * ceil_div(columns.size, wide)
+    if tasks < _ENOUGH_TASKS:
+        tasks, wide = groups.size * ceil_div(rows, tall) * ceil_div(columns.size, width), width
     blocks = max(min(_ENOUGH_TASKS // tasks, depth // (_FEWEST_SLABS * slab)), 1)
     deep = _even(depth, min(ceil_div(depth, blocks), _MOST_SLABS * slab), slab)
     blocks = ceil_div(depth, deep)
-    if tasks * blocks < _ENOUGH_TASKS:
-        tasks, wide = groups.size * ceil_div(rows, tall) * ceil_div(columns.size, width), width
     first, inner = problem.depth[0], [axis for axis in problem.depth[1:] if axis.size > 1]
     strides = inner[-1].b if inner else 1, columns.b, columns.out
     integers = [rows, tall, columns.size, wide, depth, deep, slab, depth // first.size, first.b]

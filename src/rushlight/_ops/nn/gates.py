@@ -207,14 +207,14 @@ def advance(
 ) -> list[Tensor]:
     """Take some steps on a batch, whose projected inputs are one above the other.
 
-    Return their outputs, laid out likewise, and then the members of the last state. As one op, the
-    steps of a small network are one native call.
+    Return their outputs, laid out likewise, and then the members of the last state.
     """
     dtype = projected._spec.dtype
     weights: list[Any] = [weight_hh, bias_hh, weight_hr]
     if dtype is not weight_hh._spec.dtype:  # By `autocast`, which does not reach in here.
         weights = [None if each is None else cast(each, dtype) for each in weights]
-    if not is_followed(projected, *state, *weights):
+    is_recurrence = steps > 1 and _is_plain(weight_hr, projected, *state)
+    if not (is_recurrence or is_followed(projected, *state, *weights)):
         _, states = _run(mode, projected, state, weights, steps, direction)
         return [_joined([each[0] for each in states], direction), *states[-1]]
     first = [*state, None][:2]

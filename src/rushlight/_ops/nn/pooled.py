@@ -1,7 +1,7 @@
 """Reductions over pooling windows, and their derivatives.
 
 A gradient is gathered, not scattered: each element of the input looks at the few windows that may
-reach it. That takes one pass, and fuses with its neighbours.
+reach it. That takes one pass, with no writes to order.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from ..._core.dtypes import DType
 from ..._core.layout import Shape
 from ..._core.spec import Spec
 from ..._kernel.reductions import MAX, MIN
-from ..._prims import Tensor, composite, constant_in, detached, positions, reduce, view
+from ..._prims import Tensor, composite, constant_in, detached, make_ready, positions, reduce, view
 from ..._prims.nn import Window, Windows
 from ..indexing.offsets import added, scaled
 from ..layouts import finish, is_channels_last
@@ -133,7 +133,9 @@ def window_maxima(input: Tensor, *, windows: Windows) -> Tensor:
 def _of_maxima(grad: Tensor, input: Tensor, windows: Windows) -> Tensor:
     cover, numbers = _Cover(input._spec, windows), numbered(input._spec.shape[-len(windows) :])
     is_winner = cover.around(window_winners(input, windows)) == cover.places(numbers._spec)
-    return constant_in(cover.added_up(cover.around(widen(grad)).where(is_winner, 0)), input)
+    result = cover.added_up(cover.around(widen(grad)).where(is_winner, 0))
+    make_ready(result)  # In a kernel with other axes, each element would find the winners again.
+    return constant_in(result, input)
 
 
 @composite
