@@ -7,11 +7,21 @@ from typing import NamedTuple
 from ..._core.dtypes import bool_
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, copy
+from ..._prims import Tensor, constant_in, copy
 from ..._prims.matrices import column_major
 from ..checks import check_rank
-from . import common, contractions, elimination, orthogonal, powers, spectral, triangular
-from .elimination import Pair, SlogdetResult, Triple
+from . import (
+    common,
+    contractions,
+    determinants,
+    elimination,
+    orthogonal,
+    powers,
+    spectral,
+    triangular,
+)
+from .determinants import SlogdetResult
+from .elimination import Pair, Triple
 from .orthogonal import QRResult
 
 
@@ -59,7 +69,7 @@ def det(input: Tensor) -> Tensor:
     >>> rushlight.tensor([[1.0, 2.0], [3.0, 4.0]]).det()
     tensor(-2.)
     """
-    return elimination.det(input)
+    return determinants.det(input)
 
 
 @op
@@ -69,7 +79,7 @@ def slogdet(input: Tensor, *, out: Pair | None = None) -> SlogdetResult:
     >>> rushlight.tensor([[1.0, 3.0], [2.0, 4.0]]).slogdet().sign
     tensor(-1.)
     """
-    return elimination.slogdet(input)
+    return determinants.slogdet(input)
 
 
 @op
@@ -152,7 +162,8 @@ def triangular_solve(
     solution = triangular.solve_triangular(
         A.mT if transpose else A, input, upper=upper != transpose, unitriangular=unitriangular
     )
-    return TriangularSolveResult(solution, copy(A, column_major(A.dtype, batch, size, size)))
+    twin = copy(A, column_major(A.dtype, batch, size, size))
+    return TriangularSolveResult(solution, constant_in(twin, input))
 
 
 @op
