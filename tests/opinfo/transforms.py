@@ -6,6 +6,7 @@ Forward mode is compared with PyTorch, and `vmap` with a loop over the batch. Wh
 case, PyTorch's own `vmap` must too. Every case is counted: it agrees, it is listed, or it fails.
 """
 
+import contextlib
 import copy
 import re
 import sys
@@ -26,6 +27,7 @@ from opinfo.trials import Trial, as_torch, is_inexact
 from support import PATHS, changed
 
 _BATCH = 3
+_IN_REVERSE = "values, against PyTorch's reverse mode, which its forward mode differs from"
 _SHARES = {"default": 6, "warm": 1, "kernels": 1, "gpu": 1}  # Cases of each op, for the suite.
 
 
@@ -118,11 +120,12 @@ def _forward(*transforms, arrange=None, form="function"):
             return compare_tensors(case, ours, reference)
         except AssertionError as error:
             in_reverse = [_pushed_in_reverse if t is _pushed else t for t in transforms]
-            try:
-                compare_tensors(case, ours, _derivatives(torch, case, in_reverse, arrange))
-            except (AssertionError, RuntimeError):
-                raise error from None
-            return "values, against PyTorch's reverse mode, which its forward mode differs from"
+            # Second derivatives are symmetric, so the two transforms can change places.
+            for others in in_reverse, in_reverse[::-1]:
+                with contextlib.suppress(AssertionError, RuntimeError):
+                    compare_tensors(case, ours, _derivatives(torch, case, others, arrange))
+                    return _IN_REVERSE
+            raise error from None
 
     return check
 

@@ -9,10 +9,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from ..._core import dtypes
+from ..._core.dtypes import Array
 from ..._dispatch import op
-from ..._prims import Tensor, cast, composite, make_ready, positions
+from ..._prims import Tensor, cast, check, composite, is_batched, make_ready, positions
 from ..checks import check_floating
 from ..creation import tensor
 from ..precision import widen
@@ -83,14 +85,25 @@ def _of_surprise(
     return (slopes * grad[:, None]).where(is_live, 0)
 
 
-def _checked_lengths(name: str, lengths: Lengths, batch: int, most: int) -> list[int]:
-    given = lengths.reshape(-1).tolist() if isinstance(lengths, Tensor) else lengths
-    listed = list(given) if isinstance(given, Sequence) else [given]
-    if any(isinstance(each, float) for each in listed):
+def _checked_lengths(name: str, lengths: Lengths, batch: int, most: int) -> Tensor:
+    """Return a column, on the device that has the lengths."""
+
+    def verify(given: Array) -> None:
+        if len(given) != batch or not ((given >= 0) & (given <= most)).all():
+            raise RuntimeError(
+                f"{name} is {given.tolist()}, but there must be {batch}, each from 0 to {most}"
+            )
+
+    listed = (lengths if isinstance(lengths, Tensor) else tensor(lengths)).reshape(-1)
+    if listed.is_floating_point() and len(listed):
         raise RuntimeError(f"{name} must be integers")
-    if len(listed) != batch or not all(0 <= each <= most for each in listed):
-        raise RuntimeError(f"{name} is {listed}, but there must be {batch}, each from 0 to {most}")
-    return list(map(int, listed))
+    check(verify, listed)
+    return listed.long()[:, None]
+
+
+def _check_size(size: int, wanted: Array) -> None:
+    if size != wanted:
+        raise RuntimeError(f"targets has length {size}, but its length must be {wanted}")
 
 
 def _state_labels(targets: Tensor, counts: Tensor, longest: int, blank: int) -> Tensor:
@@ -132,15 +145,13 @@ def ctc_loss(
     if not 0 <= blank < classes:
         raise RuntimeError(f"blank is {blank}, but there are {classes} classes")
     durations = _checked_lengths("input_lengths", input_lengths, batch, steps)
-    lengths = _checked_lengths("target_lengths", target_lengths, batch, targets.size(-1))
-    if len(targets) != (wanted := batch if targets.ndim == 2 else sum(lengths)):
-        raise RuntimeError(
-            f"targets has shape {list(targets.shape)}, but its length must be {wanted}"
-        )
-    counts = tensor(lengths)[:, None]
-    labels = _state_labels(targets.to(batched.device), counts, max(lengths), blank)
+    counts = _checked_lengths("target_lengths", target_lengths, batch, targets.size(-1))
+    check(partial(_check_size, len(targets)), counts.sum() if targets.ndim == 1 else tensor(batch))
+    longest = targets.size(-1) if is_batched(counts) else int(counts.max())
+    targets, durations, counts = (each.to(batched.device) for each in (targets, durations, counts))
+    labels = _state_labels(targets, counts, longest, blank)
     check_classes("target", labels, classes, RuntimeError)
-    is_live = (positions(steps)[:, None] < tensor(durations))[..., None]
+    is_live = positions(steps)[:, None, None] < durations
     losses = _surprise(batched, labels, is_live, 2 * counts, zero_infinity=bool(zero_infinity))
     if reduction == "mean":
         losses = (losses / counts[:, 0].clamp(min=1)).mean()
