@@ -53,6 +53,17 @@ def agrees_in_float64(case, text):
     return all(b is None or torch.allclose(to_torch(a), b, 1e-9, 1e-9, True) for a, b in pairs)
 
 
+def agrees_now(case):
+    """Compare a case's derivatives again, after giving PyTorch another way to the same function."""
+    from opinfo.modes import MODES
+
+    try:
+        MODES[case.form].check(case)
+    except AssertionError as error:
+        return "only rounded otherwise" in str(error)
+    return True
+
+
 RESIZED_OUT = "a resized `out` has the strides that the result has without `out`"
 
 

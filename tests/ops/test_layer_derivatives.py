@@ -244,6 +244,12 @@ def test_cross_entropy(smoothing, reduction):
     assert "write" not in kernels_of(call, torch.randn(301, 517), torch.rand(517))
 
 
+def test_a_sure_target_keeps_its_small_gradient_in_a_half_type():
+    logits, call = torch.eye(3) * 8, "F.cross_entropy(x, lib.arange(3))"
+    (exact,) = derivatives(torch, call, [logits], 1)
+    same(derivatives(rushlight, call, [logits.bfloat16()], 1), [exact.bfloat16()])
+
+
 @pytest.mark.parametrize(
     "call",
     [

@@ -1,6 +1,8 @@
+from unittest import mock
+
 import torch
 
-from opinfo.accuracy import is_only_half_rounding, is_only_rounding
+from opinfo.accuracy import agrees_now, is_only_half_rounding, is_only_rounding
 
 _FUNCTIONS = """
 adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d
@@ -61,9 +63,53 @@ def _is_random(case, text):
     return "close" in text and (0 < given.get("p", 0.5) < 1 if is_dropout else _drops(case, text))
 
 
+def _standardized(input, dims, weight, bias, eps):
+    centred = input - input.mean(dims, True)
+    result = centred / (centred.square().mean(dims, True) + eps).sqrt()
+    return result * (1 if weight is None else weight) + (0 if bias is None else bias)
+
+
+def _by_channels(batch):
+    def normalize(input, weight, bias, mean, variance, training, momentum, eps, cudnn):
+        assert training
+        shape = -1, *[1] * (input.ndim - 2)
+        parameters = (None if each is None else each.view(shape) for each in (weight, bias))
+        return _standardized(input, (*batch, *range(2, input.ndim)), *parameters, eps)
+
+    return normalize
+
+
+def _layer_norm(input, shape, weight, bias, eps, cudnn):
+    return _standardized(input, tuple(range(-len(shape), 0)), weight, bias, eps)
+
+
+def _agrees_with_the_formula(case, text):
+    formulas = {"batch_norm": _by_channels([0]), "instance_norm": _by_channels([])}
+    with mock.patch.multiple(torch, layer_norm=_layer_norm, **formulas):
+        return case.form == "third" and agrees_now(case)
+
+
 GRADIENT_EXCEPTIONS = [
-    (f"nn.functional.{name}", "the random streams differ", _is_random)
-    for name in ("dropout", "scaled_dot_product_attention")
+    (f"nn.functional.{name}", reason, applies)
+    for names, reason, applies in [
+        ("dropout scaled_dot_product_attention", "the random streams differ", _is_random),
+        (
+            "batch_norm instance_norm layer_norm",
+            "PyTorch's third derivative differs from that of its own formula, which ours equals",
+            _agrees_with_the_formula,
+        ),
+        (
+            "batch_norm",
+            "PyTorch updates running statistics whose elements share memory",
+            lambda case, text: case.form == "expanded" and "share one memory location" in text,
+        ),
+        (
+            "scaled_dot_product_attention",
+            "the query and key are saved, where PyTorch's unfused form saves scaled copies",
+            lambda case, text: "only we refuse a change to tensor 0" in text,
+        ),
+    ]
+    for name in names.split()
 ]
 GRADIENT_UNCOMPARED = [
     (
@@ -73,7 +119,12 @@ GRADIENT_UNCOMPARED = [
     ),
     (
         "nn.functional.silu",
-        "PyTorch has no derivative for complex numbers, and Rushlight has",
+        "PyTorch has no derivative of this order, and Rushlight has",
         lambda case, text: "outputs with complex dtype" in text,
+    ),
+    (
+        "nn.functional.nll_loss",
+        "PyTorch's derivative needs contiguous tensors",
+        lambda case, text: "grad_input must be contiguous" in text,
     ),
 ]

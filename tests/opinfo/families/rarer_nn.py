@@ -1,6 +1,8 @@
+from unittest import mock
+
 import torch
 
-from opinfo.accuracy import agrees_in_float64, is_only_half_rounding
+from opinfo.accuracy import agrees_in_float64, agrees_now, is_only_half_rounding
 
 _FUNCTIONS = """
 alpha_dropout bilinear channel_shuffle cosine_embedding_loss ctc_loss embedding_bag
@@ -88,6 +90,19 @@ EXCEPTIONS = [
     (f"nn.functional.{name}", "its steps are rounded otherwise", agrees_in_float64)
     for name in ("embedding_bag", "linear_cross_entropy", "multi_head_attention_forward")
 ]
+
+
+def _agrees_unchunked(case, text):
+    is_chunked = case.sample.kwargs.get("options") is not None
+    with mock.patch.dict(case.sample.kwargs, options=None):
+        return is_chunked and "only rounded" not in text and agrees_now(case)
+
+
+_CHUNKED = (
+    "nn.functional.linear_cross_entropy",
+    "PyTorch's chunked form finds its gradient in the forward pass; its plain form agrees",
+    _agrees_unchunked,
+)
 GRADIENT_EXCEPTIONS = [
     (
         name,
@@ -95,11 +110,12 @@ GRADIENT_EXCEPTIONS = [
         lambda case, text: "close" in text and _is_random(case.sample),
     )
     for name in CHECKS
-] + [
+] + [_CHUNKED]
+GRADIENT_UNCOMPARED = [
     (
-        f"nn.functional.fractional_max_pool{count}d",
-        "a second derivative that is always zero is None",
-        lambda case, text: case.form == "second" and "None, not 0" in text,
+        f"nn.functional.max_unpool{count}d",
+        "PyTorch's derivative needs contiguous tensors",
+        lambda case, text: case.form == "strided" and "view size is not compatible" in text,
     )
     for count in (2, 3)
-]
+] + [_CHUNKED]

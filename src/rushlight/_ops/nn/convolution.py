@@ -9,7 +9,7 @@ from functools import partial
 from ..._core import dtypes
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, cast, join_parts, nn, parts, result_type
+from ..._prims import Tensor, apart, cast, join_parts, nn, parts, result_type
 from ..._prims.nn import Window
 from ..checks import check_choice
 from ..layouts import finish, is_channels_last
@@ -107,6 +107,8 @@ def _convolve(
         if any(window.stride > 1 for window in windows):
             raise RuntimeError(f"stride is {stride}, but padding='same' needs a stride of 1")
         windows = [Window(w.taps, 1, w.dilation, *same_margins(w.span)) for w in windows]
+        if any(window.before != window.after for window in windows):
+            input = apart(input)  # PyTorch saves a padded copy.
     return _run(lambda x, w: _correlate(x, w, windows, groups), input, weight, bias)
 
 

@@ -17,6 +17,7 @@ from ..._prims import (
     check_none,
     composite,
     detached,
+    linear_in,
     positions,
     result_type,
     warn,
@@ -282,20 +283,21 @@ def _class_dim(input: Tensor, weight: Tensor | None) -> int:
 
 
 @composite
-def _picked(input: Tensor, classes: Tensor, *, dim: int) -> Tensor:
-    return input.gather(dim, classes)
+def _picked(wide: Tensor, stored: Tensor, classes: Tensor, *, dim: int) -> Tensor:
+    """Read from `stored`, but give the gradient to its `wide` form, so that it is rounded once."""
+    return widen(stored.gather(dim, classes))
 
 
-@_picked.derivative("input")
-def _of_picked(grad: Tensor, classes: Tensor, input_spec: Spec, dim: int) -> Tensor:
+@_picked.derivative("wide")
+def _of_picked(grad: Tensor, classes: Tensor, wide_spec: Spec, dim: int) -> Tensor:
     """Unlike a scatter, this fuses with the gradient of a softmax."""
-    count = input_spec.shape[dim]
+    count = wide_spec.shape[dim]
     dtype = dtypes.int32 if count < 1 << 31 else dtypes.int64
     return grad.where(along(positions(count, dtype), dim, classes.ndim) == cast(classes, dtype), 0)
 
 
 def _pick_targets(
-    input: Tensor, dim: int, target: Tensor, weight: Tensor | None, ignore_index: int
+    input: Tensor, wide: Tensor, dim: int, target: Tensor, weight: Tensor | None, ignore_index: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Return each target's score and its weight, and where the targets count, all keeping `dim`."""
     shape = input._spec.shape[:dim] + input._spec.shape[dim + 1 :]
@@ -311,7 +313,7 @@ def _pick_targets(
         nothing = widen(input.new_zeros(classes.shape))
         return nothing, nothing, counts
     classes = classes.where(counts, 0)
-    scores = widen(_picked(input, classes, dim=dim))
+    scores = _picked(wide, detached(input), classes, dim=dim)
     weights = cast(counts, scores.dtype) if weight is None else weight[classes].where(counts, 0)
     return scores, weights, counts
 
@@ -332,8 +334,8 @@ def nll_loss(
     tensor(0.5000)
     """
     reduction, dim = reduction_named(reduction, size_average, reduce), _class_dim(input, weight)
-    scores, weights, counts = _pick_targets(input, dim, target, weight, ignore_index)
-    losses = (-scores * weights).where(counts, 0).squeeze(dim).contiguous()
+    scores, weights, counts = _pick_targets(input, widen(input), dim, target, weight, ignore_index)
+    losses = (-linear_in(scores, input) * weights).where(counts, 0).squeeze(dim).contiguous()
     return _reduced(losses, reduction, input._spec.dtype, weights)
 
 
@@ -381,7 +383,7 @@ def cross_entropy(
         if reduction == "mean" and not input._spec.numel:
             losses = losses.new_empty(0)  # A mean over no classes is NaN too.
         return _reduced(losses, reduction, promotion.promote_types(dtype, target.dtype))
-    scores, weights, counts = _pick_targets(input, dim, target, weight, ignore_index)
+    scores, weights, counts = _pick_targets(input, logits, dim, target, weight, ignore_index)
     losses = surprise(scores) * weights
     if smoothing:
         spread = total(_weighted(surprise(logits), by_class), (dim,), True)

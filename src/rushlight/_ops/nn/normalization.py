@@ -8,6 +8,7 @@ from ..._core import dtypes, layout
 from ..._dispatch import op
 from ..._prims import (
     Tensor,
+    apart,
     assign,
     cast,
     clone,
@@ -246,6 +247,7 @@ def instance_norm(
     _channel_count(input, ValueError if use_input_stats else RuntimeError)  # As PyTorch has it.
     dims = tuple(range(2, input.ndim)) if use_input_stats else None
     running = running_mean, running_var
+    weight = None if weight is None else apart(weight)  # PyTorch saves a copy for each sample.
     result = _normalize_channels(input, running, weight, bias, dims, momentum, eps)
     return finish(result, input._spec.dtype)
 

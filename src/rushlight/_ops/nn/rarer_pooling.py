@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._core import dtypes, layout
 from ..._dispatch import op
-from ..._prims import Tensor, cast, detached, positions
+from ..._prims import Tensor, cast, detached, linear_in, positions
 from ..checks import check_floating
 from ..layouts import finish, is_channels_last
 from ..precision import widen
@@ -159,7 +159,7 @@ def _fractional_pool(
     flat, places = input.flatten(-count), places.flatten(-count)
     patches = detached(flat).gather(-1, places.flatten(len(leading))).view(places.shape)
     best = places.gather(-1, patches.argmax(-1, True)).flatten(len(leading))
-    return flat.gather(-1, best).view(*leading, *news), best.view(*leading, *news)
+    return linear_in(flat.gather(-1, best), input).view(*leading, *news), best.view(*leading, *news)
 
 
 @op
