@@ -244,6 +244,12 @@ def test_cross_entropy(smoothing, reduction):
     assert "write" not in kernels_of(call, torch.randn(301, 517), torch.rand(517))
 
 
+def test_a_sure_target_keeps_its_small_gradient_in_a_half_type():
+    logits, call = torch.eye(3) * 8, "F.cross_entropy(x, lib.arange(3))"
+    (exact,) = derivatives(torch, call, [logits], 1)
+    same(derivatives(rushlight, call, [logits.bfloat16()], 1), [exact.bfloat16()])
+
+
 @pytest.mark.parametrize(
     "call",
     [
@@ -342,14 +348,15 @@ def test_recurrent_layers_under_transforms(layer):
 @pytest.mark.parametrize(
     "layer",
     [
-        "LSTM(6, 70, bidirectional=True)",
+        "LSTM(6, 30, bidirectional=True)",
         "LSTM(6, 7, 2, proj_size=3, bidirectional=True)",
         "GRU(6, 7, 2, bias=False, bidirectional=True)",
         "RNN(6, 7, nonlinearity='relu')",
     ],
 )
-def test_recurrent_layers_over_several_stretches(layer):
-    (ours, theirs), x, found = twins(layer, "float64"), doubles(19, 20, 6), []
+def test_recurrent_layers_over_several_stretches(layer, monkeypatch):
+    monkeypatch.setattr("rushlight._modules.recurrent._MOST_STEPS", 3)
+    (ours, theirs), x, found = twins(layer, "float64"), doubles(7, 20, 6), []
     for lib, own, input in (rushlight, ours, from_torch(x)), (torch, theirs, x):
         leaves = [input.requires_grad_(), *own.parameters()]
         output, state = own(input)
