@@ -73,8 +73,7 @@ class ProgramPass:
 
     def _of_input(self, buffer: int) -> Tensor | None:
         grad, (spec, device) = self._take(buffer), self._program.buffers[buffer]
-        # With no elements it needs no work, and gets a history that leads to all this op's tensors.
-        if not spec.numel or (grad is None and buffer in self._overwritten):
+        if grad is None and (buffer in self._overwritten or not spec.numel):
             with state.on(device):
                 return sums.zeros(spec)
         return grad

@@ -251,7 +251,7 @@ def copy(source: Operand, spec: Spec) -> Tensor:
 
 def _bind_copy(source: Spec | None, spec: Spec) -> Call:
     if not spec.numel:
-        return EmptyCall(spec)
+        return EmptyCall(spec, prim=MAP)
     if source is None:
         wide = dtypes.widened(spec.dtype)
         form = map_form(COPY, (wide,), ((wide,),), spec.dtype)

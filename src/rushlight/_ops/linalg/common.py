@@ -84,14 +84,15 @@ def stack_of(matrices: Tensor, batch: Shape) -> Tensor:
 
 
 @composite
-def _vacuous(zeros: Tensor, *sources: Tensor) -> Tensor:
+def _vacuous(zeros: Tensor, a: Tensor, b: Tensor) -> Tensor:
     """Give the result of an empty problem derivatives of every order, which are all zero."""
     return view_with(zeros, zeros._spec)
 
 
-@_vacuous.derivative()
-def _of_vacuous(grad: Tensor, result: Tensor) -> Tensor:
-    return _vacuous(grad.new_zeros(()), grad, result)
+@_vacuous.derivative("a", "b")
+def _of_vacuous(grad: Tensor, result: Tensor, a_spec: Spec, b_spec: Spec) -> tuple[Tensor, ...]:
+    zeros = [copy(0, spec_of(spec.dtype, spec.shape)) for spec in (a_spec, b_spec)]
+    return tuple([_vacuous(each, grad, result) for each in zeros])
 
 
 def solved(prim: RoutinePrim, *operands: Tensor, **options: Any) -> Any:
@@ -101,8 +102,8 @@ def solved(prim: RoutinePrim, *operands: Tensor, **options: Any) -> Any:
         return prim(*operands, **options)
     result = prim.describe(*specs, **options)
     if isinstance(result, Spec):
-        return _vacuous(copy(0, result), *operands)
-    return tuple([_vacuous(copy(0, spec), *operands) for spec in result])
+        return _vacuous(copy(0, result), operands[0], operands[-1])
+    return tuple([_vacuous(copy(0, spec), operands[0], operands[-1]) for spec in result])
 
 
 def unsaved(result: Tensor, *operands: Tensor) -> Tensor:

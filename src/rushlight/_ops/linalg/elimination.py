@@ -21,7 +21,7 @@ from ..._prims import (
     linalg,
     positions,
 )
-from ..._prims.matrices import by_columns, transposed
+from ..._prims.matrices import by_columns, column_copy, transposed
 from ..._prims.products import product_like
 from ..shaping import cat
 from . import common
@@ -114,6 +114,8 @@ def _row_order(pivots: Tensor, rows: int, is_undone: bool = False) -> Tensor:
 
 def _rows_at(matrices: Tensor, order: Tensor) -> Tensor:
     """Return a column-major copy with the rows in this order, whose batch broadcasts."""
+    if not matrices._spec.numel:
+        return column_copy(matrices)
     turned = transposed(matrices)._spec
     layout = spec_of(turned.dtype, turned.shape, (*turned.strides[:-1], 0))
     return transposed(gather(matrices, layout, (order * turned.strides[-1]).unsqueeze(-2)))
