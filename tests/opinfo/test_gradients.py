@@ -5,29 +5,18 @@ from opinfo import driver, gradients
 from rushlight._ops.elementwise import trigonometric
 from support import working_on
 
-_WITHOUT_RULES = ("linalg", "signal")
-NAMES = [
-    name
-    for family, contents in driver.FAMILIES.items()
-    if family not in _WITHOUT_RULES
-    for name in contents["NAMES"].split()
-]
-
 
 def _check(outcome):
-    failures = outcome.failures
-    if "linalg" in _WITHOUT_RULES:  # The nuclear norm is a sum of singular values.
-        failures = [failure for failure in failures if not failure.startswith("norm.nuc")]
-    assert not failures, "\n".join(failures[:10])
+    assert not outcome.failures, "\n".join(outcome.failures[:10])
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", driver.NAMES)
 def test_derivatives_agree_with_pytorch(name):
     for path in ("default", "warm", "kernels"):
         _check(gradients.run_op(name, path))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", driver.NAMES)
 def test_derivatives_agree_on_a_gpu(name, gpu):
     with working_on("cuda"):
         _check(gradients.run_op(name, "gpu"))

@@ -2,13 +2,11 @@ import pytest
 
 import rushlight
 from opinfo import driver, transforms
-from opinfo.test_gradients import NAMES as DIFFERENTIABLE
 from support import working_on
 
 
 def _check(name, path):
-    modes = transforms.MODES if name in DIFFERENTIABLE else ["vmap", "vmap in place"]
-    outcome = transforms.run_op(name, path, modes=modes)
+    outcome = transforms.run_op(name, path)
     assert not outcome.failures, "\n".join(outcome.failures[:10])
 
 

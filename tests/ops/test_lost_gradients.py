@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import rushlight
-import rushlight.array_api
 from opinfo.driver import tensors_in
+from rushlight import array_api
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -22,7 +22,13 @@ UNSUITABLE = """
 backward empty_like new_empty new requires_grad_ set_default_device set_printoptions save
 share_memory_ resize_ resize_as_ Tensor
 """
-_FILES = re.compile(r"(_ops|_array_api)/(?!linalg|signal|nn|fourier|cuda)")
+# As in PyTorch, these derivatives hold only for changes that keep a matrix Hermitian or triangular,
+# or keep apart what a cutoff drops. Changes to a diagonal do all that.
+STRUCTURED = """
+cholesky cholesky_ex cholesky_inverse cholesky_solve eigh eigvalsh lstsq pinv pinverse potrf potri
+potrs symeig
+"""
+_FILES = re.compile(r"(_ops|_array_api)/(?!nn|cuda)")
 
 
 def _arguments(x, y):
@@ -49,6 +55,8 @@ def _check(function):
     """Compare each call's gradient with a difference. Return how many calls were compared."""
     generator, count = np.random.default_rng(0), 0
     x, y, dx, dy = (rushlight.tensor(generator.uniform(0.1, 0.9, (3, 3))) for _ in range(4))
+    if function.__name__ in STRUCTURED.split():
+        x, y, dx, dy = (each.diag().diag() for each in (x, y, dx, dy))
     for number in range(len(list(_arguments(x, y)))):
         try:
             ends = [_total(function, number, x + h * dx, y + h * dy) for h in (-1e-7, 1e-7)]
@@ -61,7 +69,7 @@ def _check(function):
             if total.requires_grad:
                 total.backward()
         except (RuntimeError, TypeError, ValueError) as error:
-            assert any(word in str(error) for word in ("grad", "derivative", "read-only")), error
+            assert re.search("grad|derivative|read-only|phase", str(error)), error
             continue
         pairs = zip(leaves, (dx, dy), strict=True)
         found = sum(
@@ -75,7 +83,8 @@ def _check(function):
 def _functions():
     """Return the public functions and methods that work on tensors, by their names."""
     found = {}
-    for namespace in (rushlight, rushlight.Tensor, rushlight.special, rushlight.array_api):
+    namespaces = rushlight, rushlight.special, rushlight.linalg, rushlight.fft, rushlight.Tensor
+    for namespace in (*namespaces, array_api, array_api.linalg, array_api.fft):
         for name in set(dir(namespace)) - {*DETACHING.split(), *UNSUITABLE.split()}:
             function = getattr(namespace, name)
             code = (

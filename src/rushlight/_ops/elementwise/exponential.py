@@ -49,7 +49,8 @@ def _log_of_sum(power: Callable[[Value], Value], scale: float, a: Value, b: Valu
 
 
 def _of_logit(grad: Tensor, x: Tensor) -> Tensor:
-    return grad / (x * (1 - x)).masked_fill((x < 0) | (x > 1), math.nan)
+    spread = x * (1 - x) + 0.0  # Adding zero makes a negative zero positive.
+    return grad / spread.masked_fill((x < 0) | (x > 1), math.nan)
 
 
 def _of_clamped_logit(grad: Tensor, x: Tensor, y: float) -> Tensor:
