@@ -100,6 +100,10 @@ def test_equal_values_and_zeros(call):
     agree(call, torch.tensor([1.0, 1, 0]).diag().double())
 
 
+def test_a_random_sample_of_the_whole_range_gives_exact_derivatives():
+    agree("lib.pca_lowrank(x)[1]", normal(7, 3), order=2)
+
+
 def test_reflectors_need_no_inverse():
     """A scale of 0 is no reflection, and one of 1 here is a projection, where PyTorch gives NaN."""
     vectors, scales = rushlight.eye(3).double(), rushlight.tensor([1.0, 0, 2]).double()

@@ -22,6 +22,7 @@ UNSUITABLE = """
 backward empty_like new_empty new requires_grad_ set_default_device set_printoptions save
 share_memory_ resize_ resize_as_ Tensor
 """
+UNSUITABLE += " pca_lowrank"  # A square matrix less its mean is singular, so it has no derivative.
 # As in PyTorch, these derivatives hold only for changes that keep a matrix Hermitian or triangular,
 # or keep apart what a cutoff drops. Changes to a diagonal do all that.
 STRUCTURED = """
