@@ -39,12 +39,12 @@ _SHARES = {"default": 8, "warm": 1, "kernels": 2, "gpu": 1}  # Cases of each op,
 _ONLY_OURS = "PyTorch has no derivative of this order, and Rushlight has"
 
 
-def _listed(name):
+def listed(name):
     return [entry for family in driver.FAMILIES.values() for entry in family.get(name, ())]
 
 
 EXCEPTIONS = [
-    *_listed("GRADIENT_EXCEPTIONS"),
+    *listed("GRADIENT_EXCEPTIONS"),
     (
         None,
         "rounding, with at most twice PyTorch's own error, or two roundings of the largest element",
@@ -62,7 +62,7 @@ EXCEPTIONS = [
     ),
 ]
 UNCOMPARED = [
-    *_listed("GRADIENT_UNCOMPARED"),
+    *listed("GRADIENT_UNCOMPARED"),
     (
         None,
         _ONLY_OURS,

@@ -4,6 +4,7 @@
 
 Forward mode is compared with PyTorch, and `vmap` with a loop over the batch. Where we refuse a
 case, PyTorch's own `vmap` must too. Every case is counted: it agrees, it is listed, or it fails.
+A file in `families/` may define TRANSFORM_EXCEPTIONS, as it does EXCEPTIONS.
 """
 
 import copy
@@ -78,8 +79,8 @@ def _pushed_in_reverse(trial, function):
 
     def pushed(*args):
         outputs, pull = trial.library.func.vjp(function, *args)
-        zeros = tuple(map(trial.library.zeros_like, outputs))
-        return trial.library.func.vjp(pull, zeros)[1](_noises(trial, args, 200))[0]
+        anywhere = _noises(trial, outputs, 300)  # It is linear. At zero, PyTorch can give NaN.
+        return trial.library.func.vjp(pull, anywhere)[1](_noises(trial, args, 200))[0]
 
     return pushed
 
@@ -283,6 +284,7 @@ MODES = {
 _SIZED_BY_DATA = ("argwhere", "bincount", "repeat_interleave", "linalg.lstsq", "unique")
 
 EXCEPTIONS = [
+    *gradients.listed("TRANSFORM_EXCEPTIONS"),
     (
         None,
         "the result's shape depends on data; PyTorch loops, and fails unless the shapes agree",

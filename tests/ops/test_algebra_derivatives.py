@@ -104,6 +104,23 @@ def test_a_random_sample_of_the_whole_range_gives_exact_derivatives():
     agree("lib.pca_lowrank(x)[1]", normal(7, 3), order=2)
 
 
+def test_forward_mode_on_a_hermitian_matrix():
+    a, change = positive(4, 4, dtype=torch.complex128), normal(4, 4, dtype=torch.complex128)
+
+    def pushed(lib, *tensors):
+        def sizes(a):
+            return lib.linalg.eigh(a).eigenvectors.abs()
+
+        def slope(a):
+            return lib.func.jvp(sizes, (a,), tensors[1:])[1]
+
+        return slope(tensors[0]), lib.func.grad(lambda a: slope(a).sum())(tensors[0])
+
+    ours = pushed(rushlight, from_torch(a), from_torch(change))
+    slope, grad = pushed(torch, a, (change + change.mH) / 2)
+    same(ours, (slope, (grad + grad.mH) / 2))
+
+
 def test_reflectors_need_no_inverse():
     """A scale of 0 is no reflection, and one of 1 here is a projection, where PyTorch gives NaN."""
     vectors, scales = rushlight.eye(3).double(), rushlight.tensor([1.0, 0, 2]).double()

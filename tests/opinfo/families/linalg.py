@@ -189,3 +189,13 @@ GRADIENT_UNCOMPARED = [
         lambda case, text: "outputs with complex dtype" in text,
     ),
 ]
+
+TRANSFORM_EXCEPTIONS = [
+    (
+        "linalg.eigh",
+        "only a tangent's Hermitian part counts, and PyTorch assumes that it has no other",
+        lambda case, text: (
+            case.dtype.is_complex and "vmap" not in case.form and "not close" in text
+        ),
+    ),
+]

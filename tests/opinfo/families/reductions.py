@@ -137,3 +137,14 @@ GRADIENT_EXCEPTIONS += [
         for name in ("std", "std_mean")
     ],
 ]
+
+TRANSFORM_EXCEPTIONS = [
+    (
+        "logcumsumexp",
+        "PyTorch's forward mode loses digits or overflows, and its third reverse pass gives NaN",
+        lambda case, text: (
+            case.form in ("forward of reverse", "reverse of forward")
+            and ("is not finite" in text or _largest_difference(text) < 1e-5)
+        ),
+    ),
+]
