@@ -104,21 +104,17 @@ def test_a_random_sample_of_the_whole_range_gives_exact_derivatives():
     agree("lib.pca_lowrank(x)[1]", normal(7, 3), order=2)
 
 
-def test_forward_mode_on_a_hermitian_matrix():
+def test_reverse_mode_over_forward_mode_finds_no_phase():
     a, change = positive(4, 4, dtype=torch.complex128), normal(4, 4, dtype=torch.complex128)
 
-    def pushed(lib, *tensors):
-        def sizes(a):
-            return lib.linalg.eigh(a).eigenvectors.abs()
+    def slope(a):
+        return rushlight.func.jvp(lambda a: linalg.eigh(a)[1].abs(), (a,), (from_torch(change),))[1]
 
-        def slope(a):
-            return lib.func.jvp(sizes, (a,), tensors[1:])[1]
-
-        return slope(tensors[0]), lib.func.grad(lambda a: slope(a).sum())(tensors[0])
-
-    ours = pushed(rushlight, from_torch(a), from_torch(change))
-    slope, grad = pushed(torch, a, (change + change.mH) / 2)
-    same(ours, (slope, (grad + grad.mH) / 2))
+    leaf = a.clone().requires_grad_()
+    (grad,) = torch.autograd.grad(torch.linalg.eigh(leaf)[1].abs().sum(), leaf, create_graph=True)
+    (expected := (grad.conj() * change).real.sum()).backward()
+    found = rushlight.func.grad_and_value(lambda a: slope(a).sum())(from_torch(a))
+    same(found, (leaf.grad, expected.detach()))
 
 
 def test_reflectors_need_no_inverse():

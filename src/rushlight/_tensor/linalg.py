@@ -6,7 +6,6 @@ from .._ops.linalg import (
     classic,
     contractions,
     determinants,
-    elimination,
     older,
     orthogonal,
     powers,
