@@ -103,9 +103,9 @@ def _curvature(a: Tensor, change: Tensor) -> Tensor:
     left, values, right, phase = _diagonalised(a)
     is_diagonal = common.on_diagonal(*a._spec.shape[-2:])
     products = _products_of_others(values.unsqueeze(-2).masked_fill(is_diagonal, 1))
-    turned = left.mH @ change @ right.mH
+    turned = left.adjoint() @ change @ right.adjoint()
     sums = (products * turned.diagonal(0, -2, -1).unsqueeze(-2)).masked_fill(is_diagonal, 0)
-    inner = sums.sum(-1, True).where(is_diagonal, -products * turned.mT)
+    inner = sums.sum(-1, True).where(is_diagonal, -products * turned.transpose(-2, -1))
     return phase * (left.conj() @ inner @ right.conj())
 
 
@@ -129,7 +129,7 @@ def _of_curvature(grad: Tensor, a: Tensor, change: Tensor) -> Tensor:
     both = first @ second
     terms = both + second @ first - trace(first) * second - trace(second) * first
     total = terms @ inverse + (trace(first) * trace(second) - trace(both)) * inverse
-    return (_determinant(a)[..., None, None] * total).mH
+    return (_determinant(a)[..., None, None] * total).adjoint()
 
 
 @op
@@ -157,7 +157,7 @@ def _of_logarithm(grad: tuple[Tensor | None, Tensor | None], a: Tensor) -> Tenso
         of_logarithm = of_angle if of_logarithm is None else of_logarithm + of_angle
     if of_logarithm is None:
         return a.new_zeros(())
-    return of_logarithm[..., None, None] * inv_ex(a).inverse.mH
+    return of_logarithm[..., None, None] * inv_ex(a).inverse.adjoint()
 
 
 @op

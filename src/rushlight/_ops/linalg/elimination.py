@@ -319,7 +319,7 @@ def _inverted(a: Tensor) -> Pair:
 
 @_inverted.derivative("a")
 def _of_inverse(grad: tuple[Tensor, None], result: Pair) -> Tensor:
-    adjoint = result[0].mH
+    adjoint = result[0].adjoint()
     return -(adjoint @ grad[0] @ adjoint)
 
 

@@ -76,12 +76,12 @@ def _of_hermitian_spectrum(grad: Grads, result: Results, checks_phase: bool) -> 
     (of_values, of_vectors, _), (values, vectors, _) = grad, result
     if of_vectors is None:
         assert of_values is not None
-        return (vectors * of_values.unsqueeze(-2)) @ vectors.mH
+        return (vectors * of_values.unsqueeze(-2)) @ vectors.adjoint()
     projected = vectors.mH @ of_vectors
     if checks_phase:
         _check_phase(projected)
     inner = _over_gaps((projected - projected.mH) * 0.5, values)
-    return vectors @ _with_diagonal(inner, of_values) @ vectors.mH
+    return vectors @ _with_diagonal(inner, of_values) @ vectors.adjoint()
 
 
 @composite
@@ -125,10 +125,10 @@ def _of_singular_spectrum(grad: Grads, result: Results, checks_phase: bool) -> T
     on_left = on_right = left.new_zeros(size, size)
     if of_left is not None:
         of_left = of_left[..., :size]
-        on_left = left.mH @ of_left
+        on_left = left.adjoint() @ of_left
     if of_right is not None:
         of_right = of_right[..., :size, :]
-        on_right = right @ of_right.mH
+        on_right = right @ of_right.adjoint()
     if checks_phase:
         _check_phase(on_left, on_right)
     left_turn, right_turn = on_left - on_left.mH, on_right - on_right.mH
@@ -139,5 +139,5 @@ def _of_singular_spectrum(grad: Grads, result: Results, checks_phase: bool) -> T
     if of_left is not None and left.size(-2) > size:
         return (left @ inner + (of_left - left @ on_left) / by_column) @ right
     if of_right is not None and right.size(-1) > size:
-        return left @ (inner @ right + (of_right - on_right.mH @ right) / by_row)
+        return left @ (inner @ right + (of_right - on_right.adjoint() @ right) / by_row)
     return left @ inner @ right

@@ -245,8 +245,10 @@ def _of_pseudoinverse(grad: Tensor, a: Tensor, result: Tensor) -> Tensor:
         grad, a, result = grad.mH, a.mH, result.mH
     adjoint = result.mH
     inner, beside = grad @ adjoint, grad.mH @ (result @ adjoint)
-    total = beside - a @ (result @ beside) + adjoint @ (inner.mH - inner.mH @ (result @ a) - inner)
-    return total.mH if is_wide else total
+    total: Tensor = (
+        beside - a @ (result @ beside) + adjoint @ (inner.mH - inner.mH @ (result @ a) - inner)
+    )
+    return total.adjoint() if is_wide else total
 
 
 @op

@@ -126,7 +126,7 @@ def _solve_by_cholesky(b: Tensor, factor: Tensor, *, upper: bool) -> Tensor:
 
 def _of_factor(of_product: Tensor, factor: Tensor, upper: bool) -> Tensor:
     """Return a factor's gradient from that of `L @ L.mH`. As in PyTorch, it is no triangle."""
-    both = of_product + of_product.mH
+    both = of_product + of_product.adjoint()
     return factor @ both if upper else both @ factor
 
 
