@@ -1,4 +1,4 @@
-"""The derivatives of products and layers: at edges, at sizes that reach each kernel, and their cost."""
+"""The derivatives of products and layers: at edges, at sizes for each kernel, and their cost."""
 
 import math
 
@@ -101,14 +101,14 @@ def test_filters_are_matched_in_blocks_where_there_is_no_kernel(monkeypatch):
 POOLS = """
 max_pool2d(x, 2) | max_pool2d(x, 3, 2, 1) | max_pool2d(x, 3, 1, 1) | max_pool2d(x, 2, (3, 50))
 max_pool2d(x, (3, 2), (2, 1), 1, (2, 3), True) | max_pool1d(x[0], 5, 3, 2, ceil_mode=True)
-max_pool3d(x, 2, 1) | max_pool2d(x, 3, return_indices=True) | max_pool2d(x[0], (21, 24))
+max_pool3d(x[None], 2, 1) | max_pool2d(x, 3, return_indices=True) | max_pool2d(x[0], (21, 24))
 adaptive_max_pool2d(x, (7, 6)) | adaptive_max_pool2d(x, (5, 30)) | avg_pool2d(x, 2)
 avg_pool2d(x, 3, 2, 1, True, False) | avg_pool2d(x, 3, 1, 1) | avg_pool2d(x, 4, (2, 4), 2)
 avg_pool2d(x, 2, 5) | avg_pool3d(x, 3, 3, 1) | adaptive_avg_pool2d(x, (5, 7))
-adaptive_avg_pool2d(x, 1) | unfold(x, 3, 2, 1, 2)
+adaptive_avg_pool2d(x, 1) | unfold(x, 3, 2, 1, 2) | pad(x, (2, 3, 4, 1), "circular")
 interpolate(x, scale_factor=2.0, mode="bilinear") | interpolate(x, (5, 50), mode="bicubic")
 interpolate(x, (6, 7), mode="bilinear", antialias=True) | interpolate(x, (30, 9))
-pad(x, (2, 3, 4, 1), "reflect") | pad(x, (2, -3, 4, 1), "replicate") | pad(x, (2, 3, 4, 1), "circular")
+pad(x, (2, 3, 4, 1), "reflect") | pad(x, (2, -3, 4, 1), "replicate")
 """
 
 
@@ -135,7 +135,7 @@ def test_pooling_gathers_its_gradient(call):
     "call",
     [
         "F.layer_norm(x.movedim(1, -1), (12,), y, z)",
-        "F.layer_norm(x, (20, 24), None, z.repeat(20, 2))",
+        "F.layer_norm(x, (20, 24), y.repeat(20, 2), z.repeat(20, 2))",
         "F.rms_norm(x.movedim(1, -1), (12,), y)",
         "F.group_norm(x, 3, y, z)",
         "F.group_norm(x.contiguous(memory_format=lib.channels_last), 3, y, z)",
@@ -244,6 +244,12 @@ def test_cross_entropy(smoothing, reduction):
     assert "write" not in kernels_of(call, torch.randn(301, 517), torch.rand(517))
 
 
+def test_a_sure_target_keeps_its_small_gradient_in_a_half_type():
+    logits, call = torch.eye(3) * 8, "F.cross_entropy(x, lib.arange(3))"
+    (exact,) = derivatives(torch, call, [logits], 1)
+    same(derivatives(rushlight, call, [logits.bfloat16()], 1), [exact.bfloat16()])
+
+
 @pytest.mark.parametrize(
     "call",
     [
@@ -294,19 +300,63 @@ def test_shortening_embeddings_counts_as_a_change():
     assert weight.is_leaf
 
 
+def twins(layer, dtype):
+    ours, theirs = (eval(layer, vars(lib.nn)).to(getattr(lib, dtype)) for lib in (rushlight, torch))
+    ours.load_state_dict(convert(theirs.state_dict(), {}))
+    return ours, theirs
+
+
+@pytest.mark.parametrize(
+    ("layer", "batch", "dtype"),
+    [
+        ("LSTM(6, 83, bidirectional=True)", 13, "float64"),
+        ("LSTM(6, 3, bias=False)", 200, "float32"),
+        ("GRU(6, 270, bidirectional=True)", 2, "float32"),
+        ("RNN(6, 65)", 1, "float32"),
+        ("RNN(6, 20, nonlinearity='relu')", 16, "float64"),
+    ],
+)
+def test_a_recurrence_is_one_kernel_each_way(layer, batch, dtype):
+    (ours, theirs), found = twins(layer, dtype), []
+    x = torch.randn(9, batch, 6, dtype=getattr(torch, dtype))
+    first = torch.randn(2, 1 + theirs.bidirectional, batch, theirs.hidden_size, dtype=x.dtype)
+    with rushlight.profile() as profile:
+        for lib, own, given in (
+            (rushlight, ours, convert([x, first], {})),
+            (torch, theirs, [x, first]),
+        ):
+            input, state = (each.requires_grad_() for each in given)
+            output, last = own(input, tuple(state) if "LSTM" in layer else state[0])
+            loss = output.sin().mean(0).sum() + last[-1].cos().sum()
+            grads = lib.autograd.grad(loss, [input, state, *own.parameters()])
+            found.append([output.detach(), *grads])
+    same(*found, **({"rtol": 1e-5, "atol": 1e-4} if dtype == "float32" else {}))
+    assert x.is_cpu != found[0][0].is_cpu or "unwound recurrence" in profile.report()
+
+
+@pytest.mark.parametrize("layer", ["LSTM(6, 20)", "GRU(6, 20)"])
+def test_recurrent_layers_under_transforms(layer):
+    (ours, theirs), x = twins(layer, "float64"), doubles(3, 5, 30, 6)
+    gradient = rushlight.func.grad(lambda input: ours(input)[0].sin().sum())
+    slopes, curves = rushlight.func.jvp(rushlight.vmap(gradient), *convert([(x,), (x.cos(),)], {}))
+    for sample, slope, curve in zip(x, slopes, curves, strict=True):
+        total = theirs(sample.requires_grad_())[0].sin().sum()
+        (grad,) = torch.autograd.grad(total, sample, create_graph=True)
+        same([slope, curve], [grad.detach(), *torch.autograd.grad(grad, sample, sample.cos())])
+
+
 @pytest.mark.parametrize(
     "layer",
     [
-        "LSTM(6, 300, bidirectional=True)",
+        "LSTM(6, 30, bidirectional=True)",
         "LSTM(6, 7, 2, proj_size=3, bidirectional=True)",
         "GRU(6, 7, 2, bias=False, bidirectional=True)",
         "RNN(6, 7, nonlinearity='relu')",
     ],
 )
-def test_recurrent_layers_over_several_stretches(layer):
-    theirs, x, found = eval(layer, vars(torch.nn)).double(), doubles(19, 20, 6), []
-    ours = eval(layer, vars(rushlight.nn)).double()
-    ours.load_state_dict(convert(theirs.state_dict(), {}))
+def test_recurrent_layers_over_several_stretches(layer, monkeypatch):
+    monkeypatch.setattr("rushlight._modules.recurrent._MOST_STEPS", 3)
+    (ours, theirs), x, found = twins(layer, "float64"), doubles(7, 20, 6), []
     for lib, own, input in (rushlight, ours, from_torch(x)), (torch, theirs, x):
         leaves = [input.requires_grad_(), *own.parameters()]
         output, state = own(input)

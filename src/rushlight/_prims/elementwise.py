@@ -251,7 +251,7 @@ def copy(source: Operand, spec: Spec) -> Tensor:
 
 def _bind_copy(source: Spec | None, spec: Spec) -> Call:
     if not spec.numel:
-        return EmptyCall(spec)
+        return EmptyCall(spec, prim=MAP)
     if source is None:
         wide = dtypes.widened(spec.dtype)
         form = map_form(COPY, (wide,), ((wide,),), spec.dtype)
@@ -283,7 +283,7 @@ def clone(tensor: Tensor, dtype: DType | None = None) -> Tensor:
 
 
 def laid_out(tensor: Tensor, spec: Spec) -> Tensor:
-    """Return the tensor itself if it has this dense spec's type and strides, or else such a copy."""
+    """Return the tensor itself if it has this dense spec's type and strides, or such a copy."""
     own = tensor._spec
     is_alike = own.dtype is spec.dtype and own.shape == spec.shape
     return (

@@ -11,7 +11,19 @@ from ..._core import dtypes
 from ..._core.dtypes import Array, DType
 from ..._core.layout import Shape
 from ..._core.spec import Spec, spec_of
-from ..._prims import Tensor, broadcast, check_none, copy, empty, positions, view
+from ..._prims import (
+    Tensor,
+    broadcast,
+    check_none,
+    clone,
+    composite,
+    copy,
+    empty,
+    is_followed,
+    positions,
+    view,
+    view_with,
+)
 from ..._prims.linalg import LinAlgError
 from ..._prims.routines import RoutinePrim
 
@@ -51,8 +63,12 @@ def absent(dtype: DType) -> Tensor:
 
 def identities(spec: Spec) -> Tensor:
     """Return a new tensor of identity matrices."""
-    rows, columns = spec.shape[-2:]
-    return copy(with_column(positions(rows)) == positions(columns), spec)
+    return copy(on_diagonal(*spec.shape[-2:]), spec)
+
+
+def on_diagonal(rows: int, columns: int) -> Tensor:
+    """Say which elements of a matrix are on its diagonal."""
+    return with_column(positions(rows)) == positions(columns)
 
 
 def with_column(tensor: Tensor) -> Tensor:
@@ -67,13 +83,32 @@ def stack_of(matrices: Tensor, batch: Shape) -> Tensor:
     return matrices if shape == matrices._spec.shape else broadcast(matrices, shape)
 
 
+@composite
+def _vacuous(zeros: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    """Give the result of an empty problem derivatives of every order, which are all zero."""
+    return view_with(zeros, zeros._spec)
+
+
+@_vacuous.derivative("a", "b")
+def _of_vacuous(grad: Tensor, result: Tensor, a_spec: Spec, b_spec: Spec) -> tuple[Tensor, ...]:
+    zeros = [copy(0, spec_of(spec.dtype, spec.shape)) for spec in (a_spec, b_spec)]
+    return tuple([_vacuous(each, grad, result) for each in zeros])
+
+
 def solved(prim: RoutinePrim, *operands: Tensor, **options: Any) -> Any:
     """Call a prim, unless an operand is empty. LAPACK refuses those, so they give zeros."""
     specs = [operand._spec for operand in operands]
     if all(spec.numel for spec in specs):
         return prim(*operands, **options)
     result = prim.describe(*specs, **options)
-    return copy(0, result) if isinstance(result, Spec) else tuple([copy(0, s) for s in result])
+    if isinstance(result, Spec):
+        return _vacuous(copy(0, result), operands[0], operands[-1])
+    return tuple([_vacuous(copy(0, spec), operands[0], operands[-1]) for spec in result])
+
+
+def unsaved(result: Tensor, *operands: Tensor) -> Tensor:
+    """Return a result that a rule saves only with the others, so that a program may change it."""
+    return clone(result) if is_followed(*operands) else result
 
 
 def _raise_at_first(problem: str, codes: Array) -> None:
