@@ -221,6 +221,57 @@ def test_a_gradient_drops_what_its_op_dropped(call, monkeypatch):
         assert (grad * step).sum().item() == pytest.approx(slope, rel=1e-6)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "F.hardsigmoid(x * 3) ** 2",
+        "F.silu(x * (1 + 0.5j))",
+        "F.pdist(x)",
+        "F.pdist(x, 3.5)",
+        "F.ctc_loss(x.log_softmax(1), classes[1:3], 4, 2)",
+        "F.embedding_bag(classes, x, classes[:2], mode='sum', per_sample_weights=x[:, 0])",
+        "F.embedding_bag(classes.view(2, 2), x, mode='max') ** 2",
+        "F.multi_margin_loss(x, classes, p=2)",
+        "F.multilabel_margin_loss(x, (classes - 1).flip(0)[1:].expand(4, 3)) ** 2",
+        "F.alpha_dropout(x, 0.4, True) ** 2",
+        "F.feature_alpha_dropout(x[None], 0.4, True) ** 2",
+        "F.rrelu(x, training=True) ** 2",
+        "F.scaled_dot_product_attention(x, x.sin(), x.cos(), None, 0.4)",
+    ],
+)
+def test_finite_differences_where_pytorch_is_no_guide(call):
+    """It has no second derivative of these, or draws other random numbers."""
+    names = {"F": F, "classes": rushlight.tensor([0, 2, 1, 2])}
+
+    def function(x):
+        rushlight.manual_seed(5)
+        return eval(call, names | {"x": x})
+
+    x = from_torch(doubles(4, 3)).requires_grad_()
+    assert rushlight.autograd.gradcheck(function, x, check_forward_ad=True)
+    assert rushlight.autograd.gradgradcheck(function, x)
+
+
+@pytest.mark.parametrize(
+    ("call", "shapes"),
+    [
+        ("F.conv2d(x, y, padding=1)", [(2, 6, 17, 20), (18, 6, 3, 3)]),
+        ("F.conv_transpose2d(x, y, stride=2)", [(2, 6, 17, 20), (6, 7, 3, 3)]),
+        ("F.scaled_dot_product_attention(x, y, y, is_causal=True)", [(2, 150, 8), (1, 140, 8)]),
+    ],
+)
+@pytest.mark.parametrize("dims", [(0, None), (None, 0)])
+def test_large_layers_under_transforms(call, shapes, dims):
+    """Find each sample's gradients, and their derivatives in forward mode."""
+    inputs, found = [doubles(*[3][: dim == 0], *s) for dim, s in zip(dims, shapes, strict=True)], []
+    for lib, given in (rushlight, convert(inputs, {})), (torch, inputs):
+        total = eval(f"lambda x, y: {call}.sin().sum()", {"F": lib.nn.functional})
+        gradients = lib.vmap(lib.func.grad(total, (0, 1)), dims)
+        with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+            found.append(lib.func.jvp(gradients, tuple(given), tuple(t.cos() for t in given)))
+    same(*found)
+
+
 def test_dropout_saves_a_byte_for_each_element():
     x = rushlight.ones(50_000, requires_grad=True)
     assert saved_bytes(lambda: F.dropout(x)) == [50_000]

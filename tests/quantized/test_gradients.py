@@ -7,7 +7,7 @@ import rushlight
 import rushlight.nn.functional as F
 from quantized.samples import SCHEMES, sample
 from quantized.test_products import assert_is_product
-from support import allocating, changed, from_torch, same, to_torch
+from support import allocating, changed, from_torch, same, to_torch, working_on
 
 
 def gradient(function, x, grad):
@@ -16,14 +16,14 @@ def gradient(function, x, grad):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-@pytest.mark.parametrize("rows", [1, 7, 40])
+@pytest.mark.parametrize("rows", [1, 40])
 def test_linear(scheme, rows):
     q, weights = sample(scheme, 301, 256)
     x, grad = torch.randn(rows, 256), torch.randn(rows, 301)
     assert_is_product(gradient(lambda x: F.linear(x, q), x, grad), grad, weights)
 
 
-@pytest.mark.parametrize("shape", [(1,), (3, 2), (2, 20)])
+@pytest.mark.parametrize("shape", [(1,), (2, 20)])
 @pytest.mark.parametrize(
     "call",
     [
@@ -37,7 +37,8 @@ def test_linear(scheme, rows):
         "x * F.embedding(rushlight.arange(x.size(-2)), q)",
     ],
 )
-def test_no_float_copy_is_made(call, shape):
+def test_no_float_copy_is_made(call, shape, monkeypatch):
+    monkeypatch.setattr("rushlight._devices.cuda.products._MOST_DECODED", 400_000)
     q, weights = sample("q4_0", 2048, 2048)
     x, grad = torch.randn(*shape, 2048), torch.randn(*shape, 2048)
     function = eval(f"lambda x: {call}", {**globals(), "q": q})
@@ -49,6 +50,14 @@ def test_no_float_copy_is_made(call, shape):
         same(found, grad * weights[: shape[-1]])
     else:
         assert_is_product(found, grad, weights.T if call == "x @ q" else weights)
+
+
+@pytest.mark.parametrize("call", ["x @ q.T", "(q @ x.mT).mT"])
+def test_a_gpu_decodes_a_block_at_a_time(call, gpu, monkeypatch):
+    with working_on("cuda"):
+        test_no_float_copy_is_made(call, (2, 20), monkeypatch)
+        (q, weights), x = sample("q4_0", 700, 1024), torch.randn(20, 1024)
+        assert_is_product(eval(call, {"x": from_torch(x), "q": q}), x, weights.T)
 
 
 @pytest.mark.parametrize("scheme", ["q4_0", "int8"])

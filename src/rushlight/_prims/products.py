@@ -55,14 +55,14 @@ def product_like(a: Tensor, b: Tensor, like: Spec) -> Tensor:
     depth, sizes = a._spec.shape[-1], (1,) * a.ndim + like.shape
     dims = [dim for dim in range(-min(a.ndim, b.ndim), -2) if a.size(dim) != 1 == sizes[dim]]
     if not dims:
-        return a @ b
+        return a @ b  # type: ignore[no-any-return]
     are_views = _are_one_run(a.mT, dims) and _are_one_run(b, dims)
     if are_views or rows * columns > depth * (rows + columns):
         result = _stacked(a.mT, dims).mT @ _stacked(b, dims)
     else:  # The products take less room than copies of their factors would.
         wide = widened(a._spec.dtype)
         result = matmul(a, b, dtype=wide, schemes=(scheme_of(a), scheme_of(b))).sum(dims)
-    return result.reshape(like.shape)
+    return result.reshape(like.shape)  # type: ignore[no-any-return]
 
 
 # A product of halves may have been left in float32.

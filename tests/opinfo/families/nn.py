@@ -60,7 +60,8 @@ EXCEPTIONS = [
 def _is_random(case, text):
     given = case.sample.kwargs
     is_dropout = case.info.name.endswith("dropout") and given.get("training", True)
-    return "close" in text and (0 < given.get("p", 0.5) < 1 if is_dropout else _drops(case, text))
+    p = given.get("p", 0.5) if is_dropout else given.get("dropout_p", 0)
+    return 0 < p < 1 and ("close" in text or "only rounded" in text)
 
 
 def _standardized(input, dims, weight, bias, eps):

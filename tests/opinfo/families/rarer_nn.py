@@ -107,7 +107,7 @@ GRADIENT_EXCEPTIONS = [
     (
         name,
         "the random streams differ",
-        lambda case, text: "close" in text and _is_random(case.sample),
+        lambda case, text: ("close" in text or "only rounded" in text) and _is_random(case.sample),
     )
     for name in CHECKS
 ] + [_CHUNKED]

@@ -8,13 +8,25 @@ from typing import Any
 from ..._backends.cuda import blas
 from ..._backends.cuda.blas import Factor
 from ..._core.dtypes import DType
-from ..._core.spec import Spec
+from ..._core.spec import Spec, spec_of
 from ..._kernel.matmul.problem import accumulator, problem_of
 from ..._kernel.primitives import MUL
 from ..._kernel.reductions import SUM
 from ..._kernel.routine import Routine
 from ..._lazy.packed import unpacked
-from ..._prims import Tensor, apply, broadcast, cast, contiguous, empty, reduce, view, view_with
+from ..._prims import (
+    Tensor,
+    apply,
+    assign,
+    broadcast,
+    cast,
+    contiguous,
+    empty,
+    make_ready,
+    reduce,
+    view,
+    view_with,
+)
 from ..._prims.products import Schemes, as_batches
 from ..._prims.routines import Runner
 from .. import quantized_products
@@ -22,16 +34,17 @@ from .library_calls import with_addresses
 from .runners import kernel_runner
 
 _LARGEST_SIZE = (1 << 31) - 1
+_MOST_DECODED = 1 << 23  # Elements of a quantized matrix at a time.
 
 
 def matmul(a: Spec, b: Spec, *, dtype: DType, schemes: Schemes, result: Spec) -> Runner | None:
     if not (result.numel and a.numel):
         return None
     matrices = as_batches(a, b, result)
-    plain = partial(_multiply, matrices, result)
     if any(schemes):
-        return quantized_products.plan_matmul(_launcher, matrices, schemes, result, plain)
-    return plain
+        by_blocks = partial(_by_decoded_blocks, matrices, result, schemes[1] is not None)
+        return quantized_products.plan_matmul(_launcher, matrices, schemes, result, by_blocks)
+    return partial(_multiply, matrices, result)
 
 
 def int8_linear(x: Spec, weights: Spec, *, result: Spec) -> Runner:
@@ -105,4 +118,29 @@ def _multiply(matrices: tuple[Spec, Spec], spec: Spec, a: Tensor, b: Tensor) -> 
         sizes, factors, _ = _describe(a._spec, b._spec, spec)
     result, types = empty(spec), (a._spec.dtype, spec.dtype)
     with_addresses(partial(blas.multiply, sizes, factors, types), [b, a], [result])  # type: ignore[arg-type]
+    return result
+
+
+def _by_decoded_blocks(
+    matrices: tuple[Spec, Spec], spec: Spec, is_right: bool, a: Tensor, b: Tensor
+) -> Tensor:
+    """cuBLAS needs floats, so it gets a few of a large quantized factor's stored rows at a time."""
+    *_, rows, columns = (packed := matrices[is_right]).shape
+    if rows * columns <= _MOST_DECODED:
+        return _multiply(matrices, spec, a, b)
+    a, b = view_with(a, matrices[0]), view_with(b, matrices[1])
+    dim = -2 if abs(packed.strides[-2]) >= abs(packed.strides[-1]) else -1
+    size, result = packed.shape[dim], empty(spec)
+    length = max(_MOST_DECODED * size // (rows * columns), 1)
+    for start in range(0, size, length):
+        part = start, min(length, size - start)
+        if is_summed := (dim == -2) == is_right:
+            left, right, target = a.narrow(-1, *part), b.narrow(-2, *part), result
+        else:
+            left, right = (a, b.narrow(dim, *part)) if is_right else (a.narrow(dim, *part), b)
+            target = result.narrow(dim, *part)
+        own = spec_of(spec.dtype, target._spec.shape)
+        product = _multiply((left._spec, right._spec), own, left, right)
+        assign(target, target + product if is_summed and start else product, is_fresh=True)
+        make_ready(result)
     return result

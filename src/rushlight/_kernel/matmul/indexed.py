@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..._core.dtypes import DType, int64
 from ..builder import Builder, Pointer, Value, maximum, minimum
 from ..ir import Target
-from ..routine import Routine, Work
+from ..routine import Recipe, Routine, Work
 from .outer import carry_over, multiply_tile
 from .pack import Panels, pack
 from .problem import Axis, ceil_div, floor_power_of_two
@@ -95,7 +95,7 @@ def plan_contraction(target: Target, problem: Contraction) -> tuple[Routine, int
     strides = inner[-1].b if inner else 1, columns.b, columns.out
     integers = [rows, tall, columns.size, wide, depth, deep, slab, depth // first.size, first.b]
     integers += [*strides, groups.a, groups.b, groups.out, groups.size * rows * columns.size]
-    recipes = []
+    recipes: list[Recipe] = []
     for word, axes, operand in (
         (_ROWS_IN_A, problem.rows, "a"),
         (_ROWS_IN_OUT, problem.rows, "out"),
@@ -107,7 +107,7 @@ def plan_contraction(target: Target, problem: Contraction) -> tuple[Routine, int
     scratch_bytes = (slab * width + tall * wide) * dtype.itemsize
     work = Work(tasks * blocks, scratch_bytes, groups.size * rows * columns.size * depth // 4)
     tables = tuple([count * int64.itemsize for count in (rows, rows, depth)])
-    stages = (*recipes, (contract, (form,)))
+    stages: tuple[Recipe, ...] = (*recipes, (contract, (form,)))
     return Routine(stages, (*[Work(1)] * len(recipes), work), tuple(integers), tables), blocks
 
 

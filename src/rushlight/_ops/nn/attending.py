@@ -197,4 +197,4 @@ def attend_and_drop(
     if not _is_idle(query, value):
         *_, last = _blocks(query, key, options["is_causal"])
         drawn = draw(chance(1 - p), stream=stream_of(None), blocks=last.next_counter)
-    return _dropping(query, key, value, mask, drawn, p=p, **options)  # type: ignore[no-any-return]
+    return _dropping(query, key, value, mask, drawn, p=p, **options)

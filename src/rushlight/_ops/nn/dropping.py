@@ -174,4 +174,4 @@ def gumbel_softmax(
     if not hard:
         return soft
     chosen = logits.new_zeros(logits.shape).scatter(dim, scores.argmax(dim, True), 1)
-    return straight_through(chosen, soft)  # type: ignore[no-any-return]
+    return straight_through(chosen, soft)

@@ -51,7 +51,8 @@ def _run(
     """Return the projected hidden vectors before each step, and the state after it."""
     (weight_hh, bias_hh, weight_hr), dtype = weights, projected._spec.dtype
     is_mixed = dtype._is_half  # Under `autocast`, the state may be wider.
-    recalled, states = [], []
+    recalled: list[Tensor] = []
+    states: list[State] = []
     for given in projected.unflatten(0, (steps, len(state[0]))).unbind()[::direction]:
         recalled.append(linear(cast(state[0], dtype) if is_mixed else state[0], weight_hh, bias_hh))
         hidden, *cells = _STEPS[mode](given, recalled[-1], *state)
@@ -99,8 +100,8 @@ def _unwind(
     """
     cell, dtype, batch = CELLS[mode], weight._spec.dtype, len(projected) // steps
     before, after, grads = (members[n * cell.members :][: cell.members] for n in range(3))
-    gates = (widen(each).chunk(cell.gates, 1) for each in (projected, recalled))
-    slopes = [each.conj() for each in cell.slopes(_ON_TENSORS, *gates, before, after)]
+    given, other = (widen(each).chunk(cell.gates, 1) for each in (projected, recalled))
+    slopes = [each.conj() for each in cell.slopes(_ON_TENSORS, given, other, before, after)]
     later: Sequence[Any] = [None] * cell.members
     found: list[tuple[Tensor, Tensor, Tensor]] = []
     for number in range(steps)[::-direction]:
@@ -218,8 +219,8 @@ def advance(
         _, states = _run(mode, projected, state, weights, steps, direction)
         return [_joined([each[0] for each in states], direction), *states[-1]]
     first = [*state, None][:2]
-    _, *states = _sweep(projected, *first, *weights, mode=mode, steps=steps, direction=direction)
+    _, *members = _sweep(projected, *first, *weights, mode=mode, steps=steps, direction=direction)
     last = [
-        each.unflatten(0, (steps, len(state[0])))[-1 if direction > 0 else 0] for each in states
+        each.unflatten(0, (steps, len(state[0])))[-1 if direction > 0 else 0] for each in members
     ]
-    return [clone(each) for each in (states[0], *last)]
+    return [clone(each) for each in (members[0], *last)]

@@ -39,7 +39,7 @@ def _by_rows(
     is_centred: bool = True,
 ) -> Tensor:
     mean, variance = row_moments(detached(input), dims, is_centred)
-    return standardized(input, weight, bias, mean, (variance + eps).rsqrt(), dims=dims, eps=eps)  # type: ignore[no-any-return]
+    return standardized(input, weight, bias, mean, (variance + eps).rsqrt(), dims=dims, eps=eps)
 
 
 def _check_parameters(input: Tensor, shape: layout.Shape, **parameters: Tensor | None) -> None:
@@ -195,7 +195,7 @@ def _normalize_channels(
             old = detached(old)
             assign(old, widen(old) * (1 - momentum) + new.mean(0).view(shape) * momentum)
     statistics = cast(mean, wide), cast((variance + eps).rsqrt(), wide)
-    return standardized(input, weight, bias, *statistics, dims=dims, eps=eps)  # type: ignore[no-any-return]
+    return standardized(input, weight, bias, *statistics, dims=dims, eps=eps)
 
 
 @op(updates="running_mean running_var")
@@ -311,7 +311,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
         sizes = [size if own == dim else 1 for own, size in enumerate(shape)]
         wide = widen(cast(vectors, dtype)).expand(layout.broadcast_shapes(vectors.shape, sizes))
         length = wide.norm(2, dim, True)
-        return wide / straight_through(detached(length).clamp(min=eps), length)  # type: ignore[no-any-return]
+        return wide / straight_through(detached(length).clamp(min=eps), length)
 
     return cast(total(direction(x1) * direction(x2), (dim,)), dtype)
 

@@ -140,7 +140,7 @@ def _of_weighted_sum(
     turned[slots, sources], shares[slots, sources] = readers, weights[tap, readers]
     sums = _weighted_sum(grad, dim=dim, taps=turned, weights=shares)
     is_read = shares.any(0)
-    return sums if is_read.all() else sums.where(along(from_array(is_read), dim, grad.ndim), 0)  # type: ignore[no-any-return]
+    return sums if is_read.all() else sums.where(along(from_array(is_read), dim, grad.ndim), 0)
 
 
 def _weighted_bytes(input: Tensor, *, dim: int, taps: Array, weights: Array) -> Tensor:
