@@ -55,10 +55,10 @@ def agrees_in_float64(case, text):
 
 def agrees_now(case):
     """Compare a case's derivatives again, after giving PyTorch another way to the same function."""
-    from opinfo.modes import MODES
+    from opinfo import modes, transforms
 
     try:
-        MODES[case.form].check(case)
+        (modes.MODES | transforms.MODES)[case.form].check(case)
     except AssertionError as error:
         return "only rounded otherwise" in str(error)
     return True

@@ -124,7 +124,7 @@ def _forward(*transforms, arrange=None, form="function"):
             # Second derivatives are symmetric, so the two transforms can change places.
             for others in in_reverse, in_reverse[::-1]:
                 with contextlib.suppress(AssertionError, RuntimeError):
-                    compare_tensors(case, ours, _derivatives(torch, case, others, arrange))
+                    compare_tensors(case, ours, _derivatives(torch, case, others))
                     return _IN_REVERSE
             raise error from None
 

@@ -102,6 +102,7 @@ POOLS = """
 max_pool2d(x, 2) | max_pool2d(x, 3, 2, 1) | max_pool2d(x, 3, 1, 1) | max_pool2d(x, 2, (3, 50))
 max_pool2d(x, (3, 2), (2, 1), 1, (2, 3), True) | max_pool1d(x[0], 5, 3, 2, ceil_mode=True)
 max_pool3d(x[None], 2, 1) | max_pool2d(x, 3, return_indices=True) | max_pool2d(x[0], (21, 24))
+max_pool2d(x, (2, 5), ceil_mode=True) | max_pool2d(x, (30, 1), ceil_mode=True)
 adaptive_max_pool2d(x, (7, 6)) | adaptive_max_pool2d(x, (5, 30)) | avg_pool2d(x, 2)
 avg_pool2d(x, 3, 2, 1, True, False) | avg_pool2d(x, 3, 1, 1) | avg_pool2d(x, 4, (2, 4), 2)
 avg_pool2d(x, 2, 5) | avg_pool3d(x, 3, 3, 1) | adaptive_avg_pool2d(x, (5, 7))

@@ -112,6 +112,7 @@ GRADIENT_EXCEPTIONS = [
     ]
     for name in names.split()
 ]
+TRANSFORM_EXCEPTIONS = [each for each in GRADIENT_EXCEPTIONS if each[2] is _is_random]
 GRADIENT_UNCOMPARED = [
     (
         None,

@@ -111,6 +111,7 @@ GRADIENT_EXCEPTIONS = [
     )
     for name in CHECKS
 ] + [_CHUNKED]
+TRANSFORM_EXCEPTIONS = GRADIENT_EXCEPTIONS
 GRADIENT_UNCOMPARED = [
     (
         f"nn.functional.max_unpool{count}d",

@@ -47,11 +47,14 @@ def _lowest_padded(input: Tensor, windows: Windows) -> Tensor:
     return slide(input, windows, input._spec.dtype._lowest, per_channel=True)
 
 
-def window_winners(input: Tensor, windows: Windows) -> Tensor:
+def _winners_among(input: Tensor, windows: Windows, where: Tensor) -> Tensor:
     count, patches = len(windows), _lowest_padded(detached(input), windows)
-    numbers = numbered(input._spec.shape[-count:])
-    maxima = reduce(MAX, patches, tap_dims(patches, count), False)
-    return winners(patches, maxima, slide(numbers, windows, numbers.numel()), count)
+    return winners(patches, reduce(MAX, patches, tap_dims(patches, count), False), where, count)
+
+
+def window_winners(input: Tensor, windows: Windows) -> Tensor:
+    numbers = numbered(input._spec.shape[-len(windows) :])
+    return _winners_among(input, windows, slide(numbers, windows, numbers.numel()))
 
 
 class _Cover:
@@ -87,6 +90,11 @@ class _Cover:
     def _within(self, axis: int, dtype: DType) -> Tensor:
         window, size = self._pairs[axis]
         return self._counted(min(window.stride, size), len(self._pairs) + 2 * axis + 1, dtype)
+
+    def taps(self, numbers: Spec) -> Tensor:
+        """Return where each element is within its stride, as `numbered` does."""
+        steps = enumerate(numbers.strides)
+        return added([scaled(self._within(axis, numbers.dtype), step) for axis, step in steps])
 
     def places(self, numbers: Spec) -> Tensor:
         """Return where each element of an image is, as `numbered` does."""
@@ -131,8 +139,16 @@ def window_maxima(input: Tensor, *, windows: Windows) -> Tensor:
 
 @window_maxima.derivative("input")
 def _of_maxima(grad: Tensor, input: Tensor, windows: Windows) -> Tensor:
-    cover, numbers = _Cover(input._spec, windows), numbered(input._spec.shape[-len(windows) :])
-    is_winner = cover.around(window_winners(input, windows)) == cover.places(numbers._spec)
+    cover, count = _Cover(input._spec, windows), len(windows)
+    if all(w.taps == w.stride and (w.dilation, w.before) == (1, 0) for w in windows):
+        # Each element is in one window. A kernel that needs no window's place has longer loops.
+        taps = numbered(tuple([window.taps for window in windows]))
+        found = _winners_among(input, windows, taps[(..., *[None] * count)])
+        own = cover.taps(taps._spec)
+    else:
+        found = window_winners(input, windows)
+        own = cover.places(numbered(input._spec.shape[-count:])._spec)
+    is_winner = cover.around(found) == own
     result = cover.added_up(cover.around(widen(grad)).where(is_winner, 0))
     make_ready(result)  # In a kernel with other axes, each element would find the winners again.
     return constant_in(result, input)
