@@ -7,10 +7,7 @@ import re
 import textwrap
 from collections import defaultdict
 
-# The package lists these, but imports them only on demand.
-import rushlight.array_api
-import rushlight.multiprocessing
-import rushlight.utils.data
+import rushlight
 
 # Top-level functions and methods share a page by family, which is the package that defines them.
 FAMILIES = {
@@ -37,13 +34,14 @@ FAMILIES = {
 OTHERS = "Attributes and types"
 # The other modules are small, or there so that PyTorch programs run, and share a page.
 MODULES = "linalg fft special nn nn.functional nn.init cuda interop serialization testing"
-MODULES += " utils.data multiprocessing"
+MODULES += " autograd func optim optim.lr_scheduler nn.utils utils.data multiprocessing"
 STANDARD = "array_api array_api.linalg array_api.fft"
 
 
 def public_members(holder):
     names = (name for name in dir(holder) if not name.startswith("_"))
-    members = {name: inspect.getattr_static(holder, name) for name in names}
+    find = getattr if inspect.ismodule(holder) else inspect.getattr_static  # Some load on demand.
+    members = {name: find(holder, name) for name in names}
     return {name: thing for name, thing in members.items() if not inspect.ismodule(thing)}
 
 
