@@ -386,6 +386,15 @@ def test_a_recurrence_is_one_kernel_each_way(layer, batch, dtype):
     assert x.is_cpu != found[0][0].is_cpu or "unwound recurrence" in profile.report()
 
 
+def test_a_recurrence_has_the_same_bits_on_any_threads():
+    layer, x, found = rushlight.nn.LSTM(6, 83), rushlight.randn(9, 13, 6), []
+    for threads in (1, 2):
+        with changed(threads=threads):
+            grads = rushlight.autograd.grad(layer(x)[0].sin().sum(), [*layer.parameters()])
+            found.append([each.tolist() for each in grads])
+    assert found[0] == found[1]
+
+
 @pytest.mark.parametrize("layer", ["LSTM(6, 20)", "GRU(6, 20)"])
 def test_recurrent_layers_under_transforms(layer):
     (ours, theirs), x = twins(layer, "float64"), doubles(3, 5, 30, 6)
