@@ -14,6 +14,7 @@ from .._prims import (
     assemble,
     assign,
     cast,
+    constant_in,
     copy,
     moved,
     positions,
@@ -98,7 +99,8 @@ def total(dense: Tensor | None, parts: list[Part], is_spare: bool = False) -> Te
             grad = unheld(_placed(holder, None, group), group[0][0])
             dense = grad if dense is None else dense + grad
     assert dense is not None
-    return dense
+    # An empty view adds nothing, but its gradient may be differentiated in its turn.
+    return constant_in(dense, *[grad for _, grad, _ in parts if not grad._spec.numel])
 
 
 def _are_slivers(parts: list[Part], dense: Tensor) -> bool:

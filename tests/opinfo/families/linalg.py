@@ -142,7 +142,8 @@ def _is_at_zero(case, text):
 
 _NEED_FULL_RANK = """
 logdet qr svd linalg.cond linalg.eig linalg.eigvals linalg.lstsq linalg.lu linalg.lu_factor_ex
-linalg.matrix_norm linalg.norm linalg.qr linalg.slogdet linalg.solve_ex linalg.svd linalg.svdvals
+linalg.matrix_norm linalg.norm linalg.qr linalg.slogdet linalg.solve_ex
+linalg.solve_triangular linalg.svd linalg.svdvals
 """
 
 GRADIENT_EXCEPTIONS = [
@@ -178,6 +179,11 @@ GRADIENT_EXCEPTIONS = [
     for name in names.split()
 ]
 GRADIENT_UNCOMPARED = [
+    (
+        "linalg.lstsq",
+        "the matrix has equal rows, and rounding decides whether the driver gels notices",
+        lambda case, text: _has_equal_rows(case, text) and "does not have full rank" in text,
+    ),
     (
         "linalg.norm",
         "at zero, PyTorch's NaN fails its own check on the phase of singular vectors",

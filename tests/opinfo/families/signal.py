@@ -19,3 +19,15 @@ EXCEPTIONS = [
 EXCEPTIONS += [
     (name, RESIZED_OUT, is_only_strides_of_out) for name in NAMES.split() if name.startswith("fft.")
 ]
+
+GRADIENT_EXCEPTIONS = [
+    (
+        "stft",
+        "PyTorch frames a signal by its memory, so an expanded one's points get equal gradients",
+        lambda case, text: (
+            case.form == "expanded"
+            and case.sample.kwargs.get("center") is False
+            and "not close" in text
+        ),
+    ),
+]
