@@ -124,6 +124,11 @@ GRADIENT_EXCEPTIONS += [
         ),
     ),
     (
+        "norm",
+        "the matrix has equal rows, so there is no derivative, and rounding decides the result",
+        lambda case, text: case.form == "expanded" and case.info.variant_test_name == "nuc",
+    ),
+    (
         "prod",
         "a product of at most one factor has None for its second derivative",
         lambda case, text: "None, not 0" in text and case.sample.input.numel() < 2,
