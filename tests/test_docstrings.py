@@ -1,4 +1,7 @@
-"""Every public function and method has an example, and the examples are right."""
+"""Every public function and method has an example, and the examples are right.
+
+The packaging tests run this file where there is no PyTorch, so it imports no other test module.
+"""
 
 import doctest
 import importlib
@@ -10,7 +13,7 @@ import numpy
 import pytest
 
 import rushlight
-from support import changed
+from rushlight._core.settings import settings
 
 SHARES = 4
 
@@ -68,10 +71,11 @@ def _failures(name, text):
 
 
 @pytest.mark.parametrize("share", range(SHARES))
-def test_examples_of_ops_hold_when_they_are_replayed(share):
+def test_examples_of_ops_hold_when_they_are_replayed(share, request):
     """That would show an op that depends on a global, or has a side effect, and does not say so."""
     things = [each.values for each in public_things() if hasattr(each.values[1], "_entry")]
     examples = [(name, thing.__doc__) for name, thing in things if ">>>" in thing.__doc__]
-    with changed(warm_up=False):
-        for name, text in examples[share::SHARES]:
-            assert not any(_failures(name, text) for _ in range(3)), name
+    settings.change(warm_up=False)
+    request.addfinalizer(lambda: settings.change(warm_up=True))
+    for name, text in examples[share::SHARES]:
+        assert not any(_failures(name, text) for _ in range(3)), name
