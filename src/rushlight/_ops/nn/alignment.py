@@ -94,7 +94,7 @@ def _checked_lengths(name: str, lengths: Lengths, batch: int, most: int) -> Tens
                 f"{name} is {given.tolist()}, but there must be {batch}, each from 0 to {most}"
             )
 
-    listed = (lengths if isinstance(lengths, Tensor) else tensor(lengths)).reshape(-1)
+    listed = (lengths if isinstance(lengths, Tensor) else tensor(lengths, device="cpu")).reshape(-1)
     if listed.is_floating_point() and len(listed):
         raise RuntimeError(f"{name} must be integers")
     check(verify, listed)
