@@ -9,9 +9,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from ..._core import dtypes
+from ..._core.device import NoDataError
 from ..._core.dtypes import Array
 from ..._dispatch import op
 from ..._prims import Tensor, cast, check, composite, is_batched, make_ready, positions
@@ -88,16 +90,17 @@ def _of_surprise(
 def _checked_lengths(name: str, lengths: Lengths, batch: int, most: int) -> Tensor:
     """Return a column, on the device that has the lengths."""
 
-    def verify(given: Array) -> None:
-        if len(given) != batch or not ((given >= 0) & (given <= most)).all():
-            raise RuntimeError(
-                f"{name} is {given.tolist()}, but there must be {batch}, each from 0 to {most}"
-            )
+    def verify(worst: Array) -> None:
+        if not 0 <= worst <= most:
+            raise RuntimeError(f"{name} has {worst}, but each must be from 0 to {most}")
 
     listed = (lengths if isinstance(lengths, Tensor) else tensor(lengths)).reshape(-1)
     if listed.is_floating_point() and len(listed):
         raise RuntimeError(f"{name} must be integers")
-    check(verify, listed)
+    if len(listed) != batch:
+        raise RuntimeError(f"{name} has {len(listed)} lengths, but there must be {batch}")
+    least = listed.amin()
+    check(verify, least.where(least < 0, listed.amax()))
     return listed.long()[:, None]
 
 
@@ -147,7 +150,9 @@ def ctc_loss(
     durations = _checked_lengths("input_lengths", input_lengths, batch, steps)
     counts = _checked_lengths("target_lengths", target_lengths, batch, targets.size(-1))
     check(partial(_check_size, len(targets)), counts.sum() if targets.ndim == 1 else tensor(batch))
-    longest = targets.size(-1) if is_batched(counts) else int(counts.max())
+    longest = targets.size(-1)
+    with suppress(NoDataError):
+        longest = longest if is_batched(counts) else int(counts.max())
     targets, durations, counts = (each.to(batched.device) for each in (targets, durations, counts))
     labels = _state_labels(targets, counts, longest, blank)
     check_classes("target", labels, classes, RuntimeError)

@@ -55,7 +55,7 @@ def sum_to_size(self: Tensor, *size: int | Sequence[int]) -> Tensor:
     padded = (1,) * (len(own) - len(shape)) + shape
     if len(shape) > len(own) or any([new not in (1, own[dim]) for dim, new in enumerate(padded)]):
         raise RuntimeError(f"size {list(shape)} is not expandable to size {list(own)}")
-    if shape == own:
+    if shape and shape == own:
         return self
     extra = len(own) - len(shape)
     dims = [dim for dim, new in enumerate(padded) if dim < extra or new != own[dim]]
