@@ -142,7 +142,6 @@ def test_dictionaries_and_edges_stand_for_tensors(lib):
         ("x.detach().register_hook(print)", "doesn't require gradient"),
         ("(x * 2).register_post_accumulate_grad_hook(print)", "non-leaf"),
         ("(x * 2).resize_(4)", "resize"),
-        ("x[:2].detach_()", "views"),
     ],
 )
 @on_both

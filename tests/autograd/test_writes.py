@@ -49,6 +49,10 @@ PROGRAMS = {
         "t3 = lib.complex(t1, t2); t4 = t3.conj(); t4[1:].mul_(t3[:2] + 1j); t4.t_()"
     ),
     "a hook on a conjugate view": "t3 = lib.complex(t1, t2).conj(); double(t3); t4 = t3 * t3",
+    "resolved views": (
+        "t3 = lib.complex(t1, t2).conj(); t4 = t3.resolve_conj().sin(); "
+        "t5 = t3.imag.resolve_neg().sin(); t6 = t4 * t5"
+    ),
     "a negated view": "t3 = lib.complex(t1, t2); t4 = t3.conj().imag; t3.sin_(); t4[0].mul_(t2[0])",
     "a complex op that saves its result": "t3 = lib.complex(t1, t2); t3.exp_()",
     "data": "t3 = t1.sin(); t1.data.mul_(2); t4 = t1.data * t1",
@@ -221,3 +225,10 @@ def test_a_leaf_with_negative_strides():
     plain = x.detach().contiguous().requires_grad_()
     (plain[1:] * plain[:-1].flip(1)).sum().backward()
     assert x.grad.equal(plain.grad) and x.grad.is_contiguous()
+
+
+def test_the_parts_of_a_conjugated_view_have_their_gradient():
+    z = leaf(rushlight, 3, is_complex=True)
+    assert rushlight.autograd.gradcheck(
+        lambda z: rushlight.view_as_real(z.conj()), z, check_forward_ad=True
+    )

@@ -99,7 +99,7 @@ class Outcome(driver.Outcome):
         return MODES[case.form].check(case)
 
     def cover(self, info, groups, share):
-        """Count a share of the cases, and then others until a first derivative has been compared."""
+        """Count a share of the cases, and then others until a first derivative is compared."""
         chosen = groups if share is None else share_of(info, groups, share)
         firsts = [group[0] for group in groups if group[0].form == "first"]
         before = self._compared(info)

@@ -22,8 +22,9 @@ ALL_TYPES = (*DOUBLES, torch.float32, torch.complex64, torch.float16, torch.bflo
 
 # Programs count on these to refuse a changed tensor wherever PyTorch does.
 STRICT_NAMES = """
-mul div.no_rounding_mode exp log tanh sigmoid sqrt rsqrt sin cos abs square reciprocal erf maximum minimum where
-softmax log_softmax nn.functional.relu nn.functional.gelu nn.functional.silu mm bmm
+mul div.no_rounding_mode exp log tanh sigmoid sqrt rsqrt sin cos abs square reciprocal erf
+maximum minimum where softmax log_softmax nn.functional.relu nn.functional.gelu nn.functional.silu
+mm bmm
 """
 
 

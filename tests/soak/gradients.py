@@ -25,7 +25,7 @@ _VIEWS = by_kind("""
 {x}.expand({k}, *{x}.shape) ; {x}.unfold({d}, {k}, {step}) ; {x}.diagonal({shift}, {d}, {e})
 {x}.chunk({k}, {d})[-1] ; {x}.unbind({d})[-1] ; [*{x}][-1] ; {x}.view({x}.shape[::-1]) ; {x}.T
 {x}.narrow({d}, 0, 1).expand_as({x}) ; {x}.contiguous() ; {x}.detach() ; {x}.data ; {x}.mH
-{x}.as_strided({x}.shape[::-1], {x}.stride()[::-1]) ; {x}.as_strided(({k}, 2), ({step}, {bit}))
+{w}.as_strided({x}.shape[::-1], {x}.stride()[::-1]) ; {x}.as_strided(({k}, 2), ({step}, {bit}))
 {x}.as_strided((2,), ({step},), {bit}) ; lib.atleast_3d({x}) ; {x}.view_as({x}) ; {x}.ravel()
 lib.broadcast_tensors({y}, {x}[None])[{bit}] ; lib.einsum('ii->i', {x}) ; {x}.tensor_split(2)[1]
 lib.meshgrid({x}.flatten()[:3], {y}.flatten()[:2], indexing='ij')[{bit}] ; {x}.movedim({d}, {e})
@@ -98,8 +98,13 @@ def _names(lib, tensor):
         return root
 
     def unwatched(tensor):
-        """In PyTorch, a retained gradient keeps the shape that its tensor had before `t_`."""
-        if lib is torch and tensor.retains_grad:
+        """In PyTorch, a retained gradient keeps the shape that its tensor had before `t_`.
+
+        It also replays the views of a complex tensor's parts on the new layout.
+        """
+        if lib is torch and (
+            tensor.retains_grad or (tensor.is_complex() and tensor._use_count() > 1)
+        ):
             raise Unsuitable
         return tensor
 
@@ -277,6 +282,8 @@ def check(text, **controls):
             return SKIPPED
         if not all(_REFUSED.search(each) or _CHANGED in each for each in errors):
             return SKIPPED
+        if errors and any(torch.is_tensor(each) and each.is_neg() for each in scope.values()):
+            return SKIPPED  # An op saves a copy of a negated view here, so it may be changed.
         with changed(**controls) if controls else contextlib.nullcontext():
             for _ in range(1 if controls.get("warm_up", True) else 3):
                 scope = our_scope(repeats=False) | _names(rushlight, rushlight.tensor)

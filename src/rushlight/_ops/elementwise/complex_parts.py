@@ -9,7 +9,7 @@ from typing import ParamSpec
 from ..._core import dtypes
 from ..._core.dtypes import DType
 from ..._dispatch import op, overridable
-from ..._dispatch.signs import CONJUGATED, NEGATED, conjugated, frozen, resolved, with_signs
+from ..._dispatch.signs import CONJUGATED, NEGATED, applied, conjugated, with_signs
 from ..._kernel.primitives import MUL, NEG
 from ..._prims import (
     Operand,
@@ -19,6 +19,7 @@ from ..._prims import (
     as_operand,
     as_pairs,
     assign,
+    composite,
     join_parts,
     offset_of,
     parts,
@@ -165,6 +166,21 @@ def conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return conjugate(input, out=out) if out is not None or dtype_of(input).is_complex else input
 
 
+@composite
+def _as_shown(stored: Tensor, *, signs: int) -> Tensor:
+    return applied(stored, signs)
+
+
+@_as_shown.derivative("stored")
+def _of_shown(grad: Tensor) -> Tensor:
+    """The gradient of a view is that of the elements that it shows, and so is its copy's."""
+    return grad
+
+
+def _resolved(view: Tensor) -> Tensor:
+    return _as_shown(with_signs(view, 0), signs=view._signs)
+
+
 @op(sees_signs=True)
 def resolve_conj(input: Tensor) -> Tensor:
     """Return a plain copy of a conjugated view, and any other tensor as it is.
@@ -172,7 +188,7 @@ def resolve_conj(input: Tensor) -> Tensor:
     >>> rushlight.tensor([1 + 2j]).conj().resolve_conj().is_conj()
     False
     """
-    return resolved(input) if is_conj(input) else input
+    return _resolved(input) if is_conj(input) else input
 
 
 @op(sees_signs=True)
@@ -182,7 +198,7 @@ def resolve_neg(input: Tensor) -> Tensor:
     >>> rushlight.tensor([1 + 2j]).conj().imag.resolve_neg()
     tensor([-2.])
     """
-    return resolved(input) if is_neg(input) else input
+    return _resolved(input) if is_neg(input) else input
 
 
 @op(sees_signs=True)
@@ -216,7 +232,10 @@ def view_as_real(input: Tensor) -> Tensor:
     """
     if not dtype_of(input).is_complex:
         raise RuntimeError(f"the tensor must be complex, but it is {input._spec.dtype}")
-    return as_pairs(frozen(input))
+    if input._signs:
+        input = _resolved(input)
+        input._storage.value.is_read_only = True  # A write to the copy would be lost.
+    return as_pairs(input)
 
 
 @op(aliases=True)
