@@ -71,7 +71,7 @@ quietly(lambda: {w}{key}).add_({alike}.sum())
 _MARKS = by_kind("""
 # fc mark
 {x}.retain_grad() ; {x}.retain_grad() ; double({x}) ; double({x})
-{x}.detach_() ; rooted({x}).requires_grad_()
+unviewed({x}).detach_() ; rooted({x}).requires_grad_()
 """)
 _HABITS = {"source": 1, "view": 7, "result": 6, "overwrite": 7, "mark": 1}
 _REFUSED = re.compile("leaf Variable that requires grad|out=... arguments don't support")
@@ -108,13 +108,19 @@ def _names(lib, tensor):
             raise Unsuitable
         return tensor
 
+    def unviewed(tensor):
+        """In PyTorch, a view still needs a gradient once its base is detached and overwritten."""
+        if lib is torch and tensor._use_count() > 1:
+            raise Unsuitable
+        return tensor
+
     def double(tensor):
         """PyTorch can crash if such a tensor is given a hook."""
         if lib is torch and (tensor._backward_hooks or _is_cut_off(tensor)):
             raise Unsuitable
         tensor.register_hook(lambda grad: None if grad is None else grad * 2)
 
-    names = data, apart, rooted, unwatched, double
+    names = data, apart, rooted, unwatched, unviewed, double
     return {each.__name__: each for each in names} | {"quietly": lambda call: lib.no_grad()(call)()}
 
 

@@ -35,7 +35,8 @@ def recorded(
         overlapping = [
             tensor for tensor, is_active in pairs if is_active and is_ambiguous(tensor._spec)
         ]
-    if schema.aliases and (found := _as_views(context, schema, args, kwargs, tensors)):
+    may_view = schema.aliases or (schema.aliases_any and len(tensors) == 1)
+    if may_view and (found := _as_views(context, schema, args, kwargs, tensors)):
         return found
     if schema.writes and any(each is tensors[0] for each in overlapping):
         raise RuntimeError(

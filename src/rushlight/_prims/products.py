@@ -51,11 +51,12 @@ def product_like(a: Tensor, b: Tensor, like: Spec) -> Tensor:
     """Return `a @ b` in the order that `like` has, summed over the batch where that broadcasts."""
     *batch, rows, columns = like.shape
     if like.strides[-2] == 1 and min(rows, columns) > 1 and like.strides[-1] != 1:
-        return product_like(b.mT, a.mT, spec_of(like.dtype, (*batch, columns, rows))).mT
+        flipped: Tensor = product_like(b.mT, a.mT, spec_of(like.dtype, (*batch, columns, rows))).mT
+        return flipped
     depth, sizes = a._spec.shape[-1], (1,) * a.ndim + like.shape
     dims = [dim for dim in range(-min(a.ndim, b.ndim), -2) if a.size(dim) != 1 == sizes[dim]]
     if not dims:
-        return a @ b  # type: ignore[no-any-return]
+        return a @ b
     are_views = _are_one_run(a.mT, dims) and _are_one_run(b, dims)
     if are_views or rows * columns > depth * (rows + columns):
         result = _stacked(a.mT, dims).mT @ _stacked(b, dims)
