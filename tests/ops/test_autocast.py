@@ -74,7 +74,7 @@ def test_what_is_left_alone():
 def test_a_recurrent_layer_takes_what_an_earlier_layer_gave(kind):
     first, second = rushlight.nn.Linear(3, 4), getattr(rushlight.nn, kind)(4, 2)
     x = rushlight.randn(20, 3)
-    with autocast("cpu"):
+    with autocast(x.device.type, bfloat16):
         found = second(first(x))[0]
     assert found.dtype is bfloat16
     rushlight.testing.assert_close(found.float(), second(first(x))[0], rtol=0, atol=0.03)
