@@ -20,9 +20,11 @@ finetune: $(VENV)/has-chat core
 test: $(VENV)/has-test core
 	$(PYTEST)
 
-# The same tests, with the core run from its source, as it is where there is no C compiler.
+# The tests that lean on the core, with it run from its source, as it is where there is no compiler.
+OF_THE_CORE := autograd engine faults files func interop ops optim quantized soak \
+	opinfo/test_opinfo.py test_docstrings.py
 interpreted: $(VENV)/has-test
-	RUSHLIGHT_COMPILED=0 $(PYTEST)
+	RUSHLIGHT_COMPILED=0 $(PYTEST) $(addprefix tests/,$(OF_THE_CORE))
 
 # Compiles what has changed in the core, beside its source. With no C compiler it does nothing.
 core: $(VENV)/has-build
@@ -57,9 +59,8 @@ sweep: $(VENV)/has-test core
 	$(BIN)/python tests/opinfo/driver.py --all --kernels
 	$(BIN)/python tests/opinfo/driver.py --all --warm
 	$(BIN)/python tests/opinfo/ways.py
-	for way in "" --warm --kernels "--device routed"; do \
-		$(BIN)/python tests/opinfo/gradients.py --all $$way || exit 1; done
-	$(BIN)/python tests/opinfo/transforms.py --all
+	for way in "" --warm --kernels "--device routed"; do for script in gradients transforms; do \
+		$(BIN)/python tests/opinfo/$$script.py --all $$way || exit 1; done; done
 
 bench: $(VENV)/has-bench core
 	$(BIN)/python benchmarks/run.py --save

@@ -1,4 +1,5 @@
 import contextlib
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ from support import PATHS, changed, working_on
 
 # The oracle's spinning threads would fight those of the other test processes.
 torch.set_num_threads(1)
+# A shell's background job starts with Ctrl-C ignored, and so would its children.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 _HOST_ONLY = Path(__file__).with_name("cuda") / "host_only.txt"

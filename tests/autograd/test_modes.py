@@ -182,7 +182,7 @@ def test_ctrl_c_stops_a_pass_at_any_point():
         for _ in range(20):
             try:
                 signal.setitimer(signal.ITIMER_VIRTUAL, 1e-3)
-                while True:
+                while signal.getitimer(signal.ITIMER_VIRTUAL)[0]:  # A finalizer can swallow it.
                     end.backward(retain_graph=True)
             except KeyboardInterrupt:
                 interrupted += x.grad is None

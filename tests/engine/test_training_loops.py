@@ -79,9 +79,11 @@ def _growth(step, steps, reads):
     """Return how many more of Python's blocks, and bytes at the peak, the last steps take."""
     marks, total = [], 0
     for count in (200, steps):  # The first are traced and compiled.
+        blocks = 0  # The most, since a pending total grows to its bound and is then run.
         for _ in range(count):
             total = total + (step().item() if reads else step().detach())
-        marks.append((sys.getallocatedblocks(), rushlight.stats()["peak_bytes"]))
+            blocks = max(blocks, sys.getallocatedblocks())
+        marks.append((blocks, rushlight.stats()["peak_bytes"]))
     return [after - before for before, after in zip(*marks, strict=True)]
 
 

@@ -43,6 +43,7 @@ def transformed(thing, change):
 
 def outcome(case, *, is_quantized):
     args, kwargs = convert(([case.sample.input, *case.sample.args], case.sample.kwargs), {})
+    kwargs.pop("max_norm", None)  # It writes to the weight, which rounds. Its test is below.
     made = {}
 
     def change(storage):
@@ -73,6 +74,15 @@ def test_op_takes_quantized_operands(name):
             )
             compared = list(itertools.islice(filter(None, results), SAMPLES_PER_OP))
             assert compared, f"{info.full_name} [{form}] compared no values"
+
+
+def test_max_norm_rounds_the_rows_that_it_shortens():
+    weight, indices = rushlight.quantize(rushlight.randn(4, 32), "int8"), rushlight.tensor([[0, 2]])
+    rows = rushlight.nn.functional.embedding(indices, weight, max_norm=1.0)
+    assert weight.is_quantized and rows.equal(weight[indices])
+    assert (rows.norm(dim=2) - 1).abs().max() < 0.02 and weight[1].norm() > 2
+    bags = rushlight.nn.functional.embedding_bag(indices + 1, weight, max_norm=1.0, mode="sum")
+    assert bags.equal(weight[indices + 1].sum(1)) and weight[1].norm() < 1.02
 
 
 def compare_in_place(case):

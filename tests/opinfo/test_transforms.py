@@ -12,7 +12,12 @@ def _check(name, path):
 
 @pytest.mark.parametrize("name", driver.NAMES)
 def test_forward_mode_and_vmap_agree(name):
-    for path in ("default", "warm", "kernels"):
+    _check(name, "default")
+
+
+@pytest.mark.parametrize("name", driver.NAMES[::4])
+def test_they_agree_when_replayed_and_in_kernels(name):
+    for path in ("warm", "kernels"):
         _check(name, path)
 
 

@@ -2,6 +2,11 @@
 
 _POOLS = " ".join(f"nn.functional.{a}max_pool{n}d" for a in ("", "adaptive_") for n in "123")
 _NO_INTEGERS = ("it takes no integers", "is not supported", "nn.functional.local_response_norm")
+_CHUNKED = (
+    "PyTorch's chunked form keeps its operands' type",
+    "AssertionError: ['torch.float32",
+    "nn.functional.linear_cross_entropy",
+)
 
 DIFFERENCES = {
     "signs": [
@@ -42,9 +47,11 @@ DIFFERENCES = {
             "corrcoef cov linalg.matrix_power linalg.pinv",
         ),
         ("PyTorch takes a result of one element by another op", "not ['torch.float32", "tensordot"),
+        _CHUNKED,
     ],
     "cuda autocast": [
         ("PyTorch happens to end it with a product", "not ['torch.float16", "linalg.matrix_power"),
         ("there is no complex32", "must be float32 or float64", "complex view_as_complex"),
+        _CHUNKED,
     ],
 }

@@ -18,21 +18,24 @@ _PRODUCTS = """
     scaled_dot_product_attention
 """
 _LOSSES = """
-    binary_cross_entropy_with_logits cdist cross_entropy huber_loss kl_div l1_loss mse_loss nll_loss
-    prod smooth_l1_loss
+    binary_cross_entropy_with_logits cdist cosine_embedding_loss cross_entropy
+    hinge_embedding_loss huber_loss kl_div l1_loss margin_ranking_loss mse_loss multi_margin_loss
+    multilabel_margin_loss nll_loss poisson_nll_loss prod smooth_l1_loss soft_margin_loss
+    triplet_margin_loss
 """
 _OPS: dict[str, dict[Policy, str]] = {
     "cpu": {
         lower: f"{_PRODUCTS} einsum tensordot",
         single: f"""{_LOSSES}
             adaptive_avg_pool3d adaptive_max_pool3d avg_pool3d binary_cross_entropy cholesky
-            cholesky_inverse cholesky_solve fft.fft fft.fft2 fft.fftn fft.hfft fft.ifft fft.ifft2
-            fft.ifftn fft.ihfft fft.irfft fft.irfft2 fft.irfftn fft.rfft fft.rfft2 fft.rfftn geqrf
-            grid_sample interpolate inverse linalg.cholesky linalg.cholesky_ex linalg.cond
-            linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh linalg.householder_product
-            linalg.inv linalg.inv_ex linalg.lstsq linalg.matrix_rank linalg.qr linalg.solve
-            linalg.svd linalg.svdvals max_pool3d nanquantile orgqr ormqr pad pinverse polar qr
-            quantile stft svd trace triangular_solve view_as_complex
+            cholesky_inverse cholesky_solve ctc_loss fft.fft fft.fft2 fft.fftn fft.hfft fft.ifft
+            fft.ifft2 fft.ifftn fft.ihfft fft.irfft fft.irfft2 fft.irfftn fft.rfft fft.rfft2
+            fft.rfftn fractional_max_pool2d fractional_max_pool3d geqrf grid_sample interpolate
+            inverse linalg.cholesky linalg.cholesky_ex linalg.cond linalg.eig linalg.eigh
+            linalg.eigvals linalg.eigvalsh linalg.householder_product linalg.inv linalg.inv_ex
+            linalg.lstsq linalg.matrix_rank linalg.qr linalg.solve linalg.svd linalg.svdvals
+            max_pool3d max_unpool1d max_unpool2d max_unpool3d nanquantile orgqr ormqr pad pinverse
+            polar qr quantile stft svd trace triangular_solve view_as_complex
         """,
         widest: "cat index_copy stack",
     },
@@ -41,9 +44,9 @@ _OPS: dict[str, dict[Policy, str]] = {
         single: f"""{_LOSSES}
             __rtruediv__ acos asin cosh cosine_similarity cumprod cumsum cumulative_trapezoid dist
             erfinv exp expm1 group_norm interpolate layer_norm linalg.matrix_norm linalg.norm
-            linalg.vector_norm local_response_norm log log10 log1p log2 log_softmax logsumexp norm
-            normalize pairwise_distance pdist pow reciprocal renorm rms_norm rsqrt sinh softmax
-            softmin softplus square sum tan trapezoid
+            linalg.vector_norm local_response_norm log log10 log1p log2 log_softmax logsumexp
+            multilabel_soft_margin_loss norm normalize pairwise_distance pdist pow reciprocal renorm
+            rms_norm rsqrt sinh softmax softmin softplus square sum tan trapezoid
         """,
         widest: "addcdiv addcmul atan2 cross dot grid_sample index_put scatter_add tensordot vdot",
         refused: "binary_cross_entropy",

@@ -126,7 +126,8 @@ def attend(
     if need_weights:
         scores = (query * layer.head_dim**-0.5) @ key.mT
         scores = scores if mask is None else scores + mask
-        weights = dropout(scores.softmax(-1).to(query.dtype), p)
+        dtype = query.new_empty(0).softmax(0).dtype  # Autocast may widen it.
+        weights = dropout(scores.softmax(-1).to(dtype), p)
         heads = weights @ value
         weights = weights.mean(1) if average_attn_weights else weights
         weights = weights if is_batched else weights[0]

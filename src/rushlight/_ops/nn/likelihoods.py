@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..._dispatch import op
+from ..._dispatch import op, overridable
 from ..._prims import Tensor, check_none, detached, result_type
 from ..precision import widen
 from .layers import linear
@@ -86,6 +86,7 @@ def gaussian_nll_loss(
     return reduced(losses + 0.5 * math.log(2 * math.pi) if full else losses, reduction, dtype)
 
 
+@overridable
 def linear_cross_entropy(
     input: Tensor,
     linear_weight: Tensor,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..._core import dtypes
-from ..._dispatch import op
+from ..._dispatch import op, overridable
 from ..._prims import Tensor, cast, positions, result_type
 from ..checks import check_floating
 from ..precision import widen
@@ -144,6 +144,7 @@ def triplet_margin_loss(
     return reduced(losses, reduction, result_type(*triplet, 1.0).to_real())
 
 
+@overridable
 def triplet_margin_with_distance_loss(
     anchor: Tensor,
     positive: Tensor,
