@@ -25,6 +25,7 @@ class Suite:
     unit: str = "ms"
     rtol: float = 1e-4
     splits: int = 1  # Of each round, for a quick suite, so that the libraries alternate more.
+    warm_calls: int = 1  # Small work is traced and compiled only once it has often been wanted.
 
 
 def median_seconds(call, budget):
@@ -52,7 +53,11 @@ def measure(suite, library, pattern, seconds):
     records = {}
     for case, call in suite.calls(library, pattern):
         sample = sample_of(call())
-        call()
+        deadline = time.perf_counter() + 1
+        for _ in range(suite.warm_calls):
+            call()
+            if time.perf_counter() > deadline:
+                break
         records[case] = median_seconds(call, seconds), sample
     return records
 

@@ -38,7 +38,7 @@ def calls(library, pattern):
                 each.copy_(lib.tensor(values - 0.6).view(each.shape))
             scope = {"lib": lib, "layer": layer, "x": lib.tensor(make_array(input))}
             scope["classes"] = lib.tensor(make_array("below 16 4"))
-            yield f"`{constructor}`", as_call(call, scope)
+            yield f"`{constructor}`", as_call(call, scope, is_small=True)
 
 
-SUITE = Suite(("Rushlight", "PyTorch"), calls, unit="us", splits=4)
+SUITE = Suite(("Rushlight", "PyTorch"), calls, unit="us", splits=4, warm_calls=3000)

@@ -15,4 +15,6 @@ SPELLINGS = [
 
 CASES = [(f"`{spelling}`", TINY, spelling, None) for spelling in SPELLINGS]
 
-SUITE = Suite(("Rushlight", "PyTorch"), calls_from(CASES), unit="us", splits=4)
+SUITE = Suite(
+    ("Rushlight", "PyTorch"), calls_from(CASES, is_small=True), "us", splits=4, warm_calls=3000
+)

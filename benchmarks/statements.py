@@ -28,7 +28,7 @@ def make_array(description):
     )
 
 
-def calls_from(cases):
+def calls_from(cases, is_small=False):
     """Each case is (name, {variable: description}, PyTorch's spelling, NumPy's or None)."""
 
     def calls(library, pattern):
@@ -45,16 +45,18 @@ def calls_from(cases):
             scope |= {"lib": lib, "np": np, "rng": np.random.default_rng(0)}
             if lib is not np:
                 scope["F"] = lib.nn.functional
-            yield name, as_call(source, scope)
+            yield name, as_call(source, scope, is_small)
 
     return calls
 
 
-def as_call(source, scope):
+def as_call(source, scope, is_small=False):
     """Return a function that evaluates an expression, and forces its result if that is deferred."""
     call, lib = eval(f"lambda: {source}", scope), scope["lib"]
     if not hasattr(lib, "evaluate") or "item()" in source:
         return call
+    if is_small and lib.explain(call()) == "nothing is pending":
+        return call  # `evaluate` would be a second op, with nothing to do.
 
     def forced():
         lib.evaluate(result := call())

@@ -191,4 +191,4 @@ def calls(library, pattern):
             yield name, trainer(torch, *program(torch))
 
 
-SUITE = Suite(("Rushlight", "PyTorch"), calls, rtol=1e-3)
+SUITE = Suite(("Rushlight", "PyTorch"), calls, rtol=1e-3, warm_calls=100)
