@@ -44,14 +44,19 @@ def machine():
     return f"Measured on {cores}, with Python {platform.python_version()}, {versions}."
 
 
-def draw(results, path):
+def gains_in(table):
+    """Return each case's speed-up over its fastest peer, which is a table's last column."""
+    rows = [row.strip("| ").split(" | ") for row in table.splitlines()[2:-1]]
+    return {row[0]: float(row[-1].strip("*x")) for row in rows}
+
+
+def draw(tables, path):
     """Plot each case's speed-up over its fastest peer, and name the worst of each suite."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(9, 4.2), layout="constrained")
+    figure = Figure(figsize=(9, 6), layout="constrained")
     axes = figure.subplots()
-    for row, times in enumerate(results.values()):
-        gains = {case: harness.speedups(seconds)[1] for case, seconds in times.items()}
+    for row, gains in enumerate(map(gains_in, tables.values())):
         heights = [row + (number * 0.618 % 1 - 0.5) * 0.4 for number in range(len(gains))]
         colours = ["tab:blue" if gain >= 1 else "tab:red" for gain in gains.values()]
         axes.scatter(list(gains.values()), heights, c=colours, s=18, alpha=0.75, linewidths=0)
@@ -60,20 +65,22 @@ def draw(results, path):
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}x")
-    axes.set_yticks(range(len(results)), [SUITES[name] for name in results])
-    axes.set_ylim(len(results) - 0.4, -0.5)
+    axes.set_yticks(range(len(tables)), list(tables))
+    axes.set_ylim(len(tables) - 0.4, -0.5)
     axes.set_xlabel("Rushlight's speed over the fastest peer; one dot per case, red where it loses")
     figure.savefig(path, dpi=110)
 
 
 def save(sections):
-    """Put these sections, by title, in the place of the page's own."""
+    """Put these sections, by title, in the place of the page's own, and draw its chart."""
     method, _, measured = (DOCS / "figures.md").read_text().partition(MARK)
     old = dict(part.strip().split("\n\n", 1) for part in measured.split("\n## ")[1:])
     titles = [title for title in (SUITES | TABLES).values() if title in old | sections]
     parts = [f"## {title}\n\n{(old | sections)[title]}" for title in titles]
     chart = "![Each case's speed-up over its fastest peer](figures.png)"
     (DOCS / "figures.md").write_text("\n\n".join([method + MARK, machine(), chart, *parts]) + "\n")
+    compared = {title: (old | sections)[title] for title in titles if title in SUITES.values()}
+    draw(compared, DOCS / "figures.png")
 
 
 def main():
@@ -90,19 +97,15 @@ def main():
         parser.error(f"{unknown.pop()!r} is not one of {', '.join(titles)}")
     if options.save and (options.only or options.peers != PEERS):
         parser.error("--save needs every case and every peer")
-    results = {}
     for name in options.suites or titles:
         module = importlib.import_module(name)
         if name in SUITES:
-            results[name] = harness.compare(name, module.SUITE, options)
-        table = (
-            harness.table(results[name], module.SUITE.unit) if name in SUITES else module.table()
-        )
+            table = harness.table(harness.compare(name, module.SUITE, options), module.SUITE.unit)
+        else:
+            table = module.table()
         print(f"## {titles[name]}\n\n{table}\n", flush=True)
         if options.save:
             save({titles[name]: table})
-    if options.save and results.keys() == SUITES.keys():
-        draw(results, DOCS / "figures.png")
 
 
 if __name__ == "__main__":
