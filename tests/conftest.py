@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import signal
 from pathlib import Path
 
@@ -81,6 +82,16 @@ def on_chosen_device(request):
 def seeded():
     torch.default_generator.manual_seed(0)
     rushlight.manual_seed(0)
+
+
+@pytest.fixture
+def no_collector():
+    gc.collect()
+    gc.disable()
+    # Python keeps up to 2,000 freed tuples of each size, and counts them as allocated.
+    [(0,) * size for size in range(1, 21) for _ in range(2000)]
+    yield
+    gc.enable()
 
 
 @pytest.fixture(params=["default", "warm", "kernels"])

@@ -171,7 +171,8 @@ def test_a_pass_that_raises_leaves_the_modes_right(lib, error):
 
 
 @pytest.mark.skipif(threading.current_thread() is not threading.main_thread(), reason="signals")
-def test_ctrl_c_stops_a_pass_at_any_point():
+def test_ctrl_c_stops_a_pass_at_any_point(no_collector):
+    """JAX gives the collector a callback, which would swallow the interrupt."""
     x = h = leaf(rushlight, 3)
     for _ in range(3000):
         h = (h * 0.5).sin() + h[0]
@@ -182,7 +183,7 @@ def test_ctrl_c_stops_a_pass_at_any_point():
         for _ in range(20):
             try:
                 signal.setitimer(signal.ITIMER_VIRTUAL, 1e-3)
-                while signal.getitimer(signal.ITIMER_VIRTUAL)[0]:  # A finalizer can swallow it.
+                while True:
                     end.backward(retain_graph=True)
             except KeyboardInterrupt:
                 interrupted += x.grad is None

@@ -1,6 +1,5 @@
 """Whole training loops: their memory stays flat, and their bits do not depend on the threads."""
 
-import gc
 import sys
 
 import pytest
@@ -11,16 +10,6 @@ from rushlight import nn
 from rushlight.nn import functional as F
 from rushlight.utils.checkpoint import checkpoint
 from support import changed, to_torch
-
-
-@pytest.fixture
-def no_collector():
-    gc.collect()
-    gc.disable()
-    # Python keeps up to 2,000 freed tuples of each size, and counts them as allocated.
-    [(0,) * size for size in range(1, 21) for _ in range(2000)]
-    yield
-    gc.enable()
 
 
 def _stepper(loss_of):
