@@ -61,7 +61,10 @@ def give_own_methods(cls: type, lists: tuple[type, ...]) -> None:
         if isinstance(member, property):
             setattr(cls, name, _own_property(name, member))
         elif callable(member) and not (isinstance(member, staticmethod) or name in _NOT_OFFERED):
-            method = _own(getattr(cls, name))
+            function = getattr(cls, name)
+            if function.__qualname__.partition(".")[0] in [each.__name__ for each in lists]:
+                function.__qualname__ = f"{cls.__name__}.{name}"  # Python's own errors name it.
+            method = _own(function)
             method.__module__, method.__name__ = cls.__module__, name
             method.__qualname__ = f"{cls.__name__}.{name}"
             setattr(cls, name, method)
