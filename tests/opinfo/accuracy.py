@@ -22,10 +22,21 @@ def _results(library, case, prepare):
 
 def is_only_rounding(case, text):
     """Say whether we are as near the exact answer as PyTorch, or within rounding of it."""
-    if "not close" not in text or not (case.dtype.is_floating_point or case.dtype.is_complex):
+    is_inexact = case.dtype.is_floating_point or case.dtype.is_complex
+    return is_inexact and _is_as_near(case, text, _doubled)
+
+
+def is_only_rounding_of_integers(case, text):
+    """Do `is_only_rounding` for an op that takes integers as floats."""
+    is_inexact = case.dtype.is_floating_point or case.dtype.is_complex
+    return not is_inexact and _is_as_near(case, text, torch.Tensor.double)
+
+
+def _is_as_near(case, text, doubled):
+    if "not close" not in text:
         return False
     for exact, ours, theirs in zip(
-        _results(torch, case, _doubled),
+        _results(torch, case, doubled),
         map(to_torch, _results(rushlight, case, from_torch)),
         _results(torch, case, torch.clone),
         strict=True,

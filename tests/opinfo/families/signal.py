@@ -1,4 +1,4 @@
-from opinfo.accuracy import RESIZED_OUT, is_only_strides_of_out
+from opinfo.accuracy import RESIZED_OUT, is_only_rounding_of_integers, is_only_strides_of_out
 
 NAMES = """
 fft.fft fft.fft2 fft.fftn fft.ifft fft.ifft2 fft.ifftn fft.rfft fft.rfft2 fft.rfftn
@@ -19,6 +19,7 @@ EXCEPTIONS = [
 EXCEPTIONS += [
     (name, RESIZED_OUT, is_only_strides_of_out) for name in NAMES.split() if name.startswith("fft.")
 ]
+EXCEPTIONS += [("fft.hfft2", "its steps are rounded otherwise", is_only_rounding_of_integers)]
 
 GRADIENT_EXCEPTIONS = [
     (
