@@ -3,7 +3,8 @@ VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: core demo chat train finetune test interpreted clusters packaging lint docs fuzz soak sweep bench
+.PHONY: core demo chat train finetune test interpreted clusters packaging portability portability-short
+.PHONY: lint docs fuzz soak sweep bench
 
 demo: $(VENV)/has-demo core
 	$(BIN)/python examples/photo.py $(IMAGE)
@@ -38,6 +39,13 @@ clusters: $(VENV)/has-test $(VENV)/has-spark core
 # Each builds the core, which is several times as quick unoptimised.
 packaging: $(VENV)/has-test
 	CFLAGS=-O0 $(BIN)/pytest -q -rs -n 2 tests/packaging
+
+# AArch64 under QEMU, Windows under Wine, and each x86 vector width. They need micromamba.
+portability: $(VENV)/has-test
+	$(BIN)/python tools/test_on_platforms.py
+
+portability-short: $(VENV)/has-test
+	$(BIN)/python tools/test_on_platforms.py --short
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

@@ -1,7 +1,6 @@
 """Adapt the chat model's 4-bit weights to a text file, by training low-rank adapters."""
 
 import argparse
-import resource
 import sys
 from pathlib import Path
 from pydoc_data.topics import topics
@@ -65,6 +64,12 @@ def train(model, matrices, tokens, window, steps, rate):
 
 
 def peak_megabytes():
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset / 2**20
+    import resource
+
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 

@@ -1,14 +1,18 @@
 """Code generation for other processors: the narrower ones run, and the rest compile."""
 
 import contextlib
+import ctypes
 import platform
+from types import SimpleNamespace
 
+import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
 import rushlight
 from engine.chains import ELEMENTWISE, REDUCING, matrix
 from rushlight._backends.cpu import jit, launch
+from rushlight._backends.cpu import machine as detection
 from rushlight._backends.cpu.machine import Machine, host
 from rushlight._backends.cpu.render import render_module
 from rushlight._kernel.routine import build
@@ -80,3 +84,26 @@ def test_compiles_to_vector_code(machine, register, chain):
         launches = planned(Walk([result._storage.value]).key).launches
     recipes = [recipe for each in launches for recipe in each.recipes]
     assert register in jit.assembly(render_module(build(recipes, machine.target), machine), machine)
+
+
+@pytest.mark.parametrize("has_dot", [False, True])
+@pytest.mark.parametrize("system", ["linux", "darwin"])
+def test_arms_dot_product_is_asked_of_the_system(system, has_dot, monkeypatch):
+    def getauxval(kind):
+        return {16: 0x119FFB if has_dot else 0x8FB}[kind.value]  # Neoverse N1's, Cortex-A72's.
+
+    def sysctlbyname(name, answer, size, *_):
+        assert (name, size[0]) == (b"hw.optional.arm.FEAT_DotProd", 4)
+        answer[0] = has_dot
+
+    library = SimpleNamespace(getauxval=getauxval, sysctlbyname=sysctlbyname)
+    monkeypatch.setattr(ctypes, "CDLL", lambda name: library)
+    monkeypatch.setattr(detection, "sys", SimpleNamespace(platform=system))
+    monkeypatch.setattr(llvm, "get_process_triple", lambda: NEON.triple)
+    assert detection._ask_llvm().target.has_byte_dot == has_dot
+
+
+def test_on_windows_constants_may_lie_far_from_the_code():
+    source = "define float @f(float %x) { %y = fmul float %x, 1.5 ret float %y }"
+    text = jit.assembly(source, Machine("x86_64-pc-windows-msvc-elf", "x86-64", ""))
+    assert "movabs" in text and "%rip" not in text

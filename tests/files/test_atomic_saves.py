@@ -15,6 +15,7 @@ from support import run_python
 
 NAMES = ["a.pt", "a.safetensors", "a.npz", "a.gguf", "a.safetensors.index.json"]
 OLD, NEW = {"k": rushlight.arange(3)}, {"k": rushlight.arange(2)}
+posix = pytest.mark.skipif(os.name != "posix", reason="needs limits, modes and pipes")
 
 
 def contents(folder):
@@ -42,6 +43,7 @@ def test_a_fault_after_the_first_tensor(name, fault, tmp_path, monkeypatch, eith
     assert contents(tmp_path) == before
 
 
+@posix
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_a_real_limit_on_the_files_size(is_killed, tmp_path):
     """Past the limit, the system refuses the write or, if the signal is not ignored, kills."""
@@ -111,6 +113,7 @@ def test_shards_are_kept_if_the_new_index_cannot_be_read_back(tmp_path, monkeypa
     assert rushlight.load(path)["k"].tolist() == [0, 1, 2]
 
 
+@posix
 def test_links_and_permissions_last(tmp_path, either_temporary):
     target, link, usual = tmp_path / ("x" * 255), tmp_path / "link.pt", tmp_path / "usual"
     link.symlink_to(target.name)
@@ -123,6 +126,7 @@ def test_links_and_permissions_last(tmp_path, either_temporary):
     assert rushlight.load(target)["k"].tolist() == [0, 1]
 
 
+@posix
 def test_a_named_pipe_is_written_to_and_not_replaced(tmp_path):
     os.mkfifo(path := tmp_path / "pipe")
     (writer := threading.Thread(target=rushlight.save, args=(OLD, path))).start()
@@ -132,7 +136,7 @@ def test_a_named_pipe_is_written_to_and_not_replaced(tmp_path):
 
 
 def test_errors_name_the_path_that_was_given(tmp_path):
-    with pytest.raises(FileNotFoundError, match=r"absent/a\.pt"):
+    with pytest.raises(FileNotFoundError, match=r"absent[/\\]+a\.pt"):
         rushlight.save(OLD, tmp_path / "absent" / "a.pt")
-    with pytest.raises(IsADirectoryError):
+    with pytest.raises(IsADirectoryError if os.name == "posix" else PermissionError):
         rushlight.save(OLD, tmp_path)

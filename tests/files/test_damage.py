@@ -3,6 +3,7 @@
 import importlib.util
 import io
 import json
+import os
 import random
 import struct
 import sys
@@ -233,7 +234,7 @@ def test_what_is_not_a_file(tmp_path):
     np.save(tmp_path / "a.npy", np.ones(1))
     with pytest.raises(FileNotFoundError, match="absent"):
         rushlight.load(tmp_path / "absent")
-    with pytest.raises(IsADirectoryError):
+    with pytest.raises(IsADirectoryError if os.name == "posix" else PermissionError):
         rushlight.load(tmp_path)
     with pytest.raises(TypeError, match="a path or an open file, not int"):
         rushlight.load(3)

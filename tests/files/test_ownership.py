@@ -108,6 +108,7 @@ def test_a_mapping_ends_with_its_tensors(extension, tmp_path):
     assert len(os.listdir("/proc/self/fd")) <= before
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no such limit")
 def test_mappings_do_not_use_up_the_descriptors(tmp_path):
     done = run_python(f"""
         import resource, rushlight
@@ -162,6 +163,7 @@ def test_saving_over_a_mapped_file(extension, count, tmp_path):
     assert old["k"].sum() == count
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows refuses to truncate it")
 def test_truncating_a_mapped_file_to_save_gives_an_error_and_no_crash(tmp_path):
     done = run_python(f"""
         import rushlight

@@ -5,6 +5,7 @@ import gzip
 import io
 import math
 import pickle
+import sys
 import tempfile
 from functools import partial
 
@@ -235,7 +236,10 @@ ONE = rushlight.ones(32)
         ({"\udc80": ONE}, "a.safetensors.index.json", {}, "cannot hold the name"),
         ({"\udc80": ONE}, "a.npz", {}, "cannot hold the name"),
         ({"\ud800": ONE}, "a.gguf", {}, "cannot hold the name"),
-        ({"a": ONE}, "c:a.safetensors.index.json", {}, "cannot list a shard called"),
+        pytest.param(
+            *({"a": ONE}, "c:a.safetensors.index.json", {}, "cannot list a shard called"),
+            marks=pytest.mark.skipif(sys.platform == "win32", reason="there it names a drive"),
+        ),
         ({"a": np.array(["b"])}, "a.npz", {}, r"obj\['a'\] is of NumPy's type <U1"),
         ({"a": torch.ones(1)}, "a.npz", {}, "is a torch.Tensor, .* rushlight.from_dlpack"),
         ({"a": ONE}, "a.npy", {}, "obj is a dict"),

@@ -1,6 +1,7 @@
 """The matrix multiplication kernels, run on raw addresses and compared with NumPy."""
 
 import platform
+import re
 import struct
 from dataclasses import astuple, replace
 
@@ -228,7 +229,12 @@ def test_tiles_of_other_processors(path, vector_bytes, monkeypatch):
     """LLVM splits or widens vectors as needed, so any processor can run these tiles."""
 
     class Other(Machine):
-        target = replace(host().target, vector_bytes=vector_bytes, registers=32)
+        target = replace(
+            host().target,
+            vector_bytes=vector_bytes,
+            registers=32,
+            multiplies_by_lane=vector_bytes == 16,
+        )
 
     monkeypatch.setattr(launch, "machine", lambda: Other(*astuple(host())))
     check(*operands(*PATHS[path]))
@@ -245,3 +251,14 @@ def test_tiles_of_other_processors(path, vector_bytes, monkeypatch):
 def test_other_processors_get_their_own_vectors(machine, instruction):
     bodies = build(contiguous_plan(machine.target, 500, 500, 500).recipes, machine.target)
     assert instruction in jit.assembly(render_module(bodies, machine), machine)
+
+
+@pytest.mark.parametrize("strides", [(500, 1), (1, 500)], ids=["in place", "packed"])
+def test_neons_tile_loads_whole_vectors_and_stays_in_registers(strides):
+    machine = Machine("aarch64-unknown-linux-gnu", "neoverse-n1", "+neon")
+    square = spec_of(float32, (500, 500))
+    routine = plan_matmul(machine.target, spec_of(float32, (500, 500), strides), square, square)
+    text = jit.assembly(render_module(build(routine.recipes, machine.target), machine), machine)
+    loop = max(re.split(r"\n\.LBB|\tb\.", text), key=lambda block: block.count("fmla"))
+    assert loop.count("fmla") == 96 and "[sp" not in loop
+    assert not re.search(r"ld[rp]\s+s\d", loop)

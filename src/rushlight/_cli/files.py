@@ -116,11 +116,11 @@ def _convert(options: argparse.Namespace) -> None:
         print(f"rushlight convert: {_printable(text)}", file=sys.stderr)
 
     with _reporting("convert"):
-        conversion = converting.Conversion(options.input, note)
+        conversion = converting.Conversion(options.input, options.output, note)
         if options.quantize:
             conversion.quantize(options.quantize)
         with contextlib.closing(_Progress(os.path.basename(options.output), options.quiet)) as bar:
-            conversion.write(options.output, options.max_shard_size, bar)
+            conversion.write(options.max_shard_size, bar)
 
 
 def add_commands(commands: Any) -> None:

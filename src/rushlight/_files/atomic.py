@@ -6,8 +6,11 @@ import contextlib
 import errno
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from typing import IO
+
+from .mapping import before_removing
 
 _OWN_FILES = "/proc/self/fd"
 
@@ -56,6 +59,7 @@ def _through_temporary(
             if is_nameless:
                 _give_name(file, temporary)
         if overwrite:
+            before_removing(target)
             os.replace(temporary, target)
         else:
             _rename_if_absent(temporary, target)
@@ -98,6 +102,8 @@ def _opened_folder(folder: str) -> Iterator[int]:
 
 def _copy_access(old: os.stat_result, descriptor: int) -> None:
     """Keep the group, the owner and the mode, as far as the system allows."""
+    if sys.platform == "win32":  # A new file takes its folder's rules.
+        return
     for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
         with contextlib.suppress(OSError):
             os.fchown(descriptor, owner, group)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -87,9 +89,13 @@ class _Replacing(Rewriter):
 class Conversion(Observer):
     """One file on its way to another. `note` hears of everything that is left out or as it was."""
 
-    def __init__(self, path: str, note: Callable[[str], None]) -> None:
-        self._path, self._note, self._progress = path, note, Observer()
-        self._source, self._found = open_file(path, Access.CONVERT)
+    def __init__(self, path: str, output: str, note: Callable[[str], None]) -> None:
+        self._path, self._output, self._note, self._progress = path, output, note, Observer()
+        # Windows will not replace a file that is mapped.
+        must_read = (
+            sys.platform == "win32" and os.path.exists(output) and os.path.samefile(path, output)
+        )
+        self._source, self._found = open_file(path, Access.READ if must_read else Access.CONVERT)
         self._metadata = metadata_of(self._found)
 
     def expect(self, nbytes: int) -> None:
@@ -136,9 +142,9 @@ class Conversion(Observer):
             self._note(f"left out, since only .pt holds more than tensors: {listed}")
         return tensors
 
-    def write(self, path: str, shard_bytes: int | None, progress: Observer) -> None:
+    def write(self, shard_bytes: int | None, progress: Observer) -> None:
         self._progress = progress
-        format, metadata = writing.format_for(path), self._metadata
+        format, metadata = writing.format_for(self._output), self._metadata
         thing = self._found if format == "pt" else self._flat()
         if format == "npy":
             if len(thing) != 1:
@@ -146,4 +152,4 @@ class Conversion(Observer):
             if metadata:
                 self._note("left out, since .npy cannot hold it: the metadata")
             (thing,), metadata = thing.values(), {}
-        writing.save(thing, path, True, None, metadata, shard_bytes, self)
+        writing.save(thing, self._output, True, None, metadata, shard_bytes, self)

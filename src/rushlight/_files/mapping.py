@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import mmap
 import os
 import sys
@@ -36,7 +37,8 @@ class FileMapping(mmap.mmap):
 
     def release(self, start: int = 0, nbytes: int = sys.maxsize >> 1) -> None:
         """Take the file, or about a span of it, out of resident memory. That undoes writes."""
-        self.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, nbytes)
+        if sys.platform != "win32":  # Windows takes such pages back when it needs them.
+            self.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, nbytes)
 
 
 _mappings: weakref.WeakValueDictionary[int, FileMapping] = weakref.WeakValueDictionary()
@@ -44,11 +46,17 @@ _mappings: weakref.WeakValueDictionary[int, FileMapping] = weakref.WeakValueDict
 
 def map_file(descriptor: int, name: str) -> FileMapping | None:
     """Return None if the file system cannot map, or mappings would use up the descriptors."""
-    if _KEEPS_DESCRIPTOR and len(_mappings) >= os.sysconf("SC_OPEN_MAX") // 2:
+    options: dict[str, Any]
+    if sys.platform == "win32":
+        options = {"access": mmap.ACCESS_COPY}
+    elif not _KEEPS_DESCRIPTOR:
+        options = {"flags": mmap.MAP_PRIVATE | _NO_RESERVE, "trackfd": False}
+    elif len(_mappings) < os.sysconf("SC_OPEN_MAX") // 2:
+        options = {"flags": mmap.MAP_PRIVATE | _NO_RESERVE}
+    else:
         return None
-    options: dict[str, Any] = {} if _KEEPS_DESCRIPTOR else {"trackfd": False}
     try:
-        mapping = FileMapping(descriptor, 0, mmap.MAP_PRIVATE | _NO_RESERVE, **options)
+        mapping = FileMapping(descriptor, 0, **options)
     except (OSError, ValueError):
         return None
     mapping.name, mapping.status, mapping.storages = name, os.fstat(descriptor), weakref.WeakSet()
@@ -56,9 +64,16 @@ def map_file(descriptor: int, name: str) -> FileMapping | None:
     return mapping
 
 
-def detach_from(descriptor: int) -> None:
+def before_removing(path: str) -> None:
+    """Windows will not replace or delete a file that is mapped, so its tensors must leave it."""
+    if sys.platform == "win32":
+        with contextlib.suppress(FileNotFoundError):
+            detach_from(path)
+
+
+def detach_from(file: int | str) -> None:
     """See that no tensor reads from a file that is about to be written in place."""
-    status = os.fstat(descriptor)
+    status = os.stat(file)
     for reference in _mappings.valuerefs():
         if (mapping := reference()) is None or not os.path.samestat(mapping.status, status):
             continue

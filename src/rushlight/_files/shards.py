@@ -14,6 +14,7 @@ from typing import Any
 from .._prims import Tensor
 from . import atomic, headers, named, safetensors
 from .errors import FileError, brief
+from .mapping import before_removing
 from .named_tensors import Metadata, NamedTensors, metadata_of
 from .sink import Observer, Sink
 from .source import Source, opened
@@ -103,7 +104,8 @@ def _old_shards(path: str, stem: str) -> set[str]:
 def _remove(folder: str, names: Any) -> None:
     for name in names:
         with contextlib.suppress(OSError):
-            os.unlink(os.path.join(folder, name))
+            before_removing(path := os.path.join(folder, name))
+            os.unlink(path)
 
 
 def write(

@@ -46,6 +46,7 @@ class Target:
     has_fma: bool
     has_float16_casts: bool
     has_byte_dot: bool = False
+    multiplies_by_lane: bool = False  # Whether a factor can be any one lane of a register.
 
     def lanes(self, dtype: DType) -> int:
         return self.vector_bytes // dtype.itemsize

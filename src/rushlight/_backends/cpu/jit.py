@@ -20,8 +20,8 @@ from .memory import require_room, trim_heap
 
 # A linker leaks about 10 KB for each library that is dropped, until it is dropped itself.
 _LIBRARIES_PER_LINKER = 256
-# JITLink keeps a library in one piece. The older linker maps its code and its constants apart, and
-# ends the process if they land over 2 GB from each other.
+# JITLink keeps a library in one piece. The older linker, which is all that Windows has, maps its
+# code and its constants apart, and they may land over 2 GB from each other.
 _HAS_JIT_LINK = sys.platform != "win32"
 _LEAST_ROOM, _ROOM_PER_CHARACTER = 16 << 20, 256
 
@@ -39,11 +39,12 @@ def _start() -> None:
 @cache
 def _code_generator(machine: Machine) -> Any:
     _start()
-    if machine.triple != llvm.get_process_triple():
+    if not machine.triple.startswith(llvm.get_process_triple()):
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
+    reloc, codemodel = ("static", "large") if "windows" in machine.triple else ("pic", "small")
     return llvm.Target.from_triple(machine.triple).create_target_machine(
-        cpu=machine.cpu, features=machine.features, opt=2, reloc="pic", codemodel="small"
+        cpu=machine.cpu, features=machine.features, opt=2, reloc=reloc, codemodel=codemodel
     )
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 
 from ..builder import Builder, Pointer, Value, Variable, fma, minimum
 from ..casts import cast
+from . import by_lane
 from .grid import Grid, load_wide, products
 from .pack import Panels, pack, packed_pitch
 from .problem import Problem, accumulator, ceil_div
@@ -96,6 +97,8 @@ def _prefetch_next_strip(a: Panels, row: Value, tile: Value) -> None:
 def multiply_tile(
     k: Builder, a: Rows, row: Value, b: Panels, column: Value, steps: Value
 ) -> list[Variable]:
+    if isinstance(a, Panels) and by_lane.suits(k, a, b):
+        return by_lane.multiply_tile(k, a, row, b, column, steps)
     zero = k.const(0, accumulator(b.first.dtype), b.width)
     sums = [k.variable(zero) for _ in range(a.width)]
     # Only a tile that fills the registers gains enough from unrolling to repay compiling it.
