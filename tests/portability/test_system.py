@@ -82,7 +82,9 @@ def test_a_file_is_converted_in_place(format, tmp_path):
 @short
 def test_loader_workers():
     array = drawn(24, 20_000)  # Batches this large go through shared memory.
-    loader = DataLoader(TensorDataset(rushlight.tensor(array)), 4, num_workers=2, timeout=120)
+    # Windows and macOS start workers this way, and QEMU aborts if a fork starts threads.
+    options = {"num_workers": 2, "multiprocessing_context": "spawn", "timeout": 300}
+    loader = DataLoader(TensorDataset(rushlight.tensor(array)), 4, **options)
     assert np.array_equal(np.concatenate([batch.numpy() for (batch,) in loader]), array)
 
 
