@@ -29,4 +29,10 @@ jobs:
         with:
           distribution: temurin
           java-version: 21
+      # For the tests on Arm and on Windows.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+          micromamba-binary-path: /usr/local/bin/micromamba
+      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends wine64
       - run: .ci/run

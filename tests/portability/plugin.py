@@ -12,7 +12,6 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "short: part of `make portability-short`")
     if (bits := config.getoption("vector_bits")) and bits != 8 * host().target.vector_bytes:
         machine = Machine(host().triple, *NARROWER[bits])
         launch.machine = lambda: machine
