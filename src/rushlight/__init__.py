@@ -10,6 +10,7 @@ from ._core import form as _form  # noqa: F401
 
 # isort: split
 from . import _C as _C
+from . import accelerator as accelerator
 from . import amp as amp
 from . import autograd as autograd
 from . import backends as backends
@@ -37,6 +38,7 @@ from ._autograd.anomalies import *
 from ._autograd.modes import *
 from ._autograd.tensors import is_inference as is_inference
 from ._backends.cuda.memory import OutOfMemoryError as OutOfMemoryError
+from ._controls.accelerator import get_device_module as get_device_module
 from ._controls.autocast import *
 from ._controls.controls import *
 from ._controls.profiling import *
@@ -45,6 +47,7 @@ from ._dtype_names import *
 from ._files import *
 from ._files.named_tensors import _rebuild_named_tensors as _rebuild_named_tensors
 from ._func.mapping import vmap as vmap
+from ._modules.utilities.quantizing import quantize_weights as quantize_weights
 from ._ops.conversion import *
 from ._ops.creation import *
 from ._ops.elementwise import *
@@ -69,13 +72,18 @@ from ._stand_in.compiling import *
 from ._stand_in.importer import install_as_torch as install_as_torch
 from ._stand_in.missing import explain_missing_names_everywhere as _explain_missing_names
 from ._stand_in.on_demand import offer_modules as _offer_modules
+from ._stand_in.switches import *
 from ._tensor import Tensor as Tensor
 from ._training.foreach import FOREACH as _FOREACH
 
 if _typing.TYPE_CHECKING:
     from . import array_api as array_api
+    from . import hub as hub
+    from . import library as library
     from . import multiprocessing as multiprocessing
+    from . import ops as ops
     from . import optim as optim
+    from . import profiler as profiler
 
 __version__ = "0.1.0"
 
@@ -84,6 +92,8 @@ globals().update(_FOREACH)
 
 _adopt_exports()
 _explain_missing_names()
-_offer_modules(__name__, "array_api", "multiprocessing", "optim")
+_offer_modules(
+    __name__, *["array_api", "hub", "library", "multiprocessing", "ops", "optim", "profiler"]
+)
 _watch_for_einops()
 _watch_for_multiprocessing()

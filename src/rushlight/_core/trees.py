@@ -1,16 +1,31 @@
-"""Nested tuples, lists and dictionaries, and any other class that optree knows. None is a leaf."""
+"""Nested tuples, lists and dictionaries, and the classes registered as such. None is a leaf."""
 
 from __future__ import annotations
 
+import contextlib
+import functools
 from collections.abc import Callable
 from typing import Any
 
+NAMESPACE = "rushlight"
 
-def flatten(tree: Any) -> tuple[list[Any], Any]:
+_for_good = contextlib.ExitStack()
+
+
+@functools.cache
+def options() -> dict[str, Any]:
+    """Return the keywords that make optree see trees as PyTorch does."""
+    import optree
+
+    _for_good.enter_context(optree.dict_insertion_ordered(True, namespace=NAMESPACE))
+    return {"none_is_leaf": True, "namespace": NAMESPACE}
+
+
+def flatten(tree: Any, is_leaf: Callable[[Any], bool] | None = None) -> tuple[list[Any], Any]:
     """Return the leaves, and a structure that can `unflatten` others in their place."""
     import optree
 
-    return optree.tree_flatten(tree, none_is_leaf=True)
+    return optree.tree_flatten(tree, is_leaf, **options())
 
 
 def mapped(function: Callable[[Any], Any], tree: Any) -> Any:

@@ -1,6 +1,6 @@
 """The private functions that PyTorch's tensors name when `pickle` itself has pickled them.
 
-While Rushlight stands in for PyTorch, this is `torch._utils`, `torch._tensor` and `torch.storage`.
+While Rushlight stands in for PyTorch, these are in `torch._utils`, `torch._tensor` and `torch.storage`.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""`compile`, which has nothing to do since every chain fuses, and the switches that go with it."""
+"""`compile`, which has nothing to do since every chain fuses."""
 
 from __future__ import annotations
 
@@ -9,11 +9,9 @@ from .._modules.hooks import Hooked
 from .._modules.module import Module
 from .._modules.state import Stateful
 
-__all__ = ["compile", "set_float32_matmul_precision", "use_deterministic_algorithms"]
+__all__ = ["compile"]
 
 Model = TypeVar("Model", bound=Callable[..., Any])
-
-_PRECISIONS = ("highest", "high", "medium")
 
 
 class _CompiledModule(Module):
@@ -60,21 +58,3 @@ def compile(model: Any = None, *, disable: bool = False, **hints: object) -> Any
     if disable:
         return model
     return _CompiledModule(model) if isinstance(model, Module) else model
-
-
-def set_float32_matmul_precision(precision: str) -> None:
-    """Permit a lower precision. Rushlight does not take that up, and always uses the highest.
-
-    >>> rushlight.set_float32_matmul_precision("high")
-    """
-    if precision not in _PRECISIONS:
-        raise RuntimeError(
-            f"set_float32_matmul_precision: {precision!r} is not one of {_PRECISIONS}"
-        )
-
-
-def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
-    """Do nothing: a program already gives the same results on every run.
-
-    >>> rushlight.use_deterministic_algorithms(True)
-    """

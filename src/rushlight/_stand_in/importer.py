@@ -9,49 +9,69 @@ import sys
 from functools import cache
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import Any
 
-from .internals import private_names
 from .missing import explain_missing_names, is_public, lack_of
 from .version import FOLLOWED_RELEASE, version_module
 
+# This folder has the metadata of a package called `torch`, and a module that stands in for it.
 _FOR_CHILDREN = os.path.join(os.path.dirname(__file__), "for_children")
-# The private modules that PyTorch's pickled tensors name.
-_INTERNALS = ("torch._tensor", "torch._utils", "torch.storage")
 # Programs import from these as if they were public.
-_AS_IF_PUBLIC = ("torch.utils.data._utils", "torch.utils._foreach_utils")
+_AS_IF_PUBLIC = ("torch._C", "torch.utils._")
 
 
 def _our_name(name: str) -> str:
-    if name in _INTERNALS:
-        return "rushlight._files.torch_internals"
     return name.replace("torch", "rushlight", 1)
+
+
+def _our_spec(name: str) -> ModuleSpec | None:
+    """Find the module of Rushlight's that has one of PyTorch's names, once its parent is loaded."""
+    ours = _our_name(name)
+    has_parent = ours.rpartition(".")[0] in sys.modules or name == "torch"
+    is_offered = is_public(name) or name.startswith(_AS_IF_PUBLIC)
+    return importlib.util.find_spec(ours) if has_parent and is_offered else None
+
+
+def _module(name: str) -> ModuleType:
+    if name in ("torch", "torch.torch"):
+        return _top_module()
+    if name == "torch.version":
+        return version_module()
+    if _our_spec(name):
+        return importlib.import_module(_our_name(name))
+    return _tables().module_named(name.removeprefix("torch."))  # type: ignore[no-any-return]
+
+
+def _tables() -> Any:
+    return importlib.import_module(".offering", __package__)
 
 
 class _Importer:
     """The finder and loader of every module under `torch`."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name.partition(".")[0] != "torch":
+        top, _, inner = name.partition(".")
+        if top != "torch":
             return None
-        if name == "torch.version":
-            return ModuleSpec(name, self)  # type: ignore[arg-type]
-        ours = _our_name(name)
-        is_offered = is_public(name) or name in _INTERNALS or name.startswith(_AS_IF_PUBLIC)
-        if is_offered and (found := importlib.util.find_spec(ours)):
+        if found := _our_spec(name):
             return ModuleSpec(name, self, origin=found.origin, is_package=True)  # type: ignore[arg-type]
+        if inner in ("torch", "version") or _tables().has_module(inner):
+            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
         # `importlib.util.find_spec` only asks, and expects None. An import deserves the reason.
         if sys._getframe(1).f_back.f_globals.get("__name__") == "importlib.util":  # type: ignore[union-attr]
             return None
         # `from torch import x` would swallow an error that carried the name `torch.x`.
-        raise ModuleNotFoundError(f"No module named {name!r}: {lack_of(name)}", name=ours)
+        raise ModuleNotFoundError(
+            f"No module named {name!r}: {lack_of(name)}", name=_our_name(name)
+        )
 
     def create_module(self, spec: ModuleSpec) -> None:
         """Leave Python to make a placeholder, since it would overwrite our module's `__spec__`."""
 
     def exec_module(self, placeholder: ModuleType) -> None:
         name = placeholder.__name__
-        make = {"torch": _top_module, "torch.version": version_module}.get(name)
-        module = make() if make else importlib.import_module(_our_name(name))
+        module = _module(name)
+        module.__spec__ = module.__spec__ or placeholder.__spec__
         explain_missing_names(module)
         # Python asks the finders about a submodule only if its parent has a path.
         vars(module).setdefault("__path__", [])
@@ -79,7 +99,8 @@ def _top_module() -> ModuleType:
         __file__=package.__file__,
         __version__=FOLLOWED_RELEASE,
         version=version_module(),
-        **private_names(),
+        torch=module,
+        _C=package._C,
     )
     explain_missing_names(module)
     refuse = module.__getattr__
@@ -93,7 +114,7 @@ def _top_module() -> ModuleType:
 
 
 def install_as_torch() -> None:
-    """Make `import torch` give Rushlight, here and in the processes that `multiprocessing` starts.
+    """Make `import torch` give Rushlight, here and in every Python that this process starts.
 
     Call it before anything imports PyTorch. Calling it again does nothing.
 
@@ -113,5 +134,8 @@ def install_as_torch() -> None:
         sys.meta_path.insert(0, _IMPORTER)
     if _FOR_CHILDREN not in sys.path:
         sys.path.insert(1, _FOR_CHILDREN)  # The first entry is the program's own folder.
+    inherited = os.environ.get("PYTHONPATH")
+    if _FOR_CHILDREN not in (inherited or "").split(os.pathsep):
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (_FOR_CHILDREN, inherited)))
     sys.modules.pop("torch", None)
     importlib.import_module("torch")

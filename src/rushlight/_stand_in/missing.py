@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import sys
 from types import ModuleType
-from typing import NoReturn
+from typing import Any
+
+ABSENT = object()
 
 
 def is_public(module_name: str) -> bool:
@@ -20,7 +22,12 @@ def explain_missing_names(module: ModuleType) -> None:
     """Give a module its `__getattr__`. Type checkers do not see it, so they still catch typos."""
     in_torch = module.__name__.replace("rushlight", "torch", 1)
 
-    def refuse(name: str) -> NoReturn:
+    def refuse(name: str) -> Any:
+        if not name.startswith("__") or name in ("__config__", "__version__"):
+            from .offering import look_up
+
+            if (found := look_up(in_torch.partition(".")[2], name)) is not ABSENT:
+                return found
         absence = f"module {module.__name__!r} has no attribute {name!r}"
         raise AttributeError(f"{absence}: {lack_of(f'{in_torch}.{name}')}", name=name, obj=module)
 

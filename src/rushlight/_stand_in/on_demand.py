@@ -6,7 +6,8 @@ import importlib
 import sys
 from typing import Any
 
-from .missing import explain_missing_names
+from .._ops.naming import adopt_exports
+from .missing import explain_missing_names, explain_missing_names_everywhere
 
 
 def offer_modules(package: str, *names: str) -> None:
@@ -19,3 +20,9 @@ def offer_modules(package: str, *names: str) -> None:
         return importlib.import_module(f"{package}.{name}") if name in names else refuse(name)
 
     members.update(__getattr__=find, __dir__=lambda: sorted({*members, *names}))
+
+
+def publish(module: str) -> None:
+    """End such a module: give its exports their public names, and explain those that it lacks."""
+    adopt_exports(module)
+    explain_missing_names_everywhere(module)

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, overload
 
+from .._modules.module import Module
+
 Thing = TypeVar("Thing")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -104,3 +106,25 @@ def has_type(obj: object, target_type: Any) -> bool:
     if parts and isinstance(obj, list):
         return all(has_type(each, parts[0]) for each in obj)
     return True
+
+
+class ScriptModule(Module):
+    """A base for modules that were written for TorchScript. They run as any module does."""
+
+
+class TracerWarning(Warning):
+    """Programs filter this out. Nothing is traced, so it is never given."""
+
+
+def cond(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
+    return (true_fn if pred else false_fn)(*operands)
+
+
+def while_loop(cond_fn: Any, body_fn: Any, carried_inputs: Any) -> Any:
+    while cond_fn(*carried_inputs):
+        carried_inputs = body_fn(*carried_inputs)
+    return tuple(carried_inputs)
+
+
+def sym_ite(b: object, t: Thing, f: Thing) -> Thing:
+    return t if b else f

@@ -39,7 +39,7 @@ def custom_fwd(
         if cast_inputs is None or not is_on:
             return fwd(ctx, *args, **kwargs)
         with autocast(device_type, enabled=False):
-            args, kwargs = _cast((args, kwargs), device_type, cast_inputs)
+            args, kwargs = cast_floats((args, kwargs), device_type, cast_inputs)
             return fwd(ctx, *args, **kwargs)
 
     return forward
@@ -93,12 +93,12 @@ def cuda_custom_bwd(bwd: Method) -> Any:
     return custom_bwd(bwd, device_type="cuda")
 
 
-def _cast(thing: Any, device_type: str, dtype: DType) -> Any:
+def cast_floats(thing: Any, device_type: str, dtype: DType) -> Any:
     if isinstance(thing, Tensor):
         is_eligible = thing.is_floating_point() and thing.dtype is not float64
         return thing.to(dtype) if is_eligible and thing.device.type == device_type else thing
     if isinstance(thing, Mapping):
-        return {key: _cast(each, device_type, dtype) for key, each in thing.items()}
+        return {key: cast_floats(each, device_type, dtype) for key, each in thing.items()}
     if type(thing) in (list, tuple):
-        return type(thing)([_cast(each, device_type, dtype) for each in thing])
+        return type(thing)([cast_floats(each, device_type, dtype) for each in thing])
     return thing

@@ -11,6 +11,7 @@ from .._autograd.modes import (
     set_grad_enabled,
     set_multithreading_enabled,
 )
+from .._stand_in.on_demand import offer_modules as _offer_modules
 from . import anomaly_mode, forward_ad, function, functional, grad_mode, graph, variable
 from .gradcheck import gradcheck, gradgradcheck
 
@@ -37,3 +38,5 @@ __all__ = [
     "set_multithreading_enabled",
     "variable",
 ]
+
+_offer_modules(__name__, "profiler")

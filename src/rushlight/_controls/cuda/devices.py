@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from ..._backends.cuda.queues import selected
 from ..._core import gpus
 from ..._core.device import Device, DeviceLike, available_device
 from ..._ops.random.generator import default_generator
+from ..._prims import Tensor
 
 
 class Properties(NamedTuple):
@@ -123,3 +124,47 @@ def manual_seed(seed: int) -> None:
     """
     if is_available():
         default_generator.manual_seed(int(seed))
+
+
+def get_rng_state(device: DeviceLike = "cuda") -> Tensor:
+    """Return the state of the default generator, which all devices share.
+
+    >>> rushlight.cuda.get_rng_state().equal(rushlight.get_rng_state())
+    True
+    """
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor, device: DeviceLike = "cuda") -> None:
+    """Take the default generator back to a state from `get_rng_state`.
+
+    >>> rushlight.cuda.set_rng_state(rushlight.cuda.get_rng_state())
+    """
+    default_generator.set_state(new_state)
+
+
+def get_rng_state_all() -> list[Tensor]:
+    """Do `get_rng_state` for each GPU.
+
+    >>> len(rushlight.cuda.get_rng_state_all()) == rushlight.cuda.device_count()
+    True
+    """
+    return [get_rng_state(number) for number in range(device_count())]
+
+
+def set_rng_state_all(new_states: Iterable[Tensor]) -> None:
+    """Do `set_rng_state` for each GPU that there is.
+
+    >>> rushlight.cuda.set_rng_state_all(rushlight.cuda.get_rng_state_all())
+    """
+    for number, state in zip(range(device_count()), new_states, strict=False):
+        set_rng_state(state, number)
+
+
+def init() -> None:
+    """Raise unless there is a GPU. It is otherwise made ready when it is first used.
+
+    >>> if rushlight.cuda.is_available():
+    ...     rushlight.cuda.init()
+    """
+    gpu_named(None)

@@ -100,3 +100,35 @@ def pin_memory(self: Tensor) -> Tensor:
     """
     untraceable()
     return self if transfers.is_pinned(self) else pinned(self)
+
+
+def is_initialized() -> bool:
+    """Say whether any tensor has been on a GPU.
+
+    >>> rushlight.cuda.is_initialized() <= rushlight.cuda.is_available()
+    True
+    """
+    return bool(memory.usage)
+
+
+def max_memory_reserved(device: DeviceLike = None) -> int:
+    """Return `memory_reserved`, or what tensors once took if `empty_cache` has made that more.
+
+    >>> rushlight.cuda.max_memory_reserved() >= 0
+    True
+    """
+    return max(memory_reserved(device), max_memory_allocated(device))
+
+
+def memory_stats(device: DeviceLike = None) -> dict[str, int]:
+    """Return the bytes that are allocated and reserved, now and at most, under PyTorch's keys.
+
+    >>> rushlight.cuda.memory_stats()["allocated_bytes.all.peak"] >= 0
+    True
+    """
+    return {
+        "allocated_bytes.all.current": memory_allocated(device),
+        "allocated_bytes.all.peak": max_memory_allocated(device),
+        "reserved_bytes.all.current": memory_reserved(device),
+        "reserved_bytes.all.peak": max_memory_reserved(device),
+    }

@@ -128,6 +128,8 @@ def type_(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Tensor
     if isinstance(dtype, str) and dtype.startswith(_CUDA):
         wanted = dtype_of_class(dtype.replace(_CUDA, "torch."))
         return to(self, self.device if self.is_cuda else "cuda", wanted, non_blocking)
+    if isinstance(dtype, TensorType) and dtype.is_cuda:
+        return type_(self, _CUDA + dtype.__name__, non_blocking)
     is_for_host = isinstance(dtype, TensorType | str)  # A classic type names its device too.
     return to(self, CPU if is_for_host else None, dtype_of_class(dtype), non_blocking)
 

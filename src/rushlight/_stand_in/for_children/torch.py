@@ -1,8 +1,12 @@
-"""What `import torch` finds in a spawned process, which inherits `sys.path` but no import hook."""
+"""What `import torch` finds in a child process, which inherits a path but no import hook."""
 
+import importlib.util
+import os
 import sys
 
-import rushlight
-
 del sys.modules["torch"]
-rushlight.install_as_torch()
+if importlib.util.find_spec("rushlight"):
+    importlib.import_module("rushlight").install_as_torch()
+else:  # The Python of another environment, which is left with what it has.
+    sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
+    importlib.import_module("torch")

@@ -1,0 +1,1 @@
+"""Ops that programs define by name: `library` and `ops`."""

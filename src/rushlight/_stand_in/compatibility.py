@@ -1,0 +1,214 @@
+"""Names of PyTorch's that work, but are not worth a place in Rushlight's own API.
+
+They are hints for its compilers and libraries, questions about hardware that Rushlight does not use,
+and private names that libraries call.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import typing
+from types import SimpleNamespace
+from typing import Any
+
+from .._controls import overrides
+from . import compiling, internals, scripting, typed_classes, version
+from .hints import answering, block, decorator, no, nothing, unchanged, yes, zero
+
+
+class Ours(str):
+    """The path below `rushlight` of something that is imported when it is first named."""
+
+
+def each(names: str, thing: object) -> dict[str, object]:
+    return dict.fromkeys(names.split(), thing)
+
+
+def ours(module: str, names: str) -> dict[str, object]:
+    return {name: Ours(f"{module}:{name}") for name in names.split()}
+
+
+def own(module: object, names: str) -> dict[str, object]:
+    return {name: getattr(module, name) for name in names.split()}
+
+
+_UNUSED_DEVICE = {
+    **each("is_available is_initialized is_bf16_supported is_current_stream_capturing", no),
+    **each("_is_in_bad_fork _is_compiled", no),
+    **each("empty_cache manual_seed manual_seed_all seed seed_all set_rng_state_all", nothing),
+    "device_count": zero,
+    "get_rng_state_all": list,
+}
+_PICKLED = "._files.torch_internals"
+_REBUILDERS = "tensor tensor_v2 tensor_v3 qtensor parameter parameter_with_state"
+
+# For each module under `torch`, its names.
+COMPATIBLE: dict[str, dict[str, Any]] = {
+    "": {
+        **each("autocast_decrement_nesting autocast_increment_nesting", zero),
+        **each("clear_autocast_cache set_autocast_cache_enabled set_warn_always", nothing),
+        **each("init_num_threads set_num_interop_threads", nothing),
+        **each("is_autocast_cache_enabled is_warn_always_enabled set_flush_denormal", no),
+        **each("has_lapack has_spectral", True),
+        **each("has_mkl has_openmp", False),
+        **own(internals, "_assert _assert_async _check _check_index _check_type _check_value"),
+        **own(internals, "_check_with _check_tensor_all _check_tensor_all_with _shape_as_tensor"),
+        **own(internals, "get_autocast_cpu_dtype is_autocast_cpu_enabled"),
+        **own(scripting, "ScriptModule cond sym_ite while_loop"),
+        **own(overrides, "DisableTorchFunction DisableTorchFunctionSubclass"),
+        **ours(".cuda", "Event Stream"),
+        **typed_classes.STORAGES,
+        "Storage": Ours(":TypedStorage"),
+        "typename": internals.typename,
+        "GradScaler": Ours(".amp:GradScaler"),
+        "_check_is_size": nothing,
+        "get_num_interop_threads": answering(1),
+        "legacy_contiguous_format": Ours(":contiguous_format"),
+        "sym_float": float,
+        "sym_int": int,
+        "sym_max": max,
+        "sym_min": min,
+        "sym_not": lambda a: not a,
+        "sym_sum": sum,
+    },
+    "_C": {
+        **each("_cuda_clearCublasWorkspaces _set_math_sdp_allow_fp16_bf16_reduction", nothing),
+        **each("_jit_override_can_fuse_on_cpu _jit_override_can_fuse_on_gpu", nothing),
+        **each("_jit_set_nvfuser_enabled _jit_set_texpr_fuser_enabled", nothing),
+        **each("_jit_set_profiling_executor _jit_set_profiling_mode", no),
+        **each("_cuda_isInBadFork _jit_can_fuse_on_cpu _jit_can_fuse_on_gpu", no),
+        **ours("._operators.keys", "DispatchKey DispatchKeySet _ExcludeDispatchKeyGuard"),
+        **ours("", "Generator Size device dtype"),
+        **own(internals, "_are_functorch_transforms_active _get_accelerator _get_default_device"),
+        "_AutoDispatchBelowAutograd": Ours(":no_grad"),
+        "_get_privateuse1_backend_name": answering("privateuseone"),
+        "_len_torch_dispatch_stack": zero,
+    },
+    "_C._nn": own(internals, "_parse_to"),
+    "__config__": each("parallel_info show", answering("Rushlight, standing in for PyTorch")),
+    "_custom_ops": ours(".library", "get_ctx"),
+    "_dynamo": {
+        **each("allow_in_graph assume_constant_result disable disallow_in_graph", decorator),
+        **each("graph_break mark_dynamic mark_static mark_static_address", nothing),
+        **each("maybe_mark_dynamic reset", nothing),
+        "OptimizedModule": compiling._CompiledModule,
+        "is_compiling": no,
+        "is_dynamo_supported": yes,
+        "optimize": answering(compiling.compile),
+    },
+    "_dynamo.config": {"patch": block, **each("cache_size_limit recompile_limit", 8)},
+    "_dynamo.eval_frame": {
+        "OptimizedModule": compiling._CompiledModule,
+        "is_dynamo_supported": yes,
+    },
+    "_dynamo.external_utils": {"is_compiling": no},
+    "_dynamo.utils": {"is_compile_supported": no},
+    "_inductor": {"cudagraph_mark_step_begin": nothing},
+    "_inductor.config": {"patch": block},
+    "_jit_internal": {
+        **each("_copy_to_script_wrapper _overload _overload_method export unused", unchanged),
+        "is_scripting": no,
+    },
+    "_ops": ours("._operators.operators", "OpOverload OpOverloadPacket"),
+    "_subclasses.fake_tensor": {"is_fake": no},
+    "_tensor": ours(_PICKLED, "Tensor _rebuild_from_type_v2"),
+    "_utils": {
+        **ours(_PICKLED, " ".join(f"_rebuild_{name}" for name in _REBUILDERS.split())),
+        **own(internals, "_element_size _flatten_dense_tensors _unflatten_dense_tensors"),
+        "is_compiling": no,
+    },
+    "amp.autocast_mode": ours(".amp", "autocast custom_bwd custom_fwd is_autocast_available"),
+    "autograd": {"_profiler_enabled": Ours("._profiler.sessions:is_recording")},
+    "autograd.profiler": each("emit_itt emit_nvtx", block),
+    "backends": {"fp32_precision": "none"},
+    "backends.cpu": own(internals, "get_cpu_capability"),
+    "backends.cuda": {
+        **each("allow_fp16_bf16_reduction_math_sdp enable_cudnn_sdp enable_flash_sdp", nothing),
+        **each("enable_math_sdp enable_mem_efficient_sdp preferred_linalg_library", nothing),
+        **each("cudnn_sdp_enabled flash_sdp_enabled mem_efficient_sdp_enabled", no),
+        **each("can_use_efficient_attention can_use_flash_attention", no),
+        "is_flash_attention_available": no,
+        "math_sdp_enabled": yes,
+        "sdp_kernel": block,
+    },
+    "backends.cudnn": {
+        **each("conv rnn", SimpleNamespace(fp32_precision="none")),
+        "flags": block,
+        "fp32_precision": "none",
+        "version": nothing,
+    },
+    "backends.mha": {"get_fastpath_enabled": yes, "set_fastpath_enabled": nothing},
+    "backends.mkl": {"is_available": no},
+    "backends.mkldnn": {"flags": block},
+    "backends.mps": each("is_macos13_or_newer is_macos_or_newer", no),
+    "backends.openmp": {"is_available": no},
+    "backends.opt_einsum": {"enabled": False, "is_available": no, "strategy": None},
+    "backends.quantized": {"engine": "none", "supported_engines": ["none"]},
+    "compiler": {
+        **each("allow_in_graph assume_constant_result nested_compile_region", decorator),
+        **each("cudagraph_mark_step_begin reset", nothing),
+        "compile": compiling.compile,
+        "list_backends": answering([]),
+        "set_stance": block,
+    },
+    "cpu": {
+        **each("is_available is_initialized", yes),
+        **each("current_stream set_device synchronize", nothing),
+        **each("Stream StreamContext stream", block),
+        "current_device": answering("cpu"),
+        "device_count": answering(1),
+    },
+    "cuda": {
+        **each("_is_in_bad_fork is_current_stream_capturing is_tf32_supported", no),
+        **each("ipc_collect reset_accumulated_memory_stats set_sync_debug_mode", nothing),
+        **typed_classes.GPU_TENSORS,
+        "StreamContext": contextlib._GeneratorContextManager,
+        "reset_max_memory_allocated": Ours(".cuda:reset_peak_memory_stats"),
+    },
+    "cuda.nvtx": {**each("mark range_pop range_push", nothing), "range": block},
+    "cuda.random": ours(".cuda", "get_rng_state get_rng_state_all set_rng_state set_rng_state_all"),
+    "fx": {"has_side_effect": unchanged},
+    "fx._symbolic_trace": {**each("is_fx_symbolic_tracing is_fx_tracing", no), "wrap": unchanged},
+    "fx.experimental.symbolic_shapes": each(
+        "guard_or_false guard_or_true guard_size_oblivious statically_known_true", bool
+    ),
+    "jit": {
+        **each("_overload _overload_method freeze interface script_method", unchanged),
+        **each("optimize_for_inference trace_module", unchanged),
+        **each("enable_onednn_fusion set_fusion_strategy", nothing),
+        **each("fuser optimized_execution strict_fusion", block),
+        **own(scripting, "ScriptModule TracerWarning"),
+        "Attribute": collections.namedtuple("Attribute", "value type"),
+        "Error": RuntimeError,
+        "RecursiveScriptModule": scripting.ScriptModule,
+    },
+    "jit.annotations": {
+        **own(typing, "Any Dict List Optional Tuple Union"),
+        **each("BroadcastingList1 BroadcastingList2 BroadcastingList3", list),
+    },
+    "mps": _UNUSED_DEVICE,
+    "mtia": _UNUSED_DEVICE,
+    "onnx": {"register_custom_op_symbolic": nothing},
+    "onnx.symbolic_helper": {"parse_args": answering(unchanged)},
+    "profiler": {"itt": SimpleNamespace(is_available=no), "kineto_available": yes},
+    "profiler.profiler": ours("._profiler.sessions", "_default_schedule_fn profile"),
+    "serialization": each("FILE_LIKE MAP_LOCATION", Any),
+    "storage": ours(_PICKLED, "TypedStorage UntypedStorage _load_from_bytes"),
+    "torch_version": {"TorchVersion": version.Version, "__version__": version.FOLLOWED_RELEASE},
+    "types": {
+        "Storage": Ours(":TypedStorage"),
+        **each("FileLike _TensorOrTensors", Any),
+        "_bool": bool,
+        "_float": float,
+        "_int": int,
+    },
+    "utils._python_dispatch": {
+        **each("is_in_torch_dispatch_mode is_traceable_wrapper_subclass", no),
+        "_disable_current_modes": block,
+        "_get_current_dispatch_mode": nothing,
+    },
+    "utils.deterministic": {"fill_uninitialized_memory": False},
+    "utils.hooks": {"unserializable_hook": unchanged},
+    "xpu": _UNUSED_DEVICE,
+}
