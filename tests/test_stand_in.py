@@ -163,12 +163,12 @@ def test_what_is_missing_says_so():
             ("torch._C.Graph", AttributeError),
             ("torch.nn.NoSuchLoss", AttributeError),
             ("torch.nn.functional.no_such_loss", AttributeError),
-            ("import torch.distributed", ModuleNotFoundError),
+            ("import torch.package", ModuleNotFoundError),
             ("import torch.utils.mobile_optimizer", ModuleNotFoundError),
             ("import torch.cuda.nccl", ModuleNotFoundError),
             ("import torch._C._nn", ModuleNotFoundError),
             ("import torch._ops", ModuleNotFoundError),
-            ("from torch import distributed", ImportError),
+            ("from torch import package", ImportError),
             ("from torch.nn import NoSuchLoss", ImportError),
         ]:
             try:
@@ -177,7 +177,7 @@ def test_what_is_missing_says_so():
                 assert "rushlight" in str(error).lower(), error
             else:
                 sys.exit(statement)
-        assert importlib.util.find_spec("torch.distributed") is None
+        assert importlib.util.find_spec("torch.package") is None
     """)
 
 

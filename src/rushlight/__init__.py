@@ -74,6 +74,7 @@ from ._training.foreach import FOREACH as _FOREACH
 
 if _typing.TYPE_CHECKING:
     from . import array_api as array_api
+    from . import distributed as distributed
     from . import multiprocessing as multiprocessing
     from . import optim as optim
 
@@ -84,6 +85,6 @@ globals().update(_FOREACH)
 
 _adopt_exports()
 _explain_missing_names()
-_offer_modules(__name__, "array_api", "multiprocessing", "optim")
+_offer_modules(__name__, "array_api", "distributed", "multiprocessing", "optim")
 _watch_for_einops()
 _watch_for_multiprocessing()

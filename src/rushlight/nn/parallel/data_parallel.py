@@ -1,5 +1,5 @@
 """The longer path to `DataParallel`."""
 
-from .._modules.containers import DataParallel
+from ..._modules.containers import DataParallel
 
 __all__ = ["DataParallel"]

@@ -1,0 +1,5 @@
+"""The longer path to `DistributedDataParallel`."""
+
+from ..._modules.replicas import DistributedDataParallel
+
+__all__ = ["DistributedDataParallel"]
