@@ -78,6 +78,7 @@ from ._training.foreach import FOREACH as _FOREACH
 
 if _typing.TYPE_CHECKING:
     from . import array_api as array_api
+    from . import distributed as distributed
     from . import hub as hub
     from . import library as library
     from . import multiprocessing as multiprocessing
@@ -93,7 +94,15 @@ globals().update(_FOREACH)
 _adopt_exports()
 _explain_missing_names()
 _offer_modules(
-    __name__, *["array_api", "hub", "library", "multiprocessing", "ops", "optim", "profiler"]
+    __name__,
+    "array_api",
+    "distributed",
+    "hub",
+    "library",
+    "multiprocessing",
+    "ops",
+    "optim",
+    "profiler",
 )
 _watch_for_einops()
 _watch_for_multiprocessing()

@@ -21,7 +21,7 @@ _MOST_LABELS = 3
 
 
 class Span(NamedTuple):
-    """A stretch of time: a "kernel", a "compile", an "op", or a "block" that a program has named."""
+    """A stretch of time: a "kernel", a "compile", an "op", or a "block" that a program named."""
 
     kind: str
     name: str

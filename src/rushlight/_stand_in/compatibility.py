@@ -1,6 +1,6 @@
 """Names of PyTorch's that work, but are not worth a place in Rushlight's own API.
 
-They are hints for its compilers and libraries, questions about hardware that Rushlight does not use,
+They are hints for its compilers and libraries, questions about hardware that is not used,
 and private names that libraries call.
 """
 

@@ -66,6 +66,8 @@ IMPORT_ONLY = {
         "cuda": "cudart nccl",
         "cuda.profiler": ALL,
         "cuda.sparse": ALL,
+        "distributed.device_mesh": ALL,
+        "distributed.tensor": ALL,
         "nested": ALL,
         "nn.attention.bias": ALL,
         "nn.attention.flex_attention": ALL,
@@ -75,9 +77,6 @@ IMPORT_ONLY = {
     "TEMPORARY": {
         "": "float8_e4m3fn float8_e5m2 float8_e8m0fnu complex32",
         "distributions": ALL,
-        "distributed": ALL,
-        "nn.parallel": "DistributedDataParallel",
-        "nn.parallel.distributed": "DistributedDataParallel",
     },
 }
 

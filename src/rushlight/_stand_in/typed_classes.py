@@ -1,4 +1,4 @@
-"""The classes that older programs name for one type: `cuda.FloatTensor`, `ByteStorage` and so on."""
+"""The classes that older programs name for one type, as `cuda.FloatTensor` and `ByteStorage`."""
 
 from __future__ import annotations
 
