@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import venv
 from pathlib import Path
 
 import numpy as np
@@ -100,6 +101,53 @@ def test_child_processes_get_rushlight(run):
     assert (code, output) == (0, "rushlight.nn.functional tensor([0, 2])\n" * 3), errors
 
 
+def test_the_whole_process_tree_finds_the_package(run, tmp_path):
+    venv.create(tmp_path / "other")
+    source = """
+        import importlib.metadata, importlib.util, os, subprocess, sys
+
+        print(importlib.metadata.version("torch"), bool(importlib.util.find_spec("torch")))
+        import torch.nn
+        print(torch.Tensor.__module__, os.environ["PYTHONPATH"].count("for_children"), flush=True)
+        if len(sys.argv) < 3:
+            subprocess.run([sys.executable, *sys.argv, "deeper"], check=True)
+        else:  # Another environment's Python keeps what it has.
+            open("other/torch.py", "w").write("print('its own')")
+            paths = {"PYTHONPATH": os.environ["PYTHONPATH"].split(os.pathsep)[0] + ":other"}
+            subprocess.run(["other/bin/python", "-c", "import torch"], env=paths, check=True)
+    """
+    code, output, errors = run(source, *RUSHLIGHT, "run", "app/main.py")
+    assert (code, output) == (0, "2.13.0 True\nrushlight 1\n" * 3 + "its own\n"), errors
+
+
+def test_importing_rushlight_changes_nothing():
+    succeeds("""
+        import importlib.metadata, os, sys
+        before = dict(os.environ), list(sys.path)
+        import rushlight
+        assert rushlight.xpu.is_available() is False
+        assert (os.environ, sys.path) == before and "torch" not in sys.modules
+        assert importlib.metadata.distribution("torch").files
+    """)
+
+
+def test_the_tables_hide_none_of_our_names_and_all_resolve():
+    succeeds("""
+        import importlib, rushlight
+        from rushlight._stand_in.compatibility import COMPATIBLE
+        from rushlight._stand_in.import_only import ALL, IMPORT_ONLY
+        rushlight.install_as_torch()
+        listed = [(module, name) for module, names in COMPATIBLE.items() for name in names]
+        for modules in IMPORT_ONLY.values():
+            listed += [(module, x) for module, names in modules.items() for x in names.split()]
+        assert len(set(listed)) == len(listed)
+        for module, name in listed:
+            holder = importlib.import_module(f"torch.{module}".rstrip("."))
+            if name != ALL and "tensorboard" not in module:  # Its library job has it installed.
+                assert name not in vars(holder) and hasattr(holder, name), (module, name)
+    """)
+
+
 def test_every_import_gives_the_same_objects():
     succeeds("""
         import importlib, importlib.util, sys
@@ -159,17 +207,21 @@ def test_what_is_missing_says_so():
         rushlight.install_as_torch()
         import torch
         for statement, kind in [
-            ("torch.sparse_coo_tensor", AttributeError),
-            ("torch._C.Graph", AttributeError),
+            ("torch.mkldnn_convolution", AttributeError),
+            ("torch._C.NoSuchClass", AttributeError),
             ("torch.nn.NoSuchLoss", AttributeError),
             ("torch.nn.functional.no_such_loss", AttributeError),
-            ("import torch.package", ModuleNotFoundError),
+            ("torch.xpu.no_such_function", AttributeError),
+            ("import torch.monitor", ModuleNotFoundError),
             ("import torch.utils.mobile_optimizer", ModuleNotFoundError),
-            ("import torch.cuda.nccl", ModuleNotFoundError),
-            ("import torch._C._nn", ModuleNotFoundError),
-            ("import torch._ops", ModuleNotFoundError),
-            ("from torch import package", ImportError),
+            ("import torch._C._onnx", ModuleNotFoundError),
+            ("import torch._lazy", ModuleNotFoundError),
+            ("from torch import monitor", ImportError),
             ("from torch.nn import NoSuchLoss", ImportError),
+            ("torch.fx.symbolic_trace(print)", NotImplementedError),
+            ("torch.jit.load('model.pt')", NotImplementedError),
+            ("import torch._inductor.a.b as b; b.c.d()", NotImplementedError),
+            ("type('Mine', (torch.fx.Tracer,), {})()", NotImplementedError),
         ]:
             try:
                 exec(statement)
@@ -177,14 +229,15 @@ def test_what_is_missing_says_so():
                 assert "rushlight" in str(error).lower(), error
             else:
                 sys.exit(statement)
-        assert importlib.util.find_spec("torch.package") is None
+        assert importlib.util.find_spec("torch.monitor") is None
+        assert not isinstance(torch.ones(1), torch.fx.Proxy | None)
     """)
 
 
 def test_missing_names_say_so_without_the_stand_in():
     with pytest.raises(AttributeError, match=r"Rushlight has no torch\.nn\.NoSuchLoss; check the"):
         _ = rushlight.nn.NoSuchLoss
-    assert not hasattr(rushlight, "sparse_coo_tensor")
+    assert not hasattr(rushlight, "mkldnn_convolution")
 
 
 def test_real_pytorch_is_never_replaced():

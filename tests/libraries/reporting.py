@@ -16,11 +16,6 @@ IS_RUSHLIGHT = torch.Tensor.__module__ == "rushlight"
 _numbers = np.random.default_rng(0)
 _results = {}
 
-if not IS_RUSHLIGHT:  # PyPI's torchvision is built for CUDA, and only imports if these exist.
-    for op in ("nms", "qnms"):
-        if not hasattr(torch.ops.torchvision, op):
-            torch.library.define(f"torchvision::{op}", "(Tensor a, Tensor b, float c) -> Tensor")
-
 
 def randn(*shape):
     return torch.from_numpy(_numbers.standard_normal(shape, np.float32))
@@ -45,7 +40,9 @@ def filled(model):
 
 def _plain(value):
     if isinstance(value, torch.Tensor):
-        return np.array(value.detach().to_dense().numpy())
+        return np.array(
+            (value if value.layout == torch.strided else value.to_dense()).detach().numpy()
+        )
     if hasattr(value, "items"):
         return {key: _plain(each) for key, each in value.items()}
     return [_plain(each) for each in value] if isinstance(value, list | tuple) else value

@@ -66,7 +66,7 @@ def differences(ours, theirs, name):
 
 def check(job, bare_python, folder):
     ours = results_of(folder / "ours", bare_python, "-m", "rushlight", "run", job)
-    theirs = results_of(folder / "theirs", sys.executable, job)
+    theirs = results_of(folder / "theirs", sys.executable, HERE / "oracle.py", job)
     assert theirs
     assert [*differences(ours, theirs, job.stem)] == []
 

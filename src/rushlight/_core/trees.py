@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 from collections.abc import Callable
@@ -9,15 +10,15 @@ from typing import Any
 
 NAMESPACE = "rushlight"
 
-_for_good = contextlib.ExitStack()
-
 
 @functools.cache
 def options() -> dict[str, Any]:
     """Return the keywords that make optree see trees as PyTorch does."""
     import optree
 
-    _for_good.enter_context(optree.dict_insertion_ordered(True, namespace=NAMESPACE))
+    for_good = contextlib.ExitStack()
+    for_good.enter_context(optree.dict_insertion_ordered(True, namespace=NAMESPACE))
+    atexit.register(for_good.close)
     return {"none_is_leaf": True, "namespace": NAMESPACE}
 
 

@@ -32,11 +32,12 @@ class _Counter(Interceptor):
         self._note = note
 
     def handle(self, call: Call, operands: list[Any]) -> Any:
-        shapes = [each._spec.shape for each in operands if hasattr(each, "_spec")]
+        if (products := _PRODUCTS.get(call.prim.name)) is None:
+            return invoke(call, operands)
+        shapes = [each._spec.shape for each in operands if each is not None]
         result = invoke(call, operands)
-        if products := _PRODUCTS.get(call.prim.name):
-            first = result[0] if isinstance(result, tuple | list) else result
-            self._note(call.prim.name, 2 * products(first._spec.shape, *shapes))
+        first = result[0] if isinstance(result, tuple | list) else result
+        self._note(call.prim.name, 2 * products(first._spec.shape, *shapes))
         return result
 
 

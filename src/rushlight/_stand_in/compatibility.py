@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import enum
 import typing
 from types import SimpleNamespace
 from typing import Any
@@ -208,7 +209,16 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "_disable_current_modes": block,
         "_get_current_dispatch_mode": nothing,
     },
+    "utils.checkpoint": {
+        "CheckpointPolicy": enum.Enum(
+            "CheckpointPolicy", "MUST_SAVE PREFER_SAVE MUST_RECOMPUTE PREFER_RECOMPUTE", start=0
+        ),
+        "create_selective_checkpoint_contexts": answering((block(), block())),
+    },
     "utils.deterministic": {"fill_uninitialized_memory": False},
     "utils.hooks": {"unserializable_hook": unchanged},
+    "utils.tensorboard": ours("._tensorboard.writers", "SummaryWriter"),
+    "utils.tensorboard.summary": ours("._tensorboard.summaries", "hparams"),
+    "utils.tensorboard.writer": ours("._tensorboard.writers", "SummaryWriter"),
     "xpu": _UNUSED_DEVICE,
 }

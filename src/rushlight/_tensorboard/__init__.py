@@ -1,0 +1,1 @@
+"""Writes logs for TensorBoard, through its own package."""
