@@ -28,7 +28,6 @@ from . import overrides as overrides
 from . import random as random
 from . import return_types as return_types
 from . import serialization as serialization
-from . import special as special
 from . import testing as testing
 from . import types as types
 from . import utils as utils
@@ -51,6 +50,7 @@ from ._ops.elementwise import *
 from ._ops.exchange import *
 from ._ops.indexing import *
 from ._ops.linalg import *
+from ._ops.linalg.float8_products import _scaled_mm as _scaled_mm
 from ._ops.linalg.products import _int_mm as _int_mm
 from ._ops.naming import adopt_exports as _adopt_exports
 from ._ops.nn import *
@@ -76,6 +76,7 @@ if _typing.TYPE_CHECKING:
     from . import array_api as array_api
     from . import multiprocessing as multiprocessing
     from . import optim as optim
+    from . import special as special
 
 __version__ = "0.1.0"
 
@@ -84,6 +85,6 @@ globals().update(_FOREACH)
 
 _adopt_exports()
 _explain_missing_names()
-_offer_modules(__name__, "array_api", "multiprocessing", "optim")
+_offer_modules(__name__, "array_api", "multiprocessing", "optim", "special")
 _watch_for_einops()
 _watch_for_multiprocessing()

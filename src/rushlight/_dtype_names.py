@@ -2,6 +2,7 @@
 
 from ._core import dtypes
 from ._core.device import Device
+from ._core.foreign import COMPLEX32
 
 device = Device
 dtype = dtypes.DType
@@ -17,8 +18,14 @@ int32 = int = dtypes.int32
 int64 = long = dtypes.int64
 float16 = half = dtypes.float16
 bfloat16 = dtypes.bfloat16
+float8_e4m3fn = dtypes.float8_e4m3fn
+float8_e4m3fnuz = dtypes.float8_e4m3fnuz
+float8_e5m2 = dtypes.float8_e5m2
+float8_e5m2fnuz = dtypes.float8_e5m2fnuz
+float8_e8m0fnu = dtypes.float8_e8m0fnu
 float32 = float = dtypes.float32
 float64 = double = dtypes.float64
+complex32 = chalf = COMPLEX32
 complex64 = cfloat = dtypes.complex64
 complex128 = cdouble = dtypes.complex128
 
@@ -27,12 +34,19 @@ __all__ = [
     "bool",
     "cdouble",
     "cfloat",
+    "chalf",
+    "complex32",
     "complex64",
     "complex128",
     "device",
     "double",
     "dtype",
     "float",
+    "float8_e4m3fn",
+    "float8_e4m3fnuz",
+    "float8_e5m2",
+    "float8_e5m2fnuz",
+    "float8_e8m0fnu",
     "float16",
     "float32",
     "float64",

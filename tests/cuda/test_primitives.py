@@ -48,6 +48,8 @@ def operands_of(dtype):
     pairs = np.array(np.meshgrid(awkward, awkward)).reshape(2, -1)
     rows[:2, : pairs.shape[1]] = pairs
     with np.errstate(over="ignore"):
+        if dtype in dtypes.FLOAT8:
+            return (np.arange(rows.size) % 256).astype(np.uint8).reshape(rows.shape)
         if dtype is dtypes.bfloat16:
             return (rows.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
         return (rows & 1 if dtype is dtypes.bool_ else rows).astype(dtype._numpy)

@@ -9,8 +9,10 @@ import torch
 
 import rushlight
 from rushlight._cli import main
-from rushlight._ops.quantized.foreign import FLOAT8_NAMES
+from rushlight._core.dtypes import FLOAT8
 from support import same
+
+FLOAT8_NAMES = [dtype._name for dtype in FLOAT8]
 
 
 def every_code(name, rows=2):
@@ -48,11 +50,7 @@ def test_a_model_takes_them(loaded):
     same(model.weight.detach(), every_code("float8_e5m2")[:, :100].bfloat16(), exact=True)
 
 
-def test_other_uses_name_the_type(loaded, tmp_path):
-    uses = loaded.detach().zero_, loaded.view(rushlight.uint8).tolist, lambda: loaded @ loaded.T
-    for use in uses:
-        with pytest.raises(NotImplementedError, match=r"float8_e5m2; convert it with float\(\)"):
-            use()
+def test_formats_that_lack_them_name_the_type(loaded, tmp_path):
     for name in ("a.npz", "a.gguf"):
         with pytest.raises(TypeError, match=r"cannot hold .*float8_e5m2"):
             rushlight.save({"w": loaded}, tmp_path / name)

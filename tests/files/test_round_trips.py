@@ -20,9 +20,12 @@ from rushlight._ops.quantized.packed import from_blocks
 from support import from_torch, same, their_dtype, to_torch
 
 NAMED = ["pt", "safetensors", "npz", "gguf", "safetensors.index.json"]
+FLOAT8 = {dtype._name for dtype in dtypes.FLOAT8}
 LACKS = {
+    "npy": FLOAT8,
+    "npz": FLOAT8,
     "safetensors": {"complex128"},
-    "gguf": {"bool", "uint8", "uint16", "uint32", "uint64", "complex64", "complex128"},
+    "gguf": {"bool", "uint8", "uint16", "uint32", "uint64", "complex64", "complex128"} | FLOAT8,
 }
 SCHEMES = [*BLOCK_SCHEMES, "int8", "qint8", "quint8", "qint8 by row", "quint8 by column"]
 
@@ -49,8 +52,9 @@ def test_types_and_shapes(name, extension, tmp_path, either_size):
     theirs = {str(shape): (torch.rand(shape) * 100).int().to(dtype) for shape in shapes}
     ours = {key: from_torch(tensor) for key, tensor in theirs.items()}
     if name in LACKS.get(extension, ()):
-        with pytest.raises(TypeError, match=f"cannot hold '\\(\\)', which is torch.{name}"):
-            rushlight.save(ours, path)
+        what = "" if extension.startswith("np") else r"'\(\)', which is "
+        with pytest.raises(TypeError, match=f"cannot hold {what}torch.{name}"):
+            rushlight.save(ours["()"] if extension == "npy" else ours, path)
         assert list(tmp_path.iterdir()) == []
         return
     if extension == "npy":

@@ -127,7 +127,7 @@ def test_what_is_refused():
     with pytest.raises(TypeError, match="got list"):
         rushlight.from_dlpack([1])
     with pytest.raises(BufferError, match="not a tensor type"):
-        rushlight.from_dlpack(torch.zeros(2, dtype=torch.float8_e5m2))
+        rushlight.from_dlpack(torch.zeros(2, dtype=torch.float4_e2m1fn_x2))
     with pytest.raises(BufferError, match="device type 8"):
         x.__dlpack__(dl_device=(8, 0))
     with pytest.raises(ValueError, match="stream"):

@@ -27,6 +27,7 @@ class DType:
         "_bits",
         "_highest",
         "_is_half",
+        "_is_held_as_bits",
         "_is_integer",
         "_kind",
         "_lowest",
@@ -45,10 +46,12 @@ class DType:
         self.itemsize: int = self._numpy.itemsize
         self.is_floating_point = kind == "float"
         self.is_complex = kind == "complex"
-        self.is_signed = kind not in ("bool", "unsigned")
+        self.is_signed = kind not in ("bool", "unsigned") and not name.endswith("fnu")
         self._bits = 8 * self.itemsize
         self._is_integer = kind in ("signed", "unsigned")
-        self._is_half = self.is_floating_point and self.itemsize == 2
+        # A "half type" is any float narrower than float32, which its arithmetic is done in.
+        self._is_half = self.is_floating_point and self.itemsize <= 2
+        self._is_held_as_bits = held_as is not None
         self._lowest: int | float
         self._highest: int | float
         if self._is_integer:
@@ -104,15 +107,21 @@ int16 = DType("int16", "signed")
 int32 = DType("int32", "signed")
 int64 = DType("int64", "signed")
 float16 = DType("float16", "float")
-# NumPy has no bfloat16, so host arrays hold its bits.
+# NumPy has no bfloat16 and no 8-bit floats, so host arrays hold their bits.
 bfloat16 = DType("bfloat16", "float", held_as="uint16")
+float8_e4m3fn = DType("float8_e4m3fn", "float", held_as="uint8")
+float8_e4m3fnuz = DType("float8_e4m3fnuz", "float", held_as="uint8")
+float8_e5m2 = DType("float8_e5m2", "float", held_as="uint8")
+float8_e5m2fnuz = DType("float8_e5m2fnuz", "float", held_as="uint8")
+float8_e8m0fnu = DType("float8_e8m0fnu", "float", held_as="uint8")
 float32 = DType("float32", "float")
 float64 = DType("float64", "float")
 complex64 = DType("complex64", "complex")
 complex128 = DType("complex128", "complex")
 
+FLOAT8 = (float8_e4m3fn, float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz, float8_e8m0fnu)
 FROM_PYTHON = {bool: bool_, int: int64, float: float64, complex: complex128}
-_FROM_NUMPY = {dtype._numpy: dtype for dtype in BY_NAME.values() if dtype is not bfloat16}
+_FROM_NUMPY = {dtype._numpy: dtype for dtype in BY_NAME.values() if not dtype._is_held_as_bits}
 
 
 def from_numpy(dtype: np.dtype[Any]) -> DType:
@@ -124,10 +133,10 @@ def from_numpy(dtype: np.dtype[Any]) -> DType:
 
 def to_numpy(dtype: DType) -> np.dtype[Any]:
     """Return the NumPy type with the same values, as opposed to the one that holds the bits."""
-    if dtype is bfloat16:
+    if dtype._is_held_as_bits:
         import ml_dtypes
 
-        found: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        found: np.dtype[Any] = np.dtype(getattr(ml_dtypes, dtype._name))
         return found
     return dtype._numpy
 

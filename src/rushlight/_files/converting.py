@@ -107,7 +107,8 @@ class Conversion(Observer):
         def quantized_one(tensor: Tensor) -> Tensor:
             spec, name = tensor._spec, names.get(id(tensor), "")
             is_matrix = spec.dtype.is_floating_point and len(spec.shape) > 1 and spec.numel
-            if not is_matrix or packed.unreadable_reason(tensor) or tensor.scheme == scheme:
+            is_small_already = tensor.scheme == scheme or spec.dtype.itemsize == 1
+            if not is_matrix or packed.unreadable_reason(tensor) or is_small_already:
                 return tensor
             if spec.shape[-1] % block:
                 self._note(f"{name} stays as it is: {block} does not divide its row length")

@@ -69,7 +69,7 @@ def flatten(
     """Return plain tensors, and the record that restores the rest, which is empty if none is."""
     plain, described = {}, {}
     for name, tensor in tensors.items():
-        is_plain = not tensor.is_quantized or quantized.is_float8(tensor)
+        is_plain = not tensor.is_quantized
         if is_plain or (holds_blocks and quantized.rows_of_blocks(tensor) is not None):
             plain[name] = tensor
             continue

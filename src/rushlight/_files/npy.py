@@ -17,7 +17,7 @@ from .._prims import Tensor, view
 from . import archive, named
 from .errors import FileError, brief, naming
 from .named_tensors import Metadata, NamedTensors
-from .quantized import is_float8, unreadable
+from .quantized import unreadable
 from .shapes import checked_shape
 from .sink import Sink
 from .source import Source
@@ -129,7 +129,7 @@ def _member(contents: archive.Archive, name: str, header: _Header) -> Tensor:
 
 
 def _header_for(tensor: Tensor) -> bytes:
-    if is_float8(tensor):
+    if tensor.dtype in dtypes.FLOAT8:
         raise TypeError(
             f"save: NumPy's formats cannot hold {tensor.dtype}; .pt and .safetensors can"
         )
@@ -141,7 +141,7 @@ def _header_for(tensor: Tensor) -> bytes:
 
 
 def write_array(sink: Sink, tensor: Tensor) -> None:
-    if tensor.is_quantized and not is_float8(tensor):
+    if tensor.is_quantized:
         raise TypeError(
             "save: .npy cannot hold a quantized tensor; dequantize() it, or use another format"
         )

@@ -11,11 +11,11 @@ from functools import cache
 from typing import Any
 
 from .._core.device import Device
+from .._core.foreign import ForeignType
 from .._core.layout import Size
 from .._modules.module import Module
 from .._ops.creation.options import strided
 from .._ops.naming import FUNCTION_TYPES
-from .._ops.quantized.foreign import ForeignType
 from .._ops.return_types import RESULTS
 from .._stand_in.version import Version
 from . import layers, lookup

@@ -6,12 +6,12 @@ import math
 from typing import Any
 
 from .._core.dtypes import DType, float32, float64, int8, int32, uint8
+from .._core.foreign import ForeignType
 from .._core.layout import Shape
 from .._core.spec import spec_of
 from .._kernel.quantized.schemes import BLOCK_SCHEMES, CHANNEL_SCHEMES, BlockScheme
 from .._ops.quantized import packed
-from .._ops.quantized.foreign import Float8, ForeignType
-from .._prims import Tensor, bytes_of, view
+from .._prims import Tensor, view
 from .errors import FileError, brief
 from .memory import fetched
 from .shapes import checked_count, checked_layout
@@ -27,16 +27,6 @@ def unreadable(shape: Shape, kind: str, what: str, dtype: Any = None) -> Tensor:
     return packed.Unreadable(math.prod(shape), kind, message, shown).tensor(spec_of(float32, shape))
 
 
-def float8(codes: Tensor, dtype: ForeignType) -> Tensor:
-    """Return the 8-bit floats that a view of bytes stands for."""
-    spec = spec_of(float32, codes._spec.shape, codes._spec.strides)
-    return Float8(bytes_of(codes._storage), dtype).tensor(spec, codes._offset)
-
-
-def is_float8(tensor: Tensor) -> bool:
-    return isinstance(packed.packed_of(tensor), Float8) and tensor._spec.dtype is float32
-
-
 def type_name(tensor: Tensor) -> str:
     """Name a tensor's scheme or, if it has none, its type."""
     storage = packed.packed_of(tensor)
@@ -47,7 +37,7 @@ def type_name(tensor: Tensor) -> str:
 
 def savable(tensor: Tensor) -> Tensor:
     """Return a tensor that is plain, or is quantized and shows its values as they are."""
-    if (reason := packed.unreadable_reason(tensor)) and not is_float8(tensor):
+    if reason := packed.unreadable_reason(tensor):
         raise NotImplementedError(f"save: {reason}")
     shows_bits = tensor.is_quantized and tensor._spec.dtype is not float32
     return tensor.clone() if shows_bits else tensor
@@ -62,7 +52,7 @@ def storage_of(tensor: Tensor) -> packed.Quantized:
 def rows_of_blocks(tensor: Tensor) -> Tensor | None:
     """Return ggml's bytes with a row for each of the tensor's, if those are whole blocks."""
     storage, spec = packed.packed_of(tensor), tensor._spec
-    if storage is None or is_float8(tensor) or not spec.shape:
+    if storage is None or not spec.shape:
         return None
     if not isinstance(scheme := storage.scheme, BlockScheme):
         return None

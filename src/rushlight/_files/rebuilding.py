@@ -12,13 +12,13 @@ from typing import Any
 from .._core import dtypes
 from .._core.device import Device
 from .._core.dtypes import DType
+from .._core.foreign import ForeignType
 from .._core.layout import Size
 from .._history.recorder import is_inexact
 from .._kernel.quantized.schemes import CHANNEL_SCHEMES
 from .._modules.parameter import Parameter
 from .._ops.creation import options
 from .._ops.quantized import names
-from .._ops.quantized.foreign import FLOAT8_NAMES, ForeignType
 from .._ops.quantized.packed import Unreadable, from_codes, packed_of
 from .._ops.return_types import RESULTS
 from .._ops.storage.storages import TypedStorage, UntypedStorage, untyped
@@ -139,8 +139,6 @@ def _tensor_of_type(
 ) -> Tensor:
     flat, _ = _opened(storage)
     if isinstance(dtype, ForeignType):
-        if dtype._name in FLOAT8_NAMES:
-            return quantized.float8(_over(flat, dtypes.uint8, offset, sizes, steps), dtype)
         checked_layout(sizes, steps, offset, flat._spec.numel // dtype.itemsize)
         return unpickler.unreadable(sizes, dtype._name, dtype)
     tensor = _over(flat, expect(dtype, DType, "the type"), offset, sizes, steps)

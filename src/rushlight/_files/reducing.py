@@ -103,8 +103,6 @@ class TorchPickler(Pickler):
         packed = packed_of(tensor)
         if isinstance(packed, Unreadable) and packed.origin and packed.origin[2] is tensor._spec:
             return packed.origin[0], packed.origin[1]
-        if quantized.is_float8(tensor):
-            return self._reduce_plain(quantized.codes_of(tensor), tensor.dtype)
         if (tensor := quantized.savable(tensor)).is_quantized:
             return self._reduce_quantized(tensor)
         return self._reduce_plain(tensor, tensor._spec.dtype)

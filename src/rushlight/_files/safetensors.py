@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from .._core import dtypes
 from .._core.layout import Shape
-from .._ops.quantized.foreign import ForeignType
 from .._prims import Tensor, view
 from . import headers, named, quantized
 from .errors import FileError, brief, naming
@@ -33,11 +32,11 @@ _TYPES: dict[str, Any] = {
     "F32": dtypes.float32,
     "F64": dtypes.float64,
     "C64": dtypes.complex64,
-    "F8_E4M3": ForeignType("float8_e4m3fn"),
-    "F8_E4M3FNUZ": ForeignType("float8_e4m3fnuz"),
-    "F8_E5M2": ForeignType("float8_e5m2"),
-    "F8_E5M2FNUZ": ForeignType("float8_e5m2fnuz"),
-    "F8_E8M0": ForeignType("float8_e8m0fnu"),
+    "F8_E4M3": dtypes.float8_e4m3fn,
+    "F8_E4M3FNUZ": dtypes.float8_e4m3fnuz,
+    "F8_E5M2": dtypes.float8_e5m2,
+    "F8_E5M2FNUZ": dtypes.float8_e5m2fnuz,
+    "F8_E8M0": dtypes.float8_e8m0fnu,
 }
 _TYPE_NAMES = {dtype: name for name, dtype in _TYPES.items()}
 _METADATA = "__metadata__"
@@ -105,11 +104,9 @@ def _end_of(entries: dict[str, _Entry], position: int) -> int:
 
 
 def _tensor(source: Source, name: str, entry: _Entry) -> Tensor:
-    if (kind := _TYPES.get(entry.kind)) is None:
+    if (dtype := _TYPES.get(entry.kind)) is None:
         return quantized.unreadable(entry.shape, entry.kind, f"{source.name}: tensor {brief(name)}")
-    dtype = dtypes.uint8 if isinstance(kind, ForeignType) else kind
-    tensor = view(source.elements(entry.start, entry.nbytes, dtype), entry.shape, None, 0, dtype)
-    return tensor if dtype is kind else quantized.float8(tensor, kind)
+    return view(source.elements(entry.start, entry.nbytes, dtype), entry.shape, None, 0, dtype)
 
 
 def write(sink: Sink, tensors: Mapping[str, Tensor], metadata: Metadata) -> None:
@@ -142,5 +139,4 @@ def write(sink: Sink, tensors: Mapping[str, Tensor], metadata: Metadata) -> None
     sink.observer.expect(position)
     sink.write(len(text).to_bytes(8, "little") + text)
     for name in order:
-        tensor = plain[name]
-        sink.write_tensor(quantized.codes_of(tensor) if tensor.is_quantized else tensor)
+        sink.write_tensor(plain[name])

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._core import dtypes
+from .._core.foreign import COMPLEX32, ForeignType
 from .._ops.creation import options
 from .._ops.quantized import names
-from .._ops.quantized.foreign import FLOAT8_NAMES, ForeignType
 from .._ops.storage.storages import UntypedStorage
 from .allow_list import ALLOWED
 from .errors import PickleError, brief
@@ -24,9 +24,11 @@ _FOREIGN_NAMES = """
     per_channel_affine_float_qparams
 """
 _FOREIGN = [
-    *map(ForeignType, (*FLOAT8_NAMES, *_FOREIGN_NAMES.split())),
+    *map(ForeignType, _FOREIGN_NAMES.split()),
     *[ForeignType(f"{sign}int{bits}") for sign in ("", "u") for bits in range(1, 8)],
-    *[ForeignType(*each) for each in (("bits16", 2), ("complex32", 4), ("qint32", 4))],
+    ForeignType("bits16", 2),
+    ForeignType("qint32", 4),
+    COMPLEX32,
 ]
 _OURS = [
     *dtypes.BY_NAME.values(),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._core.dtypes import (
+    FLOAT8,
     Array,
     DType,
     bfloat16,
@@ -18,6 +19,7 @@ from .._core.dtypes import (
     uint32,
     uint64,
 )
+from . import float8
 from .builder import Value, where
 
 
@@ -29,6 +31,8 @@ def cast(value: Value, dtype: DType) -> Value:
         return cast(_widen_half(value), dtype)
     if dtype._is_half:
         single = cast(value, float32)
+        if dtype in FLOAT8:
+            return float8.encode(single, dtype).bitcast(dtype)  # type: ignore[no-any-return]
         return _round_to_bfloat16(single) if dtype is bfloat16 else _round_to_float16(single)
     if value.dtype.is_floating_point and dtype._is_integer:
         return _truncate(value, dtype)
@@ -53,6 +57,8 @@ def _truncate(value: Value, dtype: DType) -> Value:
 
 
 def _widen_half(value: Value) -> Value:
+    if value.dtype in FLOAT8:
+        return float8.decode(value, value.dtype)  # type: ignore[no-any-return]
     if value.dtype is float16 and value.builder.target.has_float16_casts:
         return value.convert(float32)
     bits = value.bitcast(uint16).convert(uint32)
@@ -94,6 +100,8 @@ def cast_array(array: Array, source: DType, target: DType) -> Array:
     """Return the bits that `cast` gives, using NumPy. The caller silences its warnings."""
     if source is target:
         return array
+    if source in FLOAT8:
+        return cast_array(float8.decode(array, source), float32, target)
     if source is bfloat16:
         bits = np.asarray(array.astype(np.uint32) << np.uint32(16))
         return cast_array(bits.view(np.float32), float32, target)
@@ -101,6 +109,8 @@ def cast_array(array: Array, source: DType, target: DType) -> Array:
         return cast_array(array.astype(np.float32), float32, target)
     if target._is_half:
         single = array.astype(np.float32)
+        if target in FLOAT8:
+            return float8.encode(single, target)  # type: ignore[no-any-return]
         if target is float16:
             return single.astype(np.float16)
         bits = single.view(np.uint32)

@@ -33,6 +33,8 @@ def cuda_array_interface(self: Tensor) -> dict[str, Any]:
     """Describes a GPU's tensor to CuPy, PyTorch or Numba, and shares its memory for good."""
     if not self.is_cuda or self._storage.value.packed is not None:
         raise AttributeError("only a plain tensor on a GPU has __cuda_array_interface__")
+    if self._spec.dtype in dtypes.FLOAT8:
+        raise AttributeError("__cuda_array_interface__ has no name for an 8-bit float")
     return _describe(self)
 
 

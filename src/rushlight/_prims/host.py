@@ -23,7 +23,7 @@ from .calls import Call, FunctionCall, Prim
 
 READ, CONSTANT = Prim("read", is_replayable=False), Prim("constant")
 CHECK, GUARD = Prim("check"), Prim("guard")
-_BFLOAT16, _number_at = dtypes.bfloat16, native.number_at
+_number_at = native.number_at
 
 
 class ReadCall(Call):
@@ -45,7 +45,8 @@ _READ = ReadCall()
 def array_of(tensor: Tensor) -> Array:
     """Evaluate a tensor and return a NumPy view of it, to read before the current op ends.
 
-    A bfloat16 tensor gives its bits. One that is quantized or on a GPU gives a read-only copy.
+    A type that NumPy lacks gives its bits. A tensor that is quantized or on a GPU gives a read-only
+    copy.
     """
     return calls.invoke(_READ, [tensor])  # type: ignore[no-any-return]
 
@@ -75,7 +76,7 @@ def is_at_hand(tensor: Tensor) -> bool:
     if value.step is not None or value.fence is not None or tensor._signs:
         return False
     device = value.device
-    is_plain = not device.rank and tensor._spec.dtype is not _BFLOAT16
+    is_plain = not device.rank and not tensor._spec.dtype._is_held_as_bits
     return is_plain and state.current().interceptor is None
 
 
@@ -108,13 +109,13 @@ def from_array(
 ) -> Tensor:
     """Return a copy of an array on the op's device, cast as NumPy casts.
 
-    It is contiguous unless given dense strides. For bfloat16, give the bits as uint16, or an
-    `ml_dtypes` array.
+    It is contiguous unless given dense strides. For a type that NumPy lacks, give the bits as
+    unsigned integers, or an `ml_dtypes` array.
     """
     array = np.asarray(array)
     dtype = dtype or dtypes.from_numpy(array.dtype)
-    if dtype is dtypes.bfloat16:
-        array = array.view(np.uint16)
+    if dtype._is_held_as_bits:
+        array = array.view(dtype._numpy)
     return calls.invoke(ConstantCall(array, specs.spec_of(dtype, array.shape, strides)), [])  # type: ignore[no-any-return]
 
 

@@ -17,6 +17,7 @@ class ConversionMethods(Methods):
     __format__ = text.formatted
     __repr__ = text.describe
 
+    chalf = casts.chalf
     clone = formats.clone
     copy_ = overwrite.copy_
     cuda = casts.cuda

@@ -221,8 +221,16 @@ class ElementwiseMethods(Methods):
     erfinv_ = in_place(erfinv)
     i0 = special_functions.i0
     i0_ = overwriting.i0_
+    igamma = special_functions.igamma
+    igamma_ = in_place(igamma)
+    igammac = special_functions.igammac
+    igammac_ = in_place(igammac)
     lgamma = special_functions.lgamma
     lgamma_ = in_place(lgamma)
+    mvlgamma = special_functions.mvlgamma
+    mvlgamma_ = in_place(mvlgamma)
+    polygamma = special_functions.polygamma_of
+    polygamma_ = in_place(polygamma)
 
     acos = trigonometric.acos
     acos_ = overwriting.acos_

@@ -2,6 +2,7 @@
 
 from .._modules.heads import multi_head_attention_forward
 from .._ops.elementwise import relu_, sigmoid, tanh
+from .._ops.linalg.float8_products import ScalingType, SwizzleType, scaled_mm
 from .._ops.nn.activations import (
     celu,
     celu_,
@@ -136,6 +137,8 @@ from .._ops.nn.thresholds import hardshrink, softshrink, tanhshrink, threshold, 
 from .._ops.nn.windows import fold, pixel_shuffle, pixel_unshuffle, unfold
 
 __all__ = [
+    "ScalingType",
+    "SwizzleType",
     "adaptive_avg_pool1d",
     "adaptive_avg_pool2d",
     "adaptive_avg_pool3d",
@@ -246,6 +249,7 @@ __all__ = [
     "rrelu",
     "rrelu_",
     "scaled_dot_product_attention",
+    "scaled_mm",
     "selu",
     "selu_",
     "sigmoid",

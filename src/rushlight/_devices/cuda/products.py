@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._backends.cuda import blas
 from ..._backends.cuda.blas import Factor
-from ..._core.dtypes import DType
+from ..._core.dtypes import FLOAT8, DType, bfloat16, float32
 from ..._core.spec import Spec, spec_of
 from ..._kernel.matmul.problem import accumulator, problem_of
 from ..._kernel.primitives import MUL
@@ -108,6 +108,9 @@ def _by_kernel(a: Tensor, b: Tensor, spec: Spec) -> Tensor:
 
 def _multiply(matrices: tuple[Spec, Spec], spec: Spec, a: Tensor, b: Tensor) -> Tensor:
     a, b = (unpacked(view_with(t, own)) for t, own in zip((a, b), matrices, strict=True))
+    if a._spec.dtype in FLOAT8:  # Bfloat16 holds them all.
+        a, b = (broadcast(cast(_distinct(each), bfloat16), each._spec.shape) for each in (a, b))
+        return cast(_multiply((a._spec, b._spec), spec_of(float32, spec.shape), a, b), spec.dtype)
     sizes, (right, left, _), _ = _describe(a._spec, b._spec, spec)
     if spec.dtype._is_integer or max(sizes) > _LARGEST_SIZE:
         return _by_kernel(a, b, spec)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from ..._core.dtypes import DType, float32, uint32, uint64
+from ..._core.dtypes import DType, float32, float64, uint32, uint64
 from ..builder import Operand, Value, apply, fma, maximum, minimum, where
 
 Table = Mapping[DType, Sequence[float]]
@@ -131,3 +131,10 @@ def rarely(condition: Value, compute: Callable[[], Value], otherwise: Value) -> 
     with k.when(condition.any()):
         result.set(where(condition, compute(), otherwise))
     return result.get()
+
+
+def in_float64(function: Callable[..., Value], *operands: Value) -> Value:
+    """Apply a function to wider operands, all with the same lanes, and round its result once."""
+    lanes = max([each.lanes for each in operands])
+    result = function(*[each.convert(float64).splat(lanes) for each in operands])
+    return result.convert(operands[0].dtype)

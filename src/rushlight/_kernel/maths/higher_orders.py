@@ -6,10 +6,13 @@ import math
 from fractions import Fraction
 from functools import cache
 
-from ..._core.dtypes import float32
+from ..._core.dtypes import float32, float64
 from ..builder import Value, apply, fma, where
-from .common import power_series, rarely, sqrt
-from .exponential import exp_scaled
+from .common import in_float64, power_series, rarely, sqrt
+from .exponential import exp_nonpositive, exp_scaled
+from .power import pow
+
+_MOST_UNROLLED = 12  # Orders of `polygamma`.
 
 
 @cache
@@ -37,9 +40,45 @@ def _zeta(power: int, x: Value) -> Value:
     return total
 
 
+def _positive_zeta(s: Value, q: Value) -> Value:
+    """Do `_zeta` for a power that is known only when the kernel runs."""
+    k, steps = s.builder, 10
+    end = q + steps
+    series = s.like(0.0)
+    for n in range(20, 0, -2):
+        growth = (s + (n - 1)) / end * ((s + n) / end)
+        series = fma(series, growth, float(_bernoulli(n) / math.factorial(n)))
+    last = pow(end, 1.0 - s)
+    tail = last * (1.0 / (s - 1.0) + fma(series, s / end, 0.5) / end)
+    total = k.variable(where(last.eq(0.0), last, tail))
+    with k.loop(1, steps + 1) as step:
+        total.set(total.get() + pow(q + (steps - step).convert(float64), -s))
+    return total.get()
+
+
+def _any_zeta(s: Value, q: Value) -> Value:
+    is_negative, floor = q < 0.0, apply("floor", q)
+    total = _positive_zeta(s, where(is_negative, 1.0 - q, q))
+
+    def reflected() -> Value:
+        sign = pow(s.like(-1.0), s)  # NaN, unless the power is whole.
+        return fma(_positive_zeta(s, floor + 1.0 - q) - total, sign, _positive_zeta(s, q - floor))
+
+    is_pole = s.eq(1.0) | ((q <= 0.0) & floor.eq(q))
+    return where(s < 1.0, math.nan, where(is_pole, math.inf, rarely(is_negative, reflected, total)))
+
+
+def zeta(s: Value, q: Value) -> Value:
+    """Return Hurwitz's zeta function."""
+    return in_float64(_any_zeta, s, q)
+
+
 def polygamma(order: int, x: Value) -> Value:
     """Return the derivative of `digamma` of an order from 1."""
     power, sign, is_negative = order + 1, (-1.0) ** (order + 1), x < 0.0
+    if order > _MOST_UNROLLED:
+        factor = sign * (math.factorial(order) if order <= 170 else math.inf)
+        return in_float64(lambda wide: _any_zeta(wide.like(power), wide) * factor, x)
     total = _zeta(power, where(is_negative, 1.0 - x, x))
 
     def reflected() -> Value:
@@ -50,8 +89,11 @@ def polygamma(order: int, x: Value) -> Value:
     return rarely(is_negative, reflected, total) * (sign * math.factorial(order))
 
 
-def bessel_i(order: int, x: Value) -> Value:
-    """Return the modified Bessel function of the first kind, of a small order from 1."""
+def bessel_i(order: int, x: Value, *, is_scaled: bool = False) -> Value:
+    """Return the modified Bessel function of the first kind, of a small order from 1.
+
+    If it is scaled, it is multiplied by `exp(-abs(x))`.
+    """
     size, (limit, count) = abs(x), (12.0, 20) if x.dtype is float32 else (24.0, 40)
     # In units of the limit, no term underflows.
     terms = [
@@ -64,7 +106,8 @@ def bessel_i(order: int, x: Value) -> Value:
         terms = [256 / math.sqrt(math.tau)]  # The exponential alone overflows before the result.
         for k in range(1, count // 2):
             terms.append(terms[-1] * ((2 * k - 1) ** 2 - 4 * order**2) / (8 * k))
-        result = exp_scaled(size, -8) * (power_series(1.0 / size, terms) / sqrt(size))
+        growth = 2.0**-8 if is_scaled else exp_scaled(size, -8)
+        result = (power_series(1.0 / size, terms) / sqrt(size)) * growth
         return where(x < 0.0, -result, result) if order % 2 else result
 
-    return rarely(size > limit, far, near)
+    return rarely(size > limit, far, near * exp_nonpositive(-size) if is_scaled else near)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ..._core.dtypes import float32, float64
 from ..builder import Value, fma, minimum, where
-from . import coefficients
+from . import coefficients, special_coefficients
 from .common import (
     by_type,
     clamp,
@@ -16,11 +16,12 @@ from .common import (
     nearest_integer,
     odd_series,
     polynomial,
+    power_series,
     rarely,
     sqrt,
 )
 from .exponential import exp_nonpositive, exp_scaled
-from .logarithm import log
+from .logarithm import log, log1p
 from .trigonometric import sin_pi
 
 # The gamma functions and i0 use their asymptotic forms from here on.
@@ -38,24 +39,67 @@ def erf(x: Value) -> Value:
     return where(size < 1.0, near_zero, copysign(1.0 - tail, x))
 
 
+def _scaled_erfc(size: Value) -> Value:
+    """Return `erfc(size) * exp(size**2)`, from 0 to 28."""
+    mapped = fma(size, 2.0 / (size + 3.0), -1.0)  # (size - 3) / (size + 3), rounded less near -1.
+    return polynomial(mapped, coefficients.ERFC) / fma(size, 2.0, 1.0)
+
+
+def _times_bell(factor: Value, size: Value, scale: float) -> Value:
+    """Return `factor * exp(scale * size**2)`, where the scale is a power of two of either sign."""
+    square, square_low = exact_product(size * scale, size)
+    return fma(factor, square_low, factor) * exp_scaled(square, 0)
+
+
 def erfc(x: Value) -> Value:
     size = minimum(by_type(x, 10.5, 28.0), abs(x))
-    mapped = fma(size, 2.0 / (size + 3.0), -1.0)  # (size - 3) / (size + 3), rounded less near -1.
-    factor = polynomial(mapped, coefficients.ERFC) / fma(size, 2.0, 1.0)
-    square, square_low = exact_product(size, size)
-    tail = fma(factor, -square_low, factor) * exp_scaled(-square, 0)
+    tail = _times_bell(_scaled_erfc(size), size, -1.0)
     return where(size < 2.0**-60, 1.0, where(x < 0.0, 2.0 - tail, tail))
 
 
-def erfinv(x: Value) -> Value:
-    w = -log(fma(-x, x, 1.0) if x.builder.target.has_fma else (1.0 - x) * (1.0 + x))
+def _positive_erfcx(size: Value) -> Value:
+    def far() -> Value:
+        terms = [math.prod(range(1, 2 * n, 2)) * (-0.5) ** n / math.sqrt(math.pi) for n in range(8)]
+        return power_series(1.0 / (size * size), terms) / size
+
+    return rarely(size > 28.0, far, where(size < 2.0**-60, 1.0, _scaled_erfc(size)))
+
+
+def erfcx(x: Value) -> Value:
+    tail = _positive_erfcx(abs(x))
+    return rarely(x < 0.0, lambda: _times_bell(x.like(2.0), minimum(28.0, -x), 1.0) - tail, tail)
+
+
+def log_ndtr(x: Value) -> Value:
+    scaled = _positive_erfcx(abs(x) * math.sqrt(0.5)) * 0.5
+    tail = _times_bell(scaled, minimum(40.0, abs(x)), -0.5)
+    return where(x < 0.0, fma(x * -0.5, x, log(scaled)), log1p(-tail))
+
+
+def _erfinv_ratio(w: Value) -> Value:
+    """Return `erfinv(x) / x`, given `w = -log(1 - x**2)`, up to 36."""
 
     def tail() -> Value:
         root = sqrt(w)
         ratio = root * polynomial(1.0 / root - 0.3125, coefficients.ERFINV_TAIL)
         return where(w < math.inf, ratio, w)
 
-    return x * rarely(w > 5.0, tail, polynomial(w - 2.5, coefficients.ERFINV))
+    return rarely(w > 5.0, tail, polynomial(w - 2.5, coefficients.ERFINV))
+
+
+def erfinv(x: Value) -> Value:
+    rest = fma(-x, x, 1.0) if x.builder.target.has_fma else (1.0 - x) * (1.0 + x)
+    return x * _erfinv_ratio(-log(rest))
+
+
+def ndtri(p: Value) -> Value:
+    w = -log(p * 4.0 * (1.0 - p))
+
+    def far() -> Value:
+        return sqrt(w) * polynomial(log(w) - 5.0, special_coefficients.ERFINV_FAR)
+
+    ratio = rarely((w > 32.0) & (w < math.inf), far, _erfinv_ratio(w))
+    return fma(p, 2.0, -1.0) * ratio * math.sqrt(2)
 
 
 def _step_down(
@@ -132,3 +176,11 @@ def i0(x: Value) -> Value:
         return exp_scaled(size, -8) * factor
 
     return rarely(size > _ASYMPTOTIC, far, fma(x * x, polynomial(x * x, coefficients.I0), 1.0))
+
+
+def i0e(x: Value) -> Value:
+    size = abs(x)
+    near = fma(x * x, polynomial(x * x, coefficients.I0), 1.0) * exp_nonpositive(-size)
+    return where(
+        size > _ASYMPTOTIC, polynomial(1.0 / size, coefficients.I0_TAIL) / sqrt(size), near
+    )

@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self, cast, overload
 from ... import _prims
 from ..._core.device import CPU, Device, DeviceLike, available_device
 from ..._core.dtypes import DType
+from ..._core.foreign import COMPLEX32, ForeignType
 from ..._core.settings import settings
 from ..._dispatch import op
 from ..._lazy.base import TensorBase
@@ -83,7 +84,7 @@ def to(
         args = (kwargs.pop("other" if "other" in kwargs else "tensor"), *args)
     if args and isinstance(args[0], Tensor):
         args = (args[0].device, args[0]._spec.dtype, *args[1:])
-    elif args and isinstance(args[0], DType | QuantizedType | type):
+    elif args and isinstance(args[0], DType | QuantizedType | ForeignType | type):
         args = (None, *args)
     return _to(self, memory_format, *args, **kwargs)
 
@@ -185,6 +186,17 @@ def cuda(
     if device is not None and Device(device).type != "cuda":
         raise RuntimeError(f"expected a CUDA device, but got '{device}'")
     return _to(self, memory_format, "cuda" if device is None else device, None, non_blocking)
+
+
+@op
+def chalf(self: Tensor, memory_format: MemoryFormat | None = None) -> Tensor:
+    """Refuse to convert to complex32, which only a name stands for.
+
+    >>> rushlight.zeros(2).chalf()
+    Traceback (most recent call last):
+    NotImplementedError: chalf: Rushlight has no tensors of torch.complex32
+    """
+    return _converted(self, as_dtype(COMPLEX32), memory_format)
 
 
 class _Caster(Protocol):

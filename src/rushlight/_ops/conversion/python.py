@@ -39,7 +39,7 @@ def tolist(self: Tensor) -> Any:
 
 @op(sees_signs=True, is_differentiable=False)
 def numpy(self: Tensor, *, force: bool = False) -> Array:
-    """Return an array that shares the tensor's memory. Bfloat16 has the type from `ml_dtypes`.
+    """Return an array that shares the tensor's memory. Types that NumPy lacks are `ml_dtypes`'.
 
     >>> x = rushlight.tensor([1, 2])
     >>> x.numpy()[0] = 9

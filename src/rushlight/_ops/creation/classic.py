@@ -212,6 +212,7 @@ class DoubleTensor(_Typed):
 
 
 TYPE_NAMES = {kind.dtype: f"torch.{kind.__name__}" for kind in _Typed.__subclasses__()} | {
+    **{dtype: f"torch.{dtype._name.capitalize()}Tensor" for dtype in dtypes.FLOAT8},
     dtypes.uint16: "torch.UInt16Tensor",
     dtypes.uint32: "torch.UInt32Tensor",
     dtypes.uint64: "torch.UInt64Tensor",

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 from ..._core import dtypes, layout
 from ..._core.device import DeviceLike, available_device
 from ..._core.dtypes import DType
+from ..._core.foreign import ForeignType
 from ..._core.layout import Shape
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
@@ -94,6 +95,8 @@ def as_dtype(dtype: Any, default: DType | None = None) -> DType:
         return default or settings.default_dtype
     if isinstance(dtype, type) and dtype in dtypes.FROM_PYTHON:
         return dtypes.FROM_PYTHON[dtype]
+    if isinstance(dtype, ForeignType):
+        raise NotImplementedError(f"Rushlight has no tensors of {dtype}")
     raise TypeError(f"dtype must be a dtype such as rushlight.float32, not {dtype!r}")
 
 

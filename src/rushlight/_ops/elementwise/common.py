@@ -17,8 +17,13 @@ from ..._kernel.builder import Value
 from ..._kernel.primitives import FLOATS, Primitive
 from ..._prims import Operand, Tensor, apply, copy, reduce, result_spec
 
-# The least size that rounds to infinity in each float type.
+# The least size that rounds past the largest finite value of each float type.
 OVERFLOWING = {
+    dtypes.float8_e4m3fn: 464.0,
+    dtypes.float8_e4m3fnuz: 248.0,
+    dtypes.float8_e5m2: 61440.0,
+    dtypes.float8_e5m2fnuz: 61440.0,
+    dtypes.float8_e8m0fnu: 1.5 * 2.0**127,
     dtypes.float16: 65520.0,
     dtypes.bfloat16: (2 - 2.0**-8) * 2.0**127,
     dtypes.float32: (2 - 2.0**-24) * 2.0**127,
@@ -54,7 +59,7 @@ def from_formula(name: str, formula: Callable[..., Any], **fields: Any) -> Primi
 
 
 def float_function(
-    name: str, emit: Callable[..., Value], cost: int, *derivatives: Callable[..., Any]
+    name: str, emit: Callable[..., Value], cost: int, *derivatives: Callable[..., Any] | None
 ) -> Primitive:
     """Define a maths function, which takes integers as floats."""
     return Primitive(

@@ -3,16 +3,31 @@
 from __future__ import annotations
 
 import math
+import operator
 from functools import cache, partial
 
+from ..._core import dtypes, promotion
 from ..._dispatch import op
 from ..._kernel import maths
 from ..._kernel.builder import where
-from ..._kernel.primitives import Primitive
-from ..._prims import Tensor, apart, apply
-from .common import float_function, on_tensors
+from ..._kernel.primitives import FLOATS, Primitive
+from ..._prims import Tensor, apart, apply, cast, positions
+from ..naming import method_named
+from ..precision import widen
+from .common import dtype_of, float_function, on_tensors
 
-__all__ = ["digamma", "erf", "erfc", "erfinv", "i0", "lgamma"]
+__all__ = [
+    "digamma",
+    "erf",
+    "erfc",
+    "erfinv",
+    "i0",
+    "igamma",
+    "igammac",
+    "lgamma",
+    "mvlgamma",
+    "polygamma",
+]
 
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 
@@ -37,6 +52,10 @@ def _bessel(order: int) -> Primitive:
     return float_function(f"i{order}", emit, 50, derivative)
 
 
+def _gamma_density(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return grad * ((x - 1) * y.log() - y - x.lgamma()).exp()
+
+
 def normal_density(x: Tensor) -> Tensor:
     return (x * x * -0.5).exp() * (1 / math.sqrt(math.tau))
 
@@ -48,7 +67,18 @@ ERFINV = float_function(
 )
 LGAMMA = float_function("lgamma", maths.lgamma, 150, lambda grad, x: grad * x.digamma())
 DIGAMMA = _polygamma(0)
-I0 = _bessel(0)
+I0, I1 = _bessel(0), _bessel(1)
+# As in PyTorch, these have no derivative for their first operand.
+IGAMMA = Primitive(
+    "igamma", maths.igamma, kinds=FLOATS, cost=900, derivatives=(None, _gamma_density)
+)
+IGAMMAC = Primitive(
+    "igammac",
+    maths.igammac,
+    kinds=FLOATS,
+    cost=900,
+    derivatives=(None, lambda grad, x, y: _gamma_density(-grad, x, y)),
+)
 NDTR = float_function(
     "ndtr",
     lambda x: maths.erfc(x * -math.sqrt(0.5)) * 0.5,
@@ -111,6 +141,67 @@ def digamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     tensor([-0.5772,  0.4228])
     """
     return on_tensors(DIGAMMA, input)
+
+
+@op
+def polygamma(n: int, input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the derivative of `digamma` of order `n`.
+
+    >>> rushlight.polygamma(1, rushlight.tensor([1.0, 0.5]))
+    tensor([1.6449, 4.9348])
+    """
+    if (order := operator.index(n)) < 0:
+        raise RuntimeError(f"n is {order}, but it must be 0 or more")
+    return on_tensors(_polygamma(order), input)
+
+
+@op
+@method_named("polygamma")
+def polygamma_of(self: Tensor, n: int) -> Tensor:
+    """Return the derivative of `digamma` of order `n`.
+
+    >>> rushlight.tensor([1.0, 0.5]).polygamma(1)
+    tensor([1.6449, 4.9348])
+    """
+    return polygamma(n, self)
+
+
+@op
+def mvlgamma(input: Tensor, p: int, *, out: Tensor | None = None) -> Tensor:
+    """Return the logarithm of the multivariate gamma function of dimension `p`.
+
+    >>> rushlight.tensor([1.0, 3.0]).mvlgamma(2)
+    tensor([1.1447, 1.5502])
+    """
+    if dtype_of(input) is dtypes.bool_:
+        raise RuntimeError(f"the input must hold numbers, but is {input.dtype}")
+    if operator.index(p) < 1:
+        raise RuntimeError(f"p is {p}, but it must be 1 or more")
+    dtype = promotion.floating(input.dtype)
+    wide = widen(input, dtype)
+    halves = cast(positions(p, dtypes.int64), wide.dtype) / 2
+    total = (wide.unsqueeze(-1) - halves).lgamma().sum(-1)
+    return cast(total + p * (p - 1) / 4 * math.log(math.pi), dtype)
+
+
+@op
+def igamma(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the chance that a gamma variable of shape `input` is below `other`.
+
+    >>> rushlight.tensor([1.0, 4.0]).igamma(rushlight.tensor(3.0))
+    tensor([0.9502, 0.3528])
+    """
+    return on_tensors(IGAMMA, input, other)
+
+
+@op
+def igammac(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return `1 - igamma(input, other)`, accurately where that is small.
+
+    >>> rushlight.tensor([1.0, 4.0]).igammac(rushlight.tensor(30.0))
+    tensor([9.3576e-14, 4.6610e-10])
+    """
+    return on_tensors(IGAMMAC, input, other)
 
 
 @op

@@ -59,7 +59,7 @@ def array_interface(self: Tensor) -> dict[str, Any]:
     (12, 4)
     """
     spec = self._spec
-    if spec.dtype is dtypes.bfloat16 or not self.is_cpu or self.is_quantized or self._signs:
+    if spec.dtype._is_held_as_bits or not self.is_cpu or self.is_quantized or self._signs:
         raise AttributeError("only __array__ can describe this tensor, not __array_interface__")
     return {
         "data": _exported_bytes(self),

@@ -21,6 +21,7 @@ _PINNED_HOST = 3
 _KIND_CODES = {"signed": 0, "unsigned": 1, "float": 2, "complex": 5, "bool": 6}
 _TYPE_CODES = {dtype: _KIND_CODES[dtype._kind] for dtype in dtypes.BY_NAME.values()}
 _TYPE_CODES[dtypes.bfloat16] = 4
+_TYPE_CODES |= dict(zip(dtypes.FLOAT8, range(10, 15), strict=True))
 _TYPES = {(code, dtype._bits, 1): dtype for dtype, code in _TYPE_CODES.items()}
 
 

@@ -44,6 +44,8 @@ def winners(patches: Tensor, maxima: Tensor, where: Tensor, count: int) -> Tenso
 
 
 def _lowest_padded(input: Tensor, windows: Windows) -> Tensor:
+    if input._spec.dtype in dtypes.FLOAT8:
+        raise NotImplementedError(f"{input.dtype} is not supported; convert it with float()")
     return slide(input, windows, input._spec.dtype._lowest, per_channel=True)
 
 

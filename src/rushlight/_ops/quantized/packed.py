@@ -111,7 +111,7 @@ def unreadable_reason(tensor: Tensor) -> str | None:
 
 def has_no_elements(tensor: Tensor) -> bool:
     """Say whether a tensor's type is one that cannot even be converted."""
-    return type(packed_of(tensor)) is Unreadable
+    return isinstance(packed_of(tensor), Unreadable)
 
 
 def _flat(tensor: Tensor) -> Tensor:

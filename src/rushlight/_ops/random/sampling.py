@@ -143,8 +143,8 @@ def whole_numbers(spec: Spec, low: int, high: int | None, generator: Generator |
     last = last_countable(dtype) if high is None else index(high) - 1
     lowest, highest = max(dtype._lowest, int64._lowest), dtype._highest
     if dtype.is_floating_point:
-        highest = int(LARGEST[dtype]) if dtype is dtypes.float16 else int64._highest
-        lowest = -highest if dtype is dtypes.float16 else lowest
+        highest = min(int(LARGEST[dtype]), int64._highest)
+        lowest = max(-int(LARGEST[dtype]), lowest)
     if first < lowest or last > highest:
         raise RuntimeError(
             f"the range from {first} to {last} is out of bounds for {dtype}, which allows "

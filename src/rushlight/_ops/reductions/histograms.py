@@ -65,6 +65,11 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     return _tally(cast(input, int64), max(greatest + 1, minlength), weights)
 
 
+def _check_countable(dtype: DType) -> None:
+    if check_floating(dtype) not in NEARLY_LARGEST:
+        raise NotImplementedError(f"{dtype} is too narrow to count in; convert it with float()")
+
+
 def _bin_count(bins: int) -> int:
     if operator.index(bins) < 1:
         raise RuntimeError(f"bins is {bins}, but it must be 1 or more")
@@ -125,7 +130,7 @@ def histc(
     >>> rushlight.tensor([1.0, 2.0, 1.0]).histc(4, 0, 4)
     tensor([0., 2., 1., 0.])
     """
-    check_floating(input._spec.dtype)
+    _check_countable(input._spec.dtype)
     count, (low, high) = _bin_count(bins), _limits(input, None if min == max else (min, max))
     if low == high:
         low, high = _around(low, input.dtype)
@@ -185,7 +190,7 @@ def histogram(
     >>> tuple(rushlight.tensor([1.0, 2.0, 1.0]).histogram(2, range=(0, 4)))
     (tensor([2., 1.]), tensor([0., 2., 4.]))
     """
-    check_floating(input._spec.dtype)
+    _check_countable(input._spec.dtype)
     if weight is not None:
         _check_weights(weight, input)
         if weight.dtype is not input.dtype:

@@ -27,8 +27,8 @@ def set_default_dtype(d: DType) -> None:
     torch.float64
     >>> rushlight.set_default_dtype(rushlight.float32)
     """
-    if not (isinstance(d, DType) and d.is_floating_point):
-        raise TypeError(f"the default must be a floating-point type, not {d!r}")
+    if not (isinstance(d, DType) and d.is_floating_point and d.itemsize > 1):
+        raise TypeError(f"the default must be a floating-point type of 16 bits or more, not {d!r}")
     settings.change(default_dtype=d)
 
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..._core.settings import settings
+from ..._core import dtypes
+from ..._core.foreign import COMPLEX32
+from ..._kernel.float8 import FORMATS
 from ..._kernel.quantized.schemes import CHANNEL_SCHEMES
 from ..creation.options import as_dtype
 from ..precision import LARGEST, SIGNIFICANT_BITS
@@ -37,15 +39,18 @@ class finfo(_Limits):
     _shown = ("resolution", "min", "max", "eps", "smallest_normal", "tiny")
 
     def __init__(self, type: Any = None) -> None:
-        dtype = as_dtype(settings.default_dtype if type is None else type).to_real()
+        dtype = dtypes.float16 if type is COMPLEX32 else as_dtype(type).to_real()
         if not dtype.is_floating_point:
             raise TypeError(f"finfo: {dtype} is not a floating-point type; see iinfo for integers")
         self.dtype = dtype._name
         self.bits = dtype._bits
         self.eps = math.ldexp(1, 1 - SIGNIFICANT_BITS[dtype])
+        if dtype is dtypes.float8_e5m2fnuz:  # PyTorch gives half of the true step.
+            self.eps /= 2
         self.max = LARGEST[dtype]
-        self.min = -self.max
-        self.smallest_normal = self.tiny = math.ldexp(1, 2 - math.frexp(self.max)[1])
+        bias = FORMATS[dtype].bias if dtype in FORMATS else math.frexp(self.max)[1] - 1
+        self.smallest_normal = self.tiny = math.ldexp(1, dtype.is_signed - bias)
+        self.min = -self.max if dtype.is_signed else self.tiny
         self.resolution = 10.0 ** math.ceil(math.log10(self.eps))
 
 
