@@ -57,6 +57,10 @@ from ._ops.nn import *
 from ._ops.printing import *
 from ._ops.quantized import *
 from ._ops.random import *
+from ._ops.random.shaped import _dirichlet_grad as _dirichlet_grad
+from ._ops.random.shaped import _sample_dirichlet as _sample_dirichlet
+from ._ops.random.shaped import _standard_gamma as _standard_gamma
+from ._ops.random.shaped import _standard_gamma_grad as _standard_gamma_grad
 from ._ops.reductions import *
 from ._ops.shaping import *
 from ._ops.signal import *
@@ -74,6 +78,7 @@ from ._training.foreach import FOREACH as _FOREACH
 
 if _typing.TYPE_CHECKING:
     from . import array_api as array_api
+    from . import distributions as distributions
     from . import multiprocessing as multiprocessing
     from . import optim as optim
 
@@ -84,6 +89,6 @@ globals().update(_FOREACH)
 
 _adopt_exports()
 _explain_missing_names()
-_offer_modules(__name__, "array_api", "multiprocessing", "optim")
+_offer_modules(__name__, "array_api", "distributions", "multiprocessing", "optim")
 _watch_for_einops()
 _watch_for_multiprocessing()

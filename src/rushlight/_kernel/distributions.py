@@ -7,22 +7,16 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from .._core.dtypes import DType, bool_, float32, float64, int32, int64, uint32, uint64
-from . import maths
-from .builder import Builder, Value, apply, fma, maximum, minimum, where
+from .builder import Builder, Value, fma, maximum, minimum, where
 from .casts import cast
 from .maths import coefficients
-from .maths.common import bits_of, odd_series, rarely, sqrt
+from .maths.common import bits_of, odd_series, sqrt
 from .maths.logarithm import decompose_normal, log1p_reduced
 from .philox import WORD, Words, block
 from .primitives import Primitive
 from .routine import Routine, Work
 
-_BLOCK_COST = 160
-_LOWEST_REJECTION_RATE = 10.0
-_STEPS_PER_CHECK = 8
-# A Poisson sample needs more of either with a probability under 1e-17.
-_MOST_INVERSION_STEPS = 56
-_MOST_ATTEMPTS = 32
+BLOCK_COST = 160
 
 
 class Sampler:
@@ -39,10 +33,10 @@ class Sampler:
     ) -> None:
         self.name, self.transform, self.count = name, transform, count
         self.primitives = [
-            Primitive(name, partial(self._sample, n), cost=_BLOCK_COST // count, result=dtype)
+            Primitive(name, partial(self._sample, n), cost=BLOCK_COST // count, result=dtype)
             for n in range(count)
         ]
-        self.any_of = Primitive(name, self._any_of, cost=_BLOCK_COST, result=dtype)
+        self.any_of = Primitive(name, self._any_of, cost=BLOCK_COST, result=dtype)
 
     def _sample(self, number: int, key: Value, counter: Value, *parameters: Value) -> Value:
         return self.transform(block(key, counter), *parameters)[number]
@@ -85,11 +79,11 @@ def _concatenated(vectors: Sequence[Value]) -> Value:
     return front.shuffle(range(2 * front.lanes), back)
 
 
-def _real(parameter: Value, dtype: DType) -> Value:
+def as_real(parameter: Value, dtype: DType) -> Value:
     return parameter.bitcast(float64).convert(dtype)
 
 
-def _units(words: Words, dtype: DType) -> list[Value]:
+def even_units(words: Words, dtype: DType) -> list[Value]:
     """Return floats that are evenly spaced from 0 up to 1, at the type's full precision."""
     if dtype is float32:
         return [
@@ -104,50 +98,50 @@ def _units(words: Words, dtype: DType) -> list[Value]:
     return units
 
 
-def _open_units(words: Words, dtype: DType) -> list[Value]:
+def open_units(words: Words, dtype: DType) -> list[Value]:
     """Return floats strictly between 0 and 1. No word's lowest bit is used."""
     if dtype is float64:
-        return [maximum(unit, 2.0**-54) for unit in _units(words, dtype)]
+        return [maximum(unit, 2.0**-54) for unit in even_units(words, dtype)]
     # Small floats have room for more bits, and those lengthen the tails.
     wholes = [(word.convert(uint32) >> 1).convert(int32).convert(dtype) for word in words]
     return [minimum(fma(whole, 2.0**-31, 2.0**-32), 1 - 2.0**-24) for whole in wholes]
 
 
-def _log(unit: Value) -> Value:
+def log_unit(unit: Value) -> Value:
     """Do `maths.log` without its branch for unusual numbers, which the builder could not share."""
     exponent, rest = decompose_normal(unit)
     return fma(exponent, math.log(2), log1p_reduced(rest))
 
 
-def _half_turn(unit: Value) -> tuple[Value, Value]:
+def half_turn(unit: Value) -> tuple[Value, Value]:
     """Return the cosine and sine of `pi * unit`."""
     angles = (0.5 - unit) * math.pi, minimum(unit, 1.0 - unit) * math.pi
     return odd_series(angles[0], coefficients.SIN), odd_series(angles[1], coefficients.SIN)
 
 
 def _uniform(dtype: DType, words: Words, *parameters: Value) -> list[Value]:
-    low, span, highest = (_real(parameter, dtype) for parameter in parameters)
-    return [minimum(unit * span + low, highest) for unit in _units(words, dtype)]
+    low, span, highest = (as_real(parameter, dtype) for parameter in parameters)
+    return [minimum(unit * span + low, highest) for unit in even_units(words, dtype)]
 
 
 def _normal(dtype: DType, words: Words, mean: Value, deviation: Value) -> list[Value]:
     """Use the Box-Muller transform, with half a turn for the angle and a spare bit for the side."""
-    units, samples = _open_units(words, dtype), []
+    units, samples = open_units(words, dtype), []
     for distance, angle, spare in zip(units[::2], units[1::2], words[::2], strict=False):
-        radius, (cosine, sine) = sqrt(_log(distance) * -2.0), _half_turn(angle)
+        radius, (cosine, sine) = sqrt(log_unit(distance) * -2.0), half_turn(angle)
         bits = bits_of(sine)
         side = spare.convert(bits.dtype) << (dtype._bits - 1)
         samples += [radius * cosine, radius * (bits ^ side).bitcast(dtype)]
-    return [sample * _real(deviation, dtype) + _real(mean, dtype) for sample in samples]
+    return [sample * as_real(deviation, dtype) + as_real(mean, dtype) for sample in samples]
 
 
 def _exponential(dtype: DType, words: Words, rate: Value) -> list[Value]:
-    return [_log(unit) / -_real(rate, dtype) for unit in _open_units(words, dtype)]
+    return [log_unit(unit) / -as_real(rate, dtype) for unit in open_units(words, dtype)]
 
 
 def _cauchy(dtype: DType, words: Words, median: Value, scale: Value) -> list[Value]:
-    ratios = [cosine / sine for cosine, sine in map(_half_turn, _open_units(words, dtype))]
-    return [ratio * _real(scale, dtype) + _real(median, dtype) for ratio in ratios]
+    ratios = [cosine / sine for cosine, sine in map(half_turn, open_units(words, dtype))]
+    return [ratio * as_real(scale, dtype) + as_real(median, dtype) for ratio in ratios]
 
 
 def _scaled(words: Sequence[Value], last: Value) -> Value:
@@ -212,57 +206,3 @@ def shuffle(k: Builder) -> None:
         chosen = target + shuffle_partner(position)
         (target + position).store(chosen.load())
         chosen.store(position)
-
-
-def _poisson_by_inversion(rate: Value, unit: Value, is_wanted: Value) -> Value:
-    """Count the values whose cumulative probability is below `unit`."""
-    k = rate.builder
-    rest, mass = k.variable(where(is_wanted, unit, -1.0)), k.variable(maths.exp(-rate))
-    count = k.variable(unit.like(0.0))
-    with (
-        k.loop(1, _MOST_INVERSION_STEPS, _STEPS_PER_CHECK) as first,
-        k.when((rest.get() >= mass.get()).any()),
-        k.loop(first, first + _STEPS_PER_CHECK) as step,
-    ):
-        is_further = rest.get() >= mass.get()
-        count.set(where(is_further, count.get() + 1.0, count.get()))
-        rest.set(where(is_further, rest.get() - mass.get(), -1.0))
-        mass.set(mass.get() * (rate * (1.0 / step.convert(float64))))
-    return count.get()
-
-
-def _poisson_by_rejection(rate: Value, key: Value, counter: Value, is_wanted: Value) -> Value:
-    """Use Hörmann's transformed rejection (PTRS, 1993), with a new block for each attempt."""
-    k, log_rate = rate.builder, maths.log(rate)
-    b = sqrt(rate) * 2.53 + 0.931
-    a = b * 0.02483 - 0.059
-    hat_scale, sure_below = 1.1239 + 1.1328 / (b - 3.4), 0.9277 - 3.6224 / (b - 2.0)
-    result, is_pending = k.variable(rate), k.variable(is_wanted)
-    with k.loop(0, _MOST_ATTEMPTS) as attempt, k.when(is_pending.get().any()):
-        unit, height = _open_units(block(key, counter, attempt), float64)
-        edge = minimum(unit, 1.0 - unit)
-        count = apply("floor", (2.0 * a / edge + b) * (unit - 0.5) + rate + 0.43)
-        is_sure = (edge >= 0.07) & (height <= sure_below)
-        is_possible = (count >= 0.0) & ((edge >= 0.013) | (height <= edge))
-
-        def is_under_mass() -> Value:
-            log_height = maths.log(height * hat_scale / (a / (edge * edge) + b))
-            return log_height <= count * log_rate - rate - maths.lgamma(maximum(count, 0.0) + 1.0)
-
-        is_doubtful = is_pending.get() & is_possible & ~is_sure
-        is_accepted = is_pending.get() & rarely(is_doubtful, is_under_mass, is_sure)
-        result.set(where(is_accepted, count, result.get()))
-        is_pending.set(is_pending.get() ^ is_accepted)
-    return result.get()
-
-
-def _poisson(key: Value, counter: Value, rate_bits: Value) -> Value:
-    lanes = max(counter.lanes, rate_bits.lanes)
-    rate, counter = _real(rate_bits, float64).splat(lanes), counter.splat(lanes)
-    is_low = rate < _LOWEST_REJECTION_RATE
-    by_inversion = _poisson_by_inversion(rate, _units(block(key, counter), float64)[0], is_low)
-    by_rejection = _poisson_by_rejection(rate, key, counter, ~is_low & (rate < math.inf))
-    return where(is_low, by_inversion, by_rejection)
-
-
-POISSON = Primitive("poisson", _poisson, cost=4 * _BLOCK_COST, result=float64)

@@ -14,28 +14,24 @@ from ..._core.dtypes import Array, DType, float64, int64, widened
 from ..._core.settings import settings
 from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._kernel import distributions
+from ..._kernel import distributions, rejection
 from ..._prims import (
     Tensor,
-    apply,
     cast,
     check_none,
     constant_in,
     copy,
     detached,
     empty,
-    positions,
-    view,
 )
-from ..._prims.random import draw
 from ..checks import check_floating
 from ..creation.options import Options, check_options
 from ..indexing import searchsorted
 from . import sampling
-from .generator import Generator, stream_of
+from .generator import Generator
 from .sampling import check_all, float_bits, sample_floats
 
-__all__ = ["bernoulli", "multinomial", "normal", "poisson"]
+__all__ = ["bernoulli", "binomial", "multinomial", "normal", "poisson"]
 
 
 @op
@@ -101,11 +97,23 @@ def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     spec = input._spec
     check_floating(spec.dtype)
     check_all("a rate must not be negative", input, input >= 0)
-    drawn = draw(stream=stream_of(generator), blocks=spec.numel)
-    key, first = view(drawn, (), ()), view(drawn, (), (), 1)
-    counters = view(positions(spec.numel) + first, spec.shape, None)
-    counts = apply(distributions.POISSON, key, counters, cast(input, float64).view(int64))
+    counts = sampling.by_element(rejection.POISSON, generator, input)
     return constant_in(copy(counts, spec_of(spec.dtype, spec.shape)), input)
+
+
+@op(is_differentiable=False)
+def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
+    """Return the number of successes in each count of trials, which succeed with `prob`.
+
+    >>> rushlight.binomial(rushlight.tensor([5.0, 5.0]), rushlight.tensor([0.0, 1.0]))
+    tensor([0., 5.])
+    """
+    dtype, other = count._spec.dtype, prob._spec.dtype
+    if not (dtype.is_floating_point and other.is_floating_point):
+        raise ValueError(f"count and prob must be floating-point, but are {dtype} and {other}")
+    if dtype is not other:
+        raise RuntimeError(f"count and prob must have one type, but are {dtype} and {other}")
+    return cast(sampling.by_element(rejection.BINOMIAL, generator, count, prob), dtype)
 
 
 def _refuse_weights(weights: Array) -> None:

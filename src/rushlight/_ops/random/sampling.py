@@ -10,14 +10,15 @@ from operator import index
 
 import numpy as np
 
-from ..._core import dtypes
+from ..._core import dtypes, layout
 from ..._core.dtypes import Array, DType, float64, int64, widened
 from ..._core.quiet import quietly
 from ..._core.spec import Spec, spec_of
 from ..._kernel import distributions
 from ..._kernel.casts import cast_array
 from ..._kernel.distributions import Sampler
-from ..._prims import Tensor, check_none, copy, empty, view_with
+from ..._kernel.primitives import Primitive
+from ..._prims import Tensor, apply, cast, check_none, copy, empty, positions, view, view_with
 from ..._prims import random as prims
 from ..checks import check_floating, check_real
 from ..precision import LARGEST, SIGNIFICANT_BITS, widen
@@ -65,6 +66,16 @@ def sample_floats(
         return view_with(sample_floats(samplers, reals, parameters, generator), spec)
     check_floating(dtype)
     return sample(samplers[widened(dtype)], spec, parameters, generator)
+
+
+def by_element(sampler: Primitive, generator: Generator | None, *parameters: Tensor) -> Tensor:
+    """Return a float64 sample for each element of some parameters, from `_kernel/rejection.py`."""
+    shape = layout.broadcast_shapes(*[each._spec.shape for each in parameters])
+    count = math.prod(shape)
+    drawn = prims.draw(stream=stream_of(generator), blocks=count)
+    key, first = view(drawn, (), ()), view(drawn, (), (), 1)
+    counters = view(positions(count) + first, shape, None)
+    return apply(sampler, key, counters, *[cast(each, float64).view(int64) for each in parameters])
 
 
 def _with_predecessor(number: float, dtype: DType) -> tuple[float, float]:

@@ -1,0 +1,1 @@
+"""Probability distributions, as compositions of ops."""

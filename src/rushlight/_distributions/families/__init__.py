@@ -1,0 +1,1 @@
+"""The distributions themselves, grouped by the sets that they live on."""

@@ -1,0 +1,1 @@
+"""Maps between sets, with their inverses and Jacobians."""
