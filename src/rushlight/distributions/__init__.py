@@ -43,9 +43,8 @@ from .._distributions.families.transformed import (
     LogisticNormal,
     LogNormal,
 )
-from .._ops.naming import adopt_exports as _adopt_exports
 from .._ops.random.shaped import _standard_gamma
-from .._stand_in.missing import explain_missing_names_everywhere as _explain_missing_names
+from .._stand_in.on_demand import publish as _publish
 from .._stand_in.tabled import add_submodules as _add_submodules
 from . import constraint_registry as constraint_registry
 from . import constraints as constraints
@@ -205,5 +204,5 @@ _SUBMODULES: dict[str, list[object]] = {
 
 _add_submodules(__name__, _SUBMODULES)
 for _name in (*_SUBMODULES, "constraint_registry", "constraints", "kl", "transforms", "utils"):
-    _adopt_exports(f"{__name__}.{_name}")
-_explain_missing_names(__name__)
+    _publish(f"{__name__}.{_name}")
+_publish(__name__)
