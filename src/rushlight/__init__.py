@@ -60,6 +60,10 @@ from ._ops.nn import *
 from ._ops.printing import *
 from ._ops.quantized import *
 from ._ops.random import *
+from ._ops.random.shaped import _dirichlet_grad as _dirichlet_grad
+from ._ops.random.shaped import _sample_dirichlet as _sample_dirichlet
+from ._ops.random.shaped import _standard_gamma as _standard_gamma
+from ._ops.random.shaped import _standard_gamma_grad as _standard_gamma_grad
 from ._ops.reductions import *
 from ._ops.shaping import *
 from ._ops.signal import *
@@ -79,6 +83,7 @@ from ._training.foreach import FOREACH as _FOREACH
 if _typing.TYPE_CHECKING:
     from . import array_api as array_api
     from . import distributed as distributed
+    from . import distributions as distributions
     from . import hub as hub
     from . import library as library
     from . import multiprocessing as multiprocessing
@@ -98,6 +103,7 @@ _offer_modules(
     __name__,
     "array_api",
     "distributed",
+    "distributions",
     "hub",
     "library",
     "multiprocessing",

@@ -59,6 +59,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         **own(scripting, "ScriptModule cond sym_ite while_loop"),
         **own(overrides, "DisableTorchFunction DisableTorchFunctionSubclass"),
         **ours(".cuda", "Event Stream"),
+        **ours("", "_dirichlet_grad _sample_dirichlet _standard_gamma _standard_gamma_grad"),
         **typed_classes.STORAGES,
         "Storage": Ours(":TypedStorage"),
         "typename": internals.typename,
