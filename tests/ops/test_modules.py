@@ -494,3 +494,20 @@ def test_a_step_of_an_lstm_is_few_kernels():
     with counting() as grown:
         rushlight.evaluate(network(x)[0])
     assert grown["kernels_run"] <= 4 * len(x)
+
+
+def test_super_of_module_passes_over_all_of_it():
+    class Mixin:
+        def __init__(self):
+            self.is_mixed = True
+
+    class Holder(rushlight.nn.Module, Mixin):
+        def __init__(self):
+            super().__init__()
+            self.kept = rushlight.nn.ReLU()
+            super(rushlight.nn.Module, self).__init__()
+            super(rushlight.nn.Module, self).__setattr__("hidden", rushlight.nn.ReLU())
+
+    holder = Holder()
+    assert holder.is_mixed
+    assert [*holder.children()] == [holder.kept]

@@ -43,7 +43,7 @@ class Hooked:
     _backward_hooks: Table
     _is_full_backward_hook: bool | None = None
 
-    def __init__(self) -> None:
+    def _make_hook_tables_(self) -> None:
         vars(self).update({name: {} for name in HOOK_TABLES})
 
     def _complete_hooks_(self) -> None:

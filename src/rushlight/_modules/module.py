@@ -43,6 +43,8 @@ class Module(Stateful, Convertible, Hooked):
     _shown_: tuple[str, ...] = ()  # The attributes that `extra_repr` lists by default.
 
     __module__ = "rushlight.nn"
+    # The bases lack these, so `super(Module, self)` passes over them, as libraries expect.
+    __setattr__, __delattr__ = Registry._assign_, Registry._delete_
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -53,11 +55,11 @@ class Module(Stateful, Convertible, Hooked):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if (args or kwargs) and not self.call_super_init:
             raise TypeError(f"{type(self).__name__}: Module.__init__ takes no arguments")
-        Stateful.__init__(self)
-        Hooked.__init__(self)
+        self._make_tables_()
+        self._make_hook_tables_()
         object.__setattr__(self, "training", True)
         if self.call_super_init:
-            super(Hooked, self).__init__(*args, **kwargs)
+            super().__init__(*args, **kwargs)
 
     def __setstate__(self, state: Any) -> None:
         restore_attributes(self, state)

@@ -20,7 +20,7 @@ class Registry:
     _modules: dict[str, Any]
     _non_persistent_buffers_set: set[str]
 
-    def __init__(self) -> None:
+    def _make_tables_(self) -> None:
         vars(self).update({table: {} for table in _TABLES}, _non_persistent_buffers_set=set())
 
     def _table_with_(self, name: str) -> str | None:
@@ -44,7 +44,7 @@ class Registry:
             return holder._current_()
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def _assign_(self, name: str, value: Any) -> None:
         table = present = self._table_with_(name)
         is_persistent = name not in vars(self).get("_non_persistent_buffers_set", ())
         if isinstance(value, Parameter):
@@ -57,7 +57,7 @@ class Registry:
         elif isinstance(value, UninitializedBuffer):
             table, is_persistent = "_buffers", value.persistent
         if table != present and (present or name in vars(self)):
-            Registry.__delattr__(self, name)
+            self._delete_(name)
         # Libraries replace the `register_` methods, at times with fewer arguments.
         if table == "_parameters":
             self.register_parameter(name, value)
@@ -72,7 +72,7 @@ class Registry:
         else:
             super().__setattr__(name, value)
 
-    def __delattr__(self, name: str) -> None:
+    def _delete_(self, name: str) -> None:
         if (table := self._table_with_(name)) is None:
             super().__delattr__(name)
         else:

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
-from .._modules.hooks import Hooked
 from .._modules.module import Module
-from .._modules.state import Stateful
 
 __all__ = ["compile"]
 
@@ -18,8 +16,8 @@ class _CompiledModule(Module):
     """Calls a module, and shares its attributes. Programs know it as `_orig_mod`."""
 
     def __init__(self, module: Module) -> None:
-        Stateful.__init__(self)  # Not Module's, which would set the original's `training`.
-        Hooked.__init__(self)
+        self._make_tables_()  # Not `Module.__init__`, which would set the original's `training`.
+        self._make_hook_tables_()
         self.add_module("_orig_mod", module)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
