@@ -308,6 +308,8 @@ def test_a_compiled_module_is_a_view_of_the_original():
     assert (model.training, model.weight.dtype, model.label) == (False, rushlight.float64, "mine")
     assert list(compiled.state_dict()) == ["_orig_mod.weight"]
     assert copy.deepcopy(compiled)(rushlight.ones(1)).item() == 3
+    compiled._orig_mod = other = ScaleAndShift()
+    assert [*compiled.children()] == [other]
 
 
 def test_compile_refuses_what_cannot_be_called():

@@ -55,7 +55,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         **each("has_mkl has_openmp", False),
         **own(internals, "_assert _assert_async _check _check_index _check_type _check_value"),
         **own(internals, "_check_with _check_tensor_all _check_tensor_all_with _shape_as_tensor"),
-        **own(internals, "get_autocast_cpu_dtype is_autocast_cpu_enabled"),
+        **own(internals, "_softmax_backward_data get_autocast_cpu_dtype is_autocast_cpu_enabled"),
         **own(scripting, "ScriptModule cond sym_ite while_loop"),
         **own(overrides, "DisableTorchFunction DisableTorchFunctionSubclass"),
         **ours(".cuda", "Event Stream"),
@@ -89,6 +89,15 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     },
     "_C._nn": own(internals, "_parse_to"),
     "__config__": each("parallel_info show", answering("Rushlight, standing in for PyTorch")),
+    "__future__": {
+        **each(
+            "get_overwrite_module_params_on_conversion get_swap_module_params_on_conversion", no
+        ),
+        **each(
+            "set_overwrite_module_params_on_conversion set_swap_module_params_on_conversion",
+            internals.keep_parameters,
+        ),
+    },
     "_custom_ops": ours(".library", "get_ctx"),
     "_dynamo": {
         **each("allow_in_graph assume_constant_result disable disallow_in_graph", decorator),

@@ -66,6 +66,7 @@ IMPORT_ONLY = {
         "cuda": "cudart nccl",
         "cuda.profiler": ALL,
         "cuda.sparse": ALL,
+        "distributed.checkpoint": ALL,
         "distributed.device_mesh": ALL,
         "distributed.tensor": ALL,
         "nested": ALL,

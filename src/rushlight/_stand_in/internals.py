@@ -108,3 +108,12 @@ def typename(obj: Any, /) -> str:
     module = getattr(obj, "__module__", None) or "builtins"
     name = getattr(obj, "__qualname__", type(obj).__qualname__)
     return f"{module}.{name}".removeprefix("builtins.")
+
+
+def keep_parameters(value: bool) -> None:
+    if value:
+        raise NotImplementedError("in Rushlight, converting a module always keeps its parameters")
+
+
+def _softmax_backward_data(grad: Tensor, output: Tensor, dim: int, input_dtype: DType) -> Tensor:
+    return (output * (grad - (grad * output).sum(dim, keepdim=True))).to(input_dtype)

@@ -23,7 +23,7 @@ def explain_missing_names(module: ModuleType) -> None:
     in_torch = module.__name__.replace("rushlight", "torch", 1)
 
     def refuse(name: str) -> Any:
-        if not name.startswith("__") or name in ("__config__", "__version__"):
+        if not name.startswith("__") or name in ("__config__", "__future__", "__version__"):
             from .offering import look_up
 
             if (found := look_up(in_torch.partition(".")[2], name)) is not ABSENT:
