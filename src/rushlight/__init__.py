@@ -63,6 +63,14 @@ from ._ops.random import *
 from ._ops.reductions import *
 from ._ops.shaping import *
 from ._ops.signal import *
+from ._ops.sparse import *
+from ._ops.sparse.factories import (
+    _convert_indices_from_coo_to_csr as _convert_indices_from_coo_to_csr,
+)
+from ._ops.sparse.factories import (
+    _convert_indices_from_csr_to_coo as _convert_indices_from_csr_to_coo,
+)
+from ._ops.sparse.pickling import _rebuild_sparse as _rebuild_sparse
 from ._ops.storage import *
 from ._ops.storage.pickling import _rebuild_tensor as _rebuild_tensor
 from ._ops.storage.storages import _rebuild_storage as _rebuild_storage
@@ -84,6 +92,7 @@ if _typing.TYPE_CHECKING:
     from . import ops as ops
     from . import optim as optim
     from . import profiler as profiler
+    from . import sparse as sparse
 
 __version__ = "0.1.0"
 
@@ -93,7 +102,8 @@ globals().update(_FOREACH)
 _adopt_exports()
 _explain_missing_names()
 _offer_modules(
-    __name__, *["array_api", "hub", "library", "multiprocessing", "ops", "optim", "profiler"]
+    __name__,
+    *["array_api", "hub", "library", "multiprocessing", "ops", "optim", "profiler", "sparse"],
 )
 _watch_for_einops()
 _watch_for_multiprocessing()

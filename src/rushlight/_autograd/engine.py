@@ -432,7 +432,7 @@ def _accumulate(leaf: Leaf, grads: list[Any], is_replaced: bool) -> None:
         old = leaf.grad
         if old is None:
             owning.make_own(grads, 0, tensor._spec)
-        elif not is_replaced:
+        elif not is_replaced and old._storage.value.packed is None:  # A sparse one may fill in.
             old.add_(grads[0])
             return
         new = grads[0] if old is None else old + grads[0]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._core.dtypes import float64
-from .._ops.creation import as_tensor, tensor
+from .._ops.creation import as_tensor, strided, tensor
 from .._ops.shaping import stack
 from .._tensor import Tensor
 from .parcels import in_slot
@@ -88,7 +88,12 @@ def collate(batch: Any, *, collate_fn_map: Table | None = None) -> Any:
 
 def is_ordinary(sample: Any) -> bool:
     """Say whether a tensor is no more than its elements, on the host."""
-    return type(sample) is Tensor and sample.is_cpu and not sample.requires_grad
+    return (
+        type(sample) is Tensor
+        and sample.is_cpu
+        and sample.layout is strided
+        and not sample.requires_grad
+    )
 
 
 def collate_tensor_fn(batch: Any, *, collate_fn_map: Table | None = None) -> Tensor:

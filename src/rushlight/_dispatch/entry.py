@@ -19,7 +19,7 @@ from .._lazy import state, writes
 from .._lazy.base import Storage, Tensor, TensorBase
 from .._lazy.state import Context
 from .._prims.elementwise import OperandError
-from . import autocast, overrides, placement, results, signatures, signs
+from . import autocast, overrides, placement, results, signatures, signs, sparse
 from .recording import recorded
 from .schema import Schema
 from .tracer import Tracer
@@ -90,6 +90,8 @@ class Entry:
             takers = overrides.overriding((*args, *kwargs.values()))
             if overrides.has_mode() or (takers and not self.schema.takes_data):
                 return overrides.hand_over(function, takers, args, kwargs)
+            if traits & signatures.SPARSE:
+                return sparse.call(context, self, args, kwargs)
         if self._is_factory and (not tensors or self.schema.takes_data):
             traits |= _ELSEWHERE if defaults.device is not CPU else 0
         if context.batches:

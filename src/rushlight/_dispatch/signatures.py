@@ -14,10 +14,12 @@ from .._lazy.device import DeviceInterface
 # What a call may have. With none of these, its key and its tensors say all that there is to it.
 OPAQUE, ELSEWHERE, SIGNED, OVERRIDES, TRACKED, BATCHED = 1, 2, 4, 8, 16, 32
 INTEGERS = 64  # This one matters only to some ops.
+SPARSE = 128  # It comes with OVERRIDES, so that other calls need not look for it.
 
 # Classes whose instances stand for themselves in a key. Others may join, if they never change.
 constant_classes: set[type] = {str, type(None), type(...), DType, Device}
 plain_classes: set[type] = set()  # Of the tensors that have no `__torch_function__` to call.
+sparse_classes: set[type] = set()  # Of the sparse layouts, and of what their storages hold.
 
 # In the compiled core, these names are C's variables, which other modules cannot see.
 _OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES = OPAQUE, ELSEWHERE, SIGNED, OVERRIDES
@@ -47,6 +49,8 @@ def describe(
                 traits |= _ELSEWHERE
             if value.packed is not None:
                 key.append(value.packed.kind)
+                if type(value.packed) in sparse_classes:
+                    traits |= _OVERRIDES | SPARSE
             elif value.fence is not None and type(value) is Batched:
                 key.append(value.kind)
                 traits |= _BATCHED
@@ -75,6 +79,8 @@ def describe(
                 traits |= describe(thing, key, tensors, device, depth + 1)
             if is_long or not (kind is tuple or kind is list or kind is Size):
                 traits |= _OPAQUE
+        elif kind in sparse_classes:
+            traits |= _OPAQUE | _OVERRIDES | SPARSE
         else:
             traits |= _OPAQUE | _OVERRIDES if hasattr(kind, "__torch_function__") else _OPAQUE
     return traits

@@ -13,7 +13,7 @@ from typing import Any
 from .._core.device import Device
 from .._core.layout import Size
 from .._modules.module import Module
-from .._ops.creation.options import strided
+from .._ops.creation.options import Layout
 from .._ops.naming import FUNCTION_TYPES
 from .._ops.quantized.foreign import ForeignType
 from .._ops.return_types import RESULTS
@@ -84,7 +84,7 @@ class Pickler(pickle._Pickler):
         if kind is Device:
             place = (thing.type,) if thing.index is None else (thing.type, thing.index)
             return name_of("torch.device"), place
-        if thing is strided or (kind is ForeignType and repr(thing) not in CONSTANTS):
+        if isinstance(thing, Layout) or (kind is ForeignType and repr(thing) not in CONSTANTS):
             return name_of("torch.serialization._get_layout"), (repr(thing),)
         if kind in (*FUNCTION_TYPES, ForeignType):
             return getattr(thing, "__qualname__", "")  # That leads to `save_global`.

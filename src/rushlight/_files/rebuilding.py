@@ -21,6 +21,8 @@ from .._ops.quantized import names
 from .._ops.quantized.foreign import FLOAT8_NAMES, ForeignType
 from .._ops.quantized.packed import Unreadable, from_codes, packed_of
 from .._ops.return_types import RESULTS
+from .._ops.sparse.layouts import INDEX_NAMES, sparse_bsc, sparse_bsr
+from .._ops.sparse.pickling import put_together
 from .._ops.storage.storages import TypedStorage, UntypedStorage, untyped
 from .._prims import Tensor, alias, bytes_of, view
 from .._tensor import Tensor as PublicTensor
@@ -44,6 +46,7 @@ from .torch_names import (
 from .unpickler import Declined, Unpickler, set_attributes
 
 _FREE_COPIES, _COPIES_PER_BYTE = 1 << 22, 4  # In elements.
+_LAYOUTS = {repr(each): each for each in (options.strided, *INDEX_NAMES, sparse_bsr, sparse_bsc)}
 
 
 class TorchUnpickler(Unpickler):
@@ -263,6 +266,11 @@ def _quantized_tensor(
 
 @allow("torch._utils._rebuild_sparse_tensor")
 def _sparse_tensor(unpickler: TorchUnpickler, layout: Any, data: Any) -> Tensor:
+    if isinstance(layout, options.Layout) and layout in INDEX_NAMES:
+        try:
+            return put_together(layout, expect(data, tuple, "the data"))
+        except RuntimeError as error:
+            raise PickleError(str(error)) from None
     sizes = [each for each in expect(data, tuple, "the data") if isinstance(each, tuple)]
     values = [each.dtype for each in data if isinstance(each, Tensor)]  # They follow the indices.
     return unpickler.unreadable(sizes[0] if sizes else None, "sparse", values and values[-1])
@@ -282,8 +290,8 @@ def _device_tensor(unpickler: TorchUnpickler, data: Any, dtype: Any, device: Any
 
 @allow("torch.serialization._get_layout")
 def _layout(unpickler: TorchUnpickler, name: Any) -> Any:
-    is_strided = expect(name, str, "the name") == repr(options.strided)
-    return options.strided if is_strided else ForeignType(name[:40].removeprefix("torch."))
+    layout = _LAYOUTS.get(expect(name, str, "the name"))
+    return layout or ForeignType(name[:40].removeprefix("torch."))
 
 
 @allow("torch.Size")

@@ -11,6 +11,8 @@ from .._dispatch import signs
 from .._modules.parameter import Buffer, Parameter
 from .._ops.quantized import names
 from .._ops.quantized.packed import Unreadable, packed_of
+from .._ops.sparse.contents import is_sparse
+from .._ops.sparse.pickling import taken_apart
 from .._ops.storage.storages import TypedStorage, UntypedStorage
 from .._prims import Tensor, bytes_of, view
 from .._tensor import Tensor as PublicTensor
@@ -100,6 +102,8 @@ class TorchPickler(Pickler):
         return name_of(TENSOR_OF_CLASS), (function, kept, arguments, state or {})
 
     def _reduce_bare(self, tensor: Tensor) -> Reduced:
+        if is_sparse(tensor):
+            return name_of("torch._utils._rebuild_sparse_tensor"), taken_apart(tensor)
         packed = packed_of(tensor)
         if isinstance(packed, Unreadable) and packed.origin and packed.origin[2] is tensor._spec:
             return packed.origin[0], packed.origin[1]

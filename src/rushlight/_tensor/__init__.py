@@ -23,6 +23,7 @@ from .random import RandomMethods
 from .reductions import ReductionMethods
 from .shaping import ShapingMethods
 from .signal import SignalMethods
+from .sparse import SparseMethods
 from .standard import StandardMethods
 from .storage import StorageMethods
 
@@ -45,6 +46,7 @@ class Tensor(
     ReductionMethods,
     ShapingMethods,
     SignalMethods,
+    SparseMethods,
     StandardMethods,
     StorageMethods,
 ):

@@ -10,8 +10,9 @@ from .._core.device import Device
 from .._core.dtypes import DType
 from .._core.layout import Size, Strides
 from .._lazy.base import Methods, TensorBase
-from .._ops.creation.options import Layout, strided
+from .._ops.creation.options import Layout
 from .._ops.quantized.queries import packed_bytes, shown_dtype
+from .._ops.sparse.contents import layout_of
 from .._ops.traits import queries
 from .._prims import offset_of
 
@@ -160,12 +161,12 @@ class Attributes(Methods):
 
     @property
     def layout(self: TensorBase) -> Layout:
-        """How the elements are found, which is always by strides.
+        """How the elements are found: by strides, or in one of the sparse layouts.
 
         >>> rushlight.zeros(2).layout
         torch.strided
         """
-        return strided
+        return layout_of(self)
 
     @property
     def is_cpu(self: TensorBase) -> bool:
@@ -203,7 +204,7 @@ class Attributes(Methods):
         index = self._storage.value.device.name.index
         return -1 if index is None else index
 
-    is_mps = is_nested = is_sparse = False
+    is_mps = is_nested = False
 
     is_same_size = queries.is_same_size
     is_signed = queries.is_signed

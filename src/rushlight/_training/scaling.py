@@ -128,6 +128,7 @@ class GradScaler:
             )
         params = [param for group in optimizer.param_groups for param in group["params"]]
         grads = [param.grad for param in params if param.grad is not None]
+        grads = [grad._values() if grad.is_sparse else grad for grad in grads]
         if any(grad.dtype is dtypes.float16 for grad in grads):
             raise ValueError(
                 "Attempting to unscale FP16 gradients. They would vanish; keep the parameters in "

@@ -124,7 +124,8 @@ def type_(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Tensor
     'torch.LongTensor'
     """
     if dtype is None:
-        return TYPE_NAMES[self._spec.dtype].replace("torch.", _CUDA if self.is_cuda else "torch.")
+        home = (_CUDA if self.is_cuda else "torch.") + "sparse." * self.is_sparse
+        return TYPE_NAMES[self._spec.dtype].replace("torch.", home)
     if isinstance(dtype, str) and dtype.startswith(_CUDA):
         wanted = dtype_of_class(dtype.replace(_CUDA, "torch."))
         return to(self, self.device if self.is_cuda else "cuda", wanted, non_blocking)

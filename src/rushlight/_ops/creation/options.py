@@ -34,7 +34,7 @@ class Constant:
 
 
 class Layout(Constant):
-    """How a tensor's elements are found. Every tensor is `strided`.
+    """How a tensor's elements are found. Every dense tensor is `strided`.
 
     >>> rushlight.zeros(2).layout
     torch.strided

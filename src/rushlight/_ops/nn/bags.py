@@ -119,7 +119,8 @@ def embedding_bag(
         raise ValueError(f"the weight has shape {list(weight.shape)}, but it must be 2-d")
     if padding_idx is not None and not -len(weight) <= padding_idx < len(weight):
         raise RuntimeError(f"padding_idx is {padding_idx}, but the weight has {len(weight)} rows")
-    rows = embedding(input, weight, None, max_norm, norm_type, scale_grad_by_freq)
+    skipped = padding_idx if sparse else None  # Or the gradient would have a row of zeros for it.
+    rows = embedding(input, weight, skipped, max_norm, norm_type, scale_grad_by_freq, sparse)
     padding = None if padding_idx is None else padding_idx % len(weight)
     return _reduce_bags(
         rows, input, offsets, mode, per_sample_weights, bool(include_last_offset), padding

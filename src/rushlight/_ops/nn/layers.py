@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._core import dtypes
 from ..._core.dtypes import Array
-from ..._dispatch import op
+from ..._dispatch import op, overridable
 from ..._history.edges import count_write
 from ..._prims import (
     Tensor,
@@ -22,6 +22,7 @@ from ..._prims import (
 from ..indexing.keys import index_type
 from ..linalg.multiply import product
 from ..precision import widen
+from ..sparse.lookups import wants_sparse_gradient, with_sparse_gradient
 from .common import check_operand_dtypes
 
 
@@ -102,7 +103,7 @@ def _of_shares(grad: Tensor, shares: Tensor) -> Tensor:
     return (widen(grad) / shares.clamp(min=1)[:, None]).where(shares[:, None] > 0, 0)
 
 
-@op(updates="weight")
+@overridable
 def embedding(
     input: Tensor,
     weight: Tensor,
@@ -115,11 +116,28 @@ def embedding(
     """Look up a row of `weight` for each index.
 
     With `max_norm`, the chosen rows that are longer than that are first shortened in `weight`.
-    Row `padding_idx` gets no gradient. The gradient is dense, whatever `sparse` says.
+    Row `padding_idx` gets no gradient. With `sparse`, the gradient is a COO tensor of the rows.
 
     >>> rushlight.nn.functional.embedding(rushlight.tensor([1]), rushlight.eye(2))
     tensor([[0., 1.]])
     """
+    if not (sparse and wants_sparse_gradient(weight)):
+        return _embedding(input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq)
+    if scale_grad_by_freq:
+        raise RuntimeError("embedding: scale_grad_by_freq is not supported with sparse gradients")
+    rows = _embedding(input, weight.detach(), padding_idx, max_norm, norm_type, False)
+    return with_sparse_gradient(rows, weight, input, padding_idx)
+
+
+@op(updates="weight", name="embedding")
+def _embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None,
+    max_norm: float | None,
+    norm_type: float,
+    scale_grad_by_freq: bool,
+) -> Tensor:
     if weight.ndim != 2:
         raise RuntimeError(f"the weight has shape {list(weight.shape)}, but it must be 2-d")
     if index_type(input) not in (dtypes.int64, dtypes.int32):

@@ -50,8 +50,12 @@ def _block(rows: Any, is_cut: list[bool], style: Style | ComplexStyle, indent: i
     return f"[{separator.join(pieces)}]"
 
 
-def _elements(tensor: Tensor, indent: int) -> str:
+@op(is_differentiable=False)
+def elements(tensor: Tensor, indent: int) -> str:
+    """Write the elements, whose opening bracket is in column `indent`."""
     spec = tensor._spec
+    if tensor.is_meta or not spec.numel:
+        return "..." if tensor.is_meta else "[]"
     is_long = spec.numel > options.threshold
     is_cut = [is_long and size > 2 * options.edgeitems for size in spec.shape]
     shown = _corners(tensor, is_cut)
@@ -101,11 +105,14 @@ def _text(self: Tensor, text: str, tensor_contents: str | None, history: tuple[s
     if reason := unreadable_reason(self):
         return f"{text}<{reason}>, size={self._spec.shape})"
     indent = len(text)
-    if tensor_contents is None and not self.is_meta:
-        tensor_contents = _elements(self, indent) if self._spec.numel else "[]"
-    text += "..." if tensor_contents is None else tensor_contents
-    column = len(text) - text.rfind("\n") + 1
-    for remark in [*[f"device='{self.device}'"] * (not self.is_cpu), *_remarks(self), *history]:
+    text += elements(self, indent) if tensor_contents is None else tensor_contents
+    remarks = [*[f"device='{self.device}'"] * (not self.is_cpu), *_remarks(self), *history]
+    return with_remarks(text, remarks, indent)
+
+
+def with_remarks(text: str, remarks: list[str], indent: int, starts_line: bool = False) -> str:
+    column = options.linewidth if starts_line else len(text) - text.rfind("\n") + 1
+    for remark in remarks:
         if column + len(remark) + 2 > options.linewidth:
             text += ",\n" + " " * indent + remark
             column = indent + len(remark)
@@ -123,6 +130,6 @@ def formatted(self: Tensor, format_spec: str) -> str:
     """
     return (
         object.__format__(self, format_spec)
-        if self._spec.shape or self.is_meta or is_batched(self)
+        if self._spec.shape or self.is_meta or is_batched(self) or self.is_sparse
         else format(item(self), format_spec)
     )

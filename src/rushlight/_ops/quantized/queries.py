@@ -13,6 +13,7 @@ from ..._kernel.quantized.schemes import BlockScheme, ChannelScheme
 from ..._lazy.state import current
 from ..._prims import Tensor, cast, clone, copy, view
 from ..._schedule.affine import Affine, NotAffine, remap
+from ..creation.options import strided
 from ..shaping import cat
 from . import names
 from .packed import Quantized, Unreadable, packed_of
@@ -33,7 +34,7 @@ def is_quantized(self: Tensor) -> bool:
     >>> rushlight.quantize(rushlight.ones(32), "q4_0").is_quantized
     True
     """
-    return _prims.is_quantized(self)
+    return _prims.is_quantized(self) and self.layout is strided
 
 
 def scheme(self: Tensor) -> str | None:
@@ -43,7 +44,7 @@ def scheme(self: Tensor) -> str | None:
     'q4_0'
     """
     packed = packed_of(self)
-    return None if packed is None else packed.scheme.name
+    return packed.scheme.name if packed and is_quantized(self) else None
 
 
 def shown_dtype(tensor: Tensor) -> Any:

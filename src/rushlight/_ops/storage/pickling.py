@@ -22,6 +22,8 @@ from ..._prims import Tensor, alias, clone, over, view, view_with
 from ..creation.classic import Subclass
 from ..creation.fills import strided_spec
 from ..quantized.packed import packed_of
+from ..sparse.contents import is_sparse
+from ..sparse.pickling import _rebuild_sparse, taken_apart
 from .contents import plain_fields
 from .kin import join_piece, join_whole, kin_of
 from .rebinding import check_start
@@ -114,6 +116,9 @@ def reduce_tensor(self: Tensor) -> tuple[Any, ...]:
     >>> pickle.loads(pickle.dumps(rushlight.arange(3)))
     tensor([0, 1, 2])
     """
+    if is_sparse(self):
+        parts = type(self), *taken_apart(self), self.requires_grad
+        return _rebuild_sparse, parts, self.__getstate__()
     fields = (*_fields(self), *[True] * self.requires_grad)
     return _rebuild_tensor, (FORMAT, type(self), *fields), self.__getstate__()
 
@@ -168,7 +173,10 @@ def deep_copy(self: Tensor, memo: dict[int, Any]) -> Tensor:
     >>> whole, x
     (tensor([0., 1.]), tensor([0., 0.]))
     """
-    cell = copy.deepcopy(untyped(self._storage), memo)._storage
+    if is_sparse(self):
+        cell = self.detach().clone()._storage
+    else:
+        cell = copy.deepcopy(untyped(self._storage), memo)._storage
     twin = memo[id(self)] = alias(over(cell, self._spec, self._offset), type(self))
     twin._signs, twin.requires_grad = self._signs, self.requires_grad
     if self.is_leaf:

@@ -20,7 +20,7 @@ from ..._lazy.state import lock
 from ..._prims import Tensor, bytes_of, export_address, grow, over
 from ..creation.data import tensor
 from ..creation.fills import empty
-from ..creation.options import as_dtype
+from ..creation.options import as_dtype, strided
 from ..naming import adopt_methods
 from ..quantized.packed import packed_of
 from .contents import duplicate, fields_of, storage_from
@@ -371,6 +371,8 @@ def untyped_storage(self: Tensor) -> UntypedStorage:
     >>> rushlight.zeros(3)[1:].untyped_storage().nbytes()
     12
     """
+    if self.layout is not strided:
+        raise NotImplementedError("a sparse tensor has no storage; its indices and values do")
     if packed_of(self) is not None:
         raise RuntimeError(
             "a quantized tensor has no storage of its elements; use dequantize() for the values, "

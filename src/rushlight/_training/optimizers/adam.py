@@ -255,13 +255,17 @@ class RAdam(_Moments):
 
 
 class SparseAdam(_Moments):
-    """`Adam` for sparse gradients. Rushlight's are all dense, so its `step` refuses them.
+    """`Adam` for sparse gradients. It changes only the slices that they have, and their averages.
 
-    >>> x = rushlight.tensor(3.0, requires_grad=True)
-    >>> rushlight.optim.SparseAdam([x]).step(lambda: x.square().backward())
-    Traceback (most recent call last):
-    RuntimeError: SparseAdam does not support dense gradients, and Rushlight has no others; use Adam
+    >>> table = rushlight.nn.Embedding.from_pretrained(rushlight.ones(2, 1), False, sparse=True)
+    >>> table(rushlight.tensor([1])).sum().backward()
+    >>> rushlight.optim.SparseAdam(table.parameters(), lr=0.25).step()
+    >>> table.weight.flatten().detach()
+    tensor([1.0000, 0.7500])
     """
+
+    _numbers_ = ("lr", "betas")
+    _steps_by_slices_ = True
 
     def __init__(
         self,
@@ -272,10 +276,21 @@ class SparseAdam(_Moments):
         maximize: bool = False,
     ) -> None:
         super().__init__(params, settings_in(locals()))
+        given = [param for group in self.param_groups for param in group["params"]]
+        if any(param.is_sparse or param.is_complex() for param in given):
+            raise ValueError("SparseAdam requires dense parameter tensors, which are not complex")
 
     @classmethod
     def _update_(cls, group: Group, pairs: Any, states: Any, is_recorded: bool) -> None:
-        if pairs:
-            raise RuntimeError(
-                "SparseAdam does not support dense gradients, and Rushlight has no others; use Adam"
-            )
+        if not all(grad.is_sparse for _, grad in pairs):
+            raise RuntimeError("SparseAdam does not support dense gradients; use Adam")
+        super()._update_(group, pairs, states, is_recorded)
+
+    @staticmethod
+    def _terms_(group: Group, step: float) -> dict[str, Any]:
+        return _moment_terms(group | {"weight_decay": 0}, step)
+
+    @staticmethod
+    def _rule_(k: Terms, param: Tensor, grad: Tensor, mean: Tensor, square: Tensor) -> list[Tensor]:
+        mean, square = _moments(k, grad, mean, square)
+        return [param - k.rate * mean / ((square.sqrt() + k.eps) * k.unbias), mean, square]

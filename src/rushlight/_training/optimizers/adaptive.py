@@ -19,6 +19,8 @@ class Adagrad(_Stepped):
     tensor(2.7500, requires_grad=True)
     """
 
+    _steps_by_slices_ = True
+
     def __init__(
         self,
         params: ParamsT,

@@ -65,6 +65,25 @@ class SGD(_Stepped):
         direction = grad.addcmul(total, k.momentum) if k.is_nesterov else total
         return [param.addcmul(direction, k.rate), total]
 
+    @classmethod
+    def _sparse_update_(
+        cls, group: Group, param: Tensor, grad: Tensor, states: Any, is_recorded: bool
+    ) -> None:
+        """Momentum goes on moving slices that this gradient lacks, so its sum is sparse too."""
+        grad, momentum = -grad if group["maximize"] else grad, group["momentum"]
+        if is_used(group["weight_decay"]):
+            grad = param * group["weight_decay"] + grad
+        if is_used(momentum):
+            old = states[param].get("momentum_buffer")
+            total = (
+                grad.clone() if old is None else old * momentum + grad * (1 - group["dampening"])
+            )
+            total = states[param]["momentum_buffer"] = (
+                total.coalesce() if total.is_sparse else total
+            )
+            grad = grad + total * momentum if group["nesterov"] else total
+        param.sub_(grad * group["lr"])
+
 
 class ASGD(_Stepped):
     """Gradient descent at a falling rate. From step `t0`, its state `ax` averages the parameter.

@@ -25,6 +25,7 @@ from ..._dispatch import op
 from ..._history.edges import count_write
 from ..._ops.creation import as_tensor, full, full_like
 from ..._ops.elementwise import view_as_real
+from ..._ops.sparse.contents import is_sparse
 from ..._prims import array_of, assign, device_of, from_array, make_ready, moved
 from ..._tensor import Tensor
 from .base import Closure, Group, Optimizer, ParamsT
@@ -145,6 +146,7 @@ class _Stepped(Optimizer):
 
     _counters_: tuple[str, ...] = ("step",)
     _numbers_: tuple[str, ...] = ("lr",)  # The settings that may be tensors.
+    _steps_by_slices_ = False  # Whether a sparse gradient may leave all the other slices alone.
     _rule_: Rule
     # From a group and the counters, to the rule's numbers and flags and the next values of all the
     # counters but `step`. That counts this step already. If it is not kept, it is 1 and then 2.
@@ -205,6 +207,38 @@ class _Stepped(Optimizer):
         cls, group: Group, pairs: Sequence[tuple[Tensor, Tensor]], states: Any, is_recorded: bool
     ) -> None:
         """Step some parameters by their gradients. `states` has a dict for each parameter."""
+        dense = []
+        for param, grad in pairs:
+            if grad._storage.value.packed is not None and is_sparse(grad):
+                cls._sparse_update_(group, param, grad, states, is_recorded)
+            else:
+                dense.append((param, grad))
+        cls._dense_update_(group, dense, states, is_recorded)
+
+    @classmethod
+    def _sparse_update_(
+        cls, group: Group, param: Tensor, grad: Tensor, states: Any, is_recorded: bool
+    ) -> None:
+        """Apply the rule to just the slices that the gradient has."""
+        if not cls._steps_by_slices_:
+            raise RuntimeError(
+                f"{cls.__name__} does not support sparse gradients; use SparseAdam, SGD or Adagrad"
+            )
+        if is_used(group.get("weight_decay", 0)):
+            raise RuntimeError("weight_decay option is not compatible with sparse gradients")
+        cls._start_(state := states[param], group, param)
+        grad, names = grad.to_sparse().coalesce(), cls._buffers_(group, param)
+        index, wholes = tuple(grad.indices()), [param, *map(state.__getitem__, names)]
+        parts = [whole[index] for whole in wholes]
+        own = {parts[0]: state | dict(zip(names, parts[1:], strict=True))}
+        cls._dense_update_(group, [(parts[0], grad.values())], own, is_recorded)
+        for whole, part in zip(wholes, parts, strict=True):
+            whole[index] = part
+
+    @classmethod
+    def _dense_update_(
+        cls, group: Group, pairs: Sequence[tuple[Tensor, Tensor]], states: Any, is_recorded: bool
+    ) -> None:
         for name in () if is_recorded else cls._numbers_:
             if type(group[name]) not in (float, int):
                 group = group | {name: _plain(group[name])}
