@@ -84,7 +84,7 @@ def test_no_method_takes_a_sparse_tensor_for_a_dense_one():
     "statement",
     lines("""
 s.numpy(); s.tolist(); s[:1, :1].item(); s.data_ptr(); s.exp(); s.view(-1); s == s; s.__dlpack__()
-s.untyped_storage().tolist(); lib.as_tensor([s]); s.__array__(); x[s]; x.copy_(s); s.share_memory_()
+s.untyped_storage().tolist(); lib.as_tensor([s]); s.__array__(); x[s]; x.copy_(s)
 """),
 )
 def test_nothing_reads_the_storage(statement):

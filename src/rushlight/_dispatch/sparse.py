@@ -20,6 +20,10 @@ def call(context: Context, entry: Any, args: tuple[Any, ...], kwargs: dict[str, 
     except (RuntimeError, IndexError, ValueError, TypeError) as error:
         entry.schema.name_error(error)
         raise
+    except AttributeError as error:
+        if (clearer := entry.schema.not_a_tensor(error, [*args, *kwargs.values()])) is None:
+            raise
+        raise clearer from None
 
 
 def _autocast(rules: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

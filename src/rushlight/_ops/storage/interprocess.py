@@ -11,6 +11,7 @@ from ..._lazy.base import Storage
 from ..._prims import Tensor, bytes_of, device_of, warn
 from ..._prims.interprocess import move_to_segment, over_segment, segment_of
 from ..quantized.packed import packed_of
+from ..sparse.contents import Contents
 
 # A segment that comes back to a process gives the storage that it has there already.
 _storages: weakref.WeakValueDictionary[str, Storage] = weakref.WeakValueDictionary()
@@ -40,6 +41,8 @@ def storage_over(segment: Segment, nbytes: int) -> Storage:
 
 def _plain_storages(cell: Storage) -> list[Storage]:
     packed = packed_of(bytes_of(cell))
+    if isinstance(packed, Contents):
+        return [part._storage for part in (packed.values, *packed.indices)]
     return [cell] if packed is None else [part._storage for part in packed.parts]
 
 
