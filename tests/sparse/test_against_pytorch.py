@@ -52,7 +52,7 @@ u.abs(); u.sin(); r.tanh(); c.expm1(); u.relu(); u.abs().sqrt(); u.isnan(); u.si
 (u * 9).div(2, rounding_mode="floor"); r + r2; c + c; r + y; r * y; s[0] * y; h * cube; s * y[0]
 u.mul_(2); s.add_(u); r.add_(r2); y.add_(u, alpha=2); y.sub_(s); u.zero_(); r.zero_(); s.copy_(u)
 r.sin_(); r.fill_(2); u.div_(2); u.neg_(); s.mul_(s2); lib.add(s, u, out=e); lib.mm(s, w, out=x)
-s.sum(0); s3.sum((0, 1)); s.sum(1, True); r.sum(0, True); r.sum(1, True); (s * 9).int().sum(); u.norm()
+s.sum(0); s3.sum((0, 1)); s.sum(1, True); h.sum((0, 1), True); r.sum(0, True); r.sum(1, True); (s * 9).int().sum(); u.norm()
 u.norm(1); s.any(); e.any(); (r @ r2.t()).to_dense(); s @ u.t(); lib.addmv(y[:, 0], r, w[:, 0])
 lib.smm(u, w); lib.hspmm(u, w); lib.sspaddmm(lib.smm(s2, w), s, w, beta=2); (s * 9).long() @ (w * 9).long()
 sparse.sampled_addmm(r, cube[..., :3], cube[:, :3]); sparse.spdiags(y[:3], lib.tensor([0, -2, 1]), (4, 6))

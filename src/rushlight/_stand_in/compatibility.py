@@ -1,6 +1,6 @@
 """Names of PyTorch's that work, but are not worth a place in Rushlight's own API.
 
-They are hints for its compilers and libraries, questions about hardware that Rushlight does not use,
+They are hints for its compilers and libraries, questions about hardware that is not used,
 and private names that libraries call.
 """
 
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import enum
 import typing
 from types import SimpleNamespace
 from typing import Any
@@ -58,6 +59,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         **own(scripting, "ScriptModule cond sym_ite while_loop"),
         **own(overrides, "DisableTorchFunction DisableTorchFunctionSubclass"),
         **ours(".cuda", "Event Stream"),
+        **ours("", "_dirichlet_grad _sample_dirichlet _standard_gamma _standard_gamma_grad"),
         **typed_classes.STORAGES,
         "Storage": Ours(":TypedStorage"),
         "typename": internals.typename,
@@ -208,7 +210,16 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "_disable_current_modes": block,
         "_get_current_dispatch_mode": nothing,
     },
+    "utils.checkpoint": {
+        "CheckpointPolicy": enum.Enum(
+            "CheckpointPolicy", "MUST_SAVE PREFER_SAVE MUST_RECOMPUTE PREFER_RECOMPUTE", start=0
+        ),
+        "create_selective_checkpoint_contexts": answering((block(), block())),
+    },
     "utils.deterministic": {"fill_uninitialized_memory": False},
     "utils.hooks": {"unserializable_hook": unchanged},
+    "utils.tensorboard": ours("._tensorboard.writers", "SummaryWriter"),
+    "utils.tensorboard.summary": ours("._tensorboard.summaries", "hparams"),
+    "utils.tensorboard.writer": ours("._tensorboard.writers", "SummaryWriter"),
     "xpu": _UNUSED_DEVICE,
 }

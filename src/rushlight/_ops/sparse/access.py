@@ -201,6 +201,5 @@ def resize_as_sparse_(self: Tensor, the_template: Tensor) -> Tensor:
     >>> x.resize_as_sparse_(y).to_dense()
     tensor([1., 0.])
     """
-    return sparse_resize_(
-        self, the_template.shape, sparse_dim(the_template), dense_dim(the_template)
-    )
+    ranks = len(contents_of(the_template).sizes), dense_dim(the_template)
+    return sparse_resize_(self, the_template.shape, *ranks)

@@ -39,8 +39,8 @@ def _summed(input: Tensor, dims: tuple[int, ...], keepdim: bool, dtype: DType | 
     if inner := [dim - rank + 1 for dim in dims if dim >= rank]:
         values = values.sum(inner, keepdim, dtype=dtype)
     kept = [dim for dim in range(rank) if dim not in dims]
-    if not (kept or keepdim):
-        return values.sum(0, dtype=dtype)
+    if not (kept or (keepdim and contents.form.is_compressed)):
+        return values.sum(0, dtype=dtype)[(None,) * rank * bool(keepdim)]
     if not keepdim:
         return ordered(COO, Entries(pattern.along(kept), values))
     for dim in set(range(rank)).difference(kept):
