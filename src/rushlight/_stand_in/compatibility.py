@@ -60,6 +60,8 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         **own(overrides, "DisableTorchFunction DisableTorchFunctionSubclass"),
         **ours(".cuda", "Event Stream"),
         **ours("", "_dirichlet_grad _sample_dirichlet _standard_gamma _standard_gamma_grad"),
+        **ours("", "_convert_indices_from_coo_to_csr _convert_indices_from_csr_to_coo"),
+        "_segment_reduce": Ours(":segment_reduce"),
         **typed_classes.STORAGES,
         "Storage": Ours(":TypedStorage"),
         "typename": internals.typename,
@@ -115,6 +117,10 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     "_ops": ours("._operators.operators", "OpOverload OpOverloadPacket"),
     "_subclasses.fake_tensor": {"is_fake": no},
     "_tensor": ours(_PICKLED, "Tensor _rebuild_from_type_v2"),
+    "_tensor_str": {
+        "PRINT_OPTS": Ours("._ops.printing.options:options"),
+        "_tensor_str": Ours("._ops.printing.text:elements"),
+    },
     "_utils": {
         **ours(_PICKLED, " ".join(f"_rebuild_{name}" for name in _REBUILDERS.split())),
         **own(internals, "_element_size _flatten_dense_tensors _unflatten_dense_tensors"),

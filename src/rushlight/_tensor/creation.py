@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from .._core.device import DeviceLike
 from .._lazy.base import Methods, Tensor
@@ -22,6 +22,13 @@ class CreationMethods(Methods):
     ) -> classic.Subclass:
         """Do `as_subclass` with no history. PyTorch's subclasses call this in `__new__`."""
         return alias(data, cls).requires_grad_(require_grad)  # type: ignore[no-any-return]
+
+    @staticmethod
+    def _make_wrapper_subclass(cls: type, *arguments: Any, **options: Any) -> NoReturn:
+        raise NotImplementedError(
+            f"{cls.__name__} is a wrapper subclass, which needs `__torch_dispatch__`. Rushlight has "
+            "only `__torch_function__`, so use a plain tensor"
+        )
 
     as_subclass = classic.as_subclass
     new = classic.new

@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from . import elements, masks, searching, slices, subscripts
+from . import elements, masks, searching, segments, slices, subscripts
 from .elements import *
 from .masks import *
 from .searching import *
+from .segments import *
 from .slices import *
 from .subscripts import *
 
@@ -14,6 +15,7 @@ if not TYPE_CHECKING:  # A type checker follows the stars, but cannot read a com
         *elements.__all__,
         *masks.__all__,
         *searching.__all__,
+        *segments.__all__,
         *slices.__all__,
         *subscripts.__all__,
     ]

@@ -32,6 +32,9 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
 
 
 def _ranked(first: Tensor, second: Tensor, ranks: tuple[int, int]) -> tuple[Tensor, Tensor]:
+    for operand in (first, second):
+        if not isinstance(operand, Tensor):
+            raise TypeError(f"expected a tensor, but got {type(operand).__name__}")
     check_rank("the first operand", first, ranks[0])
     check_rank("the second operand", second, ranks[1])
     return first, second
