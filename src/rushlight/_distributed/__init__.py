@@ -1,1 +1,1 @@
-"""Process groups and collectives, on MPI."""
+"""Process groups and collectives, on MPI. Nothing here imports mpi4py until ranks must meet."""
