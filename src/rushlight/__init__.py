@@ -79,6 +79,7 @@ from ._training.foreach import FOREACH as _FOREACH
 if _typing.TYPE_CHECKING:
     from . import array_api as array_api
     from . import distributed as distributed
+    from . import futures as futures
     from . import hub as hub
     from . import library as library
     from . import multiprocessing as multiprocessing
@@ -97,6 +98,7 @@ _offer_modules(
     __name__,
     "array_api",
     "distributed",
+    "futures",
     "hub",
     "library",
     "multiprocessing",

@@ -32,6 +32,8 @@ class GradientEdge(NamedTuple):
     ownership_token: Any = None
 
 
+_OUTERMOST = object()  # The key of a note.
+
 Ends = Tensor | GradientEdge | Sequence[Tensor | GradientEdge] | dict[Any, Tensor]
 Grads = Tensor | Sequence[Tensor | None] | None
 
@@ -102,6 +104,12 @@ def _seed(output: Any, edge: Edge, grad: Any, number: int) -> Tensor:
     return grad
 
 
+def outermost_pass() -> Pass:
+    """Return the running pass or, if another started it as a checkpoint does, the first of them."""
+    running = current().backward
+    return running.notes.get(_OUTERMOST, running)  # type: ignore[no-any-return]
+
+
 def start(backward: Pass, outputs: Any, grads: Grads) -> None:
     outputs = _listed(outputs)
     given = [None] * len(outputs) if grads is None else _listed(grads)
@@ -109,6 +117,8 @@ def start(backward: Pass, outputs: Any, grads: Grads) -> None:
         raise RuntimeError(f"got {len(outputs)} tensors and {len(given)} gradients")
     complaint = "element {} of tensors does not require grad and does not have a grad_fn"
     roots = [_edge_of(each, number, complaint) for number, each in enumerate(outputs)]
+    if current().backward is not None:
+        backward.notes[_OUTERMOST] = outermost_pass()
     backward.run(roots, [_seed(outputs[n], roots[n], given[n], n) for n in range(len(roots))])
 
 

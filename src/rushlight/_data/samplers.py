@@ -190,7 +190,8 @@ def count_batches(samples: int, batch_size: int, drop_last: bool) -> int:
 class DistributedSampler(Sampler[Key]):
     """The share of a dataset for process `rank` of `num_replicas`, which all use one `seed`.
 
-    The shares are made equal by repeating samples or, with `drop_last`, by leaving some out.
+    Those two default to the process group's. The shares are made equal by repeating samples or,
+    with `drop_last`, by leaving some out.
 
     >>> list(rushlight.utils.data.DistributedSampler(range(5), 2, 1, shuffle=False))
     [1, 3, 0]
@@ -206,9 +207,10 @@ class DistributedSampler(Sampler[Key]):
         drop_last: bool = False,
     ) -> None:
         if num_replicas is None or rank is None:
-            raise ValueError(
-                "DistributedSampler: there is no process group, so give num_replicas and rank"
-            )
+            from .._distributed.groups import get_rank, get_world_size
+
+            num_replicas = get_world_size() if num_replicas is None else num_replicas
+            rank = get_rank() if rank is None else rank
         if not 0 <= rank < num_replicas:
             raise ValueError(
                 f"DistributedSampler: rank is {rank}, but must be from 0 to {num_replicas - 1}"

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._autograd.modes import inference_mode
 from .._core.dtypes import Array, DType
 from .._dispatch import op
 from .._ops.creation import empty
@@ -37,7 +38,9 @@ def checked_list(call: str, name: str, tensors: Any, count: int | None, like: An
 
 def check_types(call: str, tensor: Tensor, other: Tensor) -> None:
     if tensor.dtype != other.dtype:
-        raise ValueError(f"{call}: the tensors have different dtypes, {tensor.dtype} and {other.dtype}")
+        raise ValueError(
+            f"{call}: the tensors have different dtypes, {tensor.dtype} and {other.dtype}"
+        )
 
 
 def check_shapes(call: str, name: str, tensors: list[Tensor], like: Tensor) -> None:
@@ -52,7 +55,7 @@ def check_shapes(call: str, name: str, tensors: list[Tensor], like: Tensor) -> N
 def described(tensor: Tensor) -> str:
     """Return what the ranks must agree on: the type, and the shape but for its ones."""
     sizes = [size for size in tensor._spec.shape if size != 1]
-    return f"{tensor._spec.dtype.name}{sizes or [1]}"
+    return f"{tensor._spec.dtype._name}{sizes or [1]}"
 
 
 @op
@@ -94,8 +97,9 @@ class Buffer:
         del self.array
         if self._tensors:
             pieces = self._flat.split([each.numel() for each in self._tensors])
-            for tensor, piece in zip(self._tensors, pieces, strict=True):
-                tensor.copy_(piece.view(tensor.shape))
+            with inference_mode():  # Any tensor may be written to in that mode.
+                for tensor, piece in zip(self._tensors, pieces, strict=True):
+                    tensor.copy_(piece.view(tensor.shape))
 
 
 NOTHING = np.empty(0, np.uint8)

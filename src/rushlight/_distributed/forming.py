@@ -145,7 +145,10 @@ def new_group(
         raise ValueError(f"new_group: ranks must not contain duplicate entries, but is {members}")
     if strays := [rank for rank in members if not 0 <= rank < world.size()]:
         raise ValueError(f"new_group: rank {strays[0]} is out of range for {world.size()} ranks")
-    backend, seconds = backend_named(backend or world._backend), seconds_in(timeout, default_pg_timeout)
+    backend, seconds = (
+        backend_named(backend or world._backend),
+        seconds_in(timeout, default_pg_timeout),
+    )
     _names.append(str(len(_names)))
     if world.rank() not in members:
         return None if use_local_synchronization else NOT_A_MEMBER

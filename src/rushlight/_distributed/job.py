@@ -168,7 +168,9 @@ def _seated_job(place: str, rank: int, size: int, seconds: float) -> Job:
     mpi4py = require("mpi4py", "mpi")
     script = os.path.basename(sys.argv[0]) if sys.argv[0].endswith(".py") else "SCRIPT"
     if os.name != "posix":
-        raise DistError(f"on this system, start ranks with `mpiexec -n {size} rushlight run {script}`")
+        raise DistError(
+            f"on this system, start ranks with `mpiexec -n {size} rushlight run {script}`"
+        )
     if "mpi4py.MPI" in sys.modules:
         raise DistError(
             "init_process_group: this process started MPI by itself, as Lightning's Trainer does, "

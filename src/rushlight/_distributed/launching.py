@@ -10,24 +10,25 @@ import sys
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from .._core.extras import require
 from .._core.resources import usable_cores
 from . import job as jobs
-from .variables import ACROSS_MACHINES, LOOPBACK, OWNER, USUAL_PORT, launched_size, torchrun_variables
+from .variables import (
+    ACROSS_MACHINES,
+    LOOPBACK,
+    OWNER,
+    USUAL_PORT,
+    launched_size,
+    torchrun_variables,
+)
 
 _POLL_SECONDS = 0.02
 _SECONDS_TO_TERMINATE = 10
 
 
 class ChildFailedError(Exception):
-    """A rank that was launched has failed. `status` is its exit status, as a shell gives it.
-
-    >>> from rushlight.distributed.elastic.multiprocessing.errors import ChildFailedError
-    >>> ChildFailedError("rank 1 ended with exit code 3", 3).status
-    3
-    """
+    """A rank that was launched has failed. `status` is its exit status, as a shell gives it."""
 
     def __init__(self, message: str, status: int = 1) -> None:
         super().__init__(message)
@@ -35,12 +36,7 @@ class ChildFailedError(Exception):
 
 
 class SignalException(Exception):
-    """The launcher got the signal `sigval`, and has ended its ranks.
-
-    >>> from rushlight.distributed.elastic.multiprocessing.api import SignalException
-    >>> SignalException("terminated", 15).sigval
-    15
-    """
+    """The launcher got the signal `sigval`, and has ended its ranks."""
 
     def __init__(self, msg: str, sigval: int) -> None:
         super().__init__(msg)
@@ -51,9 +47,9 @@ def program_command(target: str, is_module: bool) -> list[str]:
     return [sys.executable, "-m", "rushlight", "run", "-m" if is_module else "--", target]
 
 
-def launch(command: Sequence[str], count: int, address: str | None, port: object) -> None:
-    """Run a command as each rank. If one fails, end the others and raise."""
-    if count > 1:
+def launch(commands: Sequence[list[str]], address: str | None, port: object) -> None:
+    """Run each rank's command. If one fails, end the others and raise."""
+    if (count := len(commands)) > 1:
         require("mpi4py", "mpi")
     if launched_size() > 1:
         raise ValueError(f"this process is already one of several ranks. {ACROSS_MACHINES}")
@@ -66,7 +62,7 @@ def launch(command: Sequence[str], count: int, address: str | None, port: object
     ranks: list[subprocess.Popen[bytes]] = []
     with _signals_noted() as signals:
         try:
-            for rank in range(count):
+            for rank, command in enumerate(commands):
                 environment = common | torchrun_variables(rank, machines, run)
                 ranks.append(subprocess.Popen(command, env=environment))
             _watch(ranks, signals)
@@ -130,6 +126,8 @@ def as_command() -> Iterator[None]:
         sys.exit(error.status)
     except SignalException as error:
         sys.exit(128 + error.sigval)
+    except (ModuleNotFoundError, NotImplementedError, ValueError) as error:
+        sys.exit(f"rushlight: cannot start the ranks: {error}")
 
 
 @contextlib.contextmanager
@@ -146,13 +144,3 @@ def as_rank() -> Iterator[None]:
         if job is not None and error.code:
             job.status = error
         raise
-
-
-def record(fn: Any, error_handler: object = None) -> Any:
-    """Return a function as it is. A rank's traceback is printed without it.
-
-    >>> from rushlight.distributed.elastic.multiprocessing.errors import record
-    >>> record(abs)(-1)
-    1
-    """
-    return fn

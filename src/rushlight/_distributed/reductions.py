@@ -114,7 +114,9 @@ def all_reduce_coalesced(
     >>> dist.all_reduce_coalesced([rushlight.ones(2), rushlight.ones(3)])
     """
     call = "all_reduce_coalesced"
-    listed = checked_list(call, "tensors", [tensors] if isinstance(tensors, Tensor) else tensors, None, None)
+    listed = checked_list(
+        call, "tensors", [tensors] if isinstance(tensors, Tensor) else tensors, None, None
+    )
     if not listed:
         raise ValueError(f"{call}: the list of tensors is empty")
     if (team := joined(group, call)) is None:

@@ -29,7 +29,9 @@ def batch_norm_across(
     counts = counts.detach()
     count = int(counts[:, 0].sum())
     if count == 1:
-        raise ValueError("Expected more than 1 value per channel, over all the ranks, when training")
+        raise ValueError(
+            "Expected more than 1 value per channel, over all the ranks, when training"
+        )
     mean = (counts * means).sum(0) / max(count, 1)
     spread = (squares + counts * (means - mean).square()).sum(0)
     for statistic, latest in zip(running, (mean, spread / (count - 1)), strict=True):

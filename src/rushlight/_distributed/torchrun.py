@@ -47,7 +47,11 @@ def get_args_parser() -> argparse.ArgumentParser:
 
 
 def _count(text: str) -> int:
-    named = {"cpu": usable_cores, "gpu": device_count, "auto": lambda: device_count() or usable_cores()}
+    named = {
+        "cpu": usable_cores,
+        "gpu": device_count,
+        "auto": lambda: device_count() or usable_cores(),
+    }
     count = named[text]() if text in named else int(text) if text.isdigit() else 0
     if not count:
         raise ValueError(f"--nproc-per-node is {text!r}, which gives no ranks")
@@ -68,8 +72,11 @@ def run(args: argparse.Namespace) -> None:
         raise NotImplementedError("ranks that fail are not restarted; leave out --max-restarts")
     script = args.training_script
     command = [script] if args.no_python else program_command(script, args.module)
-    count = _count(str(args.nproc_per_node))
-    launch([*command, *args.training_script_args], count, args.master_addr, args.master_port)
+    commands = []
+    for rank in range(_count(str(args.nproc_per_node))):
+        own = [] if getattr(args, "use_env", True) else [f"--local-rank={rank}"]
+        commands.append([*command, *own, *args.training_script_args])
+    launch(commands, args.master_addr, args.master_port)
 
 
 def main(args: Sequence[str] | None = None) -> None:
@@ -81,3 +88,11 @@ def main(args: Sequence[str] | None = None) -> None:
     """
     with as_command():
         run(get_args_parser().parse_args(args))
+
+
+def older_main() -> None:
+    """Do `main` as `torch.distributed.launch` does."""
+    parser = get_args_parser()
+    parser.add_argument("--use-env", "--use_env", action="store_true", help="give no --local-rank")
+    with as_command():
+        run(parser.parse_args())

@@ -204,6 +204,9 @@ class _BatchNorm(_NormBase):
                 momentum = 1 / int(self.num_batches_tracked)
         elif self.training:
             mean = variance = None
+        return self._normalize_(input, mean, variance, momentum)
+
+    def _normalize_(self, input: Tensor, mean: Any, variance: Any, momentum: float) -> Tensor:
         training = self.training or mean is None
         return normalization.batch_norm(
             input, mean, variance, self.weight, self.bias, training, momentum, self.eps
@@ -241,7 +244,7 @@ class BatchNorm3d(_BatchNorm):
 
 
 class SyncBatchNorm(_BatchNorm):
-    """A batch norm for inputs of any rank. There is one process, so it has nothing to synchronise.
+    """A batch norm that, in training, takes its statistics over all the ranks of a process group.
 
     >>> rushlight.nn.SyncBatchNorm(3)(rushlight.ones(2, 3, 4)).shape
     torch.Size([2, 3, 4])
@@ -264,7 +267,21 @@ class SyncBatchNorm(_BatchNorm):
     ) -> None:
         settings = eps, momentum, affine, track_running_stats
         super().__init__(num_features, *settings, device, dtype, bias=bias)
-        self.process_group = process_group
+        self.process_group: Any = process_group
+
+    def _normalize_(self, input: Tensor, mean: Any, variance: Any, momentum: float) -> Tensor:
+        from .._distributed import groups, statistics
+
+        group = self.process_group
+        if not (self.training and groups.is_initialized() and groups.get_world_size(group) > 1):
+            return super()._normalize_(input, mean, variance, momentum)
+        if input.shape[1] != self.num_features:
+            raise RuntimeError(
+                f"the input has {input.shape[1]} channels, but must have {self.num_features}"
+            )
+        return statistics.batch_norm_across(
+            input, (mean, variance), self.weight, self.bias, momentum, self.eps, group
+        )
 
     @classmethod
     def convert_sync_batchnorm(cls, module: Module, process_group: object = None) -> Module:

@@ -85,6 +85,10 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "_get_privateuse1_backend_name": answering("privateuseone"),
         "_len_torch_dispatch_stack": zero,
     },
+    "_C._distributed_c10d": {
+        **ours(".distributed", "ProcessGroup ReduceOp Store Work"),
+        "Reducer": Ours("._replicas.reducer:Reducer"),
+    },
     "_C._nn": own(internals, "_parse_to"),
     "__config__": each("parallel_info show", answering("Rushlight, standing in for PyTorch")),
     "_custom_ops": ours(".library", "get_ctx"),
@@ -168,6 +172,19 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     },
     "cuda.nvtx": {**each("mark range_pop range_push", nothing), "range": block},
     "cuda.random": ours(".cuda", "get_rng_state get_rng_state_all set_rng_state set_rng_state_all"),
+    "distributed": {
+        "_all_gather_base": Ours(".distributed:all_gather_into_tensor"),
+        "_reduce_scatter_base": Ours(".distributed:reduce_scatter_tensor"),
+    },
+    "distributed.constants": ours(".distributed", "default_pg_timeout"),
+    "distributed.distributed_c10d": {"_get_default_group": Ours("._distributed.groups:resolved")},
+    "distributed.elastic.multiprocessing.api": ours("._distributed.launching", "SignalException"),
+    "distributed.elastic.multiprocessing.errors": {
+        **ours("._distributed.launching", "ChildFailedError"),
+        "record": unchanged,
+    },
+    "distributed.rpc": {"is_available": no},
+    "distributed.utils": {"_sync_module_states": Ours("._replicas.copying:sync_module_states")},
     "fx": {"has_side_effect": unchanged},
     "fx._symbolic_trace": {**each("is_fx_symbolic_tracing is_fx_tracing", no), "wrap": unchanged},
     "fx.experimental.symbolic_shapes": each(

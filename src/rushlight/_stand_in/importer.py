@@ -8,7 +8,7 @@ import os
 import sys
 from functools import cache
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from .missing import explain_missing_names, is_public, lack_of
@@ -54,7 +54,8 @@ class _Importer:
         if top != "torch":
             return None
         if found := _our_spec(name):
-            return ModuleSpec(name, self, origin=found.origin, is_package=True)  # type: ignore[arg-type]
+            is_package = found.submodule_search_locations is not None
+            return ModuleSpec(name, self, origin=found.origin, is_package=is_package)  # type: ignore[arg-type]
         if inner in ("torch", "version") or _tables().has_module(inner):
             return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
         # `importlib.util.find_spec` only asks, and expects None. An import deserves the reason.
@@ -64,6 +65,11 @@ class _Importer:
         raise ModuleNotFoundError(
             f"No module named {name!r}: {lack_of(name)}", name=_our_name(name)
         )
+
+    def get_code(self, name: str) -> CodeType:
+        """Return what `python -m` is to run."""
+        call = f"run_module({_our_name(name)!r}, run_name='__main__', alter_sys=True)"
+        return compile(f"import runpy; runpy.{call}", f"<{name}>", "exec")
 
     def create_module(self, spec: ModuleSpec) -> None:
         """Leave Python to make a placeholder, since it would overwrite our module's `__spec__`."""

@@ -1,5 +1,14 @@
-"""Training across processes and machines, as in `torch.distributed`."""
+"""Training across processes and machines, as in `torch.distributed`.
 
-from .._distributed.world import is_available, is_initialized
+The examples take `dist` to be this module, after `init_process_group` has made a group of one.
+"""
 
-__all__ = ["is_available", "is_initialized"]
+from .._distributed.job import is_available as is_available
+from .._replicas.reducer import GradBucket as GradBucket
+from .._stand_in.on_demand import publish as _publish
+from . import algorithms as algorithms
+from . import distributed_c10d as distributed_c10d
+from . import nn as nn
+from .distributed_c10d import *
+
+_publish(__name__)

@@ -1,13 +1,16 @@
 """Layers, losses and containers, as in `torch.nn`."""
 
+import typing as _typing
+
+from .._modules.containers import DataParallel as DataParallel
 from .._modules.settings import factory_kwargs as factory_kwargs
+from .._stand_in.on_demand import offer_modules as _offer_modules
 from . import attention as attention
 from . import common_types as common_types
 from . import functional as functional
 from . import grad as grad
 from . import init as init
 from . import modules as modules
-from . import parallel as parallel
 from . import parameter as parameter
 from . import utils as utils
 from .modules.activation import *
@@ -33,8 +36,12 @@ from .modules.rnn import *
 from .modules.sparse import *
 from .modules.transformer import *
 from .modules.upsampling import *
-from .parallel import DataParallel as DataParallel
 from .parameter import Buffer as Buffer
 from .parameter import Parameter as Parameter
 from .parameter import UninitializedBuffer as UninitializedBuffer
 from .parameter import UninitializedParameter as UninitializedParameter
+
+if _typing.TYPE_CHECKING:
+    from . import parallel as parallel
+
+_offer_modules(__name__, "parallel")

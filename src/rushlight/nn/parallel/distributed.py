@@ -1,5 +1,5 @@
 """The longer path to `DistributedDataParallel`."""
 
-from ..._modules.replicas import DistributedDataParallel
+from ..._replicas.wrapper import DistributedDataParallel
 
 __all__ = ["DistributedDataParallel"]

@@ -1,0 +1,1 @@
+"""Models that have a copy on each rank: `DistributedDataParallel` and what it needs."""

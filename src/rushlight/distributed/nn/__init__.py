@@ -1,0 +1,4 @@
+"""Collectives with gradients."""
+
+from . import functional as functional
+from .functional import *
