@@ -3,6 +3,7 @@
 The packaging tests run this file where there is no PyTorch, so it imports no other test module.
 """
 
+import contextlib
 import doctest
 import importlib
 import inspect
@@ -62,12 +63,23 @@ def test_example(name, thing):
 
 
 def _failures(name, text):
-    scope = {"rushlight": rushlight, "numpy": numpy}
+    scope = {"rushlight": rushlight, "numpy": numpy, "dist": rushlight.distributed}
     example = doctest.DocTestParser().get_doctest(text, scope, name, None, 0)
     assert example.examples, "it has no example"
     report = []
-    doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example, out=report.append)
+    needs_group = re.search(r">>> .*(\bdist\.|DistributedDataParallel\()", text)
+    with group_of_one() if needs_group else contextlib.nullcontext():
+        doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example, out=report.append)
     return "".join(report)
+
+
+@contextlib.contextmanager
+def group_of_one():
+    rushlight.distributed.init_process_group("gloo", rank=0, world_size=1)
+    try:
+        yield
+    finally:
+        rushlight.distributed.destroy_process_group()
 
 
 @pytest.mark.parametrize("share", range(SHARES))

@@ -1,4 +1,4 @@
-"""Moves flat arrays between the ranks of one group. Each method returns the requests to wait for."""
+"""Moves flat arrays between the ranks of one group, with calls that do not block."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ NOT_A_MEMBER = -100
 
 
 class ProcessGroup:
-    """Some ranks that make collective calls together. `init_process_group` and `new_group` make them.
+    """Some ranks that make collective calls together. See `init_process_group` and `new_group`.
 
     >>> isinstance(dist.group.WORLD, dist.ProcessGroup)
     True

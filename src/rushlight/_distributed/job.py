@@ -79,7 +79,7 @@ class Job:
         os.environ.setdefault("OMP_NUM_THREADS", str(settings.threads))
 
     def deserters(self, ranks: Iterable[int], channel: str | None = None) -> list[int]:
-        """Return those that have ended, if that was short of this rank's collective on a channel."""
+        """Return those that have ended: if given a channel, before its current collective."""
         self._listen()
         long_ago = time.monotonic() - _SECONDS_IN_FLIGHT
         gone = [rank for rank in ranks if self._left_at.get(rank, math.inf) < long_ago]
@@ -132,8 +132,8 @@ def launched_job() -> Job:
         if mpi.COMM_WORLD.Get_size() != size:
             raise DistError(
                 f"the launcher started {size} processes, but {mpi.get_vendor()[0]} finds "
-                f"{mpi.COMM_WORLD.Get_size()}. Use the mpiexec that came with that library, or give "
-                "srun --mpi=pmi2 for MPICH or --mpi=pmix for Open MPI."
+                f"{mpi.COMM_WORLD.Get_size()}. Use the mpiexec that came with that library, or "
+                "give srun --mpi=pmi2 for MPICH or --mpi=pmix for Open MPI."
             )
         os.environ[variables.OWNER] = str(os.getpid())
         _jobs.append(Job(mpi, []))
@@ -150,8 +150,8 @@ def job_of(place: str, rank: int, size: int, seconds: float) -> Job:
         _jobs[:] = [job := _seated_job(place, rank, size, seconds)]
     if (job.rank, job.size) != (rank, size):
         raise ValueError(
-            f"init_process_group: asked to be rank {rank} of {size}, but MPI made this process rank "
-            f"{job.rank} of {job.size}, which it stays for life; new_group makes smaller groups"
+            f"init_process_group: asked to be rank {rank} of {size}, but MPI made this process "
+            f"rank {job.rank} of {job.size}, which it stays for life; new_group makes smaller groups"
         )
     return job
 

@@ -24,7 +24,7 @@ _ROLL_CALL = 0  # The tag of `monitored_barrier`. The users' come after it.
 
 
 class _Inbox:
-    """Takes a message in. One that is not as expected is taken in too, so that its sender goes on."""
+    """Takes a message in, even one that is not as expected, so that its sender can go on."""
 
     def __init__(self, call: str, expected: str, buffer: Buffer | None = None) -> None:
         self._call, self._expected, self._buffer = call, expected, buffer
@@ -40,8 +40,8 @@ class _Inbox:
     def close(self, sender: int) -> None:
         if self._content != self._expected:
             raise DistBackendError(
-                f"{self._call}: mismatch between the ranks: rank {sender} sent {self._content}, but "
-                f"this rank expects {self._expected}"
+                f"{self._call}: mismatch between the ranks: rank {sender} sent {self._content}, "
+                f"but this rank expects {self._expected}"
             )
         if self._buffer is not None:
             self._buffer.store()

@@ -1,4 +1,4 @@
-"""The collectives on anything that pickles. Unpickling runs code, so the ranks must trust each other."""
+"""The collectives on anything that pickles. The ranks trust each other, as unpickling runs code."""
 
 from __future__ import annotations
 

@@ -28,7 +28,7 @@ def receive(connection: Connection) -> tuple[Any, list[int]]:
 
 
 def main(address: str) -> None:
-    """Hand over what `mpiexec` gave this process, and keep it waiting until the ranks have ended."""
+    """Hand over what `mpiexec` gave this process, and stay until the ranks have ended."""
     with Client(address) as connection:
         link = [int(os.environ["PMI_FD"])] if "PMI_FD" in os.environ else []
         send(connection, dict(os.environ), link)

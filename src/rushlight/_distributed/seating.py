@@ -121,7 +121,7 @@ def _host(address: str, size: int, lifeline: int, environment: Any, seconds: flo
             if claimed != size or rank in guests:
                 raise DistError(
                     f"init_process_group: rank 0 has a world_size of {size} and has met ranks "
-                    f"{sorted(guests)}, but another process says that it is rank {rank} of {claimed}"
+                    f"{sorted(guests)}, but another process claims to be rank {rank} of {claimed}"
                 )
             guests[rank], lifelines[rank] = guest, own
         in_order = [lifelines[rank] for rank in range(size)]

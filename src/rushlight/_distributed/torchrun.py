@@ -59,7 +59,7 @@ def _count(text: str) -> int:
 
 
 def run(args: argparse.Namespace) -> None:
-    """Start the ranks that parsed arguments ask for, and wait. Raise `ChildFailedError` if one fails.
+    """Start the ranks that parsed arguments ask for, and wait. Raise if one fails.
 
     >>> from rushlight.distributed.run import get_args_parser, run
     >>> run(get_args_parser().parse_args(["--nnodes=2", "train.py"]))

@@ -113,8 +113,8 @@ class DistributedDataParallel(Module, Joinable):
         self.device_type = self.device.type
         if device_ids and (len(device_ids) > 1 or self.device_type == "cpu"):
             raise ValueError(
-                f"{_NAME}: device_ids is {device_ids}, but may only name the GPU that the module is "
-                f"on, and that is on {self.device}"
+                f"{_NAME}: device_ids is {device_ids}, but may only name the GPU that the module "
+                f"is on, and that is on {self.device}"
             )
         self.device_ids, self.output_device = list(device_ids or ()) or None, output_device
 

@@ -148,7 +148,8 @@ def check_objects():
     if RANK == 0:
         dist.send_object_list([report(2), "end"], dst=1)
     if RANK == 1:
-        assert dist.recv_object_list(things := [None, None]) == 0 and things[1] == "end"
+        things = [None, None]
+        assert dist.recv_object_list(things, src=0) == 0 and things[1] == "end"
         check(things[0], 2)
 
 
@@ -162,7 +163,8 @@ def check_messages():
     tags = [7, 0, 7]
     works = [dist.isend(torch.tensor([n]), NEXT, tag=tag) for n, tag in enumerate(tags)]
     for tag, expected in (0, 1), (7, 0), (7, 2):
-        assert dist.recv(got := torch.tensor([9]), PREVIOUS, tag=tag) == PREVIOUS
+        got = torch.tensor([9])
+        assert dist.recv(got, PREVIOUS, tag=tag) == PREVIOUS
         assert got.item() == expected
     assert all([work.wait() for work in works])
     dist.monitored_barrier()
