@@ -215,10 +215,21 @@ class DistributedDataParallel(Module, Joinable):
 
     @property
     def join_device(self) -> Any:
+        """The device of its parameters.
+
+        >>> rushlight.nn.parallel.DistributedDataParallel(rushlight.nn.Linear(2, 1)).join_device
+        device(type='cpu')
+        """
         return self.device
 
     @property
     def join_process_group(self) -> ProcessGroup:
+        """Its `process_group`.
+
+        >>> model = rushlight.nn.parallel.DistributedDataParallel(rushlight.nn.Linear(2, 1))
+        >>> model.join_process_group is dist.group.WORLD
+        True
+        """
         return self.process_group
 
     def _set_static_graph(self) -> None:

@@ -97,10 +97,6 @@ IMPORT_ONLY = {
         "utils.data": "DFIterDataPipe DataChunk",
         "utils.data.graph_settings": ALL,
     },
-    "TEMPORARY": {
-        "": "float8_e4m3fn float8_e5m2 float8_e8m0fnu complex32",
-        "distributions": ALL,
-    },
 }
 
 MODULES = {module for modules in IMPORT_ONLY.values() for module in modules}
