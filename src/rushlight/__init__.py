@@ -92,6 +92,7 @@ if _typing.TYPE_CHECKING:
     from . import array_api as array_api
     from . import distributed as distributed
     from . import distributions as distributions
+    from . import futures as futures
     from . import hub as hub
     from . import library as library
     from . import multiprocessing as multiprocessing
@@ -113,6 +114,7 @@ _offer_modules(
     "array_api",
     "distributed",
     "distributions",
+    "futures",
     "hub",
     "library",
     "multiprocessing",
