@@ -67,6 +67,14 @@ from ._ops.random.shaped import _standard_gamma_grad as _standard_gamma_grad
 from ._ops.reductions import *
 from ._ops.shaping import *
 from ._ops.signal import *
+from ._ops.sparse import *
+from ._ops.sparse.factories import (
+    _convert_indices_from_coo_to_csr as _convert_indices_from_coo_to_csr,
+)
+from ._ops.sparse.factories import (
+    _convert_indices_from_csr_to_coo as _convert_indices_from_csr_to_coo,
+)
+from ._ops.sparse.pickling import _rebuild_sparse as _rebuild_sparse
 from ._ops.storage import *
 from ._ops.storage.pickling import _rebuild_tensor as _rebuild_tensor
 from ._ops.storage.storages import _rebuild_storage as _rebuild_storage
@@ -84,12 +92,14 @@ if _typing.TYPE_CHECKING:
     from . import array_api as array_api
     from . import distributed as distributed
     from . import distributions as distributions
+    from . import futures as futures
     from . import hub as hub
     from . import library as library
     from . import multiprocessing as multiprocessing
     from . import ops as ops
     from . import optim as optim
     from . import profiler as profiler
+    from . import sparse as sparse
     from . import special as special
 
 __version__ = "0.1.0"
@@ -104,12 +114,14 @@ _offer_modules(
     "array_api",
     "distributed",
     "distributions",
+    "futures",
     "hub",
     "library",
     "multiprocessing",
     "ops",
     "optim",
     "profiler",
+    "sparse",
     "special",
 )
 _watch_for_einops()

@@ -60,6 +60,8 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         **own(overrides, "DisableTorchFunction DisableTorchFunctionSubclass"),
         **ours(".cuda", "Event Stream"),
         **ours("", "_dirichlet_grad _sample_dirichlet _standard_gamma _standard_gamma_grad"),
+        **ours("", "_convert_indices_from_coo_to_csr _convert_indices_from_csr_to_coo"),
+        "_segment_reduce": Ours(":segment_reduce"),
         **typed_classes.STORAGES,
         "Storage": Ours(":TypedStorage"),
         "typename": internals.typename,
@@ -86,6 +88,10 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "_AutoDispatchBelowAutograd": Ours(":no_grad"),
         "_get_privateuse1_backend_name": answering("privateuseone"),
         "_len_torch_dispatch_stack": zero,
+    },
+    "_C._distributed_c10d": {
+        **ours(".distributed", "ProcessGroup ReduceOp Store Work"),
+        "Reducer": Ours("._replicas.reducer:Reducer"),
     },
     "_C._nn": own(internals, "_parse_to"),
     "__config__": each("parallel_info show", answering("Rushlight, standing in for PyTorch")),
@@ -124,6 +130,10 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     "_ops": ours("._operators.operators", "OpOverload OpOverloadPacket"),
     "_subclasses.fake_tensor": {"is_fake": no},
     "_tensor": ours(_PICKLED, "Tensor _rebuild_from_type_v2"),
+    "_tensor_str": {
+        "PRINT_OPTS": Ours("._ops.printing.options:options"),
+        "_tensor_str": Ours("._ops.printing.text:elements"),
+    },
     "_utils": {
         **ours(_PICKLED, " ".join(f"_rebuild_{name}" for name in _REBUILDERS.split())),
         **own(internals, "_element_size _flatten_dense_tensors _unflatten_dense_tensors"),
@@ -179,6 +189,19 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     },
     "cuda.nvtx": {**each("mark range_pop range_push", nothing), "range": block},
     "cuda.random": ours(".cuda", "get_rng_state get_rng_state_all set_rng_state set_rng_state_all"),
+    "distributed": {
+        "_all_gather_base": Ours(".distributed:all_gather_into_tensor"),
+        "_reduce_scatter_base": Ours(".distributed:reduce_scatter_tensor"),
+    },
+    "distributed.constants": ours(".distributed", "default_pg_timeout"),
+    "distributed.distributed_c10d": {"_get_default_group": Ours("._distributed.groups:resolved")},
+    "distributed.elastic.multiprocessing.api": ours("._distributed.launching", "SignalException"),
+    "distributed.elastic.multiprocessing.errors": {
+        **ours("._distributed.launching", "ChildFailedError"),
+        "record": unchanged,
+    },
+    "distributed.rpc": {"is_available": no},
+    "distributed.utils": {"_sync_module_states": Ours("._replicas.copying:sync_module_states")},
     "fx": {"has_side_effect": unchanged},
     "fx._symbolic_trace": {**each("is_fx_symbolic_tracing is_fx_tracing", no), "wrap": unchanged},
     "fx.experimental.symbolic_shapes": each(
