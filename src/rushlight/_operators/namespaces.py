@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from .._tensor import Tensor
 from .operators import packets
+from .registration import Library
 
 # Layers whose functions take the arguments that PyTorch's ops of those names do.
 _LAYERS = (
     "avg_pool2d avg_pool3d elu gelu glu hardsigmoid hardswish hardtanh leaky_relu linear mish "
     "one_hot pad relu6 scaled_dot_product_attention silu softplus"
 )
+# The compiled libraries that Rushlight has its own versions of: their namespace, and its module.
+_REPLACED = {
+    "torchvision/_C": ("torchvision", "rushlight._vision.operators"),
+    "torchvision/image": ("image", "rushlight._vision.codecs"),
+}
 
 
 def _public_function(name: str) -> Any:
@@ -82,13 +90,23 @@ def namespace(name: str) -> Any:
     return _namespace(name)
 
 
+@functools.cache
+def _register(namespace: str, module: str) -> None:
+    library = Library(namespace, "FRAGMENT")
+    for schema, kernel in importlib.import_module(module).OPERATORS.items():
+        library.impl(library.define(schema), kernel)
+
+
 def load_library(path: str | os.PathLike[str]) -> None:
-    """Refuse a library of ops, since it was built against PyTorch's C++.
+    """Register Rushlight's own version of one of torchvision's libraries. Refuse any other.
 
     >>> rushlight.ops.load_library("ops.so")
     Traceback (most recent call last):
     OSError: cannot load ops.so: it was built against PyTorch's C++, which Rushlight does not have
     """
-    raise OSError(
-        f"cannot load {path}: it was built against PyTorch's C++, which Rushlight does not have"
-    )
+    name = f"{Path(path).parent.name}/{Path(path).name.partition('.')[0]}"
+    if name not in _REPLACED:
+        raise OSError(
+            f"cannot load {path}: it was built against PyTorch's C++, which Rushlight does not have"
+        )
+    _register(*_REPLACED[name])

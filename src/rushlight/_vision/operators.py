@@ -20,6 +20,25 @@ def roi_align(
     return average_bins(input, rois, Sampling(scale, (rows, columns), ratio, aligned, False))
 
 
+def qroi_align(
+    input: Tensor,
+    rois: Tensor,
+    scale: float,
+    zero: int,
+    rois_scale: float,
+    rois_zero: int,
+    *rest: Any,
+) -> Tensor:
+    """Take and give the integers of quantized tensors. The result has the input's scale."""
+    means = roi_align(input.float() - zero, (rois.float() - rois_zero) * rois_scale, *rest)
+    return (means.round() + zero).to(input.dtype)
+
+
+def qnms(dets: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
+    """Take the integers of quantized tensors, since no scale or shift changes an overlap."""
+    return nms(dets.float(), scores.float(), iou_threshold)
+
+
 def roi_align_backward(grad: Tensor, rois: Tensor, scale: float, *rest: Any) -> Tensor:
     rows, columns, *shape, ratio, aligned = rest
     how = Sampling(scale, (rows, columns), ratio, aligned, False)
@@ -75,6 +94,7 @@ _REGIONS = "Tensor input, Tensor rois"
 _BINS = "float spatial_scale, SymInt pooled_height, SymInt pooled_width"
 _SHAPE = "SymInt batch_size, SymInt channels, SymInt height, SymInt width"
 _RATIO = "int sampling_ratio"
+_SCALES = "float input_scale, int input_zero_point, float rois_scale, int rois_zero_point"
 _GRAD = "Tensor grad, Tensor rois"
 _MAPPED = f"{_GRAD}, Tensor channel_mapping, {_BINS}"
 _DEFORMED = (
@@ -86,6 +106,8 @@ _PAIR, _FIVE = "(Tensor, Tensor)", "(Tensor, Tensor, Tensor, Tensor, Tensor)"
 
 OPERATORS: dict[str, Callable[..., Any]] = {
     "nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor": nms,
+    "qnms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor": qnms,
+    f"qroi_align({_REGIONS}, {_SCALES}, {_BINS}, {_RATIO}, bool aligned) -> Tensor": qroi_align,
     "box_iou_rotated(Tensor boxes1, Tensor boxes2) -> Tensor": box_iou_rotated,
     f"roi_align({_REGIONS}, {_BINS}, {_RATIO}, bool aligned) -> Tensor": roi_align,
     f"_roi_align_backward({_GRAD}, {_BINS}, {_SHAPE}, {_RATIO}, bool aligned) -> Tensor": (
