@@ -29,7 +29,6 @@ from . import overrides as overrides
 from . import random as random
 from . import return_types as return_types
 from . import serialization as serialization
-from . import special as special
 from . import testing as testing
 from . import types as types
 from . import utils as utils
@@ -54,12 +53,17 @@ from ._ops.elementwise import *
 from ._ops.exchange import *
 from ._ops.indexing import *
 from ._ops.linalg import *
+from ._ops.linalg.float8_products import _scaled_mm as _scaled_mm
 from ._ops.linalg.products import _int_mm as _int_mm
 from ._ops.naming import adopt_exports as _adopt_exports
 from ._ops.nn import *
 from ._ops.printing import *
 from ._ops.quantized import *
 from ._ops.random import *
+from ._ops.random.shaped import _dirichlet_grad as _dirichlet_grad
+from ._ops.random.shaped import _sample_dirichlet as _sample_dirichlet
+from ._ops.random.shaped import _standard_gamma as _standard_gamma
+from ._ops.random.shaped import _standard_gamma_grad as _standard_gamma_grad
 from ._ops.reductions import *
 from ._ops.shaping import *
 from ._ops.signal import *
@@ -79,12 +83,14 @@ from ._training.foreach import FOREACH as _FOREACH
 if _typing.TYPE_CHECKING:
     from . import array_api as array_api
     from . import distributed as distributed
+    from . import distributions as distributions
     from . import hub as hub
     from . import library as library
     from . import multiprocessing as multiprocessing
     from . import ops as ops
     from . import optim as optim
     from . import profiler as profiler
+    from . import special as special
 
 __version__ = "0.1.0"
 
@@ -97,12 +103,14 @@ _offer_modules(
     __name__,
     "array_api",
     "distributed",
+    "distributions",
     "hub",
     "library",
     "multiprocessing",
     "ops",
     "optim",
     "profiler",
+    "special",
 )
 _watch_for_einops()
 _watch_for_multiprocessing()
