@@ -133,7 +133,11 @@ def windows(is_short):
     share = short_share()
     if not is_short:
         (torch,) = (each for each in PROJECT["optional-dependencies"]["test"] if "torch=" in each)
-        folders.append(from_pypi("windows-peers", ["win_amd64"], torch, "gguf", "psutil"))
+        # For the same reason, it would look for PyTorch's CUDA libraries.
+        peers = "filelock fsspec gguf jinja2 markupsafe mpmath<1.4 networkx psutil pyyaml sympy"
+        folders.append(
+            from_pypi("windows-peers", ["win_amd64"], "--no-deps", torch, *peers.split())
+        )
         # The safetensors library needs a DLL that Wine 8 lacks.
         share = ON_WINDOWS, ["--ignore=tests/files/test_other_libraries.py"]
     environment = {

@@ -1,27 +1,23 @@
-"""`compile`, which has nothing to do since every chain fuses, and the switches that go with it."""
+"""`compile`, which has nothing to do since every chain fuses."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
-from .._modules.hooks import Hooked
 from .._modules.module import Module
-from .._modules.state import Stateful
 
-__all__ = ["compile", "set_float32_matmul_precision", "use_deterministic_algorithms"]
+__all__ = ["compile"]
 
 Model = TypeVar("Model", bound=Callable[..., Any])
-
-_PRECISIONS = ("highest", "high", "medium")
 
 
 class _CompiledModule(Module):
     """Calls a module, and shares its attributes. Programs know it as `_orig_mod`."""
 
     def __init__(self, module: Module) -> None:
-        Stateful.__init__(self)  # Not Module's, which would set the original's `training`.
-        Hooked.__init__(self)
+        self._make_tables_()  # Not `Module.__init__`, which would set the original's `training`.
+        self._make_hook_tables_()
         self.add_module("_orig_mod", module)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
@@ -33,7 +29,13 @@ class _CompiledModule(Module):
         return getattr(self._orig_mod, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        setattr(self._orig_mod, name, value)
+        if name == "_orig_mod":
+            self.add_module(name, value)
+        else:
+            setattr(self._orig_mod, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(self._orig_mod, name)
 
 
 @overload
@@ -60,21 +62,3 @@ def compile(model: Any = None, *, disable: bool = False, **hints: object) -> Any
     if disable:
         return model
     return _CompiledModule(model) if isinstance(model, Module) else model
-
-
-def set_float32_matmul_precision(precision: str) -> None:
-    """Permit a lower precision. Rushlight does not take that up, and always uses the highest.
-
-    >>> rushlight.set_float32_matmul_precision("high")
-    """
-    if precision not in _PRECISIONS:
-        raise RuntimeError(
-            f"set_float32_matmul_precision: {precision!r} is not one of {_PRECISIONS}"
-        )
-
-
-def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
-    """Do nothing: a program already gives the same results on every run.
-
-    >>> rushlight.use_deterministic_algorithms(True)
-    """

@@ -1,0 +1,5 @@
+"""The longer path to `DistributedDataParallel`."""
+
+from ..._replicas.wrapper import DistributedDataParallel
+
+__all__ = ["DistributedDataParallel"]
