@@ -22,9 +22,12 @@ VERSION = "{}.{}".format(*sys.version_info)  # The guests' too, so that they can
 WINE = Path("/usr/lib/wine")
 
 PROGRAMS, SYSTEM = "portability/test_programs.py", "portability/test_system.py"
-WITHOUT_PYTORCH = [PROGRAMS, SYSTEM, "kernel/test_matmul.py", "test_docstrings.py"]
+WITHOUT_PYTORCH = [PROGRAMS, SYSTEM, "kernel/test_matmul.py"]
+# Replayed, the ops' examples run in kernels. The other examples would only test NumPy.
+ON_ARM = [*WITHOUT_PYTORCH, "test_docstrings.py::test_examples_of_ops_hold_when_they_are_replayed"]
 # Wine runs at full speed, so Windows gets PyTorch, and the suites that need it.
 ON_WINDOWS = [*WITHOUT_PYTORCH, "autograd", "data", "files", "quantized", "test_cli.py"]
+ON_WINDOWS += ["test_docstrings.py"]
 AT_EACH_WIDTH = [PROGRAMS, "kernel"]
 
 
@@ -104,7 +107,7 @@ def arm(is_short):
         "QEMU_EXECVE": str(emulator),  # For child processes.
         "QEMU_LD_PREFIX": str(qemu / "aarch64-conda-linux-gnu/sysroot"),
     }
-    shares = {"neoverse-n1": short_share() if is_short else (WITHOUT_PYTORCH, ["--noconftest"])}
+    shares = {"neoverse-n1": short_share() if is_short else (ON_ARM, ["--noconftest"])}
     if not is_short:
         shares["cortex-a72"] = short_share()  # It lacks the dot product.
     command = emulator, python / f"bin/python{VERSION}"

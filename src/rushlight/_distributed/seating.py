@@ -58,6 +58,8 @@ def find_mpiexec() -> str:
 
 def take_seat(place: str, rank: int, size: int, seconds: float) -> Seat:
     """Wait for the other ranks that name the same `place`."""
+    if sys.platform == "win32":
+        raise NotImplementedError("on Windows, start the ranks with mpiexec")
     address, environment = _address(place), _DEFAULTS | without_launchers(os.environ)
     lifeline, _held_for_life = os.pipe()
     if rank == 0:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterator, MutableMapping, Sequence
 from datetime import timedelta
+from typing import IO
 
 from .errors import DistStoreError
 
@@ -19,6 +21,21 @@ _POLL_SECONDS = 0.01
 
 def _text(value: str | bytes) -> str:
     return (value.encode() if isinstance(value, str) else value).decode("latin-1")
+
+
+def _lock_until_closed(file: IO[str]) -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        file.seek(0)
+        while True:  # The form that blocks would try only once a second, and ten times.
+            with contextlib.suppress(PermissionError):
+                return msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+            time.sleep(_POLL_SECONDS)
+    else:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX)
 
 
 class Store:
@@ -164,10 +181,8 @@ class FileStore(Store):
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[Table]:
-        import fcntl
-
         with open(self.path, "a+") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+            _lock_until_closed(file)
             file.seek(0)
             before = json.loads(file.read() or "{}")
             yield (table := dict(before))
