@@ -93,13 +93,12 @@ def erfinv(x: Value) -> Value:
 
 
 def ndtri(p: Value) -> Value:
-    w = -log(p * 4.0 * (1.0 - p))
+    x, w = fma(p, 2.0, -1.0), -log(p * 4.0 * (1.0 - p))
 
     def far() -> Value:
-        return sqrt(w) * polynomial(log(w) - 5.0, special_coefficients.ERFINV_FAR)
+        return copysign(sqrt(w) * polynomial(log(w) - 5.0, special_coefficients.ERFINV_FAR), x)
 
-    ratio = rarely((w > 32.0) & (w < math.inf), far, _erfinv_ratio(w))
-    return fma(p, 2.0, -1.0) * ratio * math.sqrt(2)
+    return rarely((w > 32.0) & (w < math.inf), far, x * _erfinv_ratio(w)) * math.sqrt(2)
 
 
 def _step_down(
