@@ -86,10 +86,13 @@ if _typing.TYPE_CHECKING:
     from . import distributions as distributions
     from . import hub as hub
     from . import library as library
+    from . import masked as masked
     from . import multiprocessing as multiprocessing
     from . import ops as ops
     from . import optim as optim
     from . import profiler as profiler
+    from . import quasirandom as quasirandom
+    from . import signal as signal
     from . import special as special
 
 __version__ = "0.1.0"
@@ -106,10 +109,13 @@ _offer_modules(
     "distributions",
     "hub",
     "library",
+    "masked",
     "multiprocessing",
     "ops",
     "optim",
     "profiler",
+    "quasirandom",
+    "signal",
     "special",
 )
 _watch_for_einops()

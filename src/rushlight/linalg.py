@@ -12,11 +12,13 @@ from ._ops.linalg.elimination import (
     solve,
     solve_ex,
 )
+from ._ops.linalg.indefinite import ldl_factor, ldl_factor_ex, ldl_solve
 from ._ops.linalg.norms import cond, matrix_norm, norm
 from ._ops.linalg.orthogonal import householder_product, lstsq, qr
 from ._ops.linalg.powers import matrix_exp, matrix_power, vander
 from ._ops.linalg.products import matmul, vecdot
 from ._ops.linalg.spectral import eig, eigh, eigvals, eigvalsh, matrix_rank, pinv, svd, svdvals
+from ._ops.linalg.tensor_systems import tensorinv, tensorsolve
 from ._ops.linalg.triangular import cholesky, cholesky_ex, solve_triangular
 from ._ops.reductions.norms import vector_norm
 from ._prims.linalg import LinAlgError
@@ -36,6 +38,9 @@ __all__ = [
     "householder_product",
     "inv",
     "inv_ex",
+    "ldl_factor",
+    "ldl_factor_ex",
+    "ldl_solve",
     "lstsq",
     "lu",
     "lu_factor",
@@ -56,6 +61,8 @@ __all__ = [
     "solve_triangular",
     "svd",
     "svdvals",
+    "tensorinv",
+    "tensorsolve",
     "vander",
     "vecdot",
     "vector_norm",

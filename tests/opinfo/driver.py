@@ -130,7 +130,7 @@ def _adapted(samples, adapt, *args, **kwargs):
 
 def forms_of(info):
     """Return the ways to call an op, besides as a plain function."""
-    has_out = info.supports_out and info.name != "equal"  # OpInfo is wrong: it gives a bool.
+    has_out = info.supports_out and info.name not in ("equal", "histogramdd")  # OpInfo is wrong.
     has = {"method": info.method_variant, "out": has_out, "in place": info.inplace_variant}
     return [form for form in has if has[form]]
 
@@ -269,6 +269,8 @@ def run(case):
     if form.endswith("out"):
         our_kwargs["out"] = convert(unwritten, storages)
     ours = our_function(*our_args, **our_kwargs)
+    if theirs is None and form.endswith("out"):  # PyTorch fills a list, but does not return it.
+        ours, theirs = our_kwargs["out"], kwargs["out"]
     compare(case, sample, ours, theirs)
     our_inputs, inputs = tensors_in([our_args, our_kwargs]), tensors_in([args, kwargs])
     for a, b in zip(tensors_in(ours), tensors_in(theirs), strict=True):

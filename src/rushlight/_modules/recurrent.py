@@ -22,6 +22,8 @@ from .cells import Recurrent, plain_mode
 from .sequences import PackedSequence, reordered
 from .weighted import add_parameters, changed_settings
 
+Weights = Sequence[Any]  # `weight_ih`, `weight_hh`, `bias_ih`, `bias_hh` and `weight_hr`, or None.
+
 _MOST_STEPS = 64  # In one op, whose trace has them all.
 
 
@@ -33,6 +35,55 @@ def _stretches(batch_sizes: Sequence[int]) -> list[tuple[int, int]]:
         for length, count in runs
         for start in range(0, length, _MOST_STEPS)
     ]
+
+
+def _sweep(
+    mode: str,
+    rows: Tensor,
+    batch_sizes: Sequence[int],
+    state: State,
+    weights: Weights,
+    direction: int,
+) -> tuple[Tensor, State]:
+    """Run one layer in one direction. Each step advances the first few of the sequences."""
+    (weight_ih, weight_hh, bias_ih, bias_hh, weight_hr), stretches = (
+        weights,
+        _stretches(batch_sizes),
+    )
+    pieces = linear(rows, weight_ih, bias_ih).split([steps * n for steps, n in stretches])
+    outputs, batch = [], len(state[0])
+    for given, (steps, count) in list(zip(pieces, stretches, strict=True))[::direction]:
+        active = state if count == batch else [each[:count] for each in state]
+        output, *last = advance(
+            mode, given, active, weight_hh, bias_hh, weight_hr, steps, direction
+        )
+        outputs.append(output)
+        pairs = zip(last, state, strict=True)
+        state = last if count == batch else [cat([new, old[count:]]) for new, old in pairs]
+    return cat(outputs[::direction]) if outputs[1:] else outputs[0], state
+
+
+def run_layers(
+    mode: str,
+    rows: Tensor,
+    batch_sizes: Sequence[int],
+    first: State,
+    layers: list[list[Weights]],
+    dropout: float,
+) -> tuple[Tensor, State]:
+    """Run packed sequences through layers, each of which has weights for one or two directions."""
+    last: list[State] = []
+    for layer in layers:
+        if last:
+            rows = dropping.dropout(rows, dropout)
+        outputs = []
+        for weights, direction in zip(layer, (1, -1), strict=False):
+            state = [each[len(last)] for each in first]
+            output, final = _sweep(mode, rows, batch_sizes, state, weights, direction)
+            outputs.append(output)
+            last.append(final)
+        rows = cat(outputs, 1) if outputs[1:] else outputs[0]
+    return rows, [stack(each) for each in zip(*last, strict=True)]
 
 
 class RNNBase(Recurrent):
@@ -105,43 +156,18 @@ class RNNBase(Recurrent):
                 f"{type(self).__name__}: the input has type {input.dtype}, but the weights {own}"
             )
 
-    def _sweep_(
-        self, rows: Tensor, batch_sizes: Sequence[int], state: State, suffix: str
-    ) -> tuple[Tensor, State]:
-        """Run one layer in one direction. Each step advances the first few of the sequences."""
-        names = ["weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr"]
-        are_present = True, True, self.bias, self.bias, self.proj_size
-        parameters: list[Any] = [
-            getattr(self, name + suffix) if is_present else None
-            for name, is_present in zip(names, are_present, strict=True)
-        ]
-        weight_ih, weight_hh, bias_ih, bias_hh, weight_hr = parameters
-        direction, stretches = -1 if suffix.endswith("reverse") else 1, _stretches(batch_sizes)
-        pieces = linear(rows, weight_ih, bias_ih).split([steps * n for steps, n in stretches])
-        outputs, batch = [], len(state[0])
-        for given, (steps, count) in list(zip(pieces, stretches, strict=True))[::direction]:
-            active = state if count == batch else [each[:count] for each in state]
-            output, *last = advance(
-                self._mode_, given, active, weight_hh, bias_hh, weight_hr, steps, direction
-            )
-            outputs.append(output)
-            pairs = zip(last, state, strict=True)
-            state = last if count == batch else [cat([new, old[count:]]) for new, old in pairs]
-        return cat(outputs[::direction]) if outputs[1:] else outputs[0], state
-
     def _run_(self, rows: Tensor, batch_sizes: Sequence[int], first: State) -> tuple[Tensor, State]:
-        last: list[State] = []
-        for layer in range(self.num_layers):
-            if layer:
-                rows = dropping.dropout(rows, self.dropout, self.training)
-            outputs = []
-            for suffix in self._suffixes_(layer):
-                state = [each[len(last)] for each in first]
-                output, final = self._sweep_(rows, batch_sizes, state, suffix)
-                outputs.append(output)
-                last.append(final)
-            rows = cat(outputs, 1) if self.bidirectional else outputs[0]
-        return rows, [stack(each) for each in zip(*last, strict=True)]
+        names = ["weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr"]
+        present = [*zip(names, (True, True, self.bias, self.bias, self.proj_size), strict=True)]
+        layers = [
+            [
+                [getattr(self, name + suffix) if has else None for name, has in present]
+                for suffix in self._suffixes_(layer)
+            ]
+            for layer in range(self.num_layers)
+        ]
+        dropout = self.dropout if self.training else 0.0
+        return run_layers(self._mode_, rows, batch_sizes, first, layers, dropout)
 
     def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
         sweeps, width = (

@@ -1,7 +1,7 @@
 """The classes of the results that have named members, under PyTorch's names for them."""
 
 from .elementwise.rounding import Frexp
-from .linalg import determinants, elimination, older, orthogonal, spectral, triangular
+from .linalg import determinants, elimination, indefinite, older, orthogonal, spectral, triangular
 from .reductions import results
 
 cummax = results.CumMax
@@ -18,6 +18,7 @@ aminmax = results.Extremes
 frexp = Frexp
 geqrf = orthogonal.GeqrfResult
 histogram = results.Histogram
+histogramdd = results.HistogramDD
 lu_unpack = elimination.LUResult
 qr = orthogonal.QRResult
 slogdet = determinants.SlogdetResult
@@ -27,6 +28,8 @@ linalg_cholesky_ex = triangular.CholeskyResult
 linalg_eig = spectral.EigenResult
 linalg_eigh = spectral.EigenResult
 linalg_inv_ex = elimination.InverseResult
+linalg_ldl_factor = indefinite.LDLFactorResult
+linalg_ldl_factor_ex = indefinite.LDLFactorExResult
 linalg_lstsq = orthogonal.LstsqResult
 linalg_lu = elimination.LUResult
 linalg_lu_factor = elimination.LUFactorResult
@@ -43,11 +46,14 @@ __all__ = [
     "frexp",
     "geqrf",
     "histogram",
+    "histogramdd",
     "kthvalue",
     "linalg_cholesky_ex",
     "linalg_eig",
     "linalg_eigh",
     "linalg_inv_ex",
+    "linalg_ldl_factor",
+    "linalg_ldl_factor_ex",
     "linalg_lstsq",
     "linalg_lu",
     "linalg_lu_factor",

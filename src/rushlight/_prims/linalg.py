@@ -71,6 +71,21 @@ def lu_factor(a: Spec) -> Specs:
 
 
 @routine("linalg")
+def ldl_factor(a: Spec, *, is_hermitian: bool) -> Specs:
+    """Return `L` and `D` in a lower triangle, the swaps from 1, and info.
+
+    Both swaps of a block of two are negative.
+    """
+    return by_columns(a), spec_of(int32, _shorter_side(a)), statuses(a)
+
+
+@routine("linalg")
+def ldl_solve(packed: Spec, swaps: Spec, b: Spec, *, is_hermitian: bool) -> Spec:
+    """Solve with the results of `ldl_factor`, whose swaps are trusted."""
+    return by_columns(b)
+
+
+@routine("linalg")
 def row_order(pivots: Spec, *, rows: int, is_undone: bool) -> Spec:
     """Return which of the original rows each row is, once contiguous swaps are done or undone."""
     return spec_of(int64, (*pivots.shape[:-1], rows))
@@ -188,11 +203,13 @@ def _without_derivative(prim: RoutinePrim, advice: str) -> None:
         raise NotImplementedError(f"the derivative for '{prim}' is not implemented; use {advice}")
 
 
+_without_derivative(ldl_factor, "linalg.lu_factor")
+_without_derivative(ldl_solve, "linalg.solve")
 _without_derivative(geqrf, "linalg.qr")
 _without_derivative(pivoted_cholesky, "linalg.cholesky")
 _without_derivative(least_squares, "linalg.lstsq")
 
 take_batches(cholesky, cholesky_inverse, pivoted_cholesky, lu_factor, triangular_solve, solve)
 take_batches(signed_diagonal, geqrf, householder_product, ormqr, qr, least_squares)
-take_batches(svd, eigh, eig, geev, matrix_exp, cofactors)
+take_batches(svd, eigh, eig, geev, matrix_exp, cofactors, ldl_factor, ldl_solve)
 row_order.batching(lambda batch, pivots, **options: row_order(contiguous(pivots), **options))

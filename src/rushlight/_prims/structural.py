@@ -11,7 +11,7 @@ from .._core.dtypes import DType, bool_, int32, int64
 from .._core.settings import settings
 from .._core.spec import Spec
 from .._kernel.primitives import ADD
-from .._kernel.reductions import ARGMAX, ARGMIN, MAX, MIN, PROD, SUM, Reduction
+from .._kernel.reductions import MAX, MIN, PROD, SUM, Reduction
 from .._lazy.base import Tensor
 from .._schedule.steps import Gather, Positions, Reduce
 from . import calls
@@ -25,7 +25,7 @@ from .views import EmptyCall, as_pairs, pairs_spec, view, view_with
 
 class ReducePrim(Prim):
     def rules_for(self, options: Any) -> list[Rule]:
-        return _REDUCTION_RULES[options["reduction"]]
+        return _REDUCTION_RULES.get(options["reduction"], [])
 
 
 REDUCE, POSITIONS = ReducePrim("reduce", names=("x",)), Prim("positions")
@@ -128,8 +128,6 @@ _REDUCTION_RULES = {
     PROD: [Rule(_of_product, (0,), REDUCE.names)],
     MAX: [Rule(shared_by_ties, (0,), REDUCE.names)],
     MIN: [Rule(shared_by_ties, (0,), REDUCE.names)],
-    ARGMAX: [],
-    ARGMIN: [],
 }
 
 

@@ -14,6 +14,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from .._controls import overrides
+from .._tensor import Tensor
 from . import compiling, internals, scripting, typed_classes, version
 from .hints import answering, block, decorator, no, nothing, unchanged, yes, zero
 
@@ -43,6 +44,30 @@ _UNUSED_DEVICE = {
 }
 _PICKLED = "._files.torch_internals"
 _REBUILDERS = "tensor tensor_v2 tensor_v3 qtensor parameter parameter_with_state"
+_NATIVE_LAYERS = """
+    adaptive_max_pool1d alpha_dropout alpha_dropout_ batch_norm binary_cross_entropy_with_logits
+    constant_pad_nd convolution cosine_embedding_loss ctc_loss dropout dropout_ embedding
+    embedding_renorm_ feature_alpha_dropout feature_alpha_dropout_ feature_dropout feature_dropout_
+    grid_sampler grid_sampler_2d grid_sampler_3d group_norm hinge_embedding_loss instance_norm
+    kl_div layer_norm margin_ranking_loss max_pool1d_with_indices native_batch_norm native_dropout
+    native_group_norm native_layer_norm poisson_nll_loss triplet_margin_loss
+"""
+_SAME_LAYERS = """
+    adaptive_avg_pool1d avg_pool1d celu celu_ hardshrink max_pool1d max_pool2d max_pool3d rms_norm
+    rrelu rrelu_ selu selu_ threshold threshold_
+"""
+_VIEW_COPIES = """
+    alias_copy as_strided_copy detach_copy diagonal_copy expand_copy permute_copy select_copy
+    slice_copy split_copy split_with_sizes_copy squeeze_copy t_copy transpose_copy unbind_copy
+    unfold_copy unsqueeze_copy view_as_complex_copy view_as_real_copy view_copy
+"""
+_METHODS = """
+    as_strided_ detach_ get_device is_distributed unsafe_chunk unsafe_split unsafe_split_with_sizes
+"""
+_RECURRENT = ours(
+    "._modules.recurrent_functions",
+    "gru gru_cell lstm lstm_cell rnn_relu rnn_relu_cell rnn_tanh rnn_tanh_cell",
+)
 
 # For each module under `torch`, its names.
 COMPATIBLE: dict[str, dict[str, Any]] = {
@@ -60,7 +85,15 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         **own(overrides, "DisableTorchFunction DisableTorchFunctionSubclass"),
         **ours(".cuda", "Event Stream"),
         **ours("", "_dirichlet_grad _sample_dirichlet _standard_gamma _standard_gamma_grad"),
+        **ours("._ops.nn.native", _NATIVE_LAYERS),
+        **ours(".nn.functional", _SAME_LAYERS),
+        **ours("._ops.shaping.view_copies", _VIEW_COPIES),
+        **ours("._stand_in.undocumented", "_weight_norm empty_permuted frobenius_norm from_file"),
+        **ours("._stand_in.undocumented", "norm_except_dim nuclear_norm"),
+        **_RECURRENT,
+        **{name: getattr(Tensor, name) for name in _METHODS.split()},
         **typed_classes.STORAGES,
+        "affine_grid_generator": Ours(".nn.functional:affine_grid"),
         "Storage": Ours(":TypedStorage"),
         "typename": internals.typename,
         "GradScaler": Ours(".amp:GradScaler"),
@@ -88,6 +121,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "_len_torch_dispatch_stack": zero,
     },
     "_C._nn": own(internals, "_parse_to"),
+    "_VF": {**_RECURRENT, **ours("._ops.nn.native", _NATIVE_LAYERS)},
     "__config__": each("parallel_info show", answering("Rushlight, standing in for PyTorch")),
     "_custom_ops": ours(".library", "get_ctx"),
     "_dynamo": {
@@ -189,6 +223,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         **own(typing, "Any Dict List Optional Tuple Union"),
         **each("BroadcastingList1 BroadcastingList2 BroadcastingList3", list),
     },
+    "masked": {"is_masked_tensor": no},
     "mps": _UNUSED_DEVICE,
     "mtia": _UNUSED_DEVICE,
     "onnx": {"register_custom_op_symbolic": nothing},

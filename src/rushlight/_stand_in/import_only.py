@@ -68,6 +68,7 @@ IMPORT_ONLY = {
         "cuda.sparse": ALL,
         "distributed.device_mesh": ALL,
         "distributed.tensor": ALL,
+        "masked": "MaskedTensor as_masked_tensor masked_tensor",
         "nested": ALL,
         "nn.attention.bias": ALL,
         "nn.attention.flex_attention": ALL,

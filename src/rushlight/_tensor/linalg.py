@@ -25,7 +25,7 @@ class LinalgMethods(Methods):
     addmm = scaled.addmm
     addmm_ = in_place(addmm)
     addmv = scaled.addmv
-    addmv_ = in_place(addmv)
+    addmv_ = older.addmv_
     addr = scaled.addr
     addr_ = in_place(addr)
     baddbmm = scaled.baddbmm
@@ -46,6 +46,8 @@ class LinalgMethods(Methods):
     inverse = older.inverse
     kron = products.kron
     logdet = determinants.logdet
+    lu = older.lu
+    lu_solve = older.lu_solve
     matmul = products.matmul
     matrix_exp = powers.matrix_exp
     matrix_power = powers.matrix_power

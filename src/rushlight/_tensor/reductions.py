@@ -7,6 +7,7 @@ from .._ops.reductions import (
     distinct,
     exponentials,
     extremes,
+    hashing,
     histograms,
     norms,
     quantiles,
@@ -40,6 +41,7 @@ class ReductionMethods(Methods):
     min = extremes.min
 
     bincount = histograms.bincount
+    hash_tensor = hashing.hash_tensor
     histc = histograms.histc
     histogram = histograms.histogram
 

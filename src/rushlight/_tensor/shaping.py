@@ -54,6 +54,7 @@ class ShapingMethods(Methods):
     broadcast_to = expanding.broadcast_to
 
     narrow = windows.narrow
+    narrow_copy = windows.narrow_copy
     select = windows.select
     diagonal = windows.diagonal
     unfold = windows.unfold
@@ -68,6 +69,7 @@ class ShapingMethods(Methods):
     dsplit = splitting.dsplit
     unbind = splitting.unbind
     split = splitting.split_method
+    unsafe_chunk, unsafe_split, unsafe_split_with_sizes = chunk, split, split_with_sizes
     __iter__ = splitting.iterate
 
     flip = copies.flip
@@ -87,6 +89,7 @@ class ShapingMethods(Methods):
     triu = matrices.triu
     triu_ = in_place(triu)
 
+    as_strided_scatter = embedding.as_strided_scatter
     select_scatter = embedding.select_scatter
     fill_diagonal_ = embedding.fill_diagonal_
     diagonal_scatter = embedding.diagonal_scatter

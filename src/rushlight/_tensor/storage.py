@@ -4,6 +4,7 @@ from typing import Any
 
 from .._lazy.base import Methods
 from .._ops.storage import interprocess, pickling, rebinding, storages
+from .._ops.traits import rarer
 
 
 class StorageMethods(Methods):
@@ -20,8 +21,14 @@ class StorageMethods(Methods):
     __reduce__ = pickling.reduce_tensor
 
     data_ptr = storages.data_ptr
+    const_data_ptr = data_ptr
+    dim_order = rarer.dim_order
+    grad_dtype = property(rarer.grad_dtype, rarer.set_grad_dtype)
     is_set_to = rebinding.is_set_to
     is_shared = interprocess.is_shared
+    module_load = rarer.module_load
+    resize = rarer.resize
+    resize_as = rarer.resize_as
     resize_ = rebinding.resize_
     resize_as_ = rebinding.resize_as_
     set_ = rebinding.set_

@@ -15,16 +15,16 @@ from .parametrizing import Layer, ParametrizationList, register_parametrization
 from .refreshing import Refresher, check_plain_parameter
 
 
-def _lengths(weight: Tensor, dim: int | None) -> Tensor:
+def lengths_of(weight: Tensor, dim: int | None, p: float = 2) -> Tensor:
     if dim is None or dim == -1:  # To PyTorch, -1 means the whole weight too.
-        return weight.norm()
+        return weight.norm(p)
     others = [other for other in range(weight.ndim) if other != wrap_dim(dim, weight.ndim)]
-    return weight.norm(2, others, True) if others else weight.abs()
+    return weight.norm(p, others, True) if others else weight.abs()
 
 
 @op
 def _weight_norm(lengths: Tensor, directions: Tensor, dim: int | None) -> Tensor:
-    return directions * (lengths / _lengths(directions, dim))
+    return directions * (lengths / lengths_of(directions, dim))
 
 
 class WeightNorm(Refresher):
@@ -54,7 +54,7 @@ class WeightNorm(Refresher):
         """
         weight, hook = check_plain_parameter("weight_norm", module, name), WeightNorm(name, dim)
         with no_grad():
-            parts = Parameter(_lengths(weight, dim)), Parameter(weight)
+            parts = Parameter(lengths_of(weight, dim)), Parameter(weight)
         hook._install_(module, *parts)
         hook(module)
         return hook
@@ -92,7 +92,7 @@ class _WeightNorm(Module):
         return _weight_norm(weight_g, weight_v, self.dim)
 
     def right_inverse(self, weight: Tensor) -> tuple[Tensor, Tensor]:
-        return _lengths(weight, self.dim), weight
+        return lengths_of(weight, self.dim), weight
 
 
 class _Parametrization(Module):

@@ -4,13 +4,18 @@ from .classic import eig, gels, gesv, potrf, potri, potrs, pstrf, symeig, trtrs
 from .contractions import inner, tensordot
 from .determinants import logdet
 from .elimination import lu_unpack
+from .iterative import lobpcg
 from .low_rank import pca_lowrank, svd_lowrank
 from .norms import cdist
 from .older import (
+    addmv_,
+    chain_matmul,
     cholesky,
     cross,
     det,
     inverse,
+    lu,
+    lu_solve,
     orgqr,
     pinverse,
     qr,
@@ -30,10 +35,12 @@ __all__ = [
     "addbmm",
     "addmm",
     "addmv",
+    "addmv_",
     "addr",
     "baddbmm",
     "bmm",
     "cdist",
+    "chain_matmul",
     "cholesky",
     "cholesky_inverse",
     "cholesky_solve",
@@ -49,7 +56,10 @@ __all__ = [
     "inner",
     "inverse",
     "kron",
+    "lobpcg",
     "logdet",
+    "lu",
+    "lu_solve",
     "lu_unpack",
     "matmul",
     "matrix_exp",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..._core.dtypes import bool_
 from ..._core.spec import spec_of
-from ..._dispatch import op
+from ..._dispatch import in_place, op
 from ..._prims import Tensor, constant_in, copy
 from ..._prims.matrices import column_major
 from ..checks import check_rank
@@ -17,6 +17,7 @@ from . import (
     elimination,
     orthogonal,
     powers,
+    scaled,
     spectral,
     triangular,
 )
@@ -180,3 +181,45 @@ def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
         raise RuntimeError(f"N is {count}, but it must be 0 or more")
     rising = powers.vander(x if x.dtype is not bool_ else x.long(), N=max(count, 2))[:, :count]
     return (rising if increasing else rising.flip(1)).contiguous()
+
+
+@op
+def lu(
+    A: Tensor, pivot: bool = True, get_infos: bool = False, *, out: Pair | Triple | None = None
+) -> Pair | Triple:
+    """Do `linalg.lu_factor`, but let a matrix be singular. `get_infos` adds a code for each.
+
+    >>> rushlight.tensor([[1.0, 2.0], [2.0, 2.0]]).lu()[1]
+    tensor([2, 2], dtype=torch.int32)
+    """
+    result = elimination.lu_factor_ex(A, pivot=pivot)
+    return result if get_infos else result[:2]
+
+
+@op
+def lu_solve(
+    input: Tensor, LU_data: Tensor, LU_pivots: Tensor, *, out: Tensor | None = None
+) -> Tensor:
+    """Return `X` with `A @ X = input`, given the results of `lu(A)`.
+
+    >>> rushlight.ones(1, 2).T.lu_solve(*(rushlight.eye(2) * 4).lu()).flatten()
+    tensor([0.2500, 0.2500])
+    """
+    return elimination.lu_solve(LU_data, LU_pivots, input)
+
+
+@op
+def chain_matmul(*matrices: Tensor, out: Tensor | None = None) -> Tensor:
+    """Multiply matrices in the order that takes the least work.
+
+    >>> rushlight.chain_matmul(rushlight.ones(1, 2), rushlight.ones(2, 3), rushlight.ones(3, 1))
+    tensor([[6.]])
+    """
+    if not matrices:
+        raise RuntimeError("expected at least one matrix")
+    for matrix in matrices:
+        check_rank("each matrix", matrix, 2)
+    return contractions.multi_dot(matrices) if matrices[1:] else matrices[0].clone()
+
+
+addmv_ = in_place(scaled.addmv)

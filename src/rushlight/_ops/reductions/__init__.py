@@ -4,7 +4,8 @@ from .differences import cumulative_trapezoid, diff, gradient, trapezoid, trapz
 from .distinct import unique, unique_consecutive
 from .exponentials import log_softmax, logsumexp, softmax
 from .extremes import all, amax, amin, aminmax, any, argmax, argmin, max, min
-from .histograms import bincount, histc, histogram
+from .hashing import hash_tensor
+from .histograms import bincount, histc, histogram, histogramdd
 from .norms import dist, norm, renorm
 from .quantiles import nanquantile, quantile
 from .scans import cummax, cummin, cumprod, cumsum, logcumsumexp
@@ -33,8 +34,10 @@ __all__ = [
     "diff",
     "dist",
     "gradient",
+    "hash_tensor",
     "histc",
     "histogram",
+    "histogramdd",
     "kthvalue",
     "log_softmax",
     "logcumsumexp",

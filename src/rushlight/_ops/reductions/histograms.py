@@ -13,14 +13,14 @@ from ..._dispatch import op
 from ..._kernel.primitives import ADD, WHERE
 from ..._prims import Tensor, apply, cast, copy, detached, from_array, scatter, underived
 from ..._prims.indexing import take_from_rows
-from ..checks import check_floating
+from ..checks import check_floating, check_least_rank
 from ..creation import linspace
 from ..indexing import searchsorted
 from ..indexing.offsets import anywhere
 from ..precision import LARGEST
 from .common import NEARLY_LARGEST
 from .extremes import extreme_numbers
-from .results import Histogram
+from .results import Histogram, HistogramDD
 
 
 @op
@@ -173,6 +173,25 @@ def _given_edges(input: Tensor, bins: Tensor, range: Sequence[float] | None) -> 
     return copy(bins, spec_of(bins.dtype, bins._spec.shape))
 
 
+def _edges(
+    input: Tensor, bins: int | Tensor, range: Sequence[float] | None
+) -> tuple[Tensor, Tensor | None]:
+    """Return the edges, and their span if they are evenly spaced."""
+    if isinstance(bins, Tensor):
+        return _given_edges(input, bins, range), None
+    count, (low, high) = _bin_count(bins), _limits(detached(input), range)
+    if low == high:
+        low, high = low - 0.5, high + 0.5
+    return linspace(low, high, count + 1, dtype=input.dtype), _span(input.dtype, count, low, high)
+
+
+def _check_like(weight: Tensor | None, values: Tensor) -> None:
+    if weight is not None:
+        _check_weights(weight, values)
+        if weight.dtype is not values.dtype:
+            raise RuntimeError(f"the weights are {weight.dtype}, but they must be {values.dtype}")
+
+
 @op
 def histogram(
     input: Tensor,
@@ -191,17 +210,53 @@ def histogram(
     (tensor([2., 1.]), tensor([0., 2., 4.]))
     """
     _check_countable(input._spec.dtype)
-    if weight is not None:
-        _check_weights(weight, input)
-        if weight.dtype is not input.dtype:
-            raise RuntimeError(f"the weights are {weight.dtype}, but they must be {input.dtype}")
-    if isinstance(bins, Tensor):
-        edges, span = _given_edges(input, bins, range), None
-    else:
-        count, (low, high) = _bin_count(bins), _limits(detached(input), range)
-        if low == high:
-            low, high = low - 0.5, high + 0.5
-        edges = linspace(low, high, count + 1, dtype=input.dtype)
-        span = _span(input.dtype, count, low, high)
+    _check_like(weight, input)
+    edges, span = _edges(input, bins, range)
     counts = _between_edges(input, edges, span, weight, density)
     return Histogram(*[underived(each, input, bins, weight) for each in (counts, edges)])
+
+
+@op(aliases_any=True)
+def histogramdd(
+    input: Tensor,
+    bins: int | Sequence[int] | Sequence[Tensor],
+    range: Sequence[float] | None = None,
+    weight: Tensor | None = None,
+    density: bool = False,
+) -> HistogramDD:
+    """Do `histogram` on points, whose coordinates are along the last dimension.
+
+    `bins` may have a count or the edges for each coordinate, and `range` has two ends for each.
+
+    >>> rushlight.histogramdd(rushlight.tensor([[0.0, 0.0], [1.0, 1.0], [1.0, 0.9]]), 2).hist
+    tensor([[1., 0.],
+            [0., 2.]])
+    """
+    _check_countable(input.dtype)
+    check_least_rank(input, 2)
+    columns = input.unbind(-1)
+    each_bins = [*bins] if isinstance(bins, Sequence) else [bins] * len(columns)
+    if len(each_bins) != len(columns) or (range is not None and len(range) != 2 * len(columns)):
+        raise RuntimeError(
+            f"the points have {len(columns)} coordinates, so bins must have as many members, and "
+            "range twice as many"
+        )
+    cells, volumes, all_edges = (
+        input.new_zeros(input.shape[:-1], dtype=int64),
+        input.new_ones(()),
+        [],
+    )
+    is_inside = cells == 0
+    for n, (values, own) in enumerate(zip(columns, each_bins, strict=True)):
+        _check_like(weight, values)
+        edges, _ = _edges(values, own, None if range is None else range[2 * n : 2 * n + 2])
+        found = searchsorted(edges, values.contiguous(), right=True) - 1
+        cells = cells * (len(edges) - 1) + found.clamp(0, len(edges) - 2)
+        is_inside = is_inside & (values >= edges[0]) & (values <= edges[-1])
+        volumes = volumes.unsqueeze(-1) * edges.diff()
+        all_edges.append(own if isinstance(own, Tensor) else underived(edges, input, weight))
+    count = volumes.numel()
+    totals = _tally(apply(WHERE, is_inside, cells, count), count + 1, weight)[:count]
+    counts = copy(totals.view(volumes.shape), spec_of(input.dtype, volumes._spec.shape))
+    counts = counts / counts.sum() / volumes if density else counts
+    return HistogramDD(underived(counts, input, *each_bins, weight), tuple(all_edges))

@@ -66,3 +66,11 @@ class Histogram(NamedTuple):
 
     def __repr__(self) -> str:
         return _describe(self, "histogram")
+
+
+class HistogramDD(NamedTuple):
+    hist: Tensor
+    bin_edges: tuple[Tensor, ...]
+
+    def __repr__(self) -> str:
+        return _describe(self, "histogramdd")

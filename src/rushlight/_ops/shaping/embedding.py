@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ..._core import layout
 from ..._core.layout import wrap_dim
 from ..._dispatch import op
-from ..._prims import Tensor, assign, clone, empty, view
+from ..._prims import Tensor, assign, clone, empty, offset_of, storage_of, view, view_with
 from .common import replaced
-from .windows import diagonal, select
+from .windows import as_strided, diagonal, select
 
-__all__ = ["diagonal_scatter", "select_scatter", "slice_scatter"]
+__all__ = ["as_strided_scatter", "diagonal_scatter", "select_scatter", "slice_scatter"]
 
 
-def _embed(input: Tensor, src: Tensor, window_of: Callable[[Tensor], Tensor]) -> Tensor:
-    spec, shape = input._spec, window_of(input)._spec.shape
+def _check_source(src: Tensor, shape: layout.Shape) -> None:
     if src._spec.shape != shape:
         raise RuntimeError(
             f"src must have the shape of the part that it replaces, {list(shape)}, but has "
             f"{list(src._spec.shape)}"
         )
+
+
+def _embed(input: Tensor, src: Tensor, window_of: Callable[[Tensor], Tensor]) -> Tensor:
+    spec = input._spec
+    _check_source(src, window_of(input)._spec.shape)
     overlaps = layout.may_overlap_itself(spec.shape, spec.strides)
     if spec.is_dense or overlaps or min(spec.strides) < 0:
         result = clone(input)
@@ -86,6 +90,28 @@ def slice_scatter(
         return view(tensor, sizes, steps, chosen.start * strides[dim])
 
     return _embed(input, src, window_of)
+
+
+@op(goes_by_memory=True)
+def as_strided_scatter(
+    input: Tensor,
+    src: Tensor,
+    size: Sequence[int],
+    stride: Sequence[int],
+    storage_offset: int | None = None,
+) -> Tensor:
+    """Return a copy with `src` in place of `input.as_strided(size, stride, storage_offset)`.
+
+    >>> rushlight.zeros(5).as_strided_scatter(rushlight.ones(2), (2,), (3,), 1)
+    tensor([0., 1., 0., 0., 1.])
+    """
+    spec, start = input._spec, offset_of(input)
+    length = storage_of(input).value.nbytes // spec.itemsize
+    result = view_with(clone(as_strided(input, (length,), (1,), 0)), spec, start)
+    window = as_strided(result, size, stride, storage_offset)
+    _check_source(src, window._spec.shape)
+    assign(window, src)
+    return result
 
 
 @op(writes=True)

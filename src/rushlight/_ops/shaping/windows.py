@@ -10,10 +10,10 @@ from ..._core.device import NoDataError
 from ..._core.layout import integers, wrap_dim, wrap_dims
 from ..._core.spec import Spec, spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, offset_of, storage_of, view, view_with
+from ..._prims import Tensor, copy, offset_of, storage_of, view, view_with
 from .common import remembered, replaced
 
-__all__ = ["as_strided", "diagonal", "narrow", "select"]
+__all__ = ["as_strided", "diagonal", "narrow", "narrow_copy", "select"]
 
 Window = tuple[Spec, int]  # The view's spec, and how far it starts after the input does.
 
@@ -169,3 +169,18 @@ def as_strided(
             f"storage of {available}"
         )
     return view_with(input, spec, offset - start)
+
+
+@op
+def narrow_copy(
+    input: Tensor, dim: int, start: int, length: int, *, out: Tensor | None = None
+) -> Tensor:
+    """Return a contiguous copy of `narrow`.
+
+    >>> rushlight.arange(5).narrow_copy(0, 1, 2)
+    tensor([1, 2])
+    """
+    if not -input.ndim <= dim < input.ndim:  # PyTorch's `narrow` has an IndexError here.
+        raise RuntimeError(f"dimension {dim} is out of range for a {input.ndim}-d tensor")
+    part = narrow(input, dim, start, length)
+    return copy(part, spec_of(part._spec.dtype, part._spec.shape))

@@ -14,7 +14,7 @@ from ..creation.options import Options
 from .frequencies import sampling
 
 
-def _window(
+def sampled(
     curve: Callable[[Tensor], Tensor],
     length: int,
     periodic: bool,
@@ -64,7 +64,7 @@ def hamming_window(
     def curve(place: Tensor) -> Tensor:
         return (place * math.pi).cos() * beta + alpha
 
-    return _window(curve, window_length, periodic, dtype, options)
+    return sampled(curve, window_length, periodic, dtype, options)
 
 
 @op
@@ -85,7 +85,7 @@ def blackman_window(
         cosine = (place * math.pi).cos()
         return (cosine + 1) * (cosine * 0.16 + 0.34)  # Factored, so that the ends are exactly 0.
 
-    return _window(curve, window_length, periodic, dtype, options)
+    return sampled(curve, window_length, periodic, dtype, options)
 
 
 @op
@@ -101,7 +101,7 @@ def bartlett_window(
     >>> rushlight.bartlett_window(5, periodic=False)
     tensor([0.0000, 0.5000, 1.0000, 0.5000, 0.0000])
     """
-    return _window(lambda place: 1 - place.abs(), window_length, periodic, dtype, options)
+    return sampled(lambda place: 1 - place.abs(), window_length, periodic, dtype, options)
 
 
 @op
@@ -122,4 +122,4 @@ def kaiser_window(
     def curve(place: Tensor) -> Tensor:
         return ((1 - place * place).sqrt() * beta).i0() / from_array(float(beta)).i0()
 
-    return _window(curve, window_length, periodic, dtype, options)
+    return sampled(curve, window_length, periodic, dtype, options)

@@ -74,6 +74,24 @@ def lu_factor(a: Tensor, *, result: Specs) -> Tensors:
 
 
 @stacked
+def ldl_factor(a: Tensor, *, is_hermitian: bool, result: Specs) -> Tensors:
+    packed, swaps, spec = triangle(a, False), _integers(result[1].shape), a._spec
+    name = "hetrf" if is_hermitian else "sytrf"
+    info = call(name, "L", spec.shape[-1], packed, swaps, Work(spec.dtype))
+    return packed, cast(swaps, int32), info
+
+
+@stacked
+def ldl_solve(
+    packed: Tensor, swaps: Tensor, b: Tensor, *, is_hermitian: bool, result: Spec
+) -> Tensor:
+    solution, swaps = column_copy(b), _contiguous_copy(cast(swaps, integer()))
+    name = "hetrs" if is_hermitian else "sytrs"
+    call(name, "L", *result.shape[-2:], column_copy(packed), swaps, solution)
+    return solution
+
+
+@stacked
 def triangular_solve(
     a: Tensor, b: Tensor, *, upper: bool, left: bool, is_unit: bool, result: Spec
 ) -> Tensor:

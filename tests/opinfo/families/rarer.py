@@ -1,0 +1,76 @@
+import torch
+
+from opinfo.accuracy import RESIZED_OUT, is_only_half_rounding, is_only_strides_of_out
+
+NAMES = """
+signal.windows.bartlett signal.windows.blackman signal.windows.hann signal.windows.hamming
+signal.windows.general_hamming signal.windows.kaiser signal.windows.general_cosine
+signal.windows.nuttall signal.windows.cosine signal.windows.gaussian signal.windows.exponential
+unsafe_chunk expand_copy diagonal_copy alias_copy lu lu_solve as_strided_copy as_strided_scatter
+native_group_norm native_layer_norm native_batch_norm constant_pad_nd narrow_copy view_copy
+permute_copy unsafe_split split_with_sizes_copy svd_lowrank pca_lowrank empty_permuted histogramdd
+unbind_copy unfold_copy squeeze_copy unsqueeze_copy transpose_copy t_copy nn.functional.dropout2d
+nn.functional.dropout3d grid_sampler_2d grid_sampler_3d hash_tensor linalg.ldl_factor
+linalg.ldl_factor_ex linalg.ldl_solve linalg.vector_norm linalg.tensorinv linalg.tensorsolve
+"""
+
+
+def rebuilt(left, values, right):
+    """The samples' rank is at most the one asked for, so this does not depend on the probes."""
+    return values, left * values.unsqueeze(-2) @ right.mH
+
+
+def check_low_rank(sample, ours, theirs):
+    scale = theirs[1].max().item() if theirs[1].numel() else 0
+    allowed = 50 * torch.finfo(theirs[1].dtype).eps * scale
+    torch.testing.assert_close(rebuilt(*ours), rebuilt(*theirs), rtol=0, atol=allowed)
+
+
+def check_channels(count):
+    def check(sample, ours, theirs):
+        """The streams differ, so check that each channel is either dropped or rightly scaled."""
+        p = sample.kwargs.get("p", 0.5)
+        if not sample.kwargs.get("training", True) or p in (0, 1):
+            return torch.testing.assert_close(ours, theirs)
+        leading = 1 if count == 3 and ours.ndim != 5 else 2
+        kept = (ours != 0).any(tuple(range(leading, ours.ndim)), keepdim=True)
+        return torch.testing.assert_close(ours, sample.input / (1 - p) * kept)
+
+    return check
+
+
+def is_random(case, text):
+    given = case.sample.kwargs
+    is_unlike = "close" in text or "only rounded" in text
+    return is_unlike and given.get("training", True) and 0 < given.get("p", 0.5) < 1
+
+
+CHECKS = {
+    "empty_permuted": lambda sample, ours, theirs: None,  # The driver compares the strides.
+    "nn.functional.dropout2d": check_channels(2),
+    "nn.functional.dropout3d": check_channels(3),
+    "pca_lowrank": check_low_rank,
+    "svd_lowrank": check_low_rank,
+}
+OBSERVED = {"pca_lowrank": rebuilt, "svd_lowrank": rebuilt}
+
+_ROUNDED_EARLY = "grid_sampler_2d grid_sampler_3d native_batch_norm native_layer_norm"
+
+EXCEPTIONS = [
+    *[(name, RESIZED_OUT, is_only_strides_of_out) for name in ("lu", "linalg.tensorinv")],
+    *[
+        (name, "PyTorch rounds steps on the way to half types", is_only_half_rounding)
+        for name in _ROUNDED_EARLY.split()
+    ],
+]
+UNCOMPARED = [
+    (
+        "native_group_norm",
+        "PyTorch needs a contiguous input",
+        lambda case, text: "is_contiguous(memory_format)" in text,
+    ),
+]
+GRADIENT_EXCEPTIONS = [
+    (f"nn.functional.dropout{n}d", "the random streams differ", is_random) for n in "23"
+]
+TRANSFORM_EXCEPTIONS = [*GRADIENT_EXCEPTIONS]
