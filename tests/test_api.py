@@ -68,7 +68,7 @@ def test_no_import_leaks(name):
 
     def is_stray(member, thing):
         if inspect.ismodule(thing):
-            is_foreign = thing.__name__ not in PUBLIC_MODULES
+            is_foreign = not thing.__name__.startswith("rushlight") or "._" in thing.__name__
         else:
             home = getattr(thing, "__module__", None)
             is_foreign = home in ("typing", "__future__", "collections.abc")

@@ -32,6 +32,14 @@ def is_ours(thing):
     return (getattr(thing, "__module__", None) or "").startswith("rushlight")
 
 
+def is_override(cls, name):
+    """A distribution's or a transform's method has its example in the base class."""
+    bases = rushlight.distributions.Distribution, rushlight.distributions.Transform
+    bases += (rushlight.distributions.constraints.Constraint,)
+    declared = [base for base in bases if hasattr(base, name) or name in base.__annotations__]
+    return any(cls is not base and issubclass(cls, base) for base in declared)
+
+
 def public_things():
     things = {}
     for module in public_modules():
@@ -46,6 +54,8 @@ def public_things():
                 member = inspect.getattr_static(thing, member_name)
                 function = member.fget if isinstance(member, property) else member
                 if is_function(function) and is_ours(function) and member_name[0] != "_":
+                    if function.__doc__ is None and is_override(thing, member_name):
+                        continue
                     things.setdefault(function, f"{name}.{member_name}")
     return [pytest.param(name, thing, id=name) for thing, name in things.items()]
 

@@ -87,12 +87,16 @@ CASES = {
 }
 
 
-def built(library, make, dtype="float64"):
+# PyTorch's trigamma, and so its gradient of `digamma`, has only nine digits.
+CLOSE = {"rtol": 2e-8, "atol": 1e-9}
+
+
+def built(library, make, dtype=None):
     """Return something made with tensors that need gradients, and those tensors."""
     leaves = []
 
     def leaf(values):
-        leaves.append(library.tensor(values, dtype=getattr(library, dtype), requires_grad=True))
+        leaves.append(library.tensor(values, dtype=dtype or library.float64, requires_grad=True))
         return leaves[-1]
 
     return make(library.distributions, leaf), leaves

@@ -4,12 +4,25 @@ import pytest
 import torch
 
 import rushlight
-from distributions.cases import CASES, built, outcome
+from distributions.cases import (
+    CASES,
+    CLOSE,
+    FACTOR,
+    LOW_RANK,
+    POSITIVE,
+    REAL,
+    built,
+    outcome,
+    squared,
+)
 from support import same
 from twins import LIBRARIES, agree
 
 MAKERS = CASES | {
-    "ExponentialFamily": CASES["Wishart"],
+    "Wishart": lambda d, t: d.Wishart(t(7.0), squared(t(FACTOR))),
+    "LowRankMultivariateNormal": lambda d, t: d.LowRankMultivariateNormal(
+        t(REAL), t(LOW_RANK), t(POSITIVE)
+    ),
     "Pareto": lambda d, t: d.Pareto(t([0.05, 0.2, 1.5]), t([[2.5], [4.0]])),
     "TransformedDistribution": CASES["LogNormal"],
 }
@@ -29,16 +42,31 @@ def test_the_same_pairs_are_registered():
     assert sorted((p.__name__, q.__name__) for p, q in ours if "Own" not in f"{p}{q}") == PAIRS
 
 
-@pytest.mark.parametrize(("p", "q"), PAIRS)
+@pytest.mark.parametrize(("p", "q"), [pair for pair in PAIRS if "ExponentialFamily" not in pair])
 def test_against_pytorch(p, q):
     ours, theirs = (divergence(library, p, q) for library in LIBRARIES)
-    same(ours, theirs, rtol=1e-9, atol=1e-10)
+    if theirs[0].isinf().all():  # PyTorch may then leave out the batch of `q`.
+        theirs[0] = theirs[0].expand(ours[0].shape)
+    same(ours, theirs, **CLOSE)
+
+
+def test_by_the_log_normaliser():
+    """PyTorch's gradients for `p` are cut off here, so the closed forms check ours."""
+    same(*(divergence(library, "Wishart", "Wishart")[0] for library in LIBRARIES), **CLOSE)
+    d = rushlight.distributions
+    (p, q), leaves = built(rushlight, lambda d, t: (CASES["Gamma"](d, t), d.Gamma(t(2.0), t(3.0))))
+    general = d.kl._KL_REGISTRY[d.ExponentialFamily, d.ExponentialFamily]
+    for ways in (
+        (lambda: general(p, q), lambda: d.kl_divergence(p, q)),
+        (lambda: d.ExponentialFamily.entropy(p), p.entropy),
+    ):
+        rushlight.testing.assert_close(*(outcome(rushlight, way, leaves) for way in ways))
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        "d.Bernoulli(t([0.0, 0.5, 1.0])), d.Bernoulli(t([[0.0], [1.0]]))",
+        "d.Bernoulli(t([0.0, 0.5, 1.0, 0.0])), d.Bernoulli(t([0.0, 0.0, 0.0, 1.0]))",
         "d.Categorical(t([[0.0, 1.0], [0.5, 0.5]])), d.Categorical(t([0.0, 1.0]))",
         "d.Binomial(t([2, 3]), t(0.5)), d.Binomial(2, 0.25)",
         "d.Uniform(t([-1.0, 0.0, 0.5]), 1), d.Exponential(2)",

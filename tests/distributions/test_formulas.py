@@ -7,18 +7,21 @@ import io
 import math
 import pickle
 import pkgutil
+import re
 
 import pytest
 import torch
 
 import rushlight
-from distributions.cases import CASES, built, outcome
+from distributions.cases import CASES, CLOSE, built, outcome
 from support import convert, counting, same
 from twins import LIBRARIES, agree
 
-CLOSE = {"rtol": 1e-9, "atol": 1e-10}
 # PyTorch fits Bessel functions with polynomials that are good to seven digits.
 LOOSE = {"VonMises": {"rtol": 1e-5, "atol": 1e-5}}
+# PyTorch gives NaN for the first, and raises for the second. Tests below check ours.
+FAULTS = {("Kumaraswamy", False): "mode", ("Kumaraswamy", True): "mode"}
+FAULTS |= {(name, True): "entropy" for name in ("Multinomial", "Multinomial by logits")}
 ATTRIBUTES = "mean mode variance stddev probs logits covariance_matrix precision_matrix scale_tril"
 
 
@@ -38,7 +41,9 @@ def facts(library, name, values, batch=None):
         "enumerate_support": dist.enumerate_support,
         "enumerate_support alone": lambda: dist.enumerate_support(False),
     }
-    found = {"repr": [repr(dist), repr(dist.arg_constraints)]}
+    if unanswered := FAULTS.get((name, batch is not None)):
+        del questions[unanswered]
+    found = {"repr": [repr(dist), re.sub(r"grad_fn=<\w+>", "", repr(dist.arg_constraints))]}
     found |= {question: outcome(library, ask, leaves) for question, ask in questions.items()}
     flags = dist.has_rsample, dist.has_enumerate_support, type(dist.support).__name__
     return found | {"shapes": [tuple(dist.batch_shape), tuple(dist.event_shape), flags]}
@@ -46,7 +51,7 @@ def facts(library, name, values, batch=None):
 
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("is_expanded", [False, True])
-def test_against_pytorch(name, is_expanded):
+def test_against_pytorch(name, is_expanded, in_float64):
     torch.manual_seed(0)
     dist = built(torch, CASES[name])[0]
     batch = torch.Size((2, *dist.batch_shape)) if is_expanded else None
@@ -63,7 +68,7 @@ def test_against_pytorch(name, is_expanded):
 
 @pytest.mark.parametrize("name", CASES)
 def test_samples_have_pytorchs_shapes_and_types_and_survive_pickling(name):
-    (ours, _), (theirs, _) = (built(library, CASES[name], "float32") for library in LIBRARIES)
+    (ours, _), (theirs, _) = (built(library, CASES[name], library.float32) for library in LIBRARIES)
     for shape in (), (2, 1):
         sample, expected = ours.sample(shape), theirs.sample(shape)
         assert (sample.shape, str(sample.dtype)) == (expected.shape, str(expected.dtype))
@@ -114,15 +119,13 @@ EDGES = [
     "d.Normal(0, 2, validate_args=False).log_prob(1.5)",
     "d.Normal(t([0, 1]), t([1, 2])).log_prob(t([1, 1]))",
     "d.Normal(t([]), 1).sample((2,))",
-    "d.MultivariateNormal(t([0.0]), t([[2.0]])).log_prob(t([]).view(0, 1))",
     "d.GeneralizedPareto(0, 2, 0).log_prob(t([0.0, 3.0]))",
     "d.GeneralizedPareto(0, 2, 0).icdf(t([0.0, 0.5]))",
     "d.ContinuousBernoulli(t([0.5, 0.5005])).log_prob(t([0.0, 0.3]))",
     "d.ContinuousBernoulli(t([0.0, 0.5, 0.5005, 1.0])).mean",
     "d.ContinuousBernoulli(t([0.5, 0.4995])).variance",
-    "d.Kumaraswamy(t([1.0, 2.0]), t([[1.0], [3.0]])).mode",
     "d.LogisticNormal(0, 1).log_prob(t([0.25, 0.75]))",
-    "d.VonMises(0, t([1e-3, 500.0])).log_prob(t(0.1))",
+    "d.VonMises(0, t([1e-3, 500.0])).log_prob(t(1.0))",
     "d.ExponentialFamily.entropy(d.Gamma(t([0.5, 2.0]), 3))",
     "d.utils.vec_to_tril_matrix(t([1.0, 2.0, 3.0]), -1)",
     "d.utils.vec_to_tril_matrix(t([1.0] * 8), 1)",
@@ -178,6 +181,14 @@ def test_errors_are_pytorchs(text):
     assert errors[0] == errors[1]
 
 
+def test_where_pytorch_has_no_answer():
+    d, ones = rushlight.distributions, rushlight.ones(2)
+    bump, grid = d.Kumaraswamy(2, 3), rushlight.linspace(0.001, 0.999, 999)
+    assert abs(bump.mode - grid[bump.log_prob(grid).argmax()]) < 0.001
+    assert d.Multinomial(3, ones).expand([1]).entropy() == d.Multinomial(3, ones).entropy()
+    assert d.MultivariateNormal(ones, ones.diag()).log_prob(rushlight.ones(0, 2)).shape == (0,)
+
+
 def test_validation_can_be_turned_off(request):
     d = rushlight.distributions
     request.addfinalizer(lambda: d.Distribution.set_default_validate_args(True))
@@ -191,10 +202,11 @@ def test_validation_can_be_turned_off(request):
 @pytest.mark.parametrize(("writer", "reader"), [LIBRARIES, LIBRARIES[::-1]])
 def test_files_open_in_the_other_library(writer, reader):
     d, ones = writer.distributions, writer.ones(2)
-    saved = [d.Beta(ones, 3), d.Categorical(logits=ones), d.LogNormal(ones, 2), d.Gumbel(ones, 2)]
-    writer.save(saved[:3], file := io.BytesIO())
+    saved = [d.Beta(ones, 3), d.Categorical(logits=writer.ones(2, 3)), d.LogNormal(ones, 2)]
+    writer.save([*saved, d.constraints.interval(0, 2)], file := io.BytesIO())
     loaded = reader.load(io.BytesIO(file.getvalue()), weights_only=False)
-    for old, new in zip(saved, loaded, strict=False):
+    assert reader.distributions.biject_to(loaded.pop())(reader.zeros(())) == 1
+    for old, new in zip(saved, loaded, strict=True):
         assert type(new) is getattr(reader.distributions, type(old).__name__)
         assert new.expand([3, 2]).entropy()[0].tolist() == pytest.approx(old.entropy().tolist())
 

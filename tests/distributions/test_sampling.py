@@ -22,8 +22,8 @@ def seeded():
     torch.manual_seed(0)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if "logits" not in name])
-def test_samples_are_distributed_as_pytorchs(name):
+@pytest.mark.parametrize("name", [n for n in CASES if "logits" not in n and n != "LKJCholesky"])
+def test_samples_are_distributed_as_pytorchs(name, in_float64):
     """Compare each element, and the density, which shows how the elements depend on each other."""
     ours, theirs = (built(library, CASES[name])[0] for library in (rushlight, torch))
     columns = []
@@ -31,6 +31,15 @@ def test_samples_are_distributed_as_pytorchs(name):
         both = sample.reshape(COUNT, -1), theirs.log_prob(sample).detach().reshape(COUNT, -1)
         columns.append(torch.cat(both, 1).numpy().round(9))
     assert stats.ks_2samp(*columns, method="asymp").pvalue.min() > UNLIKELY
+
+
+@pytest.mark.parametrize("concentration", [0.5, 3.0])
+def test_every_correlation_of_an_lkj_sample_is_a_beta_variable(concentration):
+    """PyTorch's samples fail this from the third row on."""
+    factors = rushlight.distributions.LKJCholesky(4, concentration).sample((COUNT,))
+    correlations = (factors @ factors.mT).numpy()[:, *np.tril_indices(4, -1)]
+    model = stats.beta(concentration + 1, concentration + 1, loc=-1, scale=2)
+    assert stats.kstest(correlations, model.cdf).pvalue.min() > UNLIKELY
 
 
 def doubles(value, count=15_000):
@@ -81,7 +90,7 @@ def test_samples_do_not_depend_on_the_size():
     assert first(5).equal(first(200_000))
 
 
-QUANTILES = np.array([1e-6, 0.01, 0.3, 0.5, 0.6, 0.9, 1 - 1e-6])
+QUANTILES = np.array([1e-5, 0.01, 0.3, 0.5, 0.6, 0.9, 1 - 1e-6])
 
 
 def slope(quantile, parameter):

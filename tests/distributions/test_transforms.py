@@ -19,7 +19,7 @@ TRANSFORMS = [
     "d.ExpTransform().inv",
     "d.PowerTransform(t([-1.5, 0.5, 2.0]))",
     "d.AffineTransform(1, -2)",
-    "d.AffineTransform(t([1.0, 2.0, 3.0]), t([[-2.0], [0.5], [3.0]]), event_dim=1)",
+    "d.AffineTransform(t([1.0, 2.0, 3.0]), t([-2.0, 0.5, 3.0]), event_dim=1)",
     "d.ReshapeTransform((3, 3), (9,))",
     "d.IndependentTransform(d.StickBreakingTransform(), 1)",
     "d.CumulativeDistributionTransform(d.Laplace(t(0.0), t(2.0)))",
@@ -106,3 +106,12 @@ def test_constraint(text):
         return found
 
     agree(program)
+
+
+def test_a_broadcast_scale_counts_for_each_element_of_an_event():
+    """PyTorch counts it once."""
+    doubling, x = (
+        rushlight.distributions.AffineTransform(0, rushlight.tensor([2.0]), 1),
+        rushlight.ones(3),
+    )
+    assert doubling.log_abs_det_jacobian(x, 2 * x).item() == pytest.approx(math.log(8))

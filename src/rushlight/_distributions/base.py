@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from .._autograd.modes import no_grad
 from .._core.layout import Size
@@ -39,8 +39,8 @@ class Distribution:
         event_shape: Shape = NO_SHAPE,
         validate_args: bool | None = None,
     ) -> None:
-        self._batch_shape: Any = batch_shape
-        self._event_shape: Any = event_shape
+        self._batch_shape = cast(Size, batch_shape)
+        self._event_shape = cast(Size, event_shape)
         if validate_args is not None:
             self._validate_args = validate_args
         if self._validate_args:
@@ -64,7 +64,7 @@ class Distribution:
         >>> rushlight.distributions.Dirichlet(rushlight.ones(2, 3)).batch_shape
         torch.Size([2])
         """
-        return self._batch_shape  # type: ignore[no-any-return]
+        return self._batch_shape
 
     @property
     def event_shape(self) -> Size:
@@ -73,7 +73,7 @@ class Distribution:
         >>> rushlight.distributions.Dirichlet(rushlight.ones(2, 3)).event_shape
         torch.Size([3])
         """
-        return self._event_shape  # type: ignore[no-any-return]
+        return self._event_shape
 
     @property
     def arg_constraints(self) -> Any:

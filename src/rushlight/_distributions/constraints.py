@@ -192,21 +192,21 @@ class _Boolean(Constraint):
 class _Above(Constraint):
     _shown = ("lower_bound",)
 
-    def __init__(self, lower_bound: Any) -> None:
+    def __init__(self, lower_bound: Tensor | float) -> None:
         self.lower_bound = lower_bound
 
 
 class _Below(Constraint):
     _shown = ("upper_bound",)
 
-    def __init__(self, upper_bound: Any) -> None:
+    def __init__(self, upper_bound: Tensor | float) -> None:
         self.upper_bound = upper_bound
 
 
 class _Between(Constraint):
     _shown = ("lower_bound", "upper_bound")
 
-    def __init__(self, lower_bound: Any, upper_bound: Any) -> None:
+    def __init__(self, lower_bound: Tensor | float, upper_bound: Tensor | float) -> None:
         self.lower_bound, self.upper_bound = lower_bound, upper_bound
 
 
@@ -437,7 +437,7 @@ class _Stack(_Joined):
 
 
 dependent = _Dependent()
-dependent_property: Any = _DependentProperty
+dependent_property = _DependentProperty
 independent = _IndependentConstraint
 cat = _Cat
 stack = _Stack

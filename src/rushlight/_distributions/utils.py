@@ -78,7 +78,7 @@ class lazy_property(Generic[Owner, Result]):
         return value
 
 
-class _lazy_property_and_property(lazy_property[Any, Any], property):  # type: ignore[misc]
+class _lazy_property_and_property(lazy_property[Any, Any], property):
     """What the class shows. On an instance, a real property would hide the kept value."""
 
     def __init__(self, wrapped: Callable[[Any], Any]) -> None:

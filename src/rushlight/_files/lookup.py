@@ -1,10 +1,11 @@
 """Finds what a pickle names, among what the program has already imported.
 
-No module is imported or asked for an attribute, since either would run its code.
+None of the program's modules is imported or asked for an attribute, which would run its code.
 """
 
 from __future__ import annotations
 
+import importlib
 import inspect
 import sys
 from types import ModuleType
@@ -19,6 +20,13 @@ from .._ops.naming import FUNCTION_TYPES
 from .._prims import Tensor
 
 _PARTS = (Module, WeightNorm, SpectralNorm, BasePruningMethod)
+# These are built from ops as layers are. They go by name, since they are imported on demand.
+_DISTRIBUTIONS = "rushlight.distributions"
+_STATISTICAL = {
+    (f"{_DISTRIBUTIONS}.constraints", "Constraint"),
+    (f"{_DISTRIBUTIONS}.distribution", "Distribution"),
+    (f"{_DISTRIBUTIONS}.transforms", "Transform"),
+}
 # Where PyTorch's pickles say that things are, and where they are in Rushlight.
 _HOMES = {
     "torch._C._VariableFunctionsClass.": "rushlight.",
@@ -55,6 +63,8 @@ def find(dotted: str) -> Any:
             break
     if dotted.startswith("rushlight.nn.modules."):
         dotted = f"rushlight.nn.{dotted.rpartition('.')[2]}"
+    if dotted.startswith(f"{_DISTRIBUTIONS}."):
+        importlib.import_module(_DISTRIBUTIONS)
     words = dotted.split(".", 32)
     for count in range(len(words) - 1, 0, -1):
         if (found := sys.modules.get(".".join(words[:count]))) is not None:
@@ -68,11 +78,16 @@ def find(dotted: str) -> Any:
     return found
 
 
+def is_statistical(kind: type) -> bool:
+    """Say whether a class is a distribution, a constraint or a transform."""
+    return any((base.__module__, base.__qualname__) in _STATISTICAL for base in kind.__mro__)
+
+
 def is_layer(thing: Any) -> bool:
     """Say whether a thing is one of the classes that Rushlight's own modules are made of."""
     if not issubclass(type(thing), type) or package_of(thing) != "rushlight":
         return False
-    return any(each in thing.__mro__ for each in _PARTS)
+    return any(each in thing.__mro__ for each in _PARTS) or is_statistical(thing)
 
 
 def is_pure(thing: Any) -> bool:
@@ -89,6 +104,8 @@ def is_pure(thing: Any) -> bool:
 
 def in_pytorch(thing: Any) -> str | None:
     """Return the name of PyTorch's like of a class or a function of ours."""
-    if "._" in (dotted := f"{thing.__module__}.{thing.__qualname__}") or not is_pure(thing):
+    dotted = f"{thing.__module__}.{thing.__qualname__}"
+    # The constraints have PyTorch's private names.
+    if "._" in dotted.removeprefix(f"{_DISTRIBUTIONS}.constraints.") or not is_pure(thing):
         return None
     return dotted.replace("rushlight", "torch", 1)

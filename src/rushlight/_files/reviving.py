@@ -96,6 +96,7 @@ class Reviver(Rewriter):
         if lookup.is_layer(kind):
             return self._takes_layers or id(kind) in self._listed_ids
         is_extensible = Module in kind.__mro__ or Tensor in kind.__mro__
+        is_extensible = is_extensible or lookup.is_statistical(kind)
         if "rushlight" in map(lookup.package_of, [kind] if is_extensible else kind.__mro__):
             return kind is Generator and self._is_allowed(kind)  # Kernels trust the others' state.
         if id(kind) in self._listed_ids or instances.is_record(kind):

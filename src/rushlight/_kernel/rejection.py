@@ -95,7 +95,7 @@ def _poisson(key: Value, counter: Value, rate: Value) -> Value:
 
 def _binomial(key: Value, counter: Value, trials: Value, chance: Value) -> Value:
     """Count the rarer outcome: by inversion if it is rare, or else by Hörmann's BTRS (1993)."""
-    trials, p = maximum(trials, 0.0), maximum(minimum(chance, 1.0 - chance), 0.0)
+    trials, p = maximum(0.0, trials), maximum(0.0, minimum(chance, 1.0 - chance))
     mean, odds = trials * p, p / (1.0 - p)
     is_low, deviation = mean < _LOWEST_REJECTION_MEAN, sqrt(mean * (1.0 - p))
     b = deviation * 2.53 + 1.15

@@ -137,7 +137,7 @@ class Dirichlet(ExponentialFamily):
     def _natural_params(self) -> tuple[Tensor, ...]:
         return (self.concentration,)
 
-    def _log_normalizer(self, x: Tensor) -> Tensor:  # type: ignore[override]
+    def _log_normalizer(self, x: Tensor) -> Tensor:
         return log_multivariate_beta(x)
 
 
@@ -209,7 +209,7 @@ class Beta(ExponentialFamily):
     def _natural_params(self) -> tuple[Tensor, ...]:
         return self.concentration1, self.concentration0
 
-    def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:  # type: ignore[override]
+    def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:
         return log_beta(x, y)
 
 
@@ -292,7 +292,7 @@ class ContinuousBernoulli(ExponentialFamily, Odds):
     def _natural_params(self) -> tuple[Tensor, ...]:
         return (self.logits,)
 
-    def _log_normalizer(self, x: Tensor) -> Tensor:  # type: ignore[override]
+    def _log_normalizer(self, x: Tensor) -> Tensor:
         is_flat, slope = self._slopes(x)
         far = slope.clamp(min=0) + (-(-slope.abs()).expm1() / slope.abs()).log()
         return where(is_flat, x / 2 + x.square() / 24 - x**4 / 2880, far)
@@ -324,7 +324,7 @@ class VonMises(Distribution):
         return self.loc
 
     @lazy_property
-    def variance(self) -> Tensor:  # type: ignore[override]
+    def variance(self) -> Tensor:
         """The circular variance."""
         return 1 - i1e(self.concentration) / i0e(self.concentration)
 

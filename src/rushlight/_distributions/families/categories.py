@@ -43,7 +43,7 @@ class Categorical(Distribution, Odds):
         else:
             self._param = given / given.sum(-1, keepdim=True)
         setattr(self, name, self._param)
-        self._num_events = given.shape[-1]
+        self._num_events: int = given.shape[-1]
         super().__init__(given.shape[:-1], validate_args=validate_args)
 
     @constraints.dependent_property(is_discrete=True, event_dim=0)
@@ -65,7 +65,7 @@ class Categorical(Distribution, Odds):
     def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
         rows = self.probs.reshape(-1, self._num_events)
         drawn = multinomial(rows, math.prod(sample_shape), replacement=True)
-        return drawn.T.reshape(self._extended_shape(sample_shape))
+        return drawn.t().reshape(self._extended_shape(sample_shape))
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._check(value)

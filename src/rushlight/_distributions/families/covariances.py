@@ -102,7 +102,7 @@ class Wishart(ExponentialFamily, Scaled):
     def _bartlett_sampling(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
         halves = (self.df / 2).expand((*sample_shape, *self._batch_shape))
         root = self._unbroadcasted_scale_tril @ _bartlett_factor(_descending(halves, self._side))
-        return root @ root.mT
+        return root.matmul(root.mT)
 
     def rsample(
         self, sample_shape: Shape = NO_SHAPE, max_try_correction: int | None = None
@@ -137,7 +137,7 @@ class Wishart(ExponentialFamily, Scaled):
     def _natural_params(self) -> tuple[Tensor, ...]:
         return -self.precision_matrix / 2, (self.df - self._side - 1) / 2
 
-    def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:  # type: ignore[override]
+    def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:
         half = y + (self._side + 1) / 2
         return _log_multivariate_gamma(half, self._side) - half * slogdet(-x)[1]
 

@@ -177,7 +177,7 @@ class LowRankMultivariateNormal(Distribution):
         return self.loc
 
     @lazy_property
-    def variance(self) -> Tensor:  # type: ignore[override]
+    def variance(self) -> Tensor:
         factor, diagonal = self._parts
         return (factor.square().sum(-1) + diagonal).expand(*self._batch_shape, -1)
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
+from ..._core.layout import Size
 from ..._ops.creation import eye
 from ..._ops.linalg.triangular import cholesky, cholesky_inverse, solve_triangular
 from ..._tensor import Tensor
@@ -34,7 +34,7 @@ def whitened_size(factor: Tensor, matrix: Tensor) -> Tensor:
 
 def _batch_mv(bmat: Tensor, bvec: Tensor) -> Tensor:
     if bmat.dim() == 2:
-        return bvec @ bmat.mT
+        return bvec.matmul(bmat.mT)
     return (bmat @ bvec.unsqueeze(-1)).squeeze(-1)
 
 
@@ -83,7 +83,7 @@ class Scaled:
     """Computes each form of a scale matrix from its Cholesky factor, when it is first read."""
 
     _unbroadcasted_scale_tril: Tensor
-    _batch_shape: Any
+    _batch_shape: Size
 
     def _batched(self, matrix: Tensor) -> Tensor:
         return matrix.expand(*self._batch_shape, *matrix.shape[-2:])

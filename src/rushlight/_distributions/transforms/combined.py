@@ -206,7 +206,7 @@ class CatTransform(_Piecewise):
             raise AssertionError(f"got {len(self.lengths)} lengths for {count} transforms")
 
     @lazy_property
-    def event_dim(self) -> int:  # type: ignore[override]
+    def event_dim(self) -> int:
         return max(part.event_dim for part in self.transforms)
 
     @lazy_property

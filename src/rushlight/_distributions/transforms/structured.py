@@ -209,7 +209,7 @@ class PositiveDefiniteTransform(Parameterless):
 
     def _call(self, x: Tensor) -> Tensor:
         factor = LowerCholeskyTransform()(x)
-        return factor @ factor.mT
+        return factor.matmul(factor.mT)
 
     def _inverse(self, y: Tensor) -> Tensor:
         return LowerCholeskyTransform().inv(cholesky(y))

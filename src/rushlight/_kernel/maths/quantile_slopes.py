@@ -14,7 +14,7 @@ from .common import by_type
 from .logarithm import log
 from .special import digamma
 
-# From here on, the first term of the expansion in the parameter's inverse is off by under 2e-7.
+# From here on, the first term of the expansion in the parameter's inverse is off by under 1e-6.
 _HUGE = 1e6
 # The fractions take about the cube root of the smaller parameter in steps.
 _MOST_STEPS, _STEPS_PER_CHECK = 1024, 32
@@ -92,7 +92,9 @@ def gamma_slope(shape: Value, sample: Value) -> Value:
     first, tolerance = where(is_low, 1.0, x + 1.0 - a), by_type(sample, 1e-8, 1e-13)
     value, slope = _fraction(first, falling, terms, a < _HUGE, tolerance)
     score = log(x) - digamma(where(is_low, a + 1.0, a)) - slope
-    result = where(a >= _HUGE, _in_the_limit(x / a), where(is_low, -x / a, x) * score / value)
+    result = where(
+        a >= _HUGE, _in_the_limit(x / a) + 1 / 6 / a, where(is_low, -x / a, x) * score / value
+    )
     return where(x.eq(0.0), 0.0, result).convert(sample.dtype)
 
 
