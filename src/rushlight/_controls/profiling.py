@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from .._backends.events import Event, observers
+from .._dispatch.overrides import modes_anywhere
 from .._lazy.state import BACKWARD_OF, calling_line, current
 from .overrides import Function, TorchFunctionMode
 
@@ -46,16 +47,19 @@ class Profile(TorchFunctionMode):
 
     def __init__(self) -> None:
         self._spans: list[Span] = []
+        self._metadata: dict[str, str] = {}
         self._accounted = 0.0  # The seconds of all the spans so far.
         self._started = self._stopped = time.perf_counter()
 
     def __enter__(self) -> Self:
         self._started = time.perf_counter()
         observers.append(self._observe)
+        self._modes = current().modes  # A profiler may be stopped anywhere, even inside an op.
         return super().__enter__()
 
     def __exit__(self, *error: object) -> None:
-        super().__exit__()
+        self._modes.remove(self)
+        modes_anywhere.pop()
         observers.remove(self._observe)
         self._stopped = time.perf_counter()
 
@@ -128,7 +132,7 @@ class Profile(TorchFunctionMode):
             | {"args": {"line": span.line, "bytes": span.bytes_moved}}
             for span in self._spans
         ]
-        Path(path).write_text(json.dumps({"traceEvents": events}))
+        Path(path).write_text(json.dumps({**self._metadata, "traceEvents": events}))
 
 
 def _ms(spans: Iterable[Span]) -> float:

@@ -188,10 +188,12 @@ class Stateful(Registry, StateHooked):
         visit(self, whole, "")
         for label, names in zip(("Missing", "Unexpected"), keys, strict=True):
             if strict and names:
-                problems.append(f"{label} keys: {', '.join(map(repr, names))}")
+                quoted = ", ".join(f'"{name}"' for name in names)
+                problems.append(f"{label} key(s) in state_dict: {quoted}. ")
         if problems:
-            lines = [f"load_state_dict: the state does not fit {type(self).__name__}:", *problems]
-            raise RuntimeError("\n  ".join(lines))
+            # Programs parse PyTorch's words for this.
+            lines = [f"Error(s) in loading state_dict for {type(self).__name__}:", *problems]
+            raise RuntimeError("\n\t".join(lines))
         for module, tensors in postponed:
             _take(module, tensors, assign)
         return keys

@@ -63,15 +63,16 @@ class EventList(list[FunctionEvent]):
         """
         return sum(each.self_cpu_time_total for each in self)
 
-    def key_averages(self, group_by_input_shape: bool = False, *_: int, **__: int) -> EventList:
+    def key_averages(self, group_by_input_shape: bool = False, *_: int, **more: int) -> EventList:
         """Return one event for all those that have the same name, and perhaps the same shapes.
 
         >>> rushlight.autograd.profiler.EventList().key_averages()
         []
         """
+        by_shapes = group_by_input_shape or more.get("group_by_input_shapes")
         groups: dict[tuple[str, str], FunctionEvent] = {}
         for each in self:
-            shapes = each.input_shapes if group_by_input_shape else []
+            shapes = each.input_shapes if by_shapes else []
             total = groups.setdefault((each.key, str(shapes)), FunctionEvent(each.key, 0, 0, 0))
             total.count, total.input_shapes = total.count + each.count, shapes
             total.cpu_time_total += each.cpu_time_total

@@ -116,6 +116,7 @@ class profile:
         self.enabled, self.record_shapes, self.acc_events = enabled, record_shapes, acc_events
         self.step_num, self.current_action = 0, ProfilerAction.NONE
         self._profile = Profile()
+        self._metadata: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         self.start()
@@ -130,11 +131,24 @@ class profile:
         >>> (profiler := rushlight.profiler.profile()).start()
         >>> profiler.stop()
         """
-        self.current_action = self.schedule(self.step_num)
-        is_wanted = self.current_action.value >= ProfilerAction.RECORD.value and self.enabled
+        self._go_on_to(self.schedule(self.step_num))
+
+    def _go_on_to(self, action: ProfilerAction) -> None:
+        is_wanted = action.value >= ProfilerAction.RECORD.value and self.enabled
+        if self.current_action is ProfilerAction.RECORD_AND_SAVE or not is_wanted:
+            self.stop()
+        self.current_action = action
         if is_wanted and self._profile not in recording:
             self._profile = self._profile if self.acc_events else Profile()
+            self._profile._metadata = self._metadata
             recording.append(self._profile.__enter__())
+
+    def add_metadata(self, key: str, value: str) -> None:
+        """Add a note to the timeline's file.
+
+        >>> rushlight.profiler.profile().add_metadata("model", "tiny")
+        """
+        self._metadata[key] = value
 
     def stop(self) -> None:
         """End, and hand what has been recorded to `on_trace_ready`.
@@ -156,9 +170,6 @@ class profile:
         1
         """
         self.step_num += 1
-        is_over = self.schedule(self.step_num).value < ProfilerAction.RECORD.value
-        if is_over or self.current_action is ProfilerAction.RECORD_AND_SAVE:
-            self.stop()
         self.start()
 
     def events(self) -> EventList:
@@ -206,3 +217,8 @@ def tensorboard_trace_handler(
 
 def is_recording() -> bool:
     return bool(recording)
+
+
+def stop_recording() -> None:
+    while recording:
+        recording.pop().__exit__()

@@ -174,7 +174,10 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "is_compiling": no,
     },
     "amp.autocast_mode": ours(".amp", "autocast custom_bwd custom_fwd is_autocast_available"),
-    "autograd": {"_profiler_enabled": Ours("._profiler.sessions:is_recording")},
+    "autograd": {
+        "_disable_profiler": Ours("._profiler.sessions:stop_recording"),
+        "_profiler_enabled": Ours("._profiler.sessions:is_recording"),
+    },
     "autograd.profiler": each("emit_itt emit_nvtx", block),
     "backends": {"fp32_precision": "none"},
     "backends.cpu": own(internals, "get_cpu_capability"),
