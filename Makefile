@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: core demo chat train finetune test interpreted clusters packaging lint docs fuzz soak sweep bench
+.PHONY: core demo chat train finetune test interpreted tiny-libraries libraries clusters packaging lint docs fuzz soak sweep bench
 
 demo: $(VENV)/has-demo core
 	$(BIN)/python examples/photo.py $(IMAGE)
@@ -29,6 +29,18 @@ interpreted: $(VENV)/has-test
 # Compiles what has changed in the core, beside its source. With no C compiler it does nothing.
 core: $(VENV)/has-build
 	@$(BIN)/python setup.py --quiet build_ext --inplace
+
+# Other libraries' programs, under PyTorch and under Rushlight: on tiny models, or on published ones too.
+tiny-libraries: $(VENV)/libraries core
+	$(PYTEST) tests/libraries -k test_tiny
+
+libraries: $(VENV)/libraries core
+	$(PYTEST) tests/libraries
+
+# They have a folder of their own, since the other tests must not find them.
+$(VENV)/libraries: tests/libraries/requirements.txt | $(VENV)/has-test
+	rm -rf $@
+	$(BIN)/python -m pip install --quiet --no-deps --no-compile --target $@ --requirement $<
 
 # Dask and Spark, with real workers on loopback. Spark needs Java 17 or later.
 clusters: $(VENV)/has-test $(VENV)/has-spark core

@@ -37,7 +37,10 @@ def _mismatch(key: str, own: Tensor, given: object, assign: bool) -> str | None:
     if not isinstance(given, Tensor):
         return f"{key!r} is a {type(given).__name__}, but it must be a tensor"
     if given.shape != own.shape and (own.ndim or given.shape != (1,)):
-        return f"{key!r} has shape {list(given.shape)}, but the module's has {list(own.shape)}"
+        return (
+            f"size mismatch for {key}: copying a param with shape {given.shape} from checkpoint, "
+            f"the shape in current model is {own.shape}."
+        )
     if assign and own.requires_grad and not is_inexact(given):
         return f"{key!r} has type {given.dtype}, so its parameter needs requires_grad=False"
     return None
