@@ -92,7 +92,7 @@ def short_share():
     return [PROGRAMS, SYSTEM], ["--noconftest", "-m", "short"]
 
 
-def arm(is_short):
+def arm(is_short, tests):
     qemu = from_conda_forge("qemu", "linux-64", "qemu-execve-aarch64")
     python = from_conda_forge("arm", "linux-aarch64", f"python={VERSION}", "libstdcxx")
     platforms = [f"manylinux{glibc}_aarch64" for glibc in ("_2_28", "_2_27", "2014")]
@@ -107,8 +107,8 @@ def arm(is_short):
         "QEMU_EXECVE": str(emulator),  # For child processes.
         "QEMU_LD_PREFIX": str(qemu / "aarch64-conda-linux-gnu/sysroot"),
     }
-    shares = {"neoverse-n1": short_share() if is_short else (ON_ARM, ["--noconftest"])}
-    if not is_short:
+    shares = {"neoverse-n1": short_share() if is_short else (tests or ON_ARM, ["--noconftest"])}
+    if not (is_short or tests):
         shares["cortex-a72"] = short_share()  # It lacks the dot product.
     command = emulator, python / f"bin/python{VERSION}"
     return [
@@ -127,7 +127,7 @@ def find_wine():
     return WINE / "wine64"
 
 
-def windows(is_short):
+def windows(is_short, tests):
     wine = find_wine()
     python = from_conda_forge("windows", "win-64", f"python={VERSION}")
     # Pip reads markers as on the host, so it does not see that pytest and tqdm need colorama.
@@ -142,7 +142,7 @@ def windows(is_short):
             from_pypi("windows-peers", ["win_amd64"], "--no-deps", torch, *peers.split())
         )
         # The safetensors library needs a DLL that Wine 8 lacks.
-        share = ON_WINDOWS, ["--ignore=tests/files/test_other_libraries.py"]
+        share = tests or ON_WINDOWS, ["--ignore=tests/files/test_other_libraries.py"]
     environment = {
         "KMP_AFFINITY": "disabled",  # PyTorch's OpenMP would make a call that Wine lacks.
         "PYTHONPATH": ";".join(f"Z:{each}" for each in folders),
@@ -153,7 +153,8 @@ def windows(is_short):
     }
     # Wine's services start here, or they would hold the tests' pipes open.
     (HOME / "wine").mkdir(exist_ok=True)
-    run(WINE / "wineserver", "--persistent", **environment)
+    # A run that was killed may have left its server, which serves as well.
+    subprocess.run([WINE / "wineserver", "--persistent=60"], env=os.environ | environment)
     try:
         run(wine, "wineboot", **environment)
         return [passes("Windows", [wine, python / "python.exe"], *share, **environment)]
@@ -161,14 +162,14 @@ def windows(is_short):
         run(WINE / "wineserver", "--kill", **environment)
 
 
-def x86(is_short):
-    tests, options = ([PROGRAMS], short_share()[1]) if is_short else (AT_EACH_WIDTH, [])
-    python, path = [sys.executable], f"{ROOT}/src:{ROOT}/tests"
-    return [
-        passes(f"x86-64, {bits} bits", python, tests, [*options, flag], PYTHONPATH=path)
-        for bits in (128, 256, 512)
-        if bits <= 8 * host().target.vector_bytes and (flag := f"--vector-bits={bits}")
-    ]
+def x86(is_short, tests):
+    tests, options = ([PROGRAMS], short_share()[1]) if is_short else (tests or AT_EACH_WIDTH, [])
+    outcomes, path = [], f"{ROOT}/src:{ROOT}/tests"
+    for bits in (128, 256, 512):
+        if bits <= 8 * host().target.vector_bytes:
+            title, given = f"x86-64, {bits} bits", [*options, f"--vector-bits={bits}"]
+            outcomes.append(passes(title, [sys.executable], tests, given, PYTHONPATH=path))
+    return outcomes
 
 
 def main():
@@ -176,10 +177,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--short", action="store_true", help="run only the share that CI runs")
     parser.add_argument("--only", choices=systems, action="append", help="run only this system")
+    parser.add_argument("tests", nargs="*", help="paths within tests/, in place of the broad share")
     options = parser.parse_args()
     HOME.mkdir(parents=True, exist_ok=True)
     run(sys.executable, ROOT / "tests/portability/programs.py", EXPECTED)
-    failed = [name for name in options.only or systems if not all(systems[name](options.short))]
+    chosen = options.only or systems
+    failed = [name for name in chosen if not all(systems[name](options.short, options.tests))]
     sys.exit(f"Tests failed on: {', '.join(failed)}" if failed else 0)
 
 

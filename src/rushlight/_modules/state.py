@@ -37,7 +37,10 @@ def _mismatch(key: str, own: Tensor, given: object, assign: bool) -> str | None:
     if not isinstance(given, Tensor):
         return f"{key!r} is a {type(given).__name__}, but it must be a tensor"
     if given.shape != own.shape and (own.ndim or given.shape != (1,)):
-        return f"{key!r} has shape {list(given.shape)}, but the module's has {list(own.shape)}"
+        return (
+            f"size mismatch for {key}: copying a param with shape {given.shape} from checkpoint, "
+            f"the shape in current model is {own.shape}."
+        )
     if assign and own.requires_grad and not is_inexact(given):
         return f"{key!r} has type {given.dtype}, so its parameter needs requires_grad=False"
     return None
@@ -188,10 +191,12 @@ class Stateful(Registry, StateHooked):
         visit(self, whole, "")
         for label, names in zip(("Missing", "Unexpected"), keys, strict=True):
             if strict and names:
-                problems.append(f"{label} keys: {', '.join(map(repr, names))}")
+                quoted = ", ".join(f'"{name}"' for name in names)
+                problems.append(f"{label} key(s) in state_dict: {quoted}. ")
         if problems:
-            lines = [f"load_state_dict: the state does not fit {type(self).__name__}:", *problems]
-            raise RuntimeError("\n  ".join(lines))
+            # Programs parse PyTorch's words for this.
+            lines = [f"Error(s) in loading state_dict for {type(self).__name__}:", *problems]
+            raise RuntimeError("\n\t".join(lines))
         for module, tensors in postponed:
             _take(module, tensors, assign)
         return keys

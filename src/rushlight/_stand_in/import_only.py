@@ -93,6 +93,7 @@ IMPORT_ONLY = {
         "distributed.algorithms.ddp_comm_hooks.post_localSGD_hook": ALL,
         "distributed.algorithms.ddp_comm_hooks.powerSGD_hook": ALL,
         "distributed.algorithms.model_averaging": ALL,
+        "masked": "MaskedTensor as_masked_tensor masked_tensor",
         "nested": ALL,
         "nn.attention.bias": ALL,
         "nn.attention.flex_attention": ALL,
