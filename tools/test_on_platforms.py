@@ -25,9 +25,8 @@ PROGRAMS, SYSTEM = "portability/test_programs.py", "portability/test_system.py"
 WITHOUT_PYTORCH = [PROGRAMS, SYSTEM, "kernel/test_matmul.py"]
 # Replayed, the ops' examples run in kernels. The other examples would only test NumPy.
 ON_ARM = [*WITHOUT_PYTORCH, "test_docstrings.py::test_examples_of_ops_hold_when_they_are_replayed"]
-# Wine runs at full speed, so Windows gets PyTorch, and the suites that need it.
-ON_WINDOWS = [*WITHOUT_PYTORCH, "autograd", "data", "files", "quantized", "test_cli.py"]
-ON_WINDOWS += ["test_docstrings.py"]
+# Windows gets PyTorch too, but no suite that makes it raise from C++: that corrupts Wine's heap.
+ON_WINDOWS = [*WITHOUT_PYTORCH, "data/test_processes.py", "files", "test_docstrings.py"]
 AT_EACH_WIDTH = [PROGRAMS, "kernel"]
 
 
@@ -82,10 +81,12 @@ def passes(title, python, tests, options, **environment):
         # Python under Wine cannot start unless its streams are pipes.
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with subprocess.Popen(command, cwd=ROOT, env=environment, **streams) as process:
+            printed = b""
             while output := process.stdout.read1():
+                printed += output
                 sys.stdout.buffer.write(output)
                 sys.stdout.flush()
-    return process.returncode == 0
+    return process.returncode == 0 and b" passed" in printed  # Killed, Wine may exit with 0.
 
 
 def short_share():
@@ -147,7 +148,8 @@ def windows(is_short, tests):
         "KMP_AFFINITY": "disabled",  # PyTorch's OpenMP would make a call that Wine lacks.
         "PYTHONPATH": ";".join(f"Z:{each}" for each in folders),
         "WINEDEBUG": "-all",
-        "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml=",  # The real C library, and no .NET.
+        # The real C library, and no .NET, browser or debugger to wait for.
+        "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml,winedbg.exe=",
         "WINEPATH": f"Z:{python}/Library/bin",
         "WINEPREFIX": str(HOME / "wine"),
     }
