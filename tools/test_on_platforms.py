@@ -27,6 +27,10 @@ WITHOUT_PYTORCH = [PROGRAMS, SYSTEM, "kernel/test_matmul.py"]
 ON_ARM = [*WITHOUT_PYTORCH, "test_docstrings.py::test_examples_of_ops_hold_when_they_are_replayed"]
 # Windows gets PyTorch too, but no suite that makes it raise from C++: that corrupts Wine's heap.
 ON_WINDOWS = [*WITHOUT_PYTORCH, "data/test_processes.py", "files", "test_docstrings.py"]
+NOT_UNDER_WINE = [
+    "--ignore=tests/files/test_other_libraries.py",  # safetensors needs a DLL that Wine 8 lacks.
+    "--deselect=tests/data/test_processes.py::test_a_gpus_tensor_is_copied",  # It needs CuPy.
+]
 AT_EACH_WIDTH = [PROGRAMS, "kernel"]
 
 
@@ -142,8 +146,7 @@ def windows(is_short, tests):
         folders.append(
             from_pypi("windows-peers", ["win_amd64"], "--no-deps", torch, *peers.split())
         )
-        # The safetensors library needs a DLL that Wine 8 lacks.
-        share = tests or ON_WINDOWS, ["--ignore=tests/files/test_other_libraries.py"]
+        share = tests or ON_WINDOWS, NOT_UNDER_WINE
     environment = {
         "KMP_AFFINITY": "disabled",  # PyTorch's OpenMP would make a call that Wine lacks.
         "PYTHONPATH": ";".join(f"Z:{each}" for each in folders),

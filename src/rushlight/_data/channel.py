@@ -9,10 +9,27 @@ import socket
 import sys
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
+from multiprocessing.context import get_spawning_popen
 from typing import Any
 
 from .._core.segments import Segment
 from .._processes import tickets
+
+
+def for_child(connection: Connection) -> Any:
+    """Return what gives a connection to a process that is starting, and closes if that one dies."""
+    return _HandedOver(connection) if sys.platform == "win32" else connection
+
+
+class _HandedOver:
+    """Pickled as usual, a Windows pipe stays open here until the child comes to take it."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        child: Any = get_spawning_popen()
+        return type(self._connection), (child.duplicate_for_child(self._connection.fileno()),)
 
 
 class Channel:
@@ -29,7 +46,8 @@ class Channel:
 
     def send(self, message: Any, segments: Sequence[Segment] = ()) -> None:
         if sys.platform == "win32":
-            self.connection.send_bytes(pickle.dumps((message, [*map(tickets.issue, segments)])))
+            issued = [tickets.issue(segment, outlives_sender=False) for segment in segments]
+            self.connection.send_bytes(pickle.dumps((message, issued)))
             return
         labels = [(segment.key, segment.nbytes) for segment in segments]
         self.connection.send_bytes(pickle.dumps((message, labels)))

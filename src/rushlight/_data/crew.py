@@ -19,7 +19,7 @@ from .._controls.controls import evaluate
 from .._core.segments import Segment
 from .._processes.lifetimes import POLL_SECONDS, end_all, how_it_ended, join_all
 from .._tensor import Tensor
-from .channel import Channel
+from .channel import Channel, for_child
 from .fetching import Recipe
 from .parcels import Inbox, Parcel
 from .worker import SECONDS_TO_FINISH, Briefing, Reply, Task, serve
@@ -92,7 +92,7 @@ class Crew:
             ours, theirs = context.Pipe()
             with theirs:
                 self.members.append(Member(Channel(ours)))
-                arguments = theirs, briefing, base_seed, worker_id, count
+                arguments = for_child(theirs), briefing, base_seed, worker_id, count
                 process = context.Process(target=serve, args=arguments, daemon=True)
                 process.start()
                 self.processes.append(process)

@@ -64,7 +64,7 @@ class _SocketTicket(NamedTuple):
 
 
 class _HandleTicket(NamedTuple):
-    """On Windows, a handle that the receiver takes out of the sender keeps the segment alive."""
+    """On Windows, a handle in the sender, or its parent, keeps the segment until it is taken."""
 
     key: str
     nbytes: int
@@ -144,15 +144,17 @@ _offices: list[_Office] = []  # This process's, once it has sent a tensor.
 _opening: Any = threading.RLock()
 
 
-def issue(segment: Segment) -> Ticket:
+def issue(segment: Segment, *, outlives_sender: bool = True) -> Ticket:
     if sys.platform == "win32":
         import _winapi
         from multiprocessing.reduction import DupHandle
 
+        parent = parent_process() if outlives_sender else None
+        holder = parent.pid if parent and parent.is_alive() else os.getpid()
         handle = _winapi.OpenFileMapping(_winapi.FILE_MAP_READ, False, segment.key)
         try:
             return _HandleTicket(
-                segment.key, segment.nbytes, DupHandle(handle, _winapi.FILE_MAP_READ)
+                segment.key, segment.nbytes, DupHandle(handle, _winapi.FILE_MAP_READ, holder)
             )
         finally:
             _winapi.CloseHandle(handle)
