@@ -74,7 +74,7 @@ sweep: $(VENV)/has-test core
 	for way in "" --warm --kernels "--device routed"; do for script in gradients transforms; do \
 		$(BIN)/python tests/opinfo/$$script.py --all $$way || exit 1; done; done
 
-bench: $(VENV)/has-bench core
+bench: $(VENV)/has-bench $(VENV)/libraries core
 	$(BIN)/python benchmarks/run.py --save
 
 $(BIN)/python:

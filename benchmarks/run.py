@@ -13,6 +13,7 @@ SUITES = {
     "chains": "Fused chains",
     "programs": "Whole programs",
     "training": "Training",
+    "models": "Published models",
     "single_ops": "Single ops",
     "products": "Matrix products",
     "small_ops": "Small tensors",
@@ -29,7 +30,7 @@ TABLES = {
     "clusters": "Dask",
     "growth": "Growth",
 }
-PEERS = ("torch.compile", "jax.jit", "NumPy", "numexpr")
+PEERS = ("torch.compile", "jax.jit", "NumPy", "numexpr", "ONNX Runtime")
 DOCS = Path(__file__).parents[1] / "docs"
 MARK = "<!-- `make bench` writes everything below this line. -->"
 
