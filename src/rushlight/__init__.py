@@ -95,10 +95,13 @@ if _typing.TYPE_CHECKING:
     from . import futures as futures
     from . import hub as hub
     from . import library as library
+    from . import masked as masked
     from . import multiprocessing as multiprocessing
     from . import ops as ops
     from . import optim as optim
     from . import profiler as profiler
+    from . import quasirandom as quasirandom
+    from . import signal as signal
     from . import sparse as sparse
     from . import special as special
 
@@ -117,11 +120,14 @@ _offer_modules(
     "futures",
     "hub",
     "library",
+    "masked",
     "multiprocessing",
     "ops",
     "optim",
     "profiler",
     "sparse",
+    "quasirandom",
+    "signal",
     "special",
 )
 _watch_for_einops()
