@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,9 @@ from ._core import dtypes
 from ._core.dtypes import Array, DType, Scalar
 from ._core.quiet import quietly
 from ._dispatch import op
+from ._ops.creation import strided
+from ._ops.sparse.contents import contents_of
+from ._ops.sparse.layouts import INDEX_NAMES
 from ._prims import Tensor, array_of, cast, from_array
 
 # PyTorch's defaults, as (relative, absolute). Other types must match exactly.
@@ -66,6 +69,7 @@ class _Comparison:
     check_dtype: bool
     check_stride: bool
     check_device: bool
+    check_layout: bool
 
     def faults(self, actual: Any, expected: Any, path: str = "") -> Iterator[str]:
         """Yield a description of each pair of leaves, or of containers, that do not match."""
@@ -108,13 +112,29 @@ class _Comparison:
                 "give two tensors, arrays, numbers, sequences or mappings"
             )
         attributes: list[tuple[str, object, object]] = [("shape", actual.shape, expected.shape)]
+        attributes += [("layout", actual.layout, expected.layout)] * self.check_layout
         attributes += [("stride()", actual.stride(), expected.stride())] * self.check_stride
         attributes += [("dtype", actual.dtype, expected.dtype)] * self.check_dtype
         attributes += [("device", actual.device, expected.device)] * self.check_device
         for name, found, wanted in attributes:
             if found != wanted:
                 return f"The values for attribute {name!r} do not match: {found} != {wanted}."
+        if actual.layout is expected.layout is not strided:
+            return self._sparse_fault(actual, expected)
+        actual, expected = actual.to_dense(), expected.to_dense()
         return self._value_fault(_values(actual), _values(expected), (actual.dtype, expected.dtype))
+
+    def _sparse_fault(self, actual: Tensor, expected: Tensor) -> str | None:
+        """The entries must be the same ones, in the same order."""
+        ours, theirs = contents_of(actual), contents_of(expected)
+        exact = replace(self, tolerances=(0, 0))
+        for name, own, other in zip(
+            INDEX_NAMES[actual.layout], ours.indices, theirs.indices, strict=True
+        ):
+            if fault := exact._leaf_fault(own, other):
+                return f"Sparse {name}: {fault}"
+        fault = self._leaf_fault(ours.values, theirs.values)
+        return fault and f"Sparse values: {fault}"
 
     def _value_fault(self, actual: Array, expected: Array, types: Sequence[DType]) -> str | None:
         defaults = [_TOLERANCES.get(dtype.to_real(), (0, 0)) for dtype in types]
@@ -183,7 +203,13 @@ def assert_close(
         raise ValueError(f"assert_close: give both rtol and atol or neither, not {rtol=}, {atol=}")
     tolerances = None if rtol is None or atol is None else (rtol, atol)
     comparison = _Comparison(
-        allow_subclasses, tolerances, equal_nan, check_dtype, check_stride, check_device
+        allow_subclasses,
+        tolerances,
+        equal_nan,
+        check_dtype,
+        check_stride,
+        check_device,
+        check_layout,
     )
     fault = quietly(next, comparison.faults(actual, expected), None)
     if fault is not None:

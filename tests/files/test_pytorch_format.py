@@ -172,9 +172,9 @@ def test_marks_gradients_and_storages():
     [
         (lambda x: x.to(torch.complex32), "complex32"),
         (lambda x: torch.quantize_per_tensor(x, 1.0, 0, torch.qint32), "qint32"),
-        (lambda x: x.to_sparse(), "sparse"),
+        (lambda x: x.to_sparse_bsc((1, 1)), "sparse"),
         (lambda x: x.to("meta"), "meta"),
-        (lambda x: torch.nn.Parameter(x.double().to_sparse_csr()), "sparse"),
+        (lambda x: torch.nn.Parameter(x.double().to_sparse_bsr((1, 1))), "sparse"),
     ],
 )
 def test_other_kinds_of_tensor_are_kept_but_fail_by_name_when_used(make, kind):

@@ -84,7 +84,7 @@ def test_every_method_that_takes_a_tensor_is_offered():
         except TypeError:
             pass
         missed.append(name)
-    constants = ["is_mps", "is_nested", "is_sparse"]
+    constants = ["is_mps", "is_nested"]
     assert missed == ["as_subclass", *constants]
 
 

@@ -141,7 +141,7 @@ def test_refusals(name):
     for case in database()[name].optim_error_inputs_func(device="cpu", dtype=torch.float32):
         params, settings = case.optimizer_error_input.params, case.optimizer_error_input.kwargs
         if re.search("sparse|capturable=False", case.error_regex, re.IGNORECASE):
-            continue  # There are no sparse tensors, and a tensor suits every setting.
+            continue  # Sparse tensors have tests of their own, and a tensor suits every setting.
         params = [torch.ones(2, 2)] if params is None else params
         with pytest.raises(case.error_type), warnings.catch_warnings(action="error"):
             getattr(rushlight.optim, name)(

@@ -29,6 +29,8 @@ lib.addmm(w[0], s, w, beta=2, alpha=3); lib.addmm(w[:4], r, w); sparse.addmm(w[:
 sparse.mm(s, w); sparse.mm(u, w); sparse.mm(r, w); sparse.mm(y.T, s); sparse.mm(s, s2.t())
 sparse.mm(r, w, "sum"); sparse.mm(r, w, "mean"); sparse.mm(r, w, "amax"); sparse.mm(r, w, "amin")
 sparse.sampled_addmm(r, y[:, :3], w.T, beta=2, alpha=3); lib.bmm(s3.detach(), cube.mT)
+lib.segment_reduce(w, "max", offsets=lib.tensor([1, 3, 4]), initial=0.0)
+lib.segment_reduce(y, "mean", lengths=lib.tensor([1, 3])); lib.segment_reduce(y, "prod", lengths=lib.tensor([0, 4]))
 sparse.mm(s.to(lib.cdouble) * (1 + 2j), w * (2 - 1j)).abs()
 """
 OTHERS = """
@@ -56,6 +58,7 @@ s.sum(0); s3.sum((0, 1)); s.sum(1, True); h.sum((0, 1), True); r.sum(0, True); r
 u.norm(1); s.any(); e.any(); (r @ r2.t()).to_dense(); s @ u.t(); lib.addmv(y[:, 0], r, w[:, 0])
 lib.smm(u, w); lib.hspmm(u, w); lib.sspaddmm(lib.smm(s2, w), s, w, beta=2); (s * 9).long() @ (w * 9).long()
 sparse.sampled_addmm(r, cube[..., :3], cube[:, :3]); sparse.spdiags(y[:3], lib.tensor([0, -2, 1]), (4, 6))
+lib.segment_reduce(y, "sum", lengths=lib.tensor([[2, 0, 3]] * 4), axis=1, initial=1)
 sparse.spdiags(y[:2], lib.tensor([3, -1]), (6, 5), lib.sparse_csr); u.sparse_resize_((6, 6), 2, 0)
 lib._convert_indices_from_coo_to_csr(s.indices()[0], 4); s.sparse_resize_and_clear_((2, 2), 1, 1)
 lib._convert_indices_from_csr_to_coo(r.crow_indices(), r.col_indices(), transpose=True)

@@ -10,8 +10,10 @@ import torch
 
 import rushlight
 from rushlight import func, sparse
+from rushlight._devices.cpu import sparse as sparse_kernels
+from rushlight._prims import sparse as sparse_prims
 from sparse.samples import Scope, lines, same_sparse
-from support import allocating, counting, same, to_torch
+from support import allocating, changed, counting, same, to_torch
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -247,3 +249,28 @@ def test_workers_send_sparse_batches():
     assert [(batch.shape, batch.sum()) for batch in loader] == [
         ((2, 200, 200), n) for n in (200, 1000)
     ]
+
+
+@pytest.mark.parametrize("reduce", ["sum", "amax", "amin"])
+def test_devices_without_kernels_get_the_same_products(reduce, monkeypatch):
+    def results():
+        scope = Scope(rushlight, requires_grad=True)
+        result = sparse.mm(scope["r"], scope["w"].repeat(1, 4), reduce)
+        grads = rushlight.autograd.grad(result.square().sum(), scope.made)
+        return [each.detach().to_dense() for each in (result, *grads)]
+
+    expected = [*map(to_torch, results())]
+    monkeypatch.setattr(sparse_prims, "_MOST_PRODUCTS", 40)
+    for name in ("sparse_product", "sampled_product", "extreme_places"):
+        monkeypatch.delattr(sparse_kernels, name)
+    with changed(warm_up=True):  # That forgets how each prim was planned.
+        same(results(), expected)
+
+
+def test_assert_close_compares_the_parts():
+    scope, check = Scope(rushlight), rushlight.testing.assert_close
+    check(scope["r"], scope["r"] * (1 + 1e-9))
+    check(scope["r"], scope["x"], check_layout=False)
+    for other, complaint in [("c", "'layout'"), ("r * 2", "Sparse values"), ("r2", "crow_indices")]:
+        with pytest.raises(AssertionError, match=complaint):
+            check(scope["r"], eval(other, {}, scope))

@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._core.dtypes import DType, int64
-from .builder import Builder, Pointer, Value, fma, minimum
+from .arithmetic import exceeds
+from .builder import Builder, Pointer, Value, fma, minimum, where
 from .reductions import SUM
 from .routine import Recipe, Routine, Work
 
@@ -35,6 +36,11 @@ def plan_product(dtype: DType, rows: int, count: int, width: int) -> Routine:
 def plan_samples(dtype: DType, rows: int, count: int, width: int) -> Routine:
     """Plan for (left, right, walk, out)."""
     return _plan((samples, (dtype,)), rows, count, width)
+
+
+def plan_extremes(dtype: DType, rows: int, count: int, width: int, is_max: bool) -> Routine:
+    """Plan for (values, dense, walk, out)."""
+    return _plan((extremes, (dtype, is_max)), rows, count, width)
 
 
 def _rows(k: Builder) -> Iterator[tuple[Value, Value, Value]]:
@@ -93,3 +99,22 @@ def samples(k: Builder, dtype: DType) -> None:
                 own = (left + row * width + at).load(lanes, count)
                 total.set(fma(own, (source + at).load(lanes, count), total.get()))
             (out + place).store(SUM.fold((total.get(),), 1)[0])
+
+
+def extremes(k: Builder, dtype: DType, is_max: bool) -> None:
+    values, dense, out = k.pointer(0, dtype), k.pointer(1, dtype), k.pointer(3, int64)
+    width, lanes = k.argument(6), k.target.lanes(dtype)
+    for row, first, last in _rows(k):
+        for at, _, count in k.vector_loop(0, width, lanes):
+            best, winner = (
+                k.variable(k.const(0, dtype, lanes)),
+                k.variable(k.const(-1, int64, lanes)),
+            )
+            with k.loop(first, last) as entry:
+                source, place = _entry(k, dense + at, entry, lanes)
+                value = (values + place).load()
+                found = source.load(lanes, count) * (value if is_max else -value)
+                wins = exceeds(found, best.get()) | entry.eq(first)
+                best.set(where(wins, found, best.get()))
+                winner.set(where(wins, place, winner.get()))
+            (out + row * width + at).store(winner.get(), count)

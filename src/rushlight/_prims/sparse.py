@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+from .._core.dtypes import int64
 from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
 from .._lazy.base import Tensor
@@ -24,14 +25,18 @@ from .structural import assemble
 _MOST_PRODUCTS = 1 << 22  # At a time, where there is no kernel.
 
 
-def _blocks(walk: Tensor, rows: int, count: int, width: int) -> Iterator[list[Tensor]]:
-    """Yield the rows, columns and places of a few entries at a time."""
-    if count and width:
-        owners = repeated_positions(walk[: rows + 1].diff(), total=count)
-        columns, places = walk[rows + 1 :].view(2, count).unbind()
-        step = max(_MOST_PRODUCTS // width, 1)
-        for start in range(0, count, step):
-            yield [each[start : start + step] for each in (owners, columns, places)]
+def _entries(walk: Tensor, rows: int, count: int) -> list[Tensor]:
+    """Return each entry's row, its column and its value's place."""
+    owners = repeated_positions(walk[: rows + 1].diff(), total=count)
+    return [owners, *walk[rows + 1 :].view(2, count).unbind()]
+
+
+def _blocks(walk: Tensor, rows: int, count: int, width: int) -> Iterable[tuple[Tensor, ...]]:
+    """Do `_entries`, a few at a time."""
+    if not (count and width):
+        return ()
+    step = max(_MOST_PRODUCTS // width, 1)
+    return zip(*[each.split(step) for each in _entries(walk, rows, count)], strict=True)
 
 
 def _add_products(
@@ -70,6 +75,30 @@ def sampled_product(left: Spec, right: Spec, walk: Spec, back: Spec) -> Spec:
     return spec_of(left.dtype, (_count_in(walk, left.shape[0]),))
 
 
+def _search_products(
+    values: Tensor, dense: Tensor, walk: Tensor, *, rows: int, is_max: bool
+) -> Tensor:
+    count, step = values._spec.numel, max(_MOST_PRODUCTS // values._spec.numel, 1)
+    owners, columns, places = _entries(walk, rows, count)
+    result = copy(count, spec_of(int64, (rows, dense._spec.shape[1])))
+    for block, found in zip(dense.split(step, 1), result.split(step, 1), strict=True):
+        products = values[places, None] * block[columns] * (1 if is_max else -1)
+        targets = owners[:, None].expand_as(products)
+        best = products.new_full(found.shape, -math.inf).scatter_reduce(
+            0, targets, products, "amax"
+        )
+        ties = places[:, None].where((products == best[owners]) | products.isnan(), count)
+        found.scatter_reduce_(0, targets, ties, "amin")
+    return result.masked_fill(result == count, -1)
+
+
+@tensor_routine("sparse", composite=_search_products)
+def extreme_places(values: Spec, dense: Spec, walk: Spec, *, rows: int, is_max: bool) -> Spec:
+    """Return which value gives the first greatest or least product, or -1 in a row with none."""
+    assert walk.numel == rows + 1 + 2 * values.numel
+    return spec_of(int64, (rows, dense.shape[1]))
+
+
 def _conjugate(tensor: Tensor) -> Tensor:
     return contiguous(tensor.conj_physical())
 
@@ -106,5 +135,5 @@ def _for_each_sample(prim: Any, batch: Shape, *operands: Tensor, **options: Any)
     return assemble(spec_of(spec.dtype, batch + spec.shape), results, regions)
 
 
-for _prim in (sparse_product, sampled_product):
+for _prim in (sparse_product, sampled_product, extreme_places):
     _prim.batching(partial(_for_each_sample, _prim))  # type: ignore[attr-defined]

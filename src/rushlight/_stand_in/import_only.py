@@ -82,6 +82,11 @@ IMPORT_ONLY = {
         "distributed.rpc": "RRef TensorPipeAgent TensorPipeRpcBackendOptions WorkerInfo "
         "get_worker_info init_rpc remote rpc_async rpc_sync shutdown",
     },
+    "Rushlight's sparse layouts are COO, CSR and CSC": {
+        "": "sparse_bsc_tensor sparse_bsr_tensor",
+        "sparse": "SparseSemiStructuredTensor to_sparse_semi_structured",
+        "sparse.semi_structured": ALL,
+    },
     "Rushlight does not have it": {
         "": "jagged",
         "_C": "_TensorMeta",

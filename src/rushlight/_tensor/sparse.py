@@ -33,6 +33,7 @@ class SparseMethods(Methods):
     sparse_mask = conversion.sparse_mask
     to_dense = conversion.to_dense
     to_sparse = conversion.to_sparse
+    to_sparse_bsc = to_sparse_bsr = conversion.to_sparse_bsr
     to_sparse_coo = conversion.to_sparse_coo
     to_sparse_csc = conversion.to_sparse_csc
     to_sparse_csr = conversion.to_sparse_csr

@@ -33,5 +33,5 @@ class StorageMethods(Methods):
     resize_as_ = rebinding.resize_as_
     set_ = rebinding.set_
     share_memory_ = interprocess.share_memory_
-    storage = storages.storage
+    storage = _typed_storage = storages.storage
     untyped_storage = storages.untyped_storage

@@ -52,4 +52,6 @@ report("training", [losses, model.state_dict()])
 
 adjacent = [G.transforms.ToSparseTensor(layout=torch.sparse_csr)(each) for each in samples]
 torch.save(adjacent, "graphs.pt")
-report("batched adjacency", G.data.Batch.from_data_list(torch.load("graphs.pt", weights_only=False)).adj_t)
+with torch.serialization.safe_globals([G.data.storage.GlobalStorage]):
+    adjacent = torch.load("graphs.pt", weights_only=False)
+report("batched adjacency", next(iter(G.loader.DataLoader(adjacent, 4, num_workers=1))).adj_t)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..._core.dtypes import float32, float64
 from ..._core.spec import Spec
 from ..._kernel.routine import Routine
-from ..._kernel.sparse import plan_product, plan_samples
+from ..._kernel.sparse import plan_extremes, plan_product, plan_samples
 from ..._prims.routines import Runner
 from .runners import KernelRunner
 
@@ -35,3 +35,10 @@ def sampled_product(
         return None
     routine = plan_samples(left.dtype, left.shape[0], result.numel, left.shape[1])
     return _runner("sampled product", routine, (left, right, walk), result)
+
+
+def extreme_places(
+    values: Spec, dense: Spec, walk: Spec, *, rows: int, is_max: bool, result: Spec
+) -> Runner:
+    routine = plan_extremes(dense.dtype, rows, values.numel, dense.shape[1], is_max)
+    return KernelRunner("sparse extremes", routine, (values, dense, walk), result)

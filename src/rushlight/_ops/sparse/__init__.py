@@ -1,5 +1,7 @@
 """Sparse tensors, as dense indices and values. `table.py` lists the ops that take them."""
 
+from ..linalg.products import mm as dsmm
+from ..linalg.products import mm as spmm
 from .access import resize_as_sparse_
 from .factories import (
     sparse_compressed_tensor,
@@ -10,8 +12,6 @@ from .factories import (
 from .layouts import sparse_bsc, sparse_bsr, sparse_coo, sparse_csc, sparse_csr
 from .products import hspmm, smm, sspaddmm
 from .products import hspmm as hsmm
-from .products import plain_mm as dsmm
-from .products import plain_mm as spmm
 
 __all__ = [
     "dsmm",

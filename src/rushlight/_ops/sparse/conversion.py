@@ -11,7 +11,7 @@ from ..._prims import Tensor
 from ..creation.options import Layout, strided
 from .contents import contents_of, is_sparse, layout_of
 from .history import Entries, at, built, entries, is_masked, linked, ordered
-from .layouts import COO, Form, check_layout, sparse_coo, sparse_csc, sparse_csr
+from .layouts import COO, Form, check_layout, sparse_bsr, sparse_coo, sparse_csc, sparse_csr
 from .pattern import Pattern
 
 
@@ -152,6 +152,16 @@ def to_sparse_csc(self: Tensor, dense_dim: int | None = None) -> Tensor:
     tensor([2, 1, 3])
     """
     return to_sparse(self, layout=sparse_csc, dense_dim=dense_dim)
+
+
+def to_sparse_bsr(self: Tensor, blocksize: Any, dense_dim: int | None = None) -> Tensor:
+    """Raise, since Rushlight has no block layouts.
+
+    >>> rushlight.eye(2).to_sparse_bsr((1, 1))
+    Traceback (most recent call last):
+    NotImplementedError: Rushlight has no block layouts, ...
+    """
+    return to_sparse(self, layout=sparse_bsr, blocksize=blocksize, dense_dim=dense_dim)
 
 
 def coalesce(self: Tensor) -> Tensor:

@@ -128,10 +128,10 @@ class Entries(NamedTuple):
 def entries(tensor: Tensor) -> Entries:
     """Entries that share a place must only be added up, so that they share a gradient too."""
     contents = contents_of(tensor)
-    form, pattern = contents.form, contents.pattern
+    form, pattern, is_distinct = contents.form, contents.pattern, contents.is_coalesced
 
     def spread(grad: Tensor) -> Tensor:
-        if not form.is_compressed and (merge := pattern.merge()) is not None:
+        if not is_distinct and (merge := pattern.merge()) is not None:
             return built(form, (merge.pattern, grad.index_select(0, merge.firsts)), True)
         return built(form, (pattern, grad), True)
 

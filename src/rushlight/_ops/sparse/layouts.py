@@ -50,7 +50,7 @@ COO = Form(sparse_coo)
 def check_layout(layout: Any) -> None:
     if layout is sparse_bsr or layout is sparse_bsc:
         raise NotImplementedError(
-            f"Rushlight has no block layouts, such as {layout}; use {sparse_csr} or {sparse_csc}"
+            f"Rushlight has no block layouts, BSR or BSC; use {sparse_csr} or {sparse_csc}"
         )
     if layout not in INDEX_NAMES:
         raise RuntimeError(f"expected a sparse layout, but got {layout!r}")

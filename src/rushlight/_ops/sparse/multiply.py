@@ -7,18 +7,16 @@ import math
 from ..._core import layout
 from ..._core.dtypes import bool_
 from ..._dispatch import op
-from ..._prims import Tensor, cast, contiguous
-from ..._prims.sparse import sampled_product, sparse_product
-from ..checks import check_same_dtype
+from ..._prims import Tensor, cast, contiguous, detached
+from ..._prims.sparse import extreme_places, sampled_product, sparse_product
+from ..checks import check_floating, check_same_dtype
 from ..precision import widen
-from ..shaping import cat, stack
+from ..shaping import stack
 from .contents import contents_of, is_sparse
 from .conversion import fitter
 from .history import Entries, distinct_entries, entries, is_followed, is_masked, linked, ordered
-from .pattern import Pattern, numbered
+from .pattern import Pattern
 from .shaping import broadcast_to
-
-_MOST_PRODUCTS = 1 << 22  # At a time, in the search for extremes.
 
 
 @op(name="sparse_mm")
@@ -31,6 +29,19 @@ def _times_dense(values: Tensor, dense: Tensor, walk: Tensor, back: Tensor, rows
 def _sampled(left: Tensor, right: Tensor, walk: Tensor, back: Tensor) -> Tensor:
     wide = [contiguous(widen(each)) for each in (left, right)]
     return cast(sampled_product(*wide, walk, back), left._spec.dtype)
+
+
+@op(name="sparse_mm", is_differentiable=False)
+def _winners(values: Tensor, dense: Tensor, walk: Tensor, rows: int, is_max: bool) -> Tensor:
+    wide = [contiguous(widen(detached(each))) for each in (values, dense)]
+    return extreme_places(*wide, walk, rows=rows, is_max=is_max)
+
+
+@op(name="sparse_mm")
+def _chosen_products(values: Tensor, dense: Tensor, columns: Tensor, winners: Tensor) -> Tensor:
+    chosen, has_entries = winners.clamp(min=0), winners >= 0
+    factors = values[chosen], dense.gather(0, columns[chosen])
+    return factors[0].where(has_entries, 0) * factors[1].where(has_entries, 0)
 
 
 def _walks(pattern: Pattern, *operands: Tensor) -> tuple[Tensor, Tensor]:
@@ -99,26 +110,11 @@ def sampled(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
     return _sampled(left, right, *_walks(pattern.as_matrix(), left, right))
 
 
-def extreme_product(sparse: Tensor, dense: Tensor, reduction: str) -> Tensor:
-    """Take the "amax" or "amin" of each row's products. Of those that tie, the first is taken."""
-    (pattern, values), shape = entries(sparse), (sparse.size(0), dense.size(1))
-    if not (count := pattern.count) or not dense.numel():
+def extreme_product(sparse: Tensor, dense: Tensor, is_max: bool) -> Tensor:
+    """Take the greatest or least of each row's products. Of those that tie, the first is taken."""
+    check_floating(dense.dtype)
+    pattern, values = entries(sparse)
+    if not (pattern.count and dense.numel()):
         return _sparse_by_dense(sparse, dense)
-    (rows, columns), found = pattern.coordinates, []
-    for block in dense.detach().split(max(_MOST_PRODUCTS // count, 1), 1):
-        products = values.detach()[:, None] * block[columns]
-        places, blank = (
-            rows[:, None].expand_as(products),
-            products.new_zeros(shape[0], block.size(1)),
-        )
-        best = blank.scatter_reduce(0, places, products, reduction, include_self=False)
-        ties = numbered(count, rows)[:, None].where(
-            (products == best[rows]) | products.isnan(), count
-        )
-        found.append(ties.new_full(blank.shape, count).scatter_reduce(0, places, ties, "amin"))
-    winners = cat(found, 1)
-    chosen = winners.clamp(max=count - 1)
-    has_entries = winners < count
-    return values[chosen].where(has_entries, 0) * dense.gather(0, columns[chosen]).where(
-        has_entries, 0
-    )
+    winners = _winners(values, dense, pattern.walk(0), sparse.size(0), is_max)
+    return _chosen_products(values, dense, pattern.coordinates[1], winners)

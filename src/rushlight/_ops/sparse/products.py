@@ -18,9 +18,6 @@ from .pattern import Pattern, numbered
 from .shaping import broadcast_to
 from .writing import delivered
 
-_REDUCTIONS = {"sum": "sum", "mean": "mean", "amax": "amax", "amin": "amin"}
-_REDUCTIONS |= {"max": "amax", "min": "amin"}
-
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     if not (input.ndim and other.ndim):
@@ -96,7 +93,7 @@ def mm(sparse: Tensor, dense: Tensor, reduce: str | None = None) -> Tensor:
     _ranked(sparse, dense, (2, 2))
     if reduce is None:
         return product(sparse, dense, True)
-    check_choice("reduce", reduce, tuple(_REDUCTIONS))
+    check_choice("reduce", reduce, ("sum", "mean", "amax", "amin", "max", "min"))
     if sparse.layout is not sparse_csr or is_sparse(dense):
         raise NotImplementedError(
             f"sparse.mm: reduce needs a {sparse_csr} matrix and a dense one, but got "
@@ -104,7 +101,7 @@ def mm(sparse: Tensor, dense: Tensor, reduce: str | None = None) -> Tensor:
         )
     if reduce not in ("sum", "mean"):
         check_operands(sparse, dense)
-        return extreme_product(sparse, dense, _REDUCTIONS[reduce])
+        return extreme_product(sparse, dense, reduce.endswith("max"))
     result = product(sparse, dense, True)
     if reduce == "sum":
         return result

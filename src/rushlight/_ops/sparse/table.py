@@ -11,6 +11,7 @@ from ..._prims import Tensor
 from ..linalg.norms import norm as matrix_or_vector_norm
 from . import copies, elementwise, printing, products, reductions, shaping
 from .contents import contents_of, is_sparse, with_values
+from .factories import sparse_coo_tensor
 from .writing import delivered, in_place
 
 SparseForm = Callable[..., Any]
@@ -93,6 +94,9 @@ _FORMS |= {
     "detach": copies.detach,
     "fill_": _refilled("fill_"),
     "is_pinned": lambda input, *args: contents_of(input).values.is_pinned(*args),
+    "new": lambda input, *parts: sparse_coo_tensor(
+        *parts or [(0,)], dtype=input.dtype, device=input.device
+    ),
     "normal_": _refilled("normal_"),
     "pin_memory": copies.pin_memory,
     "zero_": in_place(copies.zeros_like),

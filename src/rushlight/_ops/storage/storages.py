@@ -111,6 +111,11 @@ class _Elements:
         share_storage(self._storage)
         return self
 
+    def _new_shared(self, size: int, *, device: DeviceLike = None) -> Self:
+        """Return a new storage in shared memory. Functions that collate batches call this."""
+        made: Self = self._over(_new_storage(size, self._dtype, device or self.device))
+        return made.share_memory_()
+
     def is_shared(self) -> bool:
         """Say whether the elements are in memory that other processes can share.
 
