@@ -26,8 +26,8 @@ class CreationMethods(Methods):
     @staticmethod
     def _make_wrapper_subclass(cls: type, *arguments: Any, **options: Any) -> NoReturn:
         raise NotImplementedError(
-            f"{cls.__name__} is a wrapper subclass, which needs `__torch_dispatch__`. Rushlight has "
-            "only `__torch_function__`, so use a plain tensor"
+            f"{cls.__name__} is a wrapper subclass, which needs `__torch_dispatch__`. Rushlight "
+            "has only `__torch_function__`, so use a plain tensor"
         )
 
     as_subclass = classic.as_subclass

@@ -46,7 +46,8 @@ class Contents(Unreadable):
         self.nnz = values._spec.shape[len(self.batch)]
         self.dense_shape = values._spec.shape[len(self.batch) + 1 :]
         self.is_coalesced = is_coalesced
-        self._pattern, self._indices = (where, ()) if isinstance(where, Pattern) else (None, where)
+        self._pattern = where if isinstance(where, Pattern) else None
+        self._indices = () if isinstance(where, Pattern) else where
         self._versions: list[int] = []
 
     def _versions_now(self) -> list[int]:
@@ -126,5 +127,5 @@ def with_values(like: Contents, values: Tensor) -> Tensor:
 
 
 def as_it_is(tensor: Tensor) -> Tensor:
-    """Return a stand-in with the same history, which keeps these contents if the tensor does not."""
+    """Return a stand-in with the same history, for when the tensor gets new contents."""
     return share_node(contents_of(tensor).whole(), tensor) if is_sparse(tensor) else tensor

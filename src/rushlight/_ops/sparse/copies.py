@@ -121,7 +121,7 @@ def zeros_like(input: Tensor, **options: Any) -> Tensor:
 
 
 def filled_like(op: Callable[..., Tensor], input: Tensor, *args: Any, **options: Any) -> Tensor:
-    """Run a factory such as `randn_like` for just the entries, unless a dense result is asked for."""
+    """Run a factory such as `randn_like` for just the entries, unless the layout is strided."""
     layout, is_required = (
         options.pop("layout", None) or input.layout,
         options.pop("requires_grad", False),

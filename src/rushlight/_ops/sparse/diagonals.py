@@ -24,7 +24,8 @@ def spdiags(
 
     Each element keeps its column, so a diagonal above the main one loses its first elements.
 
-    >>> rushlight.sparse.spdiags(rushlight.tensor([1, 2, 3]), rushlight.tensor(1), (2, 3)).to_dense()
+    >>> diagonal, offset = rushlight.tensor([1, 2, 3]), rushlight.tensor(1)
+    >>> rushlight.sparse.spdiags(diagonal, offset, (2, 3)).to_dense()
     tensor([[0, 2, 0],
             [0, 0, 3]])
     """

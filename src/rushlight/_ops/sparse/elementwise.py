@@ -75,7 +75,7 @@ def _conjugate(thing: Any) -> Any:
     return thing.conj() if isinstance(thing, Tensor) else thing.conjugate()
 
 
-def div(input: Tensor, other: Any, *, rounding_mode: str | None = None) -> Tensor:
+def div(input: Tensor, other: Any, *, rounding_mode: Any = None) -> Tensor:
     if not (is_sparse(input) and _is_scalar(other)):
         raise RuntimeError("Sparse division requires a scalar or zero-dim dense tensor divisor")
     contents = contents_of(input)

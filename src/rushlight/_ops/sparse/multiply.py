@@ -65,7 +65,7 @@ def check_operands(left: Tensor, right: Tensor) -> None:
 def _sparse_by_dense(sparse: Tensor, dense: Tensor) -> Tensor:
     (rows, depth), width = sparse.shape[-2:], dense.size(-1)
     if sparse.ndim == 2:  # A batch of dense matrices goes side by side.
-        (pattern, values), batch = entries(sparse), dense.shape[:-2]
+        (pattern, values), batch = entries(sparse), dense._spec.shape[:-2]
         wide = dense.movedim(-2, 0).reshape(depth, math.prod(batch) * width) if batch else dense
         result = _times_dense(values, wide, *_walks(pattern, values, wide), rows)
         return result.view(rows, *batch, width).movedim(0, -2).contiguous() if batch else result

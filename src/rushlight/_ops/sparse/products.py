@@ -1,4 +1,4 @@
-"""The public products: the sparse forms of `matmul` and its kin, and those of `rushlight.sparse`."""
+"""The sparse forms of `matmul` and its kin, and the products of `rushlight.sparse`."""
 
 from __future__ import annotations
 

@@ -147,7 +147,7 @@ def getitem(input: Tensor, key: Any) -> Tensor:
             if each != slice(None):
                 input = input.index_select(dim, numbered(input.size(dim), input)[each])
             dim += 1
-        elif isinstance(each, bool | list) or getattr(each, "ndim", 0):
+        elif isinstance(each, bool | list) or getattr(each, "shape", None):
             raise NotImplementedError(
                 "a sparse tensor takes no tensor as an index; use index_select"
             )

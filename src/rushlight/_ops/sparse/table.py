@@ -18,7 +18,8 @@ SparseForm = Callable[..., Any]
 
 _ZERO_PRESERVING = """
     abs angle asin asinh atan atanh ceil deg2rad erf erfinv expm1 floor frac isinf isnan isneginf
-    isposinf log1p nan_to_num rad2deg relu round sgn sign signbit sin sinh sqrt square tan tanh trunc
+    isposinf log1p nan_to_num rad2deg relu round sgn sign signbit sin sinh sqrt square tan tanh
+    trunc
 """
 _CASTS = """
     bfloat16 bool byte cdouble cfloat char cpu cuda double float half int long short to type_as

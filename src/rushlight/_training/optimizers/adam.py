@@ -12,7 +12,7 @@ Betas = tuple[Number, Number]
 
 
 class _Moments(_Stepped):
-    _numbers_ = ("lr", "betas", "weight_decay")
+    _numbers_: tuple[str, ...] = ("lr", "betas", "weight_decay")
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         first, second = defaults["betas"]
