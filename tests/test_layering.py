@@ -21,7 +21,7 @@ ABOUT_DEVICES = {
     "They report a device, or check one that the caller names.": """
         _controls/autocast.py _controls/cuda/devices.py _ops/conversion/casts.py
         _ops/creation/classic.py _ops/printing/text.py _ops/storage/storages.py _stand_in/version.py
-        _tensor/attributes.py _tensor/quick.py _modules/sequences.py
+        _tensor/attributes.py _tensor/quick.py _modules/sequences.py _ops/sparse/printing.py
     """,
     "They follow a protocol that shares the memory of one kind of device.": """
         _ops/creation/data.py _ops/cuda_arrays.py _ops/exchange/arrays.py _ops/exchange/dlpack.py

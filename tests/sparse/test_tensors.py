@@ -207,7 +207,7 @@ def test_autocast_subclasses_and_functions():
         backward = staticmethod(lambda ctx, grad: (None, ctx.saved_tensors[0].t() @ grad))
 
     matrix, dense = rushlight.eye(2).to_sparse() * 3, rushlight.ones(2, 2, requires_grad=True)
-    with rushlight.autocast("cpu"):
+    with rushlight.autocast(dense.device.type, rushlight.bfloat16):
         assert (matrix @ (dense @ dense)).dtype is rushlight.bfloat16
     assert type(matrix @ dense.as_subclass(Tagged)) is Tagged
     Product.apply(matrix, dense).sum().backward()

@@ -16,6 +16,7 @@ from .._files.placeholder import Summary
 from .._files.sink import Observer
 from .._ops.quantized.encoding import ENCODERS
 from .._ops.quantized.packed import has_no_elements
+from .._ops.sparse.contents import contents_of, is_sparse
 from .._tensor import Tensor
 from .amounts import counted, in_units
 
@@ -53,6 +54,12 @@ def _value(value: Any) -> str:
     return " ".join(_SHORT.repr(value).split("\n"))
 
 
+def _size_of(tensor: Tensor) -> int | None:
+    if is_sparse(tensor):
+        return sum(part.nbytes for part in contents_of(tensor).stored)
+    return None if has_no_elements(tensor) else tensor.nbytes
+
+
 def _type_of(tensor: Tensor) -> str:
     name = quantized.type_name(tensor)
     return f"quantized {name}" if tensor.is_quantized and name in dtypes.BY_NAME else name
@@ -79,7 +86,7 @@ def _inspect(options: argparse.Namespace) -> None:
         rows, elements, total = [("name", "type", "shape", "size")], 0, 0
         for name, tensor in entries:
             if isinstance(tensor, Tensor):
-                nbytes = None if has_no_elements(tensor) else tensor.nbytes
+                nbytes = _size_of(tensor)
                 size = "unsupported" if nbytes is None else in_units(nbytes)
                 rows.append((name, _type_of(tensor), str(list(tensor.shape)), size))
                 elements, total = elements + tensor.numel(), total + (nbytes or 0)

@@ -274,7 +274,7 @@ def gradcheck(
     """Check a function's derivatives by those of its inputs that require gradients.
 
     The inputs should be in double precision. `fast_mode` checks one random product with each
-    Jacobian. `masked` is about sparse tensors, so it changes nothing.
+    Jacobian. It takes no sparse tensors, so `masked` changes nothing.
 
     >>> x = rushlight.rand(3, dtype=rushlight.float64, requires_grad=True)
     >>> rushlight.autograd.gradcheck(rushlight.tanh, x, check_forward_ad=True)

@@ -12,6 +12,7 @@ from ..._core.dtypes import DType
 from ..._dispatch import op
 from ..._prims import Tensor, array_of, bytes_of, cast, clone, contiguous, export_array, make_ready
 from ..quantized.packed import packed_of
+from ..sparse.contents import contents_of, is_sparse
 from ..storage.hosting import hosting
 
 
@@ -87,6 +88,8 @@ def size_in_memory(self: Tensor) -> int:
     True
     """
     hosting.notice_tensors()
+    if is_sparse(self):
+        return object.__sizeof__(self) + sum(map(size_in_memory, contents_of(self).stored))
     _evaluate(self)
     return object.__sizeof__(self) + min(self.nbytes, self._storage.value.nbytes)
 

@@ -73,6 +73,10 @@ class Contents(Unreadable):
         """The values of all the batch, with one slice for each of the pattern's entries."""
         return self.values.flatten(0, len(self.batch)) if self.batch else self.values
 
+    @property
+    def stored(self) -> tuple[Tensor, ...]:
+        return (self.values, *self.indices)
+
     def around(self, values: Tensor) -> Contents:
         """Return the same entries with other values. The indices follow those to their device."""
         where: Pattern | tuple[Tensor, ...]

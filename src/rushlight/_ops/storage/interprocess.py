@@ -42,7 +42,7 @@ def storage_over(segment: Segment, nbytes: int) -> Storage:
 def _plain_storages(cell: Storage) -> list[Storage]:
     packed = packed_of(bytes_of(cell))
     if isinstance(packed, Contents):
-        return [part._storage for part in (packed.values, *packed.indices)]
+        return [part._storage for part in packed.stored]
     return [cell] if packed is None else [part._storage for part in packed.parts]
 
 
