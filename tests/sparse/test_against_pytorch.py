@@ -70,6 +70,7 @@ lib._convert_indices_from_coo_to_csr(s.indices()[0], 4); s.sparse_resize_and_cle
 lib._convert_indices_from_csr_to_coo(r.crow_indices(), r.col_indices(), transpose=True)
 """
 PRINTED = """
+lib.zeros(2, 3, layout=lib.sparse_coo, requires_grad=True); s.new_zeros(2, dtype=lib.int8)
 s; u; r; c; h; e; rb; s.float(); r.long(); s.bool(); lib.zeros_like(r); s.requires_grad_()
 lib.nn.Parameter(u); x[0, 0].to_sparse(); lib.eye(2000).to_sparse(); s.layout; f"{u}"
 """

@@ -99,7 +99,8 @@ def test_nothing_reads_the_storage(statement):
     lines("""
 lib.sparse_csr_tensor([0, 2, 5], [0, 3, 1, 2, 3], vals) @ x.to_dense()[:4]; c * c; c + s; s + x
 s * y[0]; s3 @ w; rb @ w; s @ cube.mT; y[0] @ c.t(); u[1:, ::2]; u.sin(); lib.cat([r, r], 1)
-s.sum(0); lib.bmm(s3, cube.mT); u.clone().mul_(y).add_(s); r.t() @ y; F.linear(y, s, y[0, :4])
+s.sum(0); s.clone().zero_() + u
+lib.bmm(s3, cube.mT); u.clone().mul_(y).add_(s); r.t() @ y; F.linear(y, s, y[0, :4])
 h.permute(1, 0, 2)
 """),
 )

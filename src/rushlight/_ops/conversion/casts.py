@@ -128,7 +128,11 @@ def type_(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Tensor
         home = (_CUDA if self.is_cuda else "torch.") + "sparse." * self.is_sparse
         return TYPE_NAMES[self._spec.dtype].replace("torch.", home)
     if self.is_sparse and isinstance(dtype, str | type):  # As `sparse.FloatTensor`, or its name.
-        dtype = dtype.replace("sparse.", "") if isinstance(dtype, str) else getattr(dtype, "dtype", dtype)
+        dtype = (
+            dtype.replace("sparse.", "")
+            if isinstance(dtype, str)
+            else getattr(dtype, "dtype", dtype)
+        )
     if isinstance(dtype, str) and dtype.startswith(_CUDA):
         wanted = dtype_of_class(dtype.replace(_CUDA, "torch."))
         return to(self, self.device if self.is_cuda else "cuda", wanted, non_blocking)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..._core import layout as shapes
 from ..._dispatch.arguments import mapped, with_each_tensor
 from ..._lazy.base import public_class
 from ..._prims import Tensor, alias
@@ -87,10 +86,11 @@ def copy(input: Tensor, src: Tensor, non_blocking: bool = False) -> Tensor:
     return src.to(input.device, input.dtype, copy=True)
 
 
-def zeros(op: Callable[..., Tensor], *sizes: Any, size: Any = None, **options: Any) -> Tensor:
+def zeros(
+    op: Callable[..., Tensor], *sizes: Any, layout: Any, size: Any = None, **options: Any
+) -> Tensor:
     """Do `zeros` or `empty`, in a sparse layout."""
-    layout, is_required = options.pop("layout"), options.pop("requires_grad", False)
-    return blank(layout, shape_of(sizes, size), op(0, **options)).requires_grad_(is_required)
+    return blank(layout, shape_of(sizes, size), op(0, **options))
 
 
 def new_zeros(op: Callable[..., Tensor], input: Tensor, *sizes: Any, **options: Any) -> Tensor:
@@ -106,31 +106,23 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def zeros_like(input: Tensor, **options: Any) -> Tensor:
-    layout, is_required = (
-        options.pop("layout", None) or input.layout,
-        options.pop("requires_grad", False),
-    )
+    layout = options.pop("layout", None) or input.layout
     if layout is strided:
-        return creation.zeros_like(stand_in(input), **options).requires_grad_(is_required)
+        return creation.zeros_like(stand_in(input), **options)
     rank = len(contents_of(input).sizes) if is_sparse(input) else input.ndim
     values = creation.zeros_like(stand_in(input).new_empty(0, *input.shape[rank:]), **options)
     types = [contents_of(input).form.index_type] if layout is input.layout else []
-    return blank(layout, shapes.integers(input.shape[:rank]), values, *types).requires_grad_(
-        is_required
-    )
+    return blank(layout, input._spec.shape[:rank], values, *types)
 
 
 def filled_like(op: Callable[..., Tensor], input: Tensor, *args: Any, **options: Any) -> Tensor:
     """Run a factory such as `randn_like` for just the entries, unless the layout is strided."""
-    layout, is_required = (
-        options.pop("layout", None) or input.layout,
-        options.pop("requires_grad", False),
-    )
+    layout = options.pop("layout", None) or input.layout
     if layout is strided:
-        return op(stand_in(input), *args, **options).requires_grad_(is_required)
+        return op(stand_in(input), *args, **options)
     contents = contents_of(input.detach().to_sparse(layout=layout))
     values = op(contents.values, *args, **options)
-    return contents.around(values).whole().requires_grad_(is_required)
+    return contents.around(values).whole()
 
 
 def empty_like(op: Callable[..., Tensor], input: Tensor, **options: Any) -> Tensor:

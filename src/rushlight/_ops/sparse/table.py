@@ -160,11 +160,13 @@ _SPELLINGS = {"axis": "dim", "keepdims": "keepdim"}
 def call(entry: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     name = None if entry in _NAMESAKES else entry.schema.name
     kwargs = {_SPELLINGS.get(key, key): value for key, value in kwargs.items()}
-    out = kwargs.pop("out", None)
+    out, requires_grad = kwargs.pop("out", None), kwargs.pop("requires_grad", False)
     if name in _FORMS:
-        return delivered(_FORMS[name](*args, **kwargs), out)
-    if name in _WRAPPERS:
-        return delivered(_WRAPPERS[name](entry.as_function(), *args, **kwargs), out)
-    sparse = filter(is_sparse, tensors_in((*args, *kwargs.values(), out)))
-    layout = next((each.layout for each in sparse), kwargs.get("layout"))
-    raise NotImplementedError(f"it has no form for {layout} tensors; use to_dense() first")
+        result = _FORMS[name](*args, **kwargs)
+    elif name in _WRAPPERS:
+        result = _WRAPPERS[name](entry.as_function(), *args, **kwargs)
+    else:
+        sparse = filter(is_sparse, tensors_in((*args, *kwargs.values(), out)))
+        layout = next((each.layout for each in sparse), kwargs.get("layout"))
+        raise NotImplementedError(f"it has no form for {layout} tensors; use to_dense() first")
+    return delivered(result.requires_grad_() if requires_grad else result, out)

@@ -9,8 +9,10 @@ from ..._core.promotion import can_cast
 from ..._history import edges
 from ..._lazy.state import current
 from ..._prims import Tensor, rebind
+from ..creation import zeros_like
 from .contents import as_it_is, contents_of, is_sparse
 from .conversion import to_dense, to_sparse
+from .history import is_followed, linked
 
 
 def _take_over(target: Tensor, result: Tensor) -> Tensor:
@@ -20,6 +22,8 @@ def _take_over(target: Tensor, result: Tensor) -> Tensor:
     if not is_sparse(result):
         raise RuntimeError("the result is dense, so a sparse tensor cannot take it")
     result = to_sparse(result.to(target.dtype), layout=target.layout)
+    if is_followed(target) and not result.requires_grad:  # What it held gets zeros.
+        result = linked("write", result, (as_it_is(target), zeros_like))
     old, new = contents_of(target), contents_of(result)
     if target.shape != result.shape:
         rebind(target, result)
