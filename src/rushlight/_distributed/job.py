@@ -151,7 +151,7 @@ def job_of(place: str, rank: int, size: int, seconds: float) -> Job:
     if (job.rank, job.size) != (rank, size):
         raise ValueError(
             f"init_process_group: asked to be rank {rank} of {size}, but MPI made this process "
-            f"rank {job.rank} of {job.size}, which it stays for life; new_group makes smaller groups"
+            f"rank {job.rank} of {job.size}, which it stays for life; use new_group for fewer"
         )
     return job
 

@@ -232,6 +232,9 @@ class DistributedDataParallel(Module, Joinable):
         """
         return self.process_group
 
+    def _get_ddp_logging_data(self) -> dict[str, Any]:
+        return {"rank": self.process_group.rank(), "world_size": self.process_group.size()}
+
     def _set_static_graph(self) -> None:
         self.static_graph = True
 

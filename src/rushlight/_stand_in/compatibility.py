@@ -41,6 +41,7 @@ _UNUSED_DEVICE = {
     "device_count": zero,
     "get_rng_state_all": list,
 }
+_PLACEMENTS = ours("._stand_in.placements", "Partial Placement Replicate Shard")
 _PICKLED = "._files.torch_internals"
 _REBUILDERS = "tensor tensor_v2 tensor_v3 qtensor parameter parameter_with_state"
 
@@ -178,6 +179,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "_all_gather_base": Ours(".distributed:all_gather_into_tensor"),
         "_reduce_scatter_base": Ours(".distributed:reduce_scatter_tensor"),
     },
+    "distributed._tensor": _PLACEMENTS,
     "distributed.constants": ours(".distributed", "default_pg_timeout"),
     "distributed.distributed_c10d": {"_get_default_group": Ours("._distributed.groups:resolved")},
     "distributed.elastic.multiprocessing.api": ours("._distributed.launching", "SignalException"),
@@ -186,6 +188,8 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "record": unchanged,
     },
     "distributed.rpc": {"is_available": no},
+    "distributed.tensor": _PLACEMENTS,
+    "distributed.tensor.placement_types": _PLACEMENTS,
     "distributed.utils": {"_sync_module_states": Ours("._replicas.copying:sync_module_states")},
     "fx": {"has_side_effect": unchanged},
     "fx._symbolic_trace": {**each("is_fx_symbolic_tracing is_fx_tracing", no), "wrap": unchanged},

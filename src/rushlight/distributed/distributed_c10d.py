@@ -1,4 +1,4 @@
-"""Process groups and their calls. `distributed` has all of these names."""
+"""The longer path to process groups and their calls."""
 
 from .._distributed.backends import (
     Backend,
@@ -12,7 +12,6 @@ from .._distributed.backends import (
     is_ucc_available,
     is_xccl_available,
 )
-from .._distributed.errors import DistBackendError, DistError, DistNetworkError, DistStoreError
 from .._distributed.forming import (
     default_pg_timeout,
     destroy_process_group,
@@ -70,18 +69,12 @@ from .._distributed.sharing import (
     gather,
     scatter,
 )
-from .._distributed.stores import FileStore, HashStore, PrefixStore, Store
+from .._distributed.stores import PrefixStore, Store
 from .._distributed.work import Work
 
 __all__ = [
     "Backend",
-    "DistBackendError",
-    "DistError",
-    "DistNetworkError",
-    "DistStoreError",
-    "FileStore",
     "GroupMember",
-    "HashStore",
     "P2POp",
     "PrefixStore",
     "ProcessGroup",
