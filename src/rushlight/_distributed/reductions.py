@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from .._core import dtypes
-from .._core.dtypes import Array
+from .._core.dtypes import Array, DType
+from .._ops.creation import empty
 from .._tensor import Tensor
 from .buffers import Buffer, check_shapes, check_types, checked, checked_list, described
+from .channels import end_to_end
 from .groups import Group, ProcessGroup, joined
 from .work import Steps, Work
 
@@ -32,6 +34,7 @@ class ReduceOp(enum.Enum):
 ReduceOp.RedOpType = ReduceOp  # type: ignore[attr-defined]
 
 _IN_MPI = {"AVG": "SUM", "PRODUCT": "PROD"}
+_METHODS = {"SUM": "sum", "AVG": "mean", "PRODUCT": "prod", "MIN": "amin", "MAX": "amax"}
 _ON_BOOLS = {"SUM": "BOR", "MAX": "BOR", "PROD": "BAND", "MIN": "BAND"}
 
 
@@ -77,14 +80,29 @@ def outcome(work: Work, async_op: bool) -> Any:
 
 def start_all_reduce(what: str, tensors: list[Tensor], op: ReduceOp, group: ProcessGroup) -> Work:
     reduction = _Reduction("all_reduce", op, tensors[0], group)
-    buffer = Buffer(tensors, dtype=reduction.dtype)
+    buffer, dtype = Buffer(tensors), tensors[0].dtype
 
-    def steps() -> Steps:
+    def by_mpi() -> Steps:
         yield group._channel.all_reduce(reduction.numbers(buffer), reduction.name)
         reduction.store(buffer)
 
+    steps = by_mpi() if reduction.dtype is dtype else _in_shares(buffer, dtype, op, group)
     what = f"{what}({', '.join(map(described, tensors))}, {op.name})"
-    return group._channel.collective(what, steps(), tensors)
+    return group._channel.collective(what, steps, tensors)
+
+
+def _in_shares(buffer: Buffer, dtype: DType, op: ReduceOp, group: ProcessGroup) -> Steps:
+    """Reduce narrow floats without widening what travels: each rank combines one share of them."""
+    size, count = group.size(), len(buffer.array)
+    shares = end_to_end([(count + rank) // size * dtype.itemsize for rank in range(size)])
+    own = [shares[0][group.rank()]] * size
+    parts = empty(size, own[0] // dtype.itemsize, dtype=dtype, device="cpu")
+    arrivals = Buffer([parts], False)
+    yield group._channel.exchange(buffer.bytes, shares, arrivals.bytes, end_to_end(own))
+    arrivals.store()
+    combined = Buffer([getattr(parts.float(), _METHODS[op.name])(0).to(dtype)])
+    yield group._channel.exchange(combined.bytes, (own, [0] * size), buffer.bytes, shares)
+    buffer.store()
 
 
 def all_reduce(

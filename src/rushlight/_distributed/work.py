@@ -18,7 +18,8 @@ from typing import Any
 from .errors import DistBackendError
 from .futures import Future
 
-_SECONDS_TO_SPIN = 0.02
+# A wait spins, then offers its core to others, and then takes naps.
+_SECONDS_TO_SPIN, _SECONDS_TO_YIELD = 0.0005, 0.02
 _NAP_SECONDS = 0.0002
 _yield_core = getattr(os, "sched_yield", lambda: time.sleep(0))
 
@@ -129,14 +130,14 @@ class Work:
             if self._is_done:
                 return
             now = time.monotonic()
-            if now - last_check > _SECONDS_TO_SPIN:
+            if now - last_check > _SECONDS_TO_YIELD:
                 last_check = now
                 self._check_peers()
             if now - start > seconds:
                 self._abandon(f"timed out after {seconds:g} seconds of waiting for other ranks")
-            elif are_meeting and now - start > _SECONDS_TO_SPIN:
+            elif are_meeting and now - start > _SECONDS_TO_YIELD:
                 time.sleep(_NAP_SECONDS)
-            else:
+            elif now - start > _SECONDS_TO_SPIN:
                 _yield_core()
 
     def wait(self, timeout: timedelta | None = None) -> bool:

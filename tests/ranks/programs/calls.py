@@ -56,6 +56,9 @@ def check_averages_and_awkward_tensors():
     same(own, everyones(4).mean(0))
     dist.all_reduce(own := torch.tensor([-RANK - (RANK == 0), 3]), ReduceOp.AVG)
     assert own.tolist() == [-1, 3]
+    for op, combine in {"AVG": "mean", "MAX": "amax"}.items():  # They are rounded once.
+        dist.all_reduce(own := numbers(RANK, 101).bfloat16(), getattr(ReduceOp, op))
+        assert own.equal(getattr(everyones(101).bfloat16().float(), combine)(0).bfloat16())
     whole, expected = numbers(RANK, 4, 6), numbers(RANK, 4, 6)
     dist.all_reduce(whole[:, ::2])
     expected[:, ::2] = everyones(4, 6).sum(0)[:, ::2]
