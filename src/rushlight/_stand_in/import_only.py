@@ -78,7 +78,9 @@ IMPORT_ONLY = {
         "distributed.autograd": ALL,
         "distributed.elastic": ALL,
         "distributed.launcher": ALL,
-        "distributed.rpc": ALL,
+        # Not all of it, since libraries take its having `api` to mean that it works.
+        "distributed.rpc": "RRef TensorPipeAgent TensorPipeRpcBackendOptions WorkerInfo "
+        "get_worker_info init_rpc remote rpc_async rpc_sync shutdown",
     },
     "Rushlight does not have it": {
         "": "jagged",
@@ -91,6 +93,7 @@ IMPORT_ONLY = {
         "distributed.algorithms.ddp_comm_hooks.post_localSGD_hook": ALL,
         "distributed.algorithms.ddp_comm_hooks.powerSGD_hook": ALL,
         "distributed.algorithms.model_averaging": ALL,
+        "masked": "MaskedTensor as_masked_tensor masked_tensor",
         "nested": ALL,
         "nn.attention.bias": ALL,
         "nn.attention.flex_attention": ALL,
