@@ -14,8 +14,9 @@ import tempfile
 import time
 from pathlib import Path
 
+import harness
 import numpy as np
-from harness import OURS, REFERENCE, check, sample_of, table
+from harness import OURS, REFERENCE, check, sample_of
 
 RANKS = 2
 WARM_STEPS = 5
@@ -123,11 +124,13 @@ def measure(library, seconds):
         return pickle.loads(Path(folder, "0").read_bytes())
 
 
-def compare(seconds=1.0):
+def table(seconds=1.0):
     ours, theirs = measure(OURS, seconds), measure(REFERENCE, seconds)
     for case in ours:
         check(OURS, case, ours[case][1], theirs[case][1], 1e-4)
-    return table({case: {OURS: ours[case][0], REFERENCE: theirs[case][0]} for case in ours}, "ms")
+    return harness.table(
+        {case: {OURS: ours[case][0], REFERENCE: theirs[case][0]} for case in ours}, "ms"
+    )
 
 
 if __name__ == "__main__":
@@ -139,4 +142,4 @@ if __name__ == "__main__":
         library, folder, rank = options.as_rank
         as_rank(library, int(rank), folder, options.seconds)
     else:
-        print(compare(options.seconds))
+        print(table(options.seconds))

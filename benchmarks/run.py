@@ -27,6 +27,7 @@ TABLES = {
     "loading": "Loading files",
     "batches": "Data loaders",
     "clusters": "Dask",
+    "ranks": "Two ranks",
     "growth": "Growth",
 }
 PEERS = ("torch.compile", "jax.jit", "NumPy", "numexpr")

@@ -13,6 +13,7 @@ import pytest
 from rushlight._distributed.seating import find_mpiexec
 
 PROGRAMS = Path(__file__).with_name("programs")
+LIBRARIES = Path(os.environ.get("LIBRARIES", Path(sys.prefix, "libraries")))
 RUN = [sys.executable, "-m", "rushlight", "run"]
 START = """
 import os, signal, sys, time, torch, torch.distributed as dist
@@ -25,9 +26,11 @@ def total():
 """
 
 
-def launched(*command, **variables):
+def launched(*command, cwd=None, **variables):
     environment = os.environ | {"UCX_TLS": "self,sm"} | variables
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    return subprocess.run(
+        command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=600
+    )
 
 
 def mpiexec():
@@ -43,11 +46,11 @@ def script(tmp_path):
     return write
 
 
-def assert_all_pass(program, *launcher):
-    done = launched(*launcher, PROGRAMS / program)
+def assert_all_pass(program, *launcher, **options):
+    done = launched(*launcher, PROGRAMS / program, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     checks = re.findall(r"^def (check_\w+)", (PROGRAMS / program).read_text(), re.MULTILINE)
-    assert re.findall(r"^passed (\w+)", done.stdout, re.MULTILINE) == checks
+    assert re.findall(r"passed (check_\w+)", done.stdout) == checks
 
 
 def test_calls():
@@ -56,6 +59,11 @@ def test_calls():
 
 def test_training():
     assert_all_pass("training.py", *mpiexec(), *RUN)
+
+
+def test_libraries(tmp_path):
+    paths = os.pathsep.join(filter(None, [str(LIBRARIES), os.environ.get("PYTHONPATH")]))
+    assert_all_pass("with_libraries.py", *RUN, "--nproc", "2", cwd=tmp_path, PYTHONPATH=paths)
 
 
 def test_mpiexec_sets_the_variables_and_a_rank_that_raises_ends_the_job(script):

@@ -90,6 +90,20 @@ def test_without_the_extra_there_is_only_a_group_of_one():
     assert "rushlight[mpi]" in done.stderr
 
 
+def test_tensors_on_a_gpu_go_through_the_host(gpu):
+    dist.init_process_group("nccl", rank=0, world_size=1)
+    try:
+        own, whole = rushlight.arange(6.0, device="cuda"), rushlight.zeros(3, 2, device="cuda")
+        dist.all_gather_into_tensor(whole.T, own)
+        model = rushlight.nn.Linear(2, 1, bias=False).cuda()
+        shared = rushlight.nn.parallel.DistributedDataParallel(model, device_ids=[0])
+        shared.register_comm_hook(None, dist.algorithms.ddp_comm_hooks.default_hooks.allreduce_hook)
+        shared(whole.cpu()).sum().backward()
+        assert model.weight.grad.is_cuda and model.weight.grad.tolist() == [[3, 12]]
+    finally:
+        dist.destroy_process_group()
+
+
 def test_the_variables_of_several_machines():
     variables = torchrun_variables(3, [[0, 2, 4], [1, 3]], "run")
     names = "RANK WORLD_SIZE LOCAL_RANK LOCAL_WORLD_SIZE GROUP_RANK GROUP_WORLD_SIZE"

@@ -30,7 +30,7 @@ class Backend(str):
 
 def backend_named(name: str | None) -> str:
     """Check a name, or a list of them by device, such as "cpu:gloo,cuda:nccl"."""
-    name = Backend(name or Backend.UNDEFINED)
+    name = str(Backend(name or Backend.UNDEFINED))
     if name != Backend.UNDEFINED and not _is_accepted(name):
         raise ValueError(f"the backend is {name!r}, but must be 'gloo', 'nccl' or 'mpi'")
     return name

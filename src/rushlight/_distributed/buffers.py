@@ -11,6 +11,7 @@ from .._autograd.modes import inference_mode
 from .._core.dtypes import Array, DType
 from .._dispatch import op
 from .._ops.creation import empty
+from .._ops.creation.options import strided
 from .._ops.shaping import cat
 from .._prims import export_array
 from .._tensor import Tensor
@@ -21,6 +22,8 @@ def checked(call: str, name: str, tensor: Any) -> Tensor:
         raise TypeError(f"{call}: `{name}` must be a Tensor, not {type(tensor).__name__}")
     if tensor.is_meta:
         raise ValueError(f"{call}: `{name}` is on the meta device, so it has no data to exchange")
+    if tensor.layout is not strided:
+        raise NotImplementedError(f"{call}: `{name}` is sparse; only all_reduce takes a COO tensor")
     return tensor
 
 

@@ -111,6 +111,8 @@ class MpiChannel(Channel):
 
     def _agreed(self, what: str, steps: Steps) -> Steps:
         """MPI would hang or mix data up if the ranks' calls differed, so compare them first."""
+        if not self._comm:
+            raise ValueError(f"{what}: the process group has been destroyed")
         mark = zlib.crc32(what.encode())
         marks = np.array([mark, -mark], np.int64)
         try:

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from . import job as jobs
 from .backends import backend_named
@@ -83,15 +83,15 @@ def _number(name: str, given: int, query: dict[str, str]) -> int:
     return int(os.environ[name.upper()])
 
 
-def _place(url: Any, store: Store | None, size: int) -> str:
+def _place(url: SplitResult, store: Store | None, size: int) -> str:
     """Return a name that all of this job's ranks work out, and no other job's."""
     if store is not None:
         return store._place()
     if url.scheme == "file":
         return os.path.realpath(url.path)
-    host, port = url.hostname, url.port
+    host, port = url.hostname or LOOPBACK, str(url.port or "")
     if url.scheme == "env":
-        host, port = os.environ.get("MASTER_ADDR", LOOPBACK), os.environ.get("MASTER_PORT")
+        host, port = os.environ.get("MASTER_ADDR", LOOPBACK), os.environ.get("MASTER_PORT", "")
     if not port:
         lack = "environment variable MASTER_PORT" if url.scheme == "env" else "a port"
         raise ValueError(f"init_process_group: {lack} expected, but not set")

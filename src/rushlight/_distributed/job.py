@@ -177,16 +177,18 @@ def _seated_job(place: str, rank: int, size: int, seconds: float) -> Job:
             f"so it cannot join others now. Start the ranks with `rushlight run --nproc {size} "
             f"{script}`."
         )
-    from .seating import take_seat
+    from .seating import take_seat, unname_shared_memory
 
     environment, lifelines = take_seat(place, rank, size, seconds)
     mpi4py.rc.finalize = False  # That would wait for every rank, even one that has died.
     own = dict(os.environ)
     try:
         _set_environment(environment)
-        return Job(_start_mpi(), lifelines)
+        job = Job(_start_mpi(), lifelines)
     finally:
         _set_environment(own)
+    unname_shared_memory()  # Every rank has mapped it by now.
+    return job
 
 
 def _set_environment(wanted: dict[str, str]) -> None:

@@ -12,26 +12,32 @@ from .channels import end_to_end
 from .groups import Group, ProcessGroup, joined
 from .work import Steps
 
+Picks = Sequence[int | None]
 
-def _posted(what: str, group: ProcessGroup, things: Sequence[Any], picks: list[int | None]) -> Any:
-    """Send each rank the thing that is picked for it, if any. Return what came, by sender."""
+
+def posting(group: ProcessGroup, things: Sequence[Any], picks: Picks, got: dict[int, Any]) -> Steps:
+    """Send each rank the thing that is picked for it, if any. Note the pickles that come."""
     pickles = [pickle.dumps(thing) for thing in things]
     sizes, starts = end_to_end([len(each) for each in pickles])
     given = [0 if pick is None else sizes[pick] for pick in picks]
     offsets = [0 if pick is None else starts[pick] for pick in picks]
-    arrived: dict[int, Any] = {}
 
     def steps() -> Steps:
         counts = np.empty((group.size(), group.size()), np.int64)
         yield group._channel.all_gather(np.array(given, np.int64), counts)
         taken = end_to_end(counts[:, group.rank()].tolist())
-        sent, got = np.frombuffer(b"".join(pickles), np.uint8), np.empty(sum(taken[0]), np.uint8)
-        yield group._channel.exchange(sent, (given, offsets), got, taken)
+        sent, bag = np.frombuffer(b"".join(pickles), np.uint8), np.empty(sum(taken[0]), np.uint8)
+        yield group._channel.exchange(sent, (given, offsets), bag, taken)
         for sender, (size, start) in enumerate(zip(*taken, strict=True)):
             if size:
-                arrived[sender] = got[start : start + size].data
+                got[sender] = bag[start : start + size].data
 
-    group._channel.collective(what, steps(), []).wait()
+    return steps()
+
+
+def _posted(what: str, group: ProcessGroup, things: Sequence[Any], picks: Picks) -> dict[int, Any]:
+    arrived: dict[int, Any] = {}
+    group._channel.collective(what, posting(group, things, picks, arrived), []).wait()
     return {sender: pickle.loads(content) for sender, content in arrived.items()}
 
 

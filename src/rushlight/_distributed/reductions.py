@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import enum
+import pickle
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from .._autograd.modes import no_grad
 from .._core import dtypes
 from .._core.dtypes import Array, DType
 from .._ops.creation import empty
@@ -15,6 +17,7 @@ from .._tensor import Tensor
 from .buffers import Buffer, check_shapes, check_types, checked, checked_list, described
 from .channels import end_to_end
 from .groups import Group, ProcessGroup, joined
+from .objects import posting
 from .work import Steps, Work
 
 
@@ -105,19 +108,37 @@ def _in_shares(buffer: Buffer, dtype: DType, op: ReduceOp, group: ProcessGroup) 
     buffer.store()
 
 
+def _start_sparse_sum(tensor: Tensor, op: ReduceOp, group: ProcessGroup) -> Work:
+    if op is not ReduceOp.SUM:
+        raise RuntimeError(f"all_reduce: a sparse tensor takes only ReduceOp.SUM, and not {op!r}")
+    pickles: dict[int, Any] = {}
+    gathering = posting(group, [tensor.detach().coalesce().cpu()], [0] * group.size(), pickles)
+
+    def steps() -> Steps:
+        yield from gathering
+        first, *rest = map(pickle.loads, pickles.values())
+        with no_grad():
+            tensor.copy_(sum(rest, first).coalesce().to(tensor.device))
+
+    what = f"all_reduce(sparse {tensor.dtype._name}{list(tensor.shape)})"
+    return group._channel.collective(what, steps(), [tensor])
+
+
 def all_reduce(
     tensor: Tensor, op: ReduceOp = ReduceOp.SUM, group: Group = None, async_op: bool = False
 ) -> Any:
-    """Combine the ranks' tensors, and leave the result in each.
+    """Combine the ranks' tensors, and leave the result in each. Sparse ones can be summed.
 
     >>> total = rushlight.ones(2)
     >>> dist.all_reduce(total)
     >>> total / dist.get_world_size()
     tensor([1., 1.])
     """
-    checked("all_reduce", "tensor", tensor)
     if (team := joined(group, "all_reduce")) is None:
         return None
+    if isinstance(tensor, Tensor) and tensor.is_sparse:
+        return outcome(_start_sparse_sum(tensor, op, team), async_op)
+    checked("all_reduce", "tensor", tensor)
     return outcome(start_all_reduce("all_reduce", [tensor], op, team), async_op)
 
 

@@ -12,6 +12,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -67,6 +68,13 @@ def take_seat(place: str, rank: int, size: int, seconds: float) -> Seat:
     if descriptors[size:]:
         given["PMI_FD"] = str(descriptors[size])
     return Seat(environment | given, descriptors[:size])
+
+
+def unname_shared_memory() -> None:
+    """Let MPICH's memory go when the ranks do. Only `MPI_Finalize` would remove its files."""
+    with contextlib.suppress(FileNotFoundError):
+        for path in re.findall(r"/dev/shm/mpich_\w+$", Path("/proc/self/maps").read_text(), re.M):
+            Path(path).unlink(missing_ok=True)
 
 
 def _address(place: str) -> str:

@@ -47,12 +47,9 @@ def get_args_parser() -> argparse.ArgumentParser:
 
 
 def _count(text: str) -> int:
-    named = {
-        "cpu": usable_cores,
-        "gpu": device_count,
-        "auto": lambda: device_count() or usable_cores(),
-    }
-    count = named[text]() if text in named else int(text) if text.isdigit() else 0
+    gpus = device_count() if text in ("gpu", "auto") else 0
+    named = {"cpu": usable_cores(), "gpu": gpus, "auto": gpus or usable_cores()}
+    count = int(text) if text.isdigit() else named.get(text)
     if not count:
         raise ValueError(f"--nproc-per-node is {text!r}, which gives no ranks")
     return count

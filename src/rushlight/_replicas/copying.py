@@ -10,6 +10,7 @@ from .._distributed.groups import ProcessGroup
 from .._distributed.objects import all_gather_object
 from .._distributed.sharing import start_broadcast
 from .._modules.module import Module
+from .._ops.creation.options import strided
 from .._tensor import Tensor
 
 BROADCAST_BYTES = 25 << 20
@@ -34,9 +35,10 @@ def in_buckets(tensors: Iterable[Tensor], limits: Sequence[int]) -> list[list[Te
 
 
 def broadcast_all(what: str, tensors: Iterable[Tensor], root: int, group: ProcessGroup) -> None:
-    """Quantized tensors are left out, since training cannot change them."""
+    """Quantized and sparse tensors are left out, and taken to be the same on every rank."""
     if group.size() > 1:
-        for bucket in in_buckets([t for t in tensors if not t.is_quantized], [BROADCAST_BYTES]):
+        plain = [each for each in tensors if each.layout is strided and not each.is_quantized]
+        for bucket in in_buckets(plain, [BROADCAST_BYTES]):
             start_broadcast(what, bucket, root, group).wait()
 
 

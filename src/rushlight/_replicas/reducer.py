@@ -16,7 +16,7 @@ from .._autograd.modes import no_grad
 from .._core import dtypes
 from .._distributed.futures import Future
 from .._distributed.groups import ProcessGroup
-from .._distributed.reductions import ReduceOp, start_all_reduce
+from .._distributed.reductions import ReduceOp, all_reduce, start_all_reduce
 from .._ops.creation import tensor as tensor_from
 from .._ops.creation import zeros_like
 from .._ops.shaping import cat
@@ -24,6 +24,7 @@ from .._tensor import Tensor
 from .copying import in_buckets
 
 _NAME = "DistributedDataParallel's"
+_UNUSED, _SPARSE, _DENSE = range(3)  # The forms of a gradient. The ranks' greatest prevails.
 
 
 class GradBucket:
@@ -111,23 +112,35 @@ class Reducer:
         used, self._used, self._is_due = self._used, [False] * len(self._used), False
         if self.group.size() == 1 and self.hook is None:
             return
-        by_any = tensor_from(used, dtype=dtypes.bool_, device="cpu")
+        pairs = zip(self._parameters, used, strict=True)
+        forms = [_form_of(p.grad) if is_used else _UNUSED for p, is_used in pairs]
+        by_any = tensor_from(forms, dtype=dtypes.int8, device="cpu")
         start_all_reduce(f"{_NAME} used parameters", [by_any], ReduceOp.MAX, self.group).wait()
-        wanted = [
-            p for p, is_used in zip(self._parameters, by_any.tolist(), strict=True) if is_used
-        ]
+        wanted = []
+        for parameter, form in zip(self._parameters, by_any.tolist(), strict=True):
+            if form == _SPARSE:
+                self._average_sparse(parameter, has_joined)
+            elif form == _DENSE:
+                wanted.append(parameter)
         buckets = in_buckets(reversed(wanted), self._limits)
         in_flight = []
         for index, parameters in enumerate(buckets):
-            grads = [zeros_like(p) if has_joined or p.grad is None else p.grad for p in parameters]
             scale = self.divisor if self.hook is None else 1  # First, so that no sum overflows.
-            flat = cat([(grad / scale).reshape(-1) for grad in grads])
+            flat = cat([(_given(p, has_joined) / scale).reshape(-1) for p in parameters])
             bucket = GradBucket(index, flat, parameters, index == len(buckets) - 1)
             in_flight.append((bucket, (self.hook or self._summed)(bucket)))
             if len(in_flight) > 1:  # One travels while the next is filled.
                 _unpack(*in_flight.pop(0), has_joined)
         for each in in_flight:
             _unpack(*each, has_joined)
+
+    def _average_sparse(self, parameter: Tensor, has_joined: bool) -> None:
+        grad = parameter.grad
+        if has_joined or grad is None:
+            grad = zeros_like(parameter).to_sparse(1)  # An embedding's has whole rows.
+        all_reduce(mean := grad / self.divisor, group=self.group)
+        if not has_joined:
+            parameter.grad = mean
 
     def _summed(self, bucket: GradBucket) -> Future[Any]:
         work = start_all_reduce(f"{_NAME} gradients", [bucket.buffer()], ReduceOp.SUM, self.group)
@@ -143,6 +156,16 @@ def _note_gradient(owner: Callable[[], Reducer | None], number: int, parameter: 
         running.callbacks.append(reducer.reduce)
 
 
+def _form_of(grad: Tensor | None) -> int:
+    return _UNUSED if grad is None else _SPARSE if grad.is_sparse else _DENSE
+
+
+def _given(parameter: Tensor, has_joined: bool) -> Tensor:
+    """Return what this rank adds to a parameter's gradient."""
+    grad = parameter.grad
+    return zeros_like(parameter) if has_joined or grad is None else grad.to_dense()
+
+
 def _unpack(bucket: GradBucket, future: Future[Any], is_unwanted: bool) -> None:
     if not isinstance(future, Future):
         raise TypeError(f"a communication hook must return a Future, not {type(future).__name__}")
@@ -151,6 +174,6 @@ def _unpack(bucket: GradBucket, future: Future[Any], is_unwanted: bool) -> None:
         return
     bucket.set_buffer(result[0] if isinstance(result, list) else result)
     for parameter, mean in zip(bucket.parameters(), bucket.gradients(), strict=True):
-        if parameter.grad is None:
+        if _form_of(parameter.grad) != _DENSE:
             parameter.grad = zeros_like(parameter)
         parameter.grad.copy_(mean)

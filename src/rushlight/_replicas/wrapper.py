@@ -239,7 +239,7 @@ class DistributedDataParallel(Module, Joinable):
         self.static_graph = True
 
     @staticmethod
-    def _set_params_and_buffers_to_ignore_for_model(module: Module, names: Sequence[str]) -> None:
+    def _set_params_and_buffers_to_ignore_for_model(module: Any, names: Sequence[str]) -> None:
         module._ddp_params_and_buffers_to_ignore = names
 
     def __getstate__(self) -> dict[str, Any]:

@@ -32,6 +32,11 @@ def check_variables():
     assert torch.get_num_threads() <= max(1, len(os.sched_getaffinity(0)) // 3)
 
 
+def check_no_shared_memory_would_be_left():
+    with open("/proc/self/maps") as maps:
+        assert not [line for line in maps if "/dev/shm/mpich" in line and "(deleted)" not in line]
+
+
 def check_all_reduce():
     for shape in [(), (0,), (3, 5), (300, 400)]:
         for op, combine in {"SUM": "sum", "PRODUCT": "prod", "MIN": "amin", "MAX": "amax"}.items():
@@ -295,8 +300,11 @@ def check_timeouts():
 
 @ours
 def check_starting_again():
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 1))
     dist.destroy_process_group()
     assert not dist.is_initialized()
+    with raises(ValueError, "destroyed"):
+        model(torch.ones(2)).backward()
     with raises(ValueError, "stays for life"):
         dist.init_process_group(rank=NEXT, world_size=SIZE)
     dist.init_process_group("nccl")

@@ -120,6 +120,16 @@ def check_checkpoints_that_share_weights():
     same_grads(*twins(Twice))
 
 
+def check_sparse_gradients():
+    shared, whole = twins(lambda: nn.Sequential(nn.Embedding(9, 3, sparse=True), nn.Linear(3, 1)))
+    tokens = torch.tensor([1, 1, 4, 7, 1, 0])
+    for _ in range(2):
+        shared(tokens[RANK::2]).mean().backward()
+        whole(tokens).mean().backward()
+    assert shared.module[0].weight.grad.is_sparse
+    same(*[[grad.to_dense() for grad in grads(model)] for model in (shared, whole)])
+
+
 def check_gradient_penalty():
     shared, whole = twins(perceptron, find_unused_parameters=True)
     for model, rows in (shared, X[RANK::2]), (whole, X):
