@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 import torch.distributed.algorithms.ddp_comm_hooks
+import torch.distributed.launch
 import torch.distributed.nn
 import torch.distributed.run
 import torch.nn.utils.prune
