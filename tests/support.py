@@ -15,6 +15,8 @@ from rushlight import _prims
 from rushlight._backends.events import observers
 from rushlight._core.settings import settings
 from rushlight._core.spec import spec_of
+from rushlight._ops.nn import attending, filtering
+from rushlight._prims.products import style_for
 from rushlight._schedule import resizing
 from rushlight._schedule.plan import plan_for_cpu
 from rushlight._schedule.program import Key
@@ -154,6 +156,14 @@ def working_on(device):
             yield
     finally:
         Placement.device = before
+
+
+def cut_into_blocks(monkeypatch, nbytes):
+    """Make convolution's columns, and attention's scores, about this many bytes at a time."""
+    for module in attending, filtering:
+        monkeypatch.setattr(
+            module, "style_for", lambda x: style_for(x)._replace(block_bytes=nbytes)
+        )
 
 
 def run_python(source, **environment):

@@ -8,8 +8,7 @@ import torch
 import rushlight
 import rushlight.nn.functional as F
 from ops.test_derivatives import agree, derivatives
-from rushlight._ops.nn import attending, filtering
-from support import allocating, changed, convert, from_torch, same
+from support import allocating, changed, convert, cut_into_blocks, from_torch, same
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -91,7 +90,7 @@ def test_convolution_has_kernels_for_both_gradients():
 
 
 def test_filters_are_matched_in_blocks_where_there_is_no_kernel(monkeypatch):
-    monkeypatch.setattr(filtering, "_BLOCK_BYTES", 1)
+    cut_into_blocks(monkeypatch, 1)
     monkeypatch.setattr("rushlight._devices.cpu.nn.matched_filters", lambda *_, **__: None)
     with changed(warm_up=True):  # That forgets the plans.
         x, y = whole(3, 6, 31, 37), whole(14, 3, 3, 3)
@@ -184,7 +183,7 @@ def test_running_statistics_get_no_history():
 
 @pytest.mark.parametrize("kind", ["plain", "causal", "boolean", "additive"])
 def test_attention_in_blocks(kind, monkeypatch):
-    monkeypatch.setattr(attending, "_BLOCK_SCORES", 1 << 14)
+    cut_into_blocks(monkeypatch, 1 << 16)
     rows = "lib.arange(150)[:, None]"
     options = {
         "plain": "scale=0.3",
@@ -209,7 +208,7 @@ def test_attention_in_blocks(kind, monkeypatch):
     ],
 )
 def test_a_gradient_drops_what_its_op_dropped(call, monkeypatch):
-    monkeypatch.setattr(attending, "_BLOCK_SCORES", 1 << 14)
+    cut_into_blocks(monkeypatch, 1 << 16)
     x, step, weights = (from_torch(doubles(5, 150, 30)) for _ in range(3))
 
     def total(input):

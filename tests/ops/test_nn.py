@@ -8,8 +8,17 @@ import scipy.signal
 import torch
 
 import rushlight
-from rushlight._ops.nn import attending, filtering
-from support import allocating, both, changed, convert, counting, from_torch, same, to_torch
+from support import (
+    allocating,
+    both,
+    changed,
+    convert,
+    counting,
+    cut_into_blocks,
+    from_torch,
+    same,
+    to_torch,
+)
 
 F = rushlight.nn.functional
 
@@ -84,7 +93,7 @@ def test_convolution(input, weight, options):
 
 
 def test_convolution_in_blocks(monkeypatch):
-    monkeypatch.setattr(filtering, "_BLOCK_BYTES", 1)
+    cut_into_blocks(monkeypatch, 1)
     agree("conv2d", whole(2, 3, 31, 37), whole(7, 3, 3, 3), padding=1)
     agree("conv1d", whole(2, 3, 1001), whole(7, 3, 3))
 
@@ -256,7 +265,7 @@ def test_training_updates_the_running_statistics(name):
 
 @pytest.mark.parametrize("kind", ["plain", "causal", "boolean", "additive"])
 def test_attention_in_blocks(kind, monkeypatch):
-    monkeypatch.setattr(attending, "_BLOCK_SCORES", 1 << 14)
+    cut_into_blocks(monkeypatch, 1 << 16)
     allowed = torch.rand(2, 1, 150, 131) > 0.5
     allowed[:, :, 7] = False
     mask = {"boolean": allowed, "additive": torch.randn(4, 1, 131).where(allowed, -math.inf)}

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import importlib
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 from .extras import require
 
 _NO_DEVICE = 100  # cudaErrorNoDevice
+
+matmul = SimpleNamespace(allow_tf32=False)  # `backends.cuda.matmul`
 
 
 @cache
@@ -19,6 +22,11 @@ def module(name: str) -> Any:
 
 def runtime() -> Any:
     return module("cupy.cuda.runtime")
+
+
+def capability(index: int | None) -> int:
+    """Return a GPU's compute capability, such as 90."""
+    return int(module("cupy.cuda").Device(index).compute_capability)
 
 
 @cache

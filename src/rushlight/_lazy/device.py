@@ -6,7 +6,7 @@ import importlib
 import importlib.util
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from .._core import sightings
 from .._core.device import Device
@@ -31,8 +31,17 @@ class Shortcut:
         raise NotImplementedError
 
 
+class ProductStyle(NamedTuple):
+    """How a device likes the matrix products that convolution and attention are made of."""
+
+    takes_halves: bool  # If not, factors of a half type are widened first.
+    block_bytes: int  # Of the columns, or the scores, that are made at a time.
+
+
 class DeviceInterface:
     """One device. Nothing above this class asks which it has."""
+
+    product_style = ProductStyle(takes_halves=False, block_bytes=4 << 20)
 
     def __init__(self, name: Device, rank: int) -> None:
         self.name = name

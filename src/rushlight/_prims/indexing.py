@@ -25,7 +25,7 @@ from .structural import assemble, gather, positions, reduce
 from .views import view
 
 
-def out_of_bounds(index: int, dim: int, size: int) -> str:
+def out_of_bounds(index: int | str, dim: int, size: int) -> str:
     return f"index {index} is out of bounds for dimension {dim} with size {size}"
 
 
@@ -53,6 +53,11 @@ def _offsets_by_steps(index: Tensor, *, bounds: Bounds, stride: int) -> Tensor:
     make_ready(*ends)
     has_failed = apply(IS_OUTSIDE, *[cast(end, int64) for end in ends], bounds.lowest, bounds.size)
     guard(has_failed, partial(_check_ends, bounds), *ends)
+    return valid_offsets(index, bounds, stride)
+
+
+def valid_offsets(index: Tensor, bounds: Bounds, stride: int) -> Tensor:
+    """Do `index_offsets` for indices that are known to be within their bounds."""
     wide = cast(index, int64)
     offsets = apply(OFFSET, wide, bounds.size, stride) if bounds.lowest else scaled(wide, stride)
     return view(contiguous(offsets), index._spec.shape, None)
@@ -60,7 +65,10 @@ def _offsets_by_steps(index: Tensor, *, bounds: Bounds, stride: int) -> Tensor:
 
 @tensor_routine("indexing", composite=_offsets_by_steps)
 def index_offsets(index: Spec, *, bounds: Bounds, stride: int) -> Spec:
-    """Check some integers, count each from the front, and return it times `stride`."""
+    """Check some integers, count each from the front, and return it times `stride`.
+
+    A device that raises later, as `check_range` may, gives 0 for those that are out of bounds.
+    """
     return spec_of(int64, index.shape)
 
 

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from .._core.dtypes import widened
 from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
 from .._kernel.cells import CELLS
 from .._lazy.base import Tensor
 from .batches import expanded, take_batches
+from .elementwise import cast
 from .memory import is_quantized
 from .routines import routine
 
@@ -56,12 +58,13 @@ def patches_of(padded: Spec, windows: Sequence[Window], places: Shape) -> Spec:
 def convolution(
     input: Spec, weight: Spec, *, windows: Windows, groups: int, is_quantized: bool
 ) -> Spec:
-    """Pad a batch and correlate it with filters, in one real type that is no half type.
+    """Pad a batch and correlate it with filters, in one real type.
 
-    `is_quantized` says whether the weight is.
+    `is_quantized` says whether the weight is. This and its adjoints take what `as_factor` gives,
+    and leave sums of halves in float32.
     """
     places = map(Window.places, windows, input.shape[2:])
-    return spec_of(input.dtype, (input.shape[0], weight.shape[0], *places))
+    return spec_of(widened(input.dtype), (input.shape[0], weight.shape[0], *places))
 
 
 @routine("nn")
@@ -69,27 +72,33 @@ def transposed_convolution(
     input: Spec, weight: Spec, *, windows: Windows, groups: int, sizes: Shape
 ) -> Spec:
     """Do the adjoint of `convolution` for a batch of these sizes."""
-    return spec_of(input.dtype, (input.shape[0], weight.shape[1] * groups, *sizes))
+    return spec_of(widened(input.dtype), (input.shape[0], weight.shape[1] * groups, *sizes))
 
 
 @routine("nn")
 def matched_filters(input: Spec, output: Spec, *, windows: Windows, groups: int) -> Spec:
     """Do the adjoint of `convolution` for its filters: add up the windows times their outputs."""
     taps = [window.taps for window in windows]
-    return spec_of(input.dtype, (output.shape[1], input.shape[1] // groups, *taps))
+    return spec_of(widened(input.dtype), (output.shape[1], input.shape[1] // groups, *taps))
 
 
 # These three prims are the derivatives of one sum, in which each of their tensors is a factor.
+# A gradient is in float32 where the other factor is of a half type, and is rounded to that.
+
+
+def _alike(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    dtype = first._spec.dtype if first._spec.dtype._is_half else second._spec.dtype
+    return cast(first, dtype), cast(second, dtype)
 
 
 def convolved(input: Tensor, weight: Tensor, windows: Windows, groups: int) -> Tensor:
     options = {"windows": windows, "groups": groups, "is_quantized": is_quantized(weight)}
-    return convolution(input, weight, **options)  # type: ignore[no-any-return]
+    return convolution(*_alike(input, weight), **options)  # type: ignore[no-any-return]
 
 
 def _spread(output: Tensor, weight: Tensor, like: Spec, windows: Windows, groups: int) -> Tensor:
     options = {"windows": windows, "groups": groups, "sizes": like.shape[2:]}
-    return transposed_convolution(output, weight, **options)  # type: ignore[no-any-return]
+    return transposed_convolution(*_alike(output, weight), **options)  # type: ignore[no-any-return]
 
 
 convolution.derivative("input")(
@@ -99,7 +108,7 @@ convolution.derivative("input")(
 )
 convolution.derivative("weight")(
     lambda grad, input, windows, groups: matched_filters(
-        input, grad, windows=windows, groups=groups
+        *_alike(input, grad), windows=windows, groups=groups
     )
 )
 transposed_convolution.derivative("input")(
@@ -107,7 +116,7 @@ transposed_convolution.derivative("input")(
 )
 transposed_convolution.derivative("weight")(
     lambda grad, input, windows, groups: matched_filters(
-        grad, input, windows=windows, groups=groups
+        *_alike(grad, input), windows=windows, groups=groups
     )
 )
 matched_filters.derivative("input")(
@@ -130,7 +139,7 @@ def fold(patches: Spec, *, windows: Windows, sizes: Shape) -> Spec:
 def attention(
     query: Spec, key: Spec, value: Spec, mask: Spec | None, *, is_causal: bool, scale: float
 ) -> Spec:
-    """Do `scaled_dot_product_attention` on operands of one rank and no half type.
+    """Do `scaled_dot_product_attention` on operands of one rank, which `as_factor` gave.
 
     The query has the whole batch. The others have size 1 wherever they broadcast.
     """

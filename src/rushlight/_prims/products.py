@@ -11,6 +11,7 @@ from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
 from .._kernel.quantized.schemes import Scheme
 from .._lazy.base import Tensor
+from .._lazy.device import ProductStyle
 from .batches import aligned
 from .elementwise import cast
 from .routines import routine
@@ -22,6 +23,15 @@ def scheme_of(tensor: Tensor) -> Scheme | None:
     """Return how a tensor's floats are quantized, if they are. It is part of an op's signature."""
     packed = tensor._storage.value.packed
     return None if packed is None or tensor._spec.dtype is not float32 else packed.scheme
+
+
+def style_for(tensor: Tensor) -> ProductStyle:
+    return tensor._storage.value.device.product_style
+
+
+def as_factor(tensor: Tensor) -> Tensor:
+    """Widen a tensor of a half type, unless its device would rather multiply halves."""
+    return tensor if style_for(tensor).takes_halves else cast(tensor, widened(tensor._spec.dtype))
 
 
 @routine("products")
@@ -47,8 +57,18 @@ def _stacked(matrices: Tensor, dims: list[int]) -> Tensor:
     return matrices.movedim(dims, places).flatten(places[0], -2)
 
 
+def product_in(dtype: DType, a: Tensor, b: Tensor) -> Tensor:
+    """Return `a @ b` for matrices, in their own type or, for halves, perhaps in float32."""
+    if dtype is a._spec.dtype:
+        return a @ b
+    return matmul(a, b, dtype=dtype, schemes=(None, None))  # type: ignore[no-any-return]
+
+
 def product_like(a: Tensor, b: Tensor, like: Spec) -> Tensor:
-    """Return `a @ b` in the order that `like` has, summed over the batch where that broadcasts."""
+    """Return `a @ b` in the order that `like` has, summed over the batch where that broadcasts.
+
+    Its type is that of `like`, or wider.
+    """
     *batch, rows, columns = like.shape
     if like.strides[-2] == 1 and min(rows, columns) > 1 and like.strides[-1] != 1:
         flipped: Tensor = product_like(b.mT, a.mT, spec_of(like.dtype, (*batch, columns, rows))).mT
@@ -56,10 +76,10 @@ def product_like(a: Tensor, b: Tensor, like: Spec) -> Tensor:
     depth, sizes = a._spec.shape[-1], (1,) * a.ndim + like.shape
     dims = [dim for dim in range(-min(a.ndim, b.ndim), -2) if a.size(dim) != 1 == sizes[dim]]
     if not dims:
-        return a @ b
+        return product_in(like.dtype, a, b)
     are_views = _are_one_run(a.mT, dims) and _are_one_run(b, dims)
     if are_views or rows * columns > depth * (rows + columns):
-        result = _stacked(a.mT, dims).mT @ _stacked(b, dims)
+        result = product_in(like.dtype, _stacked(a.mT, dims).mT, _stacked(b, dims))
     else:  # The products take less room than copies of their factors would.
         wide = widened(a._spec.dtype)
         result = matmul(a, b, dtype=wide, schemes=(scheme_of(a), scheme_of(b))).sum(dims)

@@ -12,7 +12,6 @@ from .._core import dtypes
 from .._core.device import Device
 from .._dispatch import op
 from .._ops.creation import full
-from .._ops.precision import rounded
 from .._prims import make_ready, warn
 from .._tensor import Tensor
 
@@ -33,6 +32,13 @@ def _unscale(grad: Tensor, inverse: Tensor, is_finite: Tensor) -> Tensor:
     is_finite = is_finite & grad.isfinite().all()
     make_ready(is_finite, grad.mul_(inverse))
     return is_finite
+
+
+def _has_overflowed(state: dict[str, Any]) -> bool:
+    """Read an optimiser's flags only once, since that waits for their devices."""
+    if "has_overflowed" not in state:
+        state["has_overflowed"] = any(state["found_inf_per_device"].values())
+    return state["has_overflowed"]  # type: ignore[no-any-return]
 
 
 class GradScaler:
@@ -175,8 +181,7 @@ class GradScaler:
     def _maybe_opt_step(
         self, optimizer: Any, optimizer_state: dict[str, Any], *args: Any, **kwargs: Any
     ) -> Any:
-        has_overflowed = any(optimizer_state["found_inf_per_device"].values())
-        return None if has_overflowed else optimizer.step(*args, **kwargs)
+        return None if _has_overflowed(optimizer_state) else optimizer.step(*args, **kwargs)
 
     def update(self, new_scale: float | Tensor | None = None) -> None:
         """Adjust the scale, or set it. Call this once all the optimisers have stepped.
@@ -191,21 +196,24 @@ class GradScaler:
         if not self._enabled:
             return
         scale = self._scale_for_("update")
-        new_scale = self._adjusted_(scale.item()) if new_scale is None else float(new_scale)
-        self._scale, self._per_optimizer_states = scale.new_full((), new_scale), {}
+        if new_scale is None:
+            self._scale = self._adjusted_(scale)
+        else:
+            self._scale = scale.new_full((), float(new_scale))
+        self._per_optimizer_states = {}
 
-    def _adjusted_(self, scale: float) -> float:
+    def _adjusted_(self, scale: Tensor) -> Tensor:
         states = self._per_optimizer_states.values()
-        if not (found := [f for state in states for f in state["found_inf_per_device"].values()]):
+        if not any(state["found_inf_per_device"] for state in states):
             raise AssertionError("update: no optimizer has stepped since the last update()")
-        if any(found):
+        if any(map(_has_overflowed, states)):
             self._steps_since_change_ = 0
-            return scale * self._backoff_factor
+            return (scale.double() * self._backoff_factor).float()
         self._steps_since_change_ += 1
         if self._steps_since_change_ != self._growth_interval:
             return scale
-        self._steps_since_change_, grown = 0, rounded(scale * self._growth_factor, dtypes.float32)
-        return scale if grown == float("inf") else grown
+        self._steps_since_change_, grown = 0, (scale.double() * self._growth_factor).float()
+        return scale.where(grown.isinf(), grown)
 
     def get_scale(self) -> float:
         """Return the scale, which is 1 if scaling is off.

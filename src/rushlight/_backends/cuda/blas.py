@@ -24,7 +24,8 @@ _DATA_TYPES = {  # cudaDataType_t
     dtypes.complex128: 5,
     dtypes.bfloat16: 14,
 }
-_COMPUTE_TYPES = {dtypes.float32: 68, dtypes.float64: 70}  # Neither uses TF32.
+_COMPUTE_TYPES = {dtypes.float32: 68, dtypes.float64: 70}  # cublasComputeType_t
+_COMPUTE_IN_TF32 = 77
 _DEFAULT_ALGORITHM = -1
 _WIDE_PARTIAL_SUMS = 16  # CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION
 
@@ -77,6 +78,8 @@ def multiply(
     (*shape, count), (left, right, result), working = sizes, factors, dtypes.widened(types[0])
     one, zero = (np.array(number, working._numpy) for number in (1, 0))
     given, made = (_DATA_TYPES[dtype] for dtype in types)
+    may_round = types[0] is dtypes.float32 and gpus.matmul.allow_tf32
+    compute = _COMPUTE_IN_TF32 if may_round else _COMPUTE_TYPES[working.to_real()]
     mode = cublas.getMathMode(handle)  # The handle is CuPy's too.
     cublas.setMathMode(handle, _WIDE_PARTIAL_SUMS)
     try:
@@ -85,7 +88,7 @@ def multiply(
             *(a, given, left.leading, left.step),
             *(b, given, right.leading, right.step),
             *(address_of(zero), out, made, result.leading, result.step),
-            *(count, _COMPUTE_TYPES[working.to_real()], _DEFAULT_ALGORITHM),
+            *(count, compute, _DEFAULT_ALGORITHM),
         )
     finally:
         cublas.setMathMode(handle, mode)

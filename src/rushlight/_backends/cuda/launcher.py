@@ -22,7 +22,7 @@ from .queues import Queue, lock, selected
 
 def _load(kernel: Kernel, queue: Queue) -> None:
     cuda = gpus.module("cupy.cuda")
-    cubin = kernel.cubin(int(cuda.Device(queue.device.index).compute_capability))
+    cubin = kernel.cubin(gpus.capability(queue.device.index))
 
     def load() -> list[Any]:
         with noticing_shortage():

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Self
 
-from ..._backends.cuda import memory, queues
+from ..._backends.cuda import checks, memory, queues
 from ..._backends.cuda.queues import Mark, Queue, lock
 from ..._core import gpus
 from ..._core.device import Device, DeviceLike
@@ -135,6 +135,7 @@ def _wait_for(mark: Mark) -> None:
     with lock:
         mark.wait()
         memory.collect()
+    checks.raise_failure()
 
 
 def _public(queue: Queue) -> Stream:
@@ -278,6 +279,7 @@ def synchronize(device: DeviceLike = None) -> None:
     queues.synchronize_device(gpu)
     with lock:
         memory.collect()
+    checks.raise_failure()
 
 
 def _checked_queue(tensor: Tensor, stream: Stream) -> Queue:

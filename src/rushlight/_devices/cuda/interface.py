@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._backends.cuda import memory
+from ..._backends.cuda import checks, memory
 from ..._backends.cuda.memory import Buffer, Loan
 from ..._backends.cuda.queues import LEGACY_HANDLE, Queue, current_queue, lock, selected
 from ..._core.device import Device
@@ -18,7 +18,7 @@ from ..._core.spec import spec_of
 from ..._kernel.routine import Routine
 from ..._lazy import evaluate, record, sharing
 from ..._lazy.base import Storage, Tensor, Value, address_of, ready_value
-from ..._lazy.device import DeviceInterface
+from ..._lazy.device import DeviceInterface, ProductStyle
 from ..._lazy.state import current
 from ..._prims.elementwise import copy
 from ..._schedule.launches import Plan
@@ -30,6 +30,9 @@ bound_queues: weakref.WeakKeyDictionary[Storage, Queue] = weakref.WeakKeyDiction
 
 
 class Interface(DeviceInterface):
+    # Halves go to tensor cores, and a block must last longer than Python takes to launch the next.
+    product_style = ProductStyle(takes_halves=True, block_bytes=256 << 20)
+
     def __init__(self, name: Device) -> None:
         super().__init__(name, 1)
 
@@ -114,6 +117,7 @@ class Interface(DeviceInterface):
         # It returns only when it is done, since the target is not pinned.
         memory.copy_bytes(queue, address_of_array(span), address_of(tensor) - before, span.nbytes)
         queue.synchronize()
+        checks.raise_failure()
         span.flags.writeable = False  # A write to this copy would be lost.
         return np.ndarray(spec.shape, span.dtype, span, before, spec.byte_strides())
 

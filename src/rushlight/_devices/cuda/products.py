@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from functools import lru_cache, partial
+from itertools import pairwise
 from typing import Any
 
 from ..._backends.cuda import blas
 from ..._backends.cuda.blas import Factor
-from ..._core.dtypes import DType
+from ..._core import gpus
+from ..._core.dtypes import DType, bfloat16, float32
 from ..._core.spec import Spec, spec_of
 from ..._kernel.matmul.problem import accumulator, problem_of
 from ..._kernel.primitives import MUL
@@ -21,12 +23,14 @@ from ..._prims import (
     broadcast,
     cast,
     contiguous,
+    device_of,
     empty,
     make_ready,
     reduce,
     view,
     view_with,
 )
+from ..._prims.matrices import transposed
 from ..._prims.products import Schemes, as_batches
 from ..._prims.routines import Runner
 from .. import quantized_products
@@ -34,6 +38,7 @@ from .library_calls import with_addresses
 from .runners import kernel_runner
 
 _LARGEST_SIZE = (1 << 31) - 1
+_FIRST_WITH_BFLOAT16 = 80  # The compute capability.
 _MOST_DECODED = 1 << 23  # Elements of a quantized matrix at a time.
 
 
@@ -90,8 +95,24 @@ def _distinct(matrices: Tensor) -> Tensor:
     return view(matrices, (*batch, *spec.shape[-2:]), spec.strides)
 
 
+def _dense(matrices: Tensor) -> Tensor:
+    """Put the matrices end to end. Columns stay columns, so that the copy reads in order."""
+    spec = matrices._spec
+    if spec.strides[-2] == 1 and min(spec.shape[-2:]) > 1:
+        return transposed(contiguous(transposed(matrices)))
+    return contiguous(matrices)
+
+
 def _packed_tightly(matrices: Tensor) -> Tensor:
-    return broadcast(contiguous(_distinct(matrices)), matrices._spec.shape)
+    return broadcast(_dense(_distinct(matrices)), matrices._spec.shape)
+
+
+def _evenly_spaced(matrices: Tensor) -> Tensor:
+    """Copy a batch unless one stride steps through it. Heads split off by a transpose need that."""
+    spec = _distinct(matrices)._spec
+    axes = [axis for axis in zip(spec.shape[:-2], spec.strides, strict=False) if axis[0] > 1]
+    is_even = all(outer == size * inner for (_, outer), (size, inner) in pairwise(axes))
+    return matrices if is_even else _packed_tightly(matrices)
 
 
 def _with_axis(tensor: Tensor, dim: int) -> Tensor:
@@ -108,14 +129,19 @@ def _by_kernel(a: Tensor, b: Tensor, spec: Spec) -> Tensor:
 
 def _multiply(matrices: tuple[Spec, Spec], spec: Spec, a: Tensor, b: Tensor) -> Tensor:
     a, b = (unpacked(view_with(t, own)) for t, own in zip((a, b), matrices, strict=True))
+    if a._spec.dtype is bfloat16 and gpus.capability(device_of(a).index) < _FIRST_WITH_BFLOAT16:
+        a, b = (broadcast(cast(_distinct(each), float32), each._spec.shape) for each in (a, b))
+        wide = spec_of(float32, spec.shape)
+        return cast(_multiply((a._spec, b._spec), wide, a, b), spec.dtype)
     sizes, (right, left, _), _ = _describe(a._spec, b._spec, spec)
     if spec.dtype._is_integer or max(sizes) > _LARGEST_SIZE:
         return _by_kernel(a, b, spec)
     a, b = a if left else _packed_tightly(a), b if right else _packed_tightly(b)
     sizes, factors, is_regular = _describe(a._spec, b._spec, spec)
-    if not (is_regular and all(factors)):
-        a, b = contiguous(a), contiguous(b)
-        sizes, factors, _ = _describe(a._spec, b._spec, spec)
+    for arrange in _evenly_spaced, _dense:
+        if not (is_regular and all(factors)):
+            a, b = arrange(a), arrange(b)
+            sizes, factors, is_regular = _describe(a._spec, b._spec, spec)
     result, types = empty(spec), (a._spec.dtype, spec.dtype)
     with_addresses(partial(blas.multiply, sizes, factors, types), [b, a], [result])  # type: ignore[arg-type]
     return result

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._backends.cuda import memory
+from ..._backends.cuda import checks, memory
 from ..._backends.cuda.queues import Mark, Queue, lock
 from ..._core.device import CPU
 from ..._core.spec import Spec
@@ -33,6 +33,7 @@ class PinnedBytes:
             mark.wait()
             if self.copies.get(queue) is mark:
                 del self.copies[queue]
+        checks.raise_failure()
 
 
 def _pinned_bytes(value: Value) -> PinnedBytes | None:
@@ -89,20 +90,26 @@ def _copy_run(target: Tensor, source: Tensor, non_blocking: bool) -> None:
     queue, value = far._storage.value.device.stream(), near._storage.value
     owner = _pinned_bytes(value)
     reads, written = ([t._storage.value.memory] if _is_on_gpu(t) else [] for t in (source, target))
+    arguments = queue, address_of(target), address_of(source), source._spec.nbytes
+    is_staged = owner is None and not is_upload  # CUDA returns from such a copy when it is done.
     with lock:
         for mark in [] if owner is None else list(owner.copies.values()):
             queue.follow(mark.queue, mark.ticket)
         memory.claim(queue, reads, written)
-        memory.copy_bytes(queue, address_of(target), address_of(source), source._spec.nbytes)
+        if not is_staged:
+            memory.copy_bytes(*arguments)
         if owner is not None:
             value.fence, owner.copies[queue] = owner, queue.mark()
             memory.hold(owner.block, owner.copies[queue])
+    if is_staged:
+        memory.copy_bytes(*arguments)  # Without the lock, so that other threads can go on.
     if owner is not None:
         must_wait = not non_blocking
     else:  # Memory from outside may be pinned, and then CUDA reads it later.
-        must_wait = not is_upload or (value.is_shared() and not _is_on_gpu(near))
+        must_wait = is_staged or (value.is_shared() and not _is_on_gpu(near))
     if must_wait:
         queue.synchronize()
+        checks.raise_failure()
 
 
 def move(tensor: Tensor, device: DeviceInterface, non_blocking: bool) -> Tensor:

@@ -1,7 +1,8 @@
 """Attention and its gradients, a bounded block of queries at a time, so memory is not quadratic.
 
 The backward pass saves only the operands. It works out each block's weights again, and draws the
-same random numbers again.
+same random numbers again. Operands of a half type stay so. Scores and sums are in float32, and are
+rounded only to be a factor.
 """
 
 from __future__ import annotations
@@ -11,11 +12,22 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._core import dtypes
-from ..._core.spec import spec_of
+from ..._core.spec import Spec, spec_of
 from ..._kernel.distributions import BERNOULLI
 from ..._kernel.reductions import MAX
-from ..._prims import Tensor, apply, assign, composite, copy, detached, empty, positions, reduce
-from ..._prims.products import product_like
+from ..._prims import (
+    Tensor,
+    apply,
+    assign,
+    cast,
+    composite,
+    copy,
+    detached,
+    empty,
+    positions,
+    reduce,
+)
+from ..._prims.products import product_in, product_like, style_for
 from ..._prims.random import draw, sample
 from ..blocks import blocks
 from ..random.generator import stream_of
@@ -24,9 +36,8 @@ from ..reductions.exponentials import EXP_NONPOSITIVE
 from ..totals import total
 from .dropping import check_probability, thinned
 
-_BLOCK_SCORES = 1 << 20
 _FEWEST_QUERIES = 64
-_MOST_CAUSAL_QUERIES = 128  # A shorter block skips more of the keys that come after it.
+_FLATNESS = 8  # Of a causal block. A flatter one skips more of the keys that come after it.
 
 Index = tuple[slice, ...]
 
@@ -35,6 +46,14 @@ def _own(index: Index, tensor: Tensor) -> Index:
     """Leave alone the dimensions along which a tensor broadcasts."""
     pairs = zip(index, tensor._spec.shape, strict=False)
     return tuple([slice(None) if size == 1 else part for part, size in pairs])
+
+
+def _wide(a: Tensor, b: Tensor) -> Tensor:
+    return product_in(dtypes.widened(a._spec.dtype), a, b)
+
+
+def _widened(spec: Spec) -> Spec:
+    return spec_of(dtypes.widened(spec.dtype), spec.shape, spec.strides)
 
 
 class _Block:
@@ -54,7 +73,7 @@ class _Block:
     def weights(
         self, query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool, scale: float
     ) -> Tensor:
-        scores = (query[self.queries] @ self.of_keys(key).mT) * scale
+        scores = _wide(query[self.queries], self.of_keys(key).mT) * scale
         masks = [] if mask is None else [mask[_own(self.scores, mask)]]
         if is_causal:
             order = positions(max(query.size(-2), key.size(-2)), dtypes.int32)
@@ -75,9 +94,11 @@ class _Block:
 
 def _blocks(query: Tensor, key: Tensor, is_causal: bool) -> Iterator[_Block]:
     (*batch, queries, _), keys, counter = query._spec.shape, key.size(-2), 0
-    height = min(max(_BLOCK_SCORES // keys, _FEWEST_QUERIES), queries)
-    height = min(height, _MOST_CAUSAL_QUERIES) if is_causal else height
-    for heads in blocks(tuple(batch), _BLOCK_SCORES // (height * keys)):
+    scores = style_for(query).block_bytes // dtypes.float32.itemsize
+    height = min(max(scores // keys, _FEWEST_QUERIES), queries)
+    if is_causal:
+        height = min(height, max(math.isqrt(scores) // _FLATNESS, _FEWEST_QUERIES))
+    for heads in blocks(tuple(batch), scores // (height * keys)):
         for (rows,) in blocks((queries,), height):
             seen = slice(min(rows.stop, keys) if is_causal else keys)
             yield (block := _Block(heads, rows, seen, (*batch, queries, keys), counter))
@@ -106,7 +127,7 @@ def attend(
     def attended(block: _Block) -> Tensor:
         weights = block.weights(query, key, mask, is_causal, scale)
         weights = weights if drawn is None else thinned(weights, block.kept(drawn), p=p)
-        return weights @ block.of_keys(value)
+        return cast(weights, spec.dtype) @ block.of_keys(value)
 
     pieces = list(_blocks(query, key, is_causal))
     if len(pieces) == 1:
@@ -162,25 +183,30 @@ def _derive_dropping(
     if _is_idle(query, value):
         return (grad.new_zeros(()),) * 4
     of_query, of_key, of_value, of_mask = sums = [*map(_Sum, (query, key, value, mask))]
+    dtype = query._spec.dtype
     for block in _blocks(query, key, is_causal):
         weights, own = block.weights(query, key, mask, is_causal, scale), grad[block.queries]
         keys, values = block.of_keys(key), block.of_keys(value)
         kept = None if drawn is None else block.kept(drawn)
         if needs[2]:
             used = weights if kept is None else thinned(weights, kept, p=p)
-            of_value.add(block.keys, product_like(used.mT, own, values._spec))
+            of_value.add(
+                block.keys, product_like(cast(used, dtype).mT, own, _widened(values._spec))
+            )
         if not (needs[0] or needs[1] or needs[3]):
             continue
-        pulls = own @ values.mT if kept is None else thinned(own @ values.mT, kept, p=p)
+        pulls = _wide(own, values.mT)
+        pulls = pulls if kept is None else thinned(pulls, kept, p=p)
         of_scores = weights * (pulls - total(pulls * weights, (pulls.ndim - 1,), True))
         if needs[3]:
             shared = tuple([dim for dim, size in enumerate(mask._spec.shape) if size == 1])
             of_mask.add(block.scores, total(of_scores, shared, True) if shared else of_scores)
-        of_products = of_scores * scale
+        of_products = cast(of_scores * scale, dtype)
         if needs[0]:
             of_query.add(block.queries, of_products @ keys)
         if needs[1]:
-            of_key.add(block.keys, product_like(of_products.mT, query[block.queries], keys._spec))
+            like = _widened(keys._spec)
+            of_key.add(block.keys, product_like(of_products.mT, query[block.queries], like))
     return tuple([each.total for each in sums])
 
 

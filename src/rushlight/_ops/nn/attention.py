@@ -8,9 +8,9 @@ from ..._core import dtypes, layout
 from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._prims import Tensor, broadcast, nn
+from ..._prims.products import as_factor
 from ..checks import check_floating
 from ..layouts import with_spec
-from ..precision import widen
 from . import attending
 from .common import check_operand_dtypes
 
@@ -87,7 +87,7 @@ def scaled_dot_product_attention(
     if enable_gqa:
         key, value = _shared_heads(query, key, value)
     is_grouped = enable_gqa and key.size(-3) != query.size(-3)
-    operands = [widen(each) for each in (query, key, value)]
+    operands = [as_factor(each) for each in (query, key, value)]
     if is_grouped:
         operands = [each.unflatten(-3, (key.size(-3), -1)) for each in operands]
     batch = layout.broadcast_shapes(*(each._spec.shape[:-2] for each in operands))

@@ -11,9 +11,10 @@ from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._prims import Tensor, apart, cast, join_parts, nn, parts, result_type
 from ..._prims.nn import Window
+from ..._prims.products import as_factor
 from ..checks import check_choice
 from ..layouts import finish, is_channels_last
-from ..precision import widen
+from ..linalg.multiply import product
 from . import filtering
 from .common import (
     Sizes,
@@ -38,7 +39,7 @@ def _correlate(input: Tensor, weight: Tensor, windows: Sequence[Window], groups:
     places = count_places(sizes, windows)
     if groups == math.prod(taps) == 1 and runs_along_channels(input):
         pixels = slide(input, windows).view(batch, depth, *places).movedim(1, -1)
-        return (pixels @ weight.view(filters, depth).t()).movedim(-1, 1)
+        return product(pixels, weight.view(filters, depth).t(), is_wide=True).movedim(-1, 1)
     return nn.convolved(input, weight, tuple(windows), groups)
 
 
@@ -51,7 +52,7 @@ def _run(convolve: Convolver, input: Tensor, weight: Tensor, bias: Tensor | None
         real, imaginary = convolve(a, c) - convolve(b, d), convolve(a, d) + convolve(b, c)
         result = join_parts(real, imaginary, spec_of(dtype, real._spec.shape))
     else:
-        result = convolve(widen(input), widen(weight))
+        result = convolve(as_factor(input), as_factor(weight))
     if bias is not None:
         result = result + along(bias, 1, result.ndim)
     result = finish(result, dtype, is_channels_last(input._spec) or is_channels_last(weight._spec))

@@ -8,20 +8,21 @@ from collections.abc import Iterator
 from operator import mul
 from typing import NamedTuple
 
+from ..._core.dtypes import widened
 from ..._core.layout import Shape
 from ..._core.spec import spec_of
 from ..._prims import Tensor, assemble, assign, contiguous, empty, make_ready, nn
 from ..._prims.assembly import MOST_FUSED
 from ..._prims.nn import FEW_FILTERS, Window, Windows
-from ..._prims.products import product_like
+from ..._prims.products import product_in, product_like, style_for
 from ..blocks import blocks
 from ..layouts import finish
+from ..precision import widen
 from ..totals import total
 from .common import runs_along_channels
 from .padding import with_margins
 from .windows import overlap_add, padded_for, slide
 
-_BLOCK_BYTES = 4 << 20  # Of columns.
 _FEWEST_COLUMNS = 256
 
 
@@ -33,7 +34,7 @@ def _column_blocks(patches: Tensor, count: int) -> Iterator[tuple[object, ...]]:
     """Cut the samples and places so that a copy of each block's patches is small."""
     spec = patches._spec
     shape = (spec.shape[0], *spec.shape[-count:])
-    most = max(_BLOCK_BYTES * math.prod(shape) // spec.nbytes, _FEWEST_COLUMNS)
+    most = max(style_for(patches).block_bytes * math.prod(shape) // spec.nbytes, _FEWEST_COLUMNS)
     for samples, *region in blocks(shape, spec.numel if spec.is_contiguous else most):
         yield (samples, ..., *region)
 
@@ -44,7 +45,7 @@ def convolution(
     (batch, _, *sizes), (filters, depth, *taps) = input._spec.shape, weight._spec.shape
     count, shape = len(windows), (batch, filters, *map(Window.places, windows, sizes))
     if not (input._spec.numel and weight._spec.numel):
-        return input.new_zeros(shape)
+        return widen(input.new_zeros(shape))
     is_depthwise = depth == 1 and filters == groups
     if windows != _inside(windows):
         padded = padded_for(input, windows, per_channel=is_depthwise)
@@ -57,22 +58,23 @@ def convolution(
         return _multiply_columns(weight.reshape(groups, filters // groups, -1), patches, shape)
     patches = patches.view(batch, groups, 1, depth, *taps, *shape[2:])
     factors = weight.view(groups, filters // groups, depth, *taps, *[1] * count)
-    return total(patches * factors, tuple(range(3, 4 + count))).view(shape)
+    return total(widen(patches) * widen(factors), tuple(range(3, 4 + count))).view(shape)
 
 
 def _multiply_columns(matrices: Tensor, patches: Tensor, shape: Shape) -> Tensor:
     """Multiply each group's filters by its patches, copying a bounded block of those at a time."""
     (groups, _, terms), count = matrices._spec.shape, len(shape) - 2
+    dtype = widened(patches._spec.dtype)
 
     def product(block: Tensor) -> Tensor:
         samples, sizes = block._spec.shape[0], block._spec.shape[-count:]
         columns = block.reshape(samples, groups, terms, -1)
-        return (matrices @ columns).view(samples, shape[1], *sizes)
+        return product_in(dtype, matrices, columns).view(samples, shape[1], *sizes)
 
     indices = list(_column_blocks(patches, count))
     if len(indices) == 1:
         return product(patches)
-    result = empty(spec_of(patches._spec.dtype, shape))
+    result = empty(spec_of(dtype, shape))
     for index in indices:
         assign(result[index], product(patches[index]))
     return result
@@ -82,7 +84,7 @@ def matched_filters(input: Tensor, output: Tensor, *, windows: Windows, groups: 
     spec = nn.matched_filters.describe(input._spec, output._spec, windows=windows, groups=groups)
     (filters, depth, *taps), (batch, _, *places) = spec.shape, output._spec.shape
     if not (input._spec.numel and output._spec.numel):
-        return input.new_zeros(spec.shape)
+        return widen(input.new_zeros(spec.shape))
     if windows != _inside(windows):
         padded = padded_for(input, windows, per_channel=depth == 1 and filters == groups)
         return nn.matched_filters(padded, output, windows=_inside(windows), groups=groups)  # type: ignore[no-any-return]
@@ -91,7 +93,7 @@ def matched_filters(input: Tensor, output: Tensor, *, windows: Windows, groups: 
         patches = patches.view(batch, groups, 1, depth, *taps, *places)
         factors = output.view(batch, groups, own, *[1] * (1 + count), *places)
         dims = 0, *range(4 + count, 4 + 2 * count)
-        return total(patches * factors, dims).view(spec.shape)
+        return total(widen(patches) * widen(factors), dims).view(spec.shape)
     like, result = spec_of(spec.dtype, (groups, own, depth * math.prod(taps))), None
     for index in _column_blocks(patches, count):
         factors = output[index].flatten(2).unflatten(1, (groups, own))
@@ -131,7 +133,7 @@ def _by_phases(
     input: Tensor, weight: Tensor, windows: Windows, groups: int, sizes: Shape
 ) -> Tensor:
     """Interleave a convolution for each place within a stride. They share one padded input."""
-    (batch, _, *places), dtype = input._spec.shape, input._spec.dtype
+    (batch, _, *places), dtype = input._spec.shape, widened(input._spec.dtype)
     turned = weight.unflatten(0, (groups, -1)).transpose(1, 2)
     spec = spec_of(dtype, (batch, groups * turned.size(1), *sizes))
     choices = list(map(_phases, windows, places, sizes))
@@ -170,7 +172,7 @@ def transposed_convolution(
     """Each input element adds in a whole kernel."""
     (batch, channels, *places), filters = input._spec.shape, weight._spec.shape[1]
     if not (input._spec.numel and weight._spec.numel and math.prod(sizes)):
-        return input.new_zeros((batch, groups * filters, *sizes))
+        return widen(input.new_zeros((batch, groups * filters, *sizes)))
     phases = math.prod([window.stride for window in windows])
     overlaps = any(window.span > window.stride for window in windows)
     if phases == 1 or (overlaps and phases <= MOST_FUSED):
@@ -180,7 +182,7 @@ def transposed_convolution(
 
     def part(block: tuple[slice, ...]) -> Tensor:
         chosen = grouped[(..., *block)]
-        product = chosen.flatten(2).transpose(1, 2) @ columns
+        product = product_in(widened(input._spec.dtype), chosen.flatten(2).transpose(1, 2), columns)
         return product.view(batch, groups * filters, *chosen.shape[3:], *places)
 
     return overlap_add(part, windows, sizes)

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from ..._core import dtypes
-from ..._core.dtypes import Array
 from ..._dispatch import op
 from ..._history.edges import count_write
 from ..._prims import (
     Tensor,
     broadcast,
     cast,
-    check_none,
     composite,
     contiguous,
     detached,
@@ -19,6 +17,7 @@ from ..._prims import (
     untraceable,
     view_with,
 )
+from ..._prims.ranges import Range, check_range
 from ..indexing.keys import index_type
 from ..linalg.multiply import product
 from ..precision import widen
@@ -28,13 +27,8 @@ from .common import check_operand_dtypes
 def check_classes(
     name: str, indices: Tensor, count: int, error: type[Exception], among: Tensor | None = None
 ) -> None:
-    def explain(given: Array, is_outside: Array) -> None:
-        first = given[is_outside].item(0)
-        raise error(f"{name} {first} is out of range; it must be at least 0 and less than {count}")
-
-    is_outside = (indices < 0) | (indices >= count)
-    is_outside = is_outside if among is None else is_outside & among
-    check_none(is_outside, explain, indices, is_outside)
+    complaint = f"{name} {{}} is out of range; it must be at least 0 and less than {count}"
+    check_range(widen(indices), Range(0, count - 1, error, complaint), among)
 
 
 def check_features(input: Tensor, weight: Tensor) -> None:

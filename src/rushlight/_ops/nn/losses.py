@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 from ..._core import dtypes, promotion
-from ..._core.dtypes import Array, DType
+from ..._core.dtypes import DType
 from ..._core.spec import Spec
 from ..._dispatch import op
 from ..._prims import (
     Tensor,
     broadcast,
     cast,
-    check_none,
     composite,
     detached,
     linear_in,
@@ -22,6 +20,7 @@ from ..._prims import (
     result_type,
     warn,
 )
+from ..._prims.ranges import Range, check_range
 from ..checks import check_choice, check_floating
 from ..indexing.keys import index_type
 from ..precision import widen
@@ -174,11 +173,6 @@ def _check_same_shape(input: Tensor, target: Tensor) -> None:
         )
 
 
-def _refuse_probability(name: str, given: Array) -> None:
-    first = given[~((given >= 0) & (given <= 1))].item(0)
-    raise RuntimeError(f"the {name} has {first}, outside 0 to 1")
-
-
 @composite
 def _of_probabilities(p: Tensor, q: Tensor) -> Tensor:
     return (q - 1) * (-p).log1p().clamp(min=-100) - q * p.log().clamp(min=-100)
@@ -231,8 +225,8 @@ def binary_cross_entropy(
     check_operand_dtypes(input, target=target)
     dtype = check_floating(input._spec.dtype)
     for name, tensor in ("input", input), ("target", target):
-        is_outside = ~((tensor >= 0) & (tensor <= 1))
-        check_none(is_outside, partial(_refuse_probability, name), widen(tensor))
+        complaint = f"the {name} has {{}}, outside 0 to 1"
+        check_range(widen(tensor), Range(0, 1, RuntimeError, complaint))
     losses = _of_probabilities(widen(input), widen(target))
     weight = None if weight is None else broadcast(weight, losses._spec.shape)
     return _reduced(_weighted(losses, weight), reduction, dtype)
