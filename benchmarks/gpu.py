@@ -1,10 +1,12 @@
-"""Times the fused chains on a GPU, beside PyTorch, torch.compile and a plain copy.
+"""Times work on a GPU: fused chains, and a transformer's training step.
 
+The chains are beside PyTorch, torch.compile and a plain copy, and the step beside eager PyTorch.
 It runs from a plain checkout, with CuPy and PyTorch installed.
 """
 
 import argparse
 import functools
+import gc
 import math
 import os
 import re
@@ -18,6 +20,7 @@ os.environ.setdefault("RUSHLIGHT_CACHE_DIR", str(Path(__file__).parents[1] / "bu
 
 import torch
 from chains import as_tuple, torch_namespace
+from gpu_training import GPT2, TINY, training_step
 from harness import OURS, REFERENCE, check
 from workloads import WORKLOADS, five_steps, mandelbrot
 
@@ -27,6 +30,8 @@ COMPILED = "torch.compile"
 GOALS = {REFERENCE: 3.0, COMPILED: 1.0, "copy": 0.85}
 QUADRATIC = ("n-body", "3x3 blur", "RGB to grey")  # Their work grows as the square of their size.
 COMPUTE_BOUND = ("Black-Scholes", "nearest centroid", "n-body", "Mandelbrot")
+# For each type of training, how far apart the libraries' first losses may be, relative to them.
+PRECISIONS = {"float32": 1e-4, "bfloat16": 1e-2, "float16": 2e-3}
 CALLS_IN_A_BATCH = 10
 SAMPLES = 4093
 
@@ -118,11 +123,35 @@ def row(workload, bandwidth, options):
     return f"| {workload.name} | {1e3 * seconds:.3g} | {' | '.join(map(cell, GOALS))} |"
 
 
+def measure_step(module, precision, options):
+    """Return the time of a step, and the first losses. Those steps also compile and trace."""
+    device = "cuda" if module is rushlight else options.peer_device
+    step = training_step(module, device, TINY if options.tiny else GPT2, precision)
+    losses = [step().item() for _ in range(4)]
+    synchronize = module.cuda.synchronize if device == "cuda" else lambda: None
+    return median_seconds(step, synchronize, options.seconds), losses
+
+
+def training_row(precision, options):
+    found = []
+    for module in rushlight, torch:
+        gc.collect()
+        rushlight.cuda.empty_cache()
+        torch.cuda.empty_cache()
+        found.append(measure_step(module, precision, options))
+    (seconds, losses), (their_seconds, expected) = found
+    torch.testing.assert_close(losses, expected, rtol=PRECISIONS[precision], atol=0)
+    ratio = f"{their_seconds / seconds:.2f}x"
+    cell = f"**{ratio}**" if their_seconds < seconds else ratio
+    return f"| training in {precision} | {1e3 * seconds:.3g} | {cell} |"
+
+
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="a pattern for the chains' names")
+    parser.add_argument("--only", default="", help="a pattern for the rows' names")
     parser.add_argument("--scale", type=float, default=8, help="times the CPU suite's larger work")
     parser.add_argument("--seconds", type=float, default=1, help="for each measurement")
+    parser.add_argument("--tiny", action="store_true", help="train a toy in place of GPT-2")
     parser.add_argument("--no-compile", dest="compile", action="store_false")
     parser.add_argument("--peer-device", default="cuda", help="where PyTorch runs")
     options = parser.parse_args(arguments)
@@ -133,6 +162,10 @@ def main(arguments=None):
     for workload in WORKLOADS:
         if re.search(options.only, workload.name):
             print(row(workload, bandwidth, options), flush=True)
+    print("\n| Step | ms | vs eager PyTorch (1x) |\n| --- | ---: | ---: |")
+    for precision in PRECISIONS:
+        if re.search(options.only, f"training in {precision}"):
+            print(training_row(precision, options), flush=True)
 
 
 if __name__ == "__main__":

@@ -2,11 +2,13 @@ import contextlib
 import gc
 import signal
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
 
 import rushlight
+from rushlight._backends.cuda import checks
 from rushlight._core.native import IS_COMPILED
 from support import PATHS, changed, working_on
 
@@ -69,12 +71,15 @@ def gpu(request):
 
 @pytest.fixture(autouse=True)
 def on_chosen_device(request):
-    """Run an ordinary test body on the chosen device. Those in tests/cuda choose for themselves."""
+    """Run an ordinary test body on the chosen device. Those in tests/cuda choose for themselves.
+
+    Ordinary tests expect a bad index to raise at the call, as with `CUDA_LAUNCH_BLOCKING=1`.
+    """
     kind = request.config.getoption("device")
     if kind == "cpu" or request.path.parent.name == "cuda":
         yield
         return
-    with _gpus(kind), working_on("cuda"):
+    with _gpus(kind), working_on("cuda"), mock.patch.object(checks, "is_blocking", True):
         yield
 
 

@@ -160,10 +160,12 @@ def working_on(device):
 
 def cut_into_blocks(monkeypatch, nbytes):
     """Make convolution's columns, and attention's scores, about this many bytes at a time."""
+
+    def style(tensor):
+        return style_for(tensor)._replace(block_bytes=nbytes)
+
     for module in attending, filtering:
-        monkeypatch.setattr(
-            module, "style_for", lambda x: style_for(x)._replace(block_bytes=nbytes)
-        )
+        monkeypatch.setattr(module, "style_for", style)
 
 
 def run_python(source, **environment):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 SUITES = [
+    "tests/cuda/test_checks.py",
     "tests/cuda/test_devices.py",
     "tests/cuda/test_exchange.py",
     "tests/cuda/test_libraries.py",

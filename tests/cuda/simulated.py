@@ -4,6 +4,7 @@ With "emulated", kernels are the generated CUDA C, on the emulator. With "routed
 run in their place, which is much quicker and tests everything else.
 """
 
+import collections
 import contextlib
 import functools
 import struct
@@ -14,7 +15,7 @@ import rushlight
 from cuda import simulated_libraries as libraries
 from cuda import simulated_runtime as runtime
 from rushlight._backends.cpu import launch
-from rushlight._backends.cuda import kernel, memory
+from rushlight._backends.cuda import checks, kernel, memory
 from rushlight._backends.cuda.render import entry_name
 from rushlight._backends.events import observers
 from rushlight._core import gpus
@@ -104,6 +105,8 @@ def simulated_gpus(kind):
         (gpus, "module", MODULES.__getitem__),
         (gpus, "survey", functools.cache(gpus.survey.__wrapped__)),
         (kernel.Kernel, "cubin", lambda self, architecture: self.source.encode()),
+        (checks, "_under_way", collections.deque()),
+        (checks, "_failures", []),
     ]
     if kind == "routed":
         changes += [

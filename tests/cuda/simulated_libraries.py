@@ -12,7 +12,7 @@ import ml_dtypes
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from cuda.simulated_runtime import Device, current_line, pool
+from cuda.simulated_runtime import Device, current_line, machine, pool
 
 _DATA_TYPES = {0: "f4", 1: "f8", 2: "f2", 4: "c8", 5: "c16", 14: ml_dtypes.bfloat16}
 _PREFIXES = {"s": "f4", "d": "f8", "c": "c8", "z": "c16"}
@@ -132,6 +132,10 @@ def _operated(matrix, operation):
     return (matrix, matrix.mT, matrix.mT.conj() if operation == 2 else None)[operation]
 
 
+def _as_tf32(singles):
+    return ((singles.view(np.uint32) + 0x1000) & 0xFFFFE000).view(np.float32)
+
+
 def gemmStridedBatchedEx(
     handle, transa, transb, m, n, k, alpha, A, Atype, lda, strideA, B, Btype, ldb, strideB,
     beta, C, Ctype, ldc, strideC, batchCount, computeType, algo,
@@ -146,12 +150,16 @@ def gemmStridedBatchedEx(
     assert handle == Device.cublas_handle and Atype == Btype
     assert Ctype == Atype or (Atype in (2, 14) and Ctype == 0)
     assert Atype not in (2, 14) or _math_mode == [16], "partial sums would be rounded to halves"
-    assert computeType == (70 if Ctype in (1, 5) else 68)
+    assert computeType == (70 if Ctype in (1, 5) else 68) or (Atype, computeType) == (0, 77)
+    assert Atype != 14 or int(Device.compute_capability) >= 80, "this GPU has no bfloat16"
+    assert batchCount == 1 or strideC >= ldc * (n - 1) + m, "the results overlap"
+    machine.products.append((Atype, Ctype, computeType))
     assert (at(alpha, working, ()), at(beta, working, ())) == (1, 0)
     a, b = batch(A, Atype, transa, m, k, lda, strideA), batch(B, Btype, transb, k, n, ldb, strideB)
     wide = np.promote_types(working, np.float64)  # So that results do not depend on NumPy's BLAS.
     c = batch(C, Ctype, 0, m, n, ldc, strideC)
-    _later(lambda: np.copyto(c, a.astype(wide) @ b.astype(wide), "unsafe"))
+    read = _as_tf32 if computeType == 77 else np.asarray
+    _later(lambda: np.copyto(c, read(a).astype(wide) @ read(b).astype(wide), "unsafe"))
 
 
 def _routines(prefix):

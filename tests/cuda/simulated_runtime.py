@@ -21,6 +21,7 @@ from rushlight._backends.cuda.render import entry_name
 DEVICES = 2
 JUNK = 0xA5
 _POLLS_BEFORE_PROGRESS = 200
+_LARGEST_UNATTENDED_UPLOAD = 64 << 10  # From pageable memory. CUDA may wait to stage a larger one.
 
 
 class Regions:
@@ -55,6 +56,8 @@ class Machine:
         self.clock, self.lock = itertools.count(3), threading.RLock()
         self.watchers = []  # Each hears the size of every copy to the host.
         self.launches = 0  # Of kernels, each of which may have several stages.
+        self.waits = 0  # Calls at which the host would stand still until the GPU had caught up.
+        self.products = []  # The types in and out, and the compute type, of each of cuBLAS's.
         self.unbuilt = []  # Sources that have been loaded since the last launch ran.
         self.host_kernels, self.device_regions, self.pinned_regions = {}, Regions(), Regions()
 
@@ -147,6 +150,7 @@ class Stream:
         return self._end.poll()
 
     def synchronize(self):
+        machine.waits += 1
         Point(line_of(self.ptr)).reach()
 
     def wait_event(self, event):
@@ -173,6 +177,7 @@ class Event:
         return self._point is None or self._point.poll()
 
     def synchronize(self):
+        machine.waits += 1
         self._point.reach()
 
 
@@ -210,6 +215,7 @@ class Runtime:
         return SimpleNamespace(type=2, device=machine.device_regions.find(ptr)[2])
 
     def deviceSynchronize():
+        machine.waits += 1
         lines = [line for line in machine.busy if line.device == current.device]
         for line in sorted(lines, key=lambda line: -line.latest):
             Point(line).reach()
@@ -233,8 +239,10 @@ class Runtime:
                 watcher(size)
         if not (from_device or machine.pinned_regions.find(src)):
             src = ctypes.string_at(src, size)  # Pageable memory is read at once.
+            machine.waits += size > _LARGEST_UNATTENDED_UPLOAD
         line.put(lambda: ctypes.memmove(dst, src, size))
         if not (to_device or machine.pinned_regions.find(dst)):
+            machine.waits += 1
             Point(line).reach()
 
 

@@ -147,8 +147,6 @@ def test_bad_devices_and_host_only_uses_raise():
     assert x.numpy(force=True).tolist() == [1, 1]
     with pytest.raises(RuntimeError, match="only a tensor on the CPU can be pinned"):
         x.pin_memory()
-    with pytest.raises(IndexError):
-        x[rushlight.tensor([2], device="cuda")]
     with pytest.raises(AssertionError, match="'device'"):
         rushlight.testing.assert_close(x, x.cpu())
 

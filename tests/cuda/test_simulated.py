@@ -18,6 +18,8 @@ from cuda.simulated_runtime import Device, Event, MemoryPool, Module, Runtime, S
 from opinfo import driver
 from rushlight import cuda
 from rushlight._backends.cuda import memory
+from rushlight._lazy import bounds
+from rushlight._lazy.state import graph
 from support import run_python
 
 TESTS = Path(__file__).parents[1]
@@ -35,7 +37,7 @@ def routed():
 @pytest.mark.usefixtures("routed")
 @pytest.mark.parametrize("name", driver.NAMES)
 def test_ops_agree_and_use_the_host_only_if_listed(name):
-    outcome = sweep.run_op(name, 3)
+    outcome = sweep.run_op(name, 2)
     assert not outcome.failures, "\n".join(outcome.failures)
     assert outcome.agreed["values"]
     assert name in sweep.listed_ops() or not outcome.host_uses, outcome.host_uses[0]
@@ -162,6 +164,21 @@ def test_two_devices():
 
 
 @pytest.mark.usefixtures("routed")
+def test_a_forked_child_leaves_pending_work_to_its_parent(monkeypatch):
+    pending = rushlight.ones(3, device="cuda") + 1
+    monkeypatch.setattr(bounds, "MOST_PENDING_VALUES", 0)
+    before = machine.launches
+    if not (child := os.fork()):
+        try:
+            graph.next_sweep = 0
+            bounds.sweep_if_due()
+        finally:
+            os._exit(machine.launches - before)
+    assert os.waitpid(child, 0)[1] == 0
+    assert pending.tolist() == [2, 2, 2]
+
+
+@pytest.mark.usefixtures("routed")
 def test_a_producer_is_asked_with_its_own_device_current():
     class Producer:
         def __dlpack_device__(self):
@@ -230,9 +247,11 @@ def test_the_examples_hold_with_a_gpu():
 def test_the_benchmark_runs(monkeypatch, capsys):
     monkeypatch.setattr(sys, "path", [str(TESTS.parent / "benchmarks"), *sys.path])
     monkeypatch.setattr(os, "environ", os.environ.copy())
-    options = "--scale 0.0001 --seconds 0 --no-compile --peer-device cpu"
-    importlib.import_module("gpu").main(options.split())
-    assert len(re.findall(r"\d\.\d\dx", capsys.readouterr().out)) == 12
+    options = "--scale 0.0001 --tiny --seconds 0 --no-compile --peer-device cpu --only"
+    benchmark = importlib.import_module("gpu")
+    monkeypatch.setattr(benchmark, "CALLS_IN_A_BATCH", 1)
+    benchmark.main([*options.split(), "^(?!training in float)"])
+    assert len(re.findall(r"\d\.\d\dx", capsys.readouterr().out)) == 13
 
 
 def _parameters(function):

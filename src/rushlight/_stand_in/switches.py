@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from types import SimpleNamespace
 
+from .._core import gpus
+
 __all__ = [
     "are_deterministic_algorithms_enabled",
     "get_deterministic_debug_mode",
@@ -21,7 +23,7 @@ _chosen = SimpleNamespace(precision="highest", is_deterministic=False, warns_onl
 
 
 def set_float32_matmul_precision(precision: str) -> None:
-    """Permit a lower precision. Rushlight does not take that up, and always uses the highest.
+    """Let a GPU round float32 factors to TF32, unless it is "highest". The CPU never does.
 
     >>> rushlight.set_float32_matmul_precision("highest")
     """
@@ -29,7 +31,7 @@ def set_float32_matmul_precision(precision: str) -> None:
         raise RuntimeError(
             f"set_float32_matmul_precision: {precision!r} is not one of {_PRECISIONS}"
         )
-    _chosen.precision = precision
+    _chosen.precision, gpus.matmul.allow_tf32 = precision, precision != "highest"
 
 
 def get_float32_matmul_precision() -> str:
@@ -38,7 +40,9 @@ def get_float32_matmul_precision() -> str:
     >>> rushlight.get_float32_matmul_precision()
     'highest'
     """
-    return str(_chosen.precision)
+    if not gpus.matmul.allow_tf32:
+        return "highest"
+    return "medium" if _chosen.precision == "medium" else "high"
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:

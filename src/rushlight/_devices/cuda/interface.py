@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import weakref
 from contextlib import AbstractContextManager
 from typing import Any
@@ -19,7 +20,7 @@ from ..._kernel.routine import Routine
 from ..._lazy import evaluate, record, sharing
 from ..._lazy.base import Storage, Tensor, Value, address_of, ready_value
 from ..._lazy.device import DeviceInterface, ProductStyle
-from ..._lazy.state import current
+from ..._lazy.state import current, graph
 from ..._prims.elementwise import copy
 from ..._schedule.launches import Plan
 from ..._schedule.program import Key
@@ -129,3 +130,13 @@ class Interface(DeviceInterface):
 
     def pinned(self, tensor: Tensor) -> Tensor:
         return transfers.pinned(tensor)
+
+
+def _forget_pending_work() -> None:
+    """A forked child cannot use CUDA, so its sweeps must not launch what the parent recorded."""
+    nodes = [(each, each()) for each in graph.nodes]
+    graph.nodes = [each for each, node in nodes if node and not isinstance(node.device, Interface)]
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_pending_work)

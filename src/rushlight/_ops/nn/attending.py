@@ -52,8 +52,8 @@ def _wide(a: Tensor, b: Tensor) -> Tensor:
     return product_in(dtypes.widened(a._spec.dtype), a, b)
 
 
-def _widened(spec: Spec) -> Spec:
-    return spec_of(dtypes.widened(spec.dtype), spec.shape, spec.strides)
+def _wide_like(a: Tensor, b: Tensor, like: Spec) -> Tensor:
+    return product_like(a, b, spec_of(dtypes.widened(like.dtype), like.shape, like.strides))
 
 
 class _Block:
@@ -190,9 +190,7 @@ def _derive_dropping(
         kept = None if drawn is None else block.kept(drawn)
         if needs[2]:
             used = weights if kept is None else thinned(weights, kept, p=p)
-            of_value.add(
-                block.keys, product_like(cast(used, dtype).mT, own, _widened(values._spec))
-            )
+            of_value.add(block.keys, _wide_like(cast(used, dtype).mT, own, values._spec))
         if not (needs[0] or needs[1] or needs[3]):
             continue
         pulls = _wide(own, values.mT)
@@ -205,8 +203,7 @@ def _derive_dropping(
         if needs[0]:
             of_query.add(block.queries, of_products @ keys)
         if needs[1]:
-            like = _widened(keys._spec)
-            of_key.add(block.keys, product_like(of_products.mT, query[block.queries], like))
+            of_key.add(block.keys, _wide_like(of_products.mT, query[block.queries], keys._spec))
     return tuple([each.total for each in sums])
 
 
