@@ -3,6 +3,7 @@
 The packaging tests run this file where there is no PyTorch, so it imports no other test module.
 """
 
+import contextlib
 import doctest
 import importlib
 import inspect
@@ -32,6 +33,14 @@ def is_ours(thing):
     return (getattr(thing, "__module__", None) or "").startswith("rushlight")
 
 
+def is_override(cls, name):
+    """A distribution's or a transform's method has its example in the base class."""
+    bases = rushlight.distributions.Distribution, rushlight.distributions.Transform
+    bases += (rushlight.distributions.constraints.Constraint,)
+    declared = [base for base in bases if hasattr(base, name) or name in base.__annotations__]
+    return any(cls is not base and issubclass(cls, base) for base in declared)
+
+
 def public_things():
     things = {}
     for module in public_modules():
@@ -46,6 +55,8 @@ def public_things():
                 member = inspect.getattr_static(thing, member_name)
                 function = member.fget if isinstance(member, property) else member
                 if is_function(function) and is_ours(function) and member_name[0] != "_":
+                    if function.__doc__ is None and is_override(thing, member_name):
+                        continue
                     things.setdefault(function, f"{name}.{member_name}")
     return [pytest.param(name, thing, id=name) for thing, name in things.items()]
 
@@ -62,12 +73,23 @@ def test_example(name, thing):
 
 
 def _failures(name, text):
-    scope = {"rushlight": rushlight, "numpy": numpy}
+    scope = {"rushlight": rushlight, "numpy": numpy, "dist": rushlight.distributed}
     example = doctest.DocTestParser().get_doctest(text, scope, name, None, 0)
     assert example.examples, "it has no example"
     report = []
-    doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example, out=report.append)
+    needs_group = re.search(r">>> .*(\bdist\.|DistributedDataParallel\()", text)
+    with group_of_one() if needs_group else contextlib.nullcontext():
+        doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example, out=report.append)
     return "".join(report)
+
+
+@contextlib.contextmanager
+def group_of_one():
+    rushlight.distributed.init_process_group("gloo", rank=0, world_size=1)
+    try:
+        yield
+    finally:
+        rushlight.distributed.destroy_process_group()
 
 
 @pytest.mark.parametrize("share", range(SHARES))

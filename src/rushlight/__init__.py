@@ -29,7 +29,6 @@ from . import overrides as overrides
 from . import random as random
 from . import return_types as return_types
 from . import serialization as serialization
-from . import special as special
 from . import testing as testing
 from . import types as types
 from . import utils as utils
@@ -54,15 +53,28 @@ from ._ops.elementwise import *
 from ._ops.exchange import *
 from ._ops.indexing import *
 from ._ops.linalg import *
+from ._ops.linalg.float8_products import _scaled_mm as _scaled_mm
 from ._ops.linalg.products import _int_mm as _int_mm
 from ._ops.naming import adopt_exports as _adopt_exports
 from ._ops.nn import *
 from ._ops.printing import *
 from ._ops.quantized import *
 from ._ops.random import *
+from ._ops.random.shaped import _dirichlet_grad as _dirichlet_grad
+from ._ops.random.shaped import _sample_dirichlet as _sample_dirichlet
+from ._ops.random.shaped import _standard_gamma as _standard_gamma
+from ._ops.random.shaped import _standard_gamma_grad as _standard_gamma_grad
 from ._ops.reductions import *
 from ._ops.shaping import *
 from ._ops.signal import *
+from ._ops.sparse import *
+from ._ops.sparse.factories import (
+    _convert_indices_from_coo_to_csr as _convert_indices_from_coo_to_csr,
+)
+from ._ops.sparse.factories import (
+    _convert_indices_from_csr_to_coo as _convert_indices_from_csr_to_coo,
+)
+from ._ops.sparse.pickling import _rebuild_sparse as _rebuild_sparse
 from ._ops.storage import *
 from ._ops.storage.pickling import _rebuild_tensor as _rebuild_tensor
 from ._ops.storage.storages import _rebuild_storage as _rebuild_storage
@@ -79,12 +91,19 @@ from ._training.foreach import FOREACH as _FOREACH
 if _typing.TYPE_CHECKING:
     from . import array_api as array_api
     from . import distributed as distributed
+    from . import distributions as distributions
+    from . import futures as futures
     from . import hub as hub
     from . import library as library
+    from . import masked as masked
     from . import multiprocessing as multiprocessing
     from . import ops as ops
     from . import optim as optim
     from . import profiler as profiler
+    from . import quasirandom as quasirandom
+    from . import signal as signal
+    from . import sparse as sparse
+    from . import special as special
 
 __version__ = "0.1.0"
 
@@ -97,12 +116,19 @@ _offer_modules(
     __name__,
     "array_api",
     "distributed",
+    "distributions",
+    "futures",
     "hub",
     "library",
+    "masked",
     "multiprocessing",
     "ops",
     "optim",
     "profiler",
+    "sparse",
+    "quasirandom",
+    "signal",
+    "special",
 )
 _watch_for_einops()
 _watch_for_multiprocessing()

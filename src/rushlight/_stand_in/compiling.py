@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
-from .._modules.hooks import Hooked
 from .._modules.module import Module
-from .._modules.state import Stateful
 
 __all__ = ["compile"]
 
@@ -18,8 +16,8 @@ class _CompiledModule(Module):
     """Calls a module, and shares its attributes. Programs know it as `_orig_mod`."""
 
     def __init__(self, module: Module) -> None:
-        Stateful.__init__(self)  # Not Module's, which would set the original's `training`.
-        Hooked.__init__(self)
+        self._make_tables_()  # Not `Module.__init__`, which would set the original's `training`.
+        self._make_hook_tables_()
         self.add_module("_orig_mod", module)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
@@ -31,7 +29,13 @@ class _CompiledModule(Module):
         return getattr(self._orig_mod, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        setattr(self._orig_mod, name, value)
+        if name == "_orig_mod":
+            self.add_module(name, value)
+        else:
+            setattr(self._orig_mod, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(self._orig_mod, name)
 
 
 @overload

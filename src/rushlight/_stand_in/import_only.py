@@ -59,6 +59,29 @@ IMPORT_ONLY = {
         "nn.quantized": ALL,
         "quantization": ALL,
     },
+    "Rushlight's ranks each hold a whole model, as with `DistributedDataParallel`": {
+        "distributed": "DeviceMesh init_device_mesh",
+        "distributed._composable": ALL,
+        "distributed._functional_collectives": ALL,
+        "distributed._shard": ALL,
+        "distributed._tensor": ALL,
+        "distributed.checkpoint": ALL,
+        "distributed.device_mesh": ALL,
+        "distributed.fsdp": ALL,
+        "distributed.optim": ALL,
+        "distributed.pipelining": ALL,
+        "distributed.tensor": ALL,
+    },
+    "Rushlight's ranks meet and talk through MPI alone": {
+        "_C._distributed_c10d": ALL,
+        "distributed": "ProcessGroupGloo ProcessGroupNCCL TCPStore",
+        "distributed.autograd": ALL,
+        "distributed.elastic": ALL,
+        "distributed.launcher": ALL,
+        # Not all of it, since libraries take its having `api` to mean that it works.
+        "distributed.rpc": "RRef TensorPipeAgent TensorPipeRpcBackendOptions WorkerInfo "
+        "get_worker_info init_rpc remote rpc_async rpc_sync shutdown",
+    },
     "Rushlight does not have it": {
         "": "jagged",
         "_C": "_TensorMeta",
@@ -66,17 +89,16 @@ IMPORT_ONLY = {
         "cuda": "cudart nccl",
         "cuda.profiler": ALL,
         "cuda.sparse": ALL,
-        "distributed.device_mesh": ALL,
-        "distributed.tensor": ALL,
+        "distributed.algorithms._checkpoint": ALL,
+        "distributed.algorithms.ddp_comm_hooks.post_localSGD_hook": ALL,
+        "distributed.algorithms.ddp_comm_hooks.powerSGD_hook": ALL,
+        "distributed.algorithms.model_averaging": ALL,
+        "masked": "MaskedTensor as_masked_tensor masked_tensor",
         "nested": ALL,
         "nn.attention.bias": ALL,
         "nn.attention.flex_attention": ALL,
         "utils.data": "DFIterDataPipe DataChunk",
         "utils.data.graph_settings": ALL,
-    },
-    "TEMPORARY": {
-        "": "float8_e4m3fn float8_e5m2 float8_e8m0fnu complex32",
-        "distributions": ALL,
     },
 }
 

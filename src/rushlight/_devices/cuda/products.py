@@ -9,7 +9,7 @@ from typing import Any
 from ..._backends.cuda import blas
 from ..._backends.cuda.blas import Factor
 from ..._core import gpus
-from ..._core.dtypes import DType, bfloat16, float32
+from ..._core.dtypes import FLOAT8, DType, bfloat16, float32
 from ..._core.spec import Spec, spec_of
 from ..._kernel.matmul.problem import accumulator, problem_of
 from ..._kernel.primitives import MUL
@@ -127,12 +127,18 @@ def _by_kernel(a: Tensor, b: Tensor, spec: Spec) -> Tensor:
     return view_with(cast(reduce(SUM, terms, (rank - 1,), False), spec.dtype), spec)
 
 
+def _stand_in_type(factor: Tensor) -> DType | None:
+    """Return a type that holds all of a factor's values, if cuBLAS cannot take its own."""
+    if (dtype := factor._spec.dtype) is bfloat16:
+        return float32 if gpus.capability(device_of(factor).index) < _FIRST_WITH_BFLOAT16 else None
+    return bfloat16 if dtype in FLOAT8 else None
+
+
 def _multiply(matrices: tuple[Spec, Spec], spec: Spec, a: Tensor, b: Tensor) -> Tensor:
     a, b = (unpacked(view_with(t, own)) for t, own in zip((a, b), matrices, strict=True))
-    if a._spec.dtype is bfloat16 and gpus.capability(device_of(a).index) < _FIRST_WITH_BFLOAT16:
-        a, b = (broadcast(cast(_distinct(each), float32), each._spec.shape) for each in (a, b))
-        wide = spec_of(float32, spec.shape)
-        return cast(_multiply((a._spec, b._spec), wide, a, b), spec.dtype)
+    if (wider := _stand_in_type(a)) is not None:
+        a, b = (broadcast(cast(_distinct(each), wider), each._spec.shape) for each in (a, b))
+        return cast(_multiply((a._spec, b._spec), spec_of(float32, spec.shape), a, b), spec.dtype)
     sizes, (right, left, _), _ = _describe(a._spec, b._spec, spec)
     if spec.dtype._is_integer or max(sizes) > _LARGEST_SIZE:
         return _by_kernel(a, b, spec)
