@@ -7,8 +7,9 @@ import contextlib
 import functools
 import gc
 import importlib
-import pkgutil
+import re
 import warnings
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -26,6 +27,8 @@ from rushlight._prims import apply
 from rushlight._prims.calls import PRIMS, Interceptor
 from rushlight._prims.elementwise import MAP
 from rushlight._prims.structural import _REDUCTION_RULES
+from rushlight._vision import operators
+from rushlight._vision.boxes import nms
 from support import same, to_torch
 
 # By the order of the gradients to take. `x` and `y` are 4 by 4, `p` is positive definite, `i` has
@@ -58,11 +61,17 @@ L.cholesky(p) | x.cholesky_solve(p.tril()) | p.tril().cholesky_inverse() | L.lu(
 L.solve_triangular(p, y, upper=True) | L.inv(x) | L.slogdet(x) | L.svdvals(x) | L.pinv(x)
 L.householder_product(x, y[0]) | lib.ormqr(x, y[0], y) | L.eigvals(x).abs().sum()
 L.eigvalsh(p) | F.cosine_similarity(x, y) | L.solve(x, y.expand(2, 4, 4)) | lib.geqrf(x)
+L.ldl_factor(p) | L.ldl_solve(*L.ldl_factor(p.detach()), y) | lib.lobpcg(p, 1, niter=1)[0]
+lib.fake_quantize_per_tensor_affine(r, 0.1, 0, -9, 9) | lib._standard_gamma(x.exp())
+lib._sample_dirichlet(x.exp()) | nms(x.detach().cumsum(1), y[0].detach(), 0.5)
+vision.roi_align(image, x.new_tensor([[0, 0, 0, 2, 2]]), 1.0, 2, 2, 1, False)
+vision.roi_pool(image, x.new_tensor([[0, 0, 0, 2, 2]]), 1.0, 2, 2)
 lib.pstrf(p) | lib.gels(x, y) | lib.histogram(x, y[0].sort().values)
 L.lstsq(x, y).solution | F.quantized_linear(r, q, activations="int8")
 """,
     2: """
 F.conv2d(image, x.view(1, 4, 2, 2)) | F.nll_loss(x, i) | x.cumprod(1) | L.matrix_exp(x)
+lib.sparse.mm(x.to_sparse(), y)
 """,
     3: "L.det(x)",
 }
@@ -104,9 +113,10 @@ class Census(Interceptor):
 
 
 def all_rules():
-    for module in pkgutil.walk_packages(rushlight.__path__, "rushlight."):
-        if module.name.split(".")[1] in ("_prims", "_ops", "_devices"):
-            importlib.import_module(module.name)
+    source = Path(rushlight.__file__).parents[1]
+    for path in source.glob("rushlight/**/*.py"):  # Some are otherwise imported on demand.
+        if re.search(r"@(composite|\w*routine|\w*prim)|Prim(itive)?\(", path.read_text()):
+            importlib.import_module(".".join(path.relative_to(source).with_suffix("").parts))
     groups = {name: prim.rules for name, prim in PRIMS.items()}
     groups |= {reduction.name: rules for reduction, rules in _REDUCTION_RULES.items()}
     groups |= {each: MAP.rules_for({"primitive": each}) for each in differentiable_primitives()}
@@ -121,12 +131,12 @@ def differentiable_primitives():
 @op
 def _all_primitives(x, y):
     """The gradients of this run every elementwise rule."""
-    results = []
+    results, two = [], x.new_full((), 2.0)
     for primitive in differentiable_primitives():
         if primitive is COPY:  # Only `copy` may apply it.
             continue
         rules = (*primitive.derivatives, *[None] * 4)[primitive.conditions :]
-        given = [each if rule else 2.0 for each, rule in zip((x, y, x, y), rules, strict=False)]
+        given = [each if rule else two for each, rule in zip((x, y, x, y), rules, strict=False)]
         given = [*[x > y] * primitive.conditions, *given]
         results.append(apply(primitive, *given[: arity(primitive, x.dtype)]))
     return results
@@ -141,7 +151,7 @@ def derivatives(program, order, device):
     ]
     names = {"lib": rushlight, "F": rushlight.nn.functional, "L": rushlight.linalg, "np": np}
     names |= {"x": x, "y": y, "image": image, "i": rushlight.tensor([1, 0, 3, 1], device=device)}
-    names |= {"p": x @ x.mT, "all_primitives": _all_primitives}
+    names |= {"p": x @ x.mT, "all_primitives": _all_primitives, "vision": operators, "nms": nms}
     rows = rushlight.randn(2, 32)
     for name, leaf in ("q", rushlight.quantize(rows, "q8_0")), ("r", rows):
         leaves.append(names.setdefault(name, leaf.to(device).requires_grad_()))
@@ -177,4 +187,4 @@ def test_every_prim_and_rule_runs_on_a_gpu():
                 raise
     missed = {name for name, prim in PRIMS.items() if prim not in census.found}
     missed |= {name for rule, name in rules.items() if rule not in census.found}
-    assert missed == set(ONLY_ON_THE_HOST.split())
+    assert sorted(missed) == ONLY_ON_THE_HOST.split()

@@ -17,7 +17,7 @@ IN_FLOAT32, IN_TF32 = 68, 77
 OPTIMIZERS = [
     name
     for name, kind in vars(rushlight.optim).items()
-    if isinstance(kind, type) and name not in ("Optimizer", "SparseAdam")  # It refuses dense ones.
+    if isinstance(kind, type) and name != "Optimizer"
 ]
 
 
@@ -67,6 +67,7 @@ def test_an_optimizer_steps_as_on_the_cpu(routed, name):
         def closure():
             optimizer.zero_grad()
             (loss := x.square().sum()).backward()
+            x.grad = x.grad.to_sparse() if name == "SparseAdam" else x.grad
             return loss
 
         before = machine.waits
@@ -77,7 +78,7 @@ def test_an_optimizer_steps_as_on_the_cpu(routed, name):
     (found, waits), (expected, _) = trained("cuda"), trained("cpu")
     assert found.is_cuda
     same(found, to_torch(expected))
-    assert waits == 0 or name == "LBFGS"  # It stops early, by the size of its steps.
+    assert waits == 0 or name in ("LBFGS", "SparseAdam")  # How much they do depends on the data.
 
 
 def attention(heads, **options):

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from .._core import layout
-from .._core.dtypes import DType, float32, widened
+from .._core.dtypes import FLOAT8, DType, float32, widened
 from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
 from .._kernel.quantized.schemes import Scheme
@@ -31,7 +31,9 @@ def style_for(tensor: Tensor) -> ProductStyle:
 
 def as_factor(tensor: Tensor) -> Tensor:
     """Widen a tensor of a half type, unless its device would rather multiply halves."""
-    return tensor if style_for(tensor).takes_halves else cast(tensor, widened(tensor._spec.dtype))
+    dtype = tensor._spec.dtype
+    is_kept = style_for(tensor).takes_halves and dtype not in FLOAT8
+    return tensor if is_kept else cast(tensor, widened(dtype))
 
 
 @routine("products")
