@@ -152,7 +152,8 @@ def gemmStridedBatchedEx(
     assert Atype not in (2, 14) or _math_mode == [16], "partial sums would be rounded to halves"
     assert computeType == (70 if Ctype in (1, 5) else 68) or (Atype, computeType) == (0, 77)
     assert Atype != 14 or int(Device.compute_capability) >= 80, "this GPU has no bfloat16"
-    assert batchCount == 1 or strideC >= ldc * (n - 1) + m, "the results overlap"
+    are_interleaved = m <= strideC and strideC * (batchCount - 1) + m <= ldc
+    assert batchCount == 1 or strideC >= ldc * (n - 1) + m or are_interleaved, "results overlap"
     machine.products.append((Atype, Ctype, computeType))
     assert (at(alpha, working, ()), at(beta, working, ())) == (1, 0)
     a, b = batch(A, Atype, transa, m, k, lda, strideA), batch(B, Btype, transb, k, n, ldb, strideB)

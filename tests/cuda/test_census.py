@@ -187,4 +187,4 @@ def test_every_prim_and_rule_runs_on_a_gpu():
                 raise
     missed = {name for name, prim in PRIMS.items() if prim not in census.found}
     missed |= {name for rule, name in rules.items() if rule not in census.found}
-    assert sorted(missed) == ONLY_ON_THE_HOST.split()
+    assert " ".join(sorted(missed)) == ONLY_ON_THE_HOST, sorted(missed)

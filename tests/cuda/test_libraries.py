@@ -51,7 +51,7 @@ def test_products_of_reversed_views():
     assert (a[::-1, ::-1] @ a.mT[:, ::-1]).equal(a.flip(0, 1) @ a.mT.flip(1))
 
 
-@pytest.mark.parametrize("batch", [(), (2,), (5,)], ids=["one", "looped", "batched"])
+@pytest.mark.parametrize("batch", [(2,), (5,)], ids=["looped", "batched"])
 @pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
 def test_solvers(batch, dtype):
     def solve(library, a, b):

@@ -37,7 +37,9 @@ def routed():
 @pytest.mark.usefixtures("routed")
 @pytest.mark.parametrize("name", driver.NAMES)
 def test_ops_agree_and_use_the_host_only_if_listed(name):
-    outcome = sweep.run_op(name, 2)
+    """`test_primitives.py` has elementwise work in every type, and test_gradients.py more cases."""
+    is_elementwise = "Ufunc" in type(driver.database()[name][0]).__name__
+    outcome = sweep.run_op(name, 1 if is_elementwise else 2)
     assert not outcome.failures, "\n".join(outcome.failures)
     assert outcome.agreed["values"]
     assert name in sweep.listed_ops() or not outcome.host_uses, outcome.host_uses[0]
