@@ -130,6 +130,7 @@ WHERE = Primitive(
     conditions=1,
     derivatives=(None, lambda grad, x: grad.where(x, 0), lambda grad, x: grad.masked_fill(x, 0)),
 )
+XOR = Primitive("xor", operator.xor, np.bitwise_xor, kinds=BITS)
 EXCEEDS = Primitive("exceeds", arithmetic.exceeds, promotion=Promotion.TO_BOOL, cost=2)
 UNDERCUTS = Primitive("undercuts", arithmetic.undercuts, promotion=Promotion.TO_BOOL, cost=2)
 EITHER_IS_NONZERO = Primitive(

@@ -14,3 +14,16 @@ EXCEPTIONS = [
         lambda case, text: "aliasing" in text and not case.sample.input.ndim,
     ),
 ]
+
+GRADIENT_EXCEPTIONS = [
+    (
+        "masked.median",
+        "PyTorch leaves open which of several equal elements it names",
+        lambda case, text: case.form == "expanded" and "not close" in text,
+    ),
+    (
+        "masked.logaddexp",
+        "beside minus infinity, a higher derivative is 0 where PyTorch's is NaN",
+        lambda case, text: "only where PyTorch's is not finite" in text,
+    ),
+]

@@ -45,6 +45,16 @@ def is_random(case, text):
     return is_unlike and given.get("training", True) and 0 < given.get("p", 0.5) < 1
 
 
+def depends_on_the_probes(case, text):
+    return case.sample.kwargs.get("M") is not None and ("close" in text or "only rounded" in text)
+
+
+def with_a_constant_input(sample):
+    """PyTorch gives the input the gradient of just the part that is overwritten, which is wrong."""
+    sample.input = sample.input.detach()
+
+
+ADAPTED = {"as_strided_scatter": with_a_constant_input}
 CHECKS = {
     "empty_permuted": lambda sample, ours, theirs: None,  # The driver compares the strides.
     "nn.functional.dropout2d": check_channels(2),
@@ -54,6 +64,7 @@ CHECKS = {
 }
 OBSERVED = {"pca_lowrank": rebuilt, "svd_lowrank": rebuilt}
 
+_PROBES = "less `M`, the rank is above the one asked for, so the random probes decide the result"
 _ROUNDED_EARLY = "grid_sampler_2d grid_sampler_3d native_batch_norm native_layer_norm"
 
 EXCEPTIONS = [
@@ -63,6 +74,7 @@ EXCEPTIONS = [
         for name in _ROUNDED_EARLY.split()
     ],
 ]
+EXCEPTIONS += [("svd_lowrank", _PROBES, depends_on_the_probes)]
 UNCOMPARED = [
     (
         "native_group_norm",
@@ -70,7 +82,32 @@ UNCOMPARED = [
         lambda case, text: "is_contiguous(memory_format)" in text,
     ),
 ]
+
 GRADIENT_EXCEPTIONS = [
-    (f"nn.functional.dropout{n}d", "the random streams differ", is_random) for n in "23"
+    *[(f"nn.functional.dropout{n}d", "the random streams differ", is_random) for n in "23"],
+    ("svd_lowrank", _PROBES, depends_on_the_probes),
+    *[
+        (
+            name,
+            "PyTorch's third derivative changes with its random probes, and Rushlight's does not",
+            lambda case, text: case.form == "third" and "not close" in text,
+        )
+        for name in OBSERVED
+    ],
 ]
-TRANSFORM_EXCEPTIONS = [*GRADIENT_EXCEPTIONS]
+GRADIENT_UNCOMPARED = [
+    *UNCOMPARED,
+    (
+        "linalg.tensorinv",
+        "the expanded tensor is singular",
+        lambda case, text: case.form == "expanded" and "is singular" in text,
+    ),
+]
+TRANSFORM_EXCEPTIONS = [
+    *GRADIENT_EXCEPTIONS,
+    (
+        "as_strided_scatter",
+        "PyTorch scatters into a tangent that lacks the input's gaps",
+        lambda case, text: case.form == "forward strided" and "not close" in text,
+    ),
+]

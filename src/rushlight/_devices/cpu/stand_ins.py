@@ -26,6 +26,7 @@ from ..._schedule.steps import Step
 _UFUNCS: dict[reductions.Reduction, Any] = {
     reductions.SUM: np.add,
     reductions.PROD: np.multiply,
+    reductions.XOR: np.bitwise_xor,
     reductions.MAX: np.maximum,
     reductions.MIN: np.minimum,
 }

@@ -13,7 +13,7 @@ from ..._core.promotion import Promotion
 from ..._dispatch import op
 from ..._kernel import arithmetic
 from ..._kernel.builder import Value
-from ..._kernel.primitives import BITS, INTEGERS, Primitive
+from ..._kernel.primitives import BITS, INTEGERS, XOR, Primitive
 from ..._prims import Operand, Tensor, apply
 from .common import dtype_of, on_pair, on_tensors
 
@@ -40,7 +40,6 @@ def _logical(name: str, combine: Callable[..., Value], numpy: Callable[..., Any]
 
 AND = Primitive("and", operator.and_, np.bitwise_and, kinds=BITS)
 OR = Primitive("or", operator.or_, np.bitwise_or, kinds=BITS)
-XOR = Primitive("xor", operator.xor, np.bitwise_xor, kinds=BITS)
 NOT = Primitive("not", operator.invert, np.invert, kinds=BITS)
 SHIFT_LEFT = Primitive("shift_left", arithmetic.shift_left, np.left_shift, kinds=INTEGERS, cost=2)
 SHIFT_RIGHT = Primitive(

@@ -60,7 +60,7 @@ def _refuse_pivots(pivots: Array) -> None:
     )
 
 
-@op(is_differentiable=False)
+@op
 def ldl_solve(
     LD: Tensor, pivots: Tensor, B: Tensor, *, hermitian: bool = False, out: Tensor | None = None
 ) -> Tensor:

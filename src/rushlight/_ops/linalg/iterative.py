@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any
 
 from ..._dispatch import op
-from ..._prims import Tensor, clone, composite, is_followed, positions
+from ..._prims import Tensor, clone, composite, positions
 from ..checks import check_choice
 from ..precision import SIGNIFICANT_BITS
 from ..random import randn
@@ -150,7 +150,7 @@ def lobpcg(
     batch, size = common.square_sizes_of(A, "lobpcg: A")
     if B is not None and B.shape != A.shape:
         raise ValueError(f"lobpcg: B has shape {list(B.shape)}, but A has {list(A.shape)}")
-    if not A.dtype.is_floating_point or (B is not None and is_followed(A, B)):
+    if not A.dtype.is_floating_point or (B is not None and (A.requires_grad or B.requires_grad)):
         raise ValueError("lobpcg: A must hold real floats, and a gradient needs B to be None")
     k = (1 if X is None else X.size(-1)) if k is None else k
     n = (k if n is None else n) if X is None else X.size(-1)
@@ -167,4 +167,4 @@ def lobpcg(
         found.append(Search(a, b, ik, x, k, tol, largest).run(niter or 1000, tracker))
     values, vectors = (stack(each) for each in zip(*found, strict=True))
     values, vectors = values.view(*batch, k), vectors.view(*batch, size, k)
-    return _with_history(A, values, vectors, largest) if is_followed(A) else (values, vectors)
+    return _with_history(A, values, vectors, largest) if A.requires_grad else (values, vectors)

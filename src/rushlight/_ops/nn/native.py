@@ -1,6 +1,7 @@
 """The layers in the forms that PyTorch has at its top level, which its own functions call.
 
-They take their arguments in other orders, and numbers in place of named choices.
+They take their arguments in other orders, and numbers in place of named choices. As in PyTorch, a
+loss is not reduced by default.
 """
 
 from __future__ import annotations
@@ -11,7 +12,6 @@ from typing import Any
 from ..._core.dtypes import bool_
 from ..._dispatch import op
 from ..._prims import Tensor, cast, detached
-from ..reductions.moments import moments
 from . import (
     alignment,
     dropping,
@@ -26,6 +26,7 @@ from . import (
 )
 from . import convolution as convolutions
 from .common import Sizes
+from .standardizing import row_moments
 
 Maybe = Tensor | None
 Triple = tuple[Tensor, Tensor, Tensor]
@@ -116,12 +117,12 @@ def layer_norm(
     return normalization.layer_norm(input, normalized_shape, weight, bias, eps)
 
 
-@op(is_differentiable=False)
 def _statistics(
     input: Tensor, dims: tuple[int, ...], eps: float, shape: Sequence[int], like: Maybe
 ) -> tuple[Tensor, Tensor]:
     """Return the mean and the inverse of the standard deviation."""
-    mean, variance = moments(detached(input), dims, 0)
+    mean, variance = row_moments(input, dims)
+    assert mean is not None
     dtype = (input if like is None else like).dtype
     return cast(mean, dtype).reshape(shape), cast((variance + eps).rsqrt(), dtype).reshape(shape)
 
@@ -141,8 +142,9 @@ def native_batch_norm(
 ) -> Triple:
     result = batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps)
     if not training:
-        return result, input.new_empty(0), input.new_empty(0)
-    return result, *_statistics(input, (0, *range(2, input.ndim)), eps, (-1,), weight)
+        return result, detached(input.new_empty(0)), detached(input.new_empty(0))
+    statistics = _statistics(detached(input), (0, *range(2, input.ndim)), eps, (-1,), weight)
+    return result, detached(statistics[0]), detached(statistics[1])
 
 
 @op
@@ -152,7 +154,8 @@ def native_layer_norm(
     result = layer_norm(input, normalized_shape, weight, bias, eps)
     first = input.ndim - len(normalized_shape)
     shape = (*input.shape[:first], *[1] * len(normalized_shape))
-    return result, *_statistics(input, tuple(range(first, input.ndim)), eps, shape, weight)
+    statistics = _statistics(detached(input), tuple(range(first, input.ndim)), eps, shape, weight)
+    return result, detached(statistics[0]), detached(statistics[1])
 
 
 @op
@@ -228,7 +231,7 @@ def binary_cross_entropy_with_logits(
     target: Tensor,
     weight: Maybe = None,
     pos_weight: Maybe = None,
-    reduction: int = 1,
+    reduction: int = 0,
 ) -> Tensor:
     return losses.binary_cross_entropy_with_logits(
         input, target, weight, pos_weight=pos_weight, **_reduction(reduction)
@@ -236,7 +239,7 @@ def binary_cross_entropy_with_logits(
 
 
 def kl_div(
-    input: Tensor, target: Tensor, reduction: int = 1, *, log_target: bool = False
+    input: Tensor, target: Tensor, reduction: int = 0, *, log_target: bool = False
 ) -> Tensor:
     return losses.kl_div(input, target, log_target=log_target, **_reduction(reduction))
 
@@ -255,7 +258,7 @@ def ctc_loss(
     input_lengths: Any,
     target_lengths: Any,
     blank: int = 0,
-    reduction: int = 1,
+    reduction: int = 0,
     zero_infinity: bool = False,
 ) -> Tensor:
     given = log_probs, targets, input_lengths, target_lengths
@@ -263,19 +266,19 @@ def ctc_loss(
 
 
 def cosine_embedding_loss(
-    input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: int = 1
+    input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: int = 0
 ) -> Tensor:
     return margins.cosine_embedding_loss(input1, input2, target, margin, **_reduction(reduction))
 
 
 def hinge_embedding_loss(
-    input: Tensor, target: Tensor, margin: float = 1.0, reduction: int = 1
+    input: Tensor, target: Tensor, margin: float = 1.0, reduction: int = 0
 ) -> Tensor:
     return margins.hinge_embedding_loss(input, target, margin, **_reduction(reduction))
 
 
 def margin_ranking_loss(
-    input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: int = 1
+    input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: int = 0
 ) -> Tensor:
     return margins.margin_ranking_loss(input1, input2, target, margin, **_reduction(reduction))
 
@@ -288,7 +291,7 @@ def triplet_margin_loss(
     p: float = 2.0,
     eps: float = 1e-6,
     swap: bool = False,
-    reduction: int = 1,
+    reduction: int = 0,
 ) -> Tensor:
     given = anchor, positive, negative
     return margins.triplet_margin_loss(*given, margin, p, eps, swap, **_reduction(reduction))

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from ..._core.dtypes import float64, int64, uint64
 from ..._dispatch import op
-from ..._kernel.reductions import Reduction
+from ..._kernel.reductions import XOR
 from ..._prims import Tensor, cast, clone, reduce
 from ..checks import check_real
-from ..elementwise.bitwise import XOR
 from .common import Dims, check_not_empty, reduced_dims
-
-_PARITY = Reduction("xor", XOR, lambda dtype: 0)
 
 
 def parity(integers: Tensor, dims: tuple[int, ...], keepdim: bool = False) -> Tensor:
-    return reduce(_PARITY, integers, dims, keepdim)
+    return reduce(XOR, integers, dims, keepdim)
 
 
 @op(is_differentiable=False)

@@ -10,7 +10,7 @@ import math
 from ..._core import dtypes, promotion
 from ..._core.dtypes import DType
 from ..._dispatch import op
-from ..._prims import Tensor, broadcast, cast, check_none
+from ..._prims import Tensor, broadcast, cast, check_none, clone, is_followed
 from .. import elementwise
 from ..checks import check_inexact
 from ..precision import widen
@@ -27,6 +27,7 @@ def _spread(mask: Tensor | None, input: Tensor) -> Tensor:
 
 def _filled(input: Tensor, mask: Tensor | None, value: float, dtype: DType | None = None) -> Tensor:
     if mask is not None:
+        mask = clone(mask) if is_followed(input) else mask  # A program may go on to change it.
         input = input.where(_spread(mask, input), input.new_full((), value))
     return cast(input, dtype or input.dtype)
 

@@ -180,7 +180,7 @@ def narrow_copy(
     >>> rushlight.arange(5).narrow_copy(0, 1, 2)
     tensor([1, 2])
     """
-    if not -input.ndim <= dim < input.ndim:  # PyTorch's `narrow` has an IndexError here.
+    if dim >= input.ndim:  # PyTorch's `narrow` has an IndexError here.
         raise RuntimeError(f"dimension {dim} is out of range for a {input.ndim}-d tensor")
     part = narrow(input, dim, start, length)
     return copy(part, spec_of(part._spec.dtype, part._spec.shape))

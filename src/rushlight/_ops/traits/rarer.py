@@ -30,8 +30,6 @@ def dim_order(
         is_open = 1 in spec.shape or len(set(spec.strides)) < rank
         if is_open and len([each for each in fitting if each in asked]) != 1:
             raise RuntimeError(f"a tensor of {spec} has more than one order of dimensions")
-    if fitting:
-        return tuple(range(rank)) if fitting[0] is contiguous_format else (0, *range(2, rank), 1)
     # A dimension that only repeats keeps its place.
     moving = [dim for dim in range(rank) if spec.strides[dim]]
     ordered = iter(sorted(moving, key=lambda dim: (-abs(spec.strides[dim]), -spec.shape[dim])))
