@@ -15,7 +15,7 @@ from typing import Any
 
 from .._controls import overrides
 from .._tensor import Tensor
-from . import compiling, internals, scripting, typed_classes, version
+from . import compiling, internals, layer_internals, scripting, typed_classes, version
 from .hints import answering, block, decorator, no, nothing, unchanged, yes, zero
 
 
@@ -80,11 +80,13 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         **each("has_mkl has_openmp", False),
         **own(internals, "_assert _assert_async _check _check_index _check_type _check_value"),
         **own(internals, "_check_with _check_tensor_all _check_tensor_all_with _shape_as_tensor"),
-        **own(internals, "get_autocast_cpu_dtype is_autocast_cpu_enabled"),
+        **own(internals, "_softmax_backward_data get_autocast_cpu_dtype is_autocast_cpu_enabled"),
         **own(scripting, "ScriptModule cond sym_ite while_loop"),
         **own(overrides, "DisableTorchFunction DisableTorchFunctionSubclass"),
         **ours(".cuda", "Event Stream"),
         **ours("", "_dirichlet_grad _sample_dirichlet _standard_gamma _standard_gamma_grad"),
+        **ours("", "_convert_indices_from_coo_to_csr _convert_indices_from_csr_to_coo"),
+        "_segment_reduce": Ours(":segment_reduce"),
         **ours("._ops.nn.native", _NATIVE_LAYERS),
         **ours(".nn.functional", _SAME_LAYERS),
         **ours("._ops.shaping.view_copies", _VIEW_COPIES),
@@ -120,9 +122,22 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "_get_privateuse1_backend_name": answering("privateuseone"),
         "_len_torch_dispatch_stack": zero,
     },
+    "_C._distributed_c10d": {
+        **ours(".distributed", "ProcessGroup ReduceOp Store Work"),
+        "Reducer": Ours("._replicas.reducer:Reducer"),
+    },
     "_C._nn": own(internals, "_parse_to"),
     "_VF": {**_RECURRENT, **ours("._ops.nn.native", _NATIVE_LAYERS)},
     "__config__": each("parallel_info show", answering("Rushlight, standing in for PyTorch")),
+    "__future__": {
+        **each(
+            "get_overwrite_module_params_on_conversion get_swap_module_params_on_conversion", no
+        ),
+        **each(
+            "set_overwrite_module_params_on_conversion set_swap_module_params_on_conversion",
+            internals.keep_parameters,
+        ),
+    },
     "_custom_ops": ours(".library", "get_ctx"),
     "_dynamo": {
         **each("allow_in_graph assume_constant_result disable disallow_in_graph", decorator),
@@ -149,6 +164,10 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     "_ops": ours("._operators.operators", "OpOverload OpOverloadPacket"),
     "_subclasses.fake_tensor": {"is_fake": no},
     "_tensor": ours(_PICKLED, "Tensor _rebuild_from_type_v2"),
+    "_tensor_str": {
+        "PRINT_OPTS": Ours("._ops.printing.options:options"),
+        "_tensor_str": Ours("._ops.printing.text:elements"),
+    },
     "_utils": {
         **ours(_PICKLED, " ".join(f"_rebuild_{name}" for name in _REBUILDERS.split())),
         **own(internals, "_element_size _flatten_dense_tensors _unflatten_dense_tensors"),
@@ -204,6 +223,19 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     },
     "cuda.nvtx": {**each("mark range_pop range_push", nothing), "range": block},
     "cuda.random": ours(".cuda", "get_rng_state get_rng_state_all set_rng_state set_rng_state_all"),
+    "distributed": {
+        "_all_gather_base": Ours(".distributed:all_gather_into_tensor"),
+        "_reduce_scatter_base": Ours(".distributed:reduce_scatter_tensor"),
+    },
+    "distributed.constants": ours(".distributed", "default_pg_timeout"),
+    "distributed.distributed_c10d": {"_get_default_group": Ours("._distributed.groups:resolved")},
+    "distributed.elastic.multiprocessing.api": ours("._distributed.launching", "SignalException"),
+    "distributed.elastic.multiprocessing.errors": {
+        **ours("._distributed.launching", "ChildFailedError"),
+        "record": unchanged,
+    },
+    "distributed.rpc": {"is_available": no},
+    "distributed.utils": {"_sync_module_states": Ours("._replicas.copying:sync_module_states")},
     "fx": {"has_side_effect": unchanged},
     "fx._symbolic_trace": {**each("is_fx_symbolic_tracing is_fx_tracing", no), "wrap": unchanged},
     "fx.experimental.symbolic_shapes": each(
@@ -226,6 +258,15 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     "masked": {"is_masked_tensor": no},
     "mps": _UNUSED_DEVICE,
     "mtia": _UNUSED_DEVICE,
+    "nn.functional": own(layer_internals, "_canonical_mask _in_projection_packed _none_or_dtype"),
+    "nn.init": {
+        f"_no_grad_{name}": Ours(f".nn.init:{name}")
+        for name in ("normal_", "trunc_normal_", "uniform_")
+    },
+    "nn.modules.linear": {"NonDynamicallyQuantizableLinear": Ours(".nn:Linear")},
+    "nn.modules.module": own(layer_internals, "_addindent"),
+    "nn.modules.transformer": own(layer_internals, "_get_activation_fn _get_clones"),
+    "nn.modules.utils": own(layer_internals, "_reverse_repeat_tuple"),
     "onnx": {"register_custom_op_symbolic": nothing},
     "onnx.symbolic_helper": {"parse_args": answering(unchanged)},
     "profiler": {"itt": SimpleNamespace(is_available=no), "kineto_available": yes},
