@@ -83,7 +83,7 @@ def main():
     options, overall, host_uses = parser.parse_args(), driver.Outcome(), 0
     driver.torch.set_num_threads(1)
     with simulated_gpus("emulated" if options.emulated else "routed"):
-        for name in options.names or driver.NAMES:
+        for name in options.names or driver.ALL_NAMES:
             outcome = run_op(name, options.samples, everything=True)
             unlisted = [] if name in listed_ops() else outcome.host_uses
             overall.add(outcome)

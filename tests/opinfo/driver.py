@@ -8,6 +8,7 @@
 Each file in `families/` defines:
 
     NAMES       the OpInfo names to run, as one string; all their variants run
+    IN_SUITE    optional: the only ones that the test suite runs in every way; a sweep runs all
     EXCEPTIONS  optional: a list of (name, reason, applies), for samples that are known to differ
     UNCOMPARED  optional: the same, for samples on which PyTorch gives no answer to compare with
     CHECKS      optional: name -> check(sample, ours, theirs), for results that are not unique
@@ -48,7 +49,9 @@ FAMILIES = {
     path.stem: runpy.run_path(str(path))
     for path in sorted(Path(__file__).parent.glob("families/*.py"))
 }
-NAMES = [name for family in FAMILIES.values() for name in family["NAMES"].split()]
+ALL_NAMES = [name for family in FAMILIES.values() for name in family["NAMES"].split()]
+IN_SUITE = {key: each.get("IN_SUITE", each["NAMES"]).split() for key, each in FAMILIES.items()}
+NAMES = [name for names in IN_SUITE.values() for name in names]
 EXCEPTIONS = [entry for family in FAMILIES.values() for entry in family.get("EXCEPTIONS", ())]
 UNCOMPARED = [entry for family in FAMILIES.values() for entry in family.get("UNCOMPARED", ())]
 CHECKS = {k: v for family in FAMILIES.values() for k, v in family.get("CHECKS", {}).items()}
@@ -372,7 +375,7 @@ def main():
     options = parser.parse_args()
     torch.set_num_threads(1)
     names = options.names or (
-        FAMILIES[options.family]["NAMES"].split() if options.family else NAMES
+        FAMILIES[options.family]["NAMES"].split() if options.family else ALL_NAMES
     )
     overall = Outcome()
     for name in names:

@@ -6,12 +6,13 @@ import torch
 
 from opinfo import driver
 
+_SPARSE = "the driver takes only dense tensors, so tests/sparse has it"
 # What no family drives, and why.
 LACKING = {
     "chalf": "there are no tensors of complex32",
-    "sparse.mm": "the driver has no sparse operands",
-    "sparse.sampled_addmm": "the driver has no sparse operands",
-    "to_sparse": "the driver has no sparse results",
+    "sparse.mm": _SPARSE,
+    "sparse.sampled_addmm": _SPARSE,
+    "to_sparse": _SPARSE,
 }
 
 
@@ -23,8 +24,8 @@ def is_public(name):
 
 
 def test_nearly_all_public_ops_are_driven():
-    public = {name for name in driver.database() if is_public(name) or name in driver.NAMES}
-    lacking = public - set(driver.NAMES)
+    public = {name for name in driver.database() if is_public(name) or name in driver.ALL_NAMES}
+    lacking = public - set(driver.ALL_NAMES)
     print(f"{len(public) - len(lacking)} of {len(public)} public ops; lacking: {sorted(lacking)}")
     assert lacking == LACKING.keys()
     assert len(lacking) <= 0.02 * len(public)

@@ -27,6 +27,15 @@ def test_a_replay_on_other_data_agrees_with_pytorch(name):
     assert outcome.agreed
 
 
+@pytest.mark.parametrize("name", [name for name in driver.ALL_NAMES if name not in driver.NAMES])
+def test_a_few_cases_of_an_op_that_is_left_to_the_sweep(name):
+    outcome, info = driver.Outcome(), driver.database()[name][0]
+    cases = (each for each in driver.cases(info, False, True) if each.dtype is driver.torch.float32)
+    with warnings.catch_warnings(action="ignore"):
+        outcome.cover(info, itertools.islice(cases, 3), ["function"])
+    assert not outcome.failures, "\n".join(outcome.failures)
+
+
 def test_a_wrong_value_fails_in_a_lambda_too(monkeypatch):
     real = rushlight.where
     monkeypatch.setattr(rushlight, "where", lambda mask, a, b, **out: real(mask, b, a, **out))

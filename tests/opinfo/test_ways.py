@@ -14,14 +14,14 @@ SAMPLES = {"decoys in kernels": 1, "meta": 6}
 @pytest.mark.parametrize("family", driver.FAMILIES)
 @pytest.mark.parametrize("way", ways.WAYS)
 def test_way(way, family):
-    outcome, _ = ways.run_way(way, driver.FAMILIES[family]["NAMES"].split(), SAMPLES.get(way, 3))
+    outcome, _ = ways.run_way(way, driver.IN_SUITE[family], SAMPLES.get(way, 3))
     assert not outcome.failures, "\n".join(outcome.failures[:10])
     assert outcome.agreed.total() > outcome.uncompared.total()
 
 
 @pytest.mark.parametrize("way", DIFFERENCES)
 def test_each_listed_op_still_differs(way):
-    names = {name for _, _, ops in DIFFERENCES[way] for name in ops.split()}
+    names = {name for _, _, ops in DIFFERENCES[way] for name in ops.split()} & {*driver.NAMES}
     outcome, differing = ways.run_way(way, sorted(names), 25)
     assert not outcome.failures, "\n".join(outcome.failures[:10])
     assert differing == names

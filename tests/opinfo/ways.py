@@ -257,7 +257,7 @@ def main():
     options, has_failed = parser.parse_args(), False
     torch.set_num_threads(1)
     for way in options.way or WAYS:
-        outcome, _ = run_way(way, options.names or driver.NAMES, options.samples)
+        outcome, _ = run_way(way, options.names or driver.ALL_NAMES, options.samples)
         firsts = {failure.partition(" ")[0]: failure for failure in outcome.failures[::-1]}
         print(f"{way}:", *reversed(firsts.values()), outcome, sep="\n", flush=True)
         has_failed |= bool(outcome.failures)

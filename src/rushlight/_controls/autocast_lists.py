@@ -13,8 +13,8 @@ from .._ops.nn import gates
 # A name stands for the function, the method and the one in `nn.functional`, whichever there are.
 # Ops inside an op are never cast, so these lists also have what PyTorch composes of listed ops.
 _PRODUCTS = """
-    addbmm addmm advance baddbmm bmm conv1d conv2d conv3d conv_transpose1d conv_transpose2d
-    conv_transpose3d linalg.multi_dot linalg.vecdot linear matmul mm prelu
+    addbmm addmm advance baddbmm bmm chain_matmul conv1d conv2d conv3d conv_transpose1d
+    conv_transpose2d conv_transpose3d linalg.multi_dot linalg.vecdot linear matmul mm prelu
     scaled_dot_product_attention
 """
 _LOSSES = """
@@ -35,7 +35,8 @@ _OPS: dict[str, dict[Policy, str]] = {
             linalg.eigvals linalg.eigvalsh linalg.householder_product linalg.inv linalg.inv_ex
             linalg.lstsq linalg.matrix_rank linalg.qr linalg.solve linalg.svd linalg.svdvals
             max_pool3d max_unpool1d max_unpool2d max_unpool3d nanquantile orgqr ormqr pad pinverse
-            polar qr quantile stft svd trace triangular_solve view_as_complex
+            polar qr quantile stft svd trace triangular_solve view_as_complex linalg.tensorinv
+            linalg.tensorsolve pca_lowrank svd_lowrank
         """,
         widest: "cat index_copy stack",
     },
@@ -46,7 +47,7 @@ _OPS: dict[str, dict[Policy, str]] = {
             erfinv exp expm1 group_norm interpolate layer_norm linalg.matrix_norm linalg.norm
             linalg.vector_norm local_response_norm log log10 log1p log2 log_softmax logsumexp
             multilabel_soft_margin_loss norm normalize pairwise_distance pdist pow reciprocal renorm
-            rms_norm rsqrt sinh softmax softmin softplus square sum tan trapezoid
+            rms_norm rsqrt sinh softmax softmin softplus square sum tan trapezoid native_layer_norm
         """,
         widest: "addcdiv addcmul atan2 cross dot grid_sample index_put scatter_add tensordot vdot",
         refused: "binary_cross_entropy",

@@ -22,7 +22,7 @@ from .cells import Recurrent, plain_mode
 from .sequences import PackedSequence, reordered
 from .weighted import add_parameters, changed_settings
 
-Weights = Sequence[Any]  # `weight_ih`, `weight_hh`, `bias_ih`, `bias_hh` and `weight_hr`, or None.
+Weights = list[Any]  # `weight_ih`, `weight_hh`, `bias_ih`, `bias_hh` and `weight_hr`, or None.
 
 _MOST_STEPS = 64  # In one op, whose trace has them all.
 

@@ -9,7 +9,7 @@ from typing import Any
 from .._ops.nn.gates import State, advance
 from .._ops.nn.layers import linear
 from .._tensor import Tensor
-from .recurrent import run_layers
+from .recurrent import Weights, run_layers
 
 
 def _cell(
@@ -42,7 +42,7 @@ def _on_rows(
     projections = each - (4 if has_biases else 2)
     if rest or projections not in (0, mode == "LSTM"):
         raise RuntimeError(f"{mode.lower()}: {len(params)} parameters do not suit these layers")
-    sweeps = []
+    sweeps: list[Weights] = []
     for start in range(0, len(params), each):
         own = params[start : start + each]
         biases = own[2:4] if has_biases else (None, None)

@@ -46,7 +46,8 @@ def from_file(
     """Return a vector of a file's first `size` elements."""
     dtype = as_dtype(dtype)
     storage = UntypedStorage.from_file(filename, bool(shared), (size or 0) * dtype.itemsize)
-    return empty(0, dtype=dtype, **{"device": "cpu", **options}).set_(storage)
+    options.setdefault("device", "cpu")
+    return empty(0, dtype=dtype, **options).set_(storage)
 
 
 def norm_except_dim(v: Tensor, pow: int = 2, dim: int = 0) -> Tensor:

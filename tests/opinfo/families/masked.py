@@ -5,6 +5,7 @@ masked.sum masked.prod masked.cumsum masked.cumprod masked.amax masked.argmax ma
 masked.argmin masked.mean masked.median masked.norm masked.var masked.std masked.logsumexp
 masked.softmax masked.log_softmax masked.softmin masked.normalize masked.logaddexp
 """
+IN_SUITE = "masked.mean"
 
 EXCEPTIONS = [
     ("masked.log_softmax", "PyTorch rounds steps on the way to half types", is_only_half_rounding),

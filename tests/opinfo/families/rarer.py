@@ -13,6 +13,7 @@ unbind_copy unfold_copy squeeze_copy unsqueeze_copy transpose_copy t_copy nn.fun
 nn.functional.dropout3d grid_sampler_2d grid_sampler_3d hash_tensor linalg.ldl_factor
 linalg.ldl_factor_ex linalg.ldl_solve linalg.vector_norm linalg.tensorinv linalg.tensorsolve
 """
+IN_SUITE = "linalg.tensorsolve"
 
 
 def rebuilt(left, values, right):

@@ -13,6 +13,7 @@ special.shifted_chebyshev_polynomial_v special.shifted_chebyshev_polynomial_w
 special.hermite_polynomial_h special.hermite_polynomial_he special.laguerre_polynomial_l
 special.legendre_polynomial_p
 """
+IN_SUITE = "special.xlog1py"
 
 
 def is_at_a_pole_of_trigamma(case, text):

@@ -66,7 +66,8 @@ class Search:
         scales = gram.diagonal().rsqrt().nan_to_num(0, 0)
         values, vectors = spectral.eigh(gram * scales * scales[:, None])
         lost = int((values <= values[-1] * len(values) * self._eps).sum())
-        return block @ (scales[:, None] * vectors[:, lost:] * values[lost:].rsqrt())
+        basis: Tensor = block @ (scales[:, None] * vectors[:, lost:] * values[lost:].rsqrt())
+        return basis
 
     def _choose_from(self, basis: Tensor) -> None:
         """Take the best vectors in the span of a basis that starts with the last ones."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..._core.dtypes import bool_
 from ..._dispatch import op
-from ..._prims import Tensor, cast, detached
+from ..._prims import Tensor, cast, constant_in, detached
 from . import (
     alignment,
     dropping,
@@ -164,7 +164,8 @@ def native_group_norm(
 ) -> Triple:
     result = group_norm(input, group, weight, bias, eps)
     groups = input.reshape(N, group, C // group * HxW)
-    return result, *_statistics(groups, (2,), eps, (N, group), weight)
+    mean, scale = _statistics(groups, (2,), eps, (N, group), weight)
+    return result, constant_in(mean, weight, bias), constant_in(scale, weight, bias)
 
 
 def convolution(

@@ -51,7 +51,7 @@ def _variance(
     correction = (1 if unbiased is None else int(unbiased)) if correction is None else correction
     dims, wide = reduced_dims(input, dim), widen(input, dtype)
     deviations = _filled(wide - mean(wide, dims, keepdim=True, mask=mask), mask, 0)
-    squares = (deviations * deviations.conj()).real.sum(dims, keepdim)
+    squares: Tensor = (deviations * deviations.conj()).real.sum(dims, keepdim)
     return squares / (_spread(mask, input).sum(dims, keepdim).to(squares) - correction).clamp(min=0)
 
 

@@ -51,7 +51,7 @@ def blackman(
     """Return Blackman's sum of three cosines.
 
     >>> rushlight.signal.windows.blackman(4)
-    tensor([-1.4901e-08,  6.3000e-01,  6.3000e-01, -1.4901e-08])
+    tensor([0.0000, 0.6300, 0.6300, 0.0000])
     """
     return windows.blackman_window(M, not sym, dtype=_checked(M, dtype, options), **options)
 
