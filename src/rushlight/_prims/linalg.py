@@ -203,7 +203,6 @@ def _without_derivative(prim: RoutinePrim, advice: str) -> None:
         raise NotImplementedError(f"the derivative for '{prim}' is not implemented; use {advice}")
 
 
-_without_derivative(ldl_factor, "linalg.lu_factor")
 _without_derivative(ldl_solve, "linalg.solve")
 _without_derivative(geqrf, "linalg.qr")
 _without_derivative(pivoted_cholesky, "linalg.cholesky")
