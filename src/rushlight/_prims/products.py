@@ -85,7 +85,7 @@ def product_like(a: Tensor, b: Tensor, like: Spec) -> Tensor:
     else:  # The products take less room than copies of their factors would.
         wide = widened(a._spec.dtype)
         result = matmul(a, b, dtype=wide, schemes=(scheme_of(a), scheme_of(b))).sum(dims)
-    return result.reshape(like.shape)  # type: ignore[no-any-return]
+    return result.reshape(like.shape)
 
 
 # A product of halves may have been left in float32.
