@@ -15,6 +15,8 @@ from rushlight import _prims
 from rushlight._backends.events import observers
 from rushlight._core.settings import settings
 from rushlight._core.spec import spec_of
+from rushlight._ops.nn import attending, filtering
+from rushlight._prims.products import style_for
 from rushlight._schedule import resizing
 from rushlight._schedule.plan import plan_for_cpu
 from rushlight._schedule.program import Key
@@ -99,6 +101,7 @@ def same(ours, theirs, *, exact=False, rtol=None, atol=None):
     rtol, atol = usual[0] if rtol is None else rtol, usual[1] if atol is None else atol
     torch.testing.assert_close(actual, theirs, rtol=rtol, atol=atol, equal_nan=True)
     if exact and theirs.is_floating_point():
+        actual, theirs = actual.double(), theirs.double()  # PyTorch's 8-bit floats have no signbit.
         assert (theirs.isnan() | (actual.signbit() == theirs.signbit())).all(), "a zero's sign"
 
 
@@ -154,6 +157,16 @@ def working_on(device):
             yield
     finally:
         Placement.device = before
+
+
+def cut_into_blocks(monkeypatch, nbytes):
+    """Make convolution's columns, and attention's scores, about this many bytes at a time."""
+
+    def style(tensor):
+        return style_for(tensor)._replace(block_bytes=nbytes)
+
+    for module in attending, filtering:
+        monkeypatch.setattr(module, "style_for", style)
 
 
 def run_python(source, **environment):
