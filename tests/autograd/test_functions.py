@@ -36,6 +36,17 @@ def test_a_context_keeps_anything(lib):
 
 
 @on_both
+def test_a_subclass_may_have_helpers_with_obvious_names(lib):
+    class Doubled(lib.autograd.Function):
+        _forward = _backward = staticmethod(lambda x: x * 2)
+        forward = staticmethod(lambda ctx, x: Doubled._forward(x))
+        backward = staticmethod(lambda ctx, grad: Doubled._backward(grad))
+
+    x = leaf(lib, 3)
+    return lib.autograd.grad(Doubled.apply(x).sum(), x)
+
+
+@on_both
 def test_setup_context_gets_every_argument(lib):
     class Power(lib.autograd.Function):
         @staticmethod

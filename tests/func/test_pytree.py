@@ -4,6 +4,7 @@ import collections
 import dataclasses
 
 import pytest
+import torch
 import torch.utils._pytree as theirs
 
 import rushlight
@@ -54,6 +55,10 @@ def rebuilt(pytree, tree):
 )
 def test_trees_are_as_pytorchs(use):
     assert repr(use(ours)) == repr(use(theirs))
+
+
+def test_a_size_is_a_container():
+    assert ours.tree_map(str, rushlight.Size([2])) == theirs.tree_map(str, torch.Size([2]))
 
 
 def test_transforms_go_into_registered_classes():

@@ -410,3 +410,10 @@ def test_whole_ranges_are_exact_to_the_ends_of_64_bits(small):
 def test_a_negative_end_of_an_unsigned_linspace_wraps_first(ends):
     for steps in 1, 3, 40:
         both(lambda lib, steps=steps: lib.linspace(*ends, steps, dtype=lib.uint8))
+
+
+def test_a_size_holds_plain_integers():
+    size = rushlight.Size([rushlight.tensor(3), np.int64(1)]) + (rushlight.tensor(2),)  # noqa: RUF005
+    assert [*map(type, size)] == [int] * 3 and size == (3, 1, 2)
+    with pytest.raises(TypeError, match="iterable of 'int'"):
+        rushlight.Size([1.5])

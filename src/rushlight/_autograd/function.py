@@ -155,7 +155,7 @@ class Function:
         raise RuntimeError(f"call {type(self).__name__}.apply(...), and not an instance")
 
     @classmethod
-    def _backward(cls) -> Callable[..., Any]:
+    def _backward_or_vjp(cls) -> Callable[..., Any]:
         if cls.backward is not Function.backward and cls.vjp is not Function.vjp:
             raise RuntimeError(f"{cls.__name__} must have only one of `backward` and `vjp`")
         return cls.vjp if cls.backward is Function.backward else cls.backward  # type: ignore[no-any-return]

@@ -167,7 +167,7 @@ class FunctionNode(Node):
                 grads[number] = zeros(
                     spec.shape, dtype=spec.dtype, device=self.devices[number].name
                 )
-        found = self.function._backward()(faces.face_of(self), *grads)
+        found = self.function._backward_or_vjp()(faces.face_of(self), *grads)
         found = list(found) if isinstance(found, (tuple, list)) else [found]
         count = self.argument_count
         if len(found) < count or True in [each is not None for each in found[count:]]:

@@ -22,6 +22,13 @@ class Size(tuple[int, ...]):
 
     __slots__ = ()
 
+    def __new__(cls, sizes: Iterable[SupportsIndex] = ()) -> Size:
+        given = tuple(sizes)
+        try:
+            return tuple.__new__(cls, map(operator.index, given))
+        except TypeError:
+            raise TypeError(f"torch.Size() takes an iterable of 'int', not {given}") from None
+
     def numel(self) -> int:
         """Return the product of the sizes.
 
@@ -36,7 +43,7 @@ class Size(tuple[int, ...]):
     def __getitem__(self, key: slice) -> Size: ...
     def __getitem__(self, key: Any) -> int | Size:
         found: Any = tuple.__getitem__(self, key)
-        return Size(found) if type(key) is slice else found
+        return tuple.__new__(Size, found) if type(key) is slice else found
 
     def __add__(self, other: tuple[int, ...]) -> Size:  # type: ignore[override]
         return Size(tuple.__add__(self, other))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import optree
 
+from .._core.layout import Size
 from .._core.trees import NAMESPACE, options
 
 
@@ -129,6 +130,10 @@ def register_pytree_node(
         cls, flatten, lambda context, values: unflatten_fn([*values], context), namespace=NAMESPACE
     )
     SUPPORTED_NODES[cls] = NodeDef(cls, flatten_fn, unflatten_fn, flatten_with_keys_fn)
+
+
+# As in PyTorch, it comes back as a tuple, since a map may put anything in it.
+register_pytree_node(Size, *SUPPORTED_NODES[tuple][1:3])
 
 
 def register_dataclass(

@@ -16,6 +16,7 @@ class GradientMethods(Methods):
     requires_grad = property(tensors.requires_grad, tensors.set_requires_grad)
     retains_grad = property(tensors.retains_grad)
     _version = property(tensors.version)
+    _cdata = property(lambda self: id(self))  # Programs compare these to test for identity.
 
     _is_view = tensors.is_view
     backward = tensors.backward
