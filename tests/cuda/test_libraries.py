@@ -86,7 +86,7 @@ def test_solvers(batch, dtype):
 def test_bad_matrices_raise_the_cpus_errors(count):
     a = rushlight.eye(3).repeat(count, 1, 1)
     a[1, 1, 1] = 0
-    for name, problem in [("inv", "is singular"), ("cholesky", "is not positive definite")]:
+    for name, problem in [("inv", "is singular"), ("cholesky", "has no factor")]:
         with pytest.raises(rushlight.linalg.LinAlgError, match=f"batch element 1 {problem}"):
             getattr(rushlight.linalg, name)(a)
     a[1, 1, 1] = math.nan

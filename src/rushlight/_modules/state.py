@@ -187,8 +187,8 @@ class Stateful(Registry, StateHooked):
 
         visit(self, whole, "")
         for label, names in zip(("Missing", "Unexpected"), keys, strict=True):
-            if strict and names:
-                problems.append(f"{label} keys: {', '.join(map(repr, names))}")
+            if strict and names:  # Libraries look for these words.
+                problems.append(f"{label} key(s) in state_dict: {', '.join(map(repr, names))}")
         if problems:
             lines = [f"load_state_dict: the state does not fit {type(self).__name__}:", *problems]
             raise RuntimeError("\n  ".join(lines))

@@ -69,3 +69,6 @@ report("chain", is_near(chain.get_samples()["loc"].mean(), data.mean(), 0.3))
 report("diagnostics", sorted(chain.diagnostics()["loc"]))
 point = {"loc": torch.tensor(1.5), "scale": torch.tensor(0.25)}
 report("potential", pyro.ops.integrator.potential_grad(chain.kernel.potential_fn, point))
+# A step to where a covariance has no factor counts as a divergence.
+found = pyro.ops.integrator.potential_grad(lambda z: torch.linalg.cholesky(-torch.eye(2)), point)
+report("divergence", found[1].isnan())

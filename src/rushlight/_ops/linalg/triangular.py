@@ -103,7 +103,9 @@ def cholesky_ex(
     if input._spec.numel:
         info = info.where(info != 0, common.first_place(triangle.diagonal(0, -2, -1).isnan()))
     if check_errors:
-        common.check_status(info, "is not positive definite, from its leading minor of order {}")
+        # Pyro's samplers recover from an error that has these words.
+        reason = "the input is not positive-definite, from its leading minor of order {}"
+        common.check_status(info, f"has no factor: {reason}")
     return CholeskyResult(triangle, common.unsaved(info, input))
 
 
