@@ -119,6 +119,8 @@ EDGES = [
     "d.Normal(0, 2, validate_args=False).log_prob(1.5)",
     "d.Normal(t([0, 1]), t([1, 2])).log_prob(t([1, 1]))",
     "d.Normal(t([]), 1).sample((2,))",
+    "d.MultivariateNormal(t([0.0]), t([[2.0]]).double()).log_prob(t([1.0]))",
+    "d.MultivariateNormal(t([0.0]), t([[2.0]])).log_prob(t([1.0]).double())",
     "d.GeneralizedPareto(0, 2, 0).log_prob(t([0.0, 3.0]))",
     "d.GeneralizedPareto(0, 2, 0).icdf(t([0.0, 0.5]))",
     "d.ContinuousBernoulli(t([0.5, 0.5005])).log_prob(t([0.0, 0.3]))",
@@ -187,6 +189,18 @@ def test_where_pytorch_has_no_answer():
     assert abs(bump.mode - grid[bump.log_prob(grid).argmax()]) < 0.001
     assert d.Multinomial(3, ones).expand([1]).entropy() == d.Multinomial(3, ones).entropy()
     assert d.MultivariateNormal(ones, ones.diag()).log_prob(rushlight.ones(0, 2)).shape == (0,)
+
+
+def test_validation_sees_every_sample_of_a_vmap():
+    def density(library, scales):
+        normal = library.distributions.Normal
+        slope = library.func.grad(lambda scale: normal(0, scale).log_prob(scale.detach() * 2))
+        return library.vmap(slope)(library.tensor(scales))
+
+    for _ in range(4):  # Later calls are replayed.
+        agree(lambda library: density(library, [1.0, 2.0]))
+        with pytest.raises(ValueError, match="Expected parameter scale"):
+            density(rushlight, [1.0, -2.0])
 
 
 def test_validation_can_be_turned_off(request):

@@ -12,6 +12,7 @@ from .._ops.linalg.spectral import eigvalsh
 from .._ops.linalg.triangular import cholesky_ex
 from .._ops.traits import finfo
 from .._tensor import Tensor
+from .utils import holds
 
 _TOLERANCE = 1e-6
 
@@ -365,13 +366,13 @@ class _Symmetric(_Square):
 class _PositiveSemidefinite(_Symmetric):
     def check(self, value: Tensor) -> Tensor:
         is_symmetric = super().check(value)
-        return (eigvalsh(value) >= 0).all(-1) if is_symmetric.all() else is_symmetric
+        return (eigvalsh(value) >= 0).all(-1) if holds(is_symmetric) else is_symmetric
 
 
 class _PositiveDefinite(_Symmetric):
     def check(self, value: Tensor) -> Tensor:
         is_symmetric = super().check(value)
-        return cholesky_ex(value)[1] == 0 if is_symmetric.all() else is_symmetric
+        return cholesky_ex(value)[1] == 0 if holds(is_symmetric) else is_symmetric
 
 
 class _Joined(Constraint):

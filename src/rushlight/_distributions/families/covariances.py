@@ -17,7 +17,7 @@ from ..._tensor import Tensor
 from .. import constraints
 from ..base import NO_SHAPE, Distribution, expanding
 from ..exponential_family import ExponentialFamily
-from ..utils import Shape, broadcast_all, normals
+from ..utils import Shape, broadcast_all, holds, normals
 from .matrices import SCALES, Scaled, chosen_scale, factor_of, log_diagonal
 
 _ATTEMPTS = 10
@@ -66,9 +66,9 @@ class Wishart(ExponentialFamily, Scaled):
         name, matrix = chosen_scale(covariance_matrix, precision_matrix, scale_tril)
         degrees = df if isinstance(df, Tensor) else matrix.new_tensor(df)
         batch_shape, side = broadcast_shapes(matrix.shape[:-2], degrees.shape), matrix.shape[-1]
-        if (degrees <= side - 1).any():
+        if not holds(degrees > side - 1):
             raise ValueError(f"Value of df={df} expected to be greater than ndim - 1 = {side - 1}.")
-        if (degrees < side).any():
+        if not holds(degrees >= side):
             message = "Low df values detected. Singular samples are highly likely to occur"
             warnings.warn(f"{message} for ndim - 1 < df < ndim.", stacklevel=2)
         self.df = degrees.expand(batch_shape)
@@ -110,7 +110,7 @@ class Wishart(ExponentialFamily, Scaled):
         samples = self._bartlett_sampling(sample_shape)
         for _ in range(_ATTEMPTS if max_try_correction is None else max_try_correction):
             is_definite = self.support.check(samples.detach())
-            if is_definite.all():
+            if holds(is_definite):
                 break
             warnings.warn("Singular sample detected.", stacklevel=2)
             fresh = self._bartlett_sampling(sample_shape)
