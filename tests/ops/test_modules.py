@@ -143,8 +143,7 @@ def test_a_failed_load_lists_every_problem_and_changes_nothing():
     block = Block()
     state = block.state_dict() | {"gain": rushlight.zeros(2), "steps": rushlight.ones(3), "x": 1}
     del state["first.bias"]
-    expected = r"(?s)'steps' has shape \[3\].*Missing key\(s\) in state_dict: 'first.bias'.*'x'"
-    with pytest.raises(RuntimeError, match=expected):
+    with pytest.raises(RuntimeError, match=r'(?s)size mismatch for steps.*\[3\].*"first.bias".*"x"'):
         block.load_state_dict(state)
     assert block.gain.tolist() == [1, 1]
     del state["steps"]
