@@ -15,7 +15,7 @@ import torch
 import rushlight
 from distributions.cases import CASES, CLOSE, built, outcome
 from support import convert, counting, same
-from twins import LIBRARIES, agree
+from twins import LIBRARIES, agree, given
 
 # PyTorch fits Bessel functions with polynomials that are good to seven digits.
 LOOSE = {"VonMises": {"rtol": 1e-5, "atol": 1e-5}}
@@ -231,3 +231,15 @@ def test_a_large_log_likelihood_is_one_pass():
     with counting() as grown:
         rushlight.distributions.Normal(loc, 2, validate_args=False).log_prob(values).sum().item()
     assert grown["bytes_allocated"] < 100_000
+
+
+@pytest.mark.parametrize("name", ["Normal", "Beta", "StudentT", "NegativeBinomial", "Categorical"])
+def test_fused_densities_and_gradients(name, in_float64):
+    torch.manual_seed(0)
+    values = built(torch, CASES[name])[0].sample((30_000,))
+
+    def program(library):
+        dist, leaves = built(library, CASES[name])
+        return outcome(library, lambda: dist.log_prob(given(library, values)), leaves)
+
+    agree(program, **CLOSE)

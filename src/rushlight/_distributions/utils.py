@@ -96,13 +96,13 @@ class _Untrue(Exception):
     pass
 
 
-def _raise_untrue() -> None:
+def _raise_untrue(condition: object) -> None:
     raise _Untrue
 
 
 @op
 def _require(condition: Tensor) -> None:
-    check_none(~condition, _raise_untrue)
+    check_none(~condition, _raise_untrue, condition)
 
 
 def holds(condition: Tensor) -> bool:
