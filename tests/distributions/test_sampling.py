@@ -27,7 +27,7 @@ def test_samples_are_distributed_as_pytorchs(name, in_float64):
     """Compare each element, and the density, which shows how the elements depend on each other."""
     ours, theirs = (built(library, CASES[name])[0] for library in (rushlight, torch))
     columns = []
-    for sample in torch.from_numpy(ours.sample((COUNT,)).numpy()), theirs.sample((COUNT,)):
+    for sample in torch.from_numpy(ours.sample((COUNT,)).cpu().numpy()), theirs.sample((COUNT,)):
         both = sample.reshape(COUNT, -1), theirs.log_prob(sample).detach().reshape(COUNT, -1)
         columns.append(torch.cat(both, 1).numpy().round(9))
     assert stats.ks_2samp(*columns, method="asymp").pvalue.min() > UNLIKELY
@@ -37,7 +37,7 @@ def test_samples_are_distributed_as_pytorchs(name, in_float64):
 def test_every_correlation_of_an_lkj_sample_is_a_beta_variable(concentration):
     """PyTorch's samples fail this from the third row on."""
     factors = rushlight.distributions.LKJCholesky(4, concentration).sample((COUNT,))
-    correlations = (factors @ factors.mT).numpy()[:, *np.tril_indices(4, -1)]
+    correlations = (factors @ factors.mT).cpu().numpy()[:, *np.tril_indices(4, -1)]
     model = stats.beta(concentration + 1, concentration + 1, loc=-1, scale=2)
     assert stats.kstest(correlations, model.cdf).pvalue.min() > UNLIKELY
 
@@ -48,13 +48,13 @@ def doubles(value, count=15_000):
 
 @pytest.mark.parametrize("shape", [0.02, 0.5, 1.0, 3.0, 1e4, 1e12])
 def test_gamma(shape):
-    samples = rushlight._standard_gamma(doubles(shape)).numpy()
+    samples = rushlight._standard_gamma(doubles(shape)).cpu().numpy()
     assert stats.kstest(samples, stats.gamma(shape).cdf).pvalue > UNLIKELY
 
 
 @pytest.mark.parametrize("concentration", [1e-9, 0.3, 4.0, 1e3, 1e12])
 def test_von_mises(concentration):
-    samples = rushlight.distributions.VonMises(0, doubles(concentration)).sample().numpy()
+    samples = rushlight.distributions.VonMises(0, doubles(concentration)).sample().cpu().numpy()
     assert stats.kstest(samples, stats.vonmises(concentration).cdf).pvalue > UNLIKELY
 
 
@@ -62,7 +62,10 @@ def test_von_mises(concentration):
     ("count", "p"), [(1, 0.5), (19, 0.5), (20, 0.5), (50, 0.9), (200, 0.3), (1e9, 1e-9), (1e9, 0.7)]
 )
 def test_binomial(count, p):
-    samples, model = rushlight.binomial(doubles(count), doubles(p)).numpy(), stats.binom(count, p)
+    samples, model = (
+        rushlight.binomial(doubles(count), doubles(p)).cpu().numpy(),
+        stats.binom(count, p),
+    )
     spread = model.cdf(samples - 1) + model.pmf(samples) * np.random.default_rng(0).random(15_000)
     assert stats.kstest(spread, "uniform").pvalue > UNLIKELY
 
@@ -105,7 +108,7 @@ def test_gamma_gradient(shape):
     samples = rushlight.tensor(special.gammaincinv(shape, QUANTILES))
     expected = slope(lambda a: special.gammaincinv(a, QUANTILES), shape)
     found = rushlight._standard_gamma_grad(doubles(shape, 7), samples)
-    np.testing.assert_allclose(found.numpy(), expected, rtol=2e-7)
+    np.testing.assert_allclose(found.cpu().numpy(), expected, rtol=2e-7)
 
 
 @pytest.mark.parametrize("a", [0.2, 1.0, 7.0, 4e3, 3e6])
@@ -117,7 +120,7 @@ def test_beta_gradient(a, b):
     rising = slope(lambda a: special.betaincinv(a, b, quantiles), a)
     falling = slope(lambda a: special.betainccinv(b, a, quantiles), a)
     found = rushlight._dirichlet_grad(samples, doubles(a, 6), doubles(a + b, 6)) * (1 - samples)
-    np.testing.assert_allclose(found.numpy(), rising if a < b else -falling, rtol=1e-6)
+    np.testing.assert_allclose(found.cpu().numpy(), rising if a < b else -falling, rtol=1e-6)
 
 
 def test_gradients_of_samples_are_pytorchs_for_the_same_samples():

@@ -239,7 +239,7 @@ class ContinuousBernoulli(ExponentialFamily, Odds):
         self._lims = lims
         super().__init__(self._param.shape, validate_args=validate_args)
         if probs is not None:
-            self.probs = self._param = clamp_probs(self._param)  # type: ignore[method-assign]
+            self.probs = self._param = clamp_probs(self._param)
 
     @lazy_property
     def probs(self) -> Tensor:
