@@ -9,7 +9,7 @@ from .._autograd.modes import no_grad
 from .._core.layout import Size
 from .._tensor import Tensor
 from .constraints import is_dependent
-from .utils import Shape, is_unset
+from .utils import Shape, holds, is_unset
 
 NO_SHAPE = Size()
 
@@ -250,7 +250,7 @@ class Distribution:
         for name, constraint in constraints.items():
             if is_dependent(constraint) or is_unset(self, name):
                 continue
-            if not constraint.check(value := getattr(self, name)).all():
+            if not holds(constraint.check(value := getattr(self, name))):
                 raise ValueError(
                     f"Expected parameter {name} ({_described(value)}) of distribution {self!r} to "
                     f"satisfy the constraint {constraint!r}, but found invalid values:\n{value}"
@@ -275,7 +275,7 @@ class Distribution:
             support = self.support
         except NotImplementedError:
             return self._warn_of_missing("support", "set `support`")
-        if not support.check(value).all():
+        if not holds(support.check(value)):
             raise ValueError(
                 f"Expected value argument ({_described(value)}) to be within the support "
                 f"({support!r}) of the distribution {self!r}, but found invalid values:\n{value}"

@@ -11,10 +11,12 @@ from typing import Any, Generic, TypeVar, overload
 from .._autograd.modes import enable_grad
 from .._controls.overrides import is_tensor_like
 from .._core.dtypes import DType
+from .._dispatch import op
 from .._ops.creation import tensor
 from .._ops.random import rand, randn
 from .._ops.shaping import broadcast_tensors, tril_indices
 from .._ops.traits import finfo, get_default_dtype
+from .._prims import check_none
 from .._tensor import Tensor
 
 Owner = TypeVar("Owner")
@@ -88,6 +90,28 @@ class _lazy_property_and_property(lazy_property[Any, Any], property):
 def is_unset(owner: object, name: str) -> bool:
     """Say whether an attribute is lazy and has not been computed."""
     return name not in vars(owner) and isinstance(getattr(type(owner), name, None), lazy_property)
+
+
+class _Untrue(Exception):
+    pass
+
+
+def _raise_untrue(condition: object) -> None:
+    raise _Untrue
+
+
+@op
+def _require(condition: Tensor) -> None:
+    check_none(~condition, _raise_untrue, condition)
+
+
+def holds(condition: Tensor) -> bool:
+    """Do `bool(condition.all())`, over every sample of a `vmap` too."""
+    try:
+        _require(condition)
+    except _Untrue:
+        return False
+    return True
 
 
 def _standard_normal(shape: Shape, dtype: DType, device: Any) -> Tensor:

@@ -5,19 +5,12 @@ from __future__ import annotations
 import math
 
 from ..._ops.creation import as_tensor
-from ..._ops.random.shaped import _standard_gamma
-from ..._ops.traits import finfo
+from ..._ops.random.shaped import _standard_gamma, above_zero
 from ..._tensor import Tensor
 from .. import constraints
 from ..base import NO_SHAPE, Distribution, expanding
 from ..exponential_family import ExponentialFamily
 from ..utils import Shape, broadcast_all, log_beta
-
-
-def above_zero(samples: Tensor) -> Tensor:
-    """Raise samples that have underflowed to the least normal number, and keep their gradients."""
-    samples.detach().clamp_(min=finfo(samples.dtype).tiny)
-    return samples
 
 
 class Exponential(ExponentialFamily):

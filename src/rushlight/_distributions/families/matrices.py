@@ -46,7 +46,7 @@ def _batch_mahalanobis(bL: Tensor, bx: Tensor) -> Tensor:
     shared = [dim for dim in range(rank) if factors.shape[dim] == 1]
     last = list(range(-len(shared), 0))
     sizes, own = [vectors.shape[dim] for dim in shared], rank - len(shared)
-    columns = vectors.movedim(shared, last)
+    columns = vectors.to(bL.dtype).movedim(shared, last)
     columns = columns.reshape(*columns.shape[: own + 1], math.prod(sizes))
     lengths = solve_triangular(factors.squeeze(shared), columns, upper=False).square().sum(-2)
     return lengths.reshape((*lengths.shape[:-1], *sizes)).movedim(last, shared)
