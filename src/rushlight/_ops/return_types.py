@@ -1,5 +1,7 @@
 """The classes of the results that have named members, under PyTorch's names for them."""
 
+from typing import Any
+
 from .elementwise.rounding import Frexp
 from .linalg import determinants, elimination, older, orthogonal, spectral, triangular
 from .reductions import results
@@ -71,6 +73,21 @@ __all__ = [
 ]
 
 RESULTS: dict[str, type] = {name: globals()[name] for name in __all__}
+
+
+def _also_from_a_sequence(kind: Any) -> None:
+    """PyTorch's take their members as one sequence, so libraries rebuild them as any tuple."""
+    by_member = kind.__new__
+
+    def new(cls: type, /, *members: Any, **named: Any) -> Any:
+        is_sequence = len(members) == 1 and not named
+        return by_member(cls, *(members[0] if is_sequence else members), **named)
+
+    kind.__new__ = staticmethod(new)
+
+
+for kind in set(RESULTS.values()):
+    _also_from_a_sequence(kind)
 
 # Pickles name them in the public module. A class that has several names takes the last.
 for name, kind in RESULTS.items():

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .._backends.cpu import machine
 from .._controls.autocast import get_autocast_dtype, is_autocast_enabled
 from .._controls.cuda.devices import is_available
 from .._core.device import Device
@@ -97,8 +98,8 @@ is_autocast_cpu_enabled = functools.partial(is_autocast_enabled, "cpu")
 
 
 def get_cpu_capability() -> str:
-    """Name the instructions that PyTorch's kernels use. It has none here, so callers go plainly."""
-    return "DEFAULT"
+    """Name the vector instructions that kernels use. torchvision resizes bytes by the answer."""
+    return {64: "AVX512", 32: "AVX2"}.get(machine.host().target.vector_bytes, "DEFAULT")
 
 
 def typename(obj: Any, /) -> str:
