@@ -30,6 +30,11 @@ Step = Callable[[Tensor], Tensor]
 _ACTIVATIONS: dict[str, Step] = {"relu": relu, "gelu": gelu}
 
 
+def _get_activation_fn(activation: str) -> Step:
+    check_choice("activation", activation, list(_ACTIVATIONS), RuntimeError)
+    return _ACTIVATIONS[activation]
+
+
 def _as_floats(src: Tensor, **masks: Tensor | None) -> list[Tensor | None]:
     """An encoder's parts may be a program's own, which count on getting masks that they can add."""
     return [
@@ -88,8 +93,7 @@ class _Layer(Module):
         for number in numbers:
             setattr(self, f"dropout{number}", Dropout(dropout))
         if isinstance(activation, str):
-            check_choice("activation", activation, list(_ACTIVATIONS), RuntimeError)
-            activation = _ACTIVATIONS[activation]
+            activation = _get_activation_fn(activation)
         self.activation, self.norm_first = activation, norm_first
 
     def _dropped_(self, number: int, x: Tensor) -> Tensor:

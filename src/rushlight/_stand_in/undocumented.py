@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from .._core import layout
-from .._core.dtypes import DType
+from .._core.dtypes import DType, int8, uint8
 from .._modules.utilities import weight_norms
 from .._ops.creation import empty, empty_strided
 from .._ops.creation.options import Options, as_dtype
 from .._ops.linalg.norms import matrix_norm
+from .._ops.quantized.conversions import quantize_per_tensor
+from .._ops.quantized.names import qint8, quint8
 from .._ops.storage.storages import UntypedStorage
 from .._prims import Tensor
 
@@ -65,3 +67,11 @@ def nuclear_norm(input: Tensor, dim: Any = (-2, -1), keepdim: bool = False) -> T
     if isinstance(dim, bool):
         dim, keepdim = (-2, -1), dim
     return matrix_norm(input, "nuc", dim, keepdim)
+
+
+def _make_per_tensor_quantized_tensor(input: Tensor, scale: float, zero_point: int) -> Tensor:
+    """Return the quantized tensor whose `int_repr` is the input."""
+    if input.dtype not in (int8, uint8):
+        raise RuntimeError(f"the codes must be int8 or uint8, not {input.dtype}")
+    dtype = qint8 if input.dtype is int8 else quint8
+    return quantize_per_tensor((input.float() - zero_point) * scale, scale, zero_point, dtype)

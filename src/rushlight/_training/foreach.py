@@ -19,6 +19,10 @@ _WITH_IN_PLACE_FORMS = """
     tan tanh trunc
 """
 _OTHER_METHODS = "clone copy_ max mm zero_"
+# PyTorch's names for the operands after the first, in an order that suits every function.
+_OPERANDS = """
+    src other tensor1 tensor2 tensors1 exponent weight weights value scalar scalars
+""".split()
 
 
 def _method(name: str) -> Callable[..., Tensor]:
@@ -40,10 +44,9 @@ def _over_lists(name: str, function: Callable[..., Tensor]) -> Callable[..., Any
     title, has_values = f"_foreach_{name}", name.startswith("addc")
 
     def foreach(*args: Any, **kwargs: Any) -> Sequence[Tensor]:
-        if has_values:  # A tensor of them has one for each of the list's tensors.
-            args = *args, *[kwargs.pop(key) for key in ("value", "scalars") if key in kwargs]
-            if len(args) == 4 and isinstance(args[3], Tensor):
-                args = *args[:3], args[3].tolist()
+        args = *args, *[kwargs.pop(key) for key in _OPERANDS if key in kwargs]
+        if has_values and len(args) == 4 and isinstance(args[3], Tensor):
+            args = *args[:3], args[3].tolist()  # It has one for each of the list's tensors.
         lengths = [len(each) for each in args if isinstance(each, list | tuple)]
         if not lengths:
             raise TypeError(f"{title}: expected a list of tensors")
