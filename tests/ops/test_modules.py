@@ -511,3 +511,34 @@ def test_super_of_module_passes_over_all_of_it():
     holder = Holder()
     assert holder.is_mixed
     assert [*holder.children()] == [holder.kept]
+
+
+def test_assigning_a_module_asks_nothing_of_a_wrappers_getattr():
+    class Wrapper(rushlight.nn.Module):
+        def __init__(self, inner):
+            super().__init__()
+            self.inner = inner
+
+        def __getattr__(self, name):
+            return self._modules.get(name) or getattr(self.inner, name)
+
+    assert Wrapper(rushlight.nn.Linear(2, 3)).out_features == 3
+
+
+def test_the_private_helpers_that_layers_variants_use():
+    def use(lib):
+        nn, F, x = lib.nn, lib.nn.functional, lib.ones(1, 2)
+        mask = F._canonical_mask(lib.tensor([True, False]), "mask", None, "", lib.float32)
+        projected = F._in_projection_packed(x, x * 2, x * 3, lib.arange(12.0).view(6, 2))
+        settings = [2], [0], [3], 1, [1]
+        return (
+            [each.tolist() for each in (mask, *projected)],
+            [*nn.ConvTranspose1d(1, 1, 3, 2)._output_padding(x[None], [6], *settings)],
+            nn.LSTM(2, 3, 2, bidirectional=True, proj_size=1)._flat_weights_names,
+            nn.modules.module._addindent("a\n\nb", 2),
+            nn.modules.utils._reverse_repeat_tuple((1, 2), 2),
+            repr(2 * nn.Sequential(nn.ReLU(), nn.Tanh())),
+            [*nn.ParameterDict({"b": x}) | nn.ParameterDict({"a": x})],
+        )
+
+    assert use(rushlight) == use(torch)

@@ -147,6 +147,13 @@ class Sequential(_Numbered):
     def __iadd__(self, modules: Iterable[Module]) -> Self:
         return self._add_from_(len(self), modules)
 
+    def __mul__(self, other: int) -> Sequential:
+        if other < 1:
+            raise ValueError(f"a Sequential can be repeated once or more, but not {other} times")
+        return Sequential(*[*self] * other)
+
+    __rmul__ = __mul__
+
     def __add__(self, modules: Iterable[Module]) -> Sequential:
         return Sequential(*self, *modules)
 
@@ -268,10 +275,10 @@ class DataParallel(Module):
     """
 
     def __init__(
-        self, module: Module, device_ids: object = None, output_device: object = None, dim: int = 0
+        self, module: Module, device_ids: Any = None, output_device: object = None, dim: int = 0
     ) -> None:
         super().__init__()
-        self.module = module
+        self.module, self.device_ids, self.dim = module, list(device_ids or ()), dim
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self.module(*args, **kwargs)

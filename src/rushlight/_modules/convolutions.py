@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from .._core import layout
 from .._core.device import DeviceLike
@@ -206,10 +207,14 @@ class _TransposedConvolution(_ConvTransposeNd):
             extras.append(new - least)
         return tuple(extras)
 
+    def _output_padding(
+        self, input: Tensor, output_size: Sequence[int] | None, *own_settings: Any, **named: Any
+    ) -> Any:
+        """Subclasses call this, and pass it the layer's own settings."""
+        return self.output_padding if output_size is None else self._padding_to_(input, output_size)
+
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
-        extra = (
-            self.output_padding if output_size is None else self._padding_to_(input, output_size)
-        )
+        extra = self._output_padding(input, output_size)
         settings = self.stride, self.padding, extra, self.groups, self.dilation
         return self._function_(input, self.weight, self.bias, *settings)
 

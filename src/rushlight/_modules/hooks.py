@@ -71,6 +71,8 @@ class Hooked:
             return self._call_with_hooks_(args, kwargs)
         return self.forward(*args, **kwargs)
 
+    _call_impl = _wrapped_call_impl = __call__  # Libraries call these, to pass over their own.
+
     def _call_with_hooks_(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result, started = None, set()
         watch, last_op_hooks = self._backward_watchers_()

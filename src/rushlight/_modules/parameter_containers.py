@@ -147,6 +147,13 @@ class ParameterDict(_Parameters, MutableMapping[str, Any]):
         del self._keys[key]
         delattr(self, key)
 
+    def __or__(self, other: ParameterDict) -> ParameterDict:
+        return ParameterDict([*self.items(), *other.items()])
+
+    def __ior__(self, other: ParameterDict) -> ParameterDict:
+        self.update(other)
+        return self
+
     def copy(self) -> ParameterDict:
         """Return another dict of the same parameters.
 

@@ -149,6 +149,13 @@ class RNNBase(Recurrent):
         """Return how the names of a layer's parameters end, in each direction."""
         return [f"_l{layer}", f"_l{layer}_reverse"][: 1 + self.bidirectional]
 
+    @property
+    def _flat_weights_names(self) -> list[str]:
+        kinds = ["weight_ih", "weight_hh", *["bias_ih", "bias_hh"] * self.bias]
+        kinds += ["weight_hr"] * bool(self.proj_size)
+        ends = [end for layer in range(self.num_layers) for end in self._suffixes_(layer)]
+        return [kind + end for end in ends for kind in kinds]
+
     def _check_input_(self, input: Tensor, ranks: tuple[int, ...]) -> None:
         super()._check_input_(input, ranks)
         if input.dtype is not (own := self.weight_ih_l0.dtype) and not current().autocast:

@@ -66,7 +66,7 @@ class Registry:
         elif table == "_buffers":
             self.register_buffer(name, value, persistent=False)
         elif table == "_modules":
-            self._register_(table, name, value)
+            self._register_(table, name, value, is_assigned=True)
         elif (holder := self._parametrization_(name)) is not None:
             holder.right_inverse(value)
         else:
@@ -83,15 +83,16 @@ class Registry:
         members = [name for table in _TABLES for name in vars(self)[table]]
         return [*super().__dir__(), *filter(str.isidentifier, members)]
 
-    def _register_(self, table: str, name: str, member: object) -> None:
+    def _register_(self, table: str, name: str, member: object, is_assigned: bool = False) -> None:
+        """An assignment asks nothing of `__getattr__`, which a wrapper may not be ready for."""
         kind = (Parameter, Tensor, Registry)[_TABLES.index(table)]
         if table not in vars(self):
             raise AttributeError(f"call super().__init__() before assigning {name!r}")
         if not isinstance(name, str):
             raise TypeError(f"a name must be a string, not {type(name).__name__}")
-        if not name or "." in name:
+        if not is_assigned and (not name or "." in name):
             raise KeyError(f"the name is {name!r}, but it must not be empty or have a dot")
-        if name not in vars(self)[table] and hasattr(self, name):
+        if not is_assigned and name not in vars(self)[table] and hasattr(self, name):
             raise KeyError(f"the attribute {name!r} already exists")
         if not (member is None or isinstance(member, kind)):
             wanted = "Module" if kind is Registry else kind.__name__

@@ -15,7 +15,7 @@ from typing import Any
 
 from .._controls import overrides
 from .._tensor import Tensor
-from . import compiling, internals, scripting, typed_classes, version
+from . import compiling, internals, layer_internals, scripting, typed_classes, version
 from .hints import answering, block, decorator, no, nothing, unchanged, yes, zero
 
 
@@ -258,6 +258,15 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     "masked": {"is_masked_tensor": no},
     "mps": _UNUSED_DEVICE,
     "mtia": _UNUSED_DEVICE,
+    "nn.functional": own(layer_internals, "_canonical_mask _in_projection_packed _none_or_dtype"),
+    "nn.init": {
+        f"_no_grad_{name}": Ours(f".nn.init:{name}")
+        for name in ("normal_", "trunc_normal_", "uniform_")
+    },
+    "nn.modules.linear": {"NonDynamicallyQuantizableLinear": Ours(".nn:Linear")},
+    "nn.modules.module": own(layer_internals, "_addindent"),
+    "nn.modules.transformer": own(layer_internals, "_get_activation_fn _get_clones"),
+    "nn.modules.utils": own(layer_internals, "_reverse_repeat_tuple"),
     "onnx": {"register_custom_op_symbolic": nothing},
     "onnx.symbolic_helper": {"parse_args": answering(unchanged)},
     "profiler": {"itt": SimpleNamespace(is_available=no), "kineto_available": yes},

@@ -36,7 +36,11 @@ def _offsets(data: Tensor, lengths: Any, offsets: Any, axis: int, unsafe: bool) 
         )
     ends, size = cast(given, int64), data.size(axis)
     if offsets is None:
-        ends = ends.new_zeros(*ends.shape[:-1], ends.size(-1) + 1).slice_scatter(ends, -1, 1).cumsum(-1)
+        ends = (
+            ends.new_zeros(*ends.shape[:-1], ends.size(-1) + 1)
+            .slice_scatter(ends, -1, 1)
+            .cumsum(-1)
+        )
         if not unsafe:
             check_none(ends[..., -1] != size, _refuse, ends)
     check_none((ends.diff(prepend=ends[..., :1] * 0) < 0) | (ends > size), _refuse, ends)
@@ -76,7 +80,9 @@ def segment_reduce(
     result = blank.scatter_reduce(axis, places, wide, "sum" if reduce == "mean" else reduce)
     result = result.narrow(axis, 1, count).clone()
     if initial is not None and reduce in ("amax", "amin"):
-        result = result.masked_fill(result < initial if reduce == "amax" else result > initial, initial)
+        result = result.masked_fill(
+            result < initial if reduce == "amax" else result > initial, initial
+        )
     elif initial is not None:
         result = result * initial if reduce == "prod" else result + initial
     if reduce == "mean":
