@@ -1,4 +1,4 @@
-"""How libraries ask PyTorch whether they run under `vmap`. No other transform wraps tensors here."""
+"""How libraries ask whether they run under `vmap`. No other transform wraps tensors here."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def get_interpreter_stack() -> list[SimpleNamespace] | None:
 
 
 def get_unwrapped(tensor: Tensor) -> Tensor:
-    """Return the samples of the innermost `vmap` that a tensor varies in, along a first dimension."""
+    """Return the samples of a tensor's innermost `vmap`, along a new first dimension."""
     if not (levels := levels_of(tensor)):
         raise RuntimeError("get_unwrapped: the tensor does not come from vmap")
     return levels[-1].leave(tensor)  # type: ignore[no-any-return]

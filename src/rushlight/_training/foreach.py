@@ -20,9 +20,7 @@ _WITH_IN_PLACE_FORMS = """
 """
 _OTHER_METHODS = "clone copy_ max mm zero_"
 # PyTorch's names for the operands after the first, in an order that suits every function.
-_OPERANDS = """
-    src other tensor1 tensor2 tensors1 exponent weight weights value scalar scalars
-""".split()
+_OPERANDS = "src other tensor1 tensor2 tensors1 exponent weight weights value scalar scalars"
 
 
 def _method(name: str) -> Callable[..., Tensor]:
@@ -42,9 +40,10 @@ def _power_sum(tensor: Tensor, ord: float = 2, dtype: Any = None) -> Tensor:
 
 def _over_lists(name: str, function: Callable[..., Tensor]) -> Callable[..., Any]:
     title, has_values = f"_foreach_{name}", name.startswith("addc")
+    operands = _OPERANDS.split()
 
     def foreach(*args: Any, **kwargs: Any) -> Sequence[Tensor]:
-        args = *args, *[kwargs.pop(key) for key in _OPERANDS if key in kwargs]
+        args = *args, *[kwargs.pop(key) for key in operands if key in kwargs]
         if has_values and len(args) == 4 and isinstance(args[3], Tensor):
             args = *args[:3], args[3].tolist()  # It has one for each of the list's tensors.
         lengths = [len(each) for each in args if isinstance(each, list | tuple)]
