@@ -153,6 +153,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "OptimizedModule": compiling._CompiledModule,
         "is_compiling": no,
         "is_dynamo_supported": yes,
+        "list_backends": answering([]),
         "optimize": answering(compiling.compile),
     },
     "_dynamo.config": {"patch": block, **each("cache_size_limit recompile_limit", 8)},

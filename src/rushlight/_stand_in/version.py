@@ -62,7 +62,8 @@ def _cuda_release() -> str | None:
 def version_module() -> ModuleType:
     """Return `torch.version`. Its `cuda` is found on demand, since that loads the driver."""
     module = ModuleType("torch.version")
-    vars(module).update(__version__=str(FOLLOWED_RELEASE), hip=None)
+    vars(module).update(__version__=str(FOLLOWED_RELEASE), debug=False, git_version="Unknown")
+    vars(module).update(hip=None, rocm=None, xpu=None)
     explain_missing_names(module)
     refuse = module.__getattr__
     vars(module)["__getattr__"] = lambda name: _cuda_release() if name == "cuda" else refuse(name)
