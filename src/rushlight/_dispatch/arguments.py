@@ -38,3 +38,14 @@ def with_each_tensor(
 ) -> Arguments:
     positional = tuple([mapped(each, convert) for each in args])
     return positional, {name: mapped(each, convert) for name, each in kwargs.items()}
+
+
+def is_bound_by_mistake(function: object, first: object) -> bool:
+    """Say whether a class that is no tensor's holds an op, so that Python passed its instance.
+
+    PyTorch's ops are built-in functions, which do not bind: after `act = torch.tanh` in a class,
+    `self.act(x)` is `tanh(x)`. Only a failed call asks this, so that methods cost no more.
+    """
+    return not isinstance(first, Tensor) and any(
+        each is function for kind in type(first).__mro__ for each in [*vars(kind).values()]
+    )

@@ -28,7 +28,7 @@ def _get_activation_fn(activation: str) -> Callable[[Tensor], Tensor]:
 
 def _addindent(s_: str, numSpaces: int) -> str:
     first, newline, rest = s_.partition("\n")
-    return first + newline + textwrap.indent(rest, " " * numSpaces, lambda line: True)
+    return first + newline + textwrap.indent(rest, " " * numSpaces)
 
 
 def _reverse_repeat_tuple(t: Sequence[int], n: int) -> tuple[int, ...]:
