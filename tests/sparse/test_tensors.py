@@ -10,8 +10,10 @@ import torch
 
 import rushlight
 from rushlight import func, sparse
+from rushlight._devices.cpu import sparse as sparse_kernels
+from rushlight._prims import sparse as sparse_prims
 from sparse.samples import Scope, lines, same_sparse
-from support import allocating, counting, same, to_torch
+from support import allocating, changed, counting, same, to_torch
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -96,8 +98,10 @@ def test_nothing_reads_the_storage(statement):
     "statement",
     lines("""
 lib.sparse_csr_tensor([0, 2, 5], [0, 3, 1, 2, 3], vals) @ x.to_dense()[:4]; c * c; c + s; s + x
-s * y[0]; s3 @ w; rb @ w; s @ cube.mT; y[0] @ c.t(); u[1:, ::2]; u.sin(); lib.cat([r, r], 1); s.sum(0)
-lib.bmm(s3, cube.mT); u.clone().mul_(y).add_(s); r.t() @ y; F.linear(y, s, y[0, :4]); h.permute(1, 0, 2)
+s * y[0]; s3 @ w; rb @ w; s @ cube.mT; y[0] @ c.t(); u[1:, ::2]; u.sin(); lib.cat([r, r], 1)
+s.sum(0); s.clone().zero_() + u
+lib.bmm(s3, cube.mT); u.clone().mul_(y).add_(s); r.t() @ y; F.linear(y, s, y[0, :4])
+h.permute(1, 0, 2)
 """),
 )
 def test_ops_that_pytorch_lacks_match_their_dense_forms(statement):
@@ -204,7 +208,7 @@ def test_autocast_subclasses_and_functions():
         backward = staticmethod(lambda ctx, grad: (None, ctx.saved_tensors[0].t() @ grad))
 
     matrix, dense = rushlight.eye(2).to_sparse() * 3, rushlight.ones(2, 2, requires_grad=True)
-    with rushlight.autocast("cpu"):
+    with rushlight.autocast(dense.device.type, rushlight.bfloat16):
         assert (matrix @ (dense @ dense)).dtype is rushlight.bfloat16
     assert type(matrix @ dense.as_subclass(Tagged)) is Tagged
     Product.apply(matrix, dense).sum().backward()
@@ -247,3 +251,28 @@ def test_workers_send_sparse_batches():
     assert [(batch.shape, batch.sum()) for batch in loader] == [
         ((2, 200, 200), n) for n in (200, 1000)
     ]
+
+
+@pytest.mark.parametrize("reduce", ["sum", "amax", "amin"])
+def test_devices_without_kernels_get_the_same_products(reduce, monkeypatch):
+    def results():
+        scope = Scope(rushlight, requires_grad=True)
+        result = sparse.mm(scope["r"], scope["w"].repeat(1, 4), reduce)
+        grads = rushlight.autograd.grad(result.square().sum(), scope.made)
+        return [each.detach().to_dense() for each in (result, *grads)]
+
+    expected = [*map(to_torch, results())]
+    monkeypatch.setattr(sparse_prims, "_MOST_PRODUCTS", 40)
+    for name in ("sparse_product", "sampled_product", "extreme_places"):
+        monkeypatch.delattr(sparse_kernels, name)
+    with changed(warm_up=True):  # That forgets how each prim was planned.
+        same(results(), expected)
+
+
+def test_assert_close_compares_the_parts():
+    scope, check = Scope(rushlight), rushlight.testing.assert_close
+    check(scope["r"], scope["r"] * (1 + 1e-9))
+    check(scope["r"], scope["x"], check_layout=False)
+    for other, complaint in [("c", "'layout'"), ("r * 2", "Sparse values"), ("r2", "crow_indices")]:
+        with pytest.raises(AssertionError, match=complaint):
+            check(scope["r"], eval(other, {}, scope))
