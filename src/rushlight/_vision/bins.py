@@ -115,8 +115,8 @@ def _parts(regions: int, taps: int, bins: tuple[int, int]) -> Iterator[slice]:
 
 
 def taps_in(groups: list[Group], regions: int, bins: tuple[int, int]) -> int:
-    """Return about how many taps one channel has."""
-    return regions * bins[0] * bins[1] * min([each.rows * each.columns for each in groups])
+    """Return the most taps that one channel can have."""
+    return regions * bins[0] * bins[1] * max([each.rows * each.columns for each in groups])
 
 
 def settled(result: Tensor) -> Tensor:
