@@ -20,6 +20,7 @@ from .._lazy.base import Storage, Tensor, TensorBase
 from .._lazy.state import Context
 from .._prims.elementwise import OperandError
 from . import autocast, overrides, placement, results, signatures, signs, sparse
+from .arguments import is_bound_by_mistake
 from .recording import recorded
 from .schema import Schema
 from .tracer import Tracer
@@ -55,7 +56,12 @@ class Entry:
 
     def as_function(self) -> Callable[..., Any]:
         def public(*args: Any, **kwargs: Any) -> Any:
-            return self.call(public, args, kwargs)
+            try:
+                return self.call(public, args, kwargs)
+            except Exception:
+                if not (args and is_bound_by_mistake(public, args[0])):
+                    raise
+            return self.call(public, args[1:], kwargs)
 
         return public
 
