@@ -22,6 +22,7 @@ ABOUT_DEVICES = {
         _controls/autocast.py _controls/cuda/devices.py _ops/conversion/casts.py
         _ops/creation/classic.py _ops/printing/text.py _ops/storage/storages.py _stand_in/version.py
         _tensor/attributes.py _tensor/quick.py _modules/sequences.py _ops/sparse/printing.py
+        _stand_in/typed_classes.py
     """,
     "They follow a protocol that shares the memory of one kind of device.": """
         _ops/creation/data.py _ops/cuda_arrays.py _ops/exchange/arrays.py _ops/exchange/dlpack.py
@@ -29,6 +30,7 @@ ABOUT_DEVICES = {
     """,
     "They do without the elements that a meta tensor lacks.": """
         _modules/state.py _modules/transformer.py _ops/storage/contents.py _ops/storage/pickling.py
+        _stand_in/internals.py
     """,
 }
 

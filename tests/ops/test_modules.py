@@ -143,7 +143,9 @@ def test_a_failed_load_lists_every_problem_and_changes_nothing():
     block = Block()
     state = block.state_dict() | {"gain": rushlight.zeros(2), "steps": rushlight.ones(3), "x": 1}
     del state["first.bias"]
-    with pytest.raises(RuntimeError, match=r'(?s)size mismatch for steps.*\[3\].*"first.bias".*"x"'):
+    with pytest.raises(
+        RuntimeError, match=r'(?s)size mismatch for steps.*\[3\].*"first.bias".*"x"'
+    ):
         block.load_state_dict(state)
     assert block.gain.tolist() == [1, 1]
     del state["steps"]
