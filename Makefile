@@ -24,7 +24,7 @@ test: $(VENV)/has-test core
 OF_THE_CORE := autograd engine faults files func interop ops optim quantized soak \
 	opinfo/test_opinfo.py test_docstrings.py
 interpreted: $(VENV)/has-test
-	RUSHLIGHT_COMPILED=0 $(PYTEST) $(addprefix tests/,$(OF_THE_CORE))
+	RUSHLIGHT_COMPILED=0 $(PYTEST) $(ARGS) $(addprefix tests/,$(OF_THE_CORE))
 
 # Compiles what has changed in the core, beside its source. With no C compiler it does nothing.
 core: $(VENV)/has-build

@@ -3,6 +3,7 @@ import gc
 import signal
 from pathlib import Path
 from unittest import mock
+from zlib import crc32
 
 import pytest
 import torch
@@ -28,6 +29,7 @@ def pytest_addoption(parser):
         default="cpu",
         help="where tests put their tensors; the last two are the simulations in tests/cuda",
     )
+    parser.addoption("--share", type=int, default=1, help="run one test in so many, by their names")
 
 
 def pytest_report_header():
@@ -36,6 +38,9 @@ def pytest_report_header():
 
 def pytest_collection_modifyitems(config, items):
     """On a GPU, skip the tests of what only the CPU has. All work goes through kernels there."""
+    share = config.getoption("share")
+    config.hook.pytest_deselected(items=[x for x in items if crc32(x.nodeid.encode()) % share])
+    items[:] = [item for item in items if not crc32(item.nodeid.encode()) % share]
     if config.getoption("device") == "cpu":
         return
     groups = [group.splitlines() for group in _HOST_ONLY.read_text().split("\n\n")[1:]]

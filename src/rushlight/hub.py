@@ -2,6 +2,8 @@
 
 from urllib.parse import urlparse
 
+from tqdm import tqdm
+
 from ._files.hub import (
     HASH_REGEX,
     _get_torch_home,
@@ -9,7 +11,6 @@ from ._files.hub import (
     get_dir,
     load_state_dict_from_url,
     set_dir,
-    tqdm,
 )
 from ._files.repositories import load
 from ._stand_in.on_demand import publish as _publish

@@ -86,8 +86,10 @@ def check_installed(python, folder, *requirements, **environment):
         shutil.copy(ROOT / "tests" / name, folder)
 
     assert run_bare("python", "-W", "error", "smoke.py").startswith(str(programs.parent))
-    (folder / "script.py").write_text("import torch; print(torch.arange(10**5).mul(2).sum())")
-    assert run_bare("rushlight", "run", "script.py") == "tensor(9999900000)\n"
+    script = "import importlib.metadata, torch\n"
+    script += "print(torch.arange(10**5).sum(), importlib.metadata.version('torch'))"
+    (folder / "script.py").write_text(script)
+    assert run_bare("rushlight", "run", "script.py") == "tensor(4999950000) 2.13.0\n"
 
     # The examples reach every public name. Those of `interop` need its extras.
     run(*install, "pytest")

@@ -43,8 +43,13 @@ class Module(Stateful, Convertible, Hooked):
     _shown_: tuple[str, ...] = ()  # The attributes that `extra_repr` lists by default.
 
     __module__ = "rushlight.nn"
-    # The bases lack these, so `super(Module, self)` passes over them, as libraries expect.
-    __setattr__, __delattr__ = Registry._assign_, Registry._delete_
+
+    # The bases lack these two, so `super(Module, self)` passes over them, as libraries expect.
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._assign_(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        self._delete_(name)
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

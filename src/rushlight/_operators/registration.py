@@ -107,7 +107,12 @@ def impl(
         return _registering(None, lambda kernel: qualname.impl(types, kernel, func or ""))
     op, names = overload_named(qualname), [types] if isinstance(types, str) else types
     keys = [ANY_DEVICE[0] if x == "default" else key_of(x) if x.islower() else x for x in names]
-    return _registering(func, lambda kernel: [_put(op, key, kernel, lib) for key in keys])
+
+    def register(kernel: Kernel) -> None:
+        for key in keys:
+            _put(op, key, kernel, lib)
+
+    return _registering(func, register)
 
 
 def register_kernel(

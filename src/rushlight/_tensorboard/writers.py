@@ -119,7 +119,7 @@ class SummaryWriter:
         from matplotlib.backends.backend_agg import FigureCanvasAgg
 
         figures = figure if isinstance(figure, list) else [figure]
-        drawn = [FigureCanvasAgg(each).print_to_buffer() for each in figures]  # type: ignore[no-untyped-call]
+        drawn = [FigureCanvasAgg(each).print_to_buffer() for each in figures]
         pixels = [np.frombuffer(data, np.uint8).reshape(*size[::-1], 4) for data, size in drawn]
         self.add_image(tag, np.stack(pixels)[..., :3], global_step, walltime, "NHWC")
         for each in figures if close else ():

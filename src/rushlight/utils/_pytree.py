@@ -4,6 +4,7 @@ from typing import Any
 
 from optree import is_namedtuple, is_namedtuple_class, is_namedtuple_instance, is_structseq
 
+from .._core.trees import flatten as tree_flatten
 from .._func.tree_nodes import (
     SUPPORTED_NODES,
     GetAttrKey,
@@ -28,7 +29,6 @@ from .._func.tree_walks import (
     tree_all_only,
     tree_any,
     tree_any_only,
-    tree_flatten,
     tree_flatten_with_path,
     tree_is_leaf,
     tree_iter,

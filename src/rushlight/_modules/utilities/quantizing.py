@@ -55,7 +55,7 @@ def quantize_weights(module: Module, scheme: str = "q8_0", *, skip: Collection[s
                 raise
             make_ready(packed)
             encoded[weight] = packed if rows is weight else packed.T
-    for weight, packed in encoded.items():
-        weight.requires_grad_(False).grad = None
-        weight.data = packed
+    for parameter, packed in encoded.items():
+        parameter.requires_grad_(False).grad = None
+        parameter.data = packed
     return module._apply(lambda x: x.float() if x.is_floating_point() and not x.is_quantized else x)
