@@ -2,7 +2,7 @@
 
 import torch
 import transformers as T
-from reporting import filled, randint, randn, report
+from reporting import IS_RUSHLIGHT, filled, randint, randn, report
 
 SMALL = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
 SMALL |= {"num_hidden_layers": 1}
@@ -16,6 +16,10 @@ options = {"attention_mask": torch.ones_like(tokens), "max_new_tokens": 4, "pad_
 report("greedy", greedy := model.generate(tokens, **options))
 report("beams", model.generate(tokens, num_beams=2, **options))
 assert model.generate(tokens, do_sample=True, top_p=1e-6, **options).equal(greedy)
+if IS_RUSHLIGHT:
+    exact = model(tokens).logits
+    assert torch.quantize_weights(model, "q8_0").lm_head.weight.scheme == "q8_0"
+    assert (model(tokens).logits - exact).norm() < 0.03 * exact.norm()
 
 vit = filled(T.ViTModel(T.ViTConfig(image_size=16, patch_size=8, **SMALL))).eval()
 report("vision", vit(randn(1, 3, 16, 16)).last_hidden_state)
