@@ -139,3 +139,14 @@ def test_what_cannot_run_says_so():
         rushlight.ops.aten._cudnn_rnn.default()
     with pytest.raises(OSError, match="built against PyTorch's C"):
         rushlight.ops.load_library("ops.so")
+
+
+def test_torchaudios_recursive_filters():
+    rushlight.ops.load_library("torchaudio/lib/libtorchaudio.so")
+    impulse, padded = rushlight.eye(1, 4).expand(1, 2, 4), rushlight.zeros(1, 2, 5)
+    poles = rushlight.tensor([[-0.5, 1], [2, 1]])
+    rushlight.ops.torchaudio._lfilter_core_loop(impulse, poles, padded)
+    assert padded.tolist() == [[[0, 1, 0.5, 0.25, 0.125], [0, 1, -2, 4, -8]]]
+    step, state, out = rushlight.ones(1, 3), rushlight.zeros(1), rushlight.empty(1, 3)
+    rushlight.ops.torchaudio._overdrive_core_loop(step, step, state, state, out)
+    assert out[0].tolist() == pytest.approx([0.5 + 0.75 * 0.995**n for n in range(3)])

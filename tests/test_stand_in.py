@@ -330,7 +330,9 @@ def test_the_idioms_of_published_code_run_as_they_do_in_pytorch(run):
         from torch.autograd import Function, Variable
         from torch.autograd.function import once_differentiable
         from torch.cuda.amp import autocast
-        from torch.nn.modules.loss import _Loss
+        from torch.nn.modules.loss import Module, _Loss
+        from torch.utils.data._utils.collate import default_collate
+        from torch.utils.weak import WeakIdKeyDictionary
         from torch.nn.modules.utils import _pair
 
         class Scale(Function):
@@ -362,6 +364,8 @@ def test_the_idioms_of_published_code_run_as_they_do_in_pytorch(run):
         x = torch.ones(2)
         print(model(Variable(x)), isinstance(x, Variable), _pair(3), _pair([1, 2]))
         print(_Loss().reduction, torch.onnx.is_in_onnx_export(), torch.compiler.is_exporting())
+        notes = WeakIdKeyDictionary({x: "kept", torch.ones(2): "dropped"})
+        print([*notes.items()], x.clone() in notes, Module is torch.nn.Module)
         kinds = int, List[int], Optional[torch.Tensor], Tuple[int, str], Dict[str, int], (int, str)
         for thing in 1, [1], [x], x, None, (1, "a"), (1, 2), {"a": 1}, {"a": x}:
             print([torch.jit.isinstance(thing, kind) for kind in kinds])

@@ -21,6 +21,8 @@ _LAYERS = (
 )
 # The compiled libraries that Rushlight has its own versions of: their namespace, and its module.
 _REPLACED = {
+    "lib/_torchaudio": ("torchaudio", "rushlight._operators.audio"),
+    "lib/libtorchaudio": ("torchaudio", "rushlight._operators.audio"),
     "torchvision/_C": ("torchvision", "rushlight._vision.operators"),
     "torchvision/image": ("image", "rushlight._vision.codecs"),
 }
@@ -98,7 +100,7 @@ def _register(namespace: str, module: str) -> None:
 
 
 def load_library(path: str | os.PathLike[str]) -> None:
-    """Register Rushlight's own version of one of torchvision's libraries. Refuse any other.
+    """Register Rushlight's own version of a library of torchvision's or torchaudio's, or refuse.
 
     >>> rushlight.ops.load_library("ops.so")
     Traceback (most recent call last):

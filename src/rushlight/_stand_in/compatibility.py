@@ -100,6 +100,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "affine_grid_generator": Ours(".nn.functional:affine_grid"),
         "Storage": Ours(":TypedStorage"),
         "typename": internals.typename,
+        "Future": Ours(".futures:Future"),
         "GradScaler": Ours(".amp:GradScaler"),
         "_check_is_size": nothing,
         "get_num_interop_threads": answering(1),
@@ -233,6 +234,10 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "StreamContext": contextlib._GeneratorContextManager,
         "reset_max_memory_allocated": Ours(".cuda:reset_peak_memory_stats"),
     },
+    "cuda.amp.autocast_mode": ours(".cuda.amp", "autocast custom_bwd custom_fwd"),
+    "cuda.amp.grad_scaler": ours(".cuda.amp", "GradScaler"),
+    "cuda.memory": ours(".cuda", "empty_cache max_memory_allocated memory_allocated memory_stats"),
+    "cuda.streams": ours(".cuda", "Event Stream"),
     "cuda.nvtx": {**each("mark range_pop range_push", nothing), "range": block},
     "cuda.random": ours(".cuda", "get_rng_state get_rng_state_all set_rng_state set_rng_state_all"),
     "distributed": {
@@ -287,7 +292,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     "optim.optimizer": {"_get_capturable_supported_devices": answering(["cuda"])},
     "profiler": {"itt": SimpleNamespace(is_available=no), "kineto_available": yes},
     "profiler.profiler": ours("._profiler.sessions", "_default_schedule_fn profile"),
-    "serialization": each("FILE_LIKE MAP_LOCATION", Any),
+    "serialization": {**each("FILE_LIKE MAP_LOCATION", Any), "DEFAULT_PROTOCOL": 2},
     "storage": ours(_PICKLED, "TypedStorage UntypedStorage _load_from_bytes"),
     "torch_version": {"TorchVersion": version.Version, "__version__": version.FOLLOWED_RELEASE},
     "types": {
@@ -297,6 +302,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "_float": float,
         "_int": int,
     },
+    "utils._contextlib": {"_DecoratorContextManager": contextlib.ContextDecorator},
     "utils._python_dispatch": {
         **each("is_in_torch_dispatch_mode is_traceable_wrapper_subclass", no),
         "_disable_current_modes": block,
@@ -308,10 +314,14 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         ),
         "create_selective_checkpoint_contexts": answering((block(), block())),
     },
+    "utils.data.dataloader": each("_collate_fn_t _worker_init_fn_t", Any),
     "utils.deterministic": {"fill_uninitialized_memory": False},
     "utils.hooks": {"unserializable_hook": unchanged},
     "utils.tensorboard": ours("._tensorboard.writers", "SummaryWriter"),
     "utils.tensorboard.summary": ours("._tensorboard.summaries", "hparams"),
     "utils.tensorboard.writer": ours("._tensorboard.writers", "SummaryWriter"),
+    "utils.weak": each(
+        "WeakIdKeyDictionary WeakTensorKeyDictionary", Ours("._stand_in.weak:WeakIdKeyDictionary")
+    ),
     "xpu": _UNUSED_DEVICE,
 }

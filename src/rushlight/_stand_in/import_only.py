@@ -14,7 +14,10 @@ ALL = "*"  # Any name and any submodule.
 # For each reason, the modules under `torch` and their names.
 IMPORT_ONLY = {
     "Rushlight compiles as a program runs, and never captures it as a graph": {
-        "": "PyTorchFileReader PyTorchFileWriter SymBool SymFloat SymInt Graph Node Value",
+        "": "DeviceObjType Graph Node PyTorchFileReader PyTorchFileWriter SymBool SymFloat SymInt "
+        "TensorType Value",
+        "_C._functorch": ALL,
+        "_ops": "HigherOrderOperator OperatorBase",
         "_C": "Graph Node Value ScriptModule ScriptFunction ScriptObject",
         "_decomp": ALL,
         "_dynamo": ALL,
@@ -33,7 +36,7 @@ IMPORT_ONLY = {
         "cuda": "CUDAGraph graph graph_pool_handle make_graphed_callables",
         "export": ALL,
         "fx": ALL,
-        "jit": "CompilationUnit ScriptFunction load save",
+        "jit": "CompilationUnit ScriptFunction _get_trace_graph load save",
         "jit._recursive": ALL,
         "jit._script": ALL,
         "jit._trace": ALL,
@@ -52,7 +55,7 @@ IMPORT_ONLY = {
     },
     "Rushlight quantizes with `rushlight.quantize_weights` and `Tensor.quantize`": {
         "": "uint1 uint2 uint3 uint4 uint5 uint6 uint7 int1 int2 int3 int4 int5 int6 int7 "
-        "float4_e2m1fn_x2 qint32 quint2x4 quint4x2",
+        "bits16 bits1x8 bits2x4 bits4x2 bits8 float4_e2m1fn_x2 qint32 quint2x4 quint4x2",
         "ao": ALL,
         "nn.intrinsic": ALL,
         "nn.qat": ALL,
@@ -90,6 +93,8 @@ IMPORT_ONLY = {
     "Rushlight does not have it": {
         "": "jagged",
         "_C": "_TensorMeta",
+        "_C._profiler": ALL,
+        "_utils": "ExceptionWrapper _get_device_index _take_tensors",
         "backends.cuda": "SDPAParams",
         "cuda": "cudart nccl",
         "cuda.profiler": ALL,
@@ -102,6 +107,13 @@ IMPORT_ONLY = {
         "nested": ALL,
         "nn.attention.bias": ALL,
         "nn.attention.flex_attention": ALL,
+        "nn.parallel": "gather parallel_apply replicate scatter",
+        "nn.parallel.scatter_gather": ALL,
+        "nn.utils._named_member_accessor": ALL,
+        "serialization": "normalize_storage_type",
+        "utils._device": ALL,
+        "utils.benchmark": ALL,
+        "utils.data._utils.worker": "_generate_state",
         "utils.data": "DFIterDataPipe DataChunk",
         "utils.data.graph_settings": ALL,
     },

@@ -17,7 +17,7 @@ from .version import FOLLOWED_RELEASE, version_module
 # This folder has the metadata of a package called `torch`, and a module that stands in for it.
 _FOR_CHILDREN = os.path.join(os.path.dirname(__file__), "for_children")
 # Programs import from these as if they were public.
-_AS_IF_PUBLIC = ("torch._C", "torch.utils._")
+_AS_IF_PUBLIC = ("torch._C", "torch.utils._", "torch.utils.data._utils")
 
 
 def _our_name(name: str) -> str:

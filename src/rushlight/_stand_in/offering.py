@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pkgutil
+import sys
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -39,4 +40,16 @@ def look_up(module: str, name: str) -> Any:
         return pkgutil.resolve_name(f"rushlight{found}") if isinstance(found, Ours) else found
     if (inner := f"{module}.{name}".lstrip(".")) in _MODULES:
         return module_named(inner)
-    return (not name.startswith("__") and import_only.placeholder(module, name)) or ABSENT
+    if name.startswith("__"):
+        return ABSENT
+    return import_only.placeholder(module, name) or _class_above(module, name)
+
+
+def _class_above(module: str, name: str) -> Any:
+    """PyTorch's modules import their packages' classes, and programs import those from them."""
+    while module and name[0].isupper():
+        module = module.rpartition(".")[0]
+        package = sys.modules.get(f"rushlight.{module}".rstrip("."))
+        if package is not None and isinstance(found := vars(package).get(name), type):
+            return found
+    return ABSENT

@@ -100,7 +100,8 @@ def _png_samples(encoded: bytes, image: ImageFile.ImageFile) -> Array:
     again.tile = [again.tile[0]._replace(args=_LOW_BYTES.get(stored, "RGBA"))]
     if stored == "LA;16B":
         return _pixels(again).view(">u2").astype(np.uint16)
-    return _pixels(image).astype(np.uint16) << 8 | _pixels(again)
+    whole: Array = _pixels(image).astype(np.uint16) << 8 | _pixels(again)
+    return whole
 
 
 def _grey(colour: Array, gamma: float) -> Array:
