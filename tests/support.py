@@ -99,6 +99,7 @@ def same(ours, theirs, *, exact=False, rtol=None, atol=None):
     rtol, atol = usual[0] if rtol is None else rtol, usual[1] if atol is None else atol
     torch.testing.assert_close(actual, theirs, rtol=rtol, atol=atol, equal_nan=True)
     if exact and theirs.is_floating_point():
+        actual, theirs = actual.double(), theirs.double()  # An 8-bit float has no `signbit`.
         assert (theirs.isnan() | (actual.signbit() == theirs.signbit())).all(), "a zero's sign"
 
 

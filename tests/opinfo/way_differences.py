@@ -54,8 +54,9 @@ DIFFERENCES = {
         (
             "PyTorch happens to end it with a product",
             "not ['torch.bfloat16",
-            "corrcoef cov linalg.matrix_power linalg.pinv pca_lowrank svd_lowrank",
+            "corrcoef cov linalg.matrix_power linalg.pinv",
         ),
+        ("PyTorch happens to end one factor with a product", "bfloat16", "pca_lowrank svd_lowrank"),
         ("PyTorch takes a result of one element by another op", "not ['torch.float32", "tensordot"),
         _MASKED_PRODUCT,
         _CHUNKED,
