@@ -55,3 +55,23 @@ def test_a_constructor_is_named(call):
 def test_renamed_methods_can_be_pickled():
     for method in rushlight.Tensor.split, rushlight.Tensor.size, nn.Conv2d.forward:
         assert pickle.loads(pickle.dumps(method)) is method
+
+
+def test_an_op_that_a_class_holds_does_not_take_its_instance():
+    class Holder(nn.Module):
+        act, product, join, fill = (
+            rushlight.tanh,
+            nn.functional.linear,
+            rushlight.cat,
+            rushlight.ones,
+        )
+
+    class Derived(Holder):
+        pass
+
+    holder, x = Derived(), rushlight.ones(2, 2, requires_grad=True)
+    for _ in range(5):  # It is traced meanwhile.
+        assert holder.act(x).equal(x.tanh()) and holder.product(x, weight=x).equal(x @ x)
+        assert holder.join([x, x]).shape == holder.fill(4, 2).shape == (4, 2)
+    with pytest.raises(TypeError, match="exp"):
+        rushlight.exp(holder, x)

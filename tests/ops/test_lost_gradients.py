@@ -17,12 +17,17 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 DETACHING = """
 asarray detach detach_ from_dlpack from_numpy new_tensor tensor linspace logspace quantize normal
 """
+# As in PyTorch, these have no derivatives.
+DETACHING += " ".join(
+    name for name in rushlight.special.__all__ if re.search("airy|bessel|polynomial", name)
+)
 # These take a tensor, but change some state, or depend on more than the values.
 UNSUITABLE = """
 backward empty_like new_empty new requires_grad_ set_default_device set_printoptions save
 share_memory_ resize_ resize_as_ Tensor
 """
 UNSUITABLE += " pca_lowrank"  # A square matrix less its mean is singular, so it has no derivative.
+UNSUITABLE += " lobpcg"  # It stops at a tolerance, which is coarser than the differences.
 # As in PyTorch, these derivatives hold only for changes that keep a matrix Hermitian or triangular,
 # or keep apart what a cutoff drops. Changes to a diagonal do all that.
 STRUCTURED = """

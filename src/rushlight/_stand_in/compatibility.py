@@ -42,6 +42,7 @@ _UNUSED_DEVICE = {
     "device_count": zero,
     "get_rng_state_all": list,
 }
+_PLACEMENTS = ours("._stand_in.placements", "Partial Placement Replicate Shard")
 _PICKLED = "._files.torch_internals"
 _REBUILDERS = "tensor tensor_v2 tensor_v3 qtensor parameter parameter_with_state"
 _NATIVE_LAYERS = """
@@ -92,6 +93,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         **ours("._ops.shaping.view_copies", _VIEW_COPIES),
         **ours("._stand_in.undocumented", "_weight_norm empty_permuted frobenius_norm from_file"),
         **ours("._stand_in.undocumented", "norm_except_dim nuclear_norm"),
+        **ours("._stand_in.undocumented", "_make_per_tensor_quantized_tensor"),
         **_RECURRENT,
         **{name: getattr(Tensor, name) for name in _METHODS.split()},
         **typed_classes.STORAGES,
@@ -113,6 +115,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         **each("_cuda_clearCublasWorkspaces _set_math_sdp_allow_fp16_bf16_reduction", nothing),
         **each("_jit_override_can_fuse_on_cpu _jit_override_can_fuse_on_gpu", nothing),
         **each("_jit_set_nvfuser_enabled _jit_set_texpr_fuser_enabled", nothing),
+        "_jit_set_nvfuser_guard_mode": nothing,
         **each("_jit_set_profiling_executor _jit_set_profiling_mode", no),
         **each("_cuda_isInBadFork _jit_can_fuse_on_cpu _jit_can_fuse_on_gpu", no),
         **ours("._operators.keys", "DispatchKey DispatchKeySet _ExcludeDispatchKeyGuard"),
@@ -125,6 +128,11 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     "_C._distributed_c10d": {
         **ours(".distributed", "ProcessGroup ReduceOp Store Work"),
         "Reducer": Ours("._replicas.reducer:Reducer"),
+    },
+    "_C._functorch": {
+        **each("is_gradtrackingtensor is_legacy_batchedtensor", no),
+        **ours("._stand_in.mapping", "TransformType get_interpreter_stack get_unwrapped"),
+        **each("is_batchedtensor is_functorch_wrapped_tensor", Ours("._prims:is_batched")),
     },
     "_C._nn": own(internals, "_parse_to"),
     "_VF": {**_RECURRENT, **ours("._ops.nn.native", _NATIVE_LAYERS)},
@@ -146,6 +154,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "OptimizedModule": compiling._CompiledModule,
         "is_compiling": no,
         "is_dynamo_supported": yes,
+        "list_backends": answering([]),
         "optimize": answering(compiling.compile),
     },
     "_dynamo.config": {"patch": block, **each("cache_size_limit recompile_limit", 8)},
@@ -174,7 +183,10 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "is_compiling": no,
     },
     "amp.autocast_mode": ours(".amp", "autocast custom_bwd custom_fwd is_autocast_available"),
-    "autograd": {"_profiler_enabled": Ours("._profiler.sessions:is_recording")},
+    "autograd": {
+        "_disable_profiler": Ours("._profiler.sessions:stop_recording"),
+        "_profiler_enabled": Ours("._profiler.sessions:is_recording"),
+    },
     "autograd.profiler": each("emit_itt emit_nvtx", block),
     "backends": {"fp32_precision": "none"},
     "backends.cpu": own(internals, "get_cpu_capability"),
@@ -227,6 +239,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "_all_gather_base": Ours(".distributed:all_gather_into_tensor"),
         "_reduce_scatter_base": Ours(".distributed:reduce_scatter_tensor"),
     },
+    "distributed._tensor": _PLACEMENTS,
     "distributed.constants": ours(".distributed", "default_pg_timeout"),
     "distributed.distributed_c10d": {"_get_default_group": Ours("._distributed.groups:resolved")},
     "distributed.elastic.multiprocessing.api": ours("._distributed.launching", "SignalException"),
@@ -235,6 +248,8 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "record": unchanged,
     },
     "distributed.rpc": {"is_available": no},
+    "distributed.tensor": _PLACEMENTS,
+    "distributed.tensor.placement_types": _PLACEMENTS,
     "distributed.utils": {"_sync_module_states": Ours("._replicas.copying:sync_module_states")},
     "fx": {"has_side_effect": unchanged},
     "fx._symbolic_trace": {**each("is_fx_symbolic_tracing is_fx_tracing", no), "wrap": unchanged},
@@ -269,6 +284,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     "nn.modules.utils": own(layer_internals, "_reverse_repeat_tuple"),
     "onnx": {"register_custom_op_symbolic": nothing},
     "onnx.symbolic_helper": {"parse_args": answering(unchanged)},
+    "optim.optimizer": {"_get_capturable_supported_devices": answering(["cuda"])},
     "profiler": {"itt": SimpleNamespace(is_available=no), "kineto_available": yes},
     "profiler.profiler": ours("._profiler.sessions", "_default_schedule_fn profile"),
     "serialization": each("FILE_LIKE MAP_LOCATION", Any),

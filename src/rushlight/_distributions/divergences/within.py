@@ -72,8 +72,8 @@ def _choices(p: Any, q: Any) -> Tensor:
 
 @register_kl(Normal, Normal)
 def _normals(p: Normal, q: Normal) -> Tensor:
-    ratio = p.scale / q.scale
-    return (ratio.square() - 1 + ((p.loc - q.loc) / q.scale).square()) / 2 - ratio.log()
+    ratio = (p.scale / q.scale).square()
+    return (ratio - 1 - ratio.log() + ((p.loc - q.loc) / q.scale).square()) / 2
 
 
 @register_kl(HalfNormal, HalfNormal)

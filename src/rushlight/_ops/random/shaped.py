@@ -7,7 +7,7 @@ from ..._dispatch import op
 from ..._kernel import rejection
 from ..._kernel.maths.quantile_slopes import dirichlet_slope, gamma_slope
 from ..._prims import Tensor, apply, cast, detached, view_with
-from ..._prims.composites import composite
+from ..._prims.composites import composite, straight_through
 from ..checks import check_floating
 from ..elementwise.common import float_function
 from ..traits import finfo
@@ -71,6 +71,12 @@ def _sample_dirichlet(input: Tensor, generator: Generator | None = None) -> Tens
     shares, limits = _log_gammas(input, generator).softmax(-1), finfo(input._spec.dtype)
     inside = shares.clamp(limits.tiny, 1 - limits.eps / 2)
     return _as_dirichlet(cast(inside, input._spec.dtype), input)
+
+
+@op
+def above_zero(samples: Tensor) -> Tensor:
+    """Raise samples that have underflowed to the least normal number, and keep their gradients."""
+    return straight_through(detached(samples).clamp(min=finfo(samples._spec.dtype).tiny), samples)
 
 
 @op(is_differentiable=False)

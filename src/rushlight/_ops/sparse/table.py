@@ -11,13 +11,15 @@ from ..._prims import Tensor
 from ..linalg.norms import norm as matrix_or_vector_norm
 from . import copies, elementwise, printing, products, reductions, shaping
 from .contents import contents_of, is_sparse, with_values
+from .factories import sparse_coo_tensor
 from .writing import delivered, in_place
 
 SparseForm = Callable[..., Any]
 
 _ZERO_PRESERVING = """
     abs angle asin asinh atan atanh ceil deg2rad erf erfinv expm1 floor frac isinf isnan isneginf
-    isposinf log1p nan_to_num rad2deg relu round sgn sign signbit sin sinh sqrt square tan tanh trunc
+    isposinf log1p nan_to_num rad2deg relu round sgn sign signbit sin sinh sqrt square tan tanh
+    trunc
 """
 _CASTS = """
     bfloat16 bool byte cdouble cfloat char cpu cuda double float half int long short to type_as
@@ -93,6 +95,9 @@ _FORMS |= {
     "detach": copies.detach,
     "fill_": _refilled("fill_"),
     "is_pinned": lambda input, *args: contents_of(input).values.is_pinned(*args),
+    "new": lambda input, *parts: sparse_coo_tensor(
+        *parts or [(0,)], dtype=input.dtype, device=input.device
+    ),
     "normal_": _refilled("normal_"),
     "pin_memory": copies.pin_memory,
     "zero_": in_place(copies.zeros_like),
@@ -155,11 +160,13 @@ _SPELLINGS = {"axis": "dim", "keepdims": "keepdim"}
 def call(entry: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     name = None if entry in _NAMESAKES else entry.schema.name
     kwargs = {_SPELLINGS.get(key, key): value for key, value in kwargs.items()}
-    out = kwargs.pop("out", None)
+    out, requires_grad = kwargs.pop("out", None), kwargs.pop("requires_grad", False)
     if name in _FORMS:
-        return delivered(_FORMS[name](*args, **kwargs), out)
-    if name in _WRAPPERS:
-        return delivered(_WRAPPERS[name](entry.as_function(), *args, **kwargs), out)
-    sparse = filter(is_sparse, tensors_in((*args, *kwargs.values(), out)))
-    layout = next((each.layout for each in sparse), kwargs.get("layout"))
-    raise NotImplementedError(f"it has no form for {layout} tensors; use to_dense() first")
+        result = _FORMS[name](*args, **kwargs)
+    elif name in _WRAPPERS:
+        result = _WRAPPERS[name](entry.as_function(), *args, **kwargs)
+    else:
+        sparse = filter(is_sparse, tensors_in((*args, *kwargs.values(), out)))
+        layout = next((each.layout for each in sparse), kwargs.get("layout"))
+        raise NotImplementedError(f"it has no form for {layout} tensors; use to_dense() first")
+    return delivered(result.requires_grad_() if requires_grad else result, out)
