@@ -42,6 +42,8 @@ def _is_as_near(case, text, doubled):
         strict=True,
     ):
         in_range = exact.to(ours.dtype).isfinite()
+        if not exact.numel():
+            continue
         our_error, their_error = ((each - exact)[in_range].abs().max() for each in (ours, theirs))
         rounding = 2 * torch.finfo(ours.dtype).eps * exact[in_range].abs().max()
         if case.info.name == "linalg.cond":  # A condition number magnifies its own rounding.

@@ -83,6 +83,11 @@ def test_a_round_trip_with_scales_is_one_kernel():
     same(y, (to_torch(x) * 7).to(E4M3).float() / 7, exact=True)
 
 
+def test_a_type_with_no_sign_is_above_zero():
+    assert (from_torch(every_code(torch.float8_e8m0fnu)[:255]) > 0).all()
+    assert (rushlight.ones(1, dtype=rushlight.float8_e8m0fnu) > -2).all()
+
+
 def test_gradients_pass_through_casts():
     def gradient(t, x):
         x.requires_grad_()
@@ -115,6 +120,9 @@ def test_what_is_refused():
         rushlight._scaled_mm(a, a.float(), one, one)
     with pytest.raises(ValueError, match=r"scale_b must be float32, .* shape \[1, 2\]"):
         rushlight._scaled_mm(a, a, one, rushlight.ones(2))
+    for use in (lambda: a.nextafter(a), a.histc, lambda: rushlight.max_pool1d(a, 2, padding=1)):
+        with pytest.raises(NotImplementedError, match="float8_e5m2"):
+            use()
     with pytest.raises(TypeError, match="16 bits or more"):
         rushlight.set_default_dtype(a.dtype)
     for use in (

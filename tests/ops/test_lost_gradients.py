@@ -16,8 +16,10 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 # These mean to give values with no history or, in the case of `normal`, a gradient of zero.
 DETACHING = """
 asarray detach detach_ from_dlpack from_numpy new_tensor tensor linspace logspace quantize normal
+binomial module_load
 """
 # As in PyTorch, these have no derivatives.
+DETACHING += " ldl_factor ldl_factor_ex "
 DETACHING += " ".join(
     name for name in rushlight.special.__all__ if re.search("airy|bessel|polynomial", name)
 )

@@ -8,7 +8,10 @@ masked.softmax masked.log_softmax masked.softmin masked.normalize masked.logadde
 IN_SUITE = "masked.mean"
 
 EXCEPTIONS = [
-    ("masked.log_softmax", "PyTorch rounds steps on the way to half types", is_only_half_rounding),
+    *[
+        (name, "PyTorch rounds steps on the way to half types", is_only_half_rounding)
+        for name in ("masked.log_softmax", "masked.logsumexp")
+    ],
     (
         "masked.prod",
         "the product of a 0-d tensor is a copy, where PyTorch's is the tensor itself",

@@ -76,6 +76,15 @@ EXCEPTIONS = [
     ],
 ]
 EXCEPTIONS += [("svd_lowrank", _PROBES, depends_on_the_probes)]
+EXCEPTIONS += [
+    (
+        name,
+        "a sparse layout is refused with NotImplementedError, not ValueError",
+        lambda case, text: case.form == "error" and "no form for torch.sparse_coo" in text,
+    )
+    for name in NAMES.split()
+    if name.startswith("signal.")
+]
 UNCOMPARED = [
     (
         "native_group_norm",

@@ -86,7 +86,8 @@ def _compare(primitive: Primitive, input: Tensor, other: Any) -> Tensor:
             return apply(primitive, input, other)
     low, high = _RANGES[dtype]
     if low < other < high:
-        return apply(primitive, input, _rounded(other, dtype) if dtype._is_half else other)
+        is_rounded = dtype._is_half and (dtype.is_signed or other > 0)
+        return apply(primitive, input, _rounded(other, dtype) if is_rounded else other)
     if type(other) is float and not math.isfinite(other):
         return apply(primitive, input, other)
     # The number lies between the type's last finite value and its infinity, if it has one.

@@ -213,6 +213,8 @@ def nextafter(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Ten
     tensor([1.1921e-07])
     """
     dtype = result_type(input, other)
+    if dtype in dtypes.FLOAT8:
+        raise NotImplementedError(f"{dtype} is not supported; step through its bits instead")
     if dtype._is_half and dtype_of(input) is not dtype_of(other):  # A 0-d operand is rounded too.
         input, other = cast(input, dtype), cast(other, dtype)
     return on_tensors(_NEXT_HALF.get(dtype, NEXTAFTER), input, other)

@@ -10,14 +10,13 @@ from ..._core.dtypes import DType, float32, float64
 from ..._dispatch import op
 from ..._prims import Tensor, cast, positions
 from ..checks import check_choice
-from ..creation.options import Options, as_dtype, check_options, strided
+from ..creation.options import Options, as_dtype, check_options
 from . import windows
 
 
 def _checked(length: int, dtype: DType | None, options: Options) -> DType:
     if length < 0:
         raise ValueError(f"M is {length}, but it must be 0 or more")
-    check_choice("layout", options.get("layout") or strided, [strided])
     check_choice("dtype", dtype := as_dtype(dtype), [float32, float64])
     check_options(options)
     return dtype
