@@ -135,6 +135,11 @@ def test_the_gradient_of_lobpcg(largest):
     both(gradient, positive_definite(12))
 
 
+def test_lobpcg_takes_a_sparse_matrix():
+    matrix = rushlight.arange(20.0, dtype=rushlight.float64).diag().to_sparse()
+    same(rushlight.lobpcg(matrix, 2)[0], torch.tensor([19.0, 18.0], dtype=torch.float64))
+
+
 def test_a_tracker_stops_lobpcg():
     def tracker(search):
         steps.append(search.ivars["istep"])
