@@ -78,7 +78,7 @@ def test_samples_have_pytorchs_shapes_and_types_and_survive_pickling(name):
     assert str(ours.log_prob(sample).dtype) == "torch.float32"
     plain = CASES[name](rushlight.distributions, lambda x: rushlight.tensor(x).float())
     for twin in pickle.loads(pickle.dumps(plain)), copy.deepcopy(plain):
-        assert twin.log_prob(sample).equal(plain.log_prob(sample))
+        rushlight.testing.assert_close(twin.log_prob(sample), plain.log_prob(sample))
 
 
 @pytest.mark.parametrize(

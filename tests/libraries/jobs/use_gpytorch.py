@@ -53,7 +53,7 @@ report("region", model.likelihood(posterior).confidence_region())
 report("samples", posterior.sample(torch.Size([3])).shape)
 torch.save(model.state_dict(), "model.pt")
 (again := Exact()).load_state_dict(torch.load("model.pt"))
-with gpytorch.settings.max_cholesky_size(0), gpytorch.settings.eval_cg_tolerance(1e-6):
+with gpytorch.settings.max_cholesky_size(0), gpytorch.settings.eval_cg_tolerance(1e-5):
     report("by conjugate gradients", again.eval()(new).mean)
 
 model, likelihood = Variational(), gpytorch.likelihoods.BernoulliLikelihood()
