@@ -19,9 +19,11 @@ from rushlight._backends.cpu import memory
 from rushlight._core.native import address_of
 
 POISON = 0x7B  # Huge in every float type.
-_NO_ACCESS = 0
-_protect = ctypes.CDLL(None, use_errno=True).mprotect
-_protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+_PROT_NONE, _PAGE_NOACCESS = 0, 1
+_PRIVATE = {} if sys.platform == "win32" else {"flags": mmap.MAP_PRIVATE}
+_SYSTEM = (
+    ctypes.WinDLL("kernel32") if sys.platform == "win32" else ctypes.CDLL(None, use_errno=True)
+)
 
 
 class Allocator:
@@ -55,13 +57,21 @@ class Allocator:
         self._idle[size].append(region)
 
 
+def _protect(address):
+    page = ctypes.c_void_p(address), ctypes.c_size_t(mmap.PAGESIZE)
+    if sys.platform == "win32":
+        if not _SYSTEM.VirtualProtect(*page, _PAGE_NOACCESS, ctypes.byref(ctypes.c_uint32())):
+            raise ctypes.WinError()
+    elif _SYSTEM.mprotect(*page, _PROT_NONE):
+        raise OSError(ctypes.get_errno(), "cannot protect a guard page")
+
+
 def _guarded_pages(size):
-    pages = mmap.mmap(-1, size + 2 * mmap.PAGESIZE, flags=mmap.MAP_PRIVATE)
+    pages = mmap.mmap(-1, size + 2 * mmap.PAGESIZE, **_PRIVATE)
     first = address_of(np.frombuffer(pages, np.uint8))
     ctypes.memset(first + mmap.PAGESIZE, POISON, size)
     for guard in (first, first + mmap.PAGESIZE + size):
-        if _protect(guard, mmap.PAGESIZE, _NO_ACCESS):
-            raise OSError(ctypes.get_errno(), "cannot protect a guard page")
+        _protect(guard)
     return pages, first
 
 
