@@ -25,7 +25,7 @@ test: $(VENV)/has-test core
 OF_THE_CORE := autograd engine faults files func interop ops optim quantized soak \
 	opinfo/test_opinfo.py test_docstrings.py
 interpreted: $(VENV)/has-test
-	RUSHLIGHT_COMPILED=0 $(PYTEST) $(addprefix tests/,$(OF_THE_CORE))
+	RUSHLIGHT_COMPILED=0 $(PYTEST) $(ARGS) $(addprefix tests/,$(OF_THE_CORE))
 
 # Compiles what has changed in the core, beside its source. With no C compiler it does nothing.
 core: $(VENV)/has-build
@@ -82,7 +82,7 @@ sweep: $(VENV)/has-test core
 	for way in "" --warm --kernels "--device routed"; do for script in gradients transforms; do \
 		$(BIN)/python tests/opinfo/$$script.py --all $$way || exit 1; done; done
 
-bench: $(VENV)/has-bench core
+bench: $(VENV)/has-bench $(VENV)/libraries core
 	$(BIN)/python benchmarks/run.py --save
 
 $(BIN)/python:

@@ -2,11 +2,14 @@ import contextlib
 import gc
 import signal
 from pathlib import Path
+from unittest import mock
+from zlib import crc32
 
 import pytest
 import torch
 
 import rushlight
+from rushlight._backends.cuda import checks
 from rushlight._core.native import IS_COMPILED
 from support import PATHS, changed, working_on
 
@@ -26,6 +29,7 @@ def pytest_addoption(parser):
         default="cpu",
         help="where tests put their tensors; the last two are the simulations in tests/cuda",
     )
+    parser.addoption("--share", type=int, default=1, help="run one test in so many, by their names")
 
 
 def pytest_report_header():
@@ -34,6 +38,9 @@ def pytest_report_header():
 
 def pytest_collection_modifyitems(config, items):
     """On a GPU, skip the tests of what only the CPU has. All work goes through kernels there."""
+    share = config.getoption("share")
+    config.hook.pytest_deselected(items=[x for x in items if crc32(x.nodeid.encode()) % share])
+    items[:] = [item for item in items if not crc32(item.nodeid.encode()) % share]
     if config.getoption("device") == "cpu":
         return
     groups = [group.splitlines() for group in _HOST_ONLY.read_text().split("\n\n")[1:]]
@@ -69,12 +76,15 @@ def gpu(request):
 
 @pytest.fixture(autouse=True)
 def on_chosen_device(request):
-    """Run an ordinary test body on the chosen device. Those in tests/cuda choose for themselves."""
+    """Run an ordinary test body on the chosen device. Those in tests/cuda choose for themselves.
+
+    Ordinary tests expect a bad index to raise at the call, as with `CUDA_LAUNCH_BLOCKING=1`.
+    """
     kind = request.config.getoption("device")
     if kind == "cpu" or request.path.parent.name == "cuda":
         yield
         return
-    with _gpus(kind), working_on("cuda"):
+    with _gpus(kind), working_on("cuda"), mock.patch.object(checks, "is_blocking", True):
         yield
 
 

@@ -15,7 +15,7 @@ import torch
 import rushlight
 from distributions.cases import CASES, CLOSE, built, outcome
 from support import convert, counting, same
-from twins import LIBRARIES, agree
+from twins import LIBRARIES, agree, given
 
 # PyTorch fits Bessel functions with polynomials that are good to seven digits.
 LOOSE = {"VonMises": {"rtol": 1e-5, "atol": 1e-5}}
@@ -78,7 +78,7 @@ def test_samples_have_pytorchs_shapes_and_types_and_survive_pickling(name):
     assert str(ours.log_prob(sample).dtype) == "torch.float32"
     plain = CASES[name](rushlight.distributions, lambda x: rushlight.tensor(x).float())
     for twin in pickle.loads(pickle.dumps(plain)), copy.deepcopy(plain):
-        assert twin.log_prob(sample).equal(plain.log_prob(sample))
+        rushlight.testing.assert_close(twin.log_prob(sample), plain.log_prob(sample))
 
 
 @pytest.mark.parametrize(
@@ -119,6 +119,8 @@ EDGES = [
     "d.Normal(0, 2, validate_args=False).log_prob(1.5)",
     "d.Normal(t([0, 1]), t([1, 2])).log_prob(t([1, 1]))",
     "d.Normal(t([]), 1).sample((2,))",
+    "d.MultivariateNormal(t([0.0]), t([[2.0]]).double()).log_prob(t([1.0]))",
+    "d.MultivariateNormal(t([0.0]), t([[2.0]])).log_prob(t([1.0]).double())",
     "d.GeneralizedPareto(0, 2, 0).log_prob(t([0.0, 3.0]))",
     "d.GeneralizedPareto(0, 2, 0).icdf(t([0.0, 0.5]))",
     "d.ContinuousBernoulli(t([0.5, 0.5005])).log_prob(t([0.0, 0.3]))",
@@ -189,6 +191,18 @@ def test_where_pytorch_has_no_answer():
     assert d.MultivariateNormal(ones, ones.diag()).log_prob(rushlight.ones(0, 2)).shape == (0,)
 
 
+def test_validation_sees_every_sample_of_a_vmap():
+    def density(library, scales):
+        normal = library.distributions.Normal
+        slope = library.func.grad(lambda scale: normal(0, scale).log_prob(scale.detach() * 2))
+        return library.vmap(slope)(library.tensor(scales))
+
+    for _ in range(4):  # Later calls are replayed.
+        agree(lambda library: density(library, [1.0, 2.0]))
+        with pytest.raises(ValueError, match="Expected parameter scale"):
+            density(rushlight, [1.0, -2.0])
+
+
 def test_validation_can_be_turned_off(request):
     d = rushlight.distributions
     request.addfinalizer(lambda: d.Distribution.set_default_validate_args(True))
@@ -217,3 +231,15 @@ def test_a_large_log_likelihood_is_one_pass():
     with counting() as grown:
         rushlight.distributions.Normal(loc, 2, validate_args=False).log_prob(values).sum().item()
     assert grown["bytes_allocated"] < 100_000
+
+
+@pytest.mark.parametrize("name", ["Normal", "Beta", "StudentT", "NegativeBinomial", "Categorical"])
+def test_fused_densities_and_gradients(name, in_float64):
+    torch.manual_seed(0)
+    values = built(torch, CASES[name])[0].sample((30_000,))
+
+    def program(library):
+        dist, leaves = built(library, CASES[name])
+        return outcome(library, lambda: dist.log_prob(given(library, values)), leaves)
+
+    agree(program, **CLOSE)

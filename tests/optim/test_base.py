@@ -187,3 +187,14 @@ def test_under_the_name_torch():
         print(issubclass(AdamW, Optimizer), torch._foreach_neg([torch.ones(1)]))
     """)
     assert done.stdout == "True (tensor([-1.]),)\n", done.stderr
+
+
+def test_foreach_takes_operands_by_name():
+    def program(library):
+        tensors = [library.ones(2), library.ones(1)]
+        library._foreach_mul_(tensors, scalar=3.0)
+        library._foreach_add_(tensors, scalars=[1.0, 2.0])
+        library._foreach_lerp_(tensors, weight=0.25, tensors1=library._foreach_neg(tensors))
+        return list(library._foreach_sub(tensors, other=library._foreach_exp(tensors), alpha=2))
+
+    agree(program)

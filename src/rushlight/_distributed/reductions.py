@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import enum
+import pickle
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from .._autograd.modes import no_grad
 from .._core import dtypes
-from .._core.dtypes import Array
+from .._core.dtypes import Array, DType
+from .._ops.creation import empty
 from .._tensor import Tensor
 from .buffers import Buffer, check_shapes, check_types, checked, checked_list, described
+from .channels import end_to_end
 from .groups import Group, ProcessGroup, joined
+from .objects import posting
 from .work import Steps, Work
 
 
@@ -32,6 +37,7 @@ class ReduceOp(enum.Enum):
 ReduceOp.RedOpType = ReduceOp  # type: ignore[attr-defined]
 
 _IN_MPI = {"AVG": "SUM", "PRODUCT": "PROD"}
+_METHODS = {"SUM": "sum", "AVG": "mean", "PRODUCT": "prod", "MIN": "amin", "MAX": "amax"}
 _ON_BOOLS = {"SUM": "BOR", "MAX": "BOR", "PROD": "BAND", "MIN": "BAND"}
 
 
@@ -77,29 +83,62 @@ def outcome(work: Work, async_op: bool) -> Any:
 
 def start_all_reduce(what: str, tensors: list[Tensor], op: ReduceOp, group: ProcessGroup) -> Work:
     reduction = _Reduction("all_reduce", op, tensors[0], group)
-    buffer = Buffer(tensors, dtype=reduction.dtype)
+    buffer, dtype = Buffer(tensors), tensors[0].dtype
 
-    def steps() -> Steps:
+    def by_mpi() -> Steps:
         yield group._channel.all_reduce(reduction.numbers(buffer), reduction.name)
         reduction.store(buffer)
 
+    steps = by_mpi() if reduction.dtype is dtype else _in_shares(buffer, dtype, op, group)
     what = f"{what}({', '.join(map(described, tensors))}, {op.name})"
-    return group._channel.collective(what, steps(), tensors)
+    return group._channel.collective(what, steps, tensors)
+
+
+def _in_shares(buffer: Buffer, dtype: DType, op: ReduceOp, group: ProcessGroup) -> Steps:
+    """Reduce narrow floats without widening what travels: each rank combines one share of them."""
+    size, count = group.size(), len(buffer.array)
+    shares = end_to_end([(count + rank) // size * dtype.itemsize for rank in range(size)])
+    own = [shares[0][group.rank()]] * size
+    parts = empty(size, own[0] // dtype.itemsize, dtype=dtype, device="cpu")
+    arrivals = Buffer([parts], False)
+    yield group._channel.exchange(buffer.bytes, shares, arrivals.bytes, end_to_end(own))
+    arrivals.store()
+    combined = Buffer([getattr(parts.float(), _METHODS[op.name])(0).to(dtype)])
+    yield group._channel.exchange(combined.bytes, (own, [0] * size), buffer.bytes, shares)
+    buffer.store()
+
+
+def _start_sparse_sum(tensor: Tensor, op: ReduceOp, group: ProcessGroup) -> Work:
+    if op is not ReduceOp.SUM:
+        raise RuntimeError(f"all_reduce: a sparse tensor takes only ReduceOp.SUM, and not {op!r}")
+    pickles: dict[int, Any] = {}
+    gathering = posting(group, [tensor.detach().coalesce().cpu()], [0] * group.size(), pickles)
+
+    def steps() -> Steps:
+        yield from gathering
+        first, *rest = map(pickle.loads, pickles.values())
+        with no_grad():
+            tensor.copy_(sum(rest, first).coalesce().to(tensor.device))
+
+    what = f"all_reduce(sparse {tensor.dtype._name}{list(tensor.shape)})"
+    return group._channel.collective(what, steps(), [tensor])
 
 
 def all_reduce(
     tensor: Tensor, op: ReduceOp = ReduceOp.SUM, group: Group = None, async_op: bool = False
 ) -> Any:
-    """Combine the ranks' tensors, and leave the result in each.
+    """Combine the ranks' tensors, and leave the result in each. Sparse ones can be summed.
 
     >>> total = rushlight.ones(2)
     >>> dist.all_reduce(total)
     >>> total / dist.get_world_size()
     tensor([1., 1.])
     """
-    checked("all_reduce", "tensor", tensor)
     if (team := joined(group, "all_reduce")) is None:
         return None
+    if isinstance(tensor, Tensor) and tensor.is_sparse:
+        return outcome(_start_sparse_sum(tensor, op, team), async_op)
+    checked("all_reduce", "tensor", tensor)
     return outcome(start_all_reduce("all_reduce", [tensor], op, team), async_op)
 
 

@@ -232,11 +232,14 @@ class DistributedDataParallel(Module, Joinable):
         """
         return self.process_group
 
+    def _get_ddp_logging_data(self) -> dict[str, Any]:
+        return {"rank": self.process_group.rank(), "world_size": self.process_group.size()}
+
     def _set_static_graph(self) -> None:
         self.static_graph = True
 
     @staticmethod
-    def _set_params_and_buffers_to_ignore_for_model(module: Module, names: Sequence[str]) -> None:
+    def _set_params_and_buffers_to_ignore_for_model(module: Any, names: Sequence[str]) -> None:
         module._ddp_params_and_buffers_to_ignore = names
 
     def __getstate__(self) -> dict[str, Any]:

@@ -42,6 +42,7 @@ _UNUSED_DEVICE = {
     "device_count": zero,
     "get_rng_state_all": list,
 }
+_PLACEMENTS = ours("._stand_in.placements", "Partial Placement Replicate Shard")
 _PICKLED = "._files.torch_internals"
 _REBUILDERS = "tensor tensor_v2 tensor_v3 qtensor parameter parameter_with_state"
 _NATIVE_LAYERS = """
@@ -92,12 +93,14 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         **ours("._ops.shaping.view_copies", _VIEW_COPIES),
         **ours("._stand_in.undocumented", "_weight_norm empty_permuted frobenius_norm from_file"),
         **ours("._stand_in.undocumented", "norm_except_dim nuclear_norm"),
+        **ours("._stand_in.undocumented", "_make_per_tensor_quantized_tensor"),
         **_RECURRENT,
         **{name: getattr(Tensor, name) for name in _METHODS.split()},
         **typed_classes.STORAGES,
         "affine_grid_generator": Ours(".nn.functional:affine_grid"),
         "Storage": Ours(":TypedStorage"),
         "typename": internals.typename,
+        "Future": Ours(".futures:Future"),
         "GradScaler": Ours(".amp:GradScaler"),
         "_check_is_size": nothing,
         "get_num_interop_threads": answering(1),
@@ -113,6 +116,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         **each("_cuda_clearCublasWorkspaces _set_math_sdp_allow_fp16_bf16_reduction", nothing),
         **each("_jit_override_can_fuse_on_cpu _jit_override_can_fuse_on_gpu", nothing),
         **each("_jit_set_nvfuser_enabled _jit_set_texpr_fuser_enabled", nothing),
+        "_jit_set_nvfuser_guard_mode": nothing,
         **each("_jit_set_profiling_executor _jit_set_profiling_mode", no),
         **each("_cuda_isInBadFork _jit_can_fuse_on_cpu _jit_can_fuse_on_gpu", no),
         **ours("._operators.keys", "DispatchKey DispatchKeySet _ExcludeDispatchKeyGuard"),
@@ -125,6 +129,11 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     "_C._distributed_c10d": {
         **ours(".distributed", "ProcessGroup ReduceOp Store Work"),
         "Reducer": Ours("._replicas.reducer:Reducer"),
+    },
+    "_C._functorch": {
+        **each("is_gradtrackingtensor is_legacy_batchedtensor", no),
+        **ours("._stand_in.mapping", "TransformType get_interpreter_stack get_unwrapped"),
+        **each("is_batchedtensor is_functorch_wrapped_tensor", Ours("._prims:is_batched")),
     },
     "_C._nn": own(internals, "_parse_to"),
     "_VF": {**_RECURRENT, **ours("._ops.nn.native", _NATIVE_LAYERS)},
@@ -146,6 +155,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "OptimizedModule": compiling._CompiledModule,
         "is_compiling": no,
         "is_dynamo_supported": yes,
+        "list_backends": answering([]),
         "optimize": answering(compiling.compile),
     },
     "_dynamo.config": {"patch": block, **each("cache_size_limit recompile_limit", 8)},
@@ -224,12 +234,17 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "StreamContext": contextlib._GeneratorContextManager,
         "reset_max_memory_allocated": Ours(".cuda:reset_peak_memory_stats"),
     },
+    "cuda.amp.autocast_mode": ours(".cuda.amp", "autocast custom_bwd custom_fwd"),
+    "cuda.amp.grad_scaler": ours(".cuda.amp", "GradScaler"),
+    "cuda.memory": ours(".cuda", "empty_cache max_memory_allocated memory_allocated memory_stats"),
+    "cuda.streams": ours(".cuda", "Event Stream"),
     "cuda.nvtx": {**each("mark range_pop range_push", nothing), "range": block},
     "cuda.random": ours(".cuda", "get_rng_state get_rng_state_all set_rng_state set_rng_state_all"),
     "distributed": {
         "_all_gather_base": Ours(".distributed:all_gather_into_tensor"),
         "_reduce_scatter_base": Ours(".distributed:reduce_scatter_tensor"),
     },
+    "distributed._tensor": _PLACEMENTS,
     "distributed.constants": ours(".distributed", "default_pg_timeout"),
     "distributed.distributed_c10d": {"_get_default_group": Ours("._distributed.groups:resolved")},
     "distributed.elastic.multiprocessing.api": ours("._distributed.launching", "SignalException"),
@@ -238,6 +253,8 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "record": unchanged,
     },
     "distributed.rpc": {"is_available": no},
+    "distributed.tensor": _PLACEMENTS,
+    "distributed.tensor.placement_types": _PLACEMENTS,
     "distributed.utils": {"_sync_module_states": Ours("._replicas.copying:sync_module_states")},
     "fx": {"has_side_effect": unchanged},
     "fx._symbolic_trace": {**each("is_fx_symbolic_tracing is_fx_tracing", no), "wrap": unchanged},
@@ -272,9 +289,10 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     "nn.modules.utils": own(layer_internals, "_reverse_repeat_tuple"),
     "onnx": {"register_custom_op_symbolic": nothing},
     "onnx.symbolic_helper": {"parse_args": answering(unchanged)},
+    "optim.optimizer": {"_get_capturable_supported_devices": answering(["cuda"])},
     "profiler": {"itt": SimpleNamespace(is_available=no), "kineto_available": yes},
     "profiler.profiler": ours("._profiler.sessions", "_default_schedule_fn profile"),
-    "serialization": each("FILE_LIKE MAP_LOCATION", Any),
+    "serialization": {**each("FILE_LIKE MAP_LOCATION", Any), "DEFAULT_PROTOCOL": 2},
     "storage": ours(_PICKLED, "TypedStorage UntypedStorage _load_from_bytes"),
     "torch_version": {"TorchVersion": version.Version, "__version__": version.FOLLOWED_RELEASE},
     "types": {
@@ -284,6 +302,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         "_float": float,
         "_int": int,
     },
+    "utils._contextlib": {"_DecoratorContextManager": contextlib.ContextDecorator},
     "utils._python_dispatch": {
         **each("is_in_torch_dispatch_mode is_traceable_wrapper_subclass", no),
         "_disable_current_modes": block,
@@ -295,10 +314,14 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         ),
         "create_selective_checkpoint_contexts": answering((block(), block())),
     },
+    "utils.data.dataloader": each("_collate_fn_t _worker_init_fn_t", Any),
     "utils.deterministic": {"fill_uninitialized_memory": False},
     "utils.hooks": {"unserializable_hook": unchanged},
     "utils.tensorboard": ours("._tensorboard.writers", "SummaryWriter"),
     "utils.tensorboard.summary": ours("._tensorboard.summaries", "hparams"),
     "utils.tensorboard.writer": ours("._tensorboard.writers", "SummaryWriter"),
+    "utils.weak": each(
+        "WeakIdKeyDictionary WeakTensorKeyDictionary", Ours("._stand_in.weak:WeakIdKeyDictionary")
+    ),
     "xpu": _UNUSED_DEVICE,
 }

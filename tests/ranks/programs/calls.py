@@ -32,6 +32,11 @@ def check_variables():
     assert torch.get_num_threads() <= max(1, len(os.sched_getaffinity(0)) // 3)
 
 
+def check_no_shared_memory_would_be_left():
+    with open("/proc/self/maps") as maps:
+        assert not [line for line in maps if "/dev/shm/mpich" in line and "(deleted)" not in line]
+
+
 def check_all_reduce():
     for shape in [(), (0,), (3, 5), (300, 400)]:
         for op, combine in {"SUM": "sum", "PRODUCT": "prod", "MIN": "amin", "MAX": "amax"}.items():
@@ -56,6 +61,9 @@ def check_averages_and_awkward_tensors():
     same(own, everyones(4).mean(0))
     dist.all_reduce(own := torch.tensor([-RANK - (RANK == 0), 3]), ReduceOp.AVG)
     assert own.tolist() == [-1, 3]
+    for op, combine in {"AVG": "mean", "MAX": "amax"}.items():  # They are rounded once.
+        dist.all_reduce(own := numbers(RANK, 101).bfloat16(), getattr(ReduceOp, op))
+        assert own.equal(getattr(everyones(101).bfloat16().float(), combine)(0).bfloat16())
     whole, expected = numbers(RANK, 4, 6), numbers(RANK, 4, 6)
     dist.all_reduce(whole[:, ::2])
     expected[:, ::2] = everyones(4, 6).sum(0)[:, ::2]
@@ -292,8 +300,11 @@ def check_timeouts():
 
 @ours
 def check_starting_again():
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 1))
     dist.destroy_process_group()
     assert not dist.is_initialized()
+    with raises(ValueError, "destroyed"):
+        model(torch.ones(2)).backward()
     with raises(ValueError, "stays for life"):
         dist.init_process_group(rank=NEXT, world_size=SIZE)
     dist.init_process_group("nccl")

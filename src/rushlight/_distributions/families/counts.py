@@ -14,7 +14,7 @@ from ..._tensor import Tensor
 from .. import constraints
 from ..base import NO_SHAPE, Distribution, expanding
 from ..exponential_family import ExponentialFamily
-from ..utils import Shape, broadcast_all, lazy_property, uniforms
+from ..utils import Shape, broadcast_all, holds, lazy_property, uniforms
 from .gammas import Gamma
 from .odds import BINARY, ODDS, Odds
 
@@ -157,7 +157,7 @@ class Geometric(Distribution, Odds):
     ) -> None:
         self._set_odds(probs, logits)
         super().__init__(self._param.shape, validate_args=validate_args)
-        if self._validate_args and probs is not None and not (self.probs > 0).all():
+        if self._validate_args and probs is not None and not holds(self.probs > 0):
             raise ValueError(
                 f"Expected parameter probs (Tensor of shape {tuple(self.batch_shape)}) of "
                 f"distribution {self!r} to be positive but found invalid values:\n{self.probs}"

@@ -10,7 +10,7 @@ import math
 from ..._core import dtypes, promotion
 from ..._core.dtypes import DType
 from ..._dispatch import op
-from ..._prims import Tensor, broadcast, cast, check_none
+from ..._prims import Tensor, broadcast, cast, check_none, clone, is_followed
 from .. import elementwise
 from ..checks import check_inexact
 from ..precision import widen
@@ -27,6 +27,7 @@ def _spread(mask: Tensor | None, input: Tensor) -> Tensor:
 
 def _filled(input: Tensor, mask: Tensor | None, value: float, dtype: DType | None = None) -> Tensor:
     if mask is not None:
+        mask = clone(mask) if is_followed(input) else mask  # A program may go on to change it.
         input = input.where(_spread(mask, input), input.new_full((), value))
     return cast(input, dtype or input.dtype)
 
@@ -50,7 +51,7 @@ def _variance(
     correction = (1 if unbiased is None else int(unbiased)) if correction is None else correction
     dims, wide = reduced_dims(input, dim), widen(input, dtype)
     deviations = _filled(wide - mean(wide, dims, keepdim=True, mask=mask), mask, 0)
-    squares = (deviations * deviations.conj()).real.sum(dims, keepdim)
+    squares: Tensor = (deviations * deviations.conj()).real.sum(dims, keepdim)
     return squares / (_spread(mask, input).sum(dims, keepdim).to(squares) - correction).clamp(min=0)
 
 
