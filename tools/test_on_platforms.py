@@ -30,6 +30,7 @@ ON_WINDOWS = [*WITHOUT_PYTORCH, "data/test_processes.py", "files", "test_docstri
 NOT_UNDER_WINE = [
     "--ignore=tests/files/test_other_libraries.py",  # safetensors needs a DLL that Wine 8 lacks.
     "--deselect=tests/data/test_processes.py::test_a_gpus_tensor_is_copied",  # It needs CuPy.
+    "--deselect=tests/files/test_whole_modules.py::test_each_layer",  # It needs PyTorch's samples.
 ]
 AT_EACH_WIDTH = [PROGRAMS, "kernel"]
 
