@@ -3,6 +3,7 @@
 import copy
 import operator
 import os
+import pickle
 import subprocess
 import sys
 import textwrap
@@ -118,6 +119,27 @@ def test_the_whole_process_tree_finds_the_package(run, tmp_path):
     """
     code, output, errors = run(source, *RUSHLIGHT, "run", "app/main.py")
     assert (code, output) == (0, "2.13.0 True\nrushlight 1\n" * 3 + "its own\n"), errors
+
+
+def test_layers_have_pytorchs_paths_and_still_open_without_the_stand_in(run, tmp_path):
+    source = """
+        import pickle, torch
+        from torch import nn
+
+        kinds = [each for each in vars(nn).values() if isinstance(each, type)]
+        kinds = [x for x in kinds if issubclass(x, nn.Module) and ".modules." in x.__module__]
+        print(*sorted(f"{each.__module__}.{each.__name__}" for each in kinds), sep="\\n")
+        model = nn.Sequential(nn.LSTM(2, 2), nn.Tanh(), nn.TransformerDecoderLayer(2, 1, 2))
+        pickle.dump(model, open("model.pickle", "wb"))
+        torch.save(model, "model.pt")
+        assert repr(torch.load("model.pt", weights_only=False)) == repr(model)
+    """
+    theirs = run(source, sys.executable, "app/main.py")
+    assert run(source, *RUSHLIGHT, "run", "app/main.py") == theirs
+    pickled = pickle.loads((tmp_path / "model.pickle").read_bytes())
+    for model in (pickled, rushlight.load(tmp_path / "model.pt", weights_only=False)):
+        assert type(model[1]) is rushlight.nn.Tanh
+        assert model[0](rushlight.ones(3, 2))[0].shape == (3, 2)
 
 
 def test_importing_rushlight_changes_nothing():

@@ -6,7 +6,7 @@ import torch
 
 from opinfo import driver
 
-_SPARSE = "the driver takes only dense tensors, so tests/sparse has it"
+_SPARSE = "the driver takes only dense tensors, so tests/sparse_tensors has it"
 # What no family drives, and why.
 LACKING = {
     "chalf": "there are no tensors of complex32",

@@ -18,6 +18,7 @@ from .._modules.utilities.weight_norms import WeightNorm, _rename_older_keys
 from .._ops.creation.classic import TensorType
 from .._ops.naming import FUNCTION_TYPES
 from .._prims import Tensor
+from .._stand_in.layer_names import renamed
 
 _PARTS = (Module, WeightNorm, SpectralNorm, BasePruningMethod)
 # These are built from ops as layers are. They go by name, since they are imported on demand.
@@ -52,7 +53,7 @@ _PURE = (
 
 
 def package_of(thing: Any) -> str:
-    return str(thing.__module__).partition(".")[0]
+    return "rushlight" if id(thing) in renamed else str(thing.__module__).partition(".")[0]
 
 
 def find(dotted: str) -> Any:

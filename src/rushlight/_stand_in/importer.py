@@ -11,6 +11,7 @@ from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
 from typing import Any
 
+from .layer_names import rename_layers
 from .missing import explain_missing_names, is_public, lack_of
 from .version import FOLLOWED_RELEASE, version_module
 
@@ -143,5 +144,6 @@ def install_as_torch() -> None:
     inherited = os.environ.get("PYTHONPATH")
     if _FOR_CHILDREN not in (inherited or "").split(os.pathsep):
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (_FOR_CHILDREN, inherited)))
+    rename_layers()
     sys.modules.pop("torch", None)
     importlib.import_module("torch")

@@ -4,6 +4,7 @@ import typing as _typing
 
 from .._modules.containers import DataParallel as DataParallel
 from .._modules.settings import factory_kwargs as factory_kwargs
+from .._stand_in.layer_names import _rebuild_layer as _rebuild_layer
 from .._stand_in.on_demand import offer_modules as _offer_modules
 from . import attention as attention
 from . import common_types as common_types

@@ -32,5 +32,6 @@ merged = peft.PeftModel.from_pretrained(load("bert"), "lora").merge_and_unload()
 report("merged", merged(tokens).logits)
 
 report("encoded", S.SentenceTransformer("bert").encode(["a b c", "d e"], normalize_embeddings=True))
-report("ranked", S.CrossEncoder("bert").predict([("a b", "c"), ("a b", "g f")]))
+S.CrossEncoder("bert", activation_fn=torch.nn.Tanh()).save("ranker")
+report("ranked", S.CrossEncoder("ranker").predict([("a b", "c"), ("a b", "g f")]))
 report("piped", T.pipeline("text-classification", "bert")("a b c"))

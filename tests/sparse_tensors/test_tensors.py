@@ -12,7 +12,7 @@ import rushlight
 from rushlight import func, sparse
 from rushlight._devices.cpu import sparse as sparse_kernels
 from rushlight._prims import sparse as sparse_prims
-from sparse.samples import Scope, lines, same_sparse
+from sparse_tensors.samples import Scope, lines, same_sparse
 from support import allocating, changed, counting, same, to_torch
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

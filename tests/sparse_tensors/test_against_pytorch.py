@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import rushlight
-from sparse.samples import Scope, lines, same_sparse
+from sparse_tensors.samples import Scope, lines, same_sparse
 from support import same
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

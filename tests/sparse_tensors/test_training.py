@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import rushlight
-from sparse.samples import WIDE, Scope, same_sparse
+from sparse_tensors.samples import WIDE, Scope, same_sparse
 from support import allocating, same, to_torch
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
