@@ -21,6 +21,11 @@ EXCEPTIONS = [
 
 GRADIENT_EXCEPTIONS = [
     (
+        "masked.prod",
+        "the second derivative of a product of one factor is None, not 0",
+        lambda case, text: case.form == "second" and "None, not 0" in text,
+    ),
+    (
         "masked.median",
         "PyTorch leaves open which of several equal elements it names",
         lambda case, text: case.form == "expanded" and "not close" in text,

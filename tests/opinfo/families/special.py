@@ -33,9 +33,9 @@ EXCEPTIONS = [(name, POLES, is_at_a_pole_of_trigamma) for name in POLYGAMMAS]
 EXCEPTIONS += [(name, ROUNDED, is_rounded_less) for name in NAMES.split() if "poly" in name]
 
 GRADIENT_EXCEPTIONS = [
-    (
-        "special.i1e",
-        "it has no third derivative at 0, where its second one jumps",
-        lambda case, text: case.form == "third" and (case.sample.input == 0).any(),
-    )
+    (name, reason, lambda case, text: case.form == "third" and (case.sample.input == 0).any())
+    for name, reason in [
+        ("special.i1", "its third derivative at 0 is 3/8, where PyTorch gives 0"),
+        ("special.i1e", "it has no third derivative at 0, where its second one jumps"),
+    ]
 ]
