@@ -92,7 +92,11 @@ def _checked(dtype: object) -> DType:
 def _obstacle(kind: str, dtype: DType) -> str | None:
     if kind == "cuda":
         return None if gpus.survey()[0] else "there is no GPU"
-    return None if dtype in (bfloat16, float16) else f"on {kind} it needs bfloat16 or float16, not {dtype}"
+    return (
+        None
+        if dtype in (bfloat16, float16)
+        else f"on {kind} it needs bfloat16 or float16, not {dtype}"
+    )
 
 
 class CpuAutocast(autocast):
