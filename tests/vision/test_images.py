@@ -117,7 +117,7 @@ def test_images_go_through_files(stored, tmp_path):
     picture, path = PICTURE.convert(stored), str(tmp_path / "image")
     image = rushlight.tensor(np.atleast_3d(picture)).permute(2, 0, 1)
     encoding.write_file(path, encoding.encode_png(image, 6))
-    assert decoding.decode_png(encoding.read_file(path), Mode.UNCHANGED).equal(image)
+    assert decoding.decode_png(encoding.read_file(path), Mode.UNCHANGED).equal(image.cpu())
     assert bytes(encoding.encode_jpeg(image, 60).tolist()) == saved(picture, "JPEG", quality=60)
 
 

@@ -42,17 +42,19 @@ def test_region_ops_and_their_gradients_follow_their_definitions(kind, monkeypat
         result, *places = run(kind, images, rois)
         assert result.is_contiguous()
         expected = definition(pixels, regions, SCALE, BINS)
-        np.testing.assert_allclose(result.detach(), expected, atol=1e-12)
+        np.testing.assert_allclose(result.detach().cpu(), expected, atol=1e-12)
 
         grad, nudge = random.normal(size=result.shape), random.normal(size=pixels.shape)
         result.backward(rushlight.tensor(grad))
         slope = (definition(pixels + 1e-7 * nudge, regions, SCALE, BINS) - expected) / 1e-7
-        assert (images.grad.numpy() * nudge).sum() == pytest.approx((slope * grad).sum(), 1e-5)
+        assert (images.grad.cpu().numpy() * nudge).sum() == pytest.approx(
+            (slope * grad).sum(), 1e-5
+        )
 
         rest = (*images.shape, *numbers) if name == "roi_align" else (*numbers, *images.shape)
         backward = getattr(operators, f"{name}_backward")
         found = backward(rushlight.tensor(grad), rois, *places, SCALE, *BINS, *rest)
-        np.testing.assert_array_equal(found, images.grad)
+        assert found.equal(images.grad)
 
 
 @pytest.mark.parametrize("kind", REGION_OPS)
@@ -120,7 +122,7 @@ def test_rotated_overlap_follows_its_definition():
     boxes = np.r_[boxes, [[2, 2, 4, 2, 0], [2, 2, 2, 4, 90], [6, 2, 4, 2, 180], [3, 2, 4, 2, 0]]]
     found = operators.box_iou_rotated(rushlight.tensor(boxes), rushlight.tensor(boxes[1:]))
     expected = [[definitions.rotated_iou(a, b) for b in boxes[1:]] for a in boxes]
-    np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-12)
+    np.testing.assert_allclose(found.cpu(), expected, rtol=1e-6, atol=1e-12)
 
 
 @pytest.mark.parametrize(("use_mask", "most_windows"), [(True, 1 << 20), (False, 100)])
@@ -138,11 +140,11 @@ def test_deformable_convolution_follows_its_definition(use_mask, most_windows, m
 
     tensors = [rushlight.tensor(each) for each in arrays]
     result = operators.deform_conv2d(*tensors, *numbers)
-    np.testing.assert_allclose(result, definition(0), atol=1e-12)
+    np.testing.assert_allclose(result.cpu(), definition(0), atol=1e-12)
     grads = operators.deform_conv2d_backward(result, *tensors, *numbers)
-    found = sum((grad.numpy() * nudge).sum() for grad, nudge in zip(grads, nudges, strict=True))
+    found = sum((x.cpu().numpy() * nudge).sum() for x, nudge in zip(grads, nudges, strict=True))
     slope = (definition(1e-7) - definition(-1e-7)) / 2e-7
-    assert found == pytest.approx((slope * result.numpy()).sum(), 1e-6)
+    assert found == pytest.approx((slope * result.cpu().numpy()).sum(), 1e-6)
     with pytest.raises(RuntimeError, match=r"offset.shape is not valid: \[1, 36, 2, 3\]"):
         operators.deform_conv2d(*tensors[:2], tensors[2][:1], *tensors[3:], *numbers)
 

@@ -100,14 +100,14 @@ def _png_samples(encoded: bytes, image: ImageFile.ImageFile) -> Array:
     again.tile = [again.tile[0]._replace(args=_LOW_BYTES.get(stored, "RGBA"))]
     if stored == "LA;16B":
         return _pixels(again).view(">u2").astype(np.uint16)
-    return _pixels(image).astype(np.uint16) << 8 | _pixels(again)
+    return np.asarray(_pixels(image).astype(np.uint16) << 8 | _pixels(again))
 
 
 def _grey(colour: Array, gamma: float) -> Array:
     """Mix colours in linear light, rounding as libpng does. It takes a gamma near 1 to be 1."""
     full = np.iinfo(colour.dtype).max
     if abs(gamma - 1) <= 0.05 or gamma <= 0:
-        return np.asarray(colour @ _GREY_WEIGHTS + (1 << 14 if full > 255 else 0)) >> 15
+        return (colour @ _GREY_WEIGHTS + (1 << 14 if full > 255 else 0)) >> 15
     levels = np.arange(full + 1) / full
     to_light, from_light = (np.rint(levels**x * full).astype(np.uint32) for x in (1 / gamma, gamma))
     mixed = from_light[(to_light[colour] @ _GREY_WEIGHTS + (1 << 14)) >> 15]
