@@ -4,6 +4,7 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 .PHONY: core demo chat train finetune test interpreted tiny-libraries libraries clusters packaging lint docs fuzz soak sweep bench
+.PHONY: portability portability-short
 
 demo: $(VENV)/has-demo core
 	$(BIN)/python examples/photo.py $(IMAGE)
@@ -24,7 +25,7 @@ test: $(VENV)/has-test core
 OF_THE_CORE := autograd engine faults files func interop ops optim quantized soak \
 	opinfo/test_opinfo.py test_docstrings.py
 interpreted: $(VENV)/has-test
-	RUSHLIGHT_COMPILED=0 $(PYTEST) $(addprefix tests/,$(OF_THE_CORE))
+	RUSHLIGHT_COMPILED=0 $(PYTEST) $(ARGS) $(addprefix tests/,$(OF_THE_CORE))
 
 # Compiles what has changed in the core, beside its source. With no C compiler it does nothing.
 core: $(VENV)/has-build
@@ -50,6 +51,13 @@ clusters: $(VENV)/has-test $(VENV)/has-spark core
 # Each builds the core, which is several times as quick unoptimised.
 packaging: $(VENV)/has-test
 	CFLAGS=-O0 $(BIN)/pytest -q -rs -n 2 tests/packaging
+
+# AArch64 under QEMU, Windows under Wine, and each x86 vector width. They need micromamba.
+portability: $(VENV)/has-test
+	$(BIN)/python tools/test_on_platforms.py
+
+portability-short: $(VENV)/has-test
+	$(BIN)/python tools/test_on_platforms.py --short
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
