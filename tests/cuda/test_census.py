@@ -67,6 +67,7 @@ lib._sample_dirichlet(x.exp()) | nms(x.detach().cumsum(1), y[0].detach(), 0.5)
 vision.roi_align(image, x.new_tensor([[0, 0, 0, 2, 2]]) + 0 * x[0, 0], 1.0, 2, 2, 1, False)
 vision.roi_pool(image, x.new_tensor([[0, 0, 0, 2, 2]]) + 0 * x[0, 0], 1.0, 2, 2)
 lib.pstrf(p) | lib.gels(x, y) | lib.histogram(x, y[0].sort().values)
+lib.sparse.mm(x.to_sparse_csr(), y, "amax")
 L.lstsq(x, y).solution | F.quantized_linear(r, q, activations="int8")
 """,
     2: """

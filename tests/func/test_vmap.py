@@ -152,7 +152,8 @@ def test_as_many_kernels_run_whatever_the_batch_size():
 def test_every_routine_can_be_batched_unless_its_shape_depends_on_data():
     routines = [each for each in PRIMS.values() if isinstance(each, RoutinePrim)]
     lacking = [each for each in routines if not (each.batching_rule or each.composite)]
-    assert {each.name for each in lacking if each.is_replayable} == {"draw", "lexsort"}
+    inside_such_ops = {"lexsort", "unsuppressed"}  # Of `unique` and `nms`.
+    assert {each.name for each in lacking if each.is_replayable} == {"draw", *inside_such_ops}
 
 
 RANDOM = {

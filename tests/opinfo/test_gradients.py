@@ -12,7 +12,8 @@ def _check(outcome):
 
 @pytest.mark.parametrize("name", driver.NAMES)
 def test_derivatives_agree_with_pytorch(name):
-    for path in ("default", "warm", "kernels"):
+    """The ops take turns at the other two paths. `make sweep` has each on all."""
+    for path in ("default", ("warm", "kernels")[driver.NAMES.index(name) % 2]):
         _check(gradients.run_op(name, path))
 
 

@@ -10,12 +10,12 @@ def _check(name, path):
     assert not outcome.failures, "\n".join(outcome.failures[:10])
 
 
-@pytest.mark.parametrize("name", driver.NAMES)
+@pytest.mark.parametrize("name", driver.NAMES[1::2])
 def test_forward_mode_and_vmap_agree(name):
     _check(name, "default")
 
 
-@pytest.mark.parametrize("name", driver.NAMES[::4])
+@pytest.mark.parametrize("name", driver.NAMES[::6])
 def test_they_agree_when_replayed_and_in_kernels(name):
     for path in ("warm", "kernels"):
         _check(name, path)

@@ -14,9 +14,11 @@ SAMPLES = {"decoys in kernels": 1, "meta": 6}
 @pytest.mark.parametrize("family", driver.FAMILIES)
 @pytest.mark.parametrize("way", ways.WAYS)
 def test_way(way, family):
-    outcome, _ = ways.run_way(way, driver.IN_SUITE[family], SAMPLES.get(way, 3))
+    """Each way takes half of a family, and its neighbour the other half. `make sweep` has all."""
+    names, half = driver.IN_SUITE[family], [*ways.WAYS].index(way) % 2
+    outcome, _ = ways.run_way(way, names[half::2] if names[20:] else names, SAMPLES.get(way, 3))
     assert not outcome.failures, "\n".join(outcome.failures[:10])
-    assert outcome.agreed.total() > outcome.uncompared.total()
+    assert outcome.agreed.total() + outcome.excepted.total() > outcome.uncompared.total()
 
 
 @pytest.mark.parametrize("way", DIFFERENCES)

@@ -84,8 +84,8 @@ def test_every_method_that_takes_a_tensor_is_offered():
         except TypeError:
             pass
         missed.append(name)
-    constants = ["is_mps", "is_nested"]
-    assert missed == ["as_subclass", *constants]
+    constants = "ipu maia mkldnn mps mtia nested vulkan xla xpu"
+    assert missed == ["as_subclass", *[f"is_{name}" for name in constants.split()]]
 
 
 def test_a_subclass_survives_loops_copies_files_and_numpy():

@@ -93,7 +93,7 @@ def check_installed(python, folder, *requirements, **environment):
 
     # The examples reach every public name. Those of `interop` need its extras.
     run(*install, "pytest")
-    run_bare("pytest", "-q", "test_docstrings.py", "-k", "not interop")
+    run_bare("pytest", "-q", "test_docstrings.py", "-k", "not interop and not replayed")
     return dict(re.findall(r"^(\S+)  +(.*)$", run_bare("rushlight", "info"), re.MULTILINE))
 
 

@@ -46,6 +46,7 @@ def is_bound_by_mistake(function: object, first: object) -> bool:
     PyTorch's ops are built-in functions, which do not bind: after `act = torch.tanh` in a class,
     `self.act(x)` is `tanh(x)`. Only a failed call asks this, so that methods cost no more.
     """
-    return not isinstance(first, Tensor) and any(
+    is_method = isinstance(first, Tensor) or "." in getattr(function, "__qualname__", "")
+    return not is_method and any(
         each is function for kind in type(first).__mro__ for each in [*vars(kind).values()]
     )

@@ -116,7 +116,10 @@ def _top_module() -> ModuleType:
         is_ours = not name.startswith("_") and name in dir(package)
         return getattr(package, name) if is_ours else refuse(name)
 
-    vars(module)["__getattr__"] = look_up
+    def names() -> list[str]:
+        return sorted({*vars(module), *[name for name in dir(package) if name[0] != "_"]})
+
+    vars(module).update(__getattr__=look_up, __dir__=names)
     return module
 
 
