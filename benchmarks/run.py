@@ -40,7 +40,7 @@ def machine():
     import llvmlite.binding as llvm
 
     packages = ("torch", "jax", "numpy", "numexpr", "llvmlite")
-    packages += ("transformers", "llama-cpp-python", "dask")
+    packages += ("transformers", "onnxruntime", "llama-cpp-python", "dask")
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages)
     cores = f"{os.cpu_count()} cores of {llvm.get_host_cpu_name()}"
     return f"Measured on {cores}, with Python {platform.python_version()}, {versions}."

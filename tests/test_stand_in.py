@@ -142,6 +142,18 @@ def test_layers_have_pytorchs_paths_and_still_open_without_the_stand_in(run, tmp
         assert model[0](rushlight.ones(3, 2))[0].shape == (3, 2)
 
 
+def test_a_notebooks_first_cell_is_enough():
+    succeeds("""
+        from IPython.core.interactiveshell import InteractiveShell
+        from traitlets.config import Config
+
+        shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+        shell.run_cell("import rushlight; rushlight.install_as_torch()").raise_error()
+        asked = "import importlib.metadata as m, torch; m.version('torch'), torch.Tensor.__module__"
+        assert shell.run_cell(asked).result == ("2.13.0", "rushlight")
+    """)
+
+
 def test_importing_rushlight_changes_nothing():
     succeeds("""
         import importlib.metadata, os, sys

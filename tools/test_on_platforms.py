@@ -28,7 +28,9 @@ ON_ARM = [*WITHOUT_PYTORCH, "test_docstrings.py::test_examples_of_ops_hold_when_
 # Windows gets PyTorch too, but no suite that makes it raise from C++: that corrupts Wine's heap.
 ON_WINDOWS = [*WITHOUT_PYTORCH, "data/test_processes.py", "files", "test_docstrings.py"]
 NOT_UNDER_WINE = [
-    "--ignore=tests/files/test_other_libraries.py",  # safetensors needs a DLL that Wine 8 lacks.
+    # safetensors needs a DLL that Wine 8 lacks.
+    "--ignore=tests/files/test_float8.py",
+    "--ignore=tests/files/test_other_libraries.py",
     "--deselect=tests/data/test_processes.py::test_a_gpus_tensor_is_copied",  # It needs CuPy.
     "--deselect=tests/files/test_whole_modules.py::test_each_layer",  # It needs PyTorch's samples.
 ]
