@@ -109,7 +109,8 @@ def calls(library, pattern):
         torch.library.define(f"torchvision::{op}", "(Tensor a, Tensor b, float c) -> Tensor")
     for build in MODELS:
         name = build.__name__.replace("_", " ")
-        if not re.search(pattern, name) or (library == "ONNX Runtime" and "decoding" in name):
+        is_exportable = not re.search("decoding|gpt2", name)
+        if not re.search(pattern, name) or (library == "ONNX Runtime" and not is_exportable):
             continue
         model, inputs = build(torch, transformers)
         if isinstance(model, torch.nn.Module):
