@@ -544,3 +544,5 @@ def test_the_private_helpers_that_layers_variants_use():
         )
 
     assert use(rushlight) == use(torch)
+    (layer := rushlight.nn.GRU(2, 3))._flat_weights_names = ["weight_ih_l0"]
+    assert layer._flat_weights_names == ["weight_ih_l0"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -149,7 +150,7 @@ class RNNBase(Recurrent):
         """Return how the names of a layer's parameters end, in each direction."""
         return [f"_l{layer}", f"_l{layer}_reverse"][: 1 + self.bidirectional]
 
-    @property
+    @cached_property  # Programs that drop or replace weights assign to it.
     def _flat_weights_names(self) -> list[str]:
         kinds = ["weight_ih", "weight_hh", *["bias_ih", "bias_hh"] * self.bias]
         kinds += ["weight_hr"] * bool(self.proj_size)
