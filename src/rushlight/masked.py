@@ -1,6 +1,5 @@
 """Reductions and scans of the elements that a mask chooses."""
 
-from ._ops.naming import adopt_exports as _adopt_exports
 from ._ops.reductions.masked import (
     amax,
     amin,
@@ -22,7 +21,7 @@ from ._ops.reductions.masked import (
     sum,
     var,
 )
-from ._stand_in.missing import explain_missing_names_everywhere as _explain_missing_names
+from ._stand_in.on_demand import publish as _publish
 
 __all__ = [
     "amax",
@@ -46,5 +45,4 @@ __all__ = [
     "var",
 ]
 
-_adopt_exports(__name__)
-_explain_missing_names(__name__)
+_publish(__name__)

@@ -1,12 +1,11 @@
 """Functions of sparse tensors. Their gradients are only for the entries that a tensor has."""
 
-from ._ops.naming import adopt_exports as _adopt_exports
 from ._ops.sparse.classic import sparse_type as _sparse_type
 from ._ops.sparse.diagonals import spdiags
 from ._ops.sparse.factories import check_sparse_tensor_invariants
 from ._ops.sparse.products import addmm, mm, sampled_addmm
 from ._ops.sparse.reductions import log_softmax, softmax, sum
-from ._stand_in.missing import explain_missing_names_everywhere as _explain_missing_names
+from ._stand_in.on_demand import publish as _publish
 
 BFloat16Tensor = _sparse_type("BFloat16Tensor")
 ByteTensor = _sparse_type("ByteTensor")
@@ -38,5 +37,4 @@ __all__ = [
     "sum",
 ]
 
-_adopt_exports(__name__)
-_explain_missing_names(__name__)
+_publish(__name__)

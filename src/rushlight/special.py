@@ -22,7 +22,6 @@ from ._ops.elementwise import lgamma as gammaln
 from ._ops.elementwise import mvlgamma as multigammaln
 from ._ops.elementwise import sigmoid as expit
 from ._ops.elementwise.special_functions import entr, ndtr
-from ._ops.naming import adopt_exports as _adopt_exports
 from ._ops.reductions.exponentials import log_softmax, logsumexp, softmax
 from ._ops.special.bessel import (
     airy_ai,
@@ -56,7 +55,7 @@ from ._ops.special.polynomials import (
     shifted_chebyshev_polynomial_w,
 )
 from ._ops.special.statistical import erfcx, log_ndtr, ndtri, xlog1py, zeta
-from ._stand_in.missing import explain_missing_names_everywhere as _explain_missing_names
+from ._stand_in.on_demand import publish as _publish
 
 __all__ = [
     "airy_ai",
@@ -117,5 +116,4 @@ __all__ = [
     "zeta",
 ]
 
-_adopt_exports(__name__)
-_explain_missing_names(__name__)
+_publish(__name__)

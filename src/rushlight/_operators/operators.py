@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from inspect import Signature
 from typing import Any
 
 from .._autograd.modes import is_grad_enabled
 from .._controls.autocast import is_autocast_available, is_autocast_enabled
 from .._core.device import Device
+from .._dispatch.arguments import tensors_in
 from .._dispatch.overrides import offer
 from .._prims.memory import is_batched
-from .._tensor import Tensor
 from .keys import key_of
 
 Kernel = Callable[..., Any]
 
 ANY_DEVICE = ("CompositeExplicitAutograd", "CompositeImplicitAutograd")
 BATCHED = "FuncTorchBatched"
-
-
-def tensors_in(things: Iterable[Any]) -> list[Tensor]:
-    """Return an op's tensors. They come alone or in lists."""
-    groups = (each if isinstance(each, list | tuple) else [each] for each in things)
-    return [each for group in groups for each in group if isinstance(each, Tensor)]
 
 
 class OpOverload:
@@ -64,7 +58,7 @@ class OpOverload:
         return self._kernel_for(bound.arguments)(*bound.args, **bound.kwargs)
 
     def _kernel_for(self, arguments: dict[str, Any]) -> Kernel:
-        tensors = tensors_in(arguments.values())
+        tensors = [*tensors_in(arguments.values())]
         devices = [each.device for each in tensors] or [Device(arguments.get("device") or "cpu")]
         device_type = next((each.type for each in devices if each.type != "cpu"), "cpu")
         own, keys = key_of(device_type), []
@@ -125,7 +119,7 @@ def _fits(signature: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool
     except TypeError:
         return False
     return all(
-        ("Tensor" in str(signature.parameters[name].annotation)) == bool(tensors_in([value]))
+        ("Tensor" in str(signature.parameters[name].annotation)) == bool([*tensors_in([value])])
         for name, value in given.items()
         if value is not None
     )

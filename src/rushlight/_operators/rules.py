@@ -8,15 +8,16 @@ from typing import Any
 from .._autograd.function import Function
 from .._controls.autocast import autocast
 from .._core.dtypes import DType
+from .._dispatch.arguments import tensors_in
 from .._tensor import Tensor
 from .._training.casting import cast_floats
-from .operators import Kernel, OpOverload, tensors_in
+from .operators import Kernel, OpOverload
 
 Counts = list[int | None]  # For each argument, its length if it is a list of tensors.
 
 
 def _counts(things: Iterable[Any]) -> Counts:
-    return [len(x) if isinstance(x, list | tuple) and tensors_in(x) else None for x in things]
+    return [len(x) if isinstance(x, list | tuple) and [*tensors_in(x)] else None for x in things]
 
 
 def _spread(things: Iterable[Any], counts: Counts) -> list[Any]:

@@ -12,6 +12,7 @@ from .._controls.cuda.devices import is_available
 from .._core.device import Device
 from .._core.dtypes import DType
 from .._lazy.state import current
+from .._ops.conversion.casts import device_first
 from .._ops.creation import tensor
 from .._ops.shaping import cat
 from .._ops.traits import get_default_device
@@ -53,12 +54,7 @@ def _shape_as_tensor(input: Tensor) -> Tensor:
 
 def _parse_to(*args: Any, **kwargs: Any) -> tuple[Device | None, DType | None, bool, Any]:
     """Return the device, type, `non_blocking` and memory format of the arguments of `to`."""
-    if "tensor" in kwargs:
-        args = (kwargs.pop("tensor"), *args)
-    if args and isinstance(args[0], Tensor):
-        args = (args[0].device, args[0].dtype, *args[1:])
-    elif args and isinstance(args[0], DType):
-        args = (None, *args)
+    args = device_first(args, kwargs)
 
     def to(
         device: Any = None, dtype: Any = None, non_blocking: bool = False, memory_format: Any = None

@@ -3,14 +3,13 @@
 import multiprocessing as _standard
 from multiprocessing import *
 
-from .._ops.naming import adopt_exports as _adopt_exports
 from .._processes.reductions import (
     get_all_sharing_strategies,
     get_sharing_strategy,
     init_reductions,
     set_sharing_strategy,
 )
-from .._stand_in.missing import explain_missing_names_everywhere as _explain_missing_names
+from .._stand_in.on_demand import publish as _publish
 from . import reductions
 from .spawn import (
     ProcessContext,
@@ -36,5 +35,4 @@ __all__ = [
 ]
 __all__ += _standard.__all__
 
-_adopt_exports(__name__)
-_explain_missing_names(__name__)
+_publish(__name__)

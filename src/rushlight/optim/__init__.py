@@ -1,7 +1,6 @@
 """Optimisers, as in `torch.optim`."""
 
-from .._ops.naming import adopt_exports as _adopt_exports
-from .._stand_in.missing import explain_missing_names_everywhere as _explain_missing_names
+from .._stand_in.on_demand import publish as _publish
 from .._training.optimizers.adam import Adam, Adamax, AdamW, NAdam, RAdam, SparseAdam
 from .._training.optimizers.adaptive import Adadelta, Adagrad, RMSprop
 from .._training.optimizers.base import Optimizer, swap_in_optimizer_params_and_state
@@ -63,5 +62,4 @@ __all__ = [
     "swap_in_optimizer_params_and_state",
 ]
 
-_adopt_exports(__name__)
-_explain_missing_names(__name__)
+_publish(__name__)

@@ -1,6 +1,5 @@
 """Window functions, with SciPy's names and arguments."""
 
-from .._ops.naming import adopt_exports as _adopt_exports
 from .._ops.signal.scipy_windows import (
     bartlett,
     blackman,
@@ -14,7 +13,7 @@ from .._ops.signal.scipy_windows import (
     kaiser,
     nuttall,
 )
-from .._stand_in.missing import explain_missing_names_everywhere as _explain_missing_names
+from .._stand_in.on_demand import publish as _publish
 
 __all__ = [
     "bartlett",
@@ -30,5 +29,4 @@ __all__ = [
     "nuttall",
 ]
 
-_adopt_exports(__name__)
-_explain_missing_names(__name__)
+_publish(__name__)

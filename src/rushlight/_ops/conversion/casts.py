@@ -80,13 +80,19 @@ def to(
     >>> rushlight.tensor([1.5, 2.5]).to("cpu", rushlight.int32)
     tensor([1, 2], dtype=torch.int32)
     """
+    args = device_first(args, kwargs)
+    return _to(self, memory_format, *args, **kwargs)
+
+
+def device_first(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    """Bring each form of `to`'s arguments to the one that starts with a device and a type."""
     if "other" in kwargs or "tensor" in kwargs:
         args = (kwargs.pop("other" if "other" in kwargs else "tensor"), *args)
     if args and isinstance(args[0], Tensor):
         args = (args[0].device, args[0]._spec.dtype, *args[1:])
     elif args and isinstance(args[0], DType | QuantizedType | ForeignType | type):
         args = (None, *args)
-    return _to(self, memory_format, *args, **kwargs)
+    return args
 
 
 @method_named("to")

@@ -1,8 +1,7 @@
 """Datasets, samplers, and the loader that makes batches of them."""
 
 from ..._data.pipes import IterDataPipe, MapDataPipe
-from ..._ops.naming import adopt_exports as _adopt_exports
-from ..._stand_in.missing import explain_missing_names_everywhere as _explain_missing_names
+from ..._stand_in.on_demand import publish as _publish
 from . import _utils as _utils
 from . import datapipes as datapipes
 from .dataloader import DataLoader, _DatasetKind, default_collate, default_convert, get_worker_info
@@ -51,5 +50,4 @@ __all__ = [
     "random_split",
 ]
 
-_adopt_exports(__name__)
-_explain_missing_names(__name__)
+_publish(__name__)
