@@ -126,7 +126,8 @@ def test_anomaly_mode_names_the_forward_line(lib):
 def test_threads_add_to_one_leaf(lib, size, create_graph):
     weight = lib.ones(size, requires_grad=True)
     shared = weight * 2
-    shared.retain_grad()
+    if lib is rushlight:  # PyTorch takes no lock for a retained gradient, and crashes now and then.
+        shared.retain_grad()
 
     def work(number):
         for _ in range(10):
@@ -136,7 +137,7 @@ def test_threads_add_to_one_leaf(lib, size, create_graph):
 
     in_threads(4, work)
     assert weight.grad.eq(240).all()
-    assert shared.grad.eq(60).all() or lib is not rushlight  # PyTorch takes no lock for this one.
+    assert lib is not rushlight or shared.grad.eq(60).all()
 
 
 @on_both
