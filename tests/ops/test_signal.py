@@ -210,3 +210,32 @@ def test_short_transforms_of_constants_and_impulses_are_exact(length):
         assert rushlight.fft.fft(rushlight.ones(length)).tolist() == [length] + [0] * (length - 1)
         spike = rushlight.tensor([1.0] * (length - 1) + [torch.inf])
         assert rushlight.fft.rfft(spike)[0].item() == torch.inf
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("kind", ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"])
+@pytest.mark.parametrize(
+    ("shape", "dim"),
+    [((131, 8), 1), ((37, 400), 1), ((1, 4096), 1), ((9, 270), 1), ((3, 120, 19), 1), ((90, 64), 0)],
+)
+def test_a_transform_in_each_lane(dtype, kind, shape, dim):
+    dtypes = [dtype] if kind in ("rfft", "ihfft") else [dtype, dtype.to_complex()]
+    for own, norm in zip(dtypes, ("ortho", None), strict=False):
+        x, options = torch.randn(shape, dtype=own), {"n": shape[dim], "dim": dim, "norm": norm}
+        expected = getattr(torch.fft, kind)(x, **options).resolve_conj()
+        with rushlight.profile() as profile:
+            result = getattr(rushlight.fft, kind)(from_torch(x), **options)
+        assert "fourier" in str(profile)
+        error = 20 * torch.finfo(dtype).eps * expected.abs().mean().item()
+        same(result, expected, rtol=0, atol=error)
+
+
+@pytest.mark.parametrize("kind", ["fftn", "ifftn", "rfftn", "irfftn", "hfftn", "ihfftn"])
+def test_transforms_in_lanes_along_several_dimensions(kind):
+    x = torch.randn(2, 12, 30, 33 if kind in ("irfftn", "hfftn") else 32, dtype=torch.float64)
+    both(lambda lib, x: getattr(lib.fft, kind)(x, dim=(1, 2, 3)).resolve_conj(), x)
+
+
+def test_constants_have_no_other_frequency():
+    spectrum = rushlight.fft.rfft(rushlight.full((16, 600), 0.1))
+    assert spectrum[:, 1:].abs().max() == 0

@@ -32,14 +32,19 @@ def prime_factors(number: int) -> list[int]:
     return factors + [number] * (number > 1)
 
 
-@cache  # Kernels hold its address.
-def _table(length: int) -> Array:
-    """Return `(cos, cos, sin, -sin)` of each step round the circle, and then the factors."""
+def circle(length: int) -> tuple[Array, Array]:
+    """Return the cosine and the sine of each of so many steps round the circle."""
     steps = np.arange(length)
     folded = np.minimum(steps, length - steps)  # So the symmetries and the zeros are exact.
     cosines = np.sin(np.pi / 2 * ((length - 4 * folded) / length))
     sines = np.sin(np.pi * (np.minimum(2 * folded, length - 2 * folded) / length))
-    sines *= np.sign(length - 2 * steps)
+    return cosines, sines * np.sign(length - 2 * steps)
+
+
+@cache  # Kernels hold its address.
+def _table(length: int) -> Array:
+    """Return `(cos, cos, sin, -sin)` of each step round the circle, and then the factors."""
+    cosines, sines = circle(length)
     return np.append(np.stack([cosines, cosines, sines, -sines], 1), prime_factors(length))
 
 

@@ -1,4 +1,4 @@
-"""Fourier transforms on the CPU: by a kernel if they are short, and otherwise by SciPy."""
+"""Fourier transforms on the CPU: by kernels if they are short or have small factors, or by SciPy."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from ..._backends.cpu import launch
 from ..._core.settings import settings
 from ..._core.spec import Spec
+from ..._kernel import fourier_lanes
 from ..._kernel.fourier import plan_fourier, prime_factors
 from ..._prims import Tensor, cast, contiguous, signal
 from ..._prims.host import read
@@ -28,14 +30,20 @@ def fourier(input: Spec, *, kind: Kind, dims: Dims, length: int, norm: str, resu
         [*[input.shape[dim] for dim in dims[:-1]], length],
         max(input.numel, result.numel),
     )
-    if points > _MOST_SHORT or points * _terms(lengths) > _MOST_SHORT:
+    is_short = points <= _MOST_SHORT and points * _terms(lengths) <= _MOST_SHORT
+    smaller, has_real_side = result if kind in FROM_REAL else input, input.dtype is not result.dtype
+    if not is_short and not all(
+        fourier_lanes.suits(launch.target(), smaller, dim, size, has_real_side or kind in TO_REAL)
+        for dim, size in zip(dims, lengths, strict=True)
+    ):
         return _by_scipy(input, kind, dims, lengths, norm, result)
     is_whole = input.dtype.is_complex or kind not in TO_REAL
     if len(dims) > 1 or not (input.is_contiguous and is_whole):
         return Composite(_dimension_by_dimension, kind, dims, lengths, norm)
     is_inverse = kind in _INVERSES
     power = 1 if norm == "ortho" else 2 * (is_inverse == (norm == "backward"))
-    routine = plan_fourier(input, result, dims[0], length, is_inverse, length**power)
+    plan = plan_fourier if is_short else partial(fourier_lanes.plan_in_lanes, launch.target())
+    routine = plan(input, result, dims[0], length, is_inverse, length**power)
     return KernelRunner("fourier", routine, (input,), result)
 
 

@@ -13,10 +13,9 @@ from ..builder import Builder, Pointer, Value, Variable, fma, minimum
 from ..casts import cast
 from . import by_lane
 from .grid import Grid, load_wide, products
-from .pack import Panels, pack, packed_pitch
+from .pack import CACHE_LINE, Panels, pack, packed_pitch
 from .problem import Problem, accumulator, ceil_div
 
-_CACHE_LINE = 64
 _UNROLLED_STEPS = 4
 _STRIPS_PER_GROUP = 16  # Packed together, so that a transposed `a` is read in whole cache lines.
 
@@ -44,7 +43,7 @@ def arguments(problem: Problem, packing: Packing, slab: int) -> tuple[list[int],
     a_size = packing.a * min(rows, _STRIPS_PER_GROUP * problem.rows.tile) * packed_pitch(slab)
     sums_size = rows * columns if problem.depth.size > slab else 0
     itemsize = accumulator(problem.dtype).itemsize
-    line = _CACHE_LINE // itemsize
+    line = CACHE_LINE // itemsize
     a_start = ceil_div(b_size, line) * line
     sums_start = a_start + ceil_div(a_size, line) * line
     return [slab, a_start, sums_start], (sums_start + sums_size) * itemsize
@@ -91,7 +90,7 @@ def _prefetch_next_strip(a: Panels, row: Value, tile: Value) -> None:
     for line in range(a.width):
         ahead = a.panel(row + a.width) + a.line_stride * line
         for n in range(2):
-            (ahead + (tile * 2 + n) * (_CACHE_LINE // ahead.dtype.itemsize)).prefetch()
+            (ahead + (tile * 2 + n) * (CACHE_LINE // ahead.dtype.itemsize)).prefetch()
 
 
 def multiply_tile(

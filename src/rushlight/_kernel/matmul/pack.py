@@ -9,6 +9,7 @@ from .grid import is_unit, load_wide
 
 Depth = TypeVar("Depth", int, Value)
 
+CACHE_LINE = 64
 _LARGEST_SQUARE = 8
 _STEPS_AHEAD = 8  # Steps lie too far apart for the processor to foresee them.
 
@@ -49,28 +50,28 @@ def pack(k: Builder, source: Panels, depth: Value, memory: Pointer) -> Panels:
     if is_unit(source.depth_stride) and not is_unit(source.line_stride):
         side = min(k.target.lanes(memory.dtype), _LARGEST_SQUARE)
         done = depth & -side
-        with k.loop(0, source.lines, width) as line, k.loop(0, done, side) as step:
-            _copy_transposed(
-                source, source.panel(line) + step, packed.panel(line) + step * width, side
-            )
+        count = min(side, width)
+        # A few lines at a time, from end to end, are what memory delivers fastest.
+        with k.loop(0, source.lines, width) as line, k.loop(0, width, count) as group:
+            first = minimum(group, width - count)
+            origin = source.panel(line) + first * source.line_stride
+            with k.loop(0, done, side) as step:
+                places = [origin + source.line_stride * n + step for n in range(count)]
+                for place in places:
+                    (place + source.line_stride * count).prefetch()
+                lines = [load_wide(place, side) for place in places]
+                target = packed.panel(line) + first + step * width
+                for n, vector in enumerate(transposed(lines + lines[-1:] * (side - count))):
+                    (target + n * width).store(vector.shuffle(range(count)))
     with k.loop(done, depth) as step, k.loop(0, source.lines, width) as line:
         at = source.panel(line) + step * source.depth_stride
-        (at + source.depth_stride * _STEPS_AHEAD).prefetch()
+        for n in range(0, width, CACHE_LINE // at.dtype.itemsize):
+            (at + source.depth_stride * _STEPS_AHEAD + n).prefetch()
         (packed.panel(line) + step * width).store(load_wide(at, width, source.line_stride))
     return packed
 
 
-def _copy_transposed(source: Panels, origin: Pointer, target: Pointer, side: int) -> None:
-    """Copy `side` consecutive elements from each line of one panel."""
-    for first in range(0, source.width, side):
-        count = min(side, source.width - first)
-        lines = [load_wide(origin + source.line_stride * (first + n), side) for n in range(count)]
-        square = _transposed(lines + lines[-1:] * (side - count))
-        for step, vector in enumerate(square):
-            (target + (step * source.width + first)).store(vector.shuffle(range(count)))
-
-
-def _transposed(square: list[Value]) -> list[Value]:
+def transposed(square: list[Value]) -> list[Value]:
     """Exchange the off-diagonal quarters of the square, then those of each quarter, and so on."""
     side = len(square)
     half = side // 2
