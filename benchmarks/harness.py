@@ -113,6 +113,10 @@ def speedups(seconds):
     return seconds[REFERENCE] / seconds[OURS], fastest / seconds[OURS]
 
 
+def ratio(gain):
+    return f"{gain:.2f}x" if gain >= 1 else f"**{gain:.2f}x**"
+
+
 def table(times, unit):
     """Return a Markdown table. A case that loses to any peer is in bold."""
     libraries = list(dict.fromkeys(library for seconds in times.values() for library in seconds))
@@ -123,7 +127,7 @@ def table(times, unit):
         cells = [
             f"{float(f'{scale * seconds[n]:.3g}'):g}" if n in seconds else "" for n in libraries
         ]
-        gains = [f"{g:.2f}x" if g >= 1 else f"**{g:.2f}x**" for g in speedups(seconds)]
+        gains = [ratio(gain) for gain in speedups(seconds)]
         rows.append(
             [case if "`" in case else case.replace("*", r"\*"), *cells, *gains[: len(ratios)]]
         )

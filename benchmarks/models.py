@@ -10,7 +10,7 @@ import sys
 
 import numpy as np
 from harness import OURS, Suite
-from programs import noise
+from statements import noise
 from training import integers
 
 

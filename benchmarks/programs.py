@@ -3,13 +3,9 @@
 import math
 import re
 
-import numpy as np
+import numerics
 from harness import Suite
-from statements import library_named
-
-
-def noise(torch, *shape, seed=0):
-    return torch.tensor(np.random.default_rng(seed).standard_normal(shape, np.float32))
+from statements import library_named, noise
 
 
 def log_mel_spectrogram(torch):
@@ -147,12 +143,14 @@ PROGRAMS = [
     transformer_encoder,
     wave_equation,
     volume_rendering,
+    *numerics.PROGRAMS,
 ]
+NAMED = {program.__name__.replace("_", " "): program for program in PROGRAMS}
 
 
 def calls(library, pattern):
-    for program in PROGRAMS:
-        if re.search(pattern, name := program.__name__.replace("_", " ")):
+    for name, program in NAMED.items():
+        if re.search(pattern, name):
             run = program(library_named(library))
             yield name, lambda run=run: as_arrays(run())
 

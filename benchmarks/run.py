@@ -22,6 +22,8 @@ SUITES = {
     "backward": "Ops with their backward passes",
 }
 TABLES = {
+    "first_calls": "First calls",
+    "training_memory": "Memory in training",
     "engine": "The engine",
     "quantized": "Quantized matrix-vector products",
     "language": "A language model",

@@ -12,6 +12,10 @@ def library_named(name):
     return __import__({"Rushlight": "rushlight", "PyTorch": "torch"}[name])
 
 
+def noise(torch, *shape, seed=0):
+    return torch.tensor(np.random.default_rng(seed).standard_normal(shape, np.float32))
+
+
 def make_array(description):
     """Read `float32 100 20`, `bool 50`, or `below 7 100`: 100 int64 indices under 7."""
     kind, *sizes = description.split()

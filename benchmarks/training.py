@@ -1,6 +1,7 @@
 """Training programs in plain PyTorch style. Each gives its parameters, and a function for its loss.
 
-A call is three steps of forward pass, backward pass and optimiser, and reads each loss.
+A call is three steps of forward pass, backward pass and optimiser, and reads each loss. The data
+that a loss closes over is what its twin in `training_in_jax.py` gets.
 """
 
 import itertools
@@ -8,9 +9,8 @@ import math
 import re
 
 import numpy as np
-from harness import Suite
-from programs import noise
-from statements import library_named
+from harness import OURS, REFERENCE, Suite
+from statements import library_named, noise
 
 
 def integers(torch, below, *shape, seed=0):
@@ -38,6 +38,15 @@ def tabular_classifier(torch):
     model = perceptron(torch, torch.nn.ReLU, 30, 64, 64, 4)
     rows, labels = noise(torch, 32, 30), integers(torch, 4, 32)
     return model, lambda: torch.nn.functional.cross_entropy(model(rows), labels)
+
+
+def digit_classifier(torch):
+    nn = torch.nn
+    features = nn.Conv2d(1, 32, 3), nn.ReLU(), nn.Conv2d(32, 64, 3), nn.ReLU(), nn.MaxPool2d(2)
+    head = nn.Flatten(), nn.Linear(9216, 128), nn.ReLU(), nn.Linear(128, 10)
+    model = seeded(torch, nn.Sequential(*features, *head))
+    images, labels = noise(torch, 64, 1, 28, 28), integers(torch, 10, 64)
+    return model, lambda: nn.functional.cross_entropy(model(images), labels)
 
 
 def residual_network(torch):
@@ -158,8 +167,24 @@ def gaussian_splatting(torch):
     return model, loss
 
 
+def differentiable_simulation(torch):
+    """Fits the speed of waves in a medium to what they look like after 40 steps."""
+    model = torch.nn.ParameterList([noise(torch, 256, 256) / 4])
+    start, seen = noise(torch, 4, 256, 256, seed=1), noise(torch, 4, 256, 256, seed=2)
+
+    def loss():
+        stiffness, u, before = 0.2 * model[0].sigmoid(), start, start
+        for _ in range(40):
+            around = u.roll(1, 1) + u.roll(-1, 1) + u.roll(1, 2) + u.roll(-1, 2)
+            u, before = 2 * u - before + stiffness * (around - 4 * u) - 0.01 * u**3, u
+        return (u - seen).square().mean()
+
+    return model, loss
+
+
 PROGRAMS = [
     tabular_classifier,
+    digit_classifier,
     residual_network,
     transformer_language_model,
     lstm_forecaster,
@@ -168,27 +193,37 @@ PROGRAMS = [
     recommender,
     graph_network,
     gaussian_splatting,
+    differentiable_simulation,
 ]
+NAMED = {program.__name__.replace("_", " "): program for program in PROGRAMS}
 
 
-def trainer(torch, model, loss_of):
+def trainer(torch, model, loss_of, compiled=lambda function: function):
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4)
+    loss_of, update = compiled(loss_of), compiled(optimizer.step)
 
     def step():
         optimizer.zero_grad()
         loss = loss_of()
         loss.backward()
-        optimizer.step()
+        update()
         return loss.item()
 
     return lambda: np.array([step() for _ in range(3)])
 
 
 def calls(library, pattern):
-    torch = library_named(library)
-    for program in PROGRAMS:
-        if re.search(pattern, name := program.__name__.replace("_", " ")):
+    torch = library_named(OURS if library == OURS else REFERENCE)
+    for name, program in NAMED.items():
+        if not re.search(pattern, name):
+            continue
+        if library == "jax.jit":
+            yield name, __import__("training_in_jax").trainer(program.__name__, *program(torch))
+        elif library != "torch.compile":
             yield name, trainer(torch, *program(torch))
+        elif program is not physics_informed_network:  # It cannot differentiate twice.
+            torch.compiler.reset()
+            yield name, trainer(torch, *program(torch), torch.compile)
 
 
-SUITE = Suite(("Rushlight", "PyTorch"), calls, rtol=1e-3, warm_calls=100)
+SUITE = Suite((OURS, REFERENCE, "torch.compile", "jax.jit"), calls, rtol=1e-3, warm_calls=100)

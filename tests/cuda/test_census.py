@@ -61,7 +61,7 @@ L.cholesky(p) | x.cholesky_solve(p.tril()) | p.tril().cholesky_inverse() | L.lu(
 L.solve_triangular(p, y, upper=True) | L.inv(x) | L.slogdet(x) | L.svdvals(x) | L.pinv(x)
 L.householder_product(x, y[0]) | lib.ormqr(x, y[0], y) | L.eigvals(x).abs().sum()
 L.eigvalsh(p) | F.cosine_similarity(x, y) | L.solve(x, y.expand(2, 4, 4)) | lib.geqrf(x)
-L.ldl_solve(*L.ldl_factor(p), y) | lib.lobpcg(p, 1, niter=1)[0]
+L.ldl_solve(*L.ldl_factor(p), y) | lib.lobpcg(p, 1, niter=1)[0] | x.roll(1, 0)
 lib.fake_quantize_per_tensor_affine(r, 0.1, 0, -9, 9) | lib._standard_gamma(x.exp())
 lib._sample_dirichlet(x.exp()) | nms(x.detach().cumsum(1), y[0].detach(), 0.5)
 vision.roi_align(image, x.new_tensor([[0, 0, 0, 2, 2]]) + 0 * x[0, 0], 1.0, 2, 2, 1, False)

@@ -46,6 +46,21 @@ def test_a_long_loop_is_cut_into_equal_pieces():
     assert grown["kernels_compiled"] <= 6
 
 
+def test_a_loop_that_runs_again_compiles_nothing_new(tmp_path):
+    source = """
+import rushlight
+x = rushlight.rand(100_000)
+for _ in range(3):
+    before, y = rushlight.stats()["kernels_compiled"], rushlight.zeros_like(x)
+    for k in range(1, 200):
+        y += (k * x).sin() / k
+    y.sum().item()
+    print(rushlight.stats()["kernels_compiled"] - before)
+"""
+    first, *later = run_python(source, RUSHLIGHT_CACHE_DIR=str(tmp_path)).stdout.split()
+    assert int(first) <= 4 and later == ["0", "0"]
+
+
 def test_a_cut_does_not_store_a_broadcast():
     source = """
 x = rushlight.rand(2000, 3)
@@ -128,7 +143,7 @@ def test_dead_readers_are_forgotten():
 
 
 def test_a_transforms_result_counts_for_as_long_as_it_is_held():
-    start = "x = rushlight.ones(1, 1024, dtype=rushlight.complex64).expand(128, 1024)\n"
+    start = "x = rushlight.ones(1, 1027, dtype=rushlight.complex64).expand(128, 1027)\n"
     kept = peak_bytes_of(start + "rows = [rushlight.fft.fft(x)[0] for _ in range(8)]")
     dropped = peak_bytes_of(start + "for _ in range(8): rushlight.fft.fft(x)")
     assert (kept // MEGABYTE, dropped // MEGABYTE) == (8, 1)

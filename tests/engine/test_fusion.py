@@ -7,6 +7,8 @@ import torch
 import rushlight
 from engine import chains
 from engine.chains import ELEMENTWISE, REDUCING, matrix
+from rushlight._core.spec import spec_of
+from rushlight._lazy.hazards import may_meet
 from support import both, changed, counting, from_torch, same, to_torch
 
 
@@ -250,3 +252,49 @@ def test_a_buffer_that_is_read_from_two_places_is_not_reused(size):
     x = rushlight.tensor(array)
     x = x.flip(0) + x
     same(x, array[::-1] + array)
+
+
+@pytest.mark.parametrize("shape", [(130, 131), (3, 40, 200), (100, 70, 3), (40_000,), (5, 6)])
+def test_rolls_along_every_dimension(shape):
+    def rolled(lib, x):
+        x, dims = x.clone().requires_grad_(), list(range(len(shape)))
+        y = sum(x.roll(n, dim) * n for dim in dims for n in (1, -37)) + x.roll([2] * x.ndim, dims)
+        return lib.stack([y.detach(), *lib.autograd.grad(y, x, x.detach())])
+
+    both(rolled, torch.randint(9, shape).float(), exact=True)
+
+
+def test_a_periodic_stencil_is_one_kernel():
+    x = rushlight.rand(200, 200)
+    for _ in range(2):  # The first time works out the offsets.
+        with counting() as grown:
+            rushlight.evaluate(x.roll(1, 0) + x.roll(-1, 0) + x.roll(1, 1) + x.roll(-1, 1) - 4 * x)
+    assert grown["kernels_run"] == 1
+
+
+def test_a_write_may_read_other_columns_of_its_matrix():
+    def eliminate(lib, a):
+        a[1:, 1:] -= a[1:, :1] * a[:1, 1:]
+        return a
+
+    a = torch.rand(200, 200)
+    ours = from_torch(a)
+    with counting() as grown:
+        eliminate(rushlight, ours)
+    assert grown["kernels_run"] == 1
+    same(ours, eliminate(torch, a), exact=True)
+
+
+def test_views_that_share_a_byte_are_never_taken_to_be_apart():
+    random, memory, apart = np.random.default_rng(0), np.zeros(4096, np.uint8), 0
+    for _ in range(3000):
+        views, arrays = [], []
+        for dtype in random.choice(["int16", "float32"], 2):
+            shape, size = tuple(random.integers(1, 5, 2).tolist()), np.dtype(dtype).itemsize
+            strides = tuple(random.choice([0, 1, -1, 2, 3, 8, -8, 16], 2).tolist())
+            start = 2000 + size * int(random.integers(24))
+            views.append((start, spec_of(getattr(rushlight, dtype), shape, strides)))
+            arrays.append(np.ndarray(shape, dtype, memory, start, [size * n for n in strides]))
+        assert may_meet(*views) or not np.shares_memory(*arrays)
+        apart += np.may_share_memory(*arrays) and not may_meet(*views)
+    assert apart > 50

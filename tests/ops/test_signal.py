@@ -216,7 +216,14 @@ def test_short_transforms_of_constants_and_impulses_are_exact(length):
 @pytest.mark.parametrize("kind", ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"])
 @pytest.mark.parametrize(
     ("shape", "dim"),
-    [((131, 8), 1), ((37, 400), 1), ((1, 4096), 1), ((9, 270), 1), ((3, 120, 19), 1), ((90, 64), 0)],
+    [
+        ((131, 8), 1),
+        ((37, 400), 1),
+        ((1, 4096), 1),
+        ((9, 270), 1),
+        ((3, 120, 19), 1),
+        ((90, 64), 0),
+    ],
 )
 def test_a_transform_in_each_lane(dtype, kind, shape, dim):
     dtypes = [dtype] if kind in ("rfft", "ihfft") else [dtype, dtype.to_complex()]

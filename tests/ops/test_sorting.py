@@ -171,3 +171,16 @@ def test_short_rows_and_few_elements(shape, dtype, either_path):
         expected = x.sort(descending=descending, stable=True)
         same(ours.sort(descending=descending), expected, exact=True)
         same(ours.topk(count, largest=descending), [each[:, :count] for each in expected])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int32, torch.uint8])
+@pytest.mark.parametrize("largest", [False, True])
+@pytest.mark.parametrize("count", [1, 5, 8, 17, 32, 64])
+def test_the_first_few_of_long_rows_are_those_of_a_stable_sort(count, largest, dtype):
+    x = (torch.rand(12, 301) * 120).to(dtype)
+    limits = (torch.finfo if dtype.is_floating_point else torch.iinfo)(dtype)
+    x[0], x[1], x[2], x[3] = limits.max, limits.min, x[2].sort().values, x[3].sort(0, True).values
+    if dtype.is_floating_point:
+        x[4], x[5, ::3], x[6, :200] = math.nan, math.nan, -math.inf
+    expected = x.argsort(dim=1, descending=largest, stable=True)[:, :count].contiguous()
+    same(from_torch(x).topk(count, largest=largest).indices, expected)

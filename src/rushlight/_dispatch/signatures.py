@@ -64,6 +64,9 @@ def describe(
         elif kind is float or kind is bool:
             key.append(kind)
             key.append(thing if thing or kind is bool else repr(thing))  # There are two zeros.
+        elif kind is complex:
+            key.append(kind)
+            key.append(repr(thing))
         elif kind in _constant_classes:
             key.append(thing)
         elif kind is slice:

@@ -118,11 +118,12 @@ class Builder:
             yield counter
 
     @contextmanager
-    def when(self, condition: Value) -> Iterator[None]:
+    def when(self, condition: Value, is_rare: bool = True) -> Iterator[None]:
         """Run the body if a scalar is true. Results leave it through variables."""
         if condition.lanes != 1 or condition.dtype is not bool_:
             raise TypeError("a condition is one bool; use `any` on a vector")
         with self._nested("when", (condition,)):
+            self._open[-1].is_rare = is_rare
             yield
 
     @contextmanager
@@ -362,6 +363,12 @@ class Pointer(Instruction):
         args = self._access(lanes, stride, count)
         return self.builder.emit(Value, "load", self.dtype, lanes, args, pinned=True)
 
+    def load_where(self, mask: Value) -> Value:
+        """Load a vector whose other lanes are zero, and unread. It needs masked loads to be quick."""
+        return self.builder.emit(
+            Value, "load_where", self.dtype, mask.lanes, (self, mask), pinned=True
+        )
+
     def store(self, value: Value, count: Value | None = None, stride: Value | int = 1) -> None:
         if value.dtype is not self.dtype:
             raise TypeError(f"cannot store {value.dtype} through a pointer to {self.dtype}")
@@ -376,6 +383,18 @@ class Pointer(Instruction):
             offsets = where(first_lanes(count, offsets.lanes), offsets, offsets.shuffle([0]))
         args = (self, offsets)
         return self.builder.emit(Value, "gather", self.dtype, offsets.lanes, args, pinned=True)
+
+    def gather_runs(self, offsets: Value, count: Value | None = None) -> Value:
+        """Do `gather`, by one load if the lanes happen to be neighbours, as most of a roll's are."""
+        k, lanes, first = self.builder, offsets.lanes, offsets.shuffle([0])
+        is_apart = offsets.ne(first + k.iota(lanes, offsets.dtype))
+        is_apart = (is_apart if count is None else is_apart & first_lanes(count, lanes)).any()
+        result = k.variable(k.const(0, self.dtype, lanes))
+        with k.when(~is_apart, is_rare=False):
+            result.set((self + first).load(lanes, count))
+        with k.when(is_apart):
+            result.set(self.gather(offsets, count))
+        return result.get()
 
     def prefetch(self) -> None:
         """Ask for this address's cache line. Any address is allowed."""

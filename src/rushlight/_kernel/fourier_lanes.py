@@ -130,8 +130,12 @@ def plan_in_lanes(
     sizes = outer, inner, input.shape[dim], result.shape[dim], groups, per_task, points
     integers = *sizes, len(tables[2]), is_inverse, divisor_squared
     form = _Form(given, made, tuple(sorted(set(_radices(points)))), inner == 1)
-    scratch_bytes = (max(points, result.shape[dim] * made.is_complex) + 1) * 2 * lanes * real.itemsize
-    work = Work(-(-groups // per_task), scratch_bytes, groups * lanes * points * length.bit_length())
+    scratch_bytes = (
+        (max(points, result.shape[dim] * made.is_complex) + 1) * 2 * lanes * real.itemsize
+    )
+    work = Work(
+        -(-groups // per_task), scratch_bytes, groups * lanes * points * length.bit_length()
+    )
     return Routine(((_transform, (form,)),), (work,), (*integers, *map(native.address_of, tables)))
 
 
@@ -186,7 +190,9 @@ class _Lines:
         if self.is_last:
             return transposed(vectors)
         parts = [range(n, 2 * self.lanes, 2) for n in range(2)]
-        return [vectors[0].shuffle(each, vectors[1]) for each in parts] if self.is_complex else vectors
+        return (
+            [vectors[0].shuffle(each, vectors[1]) for each in parts] if self.is_complex else vectors
+        )
 
     def store(self, pair: Value, vectors: list[Value]) -> None:
         lanes = self.lanes
@@ -209,7 +215,10 @@ def _transform(k: Builder, form: _Form) -> None:
     scale = (1.0 if form.given.is_complex else 0.5) / apply("sqrt", squared.convert(float64))
     scales = [scale.convert(real)] * 2
     scales[1] *= sign if form.made.is_complex else 1.0
-    with k.tasks() as task, k.loop(task * per_task, minimum((task + 1) * per_task, groups)) as group:
+    with (
+        k.tasks() as task,
+        k.loop(task * per_task, minimum((task + 1) * per_task, groups)) as group,
+    ):
         source, target = _Lines(k, form, 0, group), _Lines(k, form, 1, group)
         with k.loop(0, source.pairs, source.run) as position:
             vectors = source.load(pair := minimum(position, source.pairs - source.run))
@@ -232,7 +241,9 @@ def _transform(k: Builder, form: _Form) -> None:
             parts = [part for n in range(target.run) for part in points.get(pair + n)]
             vectors = [part * scales[n % 2] for n, part in enumerate(parts)]
             # As in PyTorch, only the inverse of a real input has -0, which decides `angle`.
-            target.store(pair, [each + 0.0 for each in vectors] if form.given.is_complex else vectors)
+            target.store(
+                pair, [each + 0.0 for each in vectors] if form.given.is_complex else vectors
+            )
 
 
 def _mix_mirrors(k: Builder, points: _Points, count: Value, places: Pointer | None) -> None:
@@ -256,7 +267,10 @@ def _passes(k: Builder, points: _Points, count: Value, form: _Form) -> None:
         joined = span * radix
         step = count // joined * (2 if form.given is form.made else 4)
         for choice in form.radices:
-            with k.loop(0, where(radix.eq(choice), count, 0), joined) as start, k.loop(0, span) as at:
+            with (
+                k.loop(0, where(radix.eq(choice), count, 0), joined) as start,
+                k.loop(0, span) as at,
+            ):
                 places = [start + span * n + at for n in range(choice)]
                 first, *rest = map(points.get, places)
                 turned = [each.times(roots + at * (step * n)) for n, each in enumerate(rest, 1)]

@@ -18,6 +18,7 @@ stored, selected and converted.
 | `shuffle` | a, b | the lanes to take from a followed by b |
 | `offset` | pointer, elements | |
 | `load` | pointer, stride, count | |
+| `load_where` | pointer, mask | |
 | `gather` | pointer, offsets | |
 | `store` | pointer, stride, count, value | |
 | `prefetch` | pointer | |
@@ -59,6 +60,7 @@ class Block:
     assigned: dict[Any, None] = field(default_factory=dict)  # Variables, as an ordered set.
     known: dict[Any, Instruction] = field(default_factory=dict)
     is_open: bool = True
+    is_rare: bool = False  # If so, registers go to the code around it.
 
 
 class Instruction:

@@ -113,6 +113,11 @@ class _Emitter(TermEmitter[Scope]):
             with self.k.loop(start, stop) as position:
                 yield scope.inside({axis: position})
             return
+        if self.nest.is_masked_throughout and axis in self.nest.outer:
+            with self.k.loop(start, stop, lanes := self.nest.lanes) as position:
+                count: Value | None = minimum(stop - position, lanes)
+                yield scope.inside({axis: position}, vector=axis, lanes=lanes, count=count)
+            return
         for position, lanes, count in self.k.vector_loop(
             start, stop, self.nest.lanes, self.nest.tail_lanes
         ):
@@ -156,7 +161,10 @@ class _Emitter(TermEmitter[Scope]):
         else:
             address = self.address(self.k.pointer(source, term.dtype), index, scope)
         if offsets and offsets[0].lanes > 1:
-            return address.gather(offsets[0] + self.lane_offsets(index, scope, int64), scope.count)
+            chosen = offsets[0] + self.lane_offsets(index, scope, int64)
+            if isinstance(address, Pointer):
+                return address.gather_runs(chosen, scope.count)
+            return address.gather(chosen, scope.count)
         if offsets:
             address += offsets[0]
         stride = self.lane_stride(index, scope)

@@ -82,3 +82,4 @@ class Nest(NamedTuple):
     short: frozenset[int]  # Reduced axes that are too short for a float sum to need blocks.
     lanes: int
     tail_lanes: int
+    is_masked_throughout: bool  # Whether its outer loops need no tails, which halves their code.

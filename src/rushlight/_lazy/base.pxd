@@ -8,10 +8,10 @@ cdef class Storage
 cdef class Node
 
 cdef class Value:
-    cdef public object device, nbytes, memory, address, packed, storage, fence, exposure
+    cdef public object device, nbytes, memory, address, packed, storage, fence, exposure, cut
     cdef public Step step
     cdef public list readers
-    cdef public bint is_read_only, is_counted, is_cut
+    cdef public bint is_read_only, is_counted
     cdef public Py_ssize_t visit, number, uses
     cdef object __weakref__
 

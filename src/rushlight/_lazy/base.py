@@ -33,7 +33,7 @@ class Value:
     exposure: Callable[[], object] | None  # It gives None once outside code cannot reach it.
     is_read_only: bool
     is_counted: bool  # Whether it has been charged to the bound on pending work.
-    is_cut: bool  # Whether it was run because pending work reached its bound.
+    cut: Any  # Where the loop that it is part of is cut into pieces. See `bounds.flush_if_deep`.
     # What a walk notes about it, in place of dictionaries.
     visit: int
     number: int
@@ -92,7 +92,7 @@ class Node(Value):
         self.memory, self.address = memory, address
         self.step = None
         self.inputs = []
-        self.fence = None
+        self.fence = self.cut = None
 
 
 native.start_at_zero(Value)

@@ -9,7 +9,7 @@ cdef Graph _graph
 cdef Py_ssize_t _MOST_SEARCHED
 
 @cython.locals(value=Value)
-cpdef Py_ssize_t flush_if_deep(Step step, list operands, Py_ssize_t weight) except -1
+cpdef flush_if_deep(Node node, Step step, list operands)
 
 @cython.locals(value=Value, stack=list)
 cdef tuple _survey(list values)

@@ -11,9 +11,10 @@ from .execution import MOST_HELD_BYTES
 from .state import graph, lock
 
 # The weight of the steps pending below one value. A long kernel is slow to compile, which only size
-# repays. A loop that has once reached its bound goes on in shorter pieces.
+# repays. A loop goes in shorter pieces.
 MOST_PENDING_STEPS = 128
 MOST_PENDING_STEPS_IF_LARGE = 512
+PIECE = 48
 MOST_PENDING_VALUES = 1 << 13  # In all. Each takes about 700 bytes.
 _LARGE = 1 << 16
 _BEYOND_CACHE = 1 << 20
@@ -24,37 +25,39 @@ _FEWEST_BETWEEN_SWEEPS = 1024
 _graph = graph
 
 
-def flush_if_deep(step: Step, operands: list[Any], weight: int) -> int:
-    """Run what is pending below a new step if that is much, and return the weight that is left.
+def flush_if_deep(node: Node, step: Step, operands: list[Any]) -> None:
+    """Run what is pending below a new node if that is much. Its `weight` is at least that much.
 
-    `weight` is at least what is pending. A loop is cut at the same place each time, so that all its
-    pieces share one plan and its kernels.
+    The node at which a chain outgrows a piece notes its place in the program, as `cut`, and its
+    readers inherit that. If the chain comes back there, it is a loop. That is cut at the same place
+    each time, so that all its pieces share one plan and its kernels.
     """
     limit = MOST_PENDING_STEPS_IF_LARGE if step.size >= _LARGE else MOST_PENDING_STEPS
-    piece = limit // (4 if _LARGE <= step.size < _BEYOND_CACHE else 2)
-    is_over = weight > limit
-    if not is_over:
-        name, site = _graph.last_cut
-        if weight <= piece or step.name != name or state.calling_site() != site:
-            return weight
+    piece = PIECE * (4 if step.size >= _BEYOND_CACHE else 1)
+    if node.weight <= piece:
+        return
+    cut, is_over = node.cut, node.weight > limit
+    is_again = cut is not None and step.name == cut[1] and state.calling_site() == cut[2]
+    if not (is_over or is_again or cut is None):
+        return
     values = [each._storage.value for each in operands if isinstance(each, TensorBase)]
-    weight, was_cut, largest = _survey(values)
-    if not ((is_over and weight > limit * 3 // 4) or (was_cut and weight > piece * 3 // 4)):
-        return weight
+    node.weight, largest = _survey(values)
+    if node.weight <= (piece if is_again or cut is None else limit) * 3 // 4:
+        return
+    if not is_again:
+        node.cut = node.serial, step.name, state.calling_site()
+        if node.weight <= limit * 3 // 4:
+            return
     pending = [value for value in values if value.step is not None]
-    if weight <= 2 * limit and any([value.nbytes > _MOST_GROWTH * largest for value in pending]):
-        return weight
-    _graph.last_cut = step.name, state.calling_site()
-    for value in pending:
-        value.is_cut = True
-    evaluate.evaluate(pending, True)
-    return 0
+    if node.weight > 2 * limit or all([each.nbytes <= _MOST_GROWTH * largest for each in pending]):
+        evaluate.evaluate(pending, True)
+        node.weight, node.earliest = 0, node.serial
 
 
-def _survey(values: list[Value]) -> tuple[int, bool, int]:
-    """Return the weight that is really pending, whether it follows a cut, and its largest input."""
+def _survey(values: list[Value]) -> tuple[int, int]:
+    """Return the weight that is really pending, and the size of its largest input."""
     found, stack = set(), list(values)
-    weight, was_cut, largest = 0, False, 0
+    weight = largest = 0
     with lock:
         while stack:
             value = stack.pop()
@@ -66,8 +69,8 @@ def _survey(values: list[Value]) -> tuple[int, bool, int]:
             if value.step is not None:
                 weight += value.step.weight
             if not inputs:
-                was_cut, largest = was_cut or value.is_cut, max(largest, value.nbytes)
-    return weight, was_cut, largest
+                largest = max(largest, value.nbytes)
+    return weight, largest
 
 
 def is_loop_state(node: Node) -> bool:

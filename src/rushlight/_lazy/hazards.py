@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .._core.spec import Spec
+from .._core.dtypes import uint8
+from .._core.spec import Spec, spec_of
 from .._schedule.steps import Decode, Gather, Write, copy_step
 from . import base, claims, evaluate
 from .base import Node, Storage, Tensor, Value
@@ -10,34 +11,56 @@ from .claims import active
 from .state import graph, lock
 from .walk import Walk
 
-Span = tuple[int, int]  # From one address to just before another.
+View = tuple[int, Spec]  # With the address of its first element.
 
 _MOST_READERS_TO_SPARE = 32  # Checking more on every write would cost more than running them.
 _graph = graph
 
 
-def _span(value: Value, offset: int, spec: Spec) -> Span:
-    start = value.address + offset
-    return start + spec.low * spec.itemsize, start + spec.high * spec.itemsize
+def may_meet(first: View, second: View) -> bool:
+    """Say whether two views may share a byte. Different columns of one matrix do not."""
+    a, b, distance = first[1], second[1], second[0] - first[0]
+    if (
+        not a.low * a.itemsize - b.high * b.itemsize
+        < distance
+        < a.high * a.itemsize - b.low * b.itemsize
+    ):
+        return False
+    for stride in b.strides:
+        if stride > 1:
+            period = stride * b.itemsize
+            (low, high), (start, stop) = _within(a, period), _within(b, period)
+            if high - low <= (distance + start - low) % period <= period - (stop - start):
+                return False
+    return True
 
 
-def _input_span(node: Node, number: int) -> Span:
-    """Return the bytes that a step may touch through one of its inputs, which is ready."""
+def _within(spec: Spec, period: int) -> tuple[int, int]:
+    """Return the bytes that a view spans, leaving out its steps by whole periods."""
+    low, high = 0, spec.itemsize
+    for dim, stride in enumerate(spec.strides):
+        if stride * spec.itemsize % period:
+            reach = stride * spec.itemsize * (spec.shape[dim] - 1)
+            low, high = low + min(reach, 0), high + max(reach, 0)
+    return low, high
+
+
+def _input_view(node: Node, number: int) -> View:
+    """Return what a step may touch through one of its inputs, which is ready."""
     value, step = node.inputs[number], node.step
     assert step is not None
     has_offsets = type(step) is Gather or (type(step) is Write and len(node.inputs) > 2)
     if (number == 0 and has_offsets) or type(step) is Decode:
-        return value.address, value.address + value.nbytes
+        return value.address, spec_of(uint8, (value.nbytes,))
     views = [each for each in step.operands if type(each) is Spec]
-    return _span(value, node.offsets[number], views[number])
+    return value.address + node.offsets[number], views[number]
 
 
-def _reads(node: Node, span: Span, ignored: Value | None, ignored_offset: int) -> bool:
+def _reads(node: Node, target: View, ignored: Value | None, ignored_offset: int) -> bool:
     for number, value in enumerate(node.inputs):
-        if value.step is None and not (value is ignored and node.offsets[number] == ignored_offset):
-            start, stop = _input_span(node, number)
-            if start < span[1] and span[0] < stop:
-                return True
+        is_ignored = value is ignored and node.offsets[number] == ignored_offset
+        if value.step is None and not is_ignored and may_meet(_input_view(node, number), target):
+            return True
     return False
 
 
@@ -60,8 +83,8 @@ def make_exclusive(tensor: Tensor, is_whole: bool) -> None:
             ]
             readers += base.readers_of(aliases)
         if not is_whole and len(readers) <= _MOST_READERS_TO_SPARE:
-            span = _span(value, tensor._offset * tensor._spec.itemsize, tensor._spec)
-            readers = [node for node in readers if _reads(node, span, None, 0)]
+            view = base.address_of(tensor), tensor._spec
+            readers = [node for node in readers if _reads(node, view, None, 0)]
         waiting = base.nearest_live(readers)
     readers = None  # type: ignore[assignment]  # Or what they read could not be freed on the way.
     if not waiting:
@@ -95,8 +118,8 @@ def reads_elsewhere_in_target(walk: Walk) -> bool:
     target = write.inputs[0]
     if target.uses == 1 and not target.is_shared():
         return False
-    span = _input_span(write, 0)
+    view = _input_view(write, 0)
     for node in walk.nodes:  # noqa: SIM110 (a generator would slow every partial write)
-        if _reads(node, span, target, write.offsets[0]):
+        if _reads(node, view, target, write.offsets[0]):
             return True
     return False

@@ -14,7 +14,7 @@ from .device import DeviceInterface, refuse_mix
 from .state import Context, graph, lock
 
 _FIRST_PRUNING = 32
-_FEWEST_TO_CUT = bounds.MOST_PENDING_STEPS // 2
+_FEWEST_TO_CUT = bounds.PIECE
 _graph = graph
 
 
@@ -27,7 +27,7 @@ def record(
     """
     context, stream = state.current(), device.stream()
     serial = earliest = _graph.serial + 1
-    weight = 0
+    weight, cut = 0, None
     for each in operands:
         if not isinstance(each, TensorBase):
             continue
@@ -48,13 +48,16 @@ def record(
             else:
                 weight += node.weight
                 earliest = min(earliest, node.earliest)
-    weight = min(weight, serial - earliest)
-    if weight > _FEWEST_TO_CUT:
-        weight = bounds.flush_if_deep(step, operands, weight)
+                if node.cut is not None and (cut is None or node.cut[0] < cut[0]):
+                    cut = node.cut
 
     node = Node.__new__(Node)
     node.device, node.stream, node.step, node.nbytes = device, stream, step, step.spec.nbytes
-    node.serial, node.earliest = serial, earliest if weight else serial
+    node.serial, node.earliest, node.cut = serial, earliest, cut
+    node.weight = min(weight, serial - earliest)
+    if node.weight > _FEWEST_TO_CUT:
+        bounds.flush_if_deep(node, step, operands)
+    weight = node.weight
     node.evaluations, node.weight = _graph.evaluations, weight + step.weight
     if context.forward_line is not None:
         node.origin = context.forward_line

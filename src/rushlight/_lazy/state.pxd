@@ -19,7 +19,6 @@ cdef class Graph:
     cdef public Py_ssize_t serial, evaluations, visits, next_sweep
     cdef public bint detects_anomalies, checks_for_nan
     cdef public list nodes
-    cdef public tuple last_cut
     cdef public object charged, shared, exposed
     cdef public dict write_backs
 

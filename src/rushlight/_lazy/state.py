@@ -64,7 +64,6 @@ class Graph:
         self.nodes: list[weakref.ref[Node]] = []  # All that are pending, and some that were.
         self.next_sweep = 0  # How many of those there may be before they are looked over.
         self.charged = 0  # Bytes that they may have come to keep alive since they last were.
-        self.last_cut: tuple[str, list[int]] = "", []  # Where pending work last reached its bound.
         self.shared: weakref.WeakSet[Value] = weakref.WeakSet()  # Outside code may reach these.
         self.exposed: weakref.WeakSet[Value] = weakref.WeakSet()  # Every thread's.
         # Inside `fuse`, a shared storage may point at a pending value. This is where it must go.

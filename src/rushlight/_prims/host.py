@@ -87,6 +87,13 @@ def number_at_hand(tensor: Tensor) -> Any:
     return _number_at(base.address_of(tensor), tensor._spec.dtype._numpy)
 
 
+def number_when_ready(tensor: Tensor) -> Any:
+    """Do `number_at_hand` once what is pending has run, unless something must see it being read."""
+    if state.current().interceptor is None:
+        evaluate.ready(tensor)
+    return number_at_hand(tensor)
+
+
 class ConstantCall(Call):
     def __init__(self, array: Array, spec: Spec) -> None:
         self.prim, self.array, self.spec = CONSTANT, array, spec

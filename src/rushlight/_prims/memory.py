@@ -158,7 +158,7 @@ def _move_batch(batch: Shape, tensor: Tensor, device: Device, non_blocking: bool
 
 def assign_across(target: Tensor, source: Tensor, non_blocking: bool = False) -> None:
     """Do `assign` with a source that may be on another device."""
-    if device_of(source) is device_of(target):
+    if source._storage.value.device is target._storage.value.device:
         assign(target, source)
     elif is_followed(target, source):
         assign(target, moved(source, device_of(target)))

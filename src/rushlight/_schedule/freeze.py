@@ -14,7 +14,7 @@ from .._kernel.quantized.loads import Source
 from .._kernel.routine import Recipe, Work
 from .affine import Affine
 from .expressions import Expr, Memory, Quantized, Result, Stage, memories_of, walk
-from .lanes import lane_counts, load_penalty, short_axes
+from .lanes import lane_counts, load_penalty, masks_are_cheap, short_axes
 from .partition import SHORT
 from .program import Node, ScalarOperand
 from .stages import COLUMN_TILE, TASK_WORK, work_of
@@ -135,6 +135,7 @@ class _Freezer(TermFreezer):
     def __init__(self, frozen: Frozen, stage: Stage, target: Target) -> None:
         super().__init__(frozen, stage)
         self.lanes, self.tail_lanes = lane_counts(stage, target)
+        self.is_masked = self.lanes > 1 and masks_are_cheap(stage, target)
         self.scratch_bytes = 0
 
     def nest(self) -> Nest:
@@ -157,6 +158,7 @@ class _Freezer(TermFreezer):
             short=frozenset(self.axes[axis] for axis in short_axes(stage)),
             lanes=self.lanes,
             tail_lanes=self.tail_lanes,
+            is_masked_throughout=self.is_masked,
         )
 
     def term(self, expr: Expr) -> Term:

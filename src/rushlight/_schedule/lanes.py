@@ -7,13 +7,14 @@ from dataclasses import replace
 
 from .._kernel.ir import Target
 from .._kernel.nest import LOOPS
-from .expressions import Expr, Stage, walk
+from .expressions import Expr, Quantized, Stage, walk
 from .partition import SHORT
 
 _FEWEST_WIDE_POSITIONS = 8
 _LONGEST_TRANSPOSED_ROW = 1024
 _WORTH_RECALLING = 8
 _COSTLIEST_DOUBLED = 400
+_COSTLIEST_UNMASKED = 48
 _FEWEST_IN_A_ROW = 21
 
 
@@ -186,3 +187,20 @@ def lane_counts(stage: Stage, target: Target) -> tuple[int, int]:
         return min(native, 16), min(native, 16)
     is_light = bool(reductions) and cost <= 14 and itemsize >= 4
     return native * (4 if is_light else 2 if itemsize >= 4 else 1), native
+
+
+def masks_are_cheap(stage: Stage, target: Target) -> bool:
+    """Say whether masking every vector of a costly elementwise loop would not slow it."""
+    if target.vector_bytes < 64 or stage.reductions or not stage.outer:
+        return False
+    axis, loads = stage.outer[-1], [expr for expr in stage.exprs if expr.op == "load"]
+    # Short rows would leave much of a doubled vector idle.
+    least = _COSTLIEST_UNMASKED if len(stage.outer) == 1 else _COSTLIEST_DOUBLED
+    return (
+        sum(expr.cost for expr in stage.exprs if axis in expr.axes) > least
+        and all(
+            type(each.attr[0]) is not Quantized and each.index.stride(axis) in (0, 1)
+            for each in loads
+        )
+        and all(result.index.stride(axis) == 1 for result in stage.results)
+    )

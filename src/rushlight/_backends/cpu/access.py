@@ -53,6 +53,8 @@ def render(out: Function, step: Instruction, names: list[str]) -> str:
             value = out.emit(f"zext {access.mask_type} {value} to {access.vector}")
         access.store(value)
         return ""
+    if step.op == "load_where":
+        return access.where(names[0], names[1], None)
     value = access.gather(step.args[1], names[1]) if step.op == "gather" else access.load()
     if step.dtype is bool_:
         return out.emit(f"icmp ne {access.vector} {value}, zeroinitializer")
@@ -67,7 +69,7 @@ class _Access:
         self.mask_type = vector_type("i1", self.lanes)
         self.pointer, self.stride = names[:2]
         self.known_stride = step.args[1].attr if step.args[1].op == "const" else None
-        is_whole = step.op == "gather" or names[2] == str(self.lanes)
+        is_whole = len(names) == 2 or names[2] == str(self.lanes)
         self.count = None if is_whole else names[2]
         self.can_mask = self.dtype.itemsize >= out.machine.narrowest_masked_element
 
@@ -177,7 +179,10 @@ class _Access:
         out, numbers = self.out, lane_list(range(start, start + self.lanes))
         limit = out.splat("i32", out.emit(f"trunc i64 {count} to i32"), self.lanes)
         mask = out.emit(f"icmp slt <{self.lanes} x i32> {numbers}, {limit}")
-        args = [("ptr", self.at(start)), ("i32", "1"), (self.mask_type, mask)]
+        return self.where(self.at(start), mask, value)
+
+    def where(self, pointer: str, mask: str, value: str | None) -> str:
+        out, args = self.out, [("ptr", pointer), ("i32", "1"), (self.mask_type, mask)]
         suffix = f"{mangled(self.vector)}.p0"
         if value is None:
             zeros = (self.vector, "zeroinitializer")

@@ -133,9 +133,9 @@ class _Renderer:
     def when(self, step: Instruction) -> None:
         out, before, entry = self.out, self.changed_in(step.attr), self.label
         body, after = out.fresh("when"), out.fresh("after")
-        # A conditional body is taken to be rare, so that registers go to the code around it.
-        out.support["rare"] = '!0 = !{!"branch_weights", i32 1, i32 30}'
-        out.lines.append(f"br {self.typed(step.args[0])}, label %{body}, label %{after}, !prof !0")
+        weights = "i32 1, i32 30" if step.attr.is_rare else "i32 30, i32 1"
+        hint = f'!prof !{{!"branch_weights", {weights}}}'
+        out.lines.append(f"br {self.typed(step.args[0])}, label %{body}, label %{after}, {hint}")
         self.start(body)
         self.block(step.attr)
         out.lines.append(f"br label %{after}")
@@ -154,7 +154,7 @@ class _Renderer:
                 return out.emit(f"load {kind}, ptr {word}, align 1")
             case "offset":
                 return access.offset(out, args[0].dtype, *names)
-            case "load" | "store" | "gather" | "prefetch":
+            case "load" | "load_where" | "store" | "gather" | "prefetch":
                 return access.render(out, step, names)
             case "iota":
                 return lane_list(range(step.lanes), element_type(step.dtype))

@@ -21,7 +21,10 @@ def vector_type(element: str, lanes: int) -> str:
 
 
 def constant(number: float, dtype: DType, lanes: int) -> str:
-    if dtype.is_floating_point:
+    if dtype._is_half:
+        assert not number, "a half type is held as its bits"
+        text = "0"
+    elif dtype.is_floating_point:
         exact = ctypes.c_float(number).value if dtype is float32 else number
         text = "0x" + struct.pack(">d", exact).hex()
     else:

@@ -3,7 +3,7 @@ cimport cython
 from ..._backends.cpu.jobs cimport Job
 from ..._core cimport native
 from ..._core.settings cimport Counters
-from ..._lazy cimport base, record
+from ..._lazy cimport base, hazards, record
 from ..._lazy.base cimport Node, TensorBase, Value
 from ..._lazy.device cimport DeviceInterface
 from ..._schedule cimport resizing
@@ -38,4 +38,3 @@ cdef class Interface(DeviceInterface):
 @cython.locals(value=Value, inputs=Py_ssize_t, numbers=Py_ssize_t)
 cdef list _words_of(Node node, list words)
 
-cdef bint _overlap(TensorBase first, TensorBase second) except -1

@@ -17,7 +17,7 @@ from ..._core.device import Device
 from ..._core.dtypes import Array
 from ..._core.settings import counters
 from ..._kernel.routine import Routine
-from ..._lazy import base, claims, record, sharing
+from ..._lazy import base, claims, hazards, record, sharing
 from ..._lazy.base import Node, Tensor, TensorBase, Value
 from ..._lazy.device import DeviceInterface
 from ..._lazy.sharing import Bytes
@@ -88,7 +88,10 @@ class Interface(DeviceInterface):
             source = operands[place]
             value = source._storage.value
             is_near = value is own or (value.exposure is not None and value.overlaps(own))
-            if is_near and (len(operands) > 2 or _overlap(target, source)):
+            if is_near and (
+                len(operands) > 2
+                or hazards.may_meet((words[place], source._spec), (words[0], target._spec))
+            ):
                 operands[place] = source = self._set_aside(source)
                 words[place] = base.address_of(source)
         now.run(step, operands, words, own)
@@ -207,12 +210,3 @@ def _words_of(node: Node, words: list[Any]) -> list[Any] | None:
             words.append(value.address + node.offsets[inputs])
             inputs += 1
     return words
-
-
-def _overlap(first: Tensor, second: Tensor) -> bool:
-    a, b, distance = first._spec, second._spec, base.address_of(second) - base.address_of(first)
-    return (
-        a.low * a.itemsize - b.high * b.itemsize
-        < distance
-        < a.high * a.itemsize - b.low * b.itemsize
-    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -14,9 +15,10 @@ from ..._kernel.matmul.indexed import Contraction, plan_contraction, tile_width
 from ..._kernel.matmul.problem import Axis
 from ..._kernel.matmul.recurrent import plan_recurrence
 from ..._kernel.reductions import SUM
-from ..._prims import Tensor, contiguous, copy, reduce, view_with
+from ..._prims import Tensor, contiguous, copy, nn, reduce, view_with
 from ..._prims.nn import FEW_FILTERS, Windows, patches_of
 from ..._prims.routines import Runner
+from . import winograd
 from .products import is_tiny
 from .runners import KernelRunner
 
@@ -116,9 +118,21 @@ def _plane_length(patches: Spec, result: Spec) -> int:
 def convolution(
     input: Spec, weight: Spec, *, windows: Windows, groups: int, is_quantized: bool, result: Spec
 ) -> Runner | None:
+    if is_quantized:
+        return None
+    plainly = partial(_plain_convolution, input, weight, windows, groups, result)
+    if not winograd.suits(input, result, windows, groups):
+        return plainly()
+    composed = partial(nn.convolution.composite, windows=windows, groups=groups, is_quantized=False)
+    return winograd.convolution(input, weight, windows, result, lambda: plainly() or composed)
+
+
+def _plain_convolution(
+    input: Spec, weight: Spec, windows: Windows, groups: int, result: Spec
+) -> Runner | None:
     """The lanes run along a row, a plane or the filters, whichever wastes least."""
     patches = _patches(input, weight, result, windows, groups)
-    if patches is None or patches.is_contiguous or is_quantized:
+    if patches is None or patches.is_contiguous:
         return None
     lanes, (rows, length) = launch.target().lanes(result.dtype), result.shape[-2:]
     plane, filters = _plane_length(patches, result), weight.shape[0] // groups
@@ -140,6 +154,16 @@ def _turned(axes: Sequence[Axis]) -> list[Axis]:
 
 def matched_filters(
     input: Spec, output: Spec, *, windows: Windows, groups: int, result: Spec
+) -> Runner | None:
+    plainly = partial(_plain_matched_filters, input, output, windows, groups, result)
+    if not winograd.suits(input, output, windows, groups):
+        return plainly()
+    composed = partial(nn.matched_filters.composite, windows=windows, groups=groups)
+    return winograd.matched_filters(input, output, windows, result, lambda: plainly() or composed)
+
+
+def _plain_matched_filters(
+    input: Spec, output: Spec, windows: Windows, groups: int, result: Spec
 ) -> Runner | None:
     if (patches := _patches(input, result, output, windows, groups)) is None:
         return None

@@ -13,11 +13,12 @@ from functools import partial
 
 import numpy as np
 
+from ..._backends.cpu import launch
 from ..._core.dtypes import Array, int64
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
 from ..._kernel.order_keys import COARSENED, FALLS, MASKED, PACKED, SIDE, order_key
-from ..._kernel.ranking import plan_ranking
+from ..._kernel.ranking import most_leading, plan_leading, plan_ranking
 from ..._kernel.reductions import MAX, MIN, Reduction
 from ..._lazy import evaluate
 from ..._lazy.base import Tensor
@@ -34,6 +35,7 @@ from .stand_in_runners import SlowStandInRunner, StandInRunner
 _FEWEST_PACKED = 512  # Elements. Fewer do not repay the steps around NumPy's quicker sort.
 _LONGEST_RANKED = 48  # Rows of this length are ranked about as fast as they are packed and sorted.
 _LONGEST_RANKED_ALONE = 192
+_LONGEST_SCANNED = 1 << 20  # By one thread, for its first few.
 _MERGING_COST = 16  # How much slower a stable sort is.
 _PACKED_BITS = 62  # Of an int64. One more is for the rounding of keys that lose their low bits.
 _SMALLEST_GROUP = 8
@@ -45,6 +47,11 @@ def _is_tiny(rows: Spec) -> bool:
 
 def _is_ranked(rows: Spec) -> bool:
     return _is_tiny(rows) or rows.shape[-1] <= _LONGEST_RANKED
+
+
+def _are_few_wanted(rows: Spec, count: int) -> bool:
+    length, most = rows.shape[-1], most_leading(launch.target(), rows.dtype)
+    return 4 * count <= length <= _LONGEST_SCANNED and count <= most
 
 
 def _ranking(rows: Spec, fill: Callable[..., None], result: Spec, *options: bool) -> Runner:
@@ -61,10 +68,13 @@ def _ranking(rows: Spec, fill: Callable[..., None], result: Spec, *options: bool
 
 
 def argsort(rows: Spec, *, count: int, descending: bool, result: Spec) -> Runner:
-    if not _is_ranked(rows):
+    is_ranked = _is_ranked(rows)
+    if not (is_ranked or _are_few_wanted(rows, count)):
         return lambda tensor: _with_spec(_leading(tensor, count, descending), result)
     if not rows.is_contiguous:
         return Composite(lambda x: prims.argsort(contiguous(x), count=count, descending=descending))
+    if not is_ranked:
+        return KernelRunner("leading", plan_leading(rows, count, descending), (rows,), result)
 
     def fill(array: Array, out: Array) -> None:
         if descending:

@@ -10,6 +10,7 @@ from ..._core.dtypes import Array, float64
 from ..._dispatch import op, overridable
 from ..._dispatch.signs import frozen
 from ..._prims import Tensor, clone, export_array, is_followed, underived
+from ..._prims.host import number_when_ready
 from ..creation.data import as_tensor
 from ..precision import values_of
 from ..scalars import check_constant, check_fits
@@ -24,7 +25,8 @@ def item(self: Tensor) -> Any:
     """
     if self._spec.numel != 1:
         raise RuntimeError(f"the tensor must have one element, but it has {self._spec.numel}")
-    return values_of(self).item()
+    number = number_when_ready(self)
+    return values_of(self).item() if number is None else number
 
 
 @op(is_differentiable=False)

@@ -142,6 +142,8 @@ def _by_phases(
         (max([0, *[w.before for w in own]]), max([0, *[w.after for w in own]])) for own in used
     ]
     is_depthwise = turned.shape[1:3] == (1, 1)
+    if all(window.stride == 1 for window in windows):  # The one convolution sees to its margins.
+        margins = [(0, 0)] * len(windows)
     padded = with_margins(input, margins, channels_last=is_depthwise and runs_along_channels(input))
     strides = (*spec.strides[:2], *map(mul, spec.strides[2:], [w.stride for w in windows]))
     pieces, regions = [], []
@@ -159,10 +161,12 @@ def _by_phases(
         filters = turned[(..., *[slice(each.start, None, each.step) for each in taps])].flatten(
             0, 1
         )
-        crops = [
-            (w.before - low, w.after - high) for w, (low, high) in zip(own, margins, strict=True)
-        ]
-        pieces.append(nn.convolved(with_margins(padded, crops), filters, _inside(own), groups))
+        rest = [(w.before - a, w.after - b) for w, (a, b) in zip(own, margins, strict=True)]
+        cropped = with_margins(padded, [(min(before, 0), min(after, 0)) for before, after in rest])
+        own = tuple(
+            [Window(*w[:3], max(a, 0), max(b, 0)) for w, (a, b) in zip(own, rest, strict=True)]
+        )
+        pieces.append(nn.convolved(cropped, filters, own, groups))
     return pieces[0] if len(pieces) == 1 and all(taps) else assemble(spec, pieces, regions)
 
 

@@ -8,17 +8,17 @@ from operator import index
 from ..._core.layout import integers, preserved_strides, wrap_dim, wrap_dims
 from ..._core.spec import Spec, spec_of
 from ..._dispatch import op
-from ..._prims import Tensor, clone, copy, gather, positions, view_with
+from ..._prims import Tensor, clone, copy, view_with
+from ..._prims.rolling import rolled
 from ..checks import check_least_rank
-from .common import Integers, remembered, replaced, spread_or_named
+from ..layouts import is_channels_last
+from .common import Integers, remembered, spread_or_named
 from .joining import cat
 from .reordering import transpose
 from .reshaping import with_shape
 from .windows import narrow
 
 __all__ = ["flip", "fliplr", "flipud", "roll", "rot90", "tile"]
-
-_SHORTEST_GATHERED_RUN = 32
 
 
 @remembered
@@ -115,24 +115,18 @@ def roll(input: Tensor, shifts: Integers, dims: Integers | None = ()) -> Tensor:
     if not spec.shape:
         raise IndexError(f"a 0-d tensor has no dimension {along[0]}")
     wrapped = [wrap_dim(dim, len(spec.shape)) for dim in along]
-    moves = [(dim, -amount % spec.shape[dim]) for dim, amount in zip(wrapped, amounts, strict=True)]
-    if spec.is_contiguous:  # Otherwise each move has a say in the result's strides.
-        # The joins come first, so that the gathers fuse with the readers.
-        moves = sorted([move for move in moves if move[1]], reverse=True) or moves[:1]
-    for dim, start in moves:
-        input = _rolled(input, dim, start)
+    starts = [0] * len(spec.shape)
+    for dim, amount in zip(wrapped, amounts, strict=True):
+        starts[dim] = (starts[dim] - amount) % spec.shape[dim]
+    if spec.is_contiguous and any(starts) and not is_channels_last(spec):
+        return rolled(input, starts=tuple(starts))
+    for dim, amount in zip(
+        wrapped, amounts, strict=True
+    ):  # Each has a say in the result's strides.
+        start = -amount % spec.shape[dim]
+        pieces = narrow(input, dim, start, spec.shape[dim] - start), narrow(input, dim, 0, start)
+        input = cat(pieces, dim)
     return input
-
-
-def _rolled(input: Tensor, dim: int, start: int) -> Tensor:
-    spec = input._spec
-    size, stride = spec.shape[dim], spec.strides[dim]
-    if spec.is_contiguous and stride >= _SHORTEST_GATHERED_RUN:
-        # Unlike a join, a gather of whole runs fuses with its readers.
-        offsets = (positions(size) + start) % size * stride
-        layout = spec_of(spec.dtype, spec.shape, replaced(spec.strides, dim, 0))
-        return gather(input, layout, offsets.view(size, *[1] * (len(spec.shape) - dim - 1)))
-    return cat((narrow(input, dim, start, size - start), narrow(input, dim, 0, start)), dim)
 
 
 @remembered
