@@ -14,7 +14,6 @@ WEIGHT_FILES = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
-FEW_ROWS = 16
 PROMPT_CHUNK = 256
 WINDOW_STEP = 32  # An op is quickest on shapes that it has met, so the window grows in steps.
 SIGNS = torch.tensor([[-1.0], [1.0]])
@@ -60,11 +59,6 @@ def pack(weight, scheme):
         torch.evaluate(floats := weight.to(torch.float32, copy=True))  # So `weight` can go now.
         return floats
     return torch.quantize(weight, scheme if weight.shape[1] % 32 == 0 else "int8")
-
-
-def linear_for(scheme, rows):
-    """Integer products win on a few rows. Many repay decoding the weights a panel at a time."""
-    return F.quantized_linear if scheme != "float" and rows <= FEW_ROWS else F.linear
 
 
 class Projection:
@@ -139,6 +133,7 @@ class Llama:
             raise ValueError(f"the model is not Llama-style, since it has {unknown[0]}")
         torch.evaluate(*self.tensors())  # Nothing then needs the file.
         self.scheme, self.length, self.window = scheme, 0, None
+        self.linear = F.linear if scheme == "float" else F.quantized_linear
         self.cache = torch.zeros(count, 2 * self.kv_heads, 0, self.head_size)
 
     def tensors(self):
@@ -188,7 +183,7 @@ class Llama:
         mask = torch.arange(window) <= positions[:, None] if window else None
         caches = self.caches(window) if window else [None] * len(self.layers)
         x = F.embedding(tokens, self.embedding)
-        width, linear = x.shape[1:], linear_for(self.scheme, len(x)) if window else F.linear
+        width, linear = x.shape[1:], self.linear if window else F.linear
         for layer, cache in zip(self.layers, caches, strict=True):
             qkv = layer.qkv(F.rms_norm(x, width, layer.attention_norm, self.eps), linear)
             x = x + layer.output(self.attend(qkv, cache, positions, cos, sin, mask), linear)
@@ -217,7 +212,7 @@ class Llama:
             self.length += len(chunk)
             x = self.hidden(chunk, positions, self.length + -self.length % WINDOW_STEP)
             x = x if every else x[-1:]
-            rows.append(linear_for(self.scheme, len(x))(x, self.head))
+            rows.append(self.linear(x, self.head))
         return torch.cat(rows) if every else rows[-1][0]
 
 

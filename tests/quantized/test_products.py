@@ -162,3 +162,14 @@ def test_integer_instructions(machine, instruction, scheme):
     routine = plan_dots(BLOCK_SCHEMES[scheme], 1, 64, 8, 64, 64, is_int8=True)
     source = render_module(build(routine.recipes, machine.target), machine)
     assert instruction in jit.assembly(source, machine)
+
+
+@pytest.mark.parametrize("scheme", [*BLOCK_SCHEMES, "int8", "qint8", "quint8"])
+@pytest.mark.parametrize(("rows", "outputs"), [(8, 32), (41, 75), (600, 33)])
+def test_integer_products_of_many_rows(scheme, rows, outputs):
+    q, weights = sample(scheme, outputs + 2, 512)
+    x = torch.randn(rows, 512)
+    assert_is_product(quantized_linear(from_torch(x), q[2:]), rounded(x), weights[2:].T)
+    x[3, 77] = math.inf
+    is_nan = quantized_linear(from_torch(x), q).isnan()
+    assert is_nan[3].all() and is_nan.sum() == outputs + 2

@@ -23,7 +23,9 @@ from .._prims.routines import Runner
 
 # A device's way to run a routine, given its name, and the specs of its operands and its result.
 Launcher = Callable[[str, Routine, tuple[Spec, ...], Spec], Runner]
+Planner = Callable[..., Routine | None]  # It takes what `plan_dots` does by position.
 
+_IN_FLOATS, _IN_INTEGERS = partial(plan_dots, is_int8=False), partial(plan_dots, is_int8=True)
 _MOST_DOTTED_ROWS = 12  # With more rows of floats, it pays to decode the weights into panels.
 _DEEPEST_DOT = 1 << 16  # A longer sum needs blocks for its accuracy.
 _MOST_PLACEMENTS = 1 << 8
@@ -40,19 +42,21 @@ def plan_matmul(
     turned = right.strides[:-3:-1]
     if schemes[1] and _is_one_matrix(right) and result.numel <= _MOST_DOTTED_ROWS * columns:
         weights = spec_of(float32, (columns, depth), turned)
-        return _Dots(launcher, left, weights, result, other, is_int8=False)
+        return _Dots(launcher, left, weights, result, other, _IN_FLOATS)
     if schemes[0] and _is_one_matrix(left) and result.numel == rows:
         x, weights = (
             spec_of(float32, (1, depth), turned),
             spec_of(float32, (rows, depth), left.strides[-2:]),
         )
-        dots = _Dots(launcher, x, weights, result, partial(_swapped, other), is_int8=False)
+        dots = _Dots(launcher, x, weights, result, partial(_swapped, other), _IN_FLOATS)
         return partial(_swapped, dots)
     return other
 
 
-def plan_int8_linear(launcher: Launcher, x: Spec, weights: Spec, result: Spec) -> Runner:
-    return _Dots(launcher, x, weights, result, products.int8_linear.composite, is_int8=True)
+def plan_int8_linear(
+    launcher: Launcher, x: Spec, weights: Spec, result: Spec, planner: Planner = _IN_INTEGERS
+) -> Runner:
+    return _Dots(launcher, x, weights, result, products.int8_linear.composite, planner)
 
 
 def _swapped(runner: Runner, first: Tensor, second: Tensor) -> Any:
@@ -88,9 +92,9 @@ class _Dots:
     """Gives `x @ weights.T`, for these views of its operands, if the weights have whole rows."""
 
     def __init__(
-        self, launcher: Launcher, x: Spec, weights: Spec, result: Spec, other: Runner, is_int8: bool
+        self, launcher: Launcher, x: Spec, weights: Spec, result: Spec, other: Runner, planner: Planner
     ) -> None:
-        self._launcher, self._other, self._is_int8 = launcher, other, is_int8
+        self._launcher, self._other, self._planner = launcher, other, planner
         self._x, self._weights, self._result = x, weights, result
         self._is_direct = x.is_contiguous or (len(x.shape) == 2 and x.strides[1] == 1)
         self._runners: dict[tuple[Any, ...], Runner | None] = {}
@@ -114,7 +118,8 @@ class _Dots:
             return None
         x_stride = x.strides[0] if self._is_direct and not x.is_contiguous else depth
         sizes = x.numel // depth, x_stride, outputs, stride, depth
-        routine = plan_dots(packed.scheme, *sizes, is_int8=self._is_int8)
+        if (routine := self._planner(packed.scheme, *sizes)) is None:
+            return None
         codes = spec_of(packed.parts[0]._spec.dtype, (outputs, depth))  # Roughly what it reads.
         specs = x, codes, *[spec_of(float32, ())] * (len(packed.parts) - 1)
         return self._launcher(*placed(routine, [weights]), specs, self._result)

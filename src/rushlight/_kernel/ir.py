@@ -14,6 +14,7 @@ stored, selected and converted.
 | `convert`, `bitcast`, `splat` | a | |
 | `iota` | | |
 | `dot` | int8 or small uint8 lanes, int8 lanes; see `quantized.dots.byte_dot` | |
+| `dot_added` | int32 sums, and four times as many uint8 and int8 lanes | |
 | `any` | a bool vector | |
 | `shuffle` | a, b | the lanes to take from a followed by b |
 | `offset` | pointer, elements | |
@@ -47,6 +48,7 @@ class Target:
     has_fma: bool
     has_float16_casts: bool
     has_byte_dot: bool = False
+    adds_byte_dots: bool = False  # Whether it has `dot_added`.
     multiplies_by_lane: bool = False  # Whether a factor can be any one lane of a register.
 
     def lanes(self, dtype: DType) -> int:

@@ -48,6 +48,7 @@ class Machine:
             has_fma=self.has("fma"),
             has_float16_casts=self.has("f16c"),
             has_byte_dot=self.has("avx2"),
+            adds_byte_dots=self.has("avx512vnni" if is_wide else "avxvnni"),
         )
 
     @cached_property

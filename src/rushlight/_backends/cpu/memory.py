@@ -163,7 +163,12 @@ class BufferPool:
             raise MemoryError(f"cannot allocate {size:,} bytes, with a limit of {ceiling:,}")
         # Idle buffers may add a quarter, or a little, to the most that was ever in use.
         allowance = _counters.peak_bytes + max(_counters.peak_bytes // 4, 32 << 20)
-        self._shrink_to(allowance - self.live_bytes - size)
+        room = allowance - self.live_bytes - size
+        if self.idle_bytes > room:  # A loop would go on freeing what it needs next.
+            larger = [each for each in self._idle if size < each <= 2 * size]
+            if larger:
+                return self._take(min(larger))
+        self._shrink_to(room)
         for _ in range(2):
             try:
                 return _Chunk(size)

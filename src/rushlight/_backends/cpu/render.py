@@ -167,6 +167,9 @@ class _Renderer:
                 return out.emit(f"icmp ne i{args[0].lanes} {mask}, 0")
             case "dot":
                 return dots.render(out, *names, is_signed=args[0].dtype.is_signed)
+            case "dot_added":
+                operands = [*zip(map(_type, args), names, strict=True)]
+                return out.call(f"llvm.x86.avx512.vpdpbusd.{32 * step.lanes}", kind, operands)
             case "select":
                 return out.emit("select " + ", ".join(map(self.typed, args)))
             case "bitcast":

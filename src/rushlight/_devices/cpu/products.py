@@ -15,6 +15,9 @@ from ..._core.spec import Spec
 from ..._kernel.casts import cast_array
 from ..._kernel.matmul import plan_matmul, takes_epilogue, tiny
 from ..._kernel.matmul.problem import accumulator, problem_of
+from ..._kernel.quantized import panels
+from ..._kernel.quantized.dots import plan_dots
+from ..._kernel.quantized.schemes import Scheme
 from ..._kernel.routine import Routine
 from ..._lazy import evaluate
 from ..._lazy.base import Tensor, address_of, holding
@@ -27,6 +30,7 @@ from . import small
 from .runners import KernelRunner, NativeRunner
 from .stand_ins import in_order
 
+_MOST_DOTTED_ROWS = 32
 _MOST_TINY_TERMS = 1 << 15
 _MOST_TINY_ELEMENTS = 1 << 12
 _TERMS_PER_CALL = 1 << 10  # NumPy takes as long over these as over the rest of a stand-in.
@@ -58,7 +62,14 @@ def matmul(a: Spec, b: Spec, *, dtype: DType, schemes: Schemes, result: Spec) ->
 
 
 def int8_linear(x: Spec, weights: Spec, *, result: Spec) -> Runner:
-    return quantized_products.plan_int8_linear(KernelRunner, x, weights, result)
+    return quantized_products.plan_int8_linear(KernelRunner, x, weights, result, _in_integers)
+
+
+def _in_integers(scheme: Scheme, rows: int, *sizes: int) -> Routine | None:
+    """Without an instruction for them, many rows of integers are multiplied fastest as floats."""
+    if rows >= panels.FEWEST_ROWS and panels.suits(launch.target(), scheme, sizes[1], sizes[3]):
+        return panels.plan_panels(launch.target(), scheme, rows, *sizes)
+    return plan_dots(scheme, rows, *sizes, is_int8=True) if rows <= _MOST_DOTTED_ROWS else None
 
 
 def _by_decoded_panels(routine: Routine, result: Spec, *factors: Any) -> Any:

@@ -7,9 +7,10 @@ scratch memory, so they keep their wide type and `out` is only ever written.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
-from ..builder import Builder, Pointer, Value, Variable, fma, minimum
+from ..builder import Builder, Pointer, Value, Variable, fma, minimum, where
 from ..casts import cast
 from . import by_lane
 from .grid import Grid, load_wide, products
@@ -68,21 +69,34 @@ def outer_products(k: Builder, grid: Grid, packing: Packing) -> None:
             )
             if packing.a:
                 a = pack(k, a, steps, scratch + a_start)
-            with (
-                k.loop(0, lines, rows.tile) as row,
-                k.loop(0, columns.size, columns.tile) as column,
-            ):
-                if packing.b and not packing.a:
-                    _prefetch_next_strip(a, row, column // columns.tile)
-                sums = multiply_tile(k, a, row, b, column, steps)
+            with k.loop(0, lines, rows.tile) as row:
                 out = product.out + rows.tile_start(top + row) * rows.out
-                out += columns.tile_start(column) * columns.out
-                carry_over(k, sums, scratch + waiting.get(), start, start + steps, depth.size)
-                with k.when((start + steps).eq(depth.size)):
-                    for line, total in enumerate(sums):
-                        target = out + rows.out * line
-                        target.store(cast(total.get(), out.dtype), stride=columns.out)
-                waiting.set(waiting.get() + rows.tile * columns.tile)
+                for panels, column, skipped in _tiles(k, b):
+                    if packing.b and not packing.a and panels is b:
+                        _prefetch_next_strip(a, row, column // columns.tile)
+                    sums = multiply_tile(k, a, row, panels, column, steps)
+                    carry_over(k, sums, scratch + waiting.get(), start, start + steps, depth.size)
+                    with k.when((start + steps).eq(depth.size)):
+                        corner = out + (columns.tile_start(column) + skipped) * columns.out
+                        for line, total in enumerate(sums):
+                            target = corner + rows.out * line
+                            target.store(cast(total.get(), out.dtype), stride=columns.out)
+                    waiting.set(waiting.get() + rows.tile * panels.width)
+
+
+def _tiles(k: Builder, b: Panels) -> Iterator[tuple[Panels, Value, Value | int]]:
+    """Yield panels, a column, and how many of that panel's columns they skip, inside loops.
+
+    The last panel overlaps the one before. If at most half of it is new, that goes a vector at a time.
+    """
+    lanes, whole = k.target.lanes(accumulator(b.first.dtype)), b.lines & -b.width
+    has_tail = b.width == 4 * lanes and not k.target.multiplies_by_lane and b.pitch is not None
+    stop = where(b.lines - whole <= 2 * lanes, whole, b.lines) if has_tail else b.lines
+    with k.loop(0, stop, b.width) as column:
+        yield b, column, 0
+    if has_tail:
+        with k.loop((b.width - (b.lines - stop)) & -lanes, b.width, lanes) as skipped:
+            yield b._replace(first=b.first + skipped, width=lanes), whole, skipped
 
 
 def _prefetch_next_strip(a: Panels, row: Value, tile: Value) -> None:

@@ -70,7 +70,7 @@ def plan_dots(
     recipes: list[Recipe] = [(dot_rows, (words, height, width, is_merged))]
     work = [Work(ceil_div(outputs, per_task))]
     if is_int8:
-        recipes.insert(0, (quantize_activations, (words, is_merged)))
+        recipes.insert(0, (quantize_activations, (words, "merged" if is_merged else "fours")))
         work.insert(0, Work(ceil_div(groups, _GROUPS_PER_TASK)))
     integers = rows, x_stride, outputs, stride, depth, per_task
     return Routine(tuple(recipes), tuple(work), integers, temporaries)
@@ -88,7 +88,7 @@ def byte_dot(a: Value, b: Value) -> Value:
     return reduce(Value.__add__, [products.shuffle(range(n, a.lanes, 4)) for n in range(4)])
 
 
-def _activations(k: Builder, words: Words) -> tuple[Pointer, Pointer, Pointer]:
+def activations_of(k: Builder, words: Words) -> tuple[Pointer, Pointer, Pointer]:
     assert words.activations is not None
     first = words.activations
     return k.pointer(first, int8), k.pointer(first + 1, int32), k.pointer(first + 2, float32)
@@ -100,9 +100,10 @@ def whole_steps(x: Value, scale: Value) -> Value:
     return apply("rint", where(steps.eq(steps), minimum(maximum(steps, -127.0), 127.0), 0.0))
 
 
-def quantize_activations(k: Builder, words: Words, is_merged: bool) -> None:
+def quantize_activations(k: Builder, words: Words, sums_of: str) -> None:
+    """A group's sums are those of its `fours`, those `merged`, or one of the `whole` group."""
     rows, x_stride, _, _, depth, _ = words.integers(k)
-    codes, sums, scales = _activations(k, words)
+    codes, sums, scales = activations_of(k, words)
     per_row = (depth + (GROUP - 1)) // GROUP
     with k.tasks() as task:
         first = task * _GROUPS_PER_TASK
@@ -115,11 +116,13 @@ def quantize_activations(k: Builder, words: Words, is_merged: bool) -> None:
             rounded = whole_steps(x, scale).convert(int32).convert(int8)
             (codes + group * GROUP).store(rounded)
             fours = byte_dot(k.const(1, uint8, GROUP), rounded)
-            (sums + group * _GROUP_LANES).store(_merged([fours] * 4) if is_merged else fours)
+            if sums_of != "fours":
+                fours = _merged([fours] * 4) if sums_of == "merged" else SUM.fold((fours,), 1)[0]
+            (sums + group * _GROUP_LANES).store(fours)
             (scales + group).store(scale)
 
 
-class _Row:
+class Row:
     """One row of weights, read a block at a time."""
 
     def __init__(self, start: DecodingPointer) -> None:
@@ -163,7 +166,7 @@ def dot_rows(k: Builder, words: Words, height: int, width: int, is_merged: bool)
         with k.loop(first, minimum(first + per_task, outputs), width) as left:
             xs = [minimum(top + n, rows - 1) for n in range(height)]
             columns = [minimum(left + n, outputs - 1) for n in range(width)]
-            lines = [_Row(weights + column * stride) for column in columns]
+            lines = [Row(weights + column * stride) for column in columns]
             totals = [[k.variable(k.const(0, float32, lanes)) for _ in xs] for _ in lines]
 
             def add_block(block: Value, count: Value | None) -> None:
@@ -198,7 +201,7 @@ def dot_rows(k: Builder, words: Words, height: int, width: int, is_merged: bool)
                     (words.result(k) + x * outputs + column).store(total)
 
 
-def _prefetch(row: _Row, block: Value, blocks: Value, width: int) -> None:
+def _prefetch(row: Row, block: Value, blocks: Value, width: int) -> None:
     """Run through the next tile's rows in memory order, which its own reads do not follow."""
     step = row.block_bytes * width
     ahead = row.bytes + maximum(blocks * step, _BYTES_AHEAD)
@@ -213,7 +216,7 @@ def _spread(scale: Value, lanes: int) -> Value:
     return scale.splat(lanes)
 
 
-def _run_of(scheme: Scheme) -> int:
+def run_of(scheme: Scheme) -> int:
     return scheme.run if isinstance(scheme, BlockScheme) else GROUP
 
 
@@ -249,8 +252,8 @@ def _add_integers(
     position: int,
     totals: list[list[Variable]],
 ) -> None:
-    scheme, run = words.weights.scheme, _run_of(words.weights.scheme)
-    codes, sums, scales = _activations(groups[0].builder, words)
+    scheme, run = words.weights.scheme, run_of(words.weights.scheme)
+    codes, sums, scales = activations_of(groups[0].builder, words)
     weights = [
         [read(at, run, int8) for at in range(position, position + GROUP, run)] for read in readers
     ]
@@ -284,9 +287,9 @@ def _merged(rows: list[Value]) -> Value:
     return interleaved(first, second, (0, 1, 8, 9))
 
 
-def _add_merged(words: Words, lines: list[_Row], block: Value, total: Variable) -> None:
-    scheme, run = words.weights.scheme, _run_of(words.weights.scheme)
-    codes, sums, scales = _activations(block.builder, words)
+def _add_merged(words: Words, lines: list[Row], block: Value, total: Variable) -> None:
+    scheme, run = words.weights.scheme, run_of(words.weights.scheme)
+    codes, sums, scales = activations_of(block.builder, words)
     x, dots, halves = (codes + block * GROUP).load(GROUP), [], block.like(0)
     for number, line in enumerate(lines):
         place = line.bytes + block * line.block_bytes
