@@ -9,20 +9,23 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import OURS, in_own_process, median_seconds
+from harness import median_seconds
 
 FIRST_RESULT = """
 import {} as torch
 x = torch.linspace(-4, 4, 2**20)
 print((0.5 * x * (1 + torch.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))).sum().item())
 """
+EACH_CHAIN = "import chains\nfor _, call in chains.SUITE.calls('Rushlight', ''): call()"
 ACROSS_THE_THRESHOLD = ["x + y", "x.exp()", "x.sum()", "x.amax(1)", "(x * y + 1).tanh()"]
 
 
 def compile_times():
     with tempfile.TemporaryDirectory() as cache:
-        _, log = in_own_process(
-            "chains", OURS, "", 0, RUSHLIGHT_CACHE_DIR=cache, RUSHLIGHT_DEBUG="1"
+        environment = os.environ | {"RUSHLIGHT_CACHE_DIR": cache, "RUSHLIGHT_DEBUG": "1"}
+        command, folder = [sys.executable, "-c", EACH_CHAIN], os.path.dirname(__file__)
+        log = subprocess.check_output(
+            command, cwd=folder, env=environment, stderr=subprocess.STDOUT, text=True
         )
     return [float(each) for each in re.findall(r"compiled a kernel in ([\d.]+) ms", log)]
 

@@ -1,15 +1,13 @@
 """Times suites of cases with each library in its own process, checks them, and makes tables."""
 
+import multiprocessing
 import os
-import pickle
+import signal
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -24,7 +22,6 @@ class Suite:
     calls: Callable
     unit: str = "ms"
     rtol: float = 1e-4
-    splits: int = 1  # Of each round, for a quick suite, so that the libraries alternate more.
     warm_calls: int = 1  # Small work is traced and compiled only once it has often been wanted.
 
 
@@ -48,29 +45,44 @@ def sample_of(results):
     return [each[:: len(each) // 4093 + 1].copy() for each in flat]
 
 
-def measure(suite, library, pattern, seconds):
-    """Return each case's time and a sample of its first results."""
-    records = {}
+def serve(name, library, pattern, pipe):
+    """Name each case of the suite in module `name`, and then warm it up and time it when asked."""
+    suite = __import__(name).SUITE
     for case, call in suite.calls(library, pattern):
-        sample = sample_of(call())
-        deadline = time.perf_counter() + 1
+        pipe.send(case)
+        pipe.recv()
+        sample, deadline = sample_of(call()), time.perf_counter() + 1
         for _ in range(suite.warm_calls):
             call()
             if time.perf_counter() > deadline:
                 break
-        records[case] = median_seconds(call, seconds), sample
-    return records
+        pipe.send(sample)
+        while seconds := pipe.recv():
+            pipe.send(median_seconds(call, seconds))
+    pipe.send(None)
+    pipe.recv()
 
 
-def in_own_process(name, library, pattern, seconds, **environment):
-    """Run `measure` on the suite in module `name`; return its records and standard error."""
-    with tempfile.TemporaryDirectory() as folder:
-        records = Path(folder, "records")
-        command = [sys.executable, __file__, name, library, pattern, str(seconds), records]
-        done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(f"{library} failed:\n{done.stderr}")
-        return pickle.loads(records.read_bytes()), done.stderr
+class Runner:
+    """A library's own process. Out of its turn it is stopped, so that its threads cannot spin."""
+
+    def __init__(self, name, library, pattern):
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self.process = context.Process(target=serve, args=(name, library, pattern, theirs))
+        self.process.start()
+        theirs.close()
+        self.case = self._answer()
+
+    def ask(self, message):
+        os.kill(self.process.pid, signal.SIGCONT)
+        self._pipe.send(message)
+        return self._answer()
+
+    def _answer(self):
+        answer = self._pipe.recv()
+        os.kill(self.process.pid, signal.SIGSTOP)
+        return answer
 
 
 def check(library, case, sample, expected, rtol):
@@ -89,21 +101,26 @@ def check(library, case, sample, expected, rtol):
 
 
 def compare(name, suite, options):
-    """Return {case: {library: seconds}}: for each, the lowest of its rounds' medians."""
-    libraries = [each for each in suite.libraries if each in (OURS, REFERENCE, *options.peers)]
-    runs = {library: [] for library in libraries}
-    for number in range(options.rounds * suite.splits):
-        for library, rounds in runs.items():
-            print(f"{name}, round {number + 1}: {library}", file=sys.stderr)
-            seconds = options.seconds / suite.splits
-            rounds.append(in_own_process(name, library, options.only, seconds)[0])
-    times = {}
-    for case, (_, expected) in runs[REFERENCE][0].items():
-        times[case] = {}
-        for library, rounds in runs.items():
-            if case in rounds[0]:
-                check(library, case, rounds[0][case][1], expected, suite.rtol)
-                times[case][library] = min(records[case][0] for records in rounds)
+    """Return {case: {library: seconds}}: for each, the median over its turns."""
+    runners, times = {}, {}
+    try:
+        for library in suite.libraries:
+            if library in (OURS, REFERENCE, *options.peers):
+                runners[library] = Runner(name, library, options.only)
+        while (case := runners[REFERENCE].case) is not None:
+            print(f"{name}: {case}", file=sys.stderr)
+            playing = {library: each for library, each in runners.items() if each.case == case}
+            samples = {library: each.ask("warm up") for library, each in playing.items()}
+            for library, sample in samples.items():
+                check(library, case, sample, samples[REFERENCE], suite.rtol)
+            seconds = options.seconds / options.turns
+            turns = [[each.ask(seconds) for each in playing.values()] for _ in range(options.turns)]
+            times[case] = dict(zip(playing, np.median(turns, 0).tolist(), strict=True))
+            for each in playing.values():
+                each.case = each.ask(0)
+    finally:
+        for each in runners.values():
+            each.process.kill()
     return times
 
 
@@ -135,9 +152,3 @@ def table(times, unit):
     means = [f"{statistics.geometric_mean(column):.2f}x" for column in columns]
     rows.append(["geometric mean", *[""] * len(libraries), *means[: len(ratios)]])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-if __name__ == "__main__":
-    module, library, pattern, budget, path = sys.argv[1:]
-    found = measure(__import__(module).SUITE, library, pattern, float(budget))
-    Path(path).write_bytes(pickle.dumps(found))

@@ -145,4 +145,4 @@ def calls(library, pattern):
             yield name, lambda call=make(*arguments): finished(call)  # noqa: B008
 
 
-SUITE = Suite(("Rushlight", "PyTorch"), calls, unit="us", splits=4, warm_calls=10)
+SUITE = Suite(("Rushlight", "PyTorch"), calls, unit="us", warm_calls=10)

@@ -10,8 +10,7 @@ import sys
 
 import numpy as np
 from harness import OURS, Suite
-from statements import noise
-from training import integers
+from statements import integers, noise
 
 
 def sentence_encoder_at_8_lengths(torch, T):

@@ -2,7 +2,7 @@
 
 import math
 
-from statements import noise
+from statements import integers, noise
 
 
 def fourier_series(torch):
@@ -199,7 +199,7 @@ def spectral_burgers(torch):
 
 
 def page_rank(torch):
-    ends = (noise(torch, 2, 400_000).sigmoid() * 50_000).long().clamp(max=49_999)
+    ends = integers(torch, 50_000, 2, 400_000)
 
     def run():
         sources, targets = ends

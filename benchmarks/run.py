@@ -93,8 +93,8 @@ def main():
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(titles)}")
     parser.add_argument("--only", default="", help="a pattern for the cases to run")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
-    parser.add_argument("--seconds", type=float, default=0.1, help="for each case, in each round")
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--seconds", type=float, default=0.1, help="for each case and library")
+    parser.add_argument("--turns", type=int, default=5)
     parser.add_argument("--save", action="store_true", help="rewrite these suites' tables")
     options = parser.parse_args()
     if unknown := set(options.suites) - titles.keys():

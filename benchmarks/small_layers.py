@@ -41,4 +41,4 @@ def calls(library, pattern):
             yield f"`{constructor}`", as_call(call, scope, is_small=True)
 
 
-SUITE = Suite(("Rushlight", "PyTorch"), calls, unit="us", splits=4, warm_calls=3000)
+SUITE = Suite(("Rushlight", "PyTorch"), calls, unit="us", warm_calls=3000)

@@ -16,5 +16,5 @@ SPELLINGS = [
 CASES = [(f"`{spelling}`", TINY, spelling, None) for spelling in SPELLINGS]
 
 SUITE = Suite(
-    ("Rushlight", "PyTorch"), calls_from(CASES, is_small=True), "us", splits=4, warm_calls=3000
+    ("Rushlight", "PyTorch"), calls_from(CASES, is_small=True), "us", warm_calls=3000
 )

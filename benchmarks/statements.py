@@ -16,6 +16,10 @@ def noise(torch, *shape, seed=0):
     return torch.tensor(np.random.default_rng(seed).standard_normal(shape, np.float32))
 
 
+def integers(torch, below, *shape, seed=0):
+    return torch.tensor(np.random.default_rng(seed).integers(0, below, shape))
+
+
 def make_array(description):
     """Read `float32 100 20`, `bool 50`, or `below 7 100`: 100 int64 indices under 7."""
     kind, *sizes = description.split()

@@ -10,11 +10,7 @@ import re
 
 import numpy as np
 from harness import OURS, REFERENCE, Suite
-from statements import library_named, noise
-
-
-def integers(torch, below, *shape, seed=0):
-    return torch.tensor(np.random.default_rng(seed).integers(0, below, shape))
+from statements import integers, library_named, noise
 
 
 def seeded(torch, module):

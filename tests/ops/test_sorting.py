@@ -184,3 +184,13 @@ def test_the_first_few_of_long_rows_are_those_of_a_stable_sort(count, largest, d
         x[4], x[5, ::3], x[6, :200] = math.nan, math.nan, -math.inf
     expected = x.argsort(dim=1, descending=largest, stable=True)[:, :count].contiguous()
     same(from_torch(x).topk(count, largest=largest).indices, expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.int32, torch.int64])
+@pytest.mark.parametrize("end", ["min", "max"])
+def test_unique_of_many_integers_in_a_narrow_range(end, dtype):
+    steps = torch.randint(80, (50, 100)).mul(3).T
+    x = (getattr(torch.iinfo(dtype), end) + (steps if end == "min" else -steps)).to(dtype)
+    for n in range(3):
+        both(lambda lib, x, n=n: x.unique(True, True, True)[n].contiguous(), x)
+    both(lambda lib, x: x.unique(), x)

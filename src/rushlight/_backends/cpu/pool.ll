@@ -21,13 +21,13 @@
   i64, ptr, ptr, i64, [4 x i64]                 ; 3: is asleep, 4: its lock, 5: pool, 6: number
 }
 
-define internal ptr @share(ptr %pool, i64 %thread) {
+define internal ptr @share(ptr %pool, i64 %thread) #0 {
   %first = getelementptr %Pool, ptr %pool, i64 1
   %share = getelementptr %Share, ptr %first, i64 %thread
   ret ptr %share
 }
 
-define internal void @yield(ptr %pool) {
+define internal void @yield(ptr %pool) #0 {
   %field = getelementptr %Pool, ptr %pool, i64 0, i32 7
   %yield = load ptr, ptr %field
   call void %yield()
@@ -35,7 +35,7 @@ define internal void @yield(ptr %pool) {
 }
 
 ; Runs tasks, from the thread's own share first, until none is left or the job is stopped.
-define internal void @work(ptr %pool, i64 %thread) {
+define internal void @work(ptr %pool, i64 %thread) #0 {
 entry:
   %job = getelementptr %Pool, ptr %pool, i64 0, i32 5
   %fields = load %Job, ptr %job
@@ -78,7 +78,7 @@ done:
 }
 
 ; Runs a job's tasks, and returns when all that started have finished. `flag` may be null.
-define void @launch(ptr %arguments, ptr %given, ptr %flag, ptr %scratch) {
+define void @launch(ptr %arguments, ptr %given, ptr %flag, ptr %scratch) #0 {
 entry:
   %plain = load %Job, ptr %given, align 1
   %never = extractvalue %Job %plain, 4
@@ -169,7 +169,7 @@ done:
 }
 
 ; A worker's whole life. It yields for about a millisecond after each job, and then sleeps.
-define void @serve(ptr %share) {
+define void @serve(ptr %share) #0 {
 entry:
   %asleep_field = getelementptr %Share, ptr %share, i64 0, i32 3
   %lock_field = getelementptr %Share, ptr %share, i64 0, i32 4
@@ -226,3 +226,6 @@ sleep:
   call i32 %acquire(ptr %lock, i32 1)
   br label %watch
 }
+
+; Every program waits for this to compile, and it has no loop that optimising would speed up.
+attributes #0 = { noinline optnone }

@@ -11,11 +11,13 @@ from ..._dispatch import op
 from ..._prims import Tensor, cast, detached, empty, from_array, scatter, underived
 from ..._prims.indexing import compress, take_from_rows, true_positions
 from ..._prims.sorting import lexsort, sort
-from ..indexing.offsets import anywhere, read_slices
+from ..indexing.offsets import anywhere, extremes, read_slices
 from ..precision import widen
 from ..shaping import cat
 from .common import check_ordered
 from .ordering import order
+
+_FEWEST_COUNTED = 4096
 
 
 def _items(input: Tensor, dim: int | None) -> Tensor:
@@ -77,6 +79,25 @@ def _lengths(starts: Tensor, count: int) -> Tensor:
     return starts.diff(append=from_array([count], int64))
 
 
+def _by_counting(input: Tensor, return_inverse: bool, return_counts: bool) -> Any:
+    """Do `unique` with no sort, if the elements are many integers in a narrow range."""
+    spec = input._spec
+    if not (spec.dtype._is_integer and spec.dtype.is_signed) or spec.numel < _FEWEST_COUNTED:
+        return None
+    least, greatest = extremes(input)
+    if greatest - least > spec.numel:
+        return None
+    bins = cast(input, int64).reshape(-1) - least
+    counts = bins.bincount()
+    is_found = counts > 0
+    results = [cast(true_positions(is_found) + least, spec.dtype)]
+    if return_inverse:
+        results.append(read_slices(is_found.cumsum(0) - 1, 0, bins).view(spec.shape))
+    if return_counts:
+        results.append(compress(counts, is_found))
+    return tuple(results) if len(results) > 1 else results[0]
+
+
 def _merged(
     input: Tensor, dim: int | None, sorts: bool, return_inverse: bool, return_counts: bool
 ) -> Any:
@@ -105,7 +126,8 @@ def unique(
     >>> rushlight.tensor([3, 1, 3]).unique(return_counts=True)
     (tensor([1, 3]), tensor([1, 2]))
     """
-    return _merged(input, dim, True, return_inverse, return_counts)
+    counted = _by_counting(input, return_inverse, return_counts) if dim is None else None
+    return _merged(input, dim, True, return_inverse, return_counts) if counted is None else counted
 
 
 @op

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import importlib
+import os
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -12,6 +13,22 @@ from ...._core.settings import settings
 
 # Below this many elements, waking threads gains little, and on a busy machine costs a great deal.
 _SMALLEST_THREADED = 256 * 256
+_SPINNING = "OPENBLAS_THREAD_TIMEOUT"
+
+
+@cache
+def load() -> None:
+    """Import SciPy's BLAS. OpenBLAS reads then how long its idle threads spin, as a power of two.
+
+    By default that is tens of milliseconds, in which the kernels that follow would lose their cores.
+    """
+    is_unset = _SPINNING not in os.environ
+    os.environ.setdefault(_SPINNING, "20")
+    try:
+        importlib.import_module("scipy.linalg.cython_blas")
+    finally:
+        if is_unset:
+            os.environ.pop(_SPINNING, None)
 
 
 @cache
@@ -19,7 +36,7 @@ def _libraries() -> Any:
     """Return the controller of the BLAS libraries, which finds only those that are loaded."""
     import threadpoolctl
 
-    importlib.import_module("scipy.linalg.cython_blas")
+    load()
     return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 

@@ -60,6 +60,7 @@ class Constant(NamedTuple):
 
 @cache
 def _address(name: str) -> int:
+    blas_threads.load()
     from scipy.linalg import cython_blas, cython_lapack
 
     capsule = cython_lapack.__pyx_capi__.get(name) or cython_blas.__pyx_capi__[name]
