@@ -39,7 +39,7 @@ def in_own_process(library, name):
 
 def table(pattern=""):
     rows = [
-        "| First call, in ms | Rushlight | PyTorch | vs PyTorch | From the shell | Kernels | Later |",
+        "| In ms | Rushlight | PyTorch | vs PyTorch | From the shell | Kernels | Later |",
         "| --- | ---: | ---: | ---: | ---: | ---: | ---: |",
     ]
     gains = []

@@ -79,6 +79,11 @@ class Runner:
         self._pipe.send(message)
         return self._answer()
 
+    def finish(self):
+        os.kill(self.process.pid, signal.SIGCONT)
+        self._pipe.send(None)
+        self.process.join()
+
     def _answer(self):
         answer = self._pipe.recv()
         os.kill(self.process.pid, signal.SIGSTOP)
@@ -118,6 +123,8 @@ def compare(name, suite, options):
             times[case] = dict(zip(playing, np.median(turns, 0).tolist(), strict=True))
             for each in playing.values():
                 each.case = each.ask(0)
+        for each in runners.values():
+            each.finish()
     finally:
         for each in runners.values():
             each.process.kill()

@@ -10,12 +10,14 @@ from pathlib import Path
 import harness
 
 SUITES = {
-    "chains": "Fused chains",
     "programs": "Whole programs",
     "training": "Training",
     "models": "Published models",
+    "chains": "Fused chains",
     "single_ops": "Single ops",
     "products": "Matrix products",
+    "layers": "Linear layers and convolutions",
+    "layers_on_avx2": "The same layers on AVX2",
     "small_ops": "Small tensors",
     "small_layers": "Layers on small tensors",
     "loops": "Short loops",
@@ -58,7 +60,7 @@ def draw(tables, path):
     """Plot each case's speed-up over its fastest peer, and name the worst of each suite."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(9, 6), layout="constrained")
+    figure = Figure(figsize=(9, 7), layout="constrained")
     axes = figure.subplots()
     for row, gains in enumerate(map(gains_in, tables.values())):
         heights = [row + (number * 0.618 % 1 - 0.5) * 0.4 for number in range(len(gains))]

@@ -15,6 +15,4 @@ SPELLINGS = [
 
 CASES = [(f"`{spelling}`", TINY, spelling, None) for spelling in SPELLINGS]
 
-SUITE = Suite(
-    ("Rushlight", "PyTorch"), calls_from(CASES, is_small=True), "us", warm_calls=3000
-)
+SUITE = Suite(("Rushlight", "PyTorch"), calls_from(CASES, is_small=True), "us", warm_calls=3000)

@@ -26,7 +26,7 @@ def measure(library, name):
 
 def table():
     rows = [
-        "| Peak in MB, above the import and in all | Rushlight | PyTorch | vs PyTorch | In all |",
+        "| Peak above the import, in MB | Rushlight | PyTorch | vs PyTorch | In all |",
         "| --- | ---: | ---: | ---: | ---: |",
     ]
     for name in training.NAMED:

@@ -187,6 +187,13 @@ def extent(shape: Shape, strides: Strides) -> tuple[int, int]:
 def may_overlap_itself(shape: Shape, strides: Strides) -> bool:
     """Say no if each stride steps over all that the smaller ones reach."""
     reach = 0
+    for dim in range(len(shape) - 1, -1, -1):  # Most need no sorting.
+        if shape[dim] > 1 and strides[dim] <= reach:
+            break
+        reach += (shape[dim] - 1) * abs(strides[dim])
+    else:
+        return False
+    reach = 0
     for stride, size in sorted(zip(map(abs, strides), shape, strict=True)):
         if size > 1 and stride <= reach:
             return 0 not in shape

@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport uint64_t
 
 cpdef object blank(type cls)
+cpdef object weak_reference(thing)
 cpdef object empty_bytes(Py_ssize_t nbytes)
 cpdef object bytes_at(owner, start, size_t address, Py_ssize_t nbytes)
 cpdef object address_of(array)

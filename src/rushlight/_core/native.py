@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import struct
 import threading
+import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ _read_pointer = ctypes.c_size_t.from_address
 word: Callable[[int], Any] = ctypes.c_int64.from_param  # Prepares an integer for a `function`.
 blank: Callable[[Any], Any] = object.__new__  # For a class whose base has the fields.
 Lock: Any = type(threading.RLock())
+weak_reference = weakref.ref
 
 
 class PerThread:

@@ -7,6 +7,7 @@ from cpython.long cimport PyLong_AsUnsignedLongLongMask
 from cpython.ref cimport Py_INCREF
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.pythread cimport PyThread_get_thread_ident
+from cpython.weakref cimport PyWeakref_NewRef
 from libc.stdint cimport uint64_t
 
 import threading
@@ -50,7 +51,7 @@ cdef class Lock:
     cdef unsigned long owner
     cdef Py_ssize_t depth
 
-    def acquire(self):
+    cpdef acquire(self):
         cdef unsigned long thread = PyThread_get_thread_ident()
         cdef double pause = 1e-6
         while self.depth and self.owner != thread:
@@ -59,13 +60,23 @@ cdef class Lock:
         self.owner = thread
         self.depth += 1
 
-    __enter__ = acquire
-
     def release(self):
         self.depth -= 1
 
-    def __exit__(self, kind, error, traceback):
-        self.depth -= 1
+    # It stands for its own two methods, since binding those took most of the time of a `with`.
+    @property
+    def __enter__(self):
+        return self
+
+    @property
+    def __exit__(self):
+        return self
+
+    def __call__(self, *error):
+        if error:
+            self.depth -= 1
+        else:
+            self.acquire()
 
     def _is_owned(self):
         return self.depth > 0 and self.owner == <unsigned long>PyThread_get_thread_ident()
@@ -101,6 +112,10 @@ def start_at_zero(cls):
 cpdef object blank(type cls):
     assert cls is not None
     return (<PyTypeObject *>cls).tp_base.tp_new(cls, <PyObject *>_NOTHING, NULL)
+
+
+cpdef object weak_reference(thing):
+    return PyWeakref_NewRef(thing, None)
 
 
 cpdef object empty_bytes(Py_ssize_t nbytes):

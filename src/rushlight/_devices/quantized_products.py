@@ -92,7 +92,13 @@ class _Dots:
     """Gives `x @ weights.T`, for these views of its operands, if the weights have whole rows."""
 
     def __init__(
-        self, launcher: Launcher, x: Spec, weights: Spec, result: Spec, other: Runner, planner: Planner
+        self,
+        launcher: Launcher,
+        x: Spec,
+        weights: Spec,
+        result: Spec,
+        other: Runner,
+        planner: Planner,
     ) -> None:
         self._launcher, self._other, self._planner = launcher, other, planner
         self._x, self._weights, self._result = x, weights, result

@@ -364,7 +364,7 @@ class Pointer(Instruction):
         return self.builder.emit(Value, "load", self.dtype, lanes, args, pinned=True)
 
     def load_where(self, mask: Value) -> Value:
-        """Load a vector whose other lanes are zero, and unread. It needs masked loads to be quick."""
+        """Load some lanes; the rest are zero, and unread. It is slow without masked loads."""
         return self.builder.emit(
             Value, "load_where", self.dtype, mask.lanes, (self, mask), pinned=True
         )
@@ -385,7 +385,7 @@ class Pointer(Instruction):
         return self.builder.emit(Value, "gather", self.dtype, offsets.lanes, args, pinned=True)
 
     def gather_runs(self, offsets: Value, count: Value | None = None) -> Value:
-        """Do `gather`, by one load if the lanes happen to be neighbours, as most of a roll's are."""
+        """Do `gather`, by one load if the lanes are neighbours, as most of a roll's are."""
         k, lanes, first = self.builder, offsets.lanes, offsets.shuffle([0])
         is_apart = offsets.ne(first + k.iota(lanes, offsets.dtype))
         is_apart = (is_apart if count is None else is_apart & first_lanes(count, lanes)).any()

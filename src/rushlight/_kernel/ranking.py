@@ -67,7 +67,7 @@ def most_leading(target: Target, dtype: DType) -> int:
 
 
 def plan_leading(rows: Spec, count: int, descending: bool) -> Routine:
-    """Plan for contiguous (rows, out), where `out` gets at most `most_leading` positions of each."""
+    """Plan for contiguous (rows, out), where `out` gets up to `most_leading` positions a row."""
     length = rows.shape[-1]
     total, per_task = rows.numel // length, max(_ELEMENTS_PER_TASK // length, 1)
     width = max(1 << (count - 1).bit_length(), 8)
@@ -77,7 +77,7 @@ def plan_leading(rows: Spec, count: int, descending: bool) -> Routine:
 
 
 def find_leading(k: Builder, dtype: DType, descending: bool, width: int) -> None:
-    """Keep the best so far in order in the last lanes of a vector. Few elements get past its last."""
+    """Keep the best so far in order, in a vector's last lanes. Few elements get past the last."""
     total, length, wanted, per_task = (k.argument(2 + number) for number in range(4))
     key = key_type(dtype)
     lanes, staged, back = k.target.lanes(key), k.scratch(key), [0, *range(width - 1)]

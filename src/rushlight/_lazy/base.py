@@ -109,7 +109,7 @@ class Storage:
     def point_at(self, value: Value) -> None:
         """Take a value over. A value belongs to one storage at a time."""
         if value.storage is not None:
-            value.storage = weakref.ref(self)
+            value.storage = native.weak_reference(self)
         self.value = value
 
 

@@ -1,5 +1,6 @@
 cimport cython
 
+from .._core cimport native
 from .._schedule.steps cimport Number, Step
 from . cimport base, bounds, evaluate, execution, state
 from .base cimport Node, TensorBase, Value

@@ -6,6 +6,7 @@ from typing import Any
 from weakref import ref
 
 from .._backends.events import observers
+from .._core import native
 from .._core.settings import settings
 from .._schedule.steps import Gather, Number, Step
 from . import base, bounds, evaluate, execution, state
@@ -64,7 +65,7 @@ def record(
     elif observers:
         node.origin = state.calling_line()
     result = base.holding(node, step.spec)
-    node.storage, reference = ref(result._storage), ref(node)
+    node.storage, reference = native.weak_reference(result._storage), native.weak_reference(node)
     with lock:
         _graph.serial += step.weight
         _link(context, node, reference, operands)
@@ -103,7 +104,7 @@ def _link(context: Context, node: Node, reference: ref[Node], operands: list[Any
 
 def _note_buffer(context: Context, value: Value, operand: Tensor) -> None:
     if value.storage is None:
-        value.storage = ref(operand._storage)
+        value.storage = native.weak_reference(operand._storage)
     if value.is_shared():
         _graph.exposed.add(value)
         if value not in context.exposed:

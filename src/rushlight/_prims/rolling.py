@@ -50,7 +50,7 @@ class Gathering:
 
 @tensor_routine("joining", composite=lambda input, starts: Gathering(input._spec, starts)(input))
 def rolled(input: Spec, *, starts: Shape) -> Spec:
-    """Shift a contiguous tensor, so that each dimension begins at its start. Not all of them are 0."""
+    """Shift a contiguous tensor, so that each dimension begins at its start. Some are not 0."""
     return spec_of(input.dtype, input.shape)
 
 

@@ -199,7 +199,7 @@ def masks_are_cheap(stage: Stage, target: Target) -> bool:
     return (
         sum(expr.cost for expr in stage.exprs if axis in expr.axes) > least
         and all(
-            type(each.attr[0]) is not Quantized and each.index.stride(axis) in (0, 1)
+            type(each.attr[0]) is not Quantized and each.attr[1].stride(axis) in (0, 1)
             for each in loads
         )
         and all(result.index.stride(axis) == 1 for result in stage.results)

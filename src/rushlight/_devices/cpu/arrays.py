@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from ..._backends.cpu import background
@@ -19,10 +19,12 @@ from ..._prims import host as prims
 
 Result = TypeVar("Result")
 
+_host = cache(partial(interface_of, CPU))  # Hashing a device is slow.
+
 
 def new_array(spec: Spec) -> tuple[Tensor, Array]:
     """Return an uninitialised tensor on the host, and an array through which to fill it."""
-    host = interface_of(CPU)
+    host = _host()
     tensor = base.holding(host.allocate(spec.high * spec.itemsize), spec)
     return tensor, host.read(tensor)
 
@@ -47,7 +49,7 @@ def adopted(array: Array, spec: Spec) -> Tensor:
     """Return a tensor that takes over a library's new array, which is C-contiguous and aligned."""
     buffer_pool.adopt(array)
     memory = array.reshape(-1).view("uint8")
-    value = base.ready_value(interface_of(CPU), memory, native.address_of(memory), memory.nbytes)
+    value = base.ready_value(_host(), memory, native.address_of(memory), memory.nbytes)
     return base.holding(value, spec)
 
 

@@ -7,21 +7,25 @@ from typing import Any
 
 import numpy as np
 
+from ..._core import native
 from ..._core.dtypes import Array, DType, bool_, int64
 from ..._core.quiet import quietly
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
 from ..._kernel.offsets import plan_offsets
 from ..._kernel.search import plan_search
-from ..._lazy.base import Tensor
+from ..._lazy import evaluate
+from ..._lazy.base import Tensor, holding
 from ..._prims.host import read
 from ..._prims.indexing import Bounds, check_repeats
 from ..._prims.routines import Runner
 from ..compaction import can_compact, compacted
+from . import small
 from .arrays import adopted, new_array
 from .runners import KernelRunner
 from .stand_in_runners import SlowStandInRunner, StandInRunner
 
+_FLAG = spec_of(bool_, ())
 _MOST_LISTED = 48  # Up to here, Python's `min` and `max` are quicker than NumPy's.
 _SMALL_WORKS_PER_COMPACTION = 4  # NumPy follows a mask that long before two kernels catch up.
 _FACTORS_BETWEEN_SIGNALS = 1 << 20
@@ -34,24 +38,40 @@ def _extremes(array: Array) -> tuple[int, int]:
     return min(listed), max(listed)
 
 
-def index_offsets(index: Spec, *, bounds: Bounds, stride: int, result: Spec) -> Runner | None:
-    if index.numel >= settings.small or not index.is_contiguous:
-        return None
+class _Offsets(StandInRunner):
+    """All sizes share one kernel, so it takes over from NumPy even if no size comes twice."""
 
-    def fill(array: Array, out: Array) -> None:
-        least, greatest = _extremes(array)
-        bounds.check(least, greatest)
-        out[...] = array
-        if least < 0:
-            out += (out < 0) * bounds.size
-        if stride != 1:
-            out *= stride
-
-    def twin() -> KernelRunner:
+    def __init__(self, index: Spec, bounds: Bounds, stride: int, result: Spec) -> None:
         routine = plan_offsets(index.dtype, index.numel, bounds.lowest, bounds.size, stride)
-        return KernelRunner("offsets", routine, (index,), (result, spec_of(bool_, ())))
+        twin = partial(KernelRunner, "offsets", routine, (index,), (result, _FLAG))
+        super().__init__(partial(_fill_offsets, bounds, stride), result, twin)
+        (builder, constants), self._integers = routine.recipes[0], routine.integers
+        self._kernel = small.kernel_of((builder, *constants), "QQQqqqq")
 
-    return StandInRunner(fill, result, twin)
+    def __call__(self, *operands: Any) -> Tensor:
+        kernel, (index,) = self._kernel, operands
+        if kernel.function is None and not kernel.is_compiled():
+            return super().__call__(index)
+        given, flag = evaluate.ready(index), native.empty_bytes(1)
+        made = given.device.allocate(self._result.nbytes)
+        words = [given.address + index._offset * index._spec.itemsize, made.address]
+        kernel.function.call([*words, native.address_of(flag)], self._integers)  # type: ignore[union-attr]
+        return super().__call__(index) if flag[0] else holding(made, self._result)
+
+
+def _fill_offsets(bounds: Bounds, stride: int, array: Array, out: Array) -> None:
+    least, greatest = _extremes(array)
+    bounds.check(least, greatest)
+    out[...] = array
+    if least < 0:
+        out += (out < 0) * bounds.size
+    if stride != 1:
+        out *= stride
+
+
+def index_offsets(index: Spec, *, bounds: Bounds, stride: int, result: Spec) -> Runner | None:
+    is_small = index.numel < settings.small and index.is_contiguous
+    return _Offsets(index, bounds, stride, result) if is_small else None
 
 
 def _is_few(count: int) -> bool:

@@ -1,4 +1,4 @@
-"""Fourier transforms on the CPU: by kernels if they are short or have small factors, or by SciPy."""
+"""Fourier transforms on the CPU: by kernels, or by SciPy for long or awkward lengths."""
 
 from __future__ import annotations
 

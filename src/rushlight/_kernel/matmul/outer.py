@@ -87,7 +87,7 @@ def outer_products(k: Builder, grid: Grid, packing: Packing) -> None:
 def _tiles(k: Builder, b: Panels) -> Iterator[tuple[Panels, Value, Value | int]]:
     """Yield panels, a column, and how many of that panel's columns they skip, inside loops.
 
-    The last panel overlaps the one before. If at most half of it is new, that goes a vector at a time.
+    The last panel overlaps the one before. If at most half is new, that goes a vector at a time.
     """
     lanes, whole = k.target.lanes(accumulator(b.first.dtype)), b.lines & -b.width
     has_tail = b.width == 4 * lanes and not k.target.multiplies_by_lane and b.pitch is not None

@@ -6,8 +6,8 @@ and 1/2, so the error is about that of the plain sum. The lanes run along the ti
 numbered through the whole batch, and padding is never stored.
 
 Differences would turn an infinity into NaN, and would let a masked tap leak a rounding error. So a
-routine sets a flag if a sum is not finite or a filter has a pattern of zeros, and its result is then
-not to be used.
+routine sets a flag if a sum is not finite or a filter has a pattern of zeros, and its result is
+then not to be used.
 """
 
 from __future__ import annotations
@@ -280,8 +280,8 @@ def _convolve(k: Builder, dtype: DType, height: int) -> None:
                 a = Panels(weights, lines, height, channels, k.const(1))
                 b = Panels(inputs.at(term), k.const(width), width, k.const(1), k.const(sums.pitch))
                 tile = multiply_tile(k, a, row, b, k.const(0), channels)
-                for line, total in enumerate(tile):
-                    sums.at(term, minimum(row, lines - height) + line).store(total.get())
+                for n, total in enumerate(tile):
+                    sums.at(term, minimum(row, lines - height) + n).store(total.get())
                 probe.set(probe.get() + _total(tile))
             given.flag_if(_is_not_finite(probe.get()))
             with given.runs(first, last) as run, k.loop(0, lines) as line:
@@ -340,10 +340,9 @@ def _match(k: Builder, dtype: DType, height: int, width: int) -> None:
                 b = Panels(inputs.at(term), k.const(width), width, k.const(pitch), one)
                 b = pack(k, b, last - first, sums.at(_TERMS))
                 with k.loop(0, lines, height) as row:
-                    for line, total in enumerate(
-                        multiply_tile(k, a, row, b, k.const(0), last - first)
-                    ):
-                        place = sums.at(term, row + line)
+                    tile = multiply_tile(k, a, row, b, k.const(0), last - first)
+                    for n, total in enumerate(tile):
+                        place = sums.at(term, row + n)
                         place.store(place.load(width) + total.get())
         lanes = min(given.lanes, width)
         with (

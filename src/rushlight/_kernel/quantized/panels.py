@@ -45,7 +45,7 @@ def plan_panels(
 
 
 class _Panel(NamedTuple):
-    """For each group: each four of its codes, then its scales, and then what to add to each value."""
+    """For each group: each four of its codes, then its scales, and then its biases."""
 
     first: Pointer
     width: int
@@ -68,13 +68,18 @@ def _unpack(k: Builder, words: Words, panel: _Panel, left: Value) -> tuple[int, 
             read = row.reader(block, None)
             for position in range(0, size, GROUP):
                 pieces = [read(at, run, int8) for at in range(position, position + GROUP, run)]
-                codes, (_, scale, zero, bias) = joined([each.integers for each in pieces]), pieces[0]
-                if isinstance(zero, Value):
-                    zero, bias = 0, -scale * zero.convert(float32)
+                codes, (_, scale, point, bias) = (
+                    joined([each.integers for each in pieces]),
+                    pieces[0],
+                )
+                zero = 0 if isinstance(point, Value) else point
+                bias = -scale * point.convert(float32) if isinstance(point, Value) else bias
                 if scheme.has_signed_codes:
                     codes, zero = codes ^ -128, zero + 128
                 group = block * (size // GROUP) + position // GROUP
-                (panel.at(group, line & (_FOURS - 1)) + (line & -_FOURS)).store(codes.bitcast(int32))
+                (panel.at(group, line & (_FOURS - 1)) + (line & -_FOURS)).store(
+                    codes.bitcast(int32)
+                )
                 for number, each in enumerate([scale] if bias is None else [scale, bias]):
                     (panel.floats(group, number) + line).store(each)
     with k.loop(0, depth >> 5) as group, k.loop(0, panel.width, _FOURS) as first:

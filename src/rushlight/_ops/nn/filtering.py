@@ -163,9 +163,8 @@ def _by_phases(
         )
         rest = [(w.before - a, w.after - b) for w, (a, b) in zip(own, margins, strict=True)]
         cropped = with_margins(padded, [(min(before, 0), min(after, 0)) for before, after in rest])
-        own = tuple(
-            [Window(*w[:3], max(a, 0), max(b, 0)) for w, (a, b) in zip(own, rest, strict=True)]
-        )
+        pairs = zip(own, rest, strict=True)
+        own = tuple([w._replace(before=max(a, 0), after=max(b, 0)) for w, (a, b) in pairs])
         pieces.append(nn.convolved(cropped, filters, own, groups))
     return pieces[0] if len(pieces) == 1 and all(taps) else assemble(spec, pieces, regions)
 

@@ -20,7 +20,7 @@ _SPINNING = "OPENBLAS_THREAD_TIMEOUT"
 def load() -> None:
     """Import SciPy's BLAS. OpenBLAS reads then how long its idle threads spin, as a power of two.
 
-    By default that is tens of milliseconds, in which the kernels that follow would lose their cores.
+    By default that is tens of milliseconds, in which the next kernels would lose their cores.
     """
     is_unset = _SPINNING not in os.environ
     os.environ.setdefault(_SPINNING, "20")
