@@ -191,6 +191,8 @@ PROGRAMS = [
     gaussian_splatting,
     differentiable_simulation,
 ]
+# `torch.compile` gives the first one's convolutions wrong gradients, and cannot differentiate twice.
+NOT_COMPILED = digit_classifier, physics_informed_network
 NAMED = {program.__name__.replace("_", " "): program for program in PROGRAMS}
 
 
@@ -217,7 +219,7 @@ def calls(library, pattern):
             yield name, __import__("training_in_jax").trainer(program.__name__, *program(torch))
         elif library != "torch.compile":
             yield name, trainer(torch, *program(torch))
-        elif program is not physics_informed_network:  # It cannot differentiate twice.
+        elif program not in NOT_COMPILED:
             torch.compiler.reset()
             yield name, trainer(torch, *program(torch), torch.compile)
 
