@@ -20,9 +20,11 @@ import torch
 
 import rushlight
 from rushlight._core.settings import settings
+from soak.company import company
 from soak.comparing import disagreement, is_moderate, largest_finite, slack_for
 from soak.guards import allocator
 from soak.scopes import Unsuitable, elements, our_scope, overwrite, their_scope, their_tensor
+from soak.subclasses import their_class
 from support import changed, checked_resizing
 
 REFUSALS = (
@@ -58,6 +60,8 @@ class Controls(NamedTuple):
     guard_at_end: bool = True
     warm_up: bool = True
     earlier_sizes: tuple = ()  # The program first runs at each of these, and so leaves formulas.
+    taking_turns: bool = False  # `company.py` explains these two.
+    looking_on: bool = False
 
 
 class Line(NamedTuple):
@@ -211,12 +215,16 @@ class Lockstep:
         ours = self.ours[name]
         self.theirs[name] = torch.empty_strided(ours.shape, ours.stride(), dtype=values.dtype)
         elements(self.theirs[name])[...] = elements(values)
+        self.theirs[name] = self.theirs[name].as_subclass(their_class(ours))
 
     def _compare(self, name, line, closeness, slack):
         ours, theirs = self.ours[name], self.theirs[name]
         actual, expected = elements(ours), elements(theirs)
         if found := disagreement(actual, expected, closeness, slack):
             raise Fault("differs from PyTorch", line.text, f"{name}: {found}")
+        if name[0] == "t" and type(theirs) is not their_class(ours):
+            classes = f"{type(ours).__name__} beside {type(theirs).__name__}"
+            raise Fault("the class differs from PyTorch's", line.text, f"{name}: {classes}")
         if name[0] == "t" and ours.stride() != theirs.stride() and not _steps_agree(ours, theirs):
             strides = f"{ours.stride()} should be {theirs.stride()} for {tuple(ours.shape)}"
             raise Fault("strides differ from PyTorch's", line.text, f"{name}: {strides}")
@@ -252,7 +260,7 @@ def _rehearse(lines, **changes):
             scope.update(changes)
 
 
-def _run_deferred(eager, fusing):
+def _run_deferred(eager, fusing, others):
     scope, seen, read = our_scope(repeats=True), iter(eager.seen), []
     scope["read"] = read.append
     with contextlib.ExitStack() as block:
@@ -262,15 +270,16 @@ def _run_deferred(eager, fusing):
             else:
                 block.enter_context(rushlight.fuse())
             if number in eager.refusals:
-                _expect_refusal(line, scope, eager.refusals[number])
+                others.run(line.text, scope, _expect_refusal, line, scope, eager.refusals[number])
                 continue
-            _execute(line, scope, "when deferred")
+            others.run(line.text, scope, _execute, line, scope, "when deferred")
             if read:
                 (name,) = line.operands
                 closeness = "summed" if name[0] == "r" else "exact"
-                actual, slack = elements(read.pop()), eager.slacks.get(name, 0)
-                if found := disagreement(actual, next(seen), closeness, slack):
-                    raise Fault("differs from fusion off", line.text, found)
+                expected, slack = next(seen), eager.slacks.get(name, 0)
+                for actual in others.readings(read.pop()):
+                    if found := disagreement(actual, expected, closeness, slack):
+                        raise Fault("differs from fusion off", line.text, found)
                 del actual
 
 
@@ -293,5 +302,6 @@ def check(text, **controls):
             for seed in () if controls.warm_up else _REHEARSED_SEEDS:
                 _rehearse(eager.lines, S=seed)
             rushlight.manual_seed(0)
-            _run_deferred(eager, controls.fusing)
+            with company(controls.taking_turns, controls.looking_on) as others:
+                _run_deferred(eager, controls.fusing, others)
     return [line.text for line in eager.lines]

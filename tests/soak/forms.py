@@ -68,3 +68,7 @@ def redirected(text, target):
 
 def replayed(text, name):
     return f"replayed(lambda {name}: {text}, {name})"
+
+
+def pulled(text, name):
+    return f"pulled(lambda {name}: {text}, {name})"

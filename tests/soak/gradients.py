@@ -4,6 +4,7 @@ A line that PyTorch refuses for the sake of gradients must be refused, and no ot
 """
 
 import contextlib
+import functools
 import random
 import re
 import warnings
@@ -13,7 +14,9 @@ import torch
 
 import rushlight
 from soak.checking import REFUSALS, Fault
-from soak.scopes import Unsuitable, elements, our_scope, their_scope, their_tensor
+from soak.company import company
+from soak.scopes import Unsuitable, elements, our_scope, storage_of, their_scope, their_tensor
+from soak.subclasses import OURS, THEIRS
 from soak.templates import by_kind
 from soak.writer import Writer
 from support import changed
@@ -87,7 +90,7 @@ def _names(lib, tensor):
 
     def apart(source, target):
         """PyTorch does not notice every overlap of a write with its source."""
-        if lib is torch and source.untyped_storage()._cdata == target.untyped_storage()._cdata:
+        if lib is torch and storage_of(source) == storage_of(target):
             raise Unsuitable
         return source
 
@@ -129,6 +132,9 @@ def _their_scope():
 
 
 class _Writer(Writer):
+    mixed_in = {"subclass": 0.03, "batch": 0.2, "share": 0.08, "outside_write": 0.08}  # noqa: RUF012
+    batched_views, batched_results, batched_writes = _VIEWS, (_RESULTS,), _WRITES
+
     def __init__(self, random, sizes, dtypes):
         super().__init__(random, sizes, _HABITS, dtypes)
         self._start = _their_scope() | sizes | {"S": 0}
@@ -159,7 +165,14 @@ class _Writer(Writer):
         layout = self.random.choice(["", "", "", ".transpose(0, -1)", "[..., ::2].detach()"])
         history = self.random.choice([".requires_grad_()", ".requires_grad_() + 0"])
         history = "" if self.names() and self.random.random() < 0.4 else f".detach(){history}"
-        return f"{name} = data(lib.{dtype}, {shape}, S + {self.made}){layout}{history}"
+        made = f"data(lib.{dtype}, {shape}, S + {self.made})"
+        if self.random.random() < 0.25:
+            made = f"lib.from_numpy({made}.numpy())"
+        return f"{name} = {made}{layout}{history}"
+
+    def share(self):
+        name = self.pick()
+        return f"{self._new('a')} = writable({name}).detach().numpy()"
 
     def view(self):
         return self._assign(_VIEWS)
@@ -177,12 +190,17 @@ class _Writer(Writer):
         return text
 
 
-def written(seed):
-    """Return a program's lines and controls."""
-    chance = random.Random(f"gradients {seed}")
+@functools.lru_cache(maxsize=1)
+def _family(first_seed):
+    chance = random.Random(f"gradients {first_seed}")
     sizes = {name: chance.choice([1, 2, 2, 3, 3, 4, 5]) for name in "ABC"}
     dtypes = chance.choice([["float64"], ["float64"], ["float64", "complex128"], ["complex128"]])
-    lines = _Writer(chance, sizes, dtypes).write(_LINES)
+    return sizes, _Writer(chance, sizes, dtypes).write(_LINES)
+
+
+def written(first_seed, seed):
+    """Return a program's lines and controls. The seed chooses its data, and its loss's terms."""
+    (sizes, lines), chance = _family(first_seed), random.Random(f"controls {seed}")
     controls = chance.choice([{}] * 12 + [{"warm_up": False}] * 3 + [{"small": 0}])
     return [f"A, B, C, S = {', '.join(map(str, sizes.values()))}, {seed}", *lines], controls
 
@@ -209,7 +227,10 @@ def _derivatives(lib, scope, kept):
     """Yield what is to agree. `kept` are the leaves, whose names may have been rebound."""
     names = [name for name in scope if re.fullmatch(r"t\d+", name)]
     yield from ((f"{name}.requires_grad", scope[name].requires_grad) for name in names)
-    yield from ((name, scope[name]) for name in names)
+    classes = [*(OURS if lib is rushlight else THEIRS).values()]
+    yield from ((f"the class of {name}", classes.index(type(scope[name]))) for name in names)
+    arrays = [name for name in scope if re.fullmatch(r"a\d+", name)]
+    yield from ((name, scope[name]) for name in names + arrays)
     chance = random.Random(scope["S"])
     ends = [scope[name] for name in names if name == names[-1] or chance.random() < 0.5]
     inputs = {name: scope[name] for name in names if scope[name].requires_grad} | kept
@@ -240,18 +261,22 @@ def _grad_of(lib, tensor):
     return lib.zeros_like(tensor) if tensor.grad is None else tensor.grad
 
 
-def _outcome(lib, scope, lines):
+def _outcome(lib, scope, lines, others):
     """Return a list of descriptions, each with an array or an error."""
     found, kept = [], {}
     for line in lines:
-        found.append((line, _refusal(line, scope)))
-        if made := re.match(r"(t\d+) = data.*requires_grad_\(\)$", line):
+        found.append((line, others.run(line, scope, _refusal, line, scope)))
+        if made := re.match(r"(t\d+) = (data|lib.from_numpy).*requires_grad_\(\)$", line):
             kept[f"the first {made[1]}"] = scope[made[1]]
-    try:
-        for what, thing in _derivatives(lib, scope, kept):
-            found.append((what, np.array(elements(thing))))
-    except REFUSALS as error:
-        found.append(("the backward pass", error))
+
+    def differentiate():
+        try:
+            for what, thing in _derivatives(lib, scope, kept):
+                found.append((what, np.array(elements(thing))))
+        except REFUSALS as error:
+            found.append(("the backward pass", error))
+
+    others.run(lines[0], scope, differentiate)
     return found
 
 
@@ -278,11 +303,12 @@ def _is_cut_off(thing):
         return True
 
 
-def check(text, **controls):
+def check(text, *, taking_turns=False, looking_on=False, **controls):
     """Check a program, unless PyTorch has another fault to find with it. Say whether it did."""
     lines = text.strip().splitlines()
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        theirs = _outcome(torch, scope := _their_scope(), lines)
+        with company() as nobody:
+            theirs = _outcome(torch, scope := _their_scope(), lines, nobody)
         errors = [str(each) for _, each in theirs if isinstance(each, Exception)]
         if any(map(_is_cut_off, scope.values())):
             return SKIPPED
@@ -293,5 +319,6 @@ def check(text, **controls):
         with changed(**controls) if controls else contextlib.nullcontext():
             for _ in range(1 if controls.get("warm_up", True) else 3):
                 scope = our_scope(repeats=False) | _names(rushlight, rushlight.tensor)
-                _compare(_outcome(rushlight, scope, lines), theirs)
+                with company(taking_turns, looking_on) as others:
+                    _compare(_outcome(rushlight, scope, lines, others), theirs)
     return AGREED

@@ -34,7 +34,10 @@ class Allocator:
 
     def _lend(self, shape, dtype, nbytes):
         size = max(1 << (nbytes - 1).bit_length(), mmap.PAGESIZE)
-        pages, first = self._idle[size].pop() if self._idle[size] else _guarded_pages(size)
+        try:
+            pages, first = self._idle[size].pop()
+        except IndexError:
+            pages, first = _guarded_pages(size)
         start = mmap.PAGESIZE + (size - nbytes if self.at_end else 0)
         array = np.ndarray(shape, dtype, pages, start)
         loan = weakref.ref(array, self._take_back)

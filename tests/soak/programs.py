@@ -68,8 +68,8 @@ class Kind(NamedTuple):
 
 
 KINDS = [
-    Kind("small", 40, 10, 11, [_EVERYTHING]),
-    Kind("gradients", 10, 1, 0, []),  # These have a writer and a check of their own.
+    Kind("small", 30, 10, 11, [_EVERYTHING]),
+    Kind("gradients", 20, 2, 0, []),  # These have a writer and a check of their own.
     Kind("conjugates", 10, 5, 11, [_EVERYTHING | {"conjugate": 40}, _CONJUGATING]),
     Kind("aliasing", 12, 2, 9, [_ALIASING | more for more in _BESIDE_ALIASING]),
     Kind("sharing", 6, 2, 9, [_WINDOWS]),
@@ -170,9 +170,11 @@ def _other_sizes(sizes, ranges, chance):
 
 def program_for(seed):
     kind, place = _PLACES[seed % BLOCK]
-    if kind.name == "gradients":
-        return Program(*gradients.written(seed), gradients)
     first_seed, chance = seed - place % kind.family, random.Random(seed)
+    company = {name: True for name in ("taking_turns", "looking_on") if chance.random() < 0.4}
+    if kind.name == "gradients":
+        lines, controls = gradients.written(first_seed, seed)
+        return Program(lines, controls | company, gradients)
     lines, ranges, sizes, controls = _family(first_seed)
     if seed != first_seed:
         sizes = _other_sizes(sizes, ranges, chance)
@@ -180,7 +182,7 @@ def program_for(seed):
     pattern = seed if kind.name in (*_TINY, *_SQUARE) else first_seed + place % 3
     header = f"A, B, C, S = {sizes['A']}, {sizes['B']}, {sizes['C']}, {chance.randrange(1000)}"
     lines = [header, *_with_endings(lines, random.Random(f"endings {pattern}"))]
-    controls = controls | {"guard_at_end": chance.random() < 0.7}
+    controls = controls | company | {"guard_at_end": chance.random() < 0.7}
     if kind.name not in _TINY and chance.random() < 0.25:
         earlier = [_other_sizes(sizes, ranges, chance) for _ in range(2)]
         controls["earlier_sizes"] = tuple(tuple(each.values()) for each in earlier)

@@ -16,6 +16,7 @@ from quantized.samples import HALVES
 from rushlight import _prims
 from rushlight._kernel.quantized.schemes import BLOCK_SCHEMES
 from rushlight._ops.quantized.packed import from_blocks
+from soak import subclasses
 from soak.guards import allocator
 from soak.mending import mended_torch
 
@@ -90,9 +91,10 @@ def elements(thing):
         return array.view(ml_dtypes.bfloat16) if thing.dtype is rushlight.bfloat16 else array
     if not isinstance(thing, torch.Tensor):
         return np.asarray(thing)
-    if thing.dtype is torch.bfloat16:
-        return thing.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
-    return thing.numpy(force=True)
+    with torch._C.DisableTorchFunctionSubclass():
+        if thing.dtype is torch.bfloat16:
+            return thing.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+        return thing.numpy(force=True)
 
 
 def overwrite(thing, array):
@@ -157,6 +159,9 @@ def _fitting(target, result):
 
 
 def _shared_names(lib, tensor):
+    def data(dtype, shape, seed):
+        return tensor(_numbers(dtype, shape, seed))
+
     def indices(bound, shape, seed):
         if not bound:
             raise Unsuitable
@@ -173,19 +178,45 @@ def _shared_names(lib, tensor):
         indices.view(-1)[-1] = 99_999
         return indices
 
+    def mapped(function, dim, *batches):
+        """Call a function under `vmap`. One that only writes gives nothing back."""
+        if not all(each.numel() for each in batches):
+            raise Unsuitable
+
+        def on_samples(*samples):
+            result = function(*samples)
+            return () if result is None else result
+
+        return lib.vmap(on_samples, dim)(*batches)
+
+    def packed(tensor):
+        return tensor.clone(memory_format=lib.contiguous_format)
+
+    def pulled(function, tensor):
+        """Return the gradient of a sum of the function's results, with whole weights."""
+        result = function(leaf := tensor.detach().requires_grad_())
+        if result.dtype not in (lib.float32, lib.float64):
+            raise Unsuitable
+        weights = data(result.dtype, result.shape, 0)
+        return packed(lib.autograd.grad(result, leaf, weights)[0]) + 0
+
     return {
+        **(subclasses.OURS if lib is rushlight else subclasses.THEIRS),
         "lib": lib,
         "is_ours": lib is rushlight,
         "np": np,
         "read": _unchanged,
         "F": lib.nn.functional,
         "array": _array,
-        "data": lambda dtype, shape, seed: tensor(_numbers(dtype, shape, seed)),
+        "data": data,
         "filled": _filled,
         "fitting": _fitting,
         "gapped": gapped,
         "indices": indices,
         "last_too_large": last_too_large,
+        "mapped": mapped,
+        "packed": packed,
+        "pulled": pulled,
         "misshapen": lambda right: right.new_ones([size + 2 for size in right.shape]),
         "mistyped": lambda right: right.to(
             lib.float32 if right.dtype is lib.float64 else lib.double
@@ -251,6 +282,15 @@ def _slid(matrix, kernel, padding):
     return torch.conv2d(matrix[None], kernel[None, None], padding=padding)[0].contiguous()
 
 
+def whole_batch(tensor):
+    """Return what holds all the samples of one of PyTorch's tensors under `vmap`."""
+    return torch.func.debug_unwrap(tensor)
+
+
+def storage_of(tensor):
+    return whole_batch(tensor).untyped_storage()._cdata
+
+
 def overlaps_itself(tensor):
     reach = 0
     for step, size in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
@@ -268,11 +308,11 @@ def their_scope():
     twins = SimpleNamespace(storages={})
 
     def add(tensor):
-        twins.storages[tensor.untyped_storage()._cdata] = tensor
+        twins.storages[storage_of(tensor)] = tensor
         return tensor
 
     def writable(tensor, rounds=False):
-        if overlaps_itself(tensor) or twins.has(tensor) != rounds:
+        if overlaps_itself(whole_batch(tensor)) or twins.has(tensor) != rounds:
             raise Unsuitable
         return tensor
 
@@ -288,7 +328,7 @@ def their_scope():
         return (input @ weight.double().T + (0 if bias is None else bias)).float()
 
     twins.add = add
-    twins.has = lambda tensor: tensor.untyped_storage()._cdata in twins.storages
+    twins.has = lambda tensor: storage_of(tensor) in twins.storages
     return _shared_names(mended_torch, their_tensor) | {
         "backwards": _flipped,
         "copied": lambda thing: pytree.tree_map_only(torch.Tensor, torch.clone, thing),

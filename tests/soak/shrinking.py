@@ -2,6 +2,8 @@
 
 import re
 
+_OPTIONAL = {"fusing", "looking_on", "low_limits", "taking_turns", "threads", "warm_up"}
+
 
 def _simpler(program):
     """Yield programs that are one step simpler, the boldest first."""
@@ -13,7 +15,7 @@ def _simpler(program):
         if found := re.match(r"(t\d+) = .*?\b(t\d+)\b", line):
             rest = [re.sub(rf"\b{found[1]}\b", found[2], each) for each in lines[number + 1 :]]
             yield program._replace(lines=[header, *lines[:number], *rest])
-    for name in sorted(controls.keys() & {"fusing", "low_limits", "threads", "warm_up"}):
+    for name in sorted(controls.keys() & _OPTIONAL):
         yield program._replace(controls={key: controls[key] for key in controls if key != name})
     for size in re.finditer(r"\d+(?=,)", header):
         if int(size[0]) > 2:

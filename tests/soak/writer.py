@@ -21,13 +21,23 @@ _RESULTS = [
     vocabulary.PRODUCTS,
 ]  # fmt: skip
 _ENDINGS = [endings.SUMS, endings.SUMS, endings.MATRICES, endings.TRANSFORMS]
+# Every program has some of these lines, as shares of its other habits' weight.
+_MIXED_IN = {"subclass": 0.04, "batch": 0.2, "share": 0.06, "differentiate": 0.1}
+_UNBATCHED = re.compile("is_ours|unchecked")
+_CLASSES = ["Plain", "Overriding"]
 
 
 class Writer:
     """`habits` weighs the methods that propose lines."""
 
+    mixed_in = _MIXED_IN
+    batched_views, batched_writes = vocabulary.VIEWS, vocabulary.WRITES
+    batched_results = (vocabulary.ARITHMETIC, *_RESULTS)
+
     def __init__(self, random, sizes, habits, dtypes, scheme=None):
-        self.random, self.habits, self.dtypes, self.scheme = random, habits, dtypes, scheme
+        self.random, self.habits, self.dtypes, self.scheme = random, dict(habits), dtypes, scheme
+        for habit, share in {} if scheme else self.mixed_in.items():
+            self.habits[habit] = habits.get(habit, 0) + share * sum(habits.values())
         self.scope = their_scope() | sizes | {"S": 0}
         self.most_elements = 4 * max(np.prod(list(sizes.values())), 100)
         self.lines, self.made = [], 0
@@ -36,10 +46,20 @@ class Writer:
         for _ in range(50 * length):
             habit = self.random.choices(list(self.habits), self.habits.values())[0]
             with warnings.catch_warnings(action="ignore"):
-                self._try(getattr(self, habit if len(self.names()) > 1 else "source")())
+                self._try(self._proposal(habit if len(self.names()) > 1 else "source"))
             if len(self.lines) == length:
                 return self.lines
         raise RuntimeError("too few of the proposed lines are valid")
+
+    def _proposal(self, habit):
+        line = getattr(self, habit)()
+        if habit == "source" and line and not self.scheme and self.random.random() < 0.25:
+            return self._of_subclass(line)
+        return line
+
+    def _of_subclass(self, line):
+        chosen = self.random.choice(_CLASSES)
+        return re.sub(r"^(t\d+) = (.*?)(  # .*)?$", rf"\1 = (\2).as_subclass({chosen})\3", line)
 
     def _try(self, line):
         if line is None:
@@ -125,6 +145,45 @@ class Writer:
     def ending(self):
         table = self.random.choice(_ENDINGS)
         return self._fill(table, before=f"{self._new('r')} = ", form=self._respelt)
+
+    def subclass(self):
+        name = self.pick()
+        return self._of_subclass(f"{self.random.choice([name, self._new('t')])} = {name}")
+
+    def batch(self):
+        """Run a view, an op or a write under `vmap`, over one dimension of like tensors."""
+        whole, name, choice = self.scope, self.pick(), self.random.choice
+        if whole[name].ndim < 2:
+            return None
+        dim = self.random.randrange(whole[name].ndim)
+        alike = [each for each in self.names() if whole[each].shape == whole[name].shape]
+        table = choice(
+            [self.batched_views, *[self.batched_writes, choice(self.batched_results)] * 2]
+        )
+        self.scope = whole | {each: whole[each].detach().select(dim, 0) for each in alike}
+        line = self._fill(table, name)
+        self.scope = whole
+        if line is None or _UNBATCHED.search(line):
+            return None
+        text, _, closeness = line.partition("  # ")
+        names = ", ".join(each for each in alike if re.search(rf"\b{each}\b", text))
+        body = f'exec("{text}")' if table is self.batched_writes else text
+        call = f"mapped(lambda {names}: {body}, {dim}, {names})"
+        if table is not self.batched_writes:
+            call = (
+                f"{self._new('t')} = {call if table is self.batched_views else f'packed({call})'}"
+            )
+        return f"{call}  # {closeness}"
+
+    def differentiate(self):
+        """Take a gradient through a view or a move, where its terms are whole numbers."""
+        if self.scope[name := self.pick()].dtype not in (torch.float32, torch.float64):
+            return None
+        table = self.random.choice([vocabulary.VIEWS, vocabulary.MOVES])
+        line = self._fill(
+            table, name, None, f"{self._new('t')} = ", lambda text: forms.pulled(text, name)
+        )
+        return None if "is_ours" in line else line
 
     def draw(self):
         return self._assign(vocabulary.DRAWS)
