@@ -8,6 +8,7 @@ its seed and a short script that repeats it.
 
 import argparse
 import faulthandler
+import gc
 import multiprocessing
 import multiprocessing.connection
 import resource
@@ -21,9 +22,10 @@ from tqdm import tqdm
 
 import rushlight
 from rushlight._core.settings import settings
+from soak.checking import kernels_kept
 from soak.guards import guarded
 from soak.isolation import failure_in_child, failure_of, name_of_exit
-from soak.programs import BLOCK, kind_of, program_for
+from soak.programs import ROUND, kind_of, program_for
 from soak.shrinking import reproduction, shrink
 
 _MOST_BYTES = 8 << 30  # For each process, so that a greedy program fails and the machine goes on.
@@ -34,6 +36,7 @@ def serve(connection):
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     faulthandler.enable()
+    gc.freeze()  # Or each full collection walks all that the two libraries define.
     while True:
         for seed in connection.recv():
             started = time.process_time()
@@ -55,7 +58,7 @@ class Worker:
 
 def outcomes(seeds, jobs):
     """Yield each seed with its failure, if any, and the processor time that it took."""
-    edges = [seeds.start, *(seed for seed in seeds[1:] if seed % BLOCK == 0), seeds.stop]
+    edges = [seeds.start, *(seed for seed in seeds[1:] if seed % ROUND == 0), seeds.stop]
     waiting, workers = deque(map(range, edges, edges[1:])), [Worker() for _ in range(jobs)]
     while True:
         for worker in workers:
@@ -121,5 +124,5 @@ def main():
 
 
 if __name__ == "__main__":
-    with guarded():
+    with guarded(), kernels_kept():
         sys.exit(main())

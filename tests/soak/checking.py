@@ -19,6 +19,7 @@ import numpy as np
 import torch
 
 import rushlight
+from rushlight._backends.cpu import launch
 from rushlight._core.settings import settings
 from soak.company import company
 from soak.comparing import disagreement, is_moderate, largest_finite, slack_for
@@ -38,6 +39,7 @@ _MORE_TYPES = re.compile(
     r"|expected scalar type Long but found (Byte|Char|Short|Int)"
 )
 _REHEARSED_SEEDS = 1001, 1002  # One to trace the ops, and one to make sequences of the traces.
+_MOST_KEPT_KERNELS = 4096
 # With these, moderate programs meet the chunks, tiles and bounds that only huge ones would.
 _LOW_LIMITS = {
     "_schedule.stages": {"TASK_WORK": 32},
@@ -230,6 +232,16 @@ class Lockstep:
             raise Fault("strides differ from PyTorch's", line.text, f"{name}: {strides}")
         if closeness != "exact":
             overwrite(theirs, actual)
+
+
+def kernels_kept():
+    """Keep machine code when settings change. It depends on a recipe and a machine alone."""
+    build, kept = launch.Kernel, functools.lru_cache(_MOST_KEPT_KERNELS)(launch.Kernel)
+
+    def kernel(recipes, machine, stop=None):
+        return kept(recipes, machine) if stop is None else build(recipes, machine, stop)
+
+    return mock.patch.object(launch, "Kernel", kernel)
 
 
 @contextlib.contextmanager

@@ -195,13 +195,13 @@ def _family(first_seed):
     chance = random.Random(f"gradients {first_seed}")
     sizes = {name: chance.choice([1, 2, 2, 3, 3, 4, 5]) for name in "ABC"}
     dtypes = chance.choice([["float64"], ["float64"], ["float64", "complex128"], ["complex128"]])
-    return sizes, _Writer(chance, sizes, dtypes).write(_LINES)
+    controls = chance.choice([{}] * 12 + [{"warm_up": False}] * 2 + [{"small": 0}] * 2)
+    return sizes, _Writer(chance, sizes, dtypes).write(_LINES), controls
 
 
 def written(first_seed, seed):
     """Return a program's lines and controls. The seed chooses its data, and its loss's terms."""
-    (sizes, lines), chance = _family(first_seed), random.Random(f"controls {seed}")
-    controls = chance.choice([{}] * 12 + [{"warm_up": False}] * 3 + [{"small": 0}])
+    sizes, lines, controls = _family(first_seed)
     return [f"A, B, C, S = {', '.join(map(str, sizes.values()))}, {seed}", *lines], controls
 
 

@@ -16,6 +16,7 @@ from soak.fields import COMPLEXES, FLOATS, INTEGERS
 from soak.writer import Writer
 
 BLOCK = 100  # Every this many seeds have the same mix of kinds.
+ROUND = 4 * BLOCK  # The families of kinds that compile the most go on through this many seeds.
 
 _DTYPES = ["bool", *INTEGERS, *FLOATS, *COMPLEXES, "int32", "int64", *["float32"] * 5]
 
@@ -69,7 +70,7 @@ class Kind(NamedTuple):
 
 KINDS = [
     Kind("small", 30, 10, 11, [_EVERYTHING]),
-    Kind("gradients", 20, 2, 0, []),  # These have a writer and a check of their own.
+    Kind("gradients", 20, 4, 0, []),  # These have a writer and a check of their own.
     Kind("conjugates", 10, 5, 11, [_EVERYTHING | {"conjugate": 40}, _CONJUGATING]),
     Kind("aliasing", 12, 2, 9, [_ALIASING | more for more in _BESIDE_ALIASING]),
     Kind("sharing", 6, 2, 9, [_WINDOWS]),
@@ -118,7 +119,7 @@ def _ranges(kind, choose, scheme):
     return [*ranges, ranges[1] if choose([True, False, False, False]) else last]
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=64)
 def _family(first_seed):
     kind, chance = kind_of(first_seed), random.Random(f"family {first_seed}")
     scheme = chance.choice(_SCHEMES.get(kind.name, [None]))
@@ -171,6 +172,8 @@ def _other_sizes(sizes, ranges, chance):
 def program_for(seed):
     kind, place = _PLACES[seed % BLOCK]
     first_seed, chance = seed - place % kind.family, random.Random(seed)
+    if kind.name not in (*_TINY, "gradients"):
+        first_seed -= seed % ROUND // BLOCK * BLOCK
     company = {name: True for name in ("taking_turns", "looking_on") if chance.random() < 0.4}
     if kind.name == "gradients":
         lines, controls = gradients.written(first_seed, seed)

@@ -146,7 +146,7 @@ def _filled(tensor):
 
 
 def _stored(tensor):
-    """PyTorch's `apply_` and its kin overlook that a view is negated."""
+    """PyTorch's `apply_` and its kin, and its DLPack export, overlook that a view is negated."""
     if tensor.is_neg():
         raise Unsuitable
     return tensor
@@ -185,7 +185,7 @@ def _shared_names(lib, tensor):
 
         def on_samples(*samples):
             result = function(*samples)
-            return () if result is None else result
+            return () if result is None else result[...]  # Or PyTorch may return the batch itself.
 
         return lib.vmap(on_samples, dim)(*batches)
 

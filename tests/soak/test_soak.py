@@ -11,11 +11,11 @@ import rushlight
 from rushlight._core.native import address_of
 from rushlight._schedule import buffers, plan
 from soak import isolation, scopes
-from soak.checking import Fault, check
+from soak.checking import Fault, check, kernels_kept
 from soak.gradients import AGREED
 from soak.guards import guarded
 from soak.isolation import failure_in_child, failure_of
-from soak.programs import BLOCK, Program, kind_of, program_for
+from soak.programs import BLOCK, ROUND, Program, kind_of, program_for
 from soak.shrinking import reproduction, shrink
 from support import changed, run_python
 
@@ -37,11 +37,11 @@ read(t4)
 
 @pytest.fixture(autouse=True)
 def as_in_the_soak():
-    with changed(threads=1), guarded():
+    with changed(threads=1), guarded(), kernels_kept():
         yield
 
 
-@pytest.mark.parametrize("start", range(0, 12 * BLOCK, BLOCK))
+@pytest.mark.parametrize("start", range(0, 10 * ROUND, ROUND))
 def test_programs(start):
     for seed in range(start, start + BLOCK):
         program = program_for(seed)
@@ -127,10 +127,10 @@ def test_the_programs_find_a_planted_fault(kind, plant):
     source = f"""
     import rushlight._devices.cpu.sequences
     from soak.isolation import failure_of
-    from soak.programs import BLOCK, kind_of, program_for
+    from soak.programs import ROUND, kind_of, program_for
 
     rushlight.{plant}
-    seeds = (seed for seed in range(50 * BLOCK) if kind_of(seed).name == "{kind}")
+    seeds = (seed for seed in range(50 * ROUND) if kind_of(seed).name == "{kind}")
     print(next(filter(None, (failure_of(program_for(seed)) for seed in seeds)))[0])
     """
     done = run_python(source, PYTHONPATH=PATHS, RUSHLIGHT_COMPILED="0")

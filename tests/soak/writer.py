@@ -23,7 +23,8 @@ _RESULTS = [
 _ENDINGS = [endings.SUMS, endings.SUMS, endings.MATRICES, endings.TRANSFORMS]
 # Every program has some of these lines, as shares of its other habits' weight.
 _MIXED_IN = {"subclass": 0.04, "batch": 0.2, "share": 0.06, "differentiate": 0.1}
-_UNBATCHED = re.compile("is_ours|unchecked")
+# In PyTorch, a change of layout in place reaches the whole batch, and `bincount` loops over it.
+_UNBATCHED = re.compile("is_ours|unwatched|as_strided_|resize_|bincount")
 _CLASSES = ["Plain", "Overriding"]
 
 
@@ -157,23 +158,21 @@ class Writer:
             return None
         dim = self.random.randrange(whole[name].ndim)
         alike = [each for each in self.names() if whole[each].shape == whole[name].shape]
-        table = choice(
-            [self.batched_views, *[self.batched_writes, choice(self.batched_results)] * 2]
-        )
-        self.scope = whole | {each: whole[each].detach().select(dim, 0) for each in alike}
-        line = self._fill(table, name)
+        others = [self.batched_writes, choice(self.batched_results)]
+        table = choice([self.batched_views, *others, *others])
+        samples = whole | {each: whole[each].detach().select(dim, 0).clone() for each in alike}
+        self.scope = samples
+        text, _, closeness = (self._fill(table, name) or "").partition("  # ")
         self.scope = whole
-        if line is None or _UNBATCHED.search(line):
+        # PyTorch's `vmap` takes some ops that it refuses for one sample, as `tril` of a vector.
+        if closeness in ("", "unchecked") or _UNBATCHED.search(text) or refusal_of(text, samples):
             return None
-        text, _, closeness = line.partition("  # ")
         names = ", ".join(each for each in alike if re.search(rf"\b{each}\b", text))
-        body = f'exec("{text}")' if table is self.batched_writes else text
-        call = f"mapped(lambda {names}: {body}, {dim}, {names})"
-        if table is not self.batched_writes:
-            call = (
-                f"{self._new('t')} = {call if table is self.batched_views else f'packed({call})'}"
-            )
-        return f"{call}  # {closeness}"
+        if table is self.batched_writes:
+            return f'mapped(lambda {names}: exec("{text}"), {dim}, {names})  # {closeness}'
+        call = f"mapped(lambda {names}: {text}, {dim}, {names})"
+        is_view = table is self.batched_views and "lib." not in text
+        return f"{self._new('t')} = {call if is_view else f'packed({call})'}  # {closeness}"
 
     def differentiate(self):
         """Take a gradient through a view or a move, where its terms are whole numbers."""
@@ -183,7 +182,7 @@ class Writer:
         line = self._fill(
             table, name, None, f"{self._new('t')} = ", lambda text: forms.pulled(text, name)
         )
-        return None if "is_ours" in line else line
+        return None if re.search("is_ours|pickled", line) else line
 
     def draw(self):
         return self._assign(vocabulary.DRAWS)
@@ -295,12 +294,13 @@ class Writer:
             ])  # fmt: skip
         array, fields = self._new("a"), Fields(self, name, dtype)
         if dtype is torch.bfloat16 or self.random.random() < 0.15:
-            return choice([f"{fields['w']}.data_ptr()", f"{name} = lib.from_dlpack({fields['w']})"])
+            imported = f"{name} = lib.from_dlpack(stored({fields['w']}))"
+            return choice([f"{fields['w']}.data_ptr()", imported])
         made = "array(lib.{dtype}, {shape}, {seed})".format_map(fields)
         return choice([
             f"{array} = {fields['w']}.numpy()",
             f"{self._new('t')} = {name} != 1; {array} = {fields['w']}.numpy(); {array}[...] = 1",
-            f"{array} = np.from_dlpack({fields['w']})",
+            f"{array} = np.from_dlpack(stored({fields['w']}))",
             f"{array} = {made}; {self._new('t')} = lib.from_numpy({array})",
         ])  # fmt: skip
 

@@ -13,7 +13,7 @@ from .._core.settings import settings
 
 MOST_BYTES = 256 << 20
 _LARGEST_ENTRY = 32 << 20
-_TRIM_ONE_IN = 64
+_TRIM_ONE_IN = 1024  # Listing a full cache takes as long as compiling dozens of kernels.
 _DIGEST_BYTES = hashlib.sha256().digest_size
 # The folder may be one that the user keeps other things in, so only the names that `save` gives to
 # whole and to unfinished entries are ever touched.

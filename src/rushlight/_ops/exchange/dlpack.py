@@ -7,9 +7,11 @@ from typing import Any
 from ..._core.device import Device, DeviceLike, available_device
 from ..._dispatch import op
 from ..._dispatch.signs import resolved
+from ..._lazy.base import public_class
 from ..._lazy.device import interface_of
 from ..._prims import (
     Tensor,
+    alias,
     align,
     borrow,
     clone,
@@ -156,6 +158,8 @@ def from_dlpack(ext_tensor: Any, *, device: DeviceLike = None, copy: bool | None
     target = None if device is None else available_device(device)
     if isinstance(ext_tensor, Tensor):
         tensor = ext_tensor.clone() if copy else ext_tensor.detach()
+        if type(tensor) is not public_class():
+            tensor = alias(tensor, public_class())
     else:
         is_producer = hasattr(ext_tensor, "__dlpack__")
         capsule = _capsule_from(ext_tensor, target, copy) if is_producer else ext_tensor
