@@ -191,7 +191,7 @@ PROGRAMS = [
     gaussian_splatting,
     differentiable_simulation,
 ]
-# `torch.compile` gives the first one's convolutions wrong gradients, and cannot differentiate twice.
+# `torch.compile` gives the first one's convolutions wrong gradients. It cannot derive twice.
 NOT_COMPILED = digit_classifier, physics_informed_network
 NAMED = {program.__name__.replace("_", " "): program for program in PROGRAMS}
 

@@ -14,7 +14,7 @@ class Prim(NamedTuple):
     """One of the few operations that touch data. Compare `_prims/`."""
 
     code: str  # For one element.
-    rules: tuple = ()  # For each operand, its gradient, given the result's, the result and the operands.
+    rules: tuple  # Each operand's gradient, from the result's, the result and the operands.
 
 
 ADD = Prim("{} + {}", (lambda grad, *_: grad, lambda grad, *_: grad))
