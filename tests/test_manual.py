@@ -8,6 +8,7 @@ import api_reference
 import build_manual
 import rushlight
 from pages import BLOCK, CLUSTER_PAGES, ROOT, run_page
+from support import run_python
 
 PAGES = [
     page
@@ -57,6 +58,13 @@ def test_the_site_fails_on_a_broken_link(link, is_sound, tmp_path):
     assert (build_manual.build(docs, tmp_path / "site", {}) == 0) == is_sound
     if is_sound:
         assert "marmalad" in (tmp_path / "site/searchindex.js").read_text()
+
+
+def test_the_missing_names_are_current():
+    """It needs a new process, since importing more of PyTorch adds names to its modules."""
+    source = "import missing_names as names; assert names.page() == names.PAGE.read_text()"
+    done = run_python(f"import sys; sys.path.append({str(ROOT / 'tools')!r}); {source}")
+    assert done.returncode == 0, f"run tools/missing_names.py\n{done.stderr}"
 
 
 def test_the_reference_has_every_function_and_method():
