@@ -195,7 +195,7 @@ def _family(first_seed):
     chance = random.Random(f"gradients {first_seed}")
     sizes = {name: chance.choice([1, 2, 2, 3, 3, 4, 5]) for name in "ABC"}
     dtypes = chance.choice([["float64"], ["float64"], ["float64", "complex128"], ["complex128"]])
-    controls = chance.choice([{}] * 12 + [{"warm_up": False}] * 2 + [{"small": 0}] * 2)
+    controls = chance.choice([{}] * 13 + [{"warm_up": False}] * 2 + [{"small": 0}])
     return sizes, _Writer(chance, sizes, dtypes).write(_LINES), controls
 
 

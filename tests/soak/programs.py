@@ -69,8 +69,8 @@ class Kind(NamedTuple):
 
 
 KINDS = [
-    Kind("small", 30, 10, 11, [_EVERYTHING]),
-    Kind("gradients", 20, 4, 0, []),  # These have a writer and a check of their own.
+    Kind("small", 34, 9, 11, [_EVERYTHING]),
+    Kind("gradients", 16, 4, 0, []),  # These have a writer and a check of their own.
     Kind("conjugates", 10, 5, 11, [_EVERYTHING | {"conjugate": 40}, _CONJUGATING]),
     Kind("aliasing", 12, 2, 9, [_ALIASING | more for more in _BESIDE_ALIASING]),
     Kind("sharing", 6, 2, 9, [_WINDOWS]),
