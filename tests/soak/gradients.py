@@ -242,6 +242,8 @@ def _derivatives(lib, scope, kept):
         raise Unsuitable  # It has replayed a conjugate view on a base that has changed its shape.
     yield from ((f"the gradient of input {n}", each) for n, each in enumerate(firsts))
     loss.backward(retain_graph=True)
+    if lib is torch and _share_gradients(wanted):
+        raise Unsuitable
     yield from ((f"{name}.grad", _grad_of(lib, each)) for name, each in inputs.items())
     leaves = [each for each in wanted if each.is_leaf]
     end = _weighted(lib, [*firsts, loss], scope)
@@ -255,6 +257,12 @@ def _derivatives(lib, scope, kept):
             each.add_(1)
     yield from grads.items()
     yield from ((f"{name}, in the end", scope[name]) for name in names)
+
+
+def _share_gradients(tensors):
+    """PyTorch may give two leaves views of one gradient, and then adds to that twice."""
+    grads = {id(each): each.grad for each in tensors if each.grad is not None}
+    return len(set(map(storage_of, grads.values()))) < len(grads)
 
 
 def _grad_of(lib, tensor):

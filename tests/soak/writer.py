@@ -23,8 +23,8 @@ _RESULTS = [
 _ENDINGS = [endings.SUMS, endings.SUMS, endings.MATRICES, endings.TRANSFORMS]
 # Every program has some of these lines, as shares of its other habits' weight.
 _MIXED_IN = {"subclass": 0.04, "batch": 0.2, "share": 0.06, "differentiate": 0.1}
-# In PyTorch, a change of layout in place reaches the whole batch. Its `bincount` and `argwhere` loop
-# over the samples, and work only if the results happen to have one shape.
+# In PyTorch, a change of layout in place reaches the whole batch. Its `bincount` and `argwhere`
+# loop over the samples, and work only if the results happen to have one shape.
 _UNBATCHED = re.compile("is_ours|unwatched|as_strided_|resize_|bincount|argwhere")
 _CLASSES = ["Plain", "Overriding"]
 
