@@ -61,6 +61,9 @@ PROGRAMS = {
     "views from ops of several tensors": (
         "t3 = lib.zeros(3).double(); t4 = lib.broadcast_tensors(t3[0], t3)[1]; t4.add_(t2[0])"
     ),
+    "a plain view from an op that also views its source with a history": (
+        "t3 = lib.meshgrid(t1.detach()[0], t1[1], indexing='ij')[0]; t3[:, 0].fill_(2)"
+    ),
     "a diagonal from einsum": "t3 = lib.zeros(3, 3).double(); lib.einsum('ii->i', t3).copy_(t2[0])",
     "inplace=True": "F.relu(t1[0], inplace=True); t3 = t2 * 2; F.leaky_relu(t3, 0.5, True)",
     "dropout that is off": (
@@ -233,3 +236,21 @@ def test_the_parts_of_a_conjugated_view_have_their_gradient():
     assert rushlight.autograd.gradcheck(
         lambda z: rushlight.view_as_real(z.conj()), z, check_forward_ad=True
     )
+
+
+def test_a_hook_on_a_view_sees_the_gradient_of_a_later_write():
+    """PyTorch calls it only for a tensor that is no view."""
+    x = leaf(rushlight, 2)
+    view = (x + 1)[:]
+    view.register_hook(lambda grad: grad * 5)
+    view.mul_(2).sum().backward()
+    assert x.grad.tolist() == [10, 10]
+
+
+def test_a_conjugate_view_may_be_changed_after_an_op_has_saved_it():
+    """The op saved a copy. PyTorch saves the view, and so refuses the backward pass."""
+    x, factor = leaf(rushlight, 2, is_complex=True), rushlight.tensor([1j, 2]).cdouble()
+    product = x * factor.conj()
+    factor.zero_()
+    product.sum().real.backward()
+    assert x.grad.tolist() == [1j, 2]

@@ -179,3 +179,13 @@ def test_exiting_with_memory_still_shared():
         os.kept += [rushlight.from_dlpack(numpy.from_dlpack(rushlight.ones(2))), os.kept]
     """)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_subclass_is_imported_as_a_plain_tensor():
+    class Metres(rushlight.Tensor):
+        pass
+
+    source = rushlight.zeros(2).as_subclass(Metres)
+    imported = rushlight.from_dlpack(source)
+    imported.add_(1)
+    assert type(imported) is rushlight.Tensor and source.tolist() == [1, 1]

@@ -21,6 +21,7 @@ from soak.templates import by_kind
 from soak.writer import Writer
 from support import changed
 
+# Where PyTorch's `ravel` copies, it gives a view of a hidden tensor, which writes then go by.
 _VIEWS = by_kind("""
 # fc view
 {x}{key} ; {x}{key} ; {x}{key} ; {x}.permute({order}) ; {x}.transpose({d}, {e}) ; {x}.mT ; {x}[0]
@@ -29,7 +30,8 @@ _VIEWS = by_kind("""
 {x}.chunk({k}, {d})[-1] ; {x}.unbind({d})[-1] ; [*{x}][-1] ; {x}.view({x}.shape[::-1]) ; {x}.T
 {x}.narrow({d}, 0, 1).expand_as({x}) ; {x}.contiguous() ; {x}.detach() ; {x}.data ; {x}.mH
 {w}.as_strided({x}.shape[::-1], {x}.stride()[::-1]) ; {x}.as_strided(({k}, 2), ({step}, {bit}))
-{x}.as_strided((2,), ({step},), {bit}) ; lib.atleast_3d({x}) ; {x}.view_as({x}) ; {x}.ravel()
+{x}.as_strided((2,), ({step},), {bit}) ; lib.atleast_3d({x}) ; {x}.view_as({x})
+{x}.contiguous().ravel()
 lib.broadcast_tensors({y}, {x}[None])[{bit}] ; lib.einsum('ii->i', {x}) ; {x}.tensor_split(2)[1]
 lib.meshgrid({x}.flatten()[:3], {y}.flatten()[:2], indexing='ij')[{bit}] ; {x}.movedim({d}, {e})
 quietly(lambda: {x}{key}).detach() ; {x}.as_subclass(lib.Tensor) ; {x}[lib.tensor(0)]
@@ -79,11 +81,14 @@ unviewed({x}).detach_() ; rooted({x}).requires_grad_()
 _HABITS = {"source": 1, "view": 7, "result": 6, "overwrite": 7, "mark": 1}
 _REFUSED = re.compile("leaf Variable that requires grad|out=... arguments don't support")
 _CHANGED = "modified by an inplace operation"
+_SIGNED = re.compile(r"\.conj\(|\.mH")
 _LINES = 12
 AGREED, SKIPPED = "agreed", "skipped"
 
 
 def _names(lib, tensor):
+    hooked_views = []
+
     def data(dtype, shape, seed):
         parts = np.random.default_rng(seed).uniform(-1, 1, (2, *shape))
         return tensor(np.asarray(parts[0] + 1j * parts[1] if dtype.is_complex else parts[0]))
@@ -121,10 +126,13 @@ def _names(lib, tensor):
         """PyTorch can crash if such a tensor is given a hook."""
         if lib is torch and (tensor._backward_hooks or _is_cut_off(tensor)):
             raise Unsuitable
+        if lib is torch and tensor._is_view():
+            hooked_views.append((tensor.detach(), tensor._version))
         tensor.register_hook(lambda grad: None if grad is None else grad * 2)
 
     names = data, apart, rooted, unwatched, unviewed, double
-    return {each.__name__: each for each in names} | {"quietly": lambda call: lib.no_grad()(call)()}
+    others = {"quietly": lambda call: lib.no_grad()(call)(), "hooked_views": hooked_views}
+    return {each.__name__: each for each in names} | others
 
 
 def _their_scope():
@@ -322,8 +330,10 @@ def check(text, *, taking_turns=False, looking_on=False, **controls):
             return SKIPPED
         if not all(_REFUSED.search(each) or _CHANGED in each for each in errors):
             return SKIPPED
-        if errors and any(torch.is_tensor(each) and each.is_neg() for each in scope.values()):
-            return SKIPPED  # An op saves a copy of a negated view here, so it may be changed.
+        if any(view._version != version for view, version in scope["hooked_views"]):
+            return SKIPPED  # In PyTorch, the gradient of a write through a view misses its hooks.
+        if isinstance(theirs[-1][1], Exception) and _SIGNED.search(text):
+            theirs.pop()  # An op saves a copy of a view with signs here, so that may be changed.
         with changed(**controls) if controls else contextlib.nullcontext():
             for _ in range(1 if controls.get("warm_up", True) else 3):
                 scope = our_scope(repeats=False) | _names(rushlight, rushlight.tensor)

@@ -2,9 +2,12 @@
 
 import ctypes
 import os
+import re
 import signal
+import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import rushlight
@@ -57,6 +60,17 @@ def test_most_programs_with_gradients_are_compared():
     assert [program_for(seed).check() for seed in seeds].count(AGREED) > 0.8 * len(seeds)
 
 
+def test_programs_mix_their_ingredients():
+    signs = [
+        r"mapped\(", r"as_subclass\((Plain|Overriding)", r"numpy\(|dlpack\(|data_ptr\(",
+        r"pulled\(|requires_grad_", r"writable\(", "taking_turns|looking_on",
+    ]  # fmt: skip
+    programs = [repr(program_for(seed)) for seed in range(0, 10 * ROUND, 43)]
+    found = np.array([[bool(re.search(sign, each)) for sign in signs] for each in programs])
+    assert found.mean(0).min() > 0.2
+    assert (found.sum(1) >= 3).mean() > 0.7
+
+
 def test_a_buffer_reused_too_soon_is_found_and_shrunk(monkeypatch):
     program = Program(TRANSPOSED_SUM.strip().splitlines(), {"small": 0, "threads": 1})
     assert failure_of(program) is None
@@ -84,6 +98,24 @@ def test_a_difference_from_pytorch_is_found(line, wrong, monkeypatch):
     monkeypatch.setattr(rushlight.Tensor, line[8:].partition("(")[0], wrong)
     with pytest.raises(Fault, match="from PyTorch"):
         check(text)
+
+
+def test_a_lost_subclass_is_found(monkeypatch):
+    text = "t1 = data(lib.float32, (3,), 1).as_subclass(Plain)\nt2 = t1.neg()"
+    assert check(text) == text.splitlines()
+    monkeypatch.setattr(rushlight.Tensor, "neg", lambda x: (-x).as_subclass(rushlight.Tensor))
+    with pytest.raises(Fault, match="class differs"):
+        check(text)
+
+
+def test_a_difference_on_another_thread_is_found(monkeypatch):
+    def neg(x):
+        return -x if threading.current_thread() is threading.main_thread() else x
+
+    monkeypatch.setattr(rushlight.Tensor, "neg", neg)
+    lines = [f"t{n} = data(lib.float32, (3,), 1).neg()\nread(t{n})" for n in range(20)]
+    assert failure_of(Program(lines, {"looking_on": True})) is None
+    assert failure_of(Program(lines, {"taking_turns": True}))[0] == "differs from fusion off"
 
 
 def _raises_another_class(x, y):

@@ -156,11 +156,16 @@ def mark_views(result: Any, sources: list[Any], is_followed: bool) -> None:
 
 
 def _viewed_by(tensor: Tensor, sources: list[Any]) -> Tensor | None:
+    """Of sources that share its storage, prefer one that has a history if the view would too."""
     found = None
     for source in sources:
         if source is tensor:
             return None
-        if source._storage is tensor._storage and (found is None or found._node is None):
+        if source._storage is not tensor._storage:
+            continue
+        if found is None or (found._node is None) == (
+            tensor._node is not None or not state.current().is_grad_enabled
+        ):
             found = source
     return found
 
