@@ -54,6 +54,13 @@ PROGRAMS = {
         "t3 = lib.complex(t1, t2).conj(); t4 = t3.resolve_conj().sin(); "
         "t5 = t3.imag.resolve_neg().sin(); t6 = t4 * t5"
     ),
+    "a contiguous copy of a negated view": (
+        "t3 = lib.complex(t1, t2).conj().imag; t4 = t3.contiguous(); double(t4); t5 = t3 + 1; "
+        "t6 = quietly(t3.contiguous)"
+    ),
+    "a negated and a plain view in one op": (
+        "t3 = lib.complex(t1, t2); t4, t5 = lib.broadcast_tensors(t3.conj().imag, t3.real[0])"
+    ),
     "a negated view": "t3 = lib.complex(t1, t2); t4 = t3.conj().imag; t3.sin_(); t4[0].mul_(t2[0])",
     "a complex op that saves its result": "t3 = lib.complex(t1, t2); t3.exp_()",
     "data": "t3 = t1.sin(); t1.data.mul_(2); t4 = t1.data * t1",

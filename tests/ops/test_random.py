@@ -142,6 +142,12 @@ def test_every_permutation_is_equally_likely():
     assert stats.pearsonr(order, np.arange(COUNT)).pvalue > UNLIKELY
 
 
+def test_multinomial_of_no_rows_needs_no_categories():
+    assert rushlight.ones(0, 0).multinomial(2, True).shape == (0, 2)
+    with pytest.raises(RuntimeError, match="weights"):
+        rushlight.ones(2, 0).multinomial(2, True)
+
+
 def test_multinomial():
     weights = rushlight.tensor([1.0, 0.0, 2.0, 5.0])
     chances = np.array([1, 2, 5]) / 8

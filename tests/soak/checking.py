@@ -44,7 +44,7 @@ _MOST_KEPT_KERNELS = 4096
 _LOW_LIMITS = {
     "_schedule.stages": {"TASK_WORK": 32},
     "_schedule.freeze": {"TASK_WORK": 32},
-    "_lazy.bounds": {"MOST_PENDING_STEPS": 8, "MOST_HELD_BYTES": 16 << 10},
+    "_lazy.bounds": {"MOST_PENDING_STEPS": 8, "PIECE": 3, "MOST_HELD_BYTES": 16 << 10},
     "_lazy.evaluate": {"MOST_HELD_BYTES": 16 << 10},
     "_lazy.execution": {"_BETWEEN_SWEEPS": 8 << 10},
 }

@@ -24,8 +24,9 @@ _ENDINGS = [endings.SUMS, endings.SUMS, endings.MATRICES, endings.TRANSFORMS]
 # Every program has some of these lines, as shares of its other habits' weight.
 _MIXED_IN = {"subclass": 0.04, "batch": 0.2, "share": 0.06, "differentiate": 0.1}
 # In PyTorch, a change of layout in place reaches the whole batch. Its `bincount` and `argwhere`
-# loop over the samples, and work only if the results happen to have one shape.
-_UNBATCHED = re.compile("is_ours|unwatched|as_strided_|resize_|bincount|argwhere")
+# loop over the samples, and work only if the results happen to have one shape. Its `as_strided`
+# passes gradients to other samples, if the strides reach them.
+_UNBATCHED = re.compile(r"is_ours|unwatched|as_strided(_|\(\()|resize_|bincount|argwhere")
 _CLASSES = ["Plain", "Overriding"]
 
 
@@ -254,7 +255,7 @@ class Writer:
 
     def loop(self):
         return self._fill(
-            vocabulary.LOOPS, before=f"for turn in range({self.random.choice([2, 3, 5])}): "
+            vocabulary.LOOPS, before=f"for turn in range({self.random.choice([2, 5, 26])}): "
         )
 
     def closure(self):

@@ -83,13 +83,23 @@ class SignedCall:
             self._write_back(self._signed[key], self._stand_ins[key])
         if self._viewed or self._written:
             return mapped(result, self._shown)
-        storages = {each._storage for each in tensors_in([result])}
-        self._viewed = {key for key, each in self._stand_ins.items() if each._storage in storages}
+        # Arguments may share a storage, but each copy has its own, and so tells whose a view is.
+        owners = {each._storage: key for key, each in self._stand_ins.items()}
+        self._viewed = {owners[t._storage] for t in tensors_in([result]) if t._storage in owners}
         if not self._viewed:
             return result
         # It may hand back an argument, as `to` does, or views of several. Only a view can tell.
         copies = tensors_in([result])
-        return mapped(self._run(run), lambda each: self._view_or(each, next(copies)))
+
+        def shown(each: Tensor) -> Tensor:
+            key = owners.get((first := next(copies))._storage)
+            if key is None:
+                return first
+            # If it is copied after all, the first copy must not keep its argument's own node.
+            first._node = None
+            return self._view_or(each, share_node(first, each), {key})
+
+        return mapped(self._run(run), shown)
 
     def _run(self, run: Run) -> Any:
         """A write that the schema does not declare would be lost on a copy, and so is refused."""
@@ -119,18 +129,18 @@ class SignedCall:
             note = set_node if id(target) in self._viewed else note_write
             note(target, stand_in._node, stand_in._output)
 
-    def _view_or(self, result: Tensor, otherwise: Tensor) -> Tensor:
+    def _view_or(self, result: Tensor, otherwise: Tensor, viewed: set[int]) -> Tensor:
         """Return a result as the caller should see it, if it is a stand-in or a view of one."""
         for key, stand_in in self._stand_ins.items():
             if result is stand_in:
                 return self._signed[key]
-        for key in self._viewed:
+        for key in viewed:
             if result._storage is self._stand_ins[key]._storage:
                 return _signed_like(result, self._signed[key])
         return otherwise
 
     def _shown(self, result: Tensor) -> Tensor:
-        shown = self._view_or(result, result)
+        shown = self._view_or(result, result, self._viewed)
         is_copy = shown is result and id(self._first) in self._viewed
         return share_node(resolved(_signed_like(result, self._first)), result) if is_copy else shown
 

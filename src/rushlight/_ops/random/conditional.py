@@ -137,7 +137,8 @@ def multinomial(
     tensor([1, 1, 1])
     """
     spec, count = input._spec, index(num_samples)
-    if len(spec.shape) not in (1, 2) or not spec.dtype.is_floating_point or not spec.shape[-1]:
+    has_empty_row = 0 in spec.shape[-1:] and 0 not in spec.shape[:-1]
+    if len(spec.shape) not in (1, 2) or not spec.dtype.is_floating_point or has_empty_row:
         raise RuntimeError(f"expected a vector or matrix of floating-point weights, not {spec}")
     *rows, categories = spec.shape
     if count <= 0 or (count > categories and not replacement):
