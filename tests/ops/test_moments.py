@@ -94,3 +94,12 @@ def test_the_wider_type_takes_no_memory(dtype, dim):
         rushlight.evaluate(*rushlight.var_mean(x * 2, dim))
     assert grown["kernels_run"] == 1
     assert grown["bytes_allocated"] < x.nbytes / 8
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("length", [4, 20_000])
+def test_an_infinite_element_anywhere_leaves_no_variance(dtype, length):
+    rows = rushlight.ones(3, length, dtype=getattr(rushlight, dtype))
+    rows[0, 0] = rows[1, 1] = float("inf")
+    rows[2, -1] = -float("inf")
+    assert rows.var(1).isnan().all()

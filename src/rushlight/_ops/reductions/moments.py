@@ -17,9 +17,10 @@ from ..totals import average, reduced_count, total
 from .common import reduced_shape
 
 
-def _variance(squares: Any, drift: Any, count: Any, freedom: Any) -> Any:
+def _variance(squares: Any, drift: Any, count: Any, freedom: Any, if_infinite: Any) -> Any:
     least = squares - drift * (drift / count)
-    return select(squares < math.inf, select(least < 0.0, 0.0, least), squares) / freedom
+    unbounded = squares * if_infinite
+    return select(squares < math.inf, select(least < 0.0, 0.0, least), unbounded) / freedom
 
 
 def _mean(origin: Any, drift: Any, count: Any) -> Any:
@@ -66,5 +67,7 @@ def moments(input: Tensor, dims: tuple[int, ...], correction: float) -> tuple[Te
     origin = cast(_first(input, dims), float64) if is_narrow else centre(input, dims)
     deviations = input - origin
     drift, squares = total(deviations, dims, True), total(deviations * deviations, dims, True)
-    variance = apply(_VARIANCE, squares, drift, count, max(count - correction, 0))
+    # Narrow squares cannot overflow, so an element was infinite, and there is no variance.
+    if_infinite = math.nan if is_narrow else 1.0
+    variance = apply(_VARIANCE, squares, drift, count, max(count - correction, 0), if_infinite)
     return apply(_MEAN, origin, drift, count) if is_narrow else origin, variance
