@@ -1,5 +1,7 @@
 """Views and in-place writes: what they do to gradients, and which are refused."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import rushlight
@@ -70,6 +72,10 @@ PROGRAMS = {
     ),
     "a plain view from an op that also views its source with a history": (
         "t3 = lib.meshgrid(t1.detach()[0], t1[1], indexing='ij')[0]; t3[:, 0].fill_(2)"
+    ),
+    "expansions that are broadcast together": (
+        "t3 = t1.expand(2, 3, 3); t4, t5, t6, t7 = lib.broadcast_tensors("
+        "t2.detach(), t3.mT, t3[None], t3[:, :1]); t1.mul_(t2)"
     ),
     "a diagonal from einsum": "t3 = lib.zeros(3, 3).double(); lib.einsum('ii->i', t3).copy_(t2[0])",
     "inplace=True": "F.relu(t1[0], inplace=True); t3 = t2 * 2; F.leaky_relu(t3, 0.5, True)",
@@ -261,3 +267,20 @@ def test_a_conjugate_view_may_be_changed_after_an_op_has_saved_it():
     factor.zero_()
     product.sum().real.backward()
     assert x.grad.tolist() == [1j, 2]
+
+
+def test_an_op_that_reads_a_subclass_does_not_undo_another_threads_write():
+    class Metres(rushlight.Tensor):
+        pass
+
+    x = leaf(rushlight, 2)
+    y = (x + 1).as_subclass(Metres)
+
+    def pack(saved):  # It is called in the middle of the op.
+        with ThreadPoolExecutor(1) as other:
+            other.submit(lambda: y.mul_(3).unsqueeze_(0)).result()
+
+    with rushlight.autograd.graph.saved_tensors_hooks(pack, lambda packed: packed):
+        y.exp()
+    y.sum().backward()
+    assert y.shape == (1, 2) and x.grad.tolist() == [3, 3]

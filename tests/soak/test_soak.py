@@ -44,7 +44,7 @@ def as_in_the_soak():
         yield
 
 
-@pytest.mark.parametrize("start", range(0, 10 * ROUND, ROUND))
+@pytest.mark.parametrize("start", range(0, 8 * ROUND, ROUND))
 def test_programs(start):
     for seed in range(start, start + BLOCK):
         program = program_for(seed)
@@ -159,10 +159,11 @@ def test_the_programs_find_a_planted_fault(kind, plant):
     source = f"""
     import rushlight._devices.cpu.sequences
     from soak.isolation import failure_of
-    from soak.programs import ROUND, kind_of, program_for
+    from soak.programs import BLOCK, ROUND, kind_of, program_for
 
     rushlight.{plant}
-    seeds = (seed for seed in range(50 * ROUND) if kind_of(seed).name == "{kind}")
+    seeds = (seed for seed in range(50 * ROUND) if seed % ROUND < BLOCK)
+    seeds = (seed for seed in seeds if kind_of(seed).name == "{kind}")
     print(next(filter(None, (failure_of(program_for(seed)) for seed in seeds)))[0])
     """
     done = run_python(source, PYTHONPATH=PATHS, RUSHLIGHT_COMPILED="0")

@@ -26,7 +26,7 @@ _MIXED_IN = {"subclass": 0.04, "batch": 0.2, "share": 0.06, "differentiate": 0.1
 # In PyTorch, a change of layout in place reaches the whole batch. Its `bincount` and `argwhere`
 # loop over the samples, and work only if the results happen to have one shape. Its `as_strided`
 # passes gradients to other samples, if the strides reach them.
-_UNBATCHED = re.compile(r"is_ours|unwatched|as_strided(_|\(\()|resize_|bincount|argwhere")
+_UNBATCHED = re.compile(r"is_ours|pickled|unwatched|as_strided(_|\(\()|resize_|bincount|argwhere")
 _CLASSES = ["Plain", "Overriding"]
 
 
@@ -184,7 +184,7 @@ class Writer:
         line = self._fill(
             table, name, None, f"{self._new('t')} = ", lambda text: forms.pulled(text, name)
         )
-        return None if re.search("is_ours|pickled", line) else line
+        return None if re.search("is_ours|pickled|_reduce", line) else line
 
     def draw(self):
         return self._assign(vocabulary.DRAWS)

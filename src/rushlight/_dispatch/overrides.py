@@ -130,19 +130,24 @@ def offer(
 def call_with_plain_classes(run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Run an op on plain views of its subclasses' tensors, so it calls none of their methods."""
     views: dict[int, tuple[Tensor, Tensor]] = {}
+    before: dict[int, tuple[Any, Any]] = {}
 
     def plain(tensor: Tensor) -> Tensor:
         if type(tensor) in plain_classes:
             return tensor
         if id(tensor) not in views:
-            views[id(tensor)] = tensor, stand_for(with_signs(tensor, tensor._signs), tensor)
+            view = stand_for(with_signs(tensor, tensor._signs), tensor)
+            views[id(tensor)], before[id(tensor)] = (tensor, view), (_layout_of(view), view._node)
         return views[id(tensor)][1]
 
     result = run(*with_each_tensor(plain, args, kwargs))
     for given, view in views.values():
-        if _layout_of(given) != _layout_of(view):  # As `t_` and `resize_` leave it.
+        # Only what the op changed is handed back, since another thread may have changed the rest.
+        layout, node = before[id(given)]
+        if _layout_of(view) != layout:  # As `t_` and `resize_` leave it.
             rebind(given, view)
-        take_over(given, view)
+        if view._node is not node:
+            take_over(given, view)
     originals = {id(view): given for given, view in views.values()}
     return mapped(result, lambda each: originals.get(id(each), each))
 

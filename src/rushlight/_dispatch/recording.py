@@ -35,8 +35,8 @@ def recorded(
         overlapping = [
             tensor for tensor, is_active in pairs if is_active and is_ambiguous(tensor._spec)
         ]
-    may_view = schema.aliases or (schema.aliases_any and len(tensors) == 1)
-    if may_view and (found := _as_views(context, schema, args, kwargs, tensors)):
+    sources = tensors if schema.aliases_any else tensors[:1] if schema.aliases else []
+    if sources and (found := _as_views(context, schema, args, kwargs, sources, active)):
         return found
     if schema.writes and any(each is tensors[0] for each in overlapping):
         raise RuntimeError(
@@ -76,26 +76,34 @@ def _as_views(
     schema: Schema,
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
-    tensors: list[Tensor],
+    sources: list[Tensor],
+    active: list[bool],
 ) -> Recorded | None:
     """If an op views a tensor whose elements overlap, find out how it would view a plain one."""
-    source, outer = tensors[0], context.interceptor
-    plain = spec_of(source._spec.dtype, source._spec.shape)
+    outer, storages = context.interceptor, {each._storage for each in sources}
     result = schema.call_body(args, kwargs)
-    if any([each._storage is not source._storage for each in tensors_in(result)]):
+    if any([each._storage not in storages for each in tensors_in(result)]):
         return None
     try:
         context.interceptor = None
         with on(interface_of(META)):
-            stand_in = empty(plain)
-        twins = schema.call_body(*_with(args, kwargs, {id(source): stand_in}))
+            plain = [empty(spec_of(each._spec.dtype, each._spec.shape)) for each in sources]
+        stand_ins = dict(zip(map(id, sources), plain, strict=True))
+        twins = schema.call_body(*_with(args, kwargs, stand_ins))
     finally:
         context.interceptor = outer
-    views = [View(0, plain, t._spec, t._offset * t._spec.itemsize) for t in tensors_in(twins)]
+    numbers, views = {each._storage: number for number, each in enumerate(plain)}, []
+    for twin in tensors_in(twins):
+        number = numbers.get(twin._storage, 0)
+        shift = twin._offset * twin._spec.itemsize
+        views.append(View(number, plain[number]._spec, twin._spec, shift))
     program = Program(schema.name)
     program.written = views[0] if schema.writes else NO_HISTORY
     pairs = zip(tensors_in(result), views, strict=True)
-    program.results = [NO_HISTORY if tensor is source else view for tensor, view in pairs]
+    program.results = [
+        view if active[view.input] and tensor is not sources[view.input] else NO_HISTORY
+        for tensor, view in pairs
+    ]
     return result, [], program
 
 
