@@ -10,14 +10,13 @@ import torch
 import rushlight
 
 PAGE = Path(__file__).parents[1] / "docs/missing.md"
-HOLDERS = """
-torch Tensor nn nn.functional nn.init nn.utils nn.utils.rnn linalg fft special sparse autograd func
-optim optim.lr_scheduler utils.data distributions distributed amp cuda
-""".split()
+HOLDERS = "torch", "Tensor", "nn", "nn.functional", "nn.init", "nn.utils", "nn.utils.rnn", "linalg"
+HOLDERS += "fft", "special", "sparse", "autograd", "func", "optim", "optim.lr_scheduler"
+HOLDERS += "utils.data", "distributions", "distributed", "amp", "cuda"
 HEAD = """# Missing names
 
 Of the functions and classes that have a docstring in PyTorch's main modules, Rushlight lacks these.
-Using one raises an error that says so. [Differences](differences.md#not-here) has the whole features
+Using one raises an error that says so. [Differences](differences.md#not-here) has the features
 that are missing. `python tools/missing_names.py` writes this page, and a test keeps it current.
 """
 
