@@ -13,8 +13,9 @@ from ._ops.linalg.elimination import (
     solve_ex,
 )
 from ._ops.linalg.indefinite import ldl_factor, ldl_factor_ex, ldl_solve
+from ._ops.linalg.least_squares import lstsq
 from ._ops.linalg.norms import cond, matrix_norm, norm
-from ._ops.linalg.orthogonal import householder_product, lstsq, qr
+from ._ops.linalg.orthogonal import householder_product, qr
 from ._ops.linalg.powers import matrix_exp, matrix_power, vander
 from ._ops.linalg.products import matmul, vecdot
 from ._ops.linalg.spectral import eig, eigh, eigvals, eigvalsh, matrix_rank, pinv, svd, svdvals

@@ -2,7 +2,7 @@
 
 from ._ops.sparse.classic import sparse_type as _sparse_type
 from ._ops.sparse.diagonals import spdiags
-from ._ops.sparse.factories import check_sparse_tensor_invariants
+from ._ops.sparse.invariants import check_sparse_tensor_invariants
 from ._ops.sparse.products import addmm, mm, sampled_addmm
 from ._ops.sparse.reductions import log_softmax, softmax, sum
 from ._stand_in.on_demand import publish as _publish

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .._ops.nn import pooling
+from .._ops.nn import adaptive_pooling, pooling
 from .._ops.nn.common import Sizes
 from .._tensor import Tensor
 from .module import Module
@@ -135,7 +135,7 @@ class _AdaptiveAvgPoolNd(Module):
     _function_: Callable[..., Tensor]
     _shown_ = ("output_size",)
 
-    def __init__(self, output_size: pooling.OutputSize) -> None:
+    def __init__(self, output_size: adaptive_pooling.OutputSize) -> None:
         super().__init__()
         self.output_size = output_size
 
@@ -150,7 +150,7 @@ class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd):
     tensor([[0.5000]])
     """
 
-    _function_ = staticmethod(pooling.adaptive_avg_pool1d)
+    _function_ = staticmethod(adaptive_pooling.adaptive_avg_pool1d)
 
 
 class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
@@ -160,7 +160,7 @@ class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
     tensor([[[1.5000]]])
     """
 
-    _function_ = staticmethod(pooling.adaptive_avg_pool2d)
+    _function_ = staticmethod(adaptive_pooling.adaptive_avg_pool2d)
 
 
 class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd):
@@ -170,14 +170,16 @@ class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd):
     tensor([[[[3.5000]]]])
     """
 
-    _function_ = staticmethod(pooling.adaptive_avg_pool3d)
+    _function_ = staticmethod(adaptive_pooling.adaptive_avg_pool3d)
 
 
 class _AdaptiveMaxPoolNd(Module):
     _function_: Callable[..., pooling.Maxima]
     _shown_ = ("output_size",)
 
-    def __init__(self, output_size: pooling.OutputSize, return_indices: bool = False) -> None:
+    def __init__(
+        self, output_size: adaptive_pooling.OutputSize, return_indices: bool = False
+    ) -> None:
         super().__init__()
         self.output_size = output_size
         self.return_indices = return_indices
@@ -193,7 +195,7 @@ class AdaptiveMaxPool1d(_AdaptiveMaxPoolNd):
     tensor([[1.]])
     """
 
-    _function_ = staticmethod(pooling.adaptive_max_pool1d)
+    _function_ = staticmethod(adaptive_pooling.adaptive_max_pool1d)
 
 
 class AdaptiveMaxPool2d(_AdaptiveMaxPoolNd):
@@ -203,7 +205,7 @@ class AdaptiveMaxPool2d(_AdaptiveMaxPoolNd):
     tensor([[[3.]]])
     """
 
-    _function_ = staticmethod(pooling.adaptive_max_pool2d)
+    _function_ = staticmethod(adaptive_pooling.adaptive_max_pool2d)
 
 
 class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
@@ -213,4 +215,4 @@ class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
     tensor([[[[7.]]]])
     """
 
-    _function_ = staticmethod(pooling.adaptive_max_pool3d)
+    _function_ = staticmethod(adaptive_pooling.adaptive_max_pool3d)

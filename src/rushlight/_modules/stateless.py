@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from .._ops.nn import dropping, normalization
+from .._ops.nn import distances, dropping
 from .._tensor import Tensor
 from .module import Module
 
@@ -147,7 +147,7 @@ class CosineSimilarity(Module):
         self.eps = eps
 
     def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
-        return normalization.cosine_similarity(x1, x2, self.dim, self.eps)
+        return distances.cosine_similarity(x1, x2, self.dim, self.eps)
 
 
 class PairwiseDistance(Module):
@@ -162,4 +162,4 @@ class PairwiseDistance(Module):
         self.norm, self.eps, self.keepdim = p, eps, keepdim
 
     def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
-        return normalization.pairwise_distance(x1, x2, self.norm, self.eps, self.keepdim)
+        return distances.pairwise_distance(x1, x2, self.norm, self.eps, self.keepdim)

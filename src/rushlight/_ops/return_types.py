@@ -3,7 +3,16 @@
 from typing import Any
 
 from .elementwise.rounding import Frexp
-from .linalg import determinants, elimination, indefinite, older, orthogonal, spectral, triangular
+from .linalg import (
+    determinants,
+    elimination,
+    indefinite,
+    least_squares,
+    older,
+    orthogonal,
+    spectral,
+    triangular,
+)
 from .reductions import results
 
 cummax = results.CumMax
@@ -32,7 +41,7 @@ linalg_eigh = spectral.EigenResult
 linalg_inv_ex = elimination.InverseResult
 linalg_ldl_factor = indefinite.LDLFactorResult
 linalg_ldl_factor_ex = indefinite.LDLFactorExResult
-linalg_lstsq = orthogonal.LstsqResult
+linalg_lstsq = least_squares.LstsqResult
 linalg_lu = elimination.LUResult
 linalg_lu_factor = elimination.LUFactorResult
 linalg_lu_factor_ex = elimination.LUFactorExResult

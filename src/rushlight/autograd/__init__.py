@@ -1,7 +1,7 @@
 """Gradients."""
 
 from .._autograd.anomalies import detect_anomaly, set_detect_anomaly
-from .._autograd.backward import Variable, backward, grad
+from .._autograd.backward import backward, grad
 from .._autograd.function import Function
 from .._autograd.modes import (
     enable_grad,
@@ -11,6 +11,7 @@ from .._autograd.modes import (
     set_grad_enabled,
     set_multithreading_enabled,
 )
+from .._autograd.variable import Variable
 from .._stand_in.on_demand import offer_modules as _offer_modules
 from . import anomaly_mode, forward_ad, function, functional, grad_mode, graph, variable
 from .gradcheck import gradcheck, gradgradcheck

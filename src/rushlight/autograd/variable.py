@@ -1,5 +1,5 @@
 """Early Torch's wrapper for a tensor that needs gradients."""
 
-from .._autograd.backward import Variable
+from .._autograd.variable import Variable
 
 __all__ = ["Variable"]

@@ -30,6 +30,14 @@ from .._ops.nn.activations import (
     softplus,
     softsign,
 )
+from .._ops.nn.adaptive_pooling import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    adaptive_max_pool3d,
+)
 from .._ops.nn.alignment import ctc_loss
 from .._ops.nn.attention import scaled_dot_product_attention
 from .._ops.nn.bags import embedding_bag
@@ -41,6 +49,13 @@ from .._ops.nn.convolution import (
     conv_transpose2d,
     conv_transpose3d,
 )
+from .._ops.nn.cross_entropies import (
+    binary_cross_entropy,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    nll_loss,
+)
+from .._ops.nn.distances import cosine_similarity, pairwise_distance, pdist
 from .._ops.nn.dropping import (
     alpha_dropout,
     dropout,
@@ -55,17 +70,7 @@ from .._ops.nn.dropping import (
 from .._ops.nn.grids import affine_grid, grid_sample
 from .._ops.nn.layers import embedding, linear, one_hot
 from .._ops.nn.likelihoods import gaussian_nll_loss, linear_cross_entropy, poisson_nll_loss
-from .._ops.nn.losses import (
-    binary_cross_entropy,
-    binary_cross_entropy_with_logits,
-    cross_entropy,
-    huber_loss,
-    kl_div,
-    l1_loss,
-    mse_loss,
-    nll_loss,
-    smooth_l1_loss,
-)
+from .._ops.nn.losses import huber_loss, kl_div, l1_loss, mse_loss, smooth_l1_loss
 from .._ops.nn.margins import (
     cosine_embedding_loss,
     hinge_embedding_loss,
@@ -79,31 +84,15 @@ from .._ops.nn.margins import (
 )
 from .._ops.nn.normalization import (
     batch_norm,
-    cosine_similarity,
     group_norm,
     instance_norm,
     layer_norm,
     local_response_norm,
     normalize,
-    pairwise_distance,
-    pdist,
     rms_norm,
 )
 from .._ops.nn.padding import pad
-from .._ops.nn.pooling import (
-    adaptive_avg_pool1d,
-    adaptive_avg_pool2d,
-    adaptive_avg_pool3d,
-    adaptive_max_pool1d,
-    adaptive_max_pool2d,
-    adaptive_max_pool3d,
-    avg_pool1d,
-    avg_pool2d,
-    avg_pool3d,
-    max_pool1d,
-    max_pool2d,
-    max_pool3d,
-)
+from .._ops.nn.pooling import avg_pool1d, avg_pool2d, avg_pool3d, max_pool1d, max_pool2d, max_pool3d
 from .._ops.nn.quantized_layers import quantized_linear
 from .._ops.nn.rarer_layers import (
     bilinear,

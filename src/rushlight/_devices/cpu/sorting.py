@@ -17,8 +17,9 @@ from ..._backends.cpu import launch
 from ..._core.dtypes import Array, int64
 from ..._core.settings import settings
 from ..._core.spec import Spec, spec_of
+from ..._kernel.leading import most_leading, plan_leading
 from ..._kernel.order_keys import COARSENED, FALLS, MASKED, PACKED, SIDE, order_key
-from ..._kernel.ranking import most_leading, plan_leading, plan_ranking
+from ..._kernel.ranking import plan_ranking
 from ..._kernel.reductions import MAX, MIN, Reduction
 from ..._lazy import evaluate
 from ..._lazy.base import Tensor

@@ -7,7 +7,7 @@ import math
 from ..._autograd.modes import no_grad
 from ..._ops.creation import arange
 from ..._ops.nn.activations import logsigmoid
-from ..._ops.nn.losses import binary_cross_entropy_with_logits
+from ..._ops.nn.cross_entropies import binary_cross_entropy_with_logits
 from ..._ops.random import bernoulli, binomial, poisson
 from ..._ops.traits import finfo
 from ..._tensor import Tensor

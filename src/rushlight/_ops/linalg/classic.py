@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..._dispatch import op
 from ..._prims import Tensor, as_pairs, linalg, positions
 from ..._prims.matrices import column_copy
-from . import common, elimination, older, orthogonal, spectral, triangular
+from . import common, elimination, least_squares, older, spectral, triangular
 from .elimination import Pair
 from .older import TriangularSolveResult
 from .spectral import EigenResult
@@ -58,7 +58,7 @@ def gels(B: Tensor, A: Tensor, *, out: Pair | None = None) -> GelsResult:
     >>> rushlight.tensor([[1.0], [2.0]]).gels(rushlight.ones(2, 1)).solution[:1]
     tensor([[1.5000]])
     """
-    found = orthogonal.fit(A, _as_matrix(B), "gels")
+    found = least_squares.fit(A, _as_matrix(B), "gels")
     return GelsResult(_shaped_like(found.padded, B), found.factors)
 
 

@@ -11,7 +11,7 @@ from .convolution import (
     conv_transpose3d,
     xcorr2,
 )
-from .normalization import cosine_similarity, pairwise_distance, pdist
+from .distances import cosine_similarity, pairwise_distance, pdist
 from .rarer_layers import bilinear, channel_shuffle, conv_tbc, native_channel_shuffle
 from .windows import pixel_shuffle, pixel_unshuffle
 

@@ -8,9 +8,9 @@ from typing import Any
 from ..._dispatch import op, overridable
 from ..._prims import Tensor, check_none, detached, result_type
 from ..precision import widen
+from .cross_entropies import cross_entropy
 from .layers import linear
-from .losses import _reduced as reduced
-from .losses import cross_entropy, reduction_named
+from .losses import reduced, reduction_named
 
 
 @op

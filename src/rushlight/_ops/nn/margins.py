@@ -11,10 +11,9 @@ from ..checks import check_floating
 from ..precision import widen
 from .activations import logsigmoid
 from .common import check_operand_dtypes
+from .distances import pairwise_distance
 from .layers import check_classes
-from .losses import _reduced as reduced
-from .losses import reduction_named
-from .normalization import pairwise_distance
+from .losses import reduced, reduction_named
 
 _LEAST_SQUARE = 1e-12
 

@@ -13,7 +13,9 @@ from ..._core.dtypes import bool_
 from ..._dispatch import op
 from ..._prims import Tensor, cast, constant_in, detached
 from . import (
+    adaptive_pooling,
     alignment,
+    cross_entropies,
     dropping,
     grids,
     layers,
@@ -220,7 +222,7 @@ grid_sampler_2d = grid_sampler_3d = grid_sampler
 
 
 def adaptive_max_pool1d(input: Tensor, output_size: Sizes) -> Any:
-    return pooling.adaptive_max_pool1d(input, output_size, True)
+    return adaptive_pooling.adaptive_max_pool1d(input, output_size, True)
 
 
 def max_pool1d_with_indices(input: Tensor, *args: Any, **kwargs: Any) -> Any:
@@ -234,7 +236,7 @@ def binary_cross_entropy_with_logits(
     pos_weight: Maybe = None,
     reduction: int = 0,
 ) -> Tensor:
-    return losses.binary_cross_entropy_with_logits(
+    return cross_entropies.binary_cross_entropy_with_logits(
         input, target, weight, pos_weight=pos_weight, **_reduction(reduction)
     )
 

@@ -2,29 +2,20 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from ..._core import dtypes, layout
-from ..._core.spec import spec_of
 from ..._dispatch import op
-from ..._kernel import reductions
-from ..._prims import Tensor, clone, detached, gather, is_followed, linear_in, positions, reduce
-from ..._prims.indexing import take_from_rows
-from ..._prims.nn import Window, Windows
-from ..checks import check_floating
-from ..indexing.offsets import added, scaled
+from ..._prims import Tensor, linear_in, positions
+from ..._prims.nn import Window
 from ..layouts import finish, is_channels_last
-from ..precision import widen
-from ..totals import total
 from .common import Sizes, along, check_filled, check_spatial
-from .pooled import tap_dims, window_maxima, window_sums, window_winners, winners
+from .pooled import window_maxima, window_sums, window_winners
 from .windows import windows_of
 
 # The maxima alone or, with `return_indices`, a pair of them and their positions.
 Maxima = Any
-OutputSize = int | Sequence[int | None]
 
 
 def _pool_windows(
@@ -56,24 +47,24 @@ def _rounded_up(window: Window, size: int) -> Window:
     return window._replace(after=max(window.after, window.reach(places) - window.before - size))
 
 
-def _finish(result: Tensor, input: Tensor, count: int, keeps_format: bool) -> Tensor:
+def finish_pooled(result: Tensor, input: Tensor, count: int, keeps_format: bool) -> Tensor:
     """PyTorch keeps channels last for some of the ops only. It pools sequences as images."""
     if not (keeps_format and input.ndim == count + 2):
         return finish(result, result._spec.dtype)
     if count == 1:
-        return _finish(result.unsqueeze(2), input.unsqueeze(2), 2, True).squeeze(2)
+        return finish_pooled(result.unsqueeze(2), input.unsqueeze(2), 2, True).squeeze(2)
     return finish(result, result._spec.dtype, is_channels_last(input._spec))
 
 
-def _max_pool(
+def max_pool(
     input: Tensor, windows: Sequence[Window], return_indices: bool, keeps_format: bool | None = None
 ) -> Maxima:
     count, windows = len(windows), tuple(windows)
     keeps_format = count > 1 or return_indices if keeps_format is None else keeps_format
-    values = _finish(window_maxima(input, windows=windows), input, count, keeps_format)
+    values = finish_pooled(window_maxima(input, windows=windows), input, count, keeps_format)
     if not return_indices:
         return values
-    return values, _finish(window_winners(input, windows).long(), input, count, keeps_format)
+    return values, finish_pooled(window_winners(input, windows).long(), input, count, keeps_format)
 
 
 def _average_pool(
@@ -97,105 +88,7 @@ def _average_pool(
         lengths = (starts + window.taps).clamp(max=size + margin) - starts.clamp(min=-margin)
         divisor = along(lengths.to(sums._spec.dtype), dim, input.ndim) * divisor
     means = sums.div(divisor, rounding_mode="trunc" if dtype._is_integer else None)
-    return _finish(means.to(dtype), input, count, count < 3)
-
-
-def _output_sizes(count: int, input: Tensor, output_size: OutputSize) -> layout.Shape:
-    check_floating(input._spec.dtype)
-    shape = input._spec.shape
-    asked = list(output_size) if isinstance(output_size, Sequence) else [output_size] * count
-    if len(asked) != count:
-        raise RuntimeError(f"output_size is {output_size}, but it must have {count} sizes")
-    if len(shape) <= count:
-        error = ValueError if count > 1 and isinstance(output_size, Sequence) else RuntimeError
-        raise error(f"the input has shape {list(shape)}, but it must be at least {count + 1}-d")
-    check_filled(input, count)
-    chosen = [
-        own if size is None else size for size, own in zip(asked, shape[-count:], strict=True)
-    ]
-    sizes = layout.integers(chosen)
-    if min(sizes) < 0:
-        raise RuntimeError(f"output_size is {output_size}, but no size may be negative")
-    return sizes
-
-
-def _adaptive_taps(olds: layout.Shape, news: layout.Shape) -> tuple[list[Tensor], list[Tensor]]:
-    """Return each dimension's positions as (*taps, *news), and the masks of those that count.
-
-    A window that is shorter than the longest repeats its last element.
-    """
-    count, places, masks = len(news), [], []
-    for axis, (old, new) in enumerate(zip(olds, news, strict=True)):
-        parts = max(new, 1)
-        edges = along(positions(new) * old, count + axis, 2 * count)
-        starts, lasts = edges // parts, (edges + (old - 1)) // parts
-        longest = (old + 2 * parts - 1 - math.gcd(old, parts)) // parts
-        taps = starts + along(positions(longest), axis, 2 * count)[(None,) * axis]
-        places.append(taps.minimum(lasts))
-        masks.append(taps <= lasts)
-    return places, masks
-
-
-def _even_windows(input: Tensor, sizes: layout.Shape) -> Windows | None:
-    """Return the windows that give these sizes, if they tile the input."""
-    pairs = list(zip(input._spec.shape[-len(sizes) :], sizes, strict=True))
-    if not all(new and old % new == 0 for old, new in pairs):
-        return None
-    return tuple([Window(old // new, old // new, 1) for old, new in pairs])
-
-
-def _taken(input: Tensor, places: list[Tensor]) -> Tensor:
-    """Return (..., *taps, *sizes)."""
-    count, spec = len(places), input._spec
-    offsets = added(list(map(scaled, places, spec.strides[-count:])))
-    strides = spec.strides[:-count] + (0,) * 2 * count
-    taken = spec_of(spec.dtype, spec.shape[:-count] + offsets._spec.shape, strides)
-    return gather(input, taken, offsets)
-
-
-def adaptive_average(input: Tensor, sizes: layout.Shape) -> Tensor:
-    count = len(sizes)
-    divisor: Tensor | int = 1
-    if windows := _even_windows(input, sizes):
-        sums, divisor = window_sums(input, windows=windows), math.prod([w.taps for w in windows])
-    else:
-        places, masks = _adaptive_taps(input._spec.shape[-count:], sizes)
-        wide = widen(_taken(input, places))
-        for mask in masks:
-            wide, divisor = wide.where(mask, 0), mask.sum(tuple(range(count))) * divisor
-        sums = total(wide, tap_dims(wide, count))
-    means = (sums / divisor).to(input._spec.dtype)
-    return _finish(linear_in(means, input), input, count, count < 3)
-
-
-def _adaptive_mean(count: int, input: Tensor, output_size: OutputSize) -> Tensor:
-    """Pooling images or volumes to one element is a plain mean, which needs no channels."""
-    if count > 1 and output_size == 1 and input.ndim <= count:
-        return input.mean(tuple(range(-count, 0)), True)
-    sizes = _output_sizes(count, input, output_size)
-    if count == 1 or max(sizes) > 1:
-        check_spatial(input, count)
-    return adaptive_average(input, sizes)
-
-
-def _adaptive_max(input: Tensor, sizes: layout.Shape, return_indices: bool) -> Maxima:
-    count = len(sizes)
-    check_spatial(input, count)
-    if windows := _even_windows(input, sizes):
-        return _max_pool(input, windows, return_indices, count < 3)
-    olds = input._spec.shape[-count:]
-    places, _ = _adaptive_taps(olds, sizes)
-    patches = _taken(detached(input), places)
-    values = reduce(reductions.MAX, patches, tap_dims(patches, count), False)
-    if not (return_indices or is_followed(input)):
-        return _finish(values, input, count, count < 3)
-    where = added(list(map(scaled, places, layout.contiguous_strides(olds))))
-    indices = winners(patches, values, where, count)
-    if is_followed(input):
-        chosen = take_from_rows(input.flatten(-count), indices.flatten(-count))
-        values = linear_in(chosen.view(values._spec.shape), input)
-    results = [_finish(each, input, count, count < 3) for each in (values, clone(indices))]
-    return tuple(results) if return_indices else results[0]
+    return finish_pooled(means.to(dtype), input, count, count < 3)
 
 
 @op
@@ -215,7 +108,7 @@ def max_pool1d(
     tensor([[3., 6.]])
     """
     windows = _pool_windows(1, input, kernel_size, stride, padding, dilation, ceil_mode)
-    return _max_pool(input, windows, return_indices)
+    return max_pool(input, windows, return_indices)
 
 
 @op
@@ -235,7 +128,7 @@ def max_pool2d(
     tensor([[[5., 7.]]])
     """
     windows = _pool_windows(2, input, kernel_size, stride, padding, dilation, ceil_mode)
-    return _max_pool(input, windows, return_indices)
+    return max_pool(input, windows, return_indices)
 
 
 @op
@@ -255,7 +148,7 @@ def max_pool3d(
     tensor([[[[13., 15.]]]])
     """
     windows = _pool_windows(3, input, kernel_size, stride, padding, dilation, ceil_mode)
-    return _max_pool(input, windows, return_indices)
+    return max_pool(input, windows, return_indices)
 
 
 @op
@@ -320,75 +213,3 @@ def avg_pool3d(
     """
     windows = _pool_windows(3, input, kernel_size, stride, padding, 1, ceil_mode)
     return _average_pool(input, windows, count_include_pad, divisor_override)
-
-
-@op
-def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
-    """Return the means of `output_size` windows that cover the last dimension evenly.
-
-    >>> x = rushlight.tensor([[1.0, 3.0, 2.0, 6.0]])
-    >>> rushlight.nn.functional.adaptive_avg_pool1d(x, 2)
-    tensor([[2., 4.]])
-    """
-    return _adaptive_mean(1, input, output_size)
-
-
-@op
-def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
-    """Do `adaptive_avg_pool1d` in two dimensions.
-
-    >>> x = rushlight.arange(8.0).view(1, 2, 4)
-    >>> rushlight.nn.functional.adaptive_avg_pool2d(x, (1, 2))
-    tensor([[[2.5000, 4.5000]]])
-    """
-    return _adaptive_mean(2, input, output_size)
-
-
-@op
-def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
-    """Do `adaptive_avg_pool1d` in three dimensions.
-
-    >>> x = rushlight.arange(16.0).view(1, 2, 2, 4)
-    >>> rushlight.nn.functional.adaptive_avg_pool3d(x, (1, 1, 2))
-    tensor([[[[6.5000, 8.5000]]]])
-    """
-    return _adaptive_mean(3, input, output_size)
-
-
-@op
-def adaptive_max_pool1d(
-    input: Tensor, output_size: OutputSize, return_indices: bool = False
-) -> Maxima:
-    """Return the maxima of `output_size` windows that cover the last dimension evenly.
-
-    >>> x = rushlight.tensor([[1.0, 3.0, 2.0, 6.0]])
-    >>> rushlight.nn.functional.adaptive_max_pool1d(x, 2)
-    tensor([[3., 6.]])
-    """
-    return _adaptive_max(input, _output_sizes(1, input, output_size), return_indices)
-
-
-@op
-def adaptive_max_pool2d(
-    input: Tensor, output_size: OutputSize, return_indices: bool = False
-) -> Maxima:
-    """Do `adaptive_max_pool1d` in two dimensions. An index counts through an image by rows.
-
-    >>> x = rushlight.arange(8.0).view(1, 2, 4)
-    >>> rushlight.nn.functional.adaptive_max_pool2d(x, (1, 2))
-    tensor([[[5., 7.]]])
-    """
-    return _adaptive_max(input, _output_sizes(2, input, output_size), return_indices)
-
-
-@op
-def adaptive_max_pool3d(
-    input: Tensor, output_size: OutputSize, return_indices: bool = False
-) -> Maxima:
-    """Do `adaptive_max_pool1d` in three dimensions.
-
-    >>> x = rushlight.arange(16.0).view(1, 2, 2, 4)
-    >>> rushlight.nn.functional.adaptive_max_pool3d(x, (1, 1, 2))
-    tensor([[[[13., 15.]]]])
-    """
-    return _adaptive_max(input, _output_sizes(3, input, output_size), return_indices)

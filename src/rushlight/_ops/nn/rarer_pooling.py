@@ -13,7 +13,7 @@ from ..._prims import Tensor, cast, detached, linear_in, positions
 from ..checks import check_floating
 from ..layouts import finish, is_channels_last
 from ..precision import widen
-from . import pooling
+from . import adaptive_pooling, pooling
 from .common import Sizes, check_filled, check_operand_dtypes, check_spatial, per_axis
 from .layers import check_classes
 from .pooling import Maxima
@@ -283,8 +283,8 @@ def _with_indices(pool: Callable[..., Maxima]) -> Callable[..., tuple[Tensor, Te
 max_pool1d_with_indices = _with_indices(pooling.max_pool1d)
 max_pool2d_with_indices = _with_indices(pooling.max_pool2d)
 max_pool3d_with_indices = _with_indices(pooling.max_pool3d)
-adaptive_max_pool1d_with_indices = _with_indices(pooling.adaptive_max_pool1d)
-adaptive_max_pool2d_with_indices = _with_indices(pooling.adaptive_max_pool2d)
-adaptive_max_pool3d_with_indices = _with_indices(pooling.adaptive_max_pool3d)
+adaptive_max_pool1d_with_indices = _with_indices(adaptive_pooling.adaptive_max_pool1d)
+adaptive_max_pool2d_with_indices = _with_indices(adaptive_pooling.adaptive_max_pool2d)
+adaptive_max_pool3d_with_indices = _with_indices(adaptive_pooling.adaptive_max_pool3d)
 fractional_max_pool2d_with_indices = _with_indices(fractional_max_pool2d)
 fractional_max_pool3d_with_indices = _with_indices(fractional_max_pool3d)

@@ -16,8 +16,8 @@ from ..._dispatch import op
 from ..._prims import Tensor, cast, clone, composite, copy, from_array, gather, view
 from ..checks import check_choice, check_floating
 from ..totals import total
+from .adaptive_pooling import adaptive_average
 from .common import along, check_filled, finish_like, runs_along_channels
-from .pooling import adaptive_average
 
 Numbers = TypeVar("Numbers", Array, Tensor)
 
