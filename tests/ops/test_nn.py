@@ -111,6 +111,11 @@ def test_transposed_convolution(options):
     agree("conv_transpose2d", *operands, groups=2, **options)
 
 
+def test_a_transposed_convolution_may_crop_more_than_its_input():
+    options = {"padding": 2, "output_padding": 4, "dilation": 5}
+    agree("conv_transpose1d", whole(1, 2, 1), whole(2, 5, 1), whole(5), **options)
+
+
 @pytest.mark.parametrize("mode", ["valid", "full"])
 def test_classic_convolutions(mode):
     image, kernel = whole(61, 117), whole(3, 4)

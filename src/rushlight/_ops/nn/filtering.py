@@ -142,7 +142,8 @@ def _by_phases(
         (max([0, *[w.before for w in own]]), max([0, *[w.after for w in own]])) for own in used
     ]
     is_depthwise = turned.shape[1:3] == (1, 1)
-    if all(window.stride == 1 for window in windows):  # The one convolution sees to its margins.
+    is_cropped = any(w.before < 0 or w.after < 0 for own in used for w in own)
+    if all(w.stride == 1 for w in windows) and not is_cropped:  # The one convolution pads itself.
         margins = [(0, 0)] * len(windows)
     padded = with_margins(input, margins, channels_last=is_depthwise and runs_along_channels(input))
     strides = (*spec.strides[:2], *map(mul, spec.strides[2:], [w.stride for w in windows]))
