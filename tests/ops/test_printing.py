@@ -1,6 +1,7 @@
 """Tensors print character for character as PyTorch's do."""
 
 import math
+import operator
 import random
 
 import pytest
@@ -114,3 +115,16 @@ def test_a_bad_option_is_refused_before_it_breaks_printing(options):
     with pytest.raises(TypeError, match=next(iter(options))):
         rushlight.set_printoptions(**options)
     assert repr(rushlight.tensor([0.5])) == "tensor([0.5000])"
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "name",
+    ["svd", "qr", "slogdet", "frexp", "geqrf", "aminmax", "sort"]
+    + [f"linalg.{name}" for name in ("svd", "qr", "slogdet", "eig", "eigh", "lu", "inv_ex")],
+)
+def test_named_results_print_as_pytorchs(name):
+    ours, theirs = (
+        operator.attrgetter(name)(lib)(lib.tensor([[2.0]])) for lib in (rushlight, torch)
+    )
+    assert repr(ours) == repr(theirs)

@@ -30,14 +30,14 @@ frexp = Frexp
 geqrf = orthogonal.GeqrfResult
 histogram = results.Histogram
 histogramdd = results.HistogramDD
-lu_unpack = elimination.LUResult
-qr = orthogonal.QRResult
-slogdet = determinants.SlogdetResult
+lu_unpack = elimination.LUUnpackResult
+qr = older.QRResult
+slogdet = older.SlogdetResult
 svd = older.SVDResult
 triangular_solve = older.TriangularSolveResult
 linalg_cholesky_ex = triangular.CholeskyResult
 linalg_eig = spectral.EigenResult
-linalg_eigh = spectral.EigenResult
+linalg_eigh = spectral.EighResult
 linalg_inv_ex = elimination.InverseResult
 linalg_ldl_factor = indefinite.LDLFactorResult
 linalg_ldl_factor_ex = indefinite.LDLFactorExResult
@@ -101,9 +101,12 @@ def _also_from_a_sequence(kind: Any) -> None:
     kind.__new__ = staticmethod(new)
 
 
-for kind in set(RESULTS.values()):
-    _also_from_a_sequence(kind)
+def _describe(result: Any) -> str:
+    members = ",\n".join(f"{field}={value!r}" for field, value in result._asdict().items())
+    return f"torch.return_types.{type(result).__qualname__}(\n{members})"
 
-# Pickles name them in the public module. A class that has several names takes the last.
+
 for name, kind in RESULTS.items():
-    kind.__module__, kind.__qualname__ = "rushlight.return_types", name
+    _also_from_a_sequence(kind)
+    kind.__repr__ = _describe  # type: ignore[assignment,method-assign]
+    kind.__module__, kind.__qualname__ = "rushlight.return_types", name  # Pickles name it so.

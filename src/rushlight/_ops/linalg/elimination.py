@@ -51,6 +51,9 @@ class LUResult(NamedTuple):
     U: Tensor
 
 
+class LUUnpackResult(LUResult): ...
+
+
 class SolveResult(NamedTuple):
     result: Tensor
     info: Tensor
@@ -167,7 +170,7 @@ def lu_unpack(
     unpack_pivots: bool = True,
     *,
     out: Triple | None = None,
-) -> LUResult:
+) -> LUUnpackResult:
     """Turn the results of `linalg.lu_factor` into those of `linalg.lu`.
 
     >>> rushlight.lu_unpack(*rushlight.linalg.lu_factor(rushlight.eye(2).flip(0))).P
@@ -184,7 +187,7 @@ def lu_unpack(
         size = min(rows, columns)
         lower = LU_data[..., :size].tril(-1) + common.identities(spec_of(dtype, (rows, size)))
         lower, upper = lower.contiguous(), LU_data[..., :size, :].triu().contiguous()
-    return LUResult(detached(permutation), lower, upper)
+    return LUUnpackResult(detached(permutation), lower, upper)
 
 
 @op
@@ -195,7 +198,7 @@ def lu(A: Tensor, *, pivot: bool = True, out: Triple | None = None) -> LUResult:
     tensor([[2., 4.],
             [0., 1.]])
     """
-    return lu_unpack(*lu_factor_ex(A, pivot=pivot)[:2])
+    return LUResult(*lu_unpack(*lu_factor_ex(A, pivot=pivot)[:2]))
 
 
 @op

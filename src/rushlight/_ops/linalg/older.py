@@ -21,15 +21,19 @@ from . import (
     spectral,
     triangular,
 )
-from .determinants import SlogdetResult
 from .elimination import Pair, Triple
-from .orthogonal import QRResult
 
 
 class SVDResult(NamedTuple):
     U: Tensor
     S: Tensor
     V: Tensor
+
+
+class QRResult(orthogonal.QRResult): ...
+
+
+class SlogdetResult(determinants.SlogdetResult): ...
 
 
 class TriangularSolveResult(NamedTuple):
@@ -80,7 +84,7 @@ def slogdet(input: Tensor, *, out: Pair | None = None) -> SlogdetResult:
     >>> rushlight.tensor([[1.0, 3.0], [2.0, 4.0]]).slogdet().sign
     tensor(-1.)
     """
-    return determinants.slogdet(input)
+    return SlogdetResult(*determinants.slogdet(input))
 
 
 @op
@@ -110,7 +114,7 @@ def qr(input: Tensor, some: bool = True, *, out: Pair | None = None) -> QRResult
     >>> rushlight.tensor([[3.0], [4.0]]).qr().R
     tensor([[-5.]])
     """
-    return orthogonal.qr(input, "reduced" if some else "complete")
+    return QRResult(*orthogonal.qr(input, "reduced" if some else "complete"))
 
 
 @op

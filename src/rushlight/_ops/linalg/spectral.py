@@ -43,6 +43,9 @@ class EigenResult(NamedTuple):
     eigenvectors: Tensor
 
 
+class EighResult(EigenResult): ...
+
+
 def _decomposed(A: Tensor, vectors: str, driver: str | None) -> SVDResult:
     if driver is not None:
         check_choice("driver", driver, ("gesvd", "gesvdj", "gesvda"), RuntimeError)
@@ -78,7 +81,7 @@ def svdvals(A: Tensor, *, driver: str | None = None, out: Tensor | None = None) 
     return _decomposed(A, "reduced" if is_followed(A) else "none", driver).S
 
 
-def hermitian_eigen(input: Tensor, triangle: str, has_vectors: bool) -> EigenResult:
+def hermitian_eigen(input: Tensor, triangle: str, has_vectors: bool) -> EighResult:
     """Return ascending eigenvalues, and their vectors or else an empty tensor."""
     _, dtype = square_sizes_of(input), dtype_of(input)
     if triangle not in ("L", "U", "l", "u"):
@@ -92,11 +95,11 @@ def hermitian_eigen(input: Tensor, triangle: str, has_vectors: bool) -> EigenRes
         checks_phase=can_check_phase(input, dtype.is_complex),
     )
     common.check_converged(info)
-    return EigenResult(values, vectors if has_vectors else common.absent(dtype))
+    return EighResult(values, vectors if has_vectors else common.absent(dtype))
 
 
 @op
-def eigh(input: Tensor, UPLO: str = "L", *, out: Pair | None = None) -> EigenResult:
+def eigh(input: Tensor, UPLO: str = "L", *, out: Pair | None = None) -> EighResult:
     """Return the ascending eigenvalues of a Hermitian matrix, and their vectors as columns.
 
     Only the lower triangle is read, or the upper one if `UPLO` is "U".

@@ -1,15 +1,10 @@
-"""Results that have named members, and print as PyTorch's do."""
+"""Results that have named members."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._prims import Tensor
-
-
-def _describe(result: Any, name: str) -> str:
-    members = ",\n".join(f"{field}={value!r}" for field, value in result._asdict().items())
-    return f"torch.return_types.{name}(\n{members})"
 
 
 class Chosen(NamedTuple):
@@ -17,9 +12,6 @@ class Chosen(NamedTuple):
 
     values: Tensor
     indices: Tensor
-
-    def __repr__(self) -> str:
-        return _describe(self, type(self).__name__.lower())
 
 
 class Max(Chosen): ...
@@ -56,21 +48,12 @@ class Extremes(NamedTuple):
     min: Tensor
     max: Tensor
 
-    def __repr__(self) -> str:
-        return _describe(self, "aminmax")
-
 
 class Histogram(NamedTuple):
     hist: Tensor
     bin_edges: Tensor
 
-    def __repr__(self) -> str:
-        return _describe(self, "histogram")
-
 
 class HistogramDD(NamedTuple):
     hist: Tensor
     bin_edges: tuple[Tensor, ...]
-
-    def __repr__(self) -> str:
-        return _describe(self, "histogramdd")
