@@ -169,6 +169,40 @@ def test_a_convolutions_gradients_as_functions():
     agree(program)
 
 
+@pytest.mark.parametrize("dtype", [rushlight.float64, rushlight.complex128])
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [((2, 4, 9), (3, 1, 2, 2)), ((4, 5, 6), (1, "same", 1, 2)), ((1, 4, 3, 4, 3), (2, 1, 1, 2))],
+)
+def test_those_functions_give_what_a_backward_pass_does(shape, options, dtype):
+    count = len(shape) - 2 + (options[1] == "same")
+    x, weight = (
+        rushlight.randn(each, dtype=dtype, requires_grad=True)
+        for each in (shape, (6, 2, *[2] * count))
+    )
+    result = getattr(rushlight, f"conv{count}d")(x, weight, None, *options)
+    grad = rushlight.randn_like(result)
+    of_input, of_weight = (
+        getattr(rushlight.nn.grad, f"conv{count}d_{name}") for name in ("input", "weight")
+    )
+    found = of_input(shape, weight, grad, *options), of_weight(x, weight.shape, grad, *options)
+    wanted = rushlight.autograd.grad(result, (x, weight), grad, create_graph=True)
+    rushlight.testing.assert_close(found, wanted)
+    seconds = [rushlight.autograd.grad(each, (x, weight), wanted) for each in (found, wanted)]
+    rushlight.testing.assert_close(*seconds)
+    with pytest.raises(RuntimeError, match="grad_output has shape"):
+        of_input(shape, weight, grad[..., 1:], *options)
+
+
+def test_those_functions_do_not_convolve_forwards():
+    x, weight, grad = (rushlight.ones(each) for each in [(1, 2, 5), (3, 2, 2), (1, 3, 4)])
+    with rushlight.utils.flop_counter.FlopCounterMode(display=False) as counter:
+        rushlight.nn.grad.conv1d_input(x.shape, weight, grad)
+        rushlight.nn.grad.conv1d_weight(x, weight.shape, grad)
+    counts = {"transposed_convolution": 96, "matched_filters": 96}
+    assert counter.get_flop_counts() == {"Global": counts}
+
+
 def test_deriving_from_the_private_bases():
     def program(lib):
         modules = lib.nn.modules

@@ -1,6 +1,6 @@
 """The gradients of convolutions, as in `torch.nn.grad`."""
 
-from .._modules.convolution_grads import (
+from .._ops.nn.convolution_grads import (
     conv1d_input,
     conv1d_weight,
     conv2d_input,

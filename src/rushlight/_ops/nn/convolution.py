@@ -43,7 +43,9 @@ def _correlate(input: Tensor, weight: Tensor, windows: Sequence[Window], groups:
     return nn.convolved(input, weight, tuple(windows), groups)
 
 
-def _run(convolve: Convolver, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def convolve_with(
+    convolve: Convolver, input: Tensor, weight: Tensor, bias: Tensor | None
+) -> Tensor:
     """Deal with the batch, the types, the bias and the memory format around a convolution."""
     dtype, is_batched = input._spec.dtype, input.ndim == weight.ndim
     input = input if is_batched else input.unsqueeze(0)
@@ -59,7 +61,7 @@ def _run(convolve: Convolver, input: Tensor, weight: Tensor, bias: Tensor | None
     return result if is_batched else result.squeeze(0)
 
 
-def _check(
+def check_operands(
     count: int, input: Tensor, weight: Tensor, bias: Tensor | None, groups: int, transposed: bool
 ) -> None:
     check_spatial(input, count)
@@ -89,6 +91,20 @@ def same_margins(span: int) -> tuple[int, int]:
     return (span - 1) // 2, span // 2
 
 
+def convolution_windows(
+    weight: Tensor, stride: Sizes, padding: Sizes | str, dilation: Sizes
+) -> list[Window]:
+    margins = 0 if isinstance(padding, str) else padding
+    windows = windows_of(weight.ndim - 2, weight._spec.shape[2:], stride, margins, dilation)
+    if isinstance(padding, str):
+        check_choice("padding", padding, ("valid", "same"), RuntimeError)
+    if padding == "same":
+        if any(window.stride > 1 for window in windows):
+            raise RuntimeError(f"stride is {stride}, but padding='same' needs a stride of 1")
+        windows = [Window(w.taps, 1, w.dilation, *same_margins(w.span)) for w in windows]
+    return windows
+
+
 def _convolve(
     count: int,
     input: Tensor,
@@ -99,18 +115,11 @@ def _convolve(
     dilation: Sizes,
     groups: int,
 ) -> Tensor:
-    _check(count, input, weight, bias, groups, False)
-    margins = 0 if isinstance(padding, str) else padding
-    windows = windows_of(count, weight._spec.shape[2:], stride, margins, dilation)
-    if isinstance(padding, str):
-        check_choice("padding", padding, ("valid", "same"), RuntimeError)
-    if padding == "same":
-        if any(window.stride > 1 for window in windows):
-            raise RuntimeError(f"stride is {stride}, but padding='same' needs a stride of 1")
-        windows = [Window(w.taps, 1, w.dilation, *same_margins(w.span)) for w in windows]
-        if any(window.before != window.after for window in windows):
-            input = apart(input)  # PyTorch saves a padded copy.
-    return _run(lambda x, w: _correlate(x, w, windows, groups), input, weight, bias)
+    check_operands(count, input, weight, bias, groups, False)
+    windows = convolution_windows(weight, stride, padding, dilation)
+    if any(window.before != window.after for window in windows):
+        input = apart(input)  # PyTorch saves a padded copy.
+    return convolve_with(lambda x, w: _correlate(x, w, windows, groups), input, weight, bias)
 
 
 def _convolve_transposed(
@@ -124,7 +133,7 @@ def _convolve_transposed(
     groups: int,
     dilation: Sizes,
 ) -> Tensor:
-    _check(count, input, weight, bias, groups, True)
+    check_operands(count, input, weight, bias, groups, True)
     windows = windows_of(count, weight._spec.shape[2:], stride, padding, dilation)
     extras = per_axis("output_padding", output_padding, count, 0)
     places, sizes = input._spec.shape[-count:], []
@@ -139,7 +148,7 @@ def _convolve_transposed(
     if min(*sizes, *places) < 1:
         raise RuntimeError(f"an input of size {list(places)} gives the impossible size {sizes}")
     options = {"windows": tuple(windows), "groups": groups, "sizes": tuple(sizes)}
-    return _run(partial(nn.transposed_convolution, **options), input, weight, bias)
+    return convolve_with(partial(nn.transposed_convolution, **options), input, weight, bias)
 
 
 @op
