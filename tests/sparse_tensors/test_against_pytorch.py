@@ -104,3 +104,12 @@ def test_gradients(statement):
 @pytest.mark.parametrize("statement", lines(PRINTED))
 def test_text(statement):
     assert repr(eval(statement, {}, Scope(rushlight))) == repr(eval(statement, {}, Scope(torch)))
+
+
+@pytest.mark.parametrize("lib", [rushlight, torch])
+def test_sums_refuse_the_types_that_dense_ones_do(lib):
+    flags, counts = (lib.eye(2, dtype=dtype).to_sparse() for dtype in (lib.bool, lib.int64))
+    with pytest.raises(RuntimeError, match="bool"):
+        flags - flags
+    with pytest.raises(RuntimeError, match="alpha"):
+        counts.add(counts, alpha=0.5)

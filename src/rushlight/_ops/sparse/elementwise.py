@@ -11,6 +11,7 @@ from ..._prims import Tensor
 from ..shaping import cat
 from .contents import as_it_is, contents_of, is_sparse, with_values
 from .conversion import add_into, fitter, to_dense
+from .copies import stand_in
 from .history import Entries, at, built, distinct_entries, entries, is_followed, linked, ordered
 from .pattern import Pattern
 from .shaping import broadcast_to
@@ -146,9 +147,15 @@ def _sum(input: Tensor, other: Tensor, alpha: Any) -> Tensor:
     return built(first.form, parts)
 
 
-def add(input: Any, other: Any, *, alpha: Any = 1) -> Tensor:
+def _check_addends(name: str, input: Any, other: Any, alpha: Any) -> None:
     if not (isinstance(input, Tensor) and isinstance(other, Tensor)):
         _refuse_filling("adding a number")
+    if not (input.is_floating_point() and other.is_floating_point()):  # The dense op may refuse.
+        first, second = (stand_in(each).new_empty(0) for each in (input, other))
+        getattr(first, name)(second, alpha=alpha)
+
+
+def _added(input: Tensor, other: Tensor, alpha: Any) -> Tensor:
     if not (is_sparse(input) and is_sparse(other)):
         first, second = (to_dense(each, masked_grad=False) for each in (input, other))
         return first.add(second, alpha=alpha)
@@ -157,8 +164,14 @@ def add(input: Any, other: Any, *, alpha: Any = 1) -> Tensor:
     return linked("add", _sum(input, other, alpha), *links)
 
 
+def add(input: Any, other: Any, *, alpha: Any = 1) -> Tensor:
+    _check_addends("add", input, other, alpha)
+    return _added(input, other, alpha)
+
+
 def sub(input: Any, other: Any, *, alpha: Any = 1) -> Tensor:
-    return add(input, other, alpha=-alpha)
+    _check_addends("sub", input, other, alpha)
+    return _added(input, other, -alpha)
 
 
 def add_to_dense(input: Tensor, other: Tensor, alpha: Any) -> Tensor:
