@@ -324,6 +324,14 @@ def table(name: str, meaning: str, rows: dict[str, list[float]]) -> str:
     return "\n".join([*lines, "}"])
 
 
+def fitted_table(fit: Fit) -> str:
+    rows = {}
+    for dtype in fit.terms:
+        rows[dtype], error = solve(fit, dtype)
+        print(f"{fit.name:14} {dtype} {len(rows[dtype]):3} terms, error {error:.3g}")
+    return table(fit.name, fit.meaning, rows)
+
+
 def wrapped(words: Any, indent: int) -> str:
     margin = " " * indent
     return textwrap.fill(
@@ -363,13 +371,8 @@ def main() -> None:
         "from ..._core.dtypes import float32, float64",
         "# fmt: off",
         *constants(),
+        *map(fitted_table, FITS),
     ]
-    for fit in FITS:
-        rows = {}
-        for dtype in fit.terms:
-            rows[dtype], error = solve(fit, dtype)
-            print(f"{fit.name:14} {dtype} {len(rows[dtype]):3} terms, error {error:.3g}")
-        sections.append(table(fit.name, fit.meaning, rows))
     OUTPUT.write_text("\n\n".join(sections) + "\n")
 
 

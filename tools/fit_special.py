@@ -12,7 +12,7 @@ from typing import Any
 
 import mpmath as mp
 
-from fit_coefficients import OUTPUT, Fit, Function, both, solve, table
+from fit_coefficients import OUTPUT, Fit, Function, both, fitted_table, table
 
 THIRD = mp.mpf(1) / 3
 ORDERS = {"0": 0, "1": 1, "THIRD": THIRD}
@@ -149,13 +149,8 @@ def main() -> None:
         "from ..._core.dtypes import float32, float64",
         "# fmt: off",
         table("TEMME", "t / m, where t**2 / 2 = m - log(1 + m)", {"float64": temme_series(30)}),
+        *map(fitted_table, FITS),
     ]
-    for fit in FITS:
-        rows = {}
-        for dtype in fit.terms:
-            rows[dtype], error = solve(fit, dtype)
-            print(f"{fit.name:14} {dtype} {len(rows[dtype]):3} terms, error {error:.3g}")
-        sections.append(table(fit.name, fit.meaning, rows))
     OUTPUT.with_name("special_coefficients.py").write_text("\n\n".join(sections) + "\n")
 
 

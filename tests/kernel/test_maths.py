@@ -17,7 +17,7 @@ from rushlight._backends.cpu.render import render_module
 from rushlight._core.dtypes import float32, float64, from_numpy
 from rushlight._core.native import address_of
 from rushlight._kernel import maths
-from rushlight._kernel.routine import build
+from rushlight._kernel.routine import Work, build
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -111,7 +111,7 @@ def run(name, *operands, lanes=None):
     result = np.empty_like(padded[0], np.int32 if name == "frexp_exponent" else None)
     words = [len(result), *map(address_of, (result, *padded))]
     kernel = launch.kernel_for((elementwise, (name, dtypes, lanes)))
-    kernel.run(struct.pack(f"{len(words)}q", *words), launch.ONE_TASK, name, 0)
+    kernel.run(struct.pack(f"{len(words)}q", *words), (Work(1),), name, 0)
     return result[:count]
 
 

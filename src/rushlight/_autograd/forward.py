@@ -36,9 +36,7 @@ class DualLevel:
     def __init__(self) -> None:
         self.batches = current().batches
         self._nodes: WeakSet[Node] = WeakSet()
-        self._duals: list[
-            tuple[Tensor, Tensor, Node]
-        ] = []  # An original, its dual, and that's node.
+        self._duals: list[tuple[Tensor, Tensor, Node]] = []  # An original, its dual and its node.
 
     def __enter__(self) -> Self:
         context = current()

@@ -31,9 +31,8 @@ from .slots import Lender, Stock, slot_of
 _SMALLEST_IN_SLOT = 32 << 10  # Less than this goes through the socket faster, and does not fill it.
 _MOST_LENT = 128  # Each holds a descriptor. A process that keeps more tensors gets copies.
 
-News = list[
-    tuple[str, bool]
-]  # The keys of slots that the loader is done with, and if each is lost.
+# The keys of slots that the loader is done with, and if each is lost.
+News = list[tuple[str, bool]]
 
 
 class Piece(NamedTuple):

@@ -29,9 +29,7 @@ class FunctionEvent:
             return self.key
         if name == "cpu_time":
             return self.cpu_time_total / max(self.count, 1)
-        if name.endswith(
-            ("device_time_total", "cuda_time_total")
-        ):  # Kernels are timed by the host.
+        if name.endswith(("device_time_total", "cuda_time_total")):  # The host times kernels.
             return self.self_cpu_time_total if name.startswith("self") else self.cpu_time_total
         raise AttributeError(f"Rushlight's profiler does not measure {name!r}")
 

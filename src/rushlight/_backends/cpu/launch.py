@@ -18,7 +18,6 @@ from .render import render_module
 
 _MOST_KERNELS = 1024
 _LONGEST_TASK = 1 << 28
-ONE_TASK = (Work(1),)
 
 machine: Callable[[], Machine] = host
 

@@ -36,7 +36,7 @@ def render_module(bodies: Sequence[Block], machine: Machine, can_stop: bool = Fa
             "ptr %scratch) #0 {\nentry:\n" + "\n".join(function.lines) + "\nret void\n}"
         )
     width = 8 * machine.target.vector_bytes
-    # Tuning for the exact processor adds a slow scheduling pass, and gained nothing when measured.
+    # Tuning for the exact processor adds a slow scheduling pass, and gains nothing.
     attributes = f'nounwind "tune-cpu"="generic" "prefer-vector-width"="{width}"'
     attributes += f' "min-legal-vector-width"="{width}"'
     return "\n".join([*functions, *support.values(), f"attributes #0 = {{ {attributes} }}\n"])

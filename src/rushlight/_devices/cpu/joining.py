@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from functools import cache, partial
 
 import numpy as np
@@ -67,9 +68,5 @@ def concatenate(*pieces: Spec, dim: int, spec: Spec, result: Spec) -> Runner | N
 def rolled(input: Spec, *, starts: Shape, result: Spec) -> Runner | None:
     if input.numel < settings.small:
         return Composite(rolled_by_joins, starts=starts)
-    if (
-        max([size for size, start in zip(input.shape, starts, strict=True) if start])
-        > _LONGEST_KEPT
-    ):
-        return None
-    return Gathering(input, starts)
+    longest = max(itertools.compress(input.shape, starts))
+    return Gathering(input, starts) if longest <= _LONGEST_KEPT else None

@@ -9,7 +9,7 @@ from ..._core.layout import Size
 from ..._tensor import Tensor
 from .. import constraints
 from ..base import NO_SHAPE, Distribution, expanding
-from ..transforms.base import Transform
+from ..transforms.base import Transform, widened
 from ..transforms.combined import ComposeTransform
 from ..utils import Shape, _sum_rightmost
 from .categories import Categorical
@@ -134,9 +134,7 @@ class TransformedDistribution(Distribution):
     def support(self) -> Any:
         if not self.transforms:
             return self.base_dist.support
-        last = self.transforms[-1].codomain
-        spare = len(self.event_shape) - last.event_dim
-        return constraints.independent(last, spare) if spare > 0 else last
+        return widened(self.transforms[-1].codomain, len(self.event_shape))
 
     @property
     def has_rsample(self) -> Any:

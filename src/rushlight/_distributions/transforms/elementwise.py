@@ -16,14 +16,14 @@ from ..utils import Shape, _sum_rightmost, broadcast_all, lazy_property
 from .base import Parameterless, Transform, widened
 
 
-def inside_unit(probs: Tensor) -> Tensor:
+def _inside_unit(probs: Tensor) -> Tensor:
     """Keep probabilities where their logits are finite."""
     limits = finfo(probs.dtype)
     return probs.clamp(limits.tiny, 1 - limits.eps)
 
 
 def _clipped_sigmoid(x: Tensor) -> Tensor:
-    return inside_unit(x.sigmoid())
+    return _inside_unit(x.sigmoid())
 
 
 def _are_equal(a: Any, b: Any) -> bool:
@@ -67,7 +67,7 @@ class SigmoidTransform(Parameterless):
         return _clipped_sigmoid(x)
 
     def _inverse(self, y: Tensor) -> Tensor:
-        probs = inside_unit(y)
+        probs = _inside_unit(y)
         return probs.log() - (-probs).log1p()
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:

@@ -120,9 +120,8 @@ def roll(input: Tensor, shifts: Integers, dims: Integers | None = ()) -> Tensor:
         starts[dim] = (starts[dim] - amount) % spec.shape[dim]
     if spec.is_contiguous and any(starts) and not is_channels_last(spec):
         return rolled(input, starts=tuple(starts))
-    for dim, amount in zip(
-        wrapped, amounts, strict=True
-    ):  # Each has a say in the result's strides.
+    # Each move has a say in the result's strides.
+    for dim, amount in zip(wrapped, amounts, strict=True):
         start = -amount % spec.shape[dim]
         pieces = narrow(input, dim, start, spec.shape[dim] - start), narrow(input, dim, 0, start)
         input = cat(pieces, dim)
