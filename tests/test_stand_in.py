@@ -182,6 +182,16 @@ def test_the_tables_hide_none_of_our_names_and_all_resolve():
     """)
 
 
+def test_functorch_has_the_transforms():
+    succeeds("""
+        import rushlight
+        rushlight.install_as_torch()
+        from functorch import FunctionalModule, grad, vmap
+        assert vmap(grad(rushlight.square))(rushlight.ones(2)).tolist() == [2, 2]
+        assert not isinstance(rushlight.nn.Identity(), FunctionalModule)
+    """)
+
+
 def test_every_import_gives_the_same_objects():
     succeeds("""
         import importlib, importlib.util, sys

@@ -42,6 +42,8 @@ def rebuilt(pytree, tree):
     "use",
     [
         lambda p: p.tree_leaves(TREE),
+        lambda p: p._list_unflatten(*p._list_flatten(TREE["z"])),
+        lambda p: p._list_flatten_with_keys(TREE["z"]),
         lambda p: p.tree_leaves(TREE, lambda node: isinstance(node, tuple)),
         lambda p: p.tree_unflatten(range(8), p.tree_structure(TREE)),
         lambda p: p.tree_unflatten(range(8), rebuilt(p, TREE)),

@@ -62,6 +62,18 @@ class NodeDef(NamedTuple):
     flatten_with_keys_fn: Callable[[Any], Any] | None = None
 
 
+def _list_flatten(node: Iterable[Any]) -> tuple[list[Any], None]:
+    return [*node], None
+
+
+def _list_flatten_with_keys(node: Iterable[Any]) -> tuple[list[Any], None]:
+    return [(SequenceKey(place), value) for place, value in enumerate(node)], None
+
+
+def _list_unflatten(values: Iterable[Any], context: None) -> list[Any]:
+    return [*values]
+
+
 def _dict_flatten(node: dict[Any, Any]) -> tuple[list[Any], list[Any]]:
     return [*node.values()], [*node]
 
@@ -80,8 +92,8 @@ def _built_in(kind: Any, flatten: Any, unflatten: Any) -> tuple[Any, NodeDef]:
 
 SUPPORTED_NODES: dict[Any, NodeDef] = dict(
     [
-        _built_in(tuple, lambda node: ([*node], None), lambda values, _: tuple(values)),
-        _built_in(list, lambda node: ([*node], None), lambda values, _: list(values)),
+        _built_in(tuple, _list_flatten, lambda values, _: tuple(values)),
+        _built_in(list, _list_flatten, _list_unflatten),
         _built_in(collections.deque, lambda node: ([*node], node.maxlen), collections.deque),
         _built_in(
             collections.namedtuple,

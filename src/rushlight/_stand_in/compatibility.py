@@ -124,6 +124,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         **own(internals, "_are_functorch_transforms_active _get_accelerator _get_default_device"),
         "_AutoDispatchBelowAutograd": Ours(":no_grad"),
         "_get_privateuse1_backend_name": answering("privateuseone"),
+        "_is_torch_function_mode_enabled": Ours("._dispatch.overrides:has_mode"),
         "_len_torch_dispatch_stack": zero,
     },
     "_C._distributed_c10d": {
@@ -165,6 +166,9 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     },
     "_dynamo.external_utils": {"is_compiling": no},
     "_dynamo.utils": {"is_compile_supported": no},
+    "_functorch.deprecated": ours(
+        ".func", "functionalize grad grad_and_value hessian jacfwd jacrev jvp vjp vmap"
+    ),
     "_inductor": {"cudagraph_mark_step_begin": nothing},
     "_inductor.config": {"patch": block},
     "_jit_internal": {
@@ -181,6 +185,8 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
     "_utils": {
         **ours(_PICKLED, " ".join(f"_rebuild_{name}" for name in _REBUILDERS.split())),
         **own(internals, "_element_size _flatten_dense_tensors _unflatten_dense_tensors"),
+        "_get_available_device_type": internals._get_available_device_type,
+        "_get_device_module": Ours(":get_device_module"),
         "is_compiling": no,
     },
     "amp.autocast_mode": ours(".amp", "autocast custom_bwd custom_fwd is_autocast_available"),
@@ -284,7 +290,7 @@ COMPATIBLE: dict[str, dict[str, Any]] = {
         for name in ("normal_", "trunc_normal_", "uniform_")
     },
     "nn.modules.linear": {"NonDynamicallyQuantizableLinear": Ours(".nn:Linear")},
-    "nn.modules.module": own(layer_internals, "_addindent"),
+    "nn.modules.module": own(layer_internals, "_addindent _global_parameter_registration_hooks"),
     "nn.modules.transformer": own(layer_internals, "_get_activation_fn _get_clones"),
     "nn.modules.utils": own(layer_internals, "_reverse_repeat_tuple"),
     "onnx": {"register_custom_op_symbolic": nothing},

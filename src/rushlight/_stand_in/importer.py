@@ -38,6 +38,8 @@ def _module(name: str) -> ModuleType:
         return _top_module()
     if name == "torch.version":
         return version_module()
+    if name == "functorch":  # It comes with PyTorch, and has the older names of `torch.func`.
+        name = "torch._functorch.deprecated"
     if _our_spec(name):
         return importlib.import_module(_our_name(name))
     return _tables().module_named(name.removeprefix("torch."))  # type: ignore[no-any-return]
@@ -52,6 +54,8 @@ class _Importer:
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         top, _, inner = name.partition(".")
+        if name == "functorch":
+            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
         if top != "torch":
             return None
         if found := _our_spec(name):

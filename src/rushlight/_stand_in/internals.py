@@ -85,6 +85,10 @@ def _get_accelerator(check: bool = False) -> Device:
     return Device("cuda" if is_available() else "cpu")
 
 
+def _get_available_device_type() -> str | None:
+    return "cuda" if is_available() else None
+
+
 def _get_default_device() -> str:
     return get_default_device().type
 

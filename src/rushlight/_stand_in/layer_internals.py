@@ -9,12 +9,15 @@ from typing import Any
 
 from .._core.dtypes import DType
 from .._modules.containers import ModuleList
+from .._modules.global_hooks import registration_hooks
 from .._modules.heads import additive
 from .._modules.module import Module
 from .._ops.checks import check_choice
 from .._ops.nn.activations import gelu, relu
 from .._ops.nn.layers import linear
 from .._tensor import Tensor
+
+_global_parameter_registration_hooks = registration_hooks["_parameters"]
 
 
 def _get_clones(module: Module, N: int) -> ModuleList:

@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from optree import is_namedtuple, is_namedtuple_class, is_namedtuple_instance, is_structseq
+from optree import (
+    is_namedtuple,
+    is_namedtuple_class,
+    is_namedtuple_instance,
+    is_structseq,
+    is_structseq_instance,
+)
 
 from .._core.trees import flatten as tree_flatten
 from .._func.tree_nodes import (
@@ -17,6 +23,9 @@ from .._func.tree_nodes import (
     _dict_flatten_with_keys,
     _dict_unflatten,
     _get_node_type,
+    _list_flatten,
+    _list_flatten_with_keys,
+    _list_unflatten,
     register_dataclass,
     register_pytree_node,
 )
@@ -55,11 +64,15 @@ __all__ = [
     "_dict_flatten_with_keys",
     "_dict_unflatten",
     "_get_node_type",
+    "_list_flatten",
+    "_list_flatten_with_keys",
+    "_list_unflatten",
     "arg_tree_leaves",
     "is_namedtuple",
     "is_namedtuple_class",
     "is_namedtuple_instance",
     "is_structseq",
+    "is_structseq_instance",
     "key_get",
     "keystr",
     "map_only",
