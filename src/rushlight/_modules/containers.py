@@ -280,5 +280,9 @@ class DataParallel(Module):
         super().__init__()
         self.module, self.device_ids, self.dim = module, list(device_ids or ()), dim
 
+    def __setstate__(self, state: Any) -> None:
+        vars(self).update(device_ids=[], dim=0)  # Pickles from 0.1 lack these.
+        super().__setstate__(state)
+
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self.module(*args, **kwargs)

@@ -64,6 +64,13 @@ class _ConvNd(Weighted):
             shape = (out_channels, in_channels // groups, *self.kernel_size)
         self._create_(device, dtype, weight=shape, bias=out_channels if bias else None)
 
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)
+        if "transposed" not in vars(self) and "kernel_size" in vars(self):  # It was pickled by 0.1.
+            self.transposed = "output_padding" in vars(self)
+            vars(self).setdefault("output_padding", (0,) * self._count_)
+            self._reversed_padding_repeated_twice = self._amounts_()
+
     @property
     def _count_(self) -> int:
         """How many spatial dimensions there are."""

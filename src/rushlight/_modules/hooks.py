@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -157,8 +158,7 @@ class Hooked:
         >>> layer(rushlight.ones(1))
         tensor([2.])
         """
-        options = [self._forward_pre_hooks_with_kwargs] * with_kwargs
-        return add_hook(self._forward_pre_hooks, hook, prepend, *options)
+        return self._add_hook_("_forward_pre_hooks", hook, prepend, with_kwargs)
 
     def register_forward_hook(
         self,
@@ -177,9 +177,14 @@ class Hooked:
         >>> _ = model(rushlight.tensor([-1.0, 2.0]))
         tensor([0., 2.])
         """
-        options = [self._forward_hooks_with_kwargs] * with_kwargs
-        options += [self._forward_hooks_always_called] * always_call
-        return add_hook(self._forward_hooks, hook, prepend, *options)
+        return self._add_hook_("_forward_hooks", hook, prepend, with_kwargs, always_call)
+
+    def _add_hook_(self, name: str, hook: Hook, prepend: bool, *choices: bool) -> RemovableHandle:
+        options, hooks = [getattr(self, option) for option in _OPTIONS[name]], getattr(self, name)
+        for table in options:  # A handle that 0.1 pickled leaves its hook's options behind.
+            for key in table.keys() - hooks.keys():
+                del table[key]
+        return add_hook(hooks, hook, prepend, *itertools.compress(options, choices))
 
     def register_full_backward_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(module, grad_outputs)` as they arrive. What it returns replaces them.

@@ -11,6 +11,7 @@ from .attributes import Attributes
 from .conversion import ConversionMethods
 from .creation import CreationMethods
 from .cuda import CudaMethods
+from .earlier_homes import offer_earlier_homes
 from .elementwise import ElementwiseMethods
 from .exchange import ExchangeMethods
 from .gradients import GradientMethods
@@ -67,5 +68,6 @@ class Tensor(
 
 adopt_methods(Tensor, CreationMethods, StandardMethods)
 give_own_methods(Tensor, Tensor.__bases__[1:])
+offer_earlier_homes(Tensor)
 register(Tensor)
 plain_classes.add(Tensor)
