@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 .PHONY: core demo chat train finetune test interpreted tiny-libraries libraries clusters packaging lint docs fuzz soak sweep bench
-.PHONY: portability portability-short
+.PHONY: portability portability-short released-manual
 
 demo: $(VENV)/has-demo core
 	$(BIN)/python examples/photo.py $(IMAGE)
@@ -70,6 +70,10 @@ docs: $(VENV)/has-docs
 
 fuzz: $(VENV)/has-fuzz
 	$(BIN)/python tools/fuzz_files.py
+
+# The latest release's examples, on this code. It needs that commit, which a shallow clone lacks.
+released-manual: $(VENV)/has-test core
+	$(BIN)/python tools/run_released_manual.py $(ARGS)
 
 soak: $(VENV)/has-test core
 	PYTHONPATH=tests $(BIN)/python -m soak

@@ -256,3 +256,13 @@ def test_mistakes(lib):
     with refused(None, ZeroDivisionError):
         function(lib, forward=lambda ctx, x: 1 / 0)(leaf(lib, 3))
     assert lib.is_grad_enabled()
+
+
+@on_both
+def test_a_program_may_make_a_context_to_call_forward_itself(lib):
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        ctx.set_materialize_grads(False)
+        return x * 2
+
+    return forward(lib.autograd.function.FunctionCtx(), data(lib, 3))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 from .._lazy.state import current
@@ -27,7 +28,11 @@ class FunctionCtx(faces.Node):
     """
 
     _node: FunctionNode
-    needs_input_grad: tuple[bool, ...]
+    needs_input_grad: tuple[bool, ...] = ()
+
+    def __init__(self) -> None:
+        """A program may make one to call `forward` itself. Nothing then reads its notes."""
+        self._node = SimpleNamespace()  # type: ignore[assignment]
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep some tensors for `saved_tensors`, which checks that they have not been changed.
