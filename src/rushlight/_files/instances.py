@@ -35,6 +35,7 @@ _INERT_NAMES = """
     argparse.Namespace argparse._AttributeHolder collections.UserDict collections.UserList
     typing.Generic typing.Protocol
 """
+_ACCESSORS = ("__getattribute__", "__setattr__")
 
 
 class _Bare(NamedTuple):
@@ -74,6 +75,8 @@ def is_inert(kind: type) -> bool:
         is_known = is_known or dotted(base) in _INERT_NAMES.split()
         if package_of(base) in sys.stdlib_module_names and not is_known:
             return False
+    if Tensor in kind.__mro__ and any(is_foreign_code(member(kind, n)) for n in _ACCESSORS):
+        return False  # Setting up a tensor goes through them.
     has_own_state = all(is_foreign_code(member(kind, n)) for n in ("__getstate__", "__setstate__"))
     return member(kind, "__del__") is None and not has_own_state
 

@@ -10,7 +10,6 @@ from .._modules.hooks import HOOK_TABLES
 from .._modules.module import Module
 from .._modules.recurrent import GRU, LSTM, RNN
 from .._modules.transformer import TransformerEncoderLayer
-from .lookup import package_of
 
 _STATE_HOOKS = (
     "_state_dict_hooks",
@@ -63,9 +62,3 @@ def _table(state: dict[str, Any], name: str) -> dict[Any, Any]:
 def from_pytorch(state: dict[str, Any]) -> dict[str, Any]:
     state = vars(Module()) | state
     return state | {name: _table(state, name) for name in HOOK_TABLES}
-
-
-def own_restorer(kind: type) -> Any:
-    """Return the `__setstate__` that a class inherits from a layer, if any."""
-    bases = [base for base in kind.__mro__ if package_of(base) == "rushlight"]
-    return next((vars(b)["__setstate__"] for b in bases if "__setstate__" in vars(b)), None)

@@ -39,6 +39,11 @@ def _is_class(thing: Any) -> bool:
     return issubclass(type(thing), type)
 
 
+def _is_generator_state(state: Any) -> bool:
+    wanted = {"device": Device, "_seed": int, "_counter": int}
+    return type(state) is dict and all(type(state.get(name)) is wanted[name] for name in wanted)
+
+
 class Reviver(Rewriter):
     """`is_wide` is `weights_only=False`. Without it, only what is listed is rebuilt."""
 
@@ -195,6 +200,8 @@ class Reviver(Rewriter):
             raise Declined
         if self._restorer(kind) is None:
             instances.attributes_for(kind, thing.state)
+        if kind is Generator and not _is_generator_state(thing.state):
+            raise Declined
         if Module in kind.__mro__:
             self._check_module(thing, kind)
 
@@ -212,7 +219,7 @@ class Reviver(Rewriter):
                     raise Declined
 
     def _restorer(self, kind: type) -> Any:
-        """Return the `__setstate__` of a listed class. No other of the program's is called."""
+        """Return the `__setstate__` of a listed class. A layer's would call the file's objects."""
         restorer = instances.member(kind, "__setstate__")
         if kind is Generator:
             return restorer
@@ -229,7 +236,6 @@ class Reviver(Rewriter):
         try:
             if Module in kind.__mro__ and type(state) is dict and "_modules" in state:
                 state = layers.from_pytorch(state)
-                restorer = restorer or layers.own_restorer(kind)
             if restorer is None or state is None:
                 instances.set_attributes(made, instances.attributes_for(kind, state))
             else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from .._autograd.modes import is_grad_enabled
@@ -118,8 +118,13 @@ class DistributedDataParallel(Module, Joinable):
             )
         self.device_ids, self.output_device = list(device_ids or ()) or None, output_device
 
-    def _attach_(self) -> None:
+    def _attach_(self) -> Reducer:
         self.reducer = Reducer(self._trained_(), self.process_group, self.bucket_bytes_cap_list)
+        return self.reducer
+
+    # `load` calls no `__setstate__`, so what it has rebuilt gets these two at their first use.
+    reducer = cached_property(_attach_)
+    process_group = cached_property(lambda self: resolved())
 
     def _copy_from_(self, root: int, with_buffers: bool) -> None:
         group, ignored = self.process_group, self.parameters_to_ignore
