@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 .PHONY: core demo chat train finetune test interpreted tiny-libraries libraries clusters packaging lint docs fuzz soak sweep bench
-.PHONY: portability portability-short released-manual
+.PHONY: portability portability-short
 
 demo: $(VENV)/has-demo core
 	$(BIN)/python examples/photo.py $(IMAGE)
@@ -65,15 +65,16 @@ lint: $(VENV)/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The latest release's examples, on this code. It needs that commit, which a shallow clone lacks.
+.PHONY: released-manual
+released-manual: $(VENV)/has-test core
+	$(BIN)/python tools/run_released_manual.py $(ARGS)
+
 docs: $(VENV)/has-docs
 	$(BIN)/python tools/build_manual.py
 
 fuzz: $(VENV)/has-fuzz
 	$(BIN)/python tools/fuzz_files.py
-
-# The latest release's examples, on this code. It needs that commit, which a shallow clone lacks.
-released-manual: $(VENV)/has-test core
-	$(BIN)/python tools/run_released_manual.py $(ARGS)
 
 soak: $(VENV)/has-test core
 	PYTHONPATH=tests $(BIN)/python -m soak

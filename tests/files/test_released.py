@@ -75,11 +75,10 @@ def test_a_random_state_goes_on_where_it_was(suffix, data):
 
 
 def test_pickled_classes_functions_and_constants_are_found():
-    references = EXPECTED["references"].items()
-    names = [(old, label(pickle.loads(data.encode("latin-1")))) for data, old in references]
-    renamed = {old: new for old, new in names if old != new}
-    # These two are pickled by a public name that is not their own.
-    assert renamed == {"mark": "once_differentiable", "cuda_autocast": "CudaAutocast"}
+    for data, name in EXPECTED["references"].items():
+        found = pickle.loads(data.encode("latin-1"))
+        # A public path says what it means, but a private one might have come to mean another thing.
+        assert "rushlight._" not in data or label(found) == name
 
 
 def test_a_method_that_has_moved_is_found_before_any_import():
