@@ -15,6 +15,7 @@ import importlib
 import inspect
 import io
 import json
+import os
 import pkgutil
 import re
 import subprocess
@@ -137,7 +138,9 @@ def faults_in_page(page: Path) -> Iterator[tuple[str, str]]:
 
 def _in_new_process(page: Path) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([sys.executable, __file__, "--page", page], cwd=folder, check=True)
+        environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1"}
+        command = [sys.executable, __file__, "--page", page]
+        subprocess.run(command, cwd=folder, env=environment, check=True)
         return json.loads(Path(folder, _REPORT).read_text())
 
 
