@@ -65,6 +65,11 @@ lint: $(VENV)/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The latest release's examples, on this code. It needs that commit, which a shallow clone lacks.
+.PHONY: released-manual
+released-manual: $(VENV)/has-test core
+	$(BIN)/python tools/run_released_manual.py $(ARGS)
+
 docs: $(VENV)/has-docs
 	$(BIN)/python tools/build_manual.py
 
