@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 .PHONY: core demo chat train finetune test interpreted tiny-libraries libraries clusters packaging lint docs fuzz soak sweep bench
-.PHONY: portability portability-short
+.PHONY: faults sanitize portability portability-short
 
 demo: $(VENV)/has-demo core
 	$(BIN)/python examples/photo.py $(IMAGE)
@@ -73,6 +73,15 @@ fuzz: $(VENV)/has-fuzz
 
 soak: $(VENV)/has-test core
 	PYTHONPATH=tests $(BIN)/python -m soak
+
+# Interrupts, kills, deep graphs and reference counts at full length, in both forms of the core.
+faults: $(VENV)/has-test core
+	$(PYTEST) tests/faults --long
+	RUSHLIGHT_COMPILED=0 $(PYTEST) tests/faults --long
+
+# A tenth of the core's tests under AddressSanitizer. ARGS="--share 1" runs them all.
+sanitize: $(VENV)/has-test core
+	$(BIN)/python tools/test_with_sanitizer.py $(ARGS)
 
 sweep: $(VENV)/has-test core
 	$(BIN)/python tests/opinfo/driver.py --all

@@ -1,4 +1,4 @@
-"""Measures how time and memory grow with the size of a tensor and the length of a program.
+"""Measures how time and memory grow with the size of a tensor, a program and a model.
 
 Each case runs in a process of its own, with an empty kernel cache. Memory is the resident set.
 """
@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from pathlib import Path
 from harness import median_seconds
 
 import rushlight
+from rushlight import nn
 
 MEGABYTE = 2**20
 USUAL_SIZE = 2**22
@@ -28,6 +30,7 @@ SIZED = {
     "product with a 256 x 256 matrix": lambda x: x.view(-1, 256) @ x[: 256 * 256].view(256, 256),
 }
 CHEAP_OPS = (rushlight.add, rushlight.sub, rushlight.mul, rushlight.bitwise_xor)
+USUAL_MODEL = {"batch": 8, "depth": 2, "sequence length": 128}
 
 
 def resident_bytes():
@@ -89,6 +92,29 @@ def kernels(count):
     return found
 
 
+def training_step(batch, depth, length):
+    """Return a step's seconds and kernels, and the peak in megabytes above the import's."""
+    imported = resident_bytes()
+    layer = nn.TransformerEncoderLayer(128, 4, 512, 0.0, "gelu", batch_first=True)
+    embed, stack = nn.Embedding(1000, 128), nn.TransformerEncoder(layer, depth)
+    model = nn.ModuleList([embed, stack, head := nn.Linear(128, 1000)])
+    optimizer = rushlight.optim.AdamW(model.parameters())
+    tokens = rushlight.randint(1000, (batch, length + 1))
+    mask = nn.Transformer.generate_square_subsequent_mask(length)
+    seconds = []
+    for _ in range(6):
+        started, before = time.perf_counter(), rushlight.stats()["kernels_run"]
+        optimizer.zero_grad()
+        logits = head(stack(embed(tokens[:, :-1]), mask, is_causal=True))
+        nn.functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten()).backward()
+        del logits
+        optimizer.step()
+        seconds.append(time.perf_counter() - started)
+    count = rushlight.stats()["kernels_run"] - before
+    peak = 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    return statistics.median(seconds[3:]), (peak - imported) / MEGABYTE, count
+
+
 def in_own_process(function, *arguments):
     command = [sys.executable, __file__, "--case", json.dumps([function.__name__, *arguments])]
     with tempfile.TemporaryDirectory() as folder:
@@ -121,8 +147,24 @@ def length_rows(steps, kernel_count):
         yield f"| {name} | {' | '.join(cells)} |"
 
 
+def training_rows():
+    yield "| A Transformer's training step | Time | Peak above the import | Kernels |"
+    yield "| --- | ---: | ---: | ---: |"
+    usual = seconds, peak, count = in_own_process(training_step, *USUAL_MODEL.values())
+    name = ", ".join(f"{name} {size}" for name, size in USUAL_MODEL.items())
+    yield f"| {name} | {1e3 * seconds:.0f} ms | {peak:.0f} MB | {count:,} |"
+    for name, size in USUAL_MODEL.items():
+        sizes = USUAL_MODEL | {name: 10 * size}
+        large = seconds, peak, count = in_own_process(training_step, *sizes.values())
+        texts = f"{1e3 * seconds:,.0f} ms", f"{peak:.0f} MB", f"{count:,}"
+        cells = [f"{text}, {a / b:.1f}x" for text, a, b in zip(texts, large, usual, strict=True)]
+        yield f"| {name} {10 * size:,} | {' | '.join(cells)} |"
+
+
 def table(size=USUAL_SIZE, steps=1_000_000, kernel_count=0):
-    return "\n".join([*size_rows(size), "", *length_rows(steps, kernel_count)])
+    return "\n".join(
+        [*size_rows(size), "", *length_rows(steps, kernel_count), "", *training_rows()]
+    )
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ def pytest_addoption(parser):
         help="where tests put their tensors; the last two are the simulations in tests/cuda",
     )
     parser.addoption("--share", type=int, default=1, help="run one test in so many, by their names")
+    parser.addoption("--long", action="store_true", help="run the tests of faults at full length")
 
 
 def pytest_report_header():
@@ -92,6 +93,11 @@ def on_chosen_device(request):
 def seeded():
     torch.default_generator.manual_seed(0)
     rushlight.manual_seed(0)
+
+
+@pytest.fixture
+def is_long(request):
+    return request.config.getoption("long")
 
 
 @pytest.fixture

@@ -152,6 +152,21 @@ def test_threads_find_their_own_gradients_in_one_graph(lib):
     return in_threads(4, work)
 
 
+@on_both
+def test_a_block_that_ends_while_a_generator_is_inside_another(lib):
+    def suspended():
+        with lib.enable_grad():
+            yield
+
+    with lib.enable_grad():
+        with lib.no_grad():
+            next(generator := suspended())
+        seen = [lib.is_grad_enabled()]
+        generator.close()
+        seen.append(lib.is_grad_enabled())
+    return seen
+
+
 @pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
 @on_both
 def test_a_pass_that_raises_leaves_the_modes_right(lib, error):

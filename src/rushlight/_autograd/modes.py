@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator
 from contextlib import ContextDecorator
 from typing import Any, Self, TypeVar, overload
 
-from .._lazy.state import current
+from .._lazy.state import current, leave_mode
 from .._ops.naming import adopt_methods
 
 __all__ = [
@@ -46,17 +46,21 @@ class Mode:
 
     def __enter__(self) -> None:
         context = current()
-        context.outer_modes.append((context.is_grad_enabled, context.is_inference))
+        context.outer_modes.append((self, context.is_grad_enabled, context.is_inference))
         self._switch()
 
-    def __exit__(self, *error: object) -> None:
-        context = current()
-        context.is_grad_enabled, context.is_inference = context.outer_modes.pop()
+    __exit__ = leave_mode
 
     def __call__(self, function: Function) -> Function:
         def call(*args: Any, **kwargs: Any) -> Any:
-            with self:
-                return function(*args, **kwargs)
+            context = current()
+            outer = context.is_grad_enabled, context.is_inference
+            try:
+                with self:
+                    return function(*args, **kwargs)
+            except BaseException:  # Ctrl-C may have come as `__exit__` began.
+                context.is_grad_enabled, context.is_inference = outer
+                raise
 
         def generate(*args: Any, **kwargs: Any) -> Any:
             return (yield from self._resuming(function(*args, **kwargs)))

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from .._autograd.modes import enable_grad
-from .._controls.autocast import autocast, get_autocast_dtype, is_autocast_enabled
+from .._controls.autocast import (
+    get_autocast_dtype,
+    is_autocast_enabled,
+    set_autocast_dtype,
+    set_autocast_enabled,
+)
 from .._core.device import defaults
 from .._dispatch.arguments import tensors_in
+from .._lazy.state import current
 from .._ops.random.generator import get_rng_state, set_rng_state, stream_of
 from .._prims import Tensor, device_of
 
@@ -24,19 +28,29 @@ class Conditions:
         self._casts = [(k, get_autocast_dtype(k), is_autocast_enabled(k)) for k in _KINDS]
         self._device = defaults.device
 
-    @contextmanager
-    def restored(self) -> Iterator[None]:
-        """Bring them back for a block, in which gradients are on."""
-        with ExitStack() as stack:
-            if self._position is not None:
-                stream = stream_of(None)
-                stack.callback(stream.seek, *stream.tell())
-                stream.seek(*self._position)
-            for cast in self._casts:
-                stack.enter_context(autocast(*cast))
-            stack.enter_context(self._device)
-            stack.enter_context(enable_grad())
-            yield
+    def _bring_back(self) -> None:
+        if self._position is not None:
+            stream_of(None).seek(*self._position)
+        for kind, dtype, is_on in self._casts:
+            set_autocast_dtype(kind, dtype)
+            set_autocast_enabled(kind, is_on)
+        defaults.device = self._device
+
+    def call(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Call a function under them, with gradients on. Ctrl-C could cut a block's end short."""
+        context, outer = current(), Conditions(self._position is not None)
+        modes = context.is_grad_enabled, context.saved_hooks
+        try:
+            self._bring_back()
+            context.is_grad_enabled = True
+            result = function(*args)
+            outer._bring_back()
+        except BaseException:
+            outer._bring_back()
+            raise
+        finally:
+            context.is_grad_enabled, context.saved_hooks = modes
+        return result
 
 
 def get_device_states(*args: Any) -> tuple[list[int], list[Tensor]]:

@@ -65,8 +65,7 @@ class CheckpointFunction(Function):
             )
         pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
         args = detach_variable(tuple(other if each is None else each for each, other in pairs))
-        with ctx.conditions.restored():
-            results = ctx.function(*args)
+        results = ctx.conditions.call(ctx.function, *args)
         ends = [
             (each, grad)
             for each, grad in zip(

@@ -124,11 +124,14 @@ class Region:
                 raise _Enough
             return plain  # type: ignore[no-any-return]
 
+        def run() -> None:
+            hooks = saved_tensors_hooks(collect, lambda tensor: tensor)
+            with suppress(_Enough), self._rerun_block, hooks:
+                self._function(*args)
+
         pairs = zip(self._keeper.saved_tensors, self._others, strict=True)
         args = [other if each is None else each for each, other in pairs]
-        hooks = saved_tensors_hooks(collect, lambda tensor: tensor)
-        with suppress(_Enough), self._conditions.restored(), self._rerun_block, hooks:
-            self._function(*args)
+        self._conditions.call(run)
         self._compare(saved if self._has_ended else saved[: len(self._saved)])
         return found
 

@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 
 from .._controls.controls import evaluate
 from .._core.segments import Segment
-from .._processes.lifetimes import POLL_SECONDS, end_all, how_it_ended, join_all
+from .._processes.lifetimes import POLL_SECONDS, end_all, holding_ctrl_c, how_it_ended, join_all
 from .._tensor import Tensor
 from .channel import Channel, for_child
 from .fetching import Recipe
@@ -89,16 +89,19 @@ class Crew:
             evaluate(*_tensors_near(recipe.dataset))  # Or every worker would, in every epoch.
         briefings = [Briefing((recipe, initialise)) for _ in range(count)]
         for worker_id, briefing in enumerate(briefings):
-            ours, theirs = context.Pipe()
-            with theirs:
-                self.members.append(Member(Channel(ours)))
-                arguments = for_child(theirs), briefing, base_seed, worker_id, count
-                process = context.Process(target=serve, args=arguments, daemon=True)
-                process.start()
-                self.processes.append(process)
+            with holding_ctrl_c():
+                self._add(context, briefing, base_seed, worker_id, count)
         for member, briefing in zip(self.members, briefings, strict=True):
             if briefing.stream is not None:
                 member.send(briefing.stream)
+
+    def _add(self, context: Any, *orders: Any) -> None:
+        ours, theirs = context.Pipe()
+        with theirs:
+            self.members.append(Member(Channel(ours)))
+            process = context.Process(target=serve, args=(for_child(theirs), *orders), daemon=True)
+            process.start()
+            self.processes.append(process)
 
     def listen(self, deadline: float) -> bool:
         """Take in the next replies, and say whether any came in time. Raise if a worker is dead."""
@@ -125,12 +128,14 @@ class Crew:
 
     def dismiss(self) -> None:
         members, processes, self.members, self.processes = self.members, self.processes, [], []
+        seconds = 0.0  # If Ctrl-C keeps some from being told, they are not worth waiting for.
         try:
             for member in members:
                 member.channel.hang_up()
                 member.close()
+            seconds = _SECONDS_IN_A_HURRY if self.is_stuck else SECONDS_TO_FINISH
         finally:
-            end_all(processes, _SECONDS_IN_A_HURRY if self.is_stuck else SECONDS_TO_FINISH)
+            end_all(processes, seconds)
 
     def disown(self) -> None:
         """Let go of a fork's copies, or the workers could not tell when their loader had gone."""

@@ -41,7 +41,7 @@ class Context:
         self.ignores_overrides = 0  # 1 turns off subclasses' `__torch_function__`, and 2 modes too.
         self.autocast: dict[Any, Any] = {}  # The rules for each op whose operands are cast.
         self.is_grad_enabled, self.is_inference = True, False
-        self.outer_modes: list[tuple[bool, bool]] = []  # What those two are to go back to.
+        self.outer_modes: list[tuple[Any, bool, bool]] = []  # Blocks, and those two outside each.
         self.saved_hooks: Any = None  # What packs the tensors that ops save, if anything.
         self.levels: tuple[Any, ...] = ()  # Of forward mode, the outermost first.
         self.batches: tuple[Any, ...] = ()  # Of `vmap`, likewise.
@@ -80,6 +80,18 @@ def current() -> Context:
         context = Context()
         _contexts.set(context)
     return context  # type: ignore[no-any-return]
+
+
+def leave_mode(block: Any, *error: object) -> None:
+    """The `__exit__` of `no_grad` and its kin. Compiled, it gives Ctrl-C no moment to stop it.
+
+    The latest block may be another: that of a suspended generator, or one that Ctrl-C cut short.
+    """
+    context = current()
+    for place in range(len(context.outer_modes) - 1, -1, -1):
+        if context.outer_modes[place][0] is block:
+            _, context.is_grad_enabled, context.is_inference = context.outer_modes.pop(place)
+            return
 
 
 @contextmanager

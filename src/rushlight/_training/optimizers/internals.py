@@ -6,16 +6,17 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..._autograd.modes import set_grad_enabled
+from ..._autograd.modes import enable_grad, no_grad
 from ..._tensor import Tensor
 from .stepping import as_real
 
 
 def _use_grad_for_differentiable(step: Callable[..., Any]) -> Callable[..., Any]:
+    recorded, unrecorded = enable_grad(step), no_grad(step)
+
     @functools.wraps(step)
     def switched(self: Any, *args: Any, **kwargs: Any) -> Any:
-        with set_grad_enabled(self.defaults["differentiable"]):
-            return step(self, *args, **kwargs)
+        return (recorded if self.defaults["differentiable"] else unrecorded)(self, *args, **kwargs)
 
     return switched
 

@@ -17,12 +17,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._autograd.modes import enable_grad, set_grad_enabled
+from ..._autograd.modes import enable_grad
 from ..._core import dtypes
 from ..._core.dtypes import DType
 from ..._core.settings import settings
 from ..._dispatch import op
 from ..._history.edges import count_write
+from ..._lazy.state import current
 from ..._ops.creation import as_tensor, full, full_like
 from ..._ops.elementwise import view_as_real
 from ..._ops.sparse.contents import is_sparse
@@ -285,9 +286,14 @@ class _Stepped(Optimizer):
         # A gradient that was still pending could read a parameter, which would then need a copy.
         make_ready(*[grad for pairs in work for _, grad in pairs])
         is_recorded = bool(self.defaults.get("differentiable"))
-        with set_grad_enabled(is_recorded):
+        context = current()
+        outer = context.is_grad_enabled
+        try:  # Ctrl-C could come between the start of `set_grad_enabled` and its block.
+            context.is_grad_enabled = is_recorded
             for group, pairs in zip(self.param_groups, work, strict=True):
                 self._update_(group, pairs, self.state, is_recorded)
+        finally:
+            context.is_grad_enabled = outer
         return loss
 
     step.__doc__ = Optimizer.step.__doc__
