@@ -35,8 +35,8 @@ SUITES = [
 
 def build():
     """Copies keep their times, so only what has changed is built again."""
-    built = shutil.ignore_patterns("*.so", "__pycache__")
-    shutil.copytree(ROOT / "src", COPY / "src", ignore=built, dirs_exist_ok=True)
+    shutil.rmtree(COPY / "src", ignore_errors=True)
+    shutil.copytree(ROOT / "src", COPY / "src", ignore=shutil.ignore_patterns("*.so"))
     if (ROOT / "build/c").exists():
         shutil.copytree(ROOT / "build/c", COPY / "build/c", dirs_exist_ok=True)
     for name in ("setup.py", "pyproject.toml", "README.md", "LICENSE"):

@@ -3,10 +3,9 @@
 Each runs on a thread whose stack is too small for a frame per op, in a process that may crash.
 """
 
+import subprocess
 import sys
 import textwrap
-
-from support import run_python
 
 # Python 3.13 lets lists free each other 10,000 deep, however small the stack.
 STACK_BYTES = 4 << 20 if sys.version_info[:2] == (3, 13) else 128 << 10
@@ -91,6 +90,7 @@ PROGRAM = """
 
 def test_deep_graphs(is_long):
     settings = f"DEPTH, STACK_BYTES = {100_000 if is_long else 2000}, {STACK_BYTES}"
-    done = run_python(settings + textwrap.dedent(PROGRAM))
+    command = [sys.executable, "-c", settings + textwrap.dedent(PROGRAM)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=3600 if is_long else 300)
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
     assert done.stdout.endswith("Function second_order\n")

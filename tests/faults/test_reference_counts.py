@@ -12,7 +12,7 @@ from rushlight._lazy import bounds
 from rushlight._lazy.state import current, graph
 from rushlight.nn import functional as F
 
-CALLS_PER_ROUND = 100  # At least.
+CALLS_PER_ROUND = 80  # At least, of public functions and methods.
 LARGE = 20_000
 
 
