@@ -136,7 +136,15 @@ def _names(lib, tensor):
 
 
 def _their_scope():
-    return their_scope() | _names(torch, their_tensor)
+    scope = their_scope()
+
+    def writable(tensor):
+        """Until it is asked, PyTorch may take a view for a leaf after its base gains a history."""
+        with contextlib.suppress(RuntimeError):
+            tensor.grad_fn  # noqa: B018
+        return scope["writable"](tensor)
+
+    return scope | _names(torch, their_tensor) | {"writable": writable}
 
 
 class _Writer(Writer):
