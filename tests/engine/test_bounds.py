@@ -5,6 +5,8 @@ import json
 import pytest
 
 import rushlight
+from rushlight._backends.cpu.memory import BufferPool
+from rushlight._core.settings import counters
 from rushlight._lazy import bounds
 from support import counting, run_python
 
@@ -147,3 +149,15 @@ def test_a_transforms_result_counts_for_as_long_as_it_is_held():
     kept = peak_bytes_of(start + "rows = [rushlight.fft.fft(x)[0] for _ in range(8)]")
     dropped = peak_bytes_of(start + "for _ in range(8): rushlight.fft.fft(x)")
     assert (kept // MEGABYTE, dropped // MEGABYTE) == (8, 1)
+
+
+def test_a_larger_idle_buffer_is_used_again_and_counts_as_what_was_asked_for(monkeypatch):
+    monkeypatch.setattr(counters, "peak_bytes", 0)
+    pool = BufferPool()
+    first = pool.allocate(96 * MEGABYTE).ctypes.data
+    smaller = pool.allocate(64 * MEGABYTE)
+    assert smaller.ctypes.data == first
+    assert (pool.live_bytes, pool.idle_bytes) == (64 * MEGABYTE, 32 * MEGABYTE)
+    del smaller
+    pool.trim(0)
+    assert (pool.live_bytes, pool.idle_bytes) == (0, 0)

@@ -180,8 +180,8 @@ def interrupt_everywhere(program, event, within=PACKAGE):
             break
     assert step > 20 or IS_COMPILED
     buffer_pool.trim(0)
-    assert buffer_pool.idle_bytes == 0
-    assert buffer_pool.live_bytes == sum(chunk.size for chunk in buffer_pool._loans)
+    assert buffer_pool.idle_bytes == sum(chunk.size - chunk.used for chunk in buffer_pool._loans)
+    assert buffer_pool.live_bytes == sum(chunk.used for chunk in buffer_pool._loans)
 
 
 @pytest.mark.parametrize("program", PROGRAMS)

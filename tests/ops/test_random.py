@@ -317,3 +317,9 @@ def test_threads_never_draw_the_same_numbers():
     finally:
         sys.setswitchinterval(interval)
     assert len(set().union(*found)) == 7000
+
+
+def test_more_categories_than_float32_can_count():
+    weights = rushlight.zeros(2**24 + 3)
+    weights[-2] = 1
+    assert weights.multinomial(3, True).tolist() == [2**24 + 1] * 3

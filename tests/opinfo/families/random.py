@@ -65,6 +65,11 @@ EXCEPTIONS = [
         "`out` may have any type that int64 can be cast to",
         lambda case, text: "expects Long tensor out" in text,
     ),
+    (
+        "multinomial",
+        "there may be over 2^24 categories; the sample is uninitialised, so it is often refused",
+        lambda case, text: "number of categories cannot exceed" in text,
+    ),
 ]
 
 UNCOMPARED = [

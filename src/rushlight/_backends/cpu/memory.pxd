@@ -7,6 +7,7 @@ cdef Counters _counters
 
 cdef class _Chunk:
     cdef readonly object address, raw, size, start
+    cdef public object used
 
 @cython.final
 cdef class BufferPool:
@@ -20,7 +21,7 @@ cdef class BufferPool:
     @cython.locals(chunk=_Chunk)
     cpdef allocate(self, nbytes)
 
-    cdef _lend(self, _Chunk chunk, array)
+    cdef _lend(self, _Chunk chunk, array, used)
 
     @cython.locals(chunk=_Chunk)
     cdef _collect(self)

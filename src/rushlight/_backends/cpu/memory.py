@@ -36,10 +36,10 @@ class _Chunk:
     One with none stands for memory that another library made, which is counted but never reused.
     """
 
-    __slots__ = ("address", "raw", "size", "start")
+    __slots__ = ("address", "raw", "size", "start", "used")
 
     def __init__(self, size: int, is_adopted: bool = False) -> None:
-        self.size = size
+        self.size = self.used = size  # What a loan leaves over counts as idle.
         self.raw: Any = None
         if is_adopted:
             return
@@ -89,7 +89,7 @@ class BufferPool:
                 if self.idle_bytes > self.most_idle_bytes:
                     self._shrink_to(self.most_idle_bytes)
                 array = native.bytes_at(chunk.raw, chunk.start, chunk.address, nbytes)
-                self._lend(chunk, array)
+                self._lend(chunk, array, size)
             except BaseException:
                 self._recount()
                 raise
@@ -105,7 +105,7 @@ class BufferPool:
                 self._collect()
                 # A view keeps only the memory's owner alive, not the array that it was taken from.
                 owner = array.base if isinstance(array.base, np.ndarray) else array
-                self._lend(_Chunk(array.nbytes, is_adopted=True), owner)
+                self._lend(_Chunk(array.nbytes, is_adopted=True), owner, array.nbytes)
             except BaseException:
                 self._recount()
                 raise
@@ -120,30 +120,32 @@ class BufferPool:
                 self._recount()
                 raise
 
-    def _lend(self, chunk: _Chunk, array: Array) -> None:
+    def _lend(self, chunk: _Chunk, array: Array, used: int) -> None:
         loan = _Loan(array, self._on_return)
-        loan.chunk = chunk
+        loan.chunk, chunk.used = chunk, used
         self._loans[chunk] = loan
-        self.live_bytes += chunk.size
+        self.live_bytes += used
+        self.idle_bytes += chunk.size - used
         if self.live_bytes > _counters.peak_bytes:
             _counters.peak_bytes = self.live_bytes
 
     def _recount(self) -> None:
         """Start again from the loans, since an interruption may have mislaid a chunk."""
-        self._idle, self.idle_bytes = {}, 0
+        self._idle = {}
         self._loans = {chunk: loan for chunk, loan in self._loans.items() if loan() is not None}
-        self.live_bytes = sum([chunk.size for chunk in self._loans])
+        self.live_bytes = sum([chunk.used for chunk in self._loans])
+        self.idle_bytes = sum([chunk.size for chunk in self._loans]) - self.live_bytes
 
     def _collect(self) -> None:
         while self._returned:
             loan = self._returned.pop()
             chunk: Any = getattr(loan, "chunk", None)
             if self._loans.get(chunk) is loan:
-                self.live_bytes -= chunk.size
+                self.live_bytes -= chunk.used
                 if chunk.raw is None:
                     del self._loans[chunk]
                     continue
-                self.idle_bytes += chunk.size
+                self.idle_bytes += chunk.used
                 self._idle.setdefault(chunk.size, []).append(chunk)
 
     def _take(self, size: int) -> _Chunk:
