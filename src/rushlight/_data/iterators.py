@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from .._controls.cuda import devices
 from .._prims import warn
+from .._processes.lifetimes import holding_ctrl_c
 from .collation import pin_memory
 from .crew import Crew, Member
 from .failures import Failure
@@ -98,7 +99,8 @@ class _MultiProcessingDataLoaderIter(_BaseDataLoaderIter):
         self._epoch = 0
         self._crew = Crew()
         # It also runs when this is collected, and before `multiprocessing` ends its children.
-        self._dismiss = Finalize(self, self._crew.dismiss, exitpriority=10)
+        with holding_ctrl_c():  # A finalizer that is half made fails when it is called.
+            self._dismiss = Finalize(self, self._crew.dismiss, exitpriority=10)
         context = loader.multiprocessing_context or multiprocessing.get_context()
         try:
             self._crew.start(
