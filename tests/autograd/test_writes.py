@@ -34,6 +34,10 @@ PROGRAMS = {
         "t3 = t1.as_strided((2, 2), (1, 1), 3); t1.as_strided((2,), (4,)).exp_(); t4 = t3 + 1"
     ),
     "as_strided_ of an expansion": "t3 = t1[:, :1].expand(3, 3).T; t3.as_strided_((3, 3), (3, 0))",
+    "t_ of an expansion": "t3 = t1[0].expand(2, 3); t3.t_(); t4 = t1[:1].expand(3, 3); t4.t_()",
+    "unsqueeze_ and squeeze_ of an expansion": (
+        "t3 = t1[0].expand(2, 3); t3.unsqueeze_(1); t4 = t1[:1].expand(2, 1, 3); t4.squeeze_()"
+    ),
     "atleast_3d of an expansion": "t3 = lib.atleast_3d(t1[:1].expand(3, 3)); t1.mul_(t2)",
     "t_ and its kin": (
         "t3 = t1[0]; t1.t_(); t1.unsqueeze_(0); t1[0, 1].mul_(2); t3.unsqueeze_(1); t1.squeeze_(0)"

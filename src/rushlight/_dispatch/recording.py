@@ -81,13 +81,14 @@ def _as_views(
 ) -> Recorded | None:
     """If an op views a tensor whose elements overlap, find out how it would view a plain one."""
     outer, storages = context.interceptor, {each._storage for each in sources}
+    specs = [spec_of(each._spec.dtype, each._spec.shape) for each in sources]  # Before any `t_`.
     result = schema.call_body(args, kwargs)
     if any([each._storage not in storages for each in tensors_in(result)]):
         return None
     try:
         context.interceptor = None
         with on(interface_of(META)):
-            plain = [empty(spec_of(each._spec.dtype, each._spec.shape)) for each in sources]
+            plain = [empty(spec) for spec in specs]
         stand_ins = dict(zip(map(id, sources), plain, strict=True))
         twins = schema.call_body(*_with(args, kwargs, stand_ins))
     finally:
@@ -96,7 +97,7 @@ def _as_views(
     for twin in tensors_in(twins):
         number = numbers.get(twin._storage, 0)
         shift = twin._offset * twin._spec.itemsize
-        views.append(View(number, plain[number]._spec, twin._spec, shift))
+        views.append(View(number, specs[number], twin._spec, shift))
     program = Program(schema.name)
     program.written = views[0] if schema.writes else NO_HISTORY
     pairs = zip(tensors_in(result), views, strict=True)
