@@ -149,6 +149,17 @@ def changed(**controls):
 
 
 @contextlib.contextmanager
+def switching_often(seconds=1e-5):
+    """Have Python's threads take turns inside ops, for a while."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(seconds)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval)
+
+
+@contextlib.contextmanager
 def working_on(device):
     """Put both converted and new tensors on a device for a while."""
     before, Placement.device = Placement.device, device

@@ -2,7 +2,6 @@
 
 import inspect
 import signal
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,16 +9,12 @@ import pytest
 
 import rushlight
 from autograd.peers import data, function, leaf, on_both, probe, refused
+from support import switching_often
 
 
 def in_threads(count, work):
-    interval = sys.getswitchinterval()
-    try:
-        sys.setswitchinterval(1e-5)
-        with ThreadPoolExecutor(count) as pool:
-            return [*pool.map(work, range(count))]
-    finally:
-        sys.setswitchinterval(interval)
+    with switching_often(), ThreadPoolExecutor(count) as pool:
+        return [*pool.map(work, range(count))]
 
 
 @on_both

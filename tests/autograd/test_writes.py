@@ -7,6 +7,7 @@ import pytest
 import rushlight
 from autograd.peers import CHANGED, LEAF, data, leaf, on_both, refused
 from soak import gradients
+from support import switching_often
 
 # Each is checked to the second order, for every tensor that it names.
 PROGRAMS = {
@@ -80,6 +81,9 @@ PROGRAMS = {
     "expansions that are broadcast together": (
         "t3 = t1.expand(2, 3, 3); t4, t5, t6, t7 = lib.broadcast_tensors("
         "t2.detach(), t3.mT, t3[None], t3[:, :1]); t1.mul_(t2)"
+    ),
+    "a subclass that vmap does not batch": (
+        "t3 = t2.as_subclass(Plain); t4 = packed(mapped(lambda t1: t3 * 2, 0, t1))"
     ),
     "a diagonal from einsum": "t3 = lib.zeros(3, 3).double(); lib.einsum('ii->i', t3).copy_(t2[0])",
     "inplace=True": "F.relu(t1[0], inplace=True); t3 = t2 * 2; F.leaky_relu(t3, 0.5, True)",
@@ -288,3 +292,53 @@ def test_an_op_that_reads_a_subclass_does_not_undo_another_threads_write():
         y.exp()
     y.sum().backward()
     assert y.shape == (1, 2) and x.grad.tolist() == [3, 3]
+
+
+def test_a_view_that_is_looked_at_during_a_write_still_gets_its_history():
+    x = leaf(rushlight, 2)
+    base = x + 1
+    view = base[1:]
+    with rushlight.autograd.graph.saved_tensors_hooks(lambda t: (t, view.grad_fn), lambda t: t[0]):
+        base.mul_(rushlight.full_like(x, 3))
+    view.sum().backward()
+    assert x.grad.tolist() == [0, 3]
+
+
+def test_a_thread_that_looks_at_views_does_not_change_their_gradients():
+    x, views, grads = leaf(rushlight, 2), [leaf(rushlight, 1)], []
+
+    def write_and_differentiate():
+        for _ in range(2000):
+            base = x + 1
+            views[0] = view = base[1:]
+            base.mul_(3)
+            view.mul_(2)
+            base.mul_(5)
+            grads.append([g.tolist() for g in rushlight.autograd.grad(view.sum(), [x, view])])
+
+    with switching_often(1e-6), ThreadPoolExecutor(1) as other:
+        work = other.submit(write_and_differentiate)
+        while not work.done():
+            assert views[0].requires_grad
+    work.result()
+    assert grads == [[[0, 30], [1]]] * 2000
+
+
+def test_an_op_that_reads_a_subclass_leaves_it_the_node_that_another_thread_has_used():
+    class Metres(rushlight.Tensor):
+        pass
+
+    base = leaf(rushlight, 2) + 1
+    view, losses = base.as_subclass(Metres), []
+
+    def write_and_use():
+        base.mul_(3)
+        losses.append(view.sum())
+
+    def pack(saved):
+        with ThreadPoolExecutor(1) as other:
+            other.submit(write_and_use).result()
+
+    with rushlight.autograd.graph.saved_tensors_hooks(pack, lambda packed: packed):
+        view.exp()
+    assert rushlight.autograd.grad(losses[-1], view)[0].tolist() == [1, 1]

@@ -16,7 +16,7 @@ import pytest
 
 import rushlight
 from rushlight._core import segments
-from support import run_python
+from support import run_python, switching_often
 
 pytestmark = pytest.mark.filterwarnings("ignore:os.fork", "ignore:This process")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -101,9 +101,8 @@ def test_more_than_the_machine_has_is_refused(monkeypatch):
 
 
 def test_a_queue_may_share_a_tensor_while_it_is_written():
-    queue, interval = multiprocessing.Queue(), sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    try:
+    queue = multiprocessing.Queue()
+    with switching_often():
         for size in [4, LARGE] * 10:
             queue.put(x := rushlight.zeros(size))
             count = 0
@@ -111,8 +110,6 @@ def test_a_queue_may_share_a_tensor_while_it_is_written():
                 count += 1
                 assert x.add_(1).mean().item() == count
             assert queue.get(timeout=60).is_set_to(x) and x.mean().item() == count
-    finally:
-        sys.setswitchinterval(interval)
 
 
 @pytest.mark.parametrize("first", ["rushlight", "multiprocessing.util"])

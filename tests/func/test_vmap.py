@@ -7,6 +7,7 @@ import torch
 
 import rushlight
 from rushlight import vmap
+from rushlight._prims.boxes import unsuppressed
 from rushlight._prims.calls import PRIMS
 from rushlight._prims.routines import RoutinePrim
 from support import both, changed, counting, same, to_torch
@@ -152,7 +153,7 @@ def test_as_many_kernels_run_whatever_the_batch_size():
 def test_every_routine_can_be_batched_unless_its_shape_depends_on_data():
     routines = [each for each in PRIMS.values() if isinstance(each, RoutinePrim)]
     lacking = [each for each in routines if not (each.batching_rule or each.composite)]
-    inside_such_ops = {"lexsort", "unsuppressed"}  # Of `unique` and `nms`.
+    inside_such_ops = {"lexsort", unsuppressed.name}  # Of `unique` and `nms`.
     assert {each.name for each in lacking if each.is_replayable} == {"draw", *inside_such_ops}
 
 

@@ -2,7 +2,6 @@ import collections
 import copy
 import math
 import pickle
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,7 +12,7 @@ import rushlight
 from rushlight._kernel import philox
 from rushlight._kernel.routine import Routine, Work
 from rushlight._prims.routines import run_routine
-from support import changed, counting, run_python
+from support import changed, counting, run_python, switching_often
 
 COUNT = 200_003
 UNLIKELY = 1e-4  # A seeded test fails below this p-value.
@@ -309,13 +308,9 @@ def test_threads_never_draw_the_same_numbers():
     def draw(sizes):
         return [rushlight.rand(size, dtype=rushlight.float64)[0].item() for size in sizes]
 
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-6)
-    try:
-        with ThreadPoolExecutor(3) as pool:  # Two replay natively, and one never does.
-            found = list(pool.map(draw, ([2] * 3000, [4] * 3000, range(1, 1001))))
-    finally:
-        sys.setswitchinterval(interval)
+    with switching_often(1e-6), ThreadPoolExecutor(3) as pool:
+        # Two replay natively, and one never does.
+        found = list(pool.map(draw, ([2] * 3000, [4] * 3000, range(1, 1001))))
     assert len(set().union(*found)) == 7000
 
 

@@ -5,7 +5,6 @@ Only Rushlight has such company. Neither kind of thread may change what a progra
 
 import contextlib
 import random
-import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +12,7 @@ import numpy as np
 
 import rushlight
 from soak.scopes import elements
+from support import switching_often
 
 _SWITCH_SECONDS = 2e-5  # Shorter than most ops, so that threads take turns inside them.
 
@@ -52,11 +52,9 @@ class Company:
 
 @contextlib.contextmanager
 def company(taking_turns=False, looking_on=False):
-    others, interval = Company(taking_turns, looking_on), sys.getswitchinterval()
-    if looking_on:
-        sys.setswitchinterval(_SWITCH_SECONDS)
+    others = Company(taking_turns, looking_on)
     try:
-        yield others
+        with switching_often(_SWITCH_SECONDS) if looking_on else contextlib.nullcontext():
+            yield others
     finally:
-        sys.setswitchinterval(interval)
         others.leave()

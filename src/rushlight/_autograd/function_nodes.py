@@ -115,7 +115,7 @@ class FunctionNode(Node):
             return tensor
         tensor._node, tensor._output, base = self, number, tensor._base
         if base is not None and _is_among(base, inputs + [each._base for each in inputs]):
-            tensor._bar, tensor._seen = edges.MADE_BY_FUNCTION, edges.counter_of(tensor).version
+            tensor._bar, tensor._seen = edges.MADE_BY_FUNCTION, edges.age_of(tensor)
         else:
             tensor._base = None
         return tensor

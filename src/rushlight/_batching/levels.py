@@ -109,19 +109,20 @@ class Level:
         step = in_elements(value.steps[value.levels.index(self)], spec)
         return _moved(tensor, outer, (self.size, *spec.shape), (step, *spec.strides))
 
-    def derive_again(self, view: Tensor, base: Tensor) -> None:
-        """Give a view that entered this level its history, now that its base has a new one."""
+    def derived(self, view: Tensor, base: Tensor) -> Node | None:
+        """Return the history of a view that entered this level, now that its base has a new one."""
         twin = self._shown(view)
         twin._base, twin._seen, twin._bar = base, -1, 0
-        _follow(self, view, twin, True)
+        return _crossing(self, view, twin, True)
 
     def note_write(self, view: Tensor) -> None:
         """Give its new history to the base of a view that entered this level."""
         twin = self._shown(view)
-        view._seen = edges.counter_of(view).version  # Its history is newer than its base's.
+        view._seen = edges.age_of(view)  # Its history is newer than its base's.
         _follow(self, twin, view, True)
-        twin._base, twin._counter = view._base, view._counter
+        twin._base, twin._counter, twin._seen = view._base, view._counter, -1
         edges.note_write(twin, twin._node, 0)
+        view._seen = edges.age_of(view)
 
 
 def _changed(storage: Storage, level: Level, step: int | None) -> Batched:
@@ -167,16 +168,21 @@ class Crossing(Node):
 
 
 def _follow(level: Level, view: Tensor, source: Tensor, is_recorded: bool) -> None:
+    if (node := _crossing(level, view, source, is_recorded)) is not None:
+        edges.set_node(view, node, 0)
+
+
+def _crossing(level: Level, view: Tensor, source: Tensor, is_recorded: bool) -> Node | None:
     context, edge = current(), edges.node_of(source)
     if edge is None or not (
         (edge.requires_grad and is_recorded) or (context.levels and edge.tangents)
     ):
-        return
+        return None
     node = Crossing(level, level in levels_of(view))
     node.specs, node.devices = (view._spec,), (view._storage.value.device,)
     node.link([edge], [source._output], levels_of(view))
     edges.finish(context, node, is_recorded)
-    edges.set_node(view, node, 0)
+    return node
 
 
 def handed_over(context: Context, grad: Tensor, sender: Node | None, node: Node) -> Tensor:

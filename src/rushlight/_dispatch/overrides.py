@@ -144,10 +144,10 @@ def call_with_plain_classes(run: Run, args: tuple[Any, ...], kwargs: dict[str, A
     for given, view in views.values():
         # Only what the op changed is handed back, since another thread may have changed the rest.
         layout, node = before[id(given)]
-        if _layout_of(view) != layout:  # As `t_` and `resize_` leave it.
+        if is_moved := _layout_of(view) != layout:  # As `t_` and `resize_` leave it.
             rebind(given, view)
         if view._node is not node:
-            take_over(given, view)
+            take_over(given, view, given._node if is_moved else node)
     originals = {id(view): given for given, view in views.values()}
     return mapped(result, lambda each: originals.get(id(each), each))
 

@@ -10,6 +10,7 @@ from weakref import WeakSet
 from .._batching.levels import Level
 from .._batching.unwrapping import levels_of
 from .._core import trees
+from .._dispatch import overrides
 from .._lazy.state import call_user, current
 from .._ops.random.generator import fork_rng
 from .._ops.shaping import cat
@@ -128,7 +129,7 @@ def _batch_size(rows: dict[int, Tensor]) -> int:
 
 
 def _left(name: str, level: Level, result: Any, out_dims: Any) -> tuple[list[Any], list[Any], Any]:
-    """Return the result's leaves with the batch first, their `out_dims`, and its structure."""
+    """Return the result's leaves, plain and batch first, their `out_dims`, and its structure."""
     leaves, structure = trees.flatten(result)
     is_wrapped = isinstance(result, Tensor) and isinstance(out_dims, tuple)
     if (dims := trees.spread(out_dims, (result,) if is_wrapped else result)) is None:
@@ -152,7 +153,7 @@ def _left(name: str, level: Level, result: Any, out_dims: Any) -> tuple[list[Any
                 "mean to set out_dims= to None for output?"
             )
         else:
-            leaves[number] = level.leave(leaf, roots)
+            leaves[number] = overrides.disabled(level.leave, (), (leaf, roots))
     return leaves, dims, structure
 
 

@@ -15,8 +15,11 @@ cpdef int signs_between(TensorBase base, TensorBase view) except -1
 
 cpdef bint has_same_numbers(Spec view, Spec base) except -1
 
-@cython.locals(source=Node)
+@cython.locals(seen=Py_ssize_t, age=Py_ssize_t, former=Node, node=Node)
 cdef _derive_again(TensorBase view, TensorBase base)
+
+@cython.locals(source=Node)
+cdef Node _derived(TensorBase view, TensorBase base)
 
 @cython.locals(node=ViewNode)
 cpdef ViewNode view_node(
@@ -25,6 +28,8 @@ cpdef ViewNode view_node(
 
 @cython.locals(former=Node)
 cpdef set_node(TensorBase tensor, Node node, Py_ssize_t output)
+
+cdef _move_retained(TensorBase tensor, Node former)
 
 cpdef mark_view(TensorBase view, TensorBase source)
 
@@ -49,3 +54,9 @@ cpdef Storage counter_of(TensorBase tensor)
 
 @cython.locals(counter=Storage)
 cpdef count_write(TensorBase tensor)
+
+@cython.locals(counter=Storage)
+cdef _count_history(TensorBase tensor)
+
+@cython.locals(counter=Storage)
+cpdef Py_ssize_t age_of(TensorBase tensor) except -1

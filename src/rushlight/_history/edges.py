@@ -1,7 +1,7 @@
 """A tensor's place in the graph, and how views and writes keep that up to date.
 
 A view names the tensor at the root of its views as its `_base`. A write through a view gives that
-base a new node. Its views notice the new version when next used, and derive theirs from it.
+base a new node. Its views notice their new age when next used, and derive theirs from it.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ _HOW_MADE = {
 def new_counter(version: int) -> Storage:
     """Return something to count a tensor's writes, apart from its storage's."""
     counter = Storage.__new__(Storage)
-    counter.version = version
+    counter.version, counter.histories = version, 0
     return counter
 
 
@@ -35,7 +35,7 @@ INFERENCE = new_counter(0)  # That of every tensor that is made in inference mod
 
 def node_of(tensor: Tensor) -> Node | None:
     base = tensor._base
-    if base is not None and tensor._seen != counter_of(tensor).version:
+    if base is not None and tensor._seen != age_of(tensor):
         _derive_again(tensor, base)
     return tensor._node  # type: ignore[no-any-return]
 
@@ -69,26 +69,40 @@ def _entered_by(view: Tensor) -> Any:
 
 
 def _derive_again(view: Tensor, base: Tensor) -> None:
-    view._seen, source = counter_of(view).version, base._node
-    if view._bar == MADE_WITHOUT_GRAD or not has_same_numbers(view._spec, base._spec):
+    """Other threads may do this too, or write meanwhile. The first to finish gives the node."""
+    seen, age = view._seen, age_of(view)
+    former, node = view._node, _derived(view, base)
+    if view._seen != seen:
         return
+    view._seen = age  # No call comes between the test and the node, so no other thread can.
+    if node is not view._node:
+        view._node, view._output = node, 0
+        _move_retained(view, former)
+
+
+def _derived(view: Tensor, base: Tensor) -> Node | None:
+    """Return the node that a view should have now."""
+    own: Node | None = view._node
+    source = base._node
+    if view._bar == MADE_WITHOUT_GRAD or not has_same_numbers(view._spec, base._spec):
+        return own
     if view._bar:
+        if own is None or type(own) is Refusal:
+            return own
         reason = (
             f"{_HOW_MADE[view._bar]}, and its base or another view of its base has been modified "
             "inplace. That would bypass the function's backward, so let it return a clone()."
         )
-        if view._node is not None and type(view._node) is not Refusal:
-            set_node(view, Refusal(view._node, view._output, view._spec, reason), 0)
-    elif source is None:
-        view._node = None
-    elif base._storage is view._storage:
+        return Refusal(own, view._output, view._spec, reason)
+    if source is None:
+        return None
+    if base._storage is view._storage:
         shift, signs = _shift(base, view), signs_between(base, view)
-        node = view_node(
+        return view_node(
             "as_strided", source, base._output, base._spec, view._spec, shift, signs, True
         )
-        set_node(view, node, 0)
-    elif (level := _entered_by(view)) is not None:
-        level.derive_again(view, base)
+    level = _entered_by(view)
+    return own if level is None else level.derived(view, base) or own
 
 
 def view_node(
@@ -123,15 +137,20 @@ def finish(context: Any, node: Node, is_recorded: bool) -> None:
 
 def set_node(tensor: Tensor, node: Node | None, output: int) -> None:
     """Give a tensor another node. If it retains its gradient, it goes on doing so."""
-    leaf, former = tensor._leaf, tensor._node
-    if leaf is not None and former is not None and former.hooks is not None and node is not None:
-        former.hooks.move_retained(leaf, node, output)
+    former = tensor._node
     tensor._node, tensor._output = node, output
+    _move_retained(tensor, former)
+
+
+def _move_retained(tensor: Tensor, former: Node | None) -> None:
+    leaf, node = tensor._leaf, tensor._node
+    if leaf is not None and former is not None and former.hooks is not None and node is not None:
+        former.hooks.move_retained(leaf, node, tensor._output)
 
 
 def mark_view(view: Tensor, source: Tensor) -> None:
     """Note that a new tensor views another."""
-    view._counter, view._seen = source._counter, counter_of(source).version
+    view._counter, view._seen = source._counter, age_of(source)
     if source._base is None:
         view._base, view._bar = source, 0
     else:
@@ -199,7 +218,8 @@ def check_writable(target: Tensor) -> None:
 def note_new_layout(target: Tensor, node: Node) -> None:
     """Give a tensor that has become another view of its elements, as by `t_`, its new history."""
     set_node(target, node, 0)
-    target._seen = counter_of(target).version
+    _count_history(target)
+    target._seen = age_of(target)
 
 
 def note_write(target: Tensor, node: Node, output: int) -> None:
@@ -207,6 +227,7 @@ def note_write(target: Tensor, node: Node, output: int) -> None:
     _set_written(target, node, output)
     base = target._base
     if base is None:
+        _count_history(target)
         return
     if base._storage is not target._storage:
         if (level := _entered_by(target)) is not None:
@@ -220,6 +241,7 @@ def note_write(target: Tensor, node: Node, output: int) -> None:
     whole.link([old, node], [0 if old is None else base._output, output], node.batches)
     finish(context, whole, context.is_grad_enabled)
     _set_written(base, whole, 0)
+    _count_history(target)
     target._bar = 0
     _derive_again(target, base)
 
@@ -256,6 +278,20 @@ def count_write(tensor: Tensor) -> None:
     counter.version += 1
 
 
+def _count_history(tensor: Tensor) -> None:
+    counter = counter_of(tensor)
+    counter.histories += 1
+
+
+def age_of(tensor: Tensor) -> int:
+    """Return a number that grows with each write, and again once the write has its history.
+
+    So a view that a hook or another thread looked at in between is derived again.
+    """
+    counter = counter_of(tensor)
+    return counter.version + counter.histories
+
+
 def share_node(copy: Tensor, original: Tensor) -> Tensor:
     """Let a copy, perhaps of another type or on another device, stand for a tensor in an op."""
     node = node_of(original)
@@ -273,11 +309,20 @@ def stand_for(view: Tensor, original: Tensor) -> Tensor:
     return view
 
 
-def take_over(original: Tensor, view: Tensor) -> None:
-    if view._node is not original._node:
-        set_node(original, view._node, view._output)
-        if view._base is not None:
-            original._seen, original._bar = view._seen, view._bar
+def take_over(original: Tensor, view: Tensor, former: Node | None) -> None:
+    """Give a tensor its stand-in's node, unless it is a view that no longer has `former`.
+
+    Then another thread has derived one for it, and may have built on that.
+    """
+    own = original._node
+    if view._base is not None and own is not former:
+        return
+    original._node, original._output = view._node, view._output
+    if view._base is None:
+        _count_history(original)
+    else:
+        original._seen, original._bar = view._seen, view._bar
+    _move_retained(original, own)
 
 
 def viewed_as(tensor: Tensor, kind: type[TensorBase]) -> Any:

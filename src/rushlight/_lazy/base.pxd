@@ -35,7 +35,7 @@ cdef class Node(Value):
 @cython.final
 cdef class Storage:
     cdef public Value value
-    cdef public Py_ssize_t version
+    cdef public Py_ssize_t version, histories
     cdef object __weakref__
     cpdef point_at(self, Value value)
 

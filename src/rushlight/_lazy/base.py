@@ -102,9 +102,10 @@ native.start_at_zero(Node)
 class Storage:
     """A cell that tensors share. Overwriting all of it points it at a new value."""
 
-    __slots__ = ("__weakref__", "value", "version")
+    __slots__ = ("__weakref__", "histories", "value", "version")
     value: Value
     version: int  # Counts the public ops that have written to it.
+    histories: int  # Counts the nodes that those have given its tensors, each a moment later.
 
     def point_at(self, value: Value) -> None:
         """Take a value over. A value belongs to one storage at a time."""
@@ -137,7 +138,7 @@ class TensorBase:
     _output: int  # and which of that node's outputs it is.
     _leaf: Any  # What holds its `grad`.
     _base: Any  # The tensor that it is a view of,
-    _seen: int  # the version that they had when its node was derived from that one's,
+    _seen: int  # the age that they had when its node was derived from that one's,
     _bar: int  # and what, if anything, keeps that from being done again.
     _counter: Any  # What has its version, if its storage does not.
 
@@ -177,7 +178,7 @@ def over(storage: Storage, spec: Spec, offset: int = 0) -> Tensor:
 def holding(value: Value, spec: Spec) -> Tensor:
     """Return a tensor whose new storage holds a new value."""
     storage = Storage.__new__(Storage)
-    storage.value, storage.version = value, 0
+    storage.value, storage.version, storage.histories = value, 0, 0
     tensor: Tensor = native.blank(_tensor_class)
     tensor._storage, tensor._spec, tensor._offset, tensor._signs = storage, spec, 0, 0
     tensor._node = tensor._leaf = tensor._base = tensor._counter = None

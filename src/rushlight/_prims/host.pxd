@@ -21,7 +21,7 @@ cdef class ConstantCall(Call):
     cpdef run(self, list operands)
 
 cdef ReadCall _READ
-cdef object _BFLOAT16, _number_at
+cdef object _number_at
 
 @cython.locals(device=DeviceInterface)
 cpdef bint is_at_hand(TensorBase tensor) except -1
