@@ -70,3 +70,14 @@ def probe(lib, tensor, on_backward):
         return found if isinstance(found, lib.Tensor) else grad
 
     return function(lib, forward=lambda ctx, x: x.clone(), backward=backward)(tensor)
+
+
+class Exp(rushlight.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(result := x.exp())
+        return result
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad * ctx.saved_tensors[0]

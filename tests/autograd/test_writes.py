@@ -6,6 +6,7 @@ import pytest
 
 import rushlight
 from autograd.peers import CHANGED, LEAF, data, leaf, on_both, refused
+from rushlight._dispatch import op
 from soak import gradients
 from support import switching_often
 
@@ -324,21 +325,25 @@ def test_a_thread_that_looks_at_views_does_not_change_their_gradients():
     assert grads == [[[0, 30], [1]]] * 2000
 
 
+@op
+def _doubled_after(input, work):
+    """Another thread does some work in the middle of this op."""
+    with ThreadPoolExecutor(1) as other:
+        other.submit(work).result()
+    return input * 2 if input.requires_grad else input
+
+
 def test_an_op_that_reads_a_subclass_leaves_it_the_node_that_another_thread_has_used():
     class Metres(rushlight.Tensor):
         pass
 
     base = leaf(rushlight, 2) + 1
     view, losses = base.as_subclass(Metres), []
+    _doubled_after(view, lambda: (base.mul_(3), losses.append(view.sum())))
+    assert rushlight.autograd.grad(losses, view)[0].tolist() == [1, 1]
 
-    def write_and_use():
-        base.mul_(3)
-        losses.append(view.sum())
 
-    def pack(saved):
-        with ThreadPoolExecutor(1) as other:
-            other.submit(write_and_use).result()
-
-    with rushlight.autograd.graph.saved_tensors_hooks(pack, lambda packed: packed):
-        view.exp()
-    assert rushlight.autograd.grad(losses[-1], view)[0].tolist() == [1, 1]
+def test_an_op_does_not_take_another_threads_change_of_layout_for_its_own():
+    y, losses = leaf(rushlight, 2, 2) + 1, []
+    _doubled_after(y, lambda: losses.append(y.t_().sum()))
+    assert y._version == 1 and rushlight.autograd.grad(losses, y)[0].tolist() == [[1, 1]] * 2

@@ -1,12 +1,14 @@
 """Threads, signals and fork."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import rushlight
-from support import run_python
+from rushlight._lazy.evaluate import evaluate
+from support import run_python, switching_often
 
 
 def test_eight_threads_share_a_pending_tensor():
@@ -98,6 +100,43 @@ def test_eight_threads_read_one_pending_update():
         x.add_(1)
         with ThreadPoolExecutor(8) as threads:
             assert set(threads.map(lambda n: x[n].item(), range(8))) == {step}
+
+
+def test_a_value_that_was_overwritten_before_its_turn_is_not_run():
+    """As when another thread asked for it. Its input's memory has gone to another result."""
+    x = rushlight.arange(200_000.0)
+    rushlight.evaluate(x)
+    asked_for = x.add_(1)._storage.value
+    y = x * 2
+    x.zero_()
+    rushlight.evaluate(y)
+    evaluate([asked_for])
+    assert y[:3].tolist() == [2, 4, 6]
+
+
+READS = [
+    rushlight.evaluate, repr, pickle.dumps, np.array, np.from_dlpack, rushlight.Tensor.data_ptr,
+    lambda x: x[0, 0].item(), lambda x: x[0].tolist(), lambda x: x.sum().item(), lambda x: x @ x[0],
+    lambda x: x.det(), lambda x: x[x > 0], lambda x: x.topk(2), lambda x: x.cumsum(0).numpy(),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("size", [4, 160])
+@pytest.mark.parametrize("read", READS)
+def test_a_thread_that_reads_a_tensor_does_no_harm_to_one_that_writes_it(read, size):
+    x = rushlight.zeros(size, size)
+
+    def write():
+        for step in range(1, 200):
+            twice = x.add_(1).neg_() * 2
+            x.neg_()[step % 3 :] *= 1
+            assert (twice.numpy() == -2 * step).all()
+
+    with switching_often(1e-6), ThreadPoolExecutor(1) as other:
+        work = other.submit(write)
+        while not work.done():
+            read(x)
+    work.result()
 
 
 def test_forks_while_another_thread_keeps_compiling(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import rushlight
+from autograd.peers import Exp
 from rushlight import nn
 from rushlight.nn import functional as F
 from rushlight.utils.checkpoint import checkpoint
@@ -31,23 +32,12 @@ def _plain(model, x, y):
     return F.mse_loss(model(x), y)
 
 
-class _Exp(rushlight.autograd.Function):
-    @staticmethod
-    def forward(ctx, x):
-        ctx.save_for_backward(result := x.exp())
-        return result
-
-    @staticmethod
-    def backward(ctx, grad):
-        return grad * ctx.saved_tensors[0]
-
-
 def _with_writes_and_hooks(model, x, y):
     guess = model(x)
     guess[1:].sigmoid_()
     guess.register_hook(lambda grad: grad * 2)
     guess.retain_grad()
-    return F.mse_loss(_Exp.apply(guess), y)
+    return F.mse_loss(Exp.apply(guess), y)
 
 
 def _with_a_penalty(model, x, y):

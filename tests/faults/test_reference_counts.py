@@ -8,23 +8,13 @@ import numpy as np
 import pytest
 
 import rushlight
+from autograd.peers import Exp
 from rushlight._lazy import bounds
 from rushlight._lazy.state import current, graph
 from rushlight.nn import functional as F
 
 CALLS_PER_ROUND = 80  # At least, of public functions and methods.
 LARGE = 20_000
-
-
-class Exp(rushlight.autograd.Function):
-    @staticmethod
-    def forward(ctx, x):
-        ctx.save_for_backward(result := x.exp())
-        return result
-
-    @staticmethod
-    def backward(ctx, grad):
-        return grad * ctx.saved_tensors[0]
 
 
 class Subclass(rushlight.Tensor):

@@ -9,7 +9,7 @@ from .._core.spec import Spec, spec_of
 from .._kernel import compaction
 from .._kernel.scan import CUMSUM
 from .._lazy import claims, evaluate
-from .._lazy.base import Tensor, holding, over
+from .._lazy.base import Tensor
 from .._lazy.packed import unpacked
 from .._prims import copy, empty, view
 from .._prims.host import read
@@ -33,9 +33,8 @@ def compacted(source: Tensor | None, mask: Tensor) -> Tensor:
         mask = copy(mask, spec_of(bool_, mask._spec.shape))
     source = None if source is None else unpacked(source)
     evaluate.make_ready(mask, mask if source is None else source)
-    value = evaluate.ready(mask)
-    steady = over(holding(value, mask._spec)._storage, mask._spec, mask._offset)
-    return claims.while_reading([value], partial(_in_two_passes, source, steady, dtype))
+    (mask,) = evaluate.steady([mask])
+    return claims.while_reading([mask._storage.value], partial(_in_two_passes, source, mask, dtype))
 
 
 def _in_two_passes(source: Tensor | None, mask: Tensor, dtype: DType) -> Tensor:

@@ -3,7 +3,7 @@ cimport cython
 from .._core cimport sightings
 from .._history cimport attaching, edges
 from .._history.programs cimport Program
-from .._lazy cimport state, writes
+from .._lazy cimport state, turns, writes
 from .._lazy.base cimport Storage, TensorBase
 from .._lazy.state cimport Context
 from . cimport signatures
@@ -11,7 +11,7 @@ from .traces cimport Trace
 
 cdef int _OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES, _TRACKED, _BATCHED
 cdef Py_ssize_t _CALLS_TO_TRACE
-cdef dict _traces, _writers, _NO_KEYWORDS
+cdef dict _traces, _NO_KEYWORDS
 cdef Trace _UNTRACEABLE
 
 @cython.final
@@ -62,4 +62,3 @@ cdef class Entry:
     )
 
 cdef bint _is_due_a_trace(signature) except -1
-cdef _end_turn(Storage storage, Context writer)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
-import time
 from collections.abc import Callable
 from traceback import clear_frames
 from typing import Any, TypeVar, overload
@@ -15,8 +13,8 @@ from .._core.device import CPU, defaults
 from .._core.settings import settings
 from .._history import attaching, edges
 from .._history.programs import NO_HISTORY, Program
-from .._lazy import state, writes
-from .._lazy.base import Storage, Tensor, TensorBase
+from .._lazy import state, turns, writes
+from .._lazy.base import Tensor, TensorBase
 from .._lazy.state import Context
 from .._prims.elementwise import OperandError
 from . import autocast, overrides, placement, results, signatures, signs, sparse
@@ -40,10 +38,6 @@ _UNTRACEABLE = Trace([], [], None, [])
 
 _traces: dict[tuple[Any, ...], Trace] = {}
 settings.listeners.append(_traces.clear)
-_writers: dict[Storage, Context] = {}  # So that in-place ops on one storage take turns.
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_writers.clear)
 
 
 class Entry:
@@ -111,8 +105,7 @@ class Entry:
                 results.check_out(context, kwargs["out"], tensors, self._is_differentiable)
             if target is not None:
                 edges.check_target(context, target)
-                if _writers.setdefault(storage, context) is not context:  # type: ignore[arg-type]
-                    _wait_for_turn(storage, context)  # type: ignore[arg-type]
+                turns.take(storage, context)  # type: ignore[arg-type]
                 counter = edges.counter_of(target)
                 version = counter.version
             if traits & (_ELSEWHERE | _SIGNED | _OVERRIDES) or (
@@ -149,7 +142,7 @@ class Entry:
         finally:
             context.is_inside_op = False
             if storage is not None:
-                _end_turn(storage, context)
+                turns.end(storage, context)
         return result
 
     def _is_writing(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -347,18 +340,6 @@ class Entry:
 
 def _is_due_a_trace(signature: Any) -> bool:
     return sightings.count(signature) >= _CALLS_TO_TRACE or not settings.warm_up
-
-
-def _wait_for_turn(storage: Storage, context: Context) -> None:
-    while (writer := _writers.setdefault(storage, context)) is not context:
-        _end_turn(storage, writer)  # It may have been interrupted.
-        time.sleep(1e-4)
-
-
-def _end_turn(storage: Storage, writer: Context) -> None:
-    """Threads change only at a call or a loop, so none can take a turn in the middle of this."""
-    if storage in _writers and _writers[storage] is writer and not writer.is_inside_op:
-        del _writers[storage]
 
 
 @overload

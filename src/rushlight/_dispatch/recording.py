@@ -65,7 +65,7 @@ def _recorded(
         context.interceptor = outer  # A tracer can raise as `finally` begins.
     finally:
         context.interceptor = outer
-    program = recorder.finish(result, schema.writes and schema.aliases)
+    program = recorder.finish(result, schema.writes, schema.aliases)
     allows = schema.has_second_pass
     program.has_second_pass = not recorder.saved if allows is None else allows
     return result, recorder.saved, program

@@ -73,10 +73,10 @@ cdef class Recorder(Interceptor):
     cdef bint _keeps_its_result(self, TensorBase target, source, list kept) except -1
 
     @cython.locals(tensor=TensorBase, record=Saved, use=Use)
-    cpdef Program finish(self, result, bint writes)
+    cpdef Program finish(self, result, bint writes, bint aliases)
 
     @cython.locals(target=TensorBase)
-    cdef _note_target(self, bint writes)
+    cdef _note_target(self, bint writes, bint aliases)
 
     @cython.locals(step=Step, use=Use, record=Saved)
     cdef _drop_what_is_unused(self)

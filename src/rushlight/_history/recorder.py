@@ -294,10 +294,10 @@ class Recorder(Interceptor):
         is_alike = own.dtype is other.dtype and own.shape == other.shape
         return is_alike and self.saved[kept[0]]._spec is other
 
-    def finish(self, result: Any, writes: bool) -> Program:
+    def finish(self, result: Any, writes: bool, aliases: bool) -> Program:
         """Call this while the trace, if there is one, is still being made."""
         program = self.program
-        self._note_target(writes)
+        self._note_target(writes, aliases)
         made = []
         for tensor in tensors_in(result):
             place = self._by_tensor.get(id(tensor))
@@ -330,7 +330,7 @@ class Recorder(Interceptor):
         self.program.outputs = [self._use_of(each) for each in outputs]
         return self.program
 
-    def _note_target(self, writes: bool) -> None:
+    def _note_target(self, writes: bool, aliases: bool) -> None:
         program, target = self.program, self._tensors[0]
         use = self._use_of(target)
         if use is None:
@@ -339,7 +339,7 @@ class Recorder(Interceptor):
             raise RuntimeError("a tensor that requires grad cannot be given another storage")
         if use.buffer != program.inputs[0]:
             program.written = self._output(use)
-        elif writes or not use.is_whole():
+        elif writes and (aliases or not use.is_whole()):  # Else another thread changed its layout.
             program.written = View(0, use.base, use.spec, use.shift)
 
     def _drop_what_is_unused(self) -> None:

@@ -60,6 +60,8 @@ cpdef Value ready_value(device, memory, address, nbytes)
 
 cpdef address_of(TensorBase tensor)
 
+cpdef address_in(Value value, TensorBase tensor)
+
 @cython.locals(value=Value)
 cpdef list readers_of(values)
 

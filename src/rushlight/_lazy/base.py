@@ -197,7 +197,12 @@ def bytes_of(storage: Storage) -> Tensor:
 
 def address_of(tensor: Tensor) -> int:
     """Return where a ready tensor's first element is, without sharing its memory."""
-    address = tensor._storage.value.address
+    return address_in(tensor._storage.value, tensor)
+
+
+def address_in(value: Value, tensor: Tensor) -> int:
+    """Do `address_of` for a value that the tensor had, and another thread may have replaced."""
+    address = value.address
     return address + tensor._offset * tensor._spec.itemsize if tensor._offset else address
 
 

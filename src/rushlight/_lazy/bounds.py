@@ -104,7 +104,7 @@ def run_if_that_frees(tensors: list[Any]) -> None:
                 found.update(value.inputs)
     found = value = None  # type: ignore[assignment]  # Or they could not be freed on the way.
     if held > sum([each.nbytes for each in pending]):
-        evaluate.evaluate(pending, False, True)
+        evaluate.evaluate(pending)
 
 
 def pending_nodes() -> list[Node]:
@@ -125,7 +125,7 @@ def sweep_if_due() -> None:
     if 2 * _graph.charged <= MOST_HELD_BYTES and len(_graph.nodes) <= _graph.next_sweep:
         return
     _graph.charged = 0
-    evaluate.evaluate(_worth_running(), False, True)
+    evaluate.evaluate(_worth_running())
     count = len(pending_nodes()) if len(_graph.nodes) > MOST_PENDING_VALUES else len(_graph.nodes)
     _graph.next_sweep = count + max(count // 2, _FEWEST_BETWEEN_SWEEPS)
 

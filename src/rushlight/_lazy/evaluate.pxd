@@ -12,21 +12,30 @@ from .walk cimport Walk
 cdef Py_ssize_t _IN_PLACE
 cdef Graph _graph
 
+@cython.locals(value=Value)
 cpdef Value ready(TensorBase tensor)
+
+@cython.locals(value=Value)
+cpdef Value still_ready(TensorBase tensor)
+
+@cython.locals(tensor=TensorBase, view=TensorBase)
+cpdef list steady(tensors)
 
 @cython.locals(tensor=TensorBase, value=Value)
 cdef _make_ready(tuple tensors)
 
 @cython.locals(value=Value, root=Node, first=Node, roots=list)
-cpdef evaluate(values, bint is_flush=*, bint if_held=*)
+cpdef evaluate(values, bint is_flush=*, bint is_private=*)
 
 @cython.locals(root=Node)
-cdef list _still_due(list roots, bint if_held)
+cdef list _still_due(list roots, bint is_private)
+
+cdef bint _is_needed(Node node) except -1
 
 cpdef bint run_write(Node write, is_safe) except -1
 
 @cython.locals(root=Node, target=Value, walk=Walk, claim=Claim, device=DeviceInterface)
-cdef bint _run(list roots, bint is_flush, is_safe, bint if_held) except -1
+cdef bint _run(list roots, bint is_flush, is_safe, bint is_private) except -1
 
 @cython.locals(device=DeviceInterface)
 cdef bint _runs_alone(Node node) except -1

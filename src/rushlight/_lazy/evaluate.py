@@ -25,11 +25,34 @@ _graph = graph
 def ready(tensor: Tensor) -> Value:
     """Return a plain tensor's value, once it is computed and nothing is writing to it."""
     value = tensor._storage.value
-    if value.step is not None and value.packed is None:
+    while value.step is not None and value.packed is None:
         _run([value], False, None, False)
+        if value.step is not None:
+            assert tensor._storage.value is not value  # Another thread has overwritten the tensor.
+            value = tensor._storage.value
     if value.fence is not None:
         value.wait()
     return value
+
+
+def still_ready(tensor: Tensor) -> Value:
+    """Return the value of a tensor that was ready, and that another thread may have overwritten."""
+    value = tensor._storage.value
+    return value if value.step is None else ready(tensor)
+
+
+def steady(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """Return ready views of plain tensors, which another thread's write cannot point elsewhere.
+
+    They are for taking addresses. No step may be recorded on them.
+    """
+    _make_ready(tuple(tensors))
+    views = []
+    for tensor in tensors:
+        view = base.holding(ready(tensor), tensor._spec)
+        view._offset = tensor._offset
+        views.append(view)
+    return views
 
 
 def make_ready(*tensors: Tensor) -> None:
@@ -47,14 +70,15 @@ def _make_ready(tensors: tuple[Tensor, ...]) -> None:
         value.wait()
 
 
-def evaluate(values: Sequence[Any], is_flush: bool = False, if_held: bool = False) -> None:
-    """Make these values ready, or `if_held`, those that a tensor still holds when their turn comes.
+def evaluate(values: Sequence[Any], is_flush: bool = False, is_private: bool = False) -> None:
+    """Make ready those of these values that a tensor still needs when their turn comes.
 
-    That is for values that other threads may replace. The inputs of such a one can be overwritten.
+    Another thread may have replaced one meanwhile, and given its inputs' memory to other results.
+    That cannot happen to work that `is_private`, which is run although no tensor holds it.
     """
     roots = [value for value in values if value.step is not None]
     if len(roots) == 1:
-        _run(roots, is_flush, None, if_held)
+        _run(roots, is_flush, None, is_private)
         return
     roots = list(dict.fromkeys(roots))
     while roots:
@@ -62,24 +86,30 @@ def evaluate(values: Sequence[Any], is_flush: bool = False, if_held: bool = Fals
         for root in roots[:_MOST_ROOTS]:
             if root.device is first.device and root.stream is first.stream:
                 together.append(root)
-        _run(together, is_flush, None, if_held)
-        roots = _still_due(roots, if_held)
+        _run(together, is_flush, None, is_private)
+        with lock:
+            roots = _still_due(roots, is_private)
 
 
-def _still_due(roots: list[Any], if_held: bool) -> list[Any]:
-    return [root for root in roots if root.step is not None and (not if_held or root.is_live())]
+def _still_due(roots: list[Any], is_private: bool) -> list[Any]:
+    return [root for root in roots if root.step is not None and (is_private or _is_needed(root))]
+
+
+def _is_needed(node: Node) -> bool:
+    """A node with no storage has been given up to a write that has yet to run."""
+    return node.is_live() or node.storage is None or bool(base.nearest_live([node]))
 
 
 def run_write(write: Node, is_safe: Callable[[Walk], bool]) -> bool:
     """Run a `Write`, unless the walk or the plan shows that it would spoil what it has to read."""
-    return _run([write], False, is_safe, False)
+    return _run([write], False, is_safe, True)
 
 
 def _run(
-    roots: list[Any], is_flush: bool, is_safe: Callable[[Walk], bool] | None, if_held: bool
+    roots: list[Any], is_flush: bool, is_safe: Callable[[Walk], bool] | None, is_private: bool
 ) -> bool:
     """Run some roots on one stream, or with `is_safe`, one write."""
-    if len(roots) == 1 and is_safe is None and not if_held and _runs_alone(roots[0]):
+    if len(roots) == 1 and is_safe is None and _runs_alone(roots[0]):
         return True
     context = state.current()
     while True:
@@ -87,7 +117,7 @@ def _run(
         try:
             with claim.lock:
                 with lock:
-                    roots = _still_due(roots, if_held)
+                    roots = _still_due(roots, is_private)
                     if not roots:
                         return True
                     root = roots[0]
@@ -109,6 +139,7 @@ def _run(
                         return False
                     if plan.allocated_bytes > MOST_HELD_BYTES:
                         older = _older_half(walk, plan)
+                        is_private = is_private or root.storage is None
                     if not older:
                         _graph.evaluations += 1
                         roots = root = None  # type: ignore[assignment]
@@ -125,7 +156,7 @@ def _run(
         if rival is not None:
             rival.wait()
         else:
-            evaluate(older or [], is_flush)
+            evaluate(older or [], is_flush, is_private)
 
 
 def _runs_alone(node: Node) -> bool:

@@ -3,7 +3,7 @@ cimport cython
 from .._core cimport spec as specs
 from .._core.spec cimport Spec
 from .._lazy cimport base, evaluate, state
-from .._lazy.base cimport TensorBase
+from .._lazy.base cimport TensorBase, Value
 from .._lazy.device cimport DeviceInterface
 from .._schedule cimport steps
 from . cimport calls
@@ -26,6 +26,7 @@ cdef object _number_at
 @cython.locals(device=DeviceInterface)
 cpdef bint is_at_hand(TensorBase tensor) except -1
 
+@cython.locals(value=Value)
 cpdef number_at_hand(TensorBase tensor)
 
 @cython.locals(device=DeviceInterface)

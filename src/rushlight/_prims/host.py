@@ -82,9 +82,10 @@ def is_at_hand(tensor: Tensor) -> bool:
 
 def number_at_hand(tensor: Tensor) -> Any:
     """Return a tensor's only element if it `is_at_hand`, or else None."""
-    if tensor._spec.numel != 1 or not is_at_hand(tensor):
+    value = tensor._storage.value
+    if tensor._spec.numel != 1 or value.step is not None or not is_at_hand(tensor):
         return None
-    return _number_at(base.address_of(tensor), tensor._spec.dtype._numpy)
+    return _number_at(base.address_in(value, tensor), tensor._spec.dtype._numpy)
 
 
 def number_when_ready(tensor: Tensor) -> Any:

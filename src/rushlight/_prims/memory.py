@@ -11,7 +11,7 @@ from .._core.device import CPU, Device, available_device
 from .._core.dtypes import Array, uint8
 from .._core.layout import Shape
 from .._core.spec import Spec, spec_of
-from .._lazy import base, evaluate, sharing
+from .._lazy import base, evaluate, sharing, turns
 from .._lazy.base import Storage, Tensor, TensorBase
 from .._lazy.batched import Batched
 from .._lazy.device import interface_of
@@ -197,6 +197,7 @@ def borrow(
 
 
 @_unreplayable
+@turns.taken
 def align(tensor: Tensor, alignment: int) -> None:
     """Move a private storage to an aligned address. Only the host's small ones have any other."""
     value, storage = evaluate.ready(tensor), tensor._storage
@@ -207,6 +208,7 @@ def align(tensor: Tensor, alignment: int) -> None:
 
 
 @_unreplayable
+@turns.taken
 def lend(tensor: Tensor, consumer: int | None = None) -> tuple[int, Any]:
     """Return the first element's address, and an owner. The memory is shared while that lives.
 
@@ -217,6 +219,7 @@ def lend(tensor: Tensor, consumer: int | None = None) -> tuple[int, Any]:
 
 
 @_unreplayable
+@turns.taken
 def export_address(tensor: Tensor) -> int:
     """Return the first element's address. The storage is shared from now on."""
     if not tensor._storage.value.device.has_data:
@@ -227,6 +230,7 @@ def export_address(tensor: Tensor) -> int:
 
 
 @_unreplayable
+@turns.taken
 def export_array(tensor: Tensor, is_forever: bool = True) -> Array:
     """Return an array that shares the tensor's memory, for good or for as long as its views live.
 

@@ -141,6 +141,5 @@ def _through_host(runner: Runner, device: DeviceInterface, *operands: Any) -> An
 
 def run_routine(name: str, routine: Routine, tensors: Sequence[Tensor]) -> None:
     """Within a prim, evaluate `tensors` and run a hand-written kernel, which fills new ones."""
-    plain = [unpacked(tensor) for tensor in tensors]
-    evaluate.make_ready(*plain)
+    plain = evaluate.steady([unpacked(tensor) for tensor in tensors])
     plain[0]._storage.value.device.run_routine(name, routine, plain)

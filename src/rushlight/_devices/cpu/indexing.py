@@ -15,7 +15,7 @@ from ..._core.spec import Spec, spec_of
 from ..._kernel.offsets import plan_offsets
 from ..._kernel.search import plan_search
 from ..._lazy import evaluate
-from ..._lazy.base import Tensor, holding
+from ..._lazy.base import Tensor, address_in, holding
 from ..._prims.host import read
 from ..._prims.indexing import Bounds, check_repeats
 from ..._prims.routines import Runner
@@ -54,7 +54,7 @@ class _Offsets(StandInRunner):
             return super().__call__(index)
         given, flag = evaluate.ready(index), native.empty_bytes(1)
         made = given.device.allocate(self._result.nbytes)
-        words = [given.address + index._offset * index._spec.itemsize, made.address]
+        words = [address_in(given, index), made.address]
         kernel.function.call([*words, native.address_of(flag)], self._integers)  # type: ignore[union-attr]
         return super().__call__(index) if flag[0] else holding(made, self._result)
 

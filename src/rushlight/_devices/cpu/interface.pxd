@@ -3,7 +3,7 @@ cimport cython
 from ..._backends.cpu.jobs cimport Job
 from ..._core cimport native
 from ..._core.settings cimport Counters
-from ..._lazy cimport base, hazards, record
+from ..._lazy cimport base, evaluate, hazards, record
 from ..._lazy.base cimport Node, TensorBase, Value
 from ..._lazy.device cimport DeviceInterface
 from ..._schedule cimport resizing

@@ -17,7 +17,7 @@ from ..._core.device import Device
 from ..._core.dtypes import Array
 from ..._core.settings import counters
 from ..._kernel.routine import Routine
-from ..._lazy import base, claims, hazards, record, sharing
+from ..._lazy import base, claims, evaluate, hazards, record, sharing
 from ..._lazy.base import Node, Tensor, TensorBase, Value
 from ..._lazy.device import DeviceInterface
 from ..._lazy.sharing import Bytes
@@ -65,10 +65,7 @@ class Interface(DeviceInterface):
                 if value.fence is not None:
                     value.wait()
                 held.append(value)
-                offset = tensor._offset
-                words.append(
-                    value.address + offset * tensor._spec.itemsize if offset else value.address
-                )
+                words.append(base.address_in(value, tensor))
             else:
                 number = step.operands[place]
                 words.append(number.convert(operand))
@@ -120,7 +117,7 @@ class Interface(DeviceInterface):
         """Return a view with the same spec, of a copy of the bytes that a ready one spans."""
         spec, start = tensor._spec, (tensor._offset + tensor._spec.low) * tensor._spec.itemsize
         value = self.allocate((spec.high - spec.low) * spec.itemsize)
-        value.memory[:] = tensor._storage.value.memory[start : start + value.nbytes]
+        value.memory[:] = evaluate.still_ready(tensor).memory[start : start + value.nbytes]
         return base.over(base.holding(value, spec)._storage, spec, -spec.low)
 
     def allocate(self, nbytes: int, alignment: int = 1) -> Value:
@@ -150,7 +147,7 @@ class Interface(DeviceInterface):
     def read(self, tensor: Tensor) -> Array:
         spec = tensor._spec
         offset, dtype = tensor._offset * spec.itemsize, spec.dtype._numpy
-        whole = tensor._storage.value.memory
+        whole = evaluate.still_ready(tensor).memory
         return native.array_over(whole, offset, dtype, spec.shape, spec.byte_strides())
 
     def plan(self, key: Any) -> Plan:

@@ -30,7 +30,7 @@ from . import small
 from .runners import KernelRunner, NativeRunner
 from .stand_ins import in_order
 
-_MOST_DOTTED_ROWS = 32
+_MOST_ROWS_IN_INTEGERS = 32
 _MOST_TINY_TERMS = 1 << 15
 _MOST_TINY_ELEMENTS = 1 << 12
 _TERMS_PER_CALL = 1 << 10  # NumPy takes as long over these as over the rest of a stand-in.
@@ -69,7 +69,8 @@ def _in_integers(scheme: Scheme, rows: int, *sizes: int) -> Routine | None:
     """Without an instruction for them, many rows of integers are multiplied fastest as floats."""
     if rows >= panels.FEWEST_ROWS and panels.suits(launch.target(), scheme, sizes[1], sizes[3]):
         return panels.plan_panels(launch.target(), scheme, rows, *sizes)
-    return plan_dots(scheme, rows, *sizes, is_int8=True) if rows <= _MOST_DOTTED_ROWS else None
+    is_few = rows <= _MOST_ROWS_IN_INTEGERS
+    return plan_dots(scheme, rows, *sizes, is_int8=True) if is_few else None
 
 
 def _by_decoded_panels(routine: Routine, result: Spec, *factors: Any) -> Any:
@@ -80,14 +81,10 @@ def _by_decoded_panels(routine: Routine, result: Spec, *factors: Any) -> Any:
     return KernelRunner(name, routine, tuple([each._spec for each in tensors]), result)(*tensors)
 
 
-def _ready(a: Tensor, b: Tensor) -> list[Tensor]:
+def _deferred(step: Product, a: Tensor, b: Tensor) -> Tensor:
     factors = [unpacked(a), unpacked(b)]
     evaluate.make_ready(*factors)
-    return factors
-
-
-def _deferred(step: Product, a: Tensor, b: Tensor) -> Tensor:
-    return a._storage.value.device.run(step, _ready(a, b))
+    return a._storage.value.device.run(step, factors)
 
 
 class _TinyProduct(NativeRunner):
@@ -106,7 +103,8 @@ class _TinyProduct(NativeRunner):
         return self._kernel.address(), [*addresses, *self._integers]
 
     def __call__(self, a: Tensor, b: Tensor) -> Tensor:
-        (a, b), (spec,), kernel = _ready(a, b), self.results, self._kernel
+        a, b = evaluate.steady([unpacked(a), unpacked(b)])
+        (spec,), kernel = self.results, self._kernel
         device = a._storage.value.device
         result = holding(device.allocate(spec.nbytes), spec)
         if kernel.function is None and kernel.is_worth_compiling(self._weight):

@@ -49,7 +49,7 @@ class KernelRunner:
         values, words = [], []
         for tensor in operands:
             values.append(value := evaluate.ready(tensor))
-            words.append(base.address_of(tensor))
+            words.append(base.address_in(value, tensor))
         device, results, temporaries = value.device, [], []
         for spec in self.results:
             value = device.allocate(spec.nbytes)

@@ -48,10 +48,7 @@ class KernelSequence(Shortcut):
             if value.step is not None or value.fence is not None:
                 return False
             held.append(value)
-            offset = tensor._offset
-            words.append(
-                value.address + offset * tensor._spec.itemsize if offset else value.address
-            )
+            words.append(base.address_in(value, tensor))
         if self._written and not self._may_write(tensors):
             return False
         for spec, nbytes in self._made:

@@ -21,6 +21,7 @@ from ..._kernel.casts import cast_array, is_plain_cast
 from ..._kernel.primitives import COPY, MapForm
 from ..._kernel.small import REDUCTION_LANES
 from ..._lazy.base import Tensor, Value
+from ..._lazy.evaluate import still_ready
 from ..._schedule.steps import Step
 
 _UFUNCS: dict[reductions.Reduction, Any] = {
@@ -40,7 +41,7 @@ def _array(value: Value, spec: Spec, offset: int = 0) -> Array:
 
 
 def _operand(tensor: Tensor, spec: Spec) -> Array:
-    return _array(tensor._storage.value, spec, tensor._offset)
+    return _array(still_ready(tensor), spec, tensor._offset)
 
 
 def map_(small: Any, step: Step, operands: list[Any], result: Value) -> bool:
@@ -107,7 +108,7 @@ def count(step: Step, result: Value) -> None:
 
 def _elements(tensor: Tensor, spec: Spec, offsets: Tensor) -> tuple[Array, Array]:
     """Return all a storage's elements, and which of them each of a view's is, after `offsets`."""
-    value, chosen = tensor._storage.value, _operand(offsets, offsets._spec) + tensor._offset
+    value, chosen = still_ready(tensor), _operand(offsets, offsets._spec) + tensor._offset
     for dim, (size, stride) in enumerate(zip(spec.shape, spec.strides, strict=True)):
         if stride and size > 1:
             steps = np.arange(0, size * stride, stride)

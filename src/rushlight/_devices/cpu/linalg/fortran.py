@@ -178,8 +178,7 @@ class _Calls(NativeRunner):
         repeat.run(self.stage(addresses, 1)[1])
 
     def __call__(self, *operands: Tensor) -> Tensor:
-        tensors = [unpacked(each) for each in operands]
-        evaluate.make_ready(*tensors)
+        tensors = evaluate.steady([unpacked(each) for each in operands])
         device = tensors[0]._storage.value.device
         made = [holding(device.allocate(s.nbytes), s) for s in (*self.results, *self.workspace)]
         words = self.stage([address_of(each) for each in tensors + made])[1]
