@@ -1,6 +1,6 @@
 """Checks many random programs on all cores, and outlives the ones that crash or hang.
 
-    PYTHONPATH=tests python -m soak [--start 0] [--stop 100000] [--jobs N]
+    PYTHONPATH=tests python -m soak [--start 0] [--stop 100000] [--jobs N] [--kind NAME]
 
 A seed always gives the same program, so a run can go on from any seed. Each failure is printed with
 its seed and a short script that repeats it.
@@ -16,6 +16,7 @@ import signal
 import sys
 import time
 from collections import Counter, deque
+from itertools import groupby
 
 import torch
 from tqdm import tqdm
@@ -25,14 +26,14 @@ from rushlight._core.settings import settings
 from soak.checking import kernels_kept
 from soak.guards import guarded
 from soak.isolation import failure_in_child, failure_of, name_of_exit
-from soak.programs import ROUND, kind_of, program_for
+from soak.programs import KINDS, ROUND, kind_of, program_for
 from soak.shrinking import reproduction, shrink
 
 _MOST_BYTES = 8 << 30  # For each process, so that a greedy program fails and the machine goes on.
 
 
 def serve(connection):
-    """Check each range of seeds that arrives, and answer for every seed."""
+    """Check each list of seeds that arrives, and answer for every seed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     faulthandler.enable()
@@ -58,8 +59,8 @@ class Worker:
 
 def outcomes(seeds, jobs):
     """Yield each seed with its failure, if any, and the processor time that it took."""
-    edges = [seeds.start, *(seed for seed in seeds[1:] if seed % ROUND == 0), seeds.stop]
-    waiting, workers = deque(map(range, edges, edges[1:])), [Worker() for _ in range(jobs)]
+    waiting = deque([*alike] for _, alike in groupby(seeds, lambda seed: seed // ROUND))
+    workers = [Worker() for _ in range(jobs)]
     while True:
         for worker in workers:
             if waiting and not worker.seeds:
@@ -95,6 +96,7 @@ def main():
     parser.add_argument("--stop", type=int, default=100_000, help="the seed to stop before")
     parser.add_argument("--jobs", type=int, default=settings.threads, help="how many processes")
     parser.add_argument("--shrink", type=int, default=10, help="how many failures to shrink")
+    parser.add_argument("--kind", choices=[each.name for each in KINDS], help="only these programs")
     options = parser.parse_args()
     allowed, ceiling = resource.getrlimit(resource.RLIMIT_DATA)
     if not 0 <= allowed <= _MOST_BYTES:
@@ -104,6 +106,7 @@ def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     tqdm.monitor_interval = 0  # Its thread would be in the way of forking.
     seeds = range(options.start, options.stop)
+    seeds = [seed for seed in seeds if options.kind in (None, kind_of(seed).name)]
     done, counts, seconds, failures = set(), Counter(), Counter(), Counter()
     results = tqdm(outcomes(seeds, options.jobs), total=len(seeds), mininterval=1)
     try:
@@ -116,7 +119,7 @@ def main():
             counts[kind_of(seed).name] += 1
             seconds[kind_of(seed).name] += taken
     except KeyboardInterrupt:
-        print(f"Go on with --start {min(set(seeds) - done, default=seeds.stop)}")
+        print(f"Go on with --start {min(set(seeds) - done, default=options.stop)}")
     for kind, count in counts.items():
         print(f"{kind:10} {count:7,} programs, {1e3 * seconds[kind] / count:6.1f} ms each")
     print(f"{failures.total():,} of {len(done):,} programs failed")

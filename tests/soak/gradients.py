@@ -100,8 +100,11 @@ def _names(lib, tensor):
         return source
 
     def rooted(root):
-        """A view that is a leaf loses its gradient in PyTorch if its base is written to."""
-        if lib is torch and root._is_view():
+        """A view that is a leaf loses its gradient in PyTorch if its base is written to.
+
+        And a base's earlier views would say that they need a gradient, but give it none.
+        """
+        if lib is torch and (root._is_view() or (root._use_count() > 1 and not root.requires_grad)):
             raise Unsuitable
         return root
 
@@ -114,7 +117,7 @@ def _names(lib, tensor):
             tensor.retains_grad or (tensor.is_complex() and tensor._use_count() > 1)
         ):
             raise Unsuitable
-        return tensor
+        return _up_to_date(tensor) if lib is torch else tensor
 
     def unviewed(tensor):
         """In PyTorch, a view still needs a gradient once its base is detached and overwritten."""
@@ -135,16 +138,17 @@ def _names(lib, tensor):
     return {each.__name__: each for each in names} | others
 
 
+def _up_to_date(tensor):
+    """Until it is asked, PyTorch may take a view for a leaf after its base gains a history."""
+    with contextlib.suppress(RuntimeError):
+        tensor.grad_fn  # noqa: B018
+    return tensor
+
+
 def _their_scope():
     scope = their_scope()
-
-    def writable(tensor):
-        """Until it is asked, PyTorch may take a view for a leaf after its base gains a history."""
-        with contextlib.suppress(RuntimeError):
-            tensor.grad_fn  # noqa: B018
-        return scope["writable"](tensor)
-
-    return scope | _names(torch, their_tensor) | {"writable": writable}
+    writable = {"writable": lambda tensor: scope["writable"](_up_to_date(tensor))}
+    return scope | _names(torch, their_tensor) | writable
 
 
 class _Writer(Writer):

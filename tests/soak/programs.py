@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from quantized.samples import READ_ONLY, WRITABLE
-from soak import checking, gradients
+from soak import checking, gradients, layers
 from soak.fields import COMPLEXES, FLOATS, INTEGERS
 from soak.writer import Writer
 
@@ -69,8 +69,9 @@ class Kind(NamedTuple):
 
 
 KINDS = [
-    Kind("small", 34, 9, 11, [_EVERYTHING]),
-    Kind("gradients", 16, 4, 0, []),  # These have a writer and a check of their own.
+    Kind("small", 33, 9, 11, [_EVERYTHING]),
+    Kind("layers", 1, 1, 0, []),  # These two have a writer and a check of their own.
+    Kind("gradients", 16, 4, 0, []),
     Kind("conjugates", 10, 5, 11, [_EVERYTHING | {"conjugate": 40}, _CONJUGATING]),
     Kind("aliasing", 12, 2, 9, [_ALIASING | more for more in _BESIDE_ALIASING]),
     Kind("sharing", 6, 2, 9, [_WINDOWS]),
@@ -171,6 +172,8 @@ def _other_sizes(sizes, ranges, chance):
 
 def program_for(seed):
     kind, place = _PLACES[seed % BLOCK]
+    if kind.name == "layers":
+        return Program(*layers.written(seed), layers)
     first_seed, chance = seed - place % kind.family, random.Random(seed)
     if kind.name not in (*_TINY, "gradients"):
         first_seed -= seed % ROUND // BLOCK * BLOCK

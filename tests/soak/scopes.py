@@ -113,7 +113,7 @@ def their_tensor(array):
     return torch.from_numpy(array.copy())
 
 
-def _quantized(scheme, shape, seed):
+def quantized(scheme, shape, seed):
     if scheme in HALVES:
         layout = BLOCK_SCHEMES[scheme]
         count = math.prod(shape) // layout.block
@@ -182,12 +182,18 @@ def _shared_names(lib, tensor):
         """Call a function under `vmap`. One that only writes gives nothing back."""
         if not all(each.numel() for each in batches):
             raise Unsuitable
+        if lib is not rushlight:  # Its `vmap` takes some operands that it refuses for one sample.
+            try:
+                function(*[each.detach().select(dim, 0).clone() for each in batches])
+            except (IndexError, RuntimeError) as error:
+                raise Unsuitable from error
 
         def on_samples(*samples):
             result = function(*samples)
             return () if result is None else result[...]  # Or PyTorch may return the batch itself.
 
-        return lib.vmap(on_samples, dim)(*batches)
+        result = lib.vmap(on_samples, dim)(*batches)
+        return result if isinstance(result, tuple) else result[...]  # PyTorch's is always a view.
 
     def packed(tensor):
         return tensor.clone(memory_format=lib.contiguous_format)
@@ -264,7 +270,7 @@ def our_scope(*, repeats):
         "quantized_linear": rushlight.nn.functional.quantized_linear,
         "replayed": _replayed if repeats else _called,
         "pickled": lambda tensor: pickle.loads(pickle.dumps(tensor)),
-        "quantized": _quantized,
+        "quantized": quantized,
         "writable": lambda tensor, rounds=False: tensor,
         "write_backwards": lambda target, dim, source: _reversed_view(target, dim).copy_(source),
     }

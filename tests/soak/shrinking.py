@@ -31,7 +31,7 @@ def shrink(program, fails):
 
 def reproduction(program):
     """Return a script that repeats the failure, when run with `tests` on its path."""
-    controls = "".join(f", {name}={value}" for name, value in program.controls.items())
+    controls = "".join(f", {name}={value!r}" for name, value in program.controls.items())
     text = "\n".join(program.lines)
     return (
         f"from {program.checker.__name__} import check\nfrom soak.guards import guarded\n\n"

@@ -55,8 +55,10 @@ def test_programs(start):
             raise
 
 
-def test_most_programs_with_gradients_are_compared():
-    seeds = [seed for seed in range(12 * BLOCK, 16 * BLOCK) if kind_of(seed).name == "gradients"]
+@pytest.mark.parametrize(("kind", "blocks"), [("gradients", 4), ("layers", 40)])
+def test_most_programs_with_gradients_are_compared(kind, blocks):
+    seeds = range(12 * BLOCK, (12 + blocks) * BLOCK)
+    seeds = [seed for seed in seeds if kind_of(seed).name == kind]
     assert [program_for(seed).check() for seed in seeds].count(AGREED) > 0.8 * len(seeds)
 
 
@@ -152,12 +154,13 @@ def test_a_wrong_refusal_is_found(wrong, kind, monkeypatch):
         ("small", "_prims.host.READ.is_replayable = True"),
         ("aliasing", "_devices.cpu.sequences.KernelSequence._may_write = lambda *_: True"),
         ("gradients", "_history.edges._derive_again = lambda *arguments: None"),
+        ("layers", "_devices.cpu.winograd._in_rows = lambda images: images"),
     ],
 )
 def test_the_programs_find_a_planted_fault(kind, plant):
     """Only the interpreted core can be changed."""
     source = f"""
-    import rushlight._devices.cpu.sequences
+    import rushlight._devices.cpu.sequences, rushlight._devices.cpu.winograd
     from soak.isolation import failure_of
     from soak.programs import BLOCK, ROUND, kind_of, program_for
 

@@ -166,12 +166,12 @@ class Writer:
         self.scope = samples
         text, _, closeness = (self._fill(table, name) or "").partition("  # ")
         self.scope = whole
-        # PyTorch's `vmap` takes some ops that it refuses for one sample, as `tril` of a vector.
-        if closeness in ("", "unchecked") or _UNBATCHED.search(text) or refusal_of(text, samples):
+        if closeness in ("", "unchecked") or _UNBATCHED.search(text):
             return None
         names = ", ".join(each for each in alike if re.search(rf"\b{each}\b", text))
         if table is self.batched_writes:
-            return f'mapped(lambda {names}: exec("{text}"), {dim}, {names})  # {closeness}'
+            write = f'exec("{text}", globals() | locals())'
+            return f"mapped(lambda {names}: {write}, {dim}, {names})  # {closeness}"
         call = f"mapped(lambda {names}: {text}, {dim}, {names})"
         is_view = table is self.batched_views and "lib." not in text
         return f"{self._new('t')} = {call if is_view else f'packed({call})'}  # {closeness}"
