@@ -129,6 +129,8 @@ def _scope(lib, dtype, leaves):
         padded = np.pad(numbers, [(0, 0)] * (numbers.ndim - 1) + [(start, 0)], constant_values=9e3)
         rounded = torch.tensor(padded).to(getattr(torch, dtype)).double().contiguous().numpy()
         tensor = lib.tensor(rounded).to(held_as)[..., start:].permute(*np.argsort(order).tolist())
+        if lib is torch:  # In some other layouts, its `batch_norm` gives wrong gradients.
+            tensor = tensor.clone(memory_format=torch.contiguous_format)
         leaves.append(tensor.detach().requires_grad_())
         return leaves[-1]
 
