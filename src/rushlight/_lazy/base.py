@@ -200,7 +200,7 @@ def address_of(tensor: Tensor) -> int:
     return address_in(tensor._storage.value, tensor)
 
 
-def address_in(value: Value, tensor: Tensor) -> int:
+def address_in(value: Value, tensor: TensorBase) -> int:
     """Do `address_of` for a value that the tensor had, and another thread may have replaced."""
     address = value.address
     return address + tensor._offset * tensor._spec.itemsize if tensor._offset else address

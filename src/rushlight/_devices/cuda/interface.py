@@ -18,7 +18,7 @@ from ..._core.native import address_of as address_of_array
 from ..._core.spec import spec_of
 from ..._kernel.routine import Routine
 from ..._lazy import evaluate, record, sharing
-from ..._lazy.base import Storage, Tensor, Value, address_of, ready_value
+from ..._lazy.base import Storage, Tensor, Value, address_in, address_of, ready_value
 from ..._lazy.device import DeviceInterface, ProductStyle
 from ..._lazy.state import current, graph
 from ..._prims.elementwise import copy
@@ -115,8 +115,9 @@ class Interface(DeviceInterface):
         span = np.empty(spec.high - spec.low, spec.dtype._numpy)
         with lock:
             memory.claim(queue, [value.memory])
+        start = address_in(value, tensor) - before
         # It returns only when it is done, since the target is not pinned.
-        memory.copy_bytes(queue, address_of_array(span), address_of(tensor) - before, span.nbytes)
+        memory.copy_bytes(queue, address_of_array(span), start, span.nbytes)
         queue.synchronize()
         checks.raise_failure()
         span.flags.writeable = False  # A write to this copy would be lost.

@@ -10,7 +10,7 @@ from ..._backends.cuda.queues import Queue, lock
 from ..._core import dtypes, gpus
 from ..._core.spec import spec_of
 from ..._lazy.base import Tensor, address_of, holding
-from ..._lazy.evaluate import make_ready
+from ..._lazy.evaluate import make_ready, steady
 from ..._lazy.state import untraceable
 from ..._prims.elementwise import copy
 
@@ -20,16 +20,17 @@ _ALIGNMENT = 16  # cuFFT wants even real input to be aligned as complex numbers 
 
 
 def _call(
-    queue: Queue, work: Callable[[], Result], reads: Sequence[Tensor], writes: Sequence[Tensor]
+    queue: Queue, work: Callable[..., Result], reads: Sequence[Tensor], writes: Sequence[Tensor]
 ) -> Result:
-    """Do a library's work in the order of a stream, which is CuPy's meanwhile."""
+    """Call a library on some tensors in the order of a stream, which is CuPy's meanwhile."""
     untraceable()  # For a caller that is not a prim.
-    make_ready(*reads, *writes)
-    buffers = [[t._storage.value.memory for t in each] for each in (reads, writes)]
+    tensors = steady([*reads, *writes])
+    memories = [each._storage.value.memory for each in tensors]
+    buffers = memories[: len(reads)], memories[len(reads) :]
     with lock:
         claim(queue, *buffers)
     try:
-        return with_retry(queue, work)
+        return with_retry(queue, lambda: work(*tensors))
     finally:
         with lock:
             claim(queue, *buffers)  # An event that was recorded for a retry came before the work.
@@ -43,7 +44,7 @@ def with_addresses(
     CuPy's current device and stream are theirs meanwhile. It must allocate before it writes.
     """
     queue = (*reads, *writes)[0]._storage.value.device.stream()
-    _call(queue, lambda: function(*map(address_of, (*reads, *writes))), reads, writes)
+    _call(queue, lambda *tensors: function(*map(address_of, tensors)), reads, writes)
 
 
 def _suits_cupy(tensor: Tensor) -> bool:
@@ -70,9 +71,9 @@ def with_array(
     if not _suits_cupy(tensor):
         tensor = copy(tensor, spec_of(tensor._spec.dtype, tensor._spec.shape))
 
-    def work() -> list[Any]:
+    def work(ready: Tensor) -> list[Any]:
         with noticing_shortage():
-            return [*map(gpus.module("cupy").ascontiguousarray, function(_array_over(tensor)))]
+            return [*map(gpus.module("cupy").ascontiguousarray, function(_array_over(ready)))]
 
     device: Any = tensor._storage.value.device
     own = device.stream()

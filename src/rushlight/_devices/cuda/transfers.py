@@ -69,7 +69,7 @@ def _is_run(spec: Spec) -> bool:
 
 
 def _as_ready_run(tensor: Tensor) -> Tensor:
-    """Return a tensor itself if one copy can move it, or else a dense copy on its own device."""
+    """Return a view of a tensor if one copy can move it, or else a dense copy on its device."""
     if tensor._storage in graph.write_backs:
         sharing.write_back()
     if not _is_run(tensor._spec) or tensor._storage.value.packed is not None:
@@ -78,9 +78,9 @@ def _as_ready_run(tensor: Tensor) -> Tensor:
         else:  # By NumPy, since a kernel for the CPU would load LLVM.
             source, (tensor, array) = tensor, new_array(dense_spec(tensor._spec))
             np.copyto(array, read(source))
-    if not isinstance(tensor._storage.value.fence, PinnedBytes):  # A stream can wait for that.
-        evaluate.ready(tensor)
-    return tensor
+    if isinstance(tensor._storage.value.fence, PinnedBytes):  # A stream can wait for that.
+        return tensor
+    return evaluate.steady([tensor])[0]
 
 
 def _copy_run(target: Tensor, source: Tensor, non_blocking: bool) -> None:
