@@ -33,6 +33,7 @@ REFUSALS = (
     ValueError,
 )  # fmt: skip
 _NAME = re.compile(r"\b[tar]\d+\b")
+_ADDING = re.compile(r" [-+]=? |add|sub[(_t]")
 # Rushlight has ops for some types that PyTorch leaves out, as `docs/differences.md` says.
 _MORE_TYPES = re.compile(
     r"UInt|for 'Bool|support bool|isin\(\): Bool|nansum on CPU|round_vml|max_pool1d_impl"
@@ -93,6 +94,11 @@ def _variables(scope):
 def _steps_agree(ours, theirs):
     steps = zip(ours.shape, ours.stride(), theirs.stride(), strict=True)
     return all(size == 1 or first == second for size, first, second in steps)
+
+
+def _has_finite_parts(array):
+    """In PyTorch's complex sums, a part that is not finite makes the other NaN."""
+    return array.dtype.kind != "c" or np.isfinite(array).all()
 
 
 def _execute(line, scope, how):
@@ -190,9 +196,11 @@ class Lockstep:
         if line.closeness == "quantized":
             twins = self.theirs["twins"].storages.values()
             return "quantized", max(largest_finite(elements(each)) for each in twins)
+        operands = [elements(self.theirs[name]) for name in line.operands]
+        if _ADDING.search(line.text) and not all(map(_has_finite_parts, operands)):
+            return (None if line.closeness == "summed" else "unchecked"), 0
         if line.closeness in ("exact", "equal", "unchecked"):
             return line.closeness, 0
-        operands = [elements(self.theirs[name]) for name in line.operands]
         is_complex = any(each.dtype.kind == "c" for each in operands)
         if line.closeness != "close" or is_complex:
             finite = is_complex or line.closeness == "near"

@@ -203,6 +203,9 @@ def _shared_names(lib, tensor):
         result = function(leaf := tensor.detach().requires_grad_())
         if result.dtype not in (lib.float32, lib.float64):
             raise Unsuitable
+        is_same = (result.shape, result.stride()) == (leaf.shape, leaf.stride())
+        if lib is not rushlight and is_same and overlaps_itself(leaf):
+            raise Unsuitable  # Its `as_strided` evens out the gradients of elements in one place.
         weights = data(result.dtype, result.shape, 0)
         return packed(lib.autograd.grad(result, leaf, weights)[0]) + 0
 

@@ -237,7 +237,7 @@ F.conv_transpose2d(whole({x}), {filters}.transpose(0, 1), stride={step}).contigu
 F.avg_pool2d(whole({x})[None], 2).contiguous() + 0
 F.conv_transpose1d({whole}, {kernel}.expand({x}.size(-2), 2, 2), stride={step}).contiguous() + 0
 F.conv3d|conv_transpose3d({whole}[None], {kernel}[None, None, None], stride=2).contiguous() + 0
-lib.conv1d|conv_transpose1d({whole}[:, None], {kernel}[None, None, 0]).contiguous() + 0
+lib.conv1d|conv_transpose1d(filled({whole})[:, None], {kernel}[None, None, 0]).contiguous() + 0
 lib.conv2d|conv_transpose2d({whole}[None, None], {kernel}[None, None]).contiguous() + 0
 lib.conv3d|conv_transpose3d({whole}[None], {kernel}[None, None, None]).contiguous() + 0
 ({whole}.xcorr2({kernel}) if is_ours else slid({whole}, {kernel}, 0)) + 0

@@ -71,6 +71,8 @@ def _entered_by(view: Tensor) -> Any:
 def _derive_again(view: Tensor, base: Tensor) -> None:
     """Other threads may do this too, or write meanwhile. The first to finish gives the node."""
     seen, age = view._seen, age_of(view)
+    if seen == age:
+        return
     former, node = view._node, _derived(view, base)
     if view._seen != seen:
         return
@@ -241,8 +243,8 @@ def note_write(target: Tensor, node: Node, output: int) -> None:
     whole.link([old, node], [0 if old is None else base._output, output], node.batches)
     finish(context, whole, context.is_grad_enabled)
     _set_written(base, whole, 0)
-    _count_history(target)
     target._bar = 0
+    _count_history(target)
     _derive_again(target, base)
 
 
