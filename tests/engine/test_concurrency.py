@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import rushlight
+from rushlight._dispatch import op
 from rushlight._lazy.evaluate import evaluate
 from support import run_python, switching_often
 
@@ -137,6 +138,26 @@ def test_a_thread_that_reads_a_tensor_does_no_harm_to_one_that_writes_it(read, s
         while not work.done():
             read(x)
     work.result()
+
+
+@pytest.mark.parametrize("changes", [1, 2])
+def test_a_layout_that_changes_under_an_op_does_not_spoil_its_later_calls(changes):
+    racing = rushlight.ones(2, 3)
+
+    @op
+    def rows(x):
+        if x is racing:
+            other.submit(x.t_).result()
+        count = x.shape[0]
+        if x is racing and changes == 2:
+            other.submit(x.t_).result()
+        return rushlight.full((1,), count)
+
+    with ThreadPoolExecutor(1) as other:
+        for _ in range(20):
+            racing = rushlight.ones(2, 3)
+            assert rows(racing).item() == 3
+    assert [rows(rushlight.ones(2, 3)).item() for _ in range(20)] == [2] * 20
 
 
 def test_forks_while_another_thread_keeps_compiling(tmp_path):

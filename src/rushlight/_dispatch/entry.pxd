@@ -5,7 +5,7 @@ from .._history cimport attaching, edges
 from .._history.programs cimport Program
 from .._lazy cimport state, turns, writes
 from .._lazy.base cimport Storage, TensorBase
-from .._lazy.state cimport Context
+from .._lazy.state cimport Context, Graph
 from . cimport signatures
 from .traces cimport Trace
 
@@ -13,6 +13,7 @@ cdef int _OPAQUE, _ELSEWHERE, _SIGNED, _OVERRIDES, _TRACKED, _BATCHED
 cdef Py_ssize_t _CALLS_TO_TRACE
 cdef dict _traces, _NO_KEYWORDS
 cdef Trace _UNTRACEABLE
+cdef Graph _graph
 
 @cython.final
 cdef class Entry:

@@ -38,6 +38,7 @@ _UNTRACEABLE = Trace([], [], None, [])
 
 _traces: dict[tuple[Any, ...], Trace] = {}
 settings.listeners.append(_traces.clear)
+_graph = state.graph
 
 
 class Entry:
@@ -74,6 +75,7 @@ class Entry:
     def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """`function` is the public function, method or operator that was called."""
         context = state.current()
+        context.rebinds = _graph.rebinds
         key: list[Any] = [self]
         tensors: list[Any] = []
         traits = signatures.describe(args, key, tensors, context.device, 0)
@@ -188,6 +190,7 @@ class Entry:
         self, args: tuple[Any, ...], kwargs: dict[str, Any], is_outermost: bool = False
     ) -> Any:
         context = state.current()
+        context.rebinds = _graph.rebinds
         key: list[Any] = [self, context.device]
         tensors: list[Any] = []
         traits = signatures.describe(args, key, tensors, context.device, 0)
@@ -320,7 +323,7 @@ class Entry:
         active: list[bool] | None,
     ) -> Any:
         """Do `_run_body`, and keep a trace of it if there can be one."""
-        tracer = Tracer(context, tensors)
+        rebinds, tracer = context.rebinds, Tracer(context, tensors)
         try:
             context.interceptor = tracer
             result = self._run_body(context, traits, tensors, args, kwargs, active)
@@ -331,6 +334,8 @@ class Entry:
             _traces.clear()
         returned = result if active is None else result[:2] if result[1] else result[0]
         trace = tracer.finish(returned, self._writes)
+        if trace is not None and rebinds != _graph.rebinds:
+            return result  # Another thread may have given a tensor a layout that the key lacks.
         if trace is not None and active is not None:
             trace.program = result[2]
             trace.program.is_reused = True

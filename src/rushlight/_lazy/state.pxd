@@ -12,11 +12,11 @@ cdef class Context:
     cdef public list outer_modes, modes, due, exposed
     cdef public dict autocast
     cdef public int ignores_overrides
-    cdef public Py_ssize_t writes
+    cdef public Py_ssize_t writes, rebinds
 
 @cython.final
 cdef class Graph:
-    cdef public Py_ssize_t serial, evaluations, visits, next_sweep
+    cdef public Py_ssize_t serial, evaluations, visits, rebinds, next_sweep
     cdef public bint detects_anomalies, checks_for_nan
     cdef public list nodes
     cdef public object charged, shared, exposed

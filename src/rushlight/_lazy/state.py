@@ -37,6 +37,7 @@ class Context:
         self.device = interface_of(CPU)  # The running op's, where its new tensors go.
         self.stream: Any = None  # The running op's, if that is not the device's current one.
         self.interceptor: Any = None  # What sees each prim before it runs.
+        self.rebinds = 0  # The graph's, when the running op's signature was taken.
         self.modes: list[Any] = []  # Each `TorchFunctionMode` that is on, the innermost last.
         self.ignores_overrides = 0  # 1 turns off subclasses' `__torch_function__`, and 2 modes too.
         self.autocast: dict[Any, Any] = {}  # The rules for each op whose operands are cast.
@@ -61,6 +62,7 @@ class Graph:
         self.detects_anomalies, self.checks_for_nan = False, True
         self.evaluations = 0
         self.visits = 0  # Counts walks.
+        self.rebinds = 0  # Counts the times that a tensor has become another view.
         self.nodes: list[weakref.ref[Node]] = []  # All that are pending, and some that were.
         self.next_sweep = 0  # How many of those there may be before they are looked over.
         self.charged = 0  # Bytes that they may have come to keep alive since they last were.

@@ -82,6 +82,7 @@ def rebind(tensor: Tensor, source: Tensor) -> Tensor:
     """Make a tensor the same view of the same storage as another."""
     tensor._storage, tensor._spec = source._storage, source._spec
     tensor._offset, tensor._signs = source._offset, source._signs
+    graph.rebinds += 1
     return tensor
 
 
@@ -119,6 +120,7 @@ def resize(tensor: Tensor, spec: Spec) -> None:
     if spec.numel:
         grow(tensor._storage, (tensor._offset + spec.high) * spec.itemsize)
     tensor._spec = spec
+    graph.rebinds += 1
 
 
 make_ready = prim(is_replayable=True)(evaluate.make_ready)

@@ -52,7 +52,7 @@ def reduce(reduction: Reduction, tensor: Tensor, dims: tuple[int, ...], keepdim:
     known, key = _known(reduction), (tensor._spec, dims, keepdim)
     call = known.get(key)
     if call is None:
-        call = _bind_reduction(reduction, tensor._spec, dims, keepdim)
+        call = _bind_reduction(reduction, key[0], dims, keepdim)
         known[key] = call.having({"reduction": reduction, "dims": dims, "keepdim": keepdim})
     return calls.invoke(call, [tensor])  # type: ignore[no-any-return]
 
@@ -172,7 +172,7 @@ def gather(source: Tensor, layout: Spec, offsets: Tensor) -> Tensor:
     known, key = _known(GATHER), (layout, offsets._spec)
     call = known.get(key)
     if call is None:
-        call = known[key] = _bind_gather(layout, offsets._spec).having({"layout": layout})
+        call = known[key] = _bind_gather(layout, key[1]).having({"layout": layout})
     return calls.invoke(call, [source, offsets])  # type: ignore[no-any-return]
 
 
