@@ -173,7 +173,10 @@ class Writer:
             write = f'exec("{text}", globals() | locals())'
             return f"mapped(lambda {names}: {write}, {dim}, {names})  # {closeness}"
         call = f"mapped(lambda {names}: {text}, {dim}, {names})"
-        is_view = table is self.batched_views and "lib." not in text
+        # PyTorch lays out again a conjugated or negated batch that is resolved or changes shape.
+        is_signed = whole[name].is_conj() or whole[name].is_neg()
+        is_laid_out = "lib." in text or (is_signed and re.search(r"resolve_|_\(", text))
+        is_view = table is self.batched_views and not is_laid_out
         return f"{self._new('t')} = {call if is_view else f'packed({call})'}  # {closeness}"
 
     def differentiate(self):
