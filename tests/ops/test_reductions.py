@@ -148,6 +148,14 @@ def test_classic_forms():
     assert f"{x.float().mean():.2f}" == "3.50"
 
 
+def test_a_fold_keeps_its_first_slices_sign_gradient_and_batch():
+    x = rushlight.tensor([[1.0, 2.0], [3.0, 4.0]], requires_grad=True)
+    x.reduce(1, rushlight.mul).sum().backward()
+    assert x.grad.tolist() == [[2, 1], [4, 3]]
+    assert (x * 1j).conj().imag.reduce(1, rushlight.maximum).tolist() == [-1, -3]
+    assert rushlight.vmap(lambda row: row.reduce(0, rushlight.sub))(x).tolist() == [-1, -1]
+
+
 def test_threads_change_no_bits():
     x = from_torch(noise(700_001))
     results = []

@@ -11,7 +11,7 @@ from ..._core.spec import spec_of
 from ..._dispatch import op
 from ..._kernel.primitives import WHERE
 from ..._kernel.reductions import PROD, SUM
-from ..._prims import Tensor, apply, cast, clone, constant_in, copy, reduce, view
+from ..._prims import Tensor, apply, cast, constant_in, copy, reduce, view
 from ..checks import check_inexact
 from ..layouts import finish
 from ..naming import method_named
@@ -203,4 +203,4 @@ def fold(input: Tensor, dim: int, function: Callable[[Tensor, Tensor], Tensor]) 
     slices = input.unbind(dim)
     if not slices:
         raise IndexError(f"reduce: dimension {dim} is empty, but it must have a slice to start on")
-    return functools.reduce(function, slices[1:], clone(slices[0]))
+    return functools.reduce(function, slices[1:], slices[0].clone())
