@@ -65,7 +65,8 @@ x.fmod(y) | x % y | x.lerp(y, y) | x.nextafter(y) | F.prelu(x[None], y) | x.wher
 
 @pytest.mark.parametrize("call", _calls(UNARY))
 def test_a_function_at_its_edges(call):
-    agree(call, EDGES)
+    for edge in EDGES:  # Alone, since PyTorch's vector loops and their tails disagree at -0.
+        agree(call, [edge, edge])
 
 
 @pytest.mark.parametrize("call", _calls(BINARY))
