@@ -63,6 +63,12 @@ def test_runs(machine, chain):
 
 
 @pytest.mark.parametrize("machine", [host(), *RUNNABLE], ids=lambda machine: machine.cpu)
+def test_a_half_whose_sign_comes_from_a_number_needs_no_runtime_library(machine):
+    with generating_for(machine):
+        both(lambda lib, x: lib.full_like(x, -0.3).atan(), matrix(67, 131).half())
+
+
+@pytest.mark.parametrize("machine", [host(), *RUNNABLE], ids=lambda machine: machine.cpu)
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
 @pytest.mark.parametrize("step", [2, 3, 4, 5])
 def test_a_stepped_read_ends_on_its_last_element(machine, dtype, step):

@@ -218,7 +218,11 @@ class _Renderer:
         if source is float16:
             return out.emit(f"fpext {half} {out.emit(f'bitcast {operand} to {half}')} to {kind}")
         if dtype is float16:
-            return out.emit(f"bitcast {half} {out.emit(f'fptrunc {operand} to {half}')} to {kind}")
+            # Or LLVM may narrow a float64 behind this one, which x86 does by calling its runtime.
+            wide = _type(value)
+            fenced = out.intrinsic("arithmetic.fence", wide, [(wide, self.name(value))])
+            narrow = out.emit(f"fptrunc {wide} {fenced} to {half}")
+            return out.emit(f"bitcast {half} {narrow} to {kind}")
         grows = source is bool_ or dtype.itemsize > source.itemsize
         if source.is_floating_point and dtype.is_floating_point:
             op = "fpext" if grows else "fptrunc"
