@@ -2,7 +2,9 @@ from unittest import mock
 
 import torch
 
+import rushlight
 from opinfo.accuracy import agrees_now, is_only_half_rounding, is_only_rounding
+from support import TOLERANCES, convert, to_torch
 
 _FUNCTIONS = """
 adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d
@@ -38,6 +40,18 @@ def _check_dropout(sample, ours, theirs):
 CHECKS = {"nn.functional.dropout": _check_dropout}
 
 
+def _agrees_with_turned_filters(case, text):
+    """Compare with PyTorch's plain convolution for the same sums, which it adds in our order."""
+    input, (weight, bias) = case.sample.input, case.sample.args
+    if "not close" not in text or case.sample.kwargs or input.dtype is not torch.float32:
+        return False
+    margins = [size - 1 for size in weight.shape[2:]]
+    theirs = torch.conv3d(input, weight.flip(2, 3, 4).transpose(0, 1), bias, padding=margins)
+    given = case.sample.noncontiguous() if case.form == "strided" else case.sample
+    ours = rushlight.conv_transpose3d(*convert([given.input, *given.args], {}))
+    return torch.allclose(to_torch(ours), theirs, *TOLERANCES[torch.float32])
+
+
 _ROUNDED_EARLY = """
 adaptive_avg_pool3d batch_norm binary_cross_entropy_with_logits cosine_similarity grid_sample
 instance_norm interpolate kl_div linear local_response_norm mse_loss nll_loss
@@ -52,6 +66,7 @@ EXCEPTIONS = [
         ("local_response_norm", "PyTorch takes integers, but truncates their mean", _is_integer),
         (_ROUNDED_EARLY, "PyTorch rounds steps on the way to half types", is_only_half_rounding),
         (_LONG_SUMS, "terms that cancel are summed in another order or type", is_only_rounding),
+        ("conv_transpose3d", "PyTorch's conv3d gives our sums", _agrees_with_turned_filters),
     ]
     for name in names.split()
 ]
