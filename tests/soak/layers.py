@@ -16,6 +16,7 @@ import torch
 
 import rushlight
 from quantized.samples import SCHEMES
+from rushlight._core import trees
 from soak.checking import REFUSALS, Fault
 from soak.gradients import AGREED, SKIPPED
 from soak.guards import allocator
@@ -174,16 +175,10 @@ def _scope(lib, dtype, leaves):
     return scope
 
 
-def _tensors_in(thing):
-    if not isinstance(thing, tuple):
-        return [thing]
-    return [tensor for each in thing for tensor in _tensors_in(each)]
-
-
 def _outcome(lib, text, dtype):
     """Return each result, and the gradient of each leaf, by a description."""
     exec(text, scope := _scope(lib, dtype, leaves := []))
-    results = _tensors_in(scope["result"])
+    results, _ = trees.flatten(scope["result"])
     results = [lib.view_as_real(r.resolve_conj()) if r.is_complex() else r for r in results]
     found = {f"result {number}": each for number, each in enumerate(results)}
     if ends := [each for each in results if each.requires_grad]:
