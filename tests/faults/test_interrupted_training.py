@@ -214,17 +214,44 @@ def test_workers_that_were_never_told_to_end_are_not_waited_for():
     assert join_all.call_args.args[1] == 0 and not children() - before
 
 
-def test_ctrl_c_in_a_forks_hook_is_not_lost():
-    done = run_python("""
-        import multiprocessing, os, signal
+@pytest.mark.parametrize(
+    "forking",
+    [
+        "list(DataLoader(range(4), num_workers=1, multiprocessing_context='fork'))",
+        "start_processes(time.sleep, start_method='fork')",
+    ],
+    ids=["loader", "start_processes"],
+)
+@pytest.mark.parametrize("hook", ["after_in_parent", "after_in_child"])
+def test_ctrl_c_in_a_forks_hook_is_not_lost(forking, hook):
+    done = run_python(f"""
+        import multiprocessing, os, signal, time
+        from rushlight.multiprocessing import start_processes
         from rushlight.utils.data import DataLoader
-        os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT))
+        def interrupt(parent=os.getpid()):
+            for pid in dict.fromkeys([parent, os.getpid()]):
+                os.kill(pid, signal.SIGINT)
+        os.register_at_fork({hook}=interrupt)
         try:
-            list(DataLoader(range(4), num_workers=1, multiprocessing_context="fork"))
+            {forking}
         except KeyboardInterrupt:
             print("stopped", multiprocessing.active_children())
     """)
     assert (done.stdout, done.stderr) == ("stopped []\n", "")
+
+
+def test_a_worker_reports_what_its_finalizers_drop_unless_it_is_ctrl_c():
+    done = run_python("""
+        import signal
+        from rushlight.utils.data import DataLoader
+        def collate(rows):
+            type("Interrupted", (), {"__del__": lambda _: signal.raise_signal(signal.SIGINT)})()
+            type("Faulty", (), {"__del__": lambda _: 1 / 0})()
+            return rows
+        print(*DataLoader([7], num_workers=1, collate_fn=collate, multiprocessing_context="fork"))
+    """)
+    assert done.stdout == "[7]\n"
+    assert "ZeroDivisionError" in done.stderr and "KeyboardInterrupt" not in done.stderr
 
 
 @pytest.mark.skipif(not IS_COMPILED, reason="Python looks for signals as any function begins")

@@ -17,7 +17,8 @@ from typing import Any, NoReturn
 
 from .._controls.controls import evaluate
 from .._core.segments import Segment
-from .._processes.lifetimes import POLL_SECONDS, end_all, holding_ctrl_c, how_it_ended, join_all
+from .._processes.ctrl_c import holding_ctrl_c
+from .._processes.lifetimes import POLL_SECONDS, end_all, how_it_ended, join_all
 from .._tensor import Tensor
 from .channel import Channel, for_child
 from .fetching import Recipe

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from .._controls.cuda import devices
 from .._prims import warn
-from .._processes.lifetimes import holding_ctrl_c
+from .._processes.ctrl_c import holding_ctrl_c
 from .collation import pin_memory
 from .crew import Crew, Member
 from .failures import Failure

@@ -21,6 +21,7 @@ import numpy.random
 from .._controls.controls import set_num_threads
 from .._core.segments import Segment
 from .._ops.random import manual_seed
+from .._processes.ctrl_c import take_ctrl_c_in_child
 from .._processes.lifetimes import exit_with_parent
 from .channel import Channel
 from .failures import Failure
@@ -147,6 +148,7 @@ def serve(
     worker = _Worker(channel, worker_id)
     # The loader reports Ctrl-C, and a broken connection means that it has gone.
     with contextlib.suppress(KeyboardInterrupt, ConnectionError):
+        take_ctrl_c_in_child()
         threading.Thread(target=worker.listen, daemon=True).start()
         worker.prepare(briefing, base_seed, num_workers)
         worker.work()

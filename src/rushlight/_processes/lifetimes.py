@@ -4,43 +4,13 @@ from __future__ import annotations
 
 import os
 import signal
-import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from multiprocessing import parent_process
 from multiprocessing.process import BaseProcess
-from types import FrameType
 from typing import NoReturn
 
 POLL_SECONDS = 0.2  # A process's own children may hold its pipes open after it has died.
-
-
-@contextmanager
-def holding_ctrl_c() -> Iterator[None]:
-    """Keep Ctrl-C for the end of a block that starts a process.
-
-    Python would drop it if it came in one of a fork's hooks, and leave that hook's locks held.
-    """
-    usual, parent = signal.getsignal(signal.SIGINT), os.getpid()
-    if not callable(usual) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    held: list[FrameType | None] = []
-
-    def hold(number: int, frame: FrameType | None) -> None:
-        if os.getpid() == parent:
-            held.append(frame)
-        else:  # A fork never comes to the block's end.
-            usual(number, frame)
-
-    signal.signal(signal.SIGINT, hold)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, usual)
-        if held:
-            usual(signal.SIGINT, held.pop())
 
 
 def exit_with_parent(timeout: float | None = None) -> NoReturn:

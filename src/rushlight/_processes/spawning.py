@@ -15,6 +15,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from .._prims import warn
+from .ctrl_c import holding_ctrl_c, take_ctrl_c_in_child
 from .lifetimes import (
     POLL_SECONDS,
     end_all,
@@ -154,6 +155,7 @@ SpawnContext = ProcessContext
 def _run(fn: Callable[..., object], index: int, args: Sequence[Any], errors: Connection) -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
     try:
+        take_ctrl_c_in_child()
         fn(index, *args)
     except KeyboardInterrupt:  # The parent has it too, and reports it.
         pass
@@ -178,17 +180,19 @@ def start_processes(
     >>> rushlight.multiprocessing.start_processes(max, args=(5,), nprocs=2)
     """
     context: Any = multiprocessing.get_context(start_method)
+    # Any other start waits for the child to read `args`, and Ctrl-C must be able to end that wait.
+    starting = holding_ctrl_c if context.get_start_method() == "fork" else contextlib.nullcontext
     processes, pipes = [], []
     try:
         for index in range(nprocs):
             reader, writer = context.Pipe(duplex=False)
-            with writer:
+            with starting(), writer:
                 process = context.Process(
                     target=_run, args=(fn, index, args, writer), daemon=daemon
                 )
                 process.start()
-            processes.append(process)
-            pipes.append(reader)
+                processes.append(process)
+                pipes.append(reader)
         group = ProcessContext(processes, pipes)
         while join and not group.join():
             pass
