@@ -215,7 +215,7 @@ def test_an_op_does_not_wait_for_another_threads_kernel():
     """The long kernel is still running when the short work on other tensors has ended."""
     source = """
 import threading, rushlight
-x, y = rushlight.rand(2**20), rushlight.rand(100_000)
+x, y = rushlight.rand(2**20), rushlight.arange(100_000)
 rushlight.evaluate(x, y)
 before = rushlight.stats()["kernels_run"]
 slow = threading.Thread(target=lambda: (x[:, None] * x).sin().sum().item(), daemon=True)
@@ -223,7 +223,7 @@ slow.start()
 while rushlight.stats()["kernels_run"] == before:
     pass
 assert (rushlight.ones(3) + 1).tolist() == [2, 2, 2]
-assert (y * 2).sum().item() == 2 * y.sum().item()
+assert (y * 2).sum().item() == 2 * y.sum().item() == 99_999 * 100_000
 assert slow.is_alive()
 print("done", flush=True)
 import os; os._exit(0)
