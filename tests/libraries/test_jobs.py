@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ranks.launching import RUN, assert_all_pass
+
 HERE = Path(__file__).parent
 LIBRARIES = Path(os.environ.get("LIBRARIES", Path(sys.prefix, "libraries")))
 # A float may be off by this much of the largest in its result.
@@ -74,6 +76,11 @@ def check(job, bare_python, folder):
 @pytest.mark.parametrize("job", sorted(HERE.glob("jobs/*.py")), ids=lambda job: job.stem)
 def test_tiny(job, bare_python, tmp_path):
     check(job, bare_python, tmp_path)
+
+
+def test_tiny_models_train_on_two_ranks(tmp_path):
+    paths = os.pathsep.join(filter(None, [str(LIBRARIES), os.environ.get("PYTHONPATH")]))
+    assert_all_pass("with_libraries.py", *RUN, "--nproc", "2", cwd=tmp_path, PYTHONPATH=paths)
 
 
 @pytest.mark.parametrize("job", sorted(HERE.glob("pretrained/*.py")), ids=lambda job: job.stem)

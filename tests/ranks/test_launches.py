@@ -4,17 +4,13 @@ import os
 import re
 import signal
 import subprocess
-import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 
+from ranks.launching import RUN, assert_all_pass, launched
 from rushlight._distributed.seating import find_mpiexec
 
-PROGRAMS = Path(__file__).with_name("programs")
-LIBRARIES = Path(os.environ.get("LIBRARIES", Path(sys.prefix, "libraries")))
-RUN = [sys.executable, "-m", "rushlight", "run"]
 START = """
 import os, signal, sys, time, torch, torch.distributed as dist
 RANK = int(os.environ.get("RANK", -1))
@@ -24,13 +20,6 @@ def total():
     dist.all_reduce(own := torch.tensor(dist.get_rank() + 1))
     return own.item()
 """
-
-
-def launched(*command, cwd=None, **variables):
-    environment = os.environ | {"UCX_TLS": "self,sm"} | variables
-    return subprocess.run(
-        command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=600
-    )
 
 
 def mpiexec():
@@ -46,24 +35,12 @@ def script(tmp_path):
     return write
 
 
-def assert_all_pass(program, *launcher, **options):
-    done = launched(*launcher, PROGRAMS / program, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    checks = re.findall(r"^def (check_\w+)", (PROGRAMS / program).read_text(), re.MULTILINE)
-    assert re.findall(r"passed (check_\w+)", done.stdout) == checks
-
-
 def test_calls():
     assert_all_pass("calls.py", *RUN, "--nproc", "3")
 
 
 def test_training():
     assert_all_pass("training.py", *mpiexec(), *RUN)
-
-
-def test_libraries(tmp_path):
-    paths = os.pathsep.join(filter(None, [str(LIBRARIES), os.environ.get("PYTHONPATH")]))
-    assert_all_pass("with_libraries.py", *RUN, "--nproc", "2", cwd=tmp_path, PYTHONPATH=paths)
 
 
 def test_mpiexec_sets_the_variables_and_a_rank_that_raises_ends_the_job(script):
