@@ -89,6 +89,7 @@ sanitize: $(VENV)/has-test core
 	$(BIN)/python tools/test_with_sanitizer.py $(ARGS)
 
 sweep: $(VENV)/has-test core
+	$(PYTEST) --long -m sampled
 	$(BIN)/python tests/opinfo/driver.py --all
 	$(BIN)/python tests/opinfo/driver.py --all --kernels
 	$(BIN)/python tests/opinfo/driver.py --all --warm

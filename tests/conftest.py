@@ -1,6 +1,7 @@
 import contextlib
 import gc
 import signal
+from collections import Counter
 from pathlib import Path
 from unittest import mock
 from zlib import crc32
@@ -30,20 +31,44 @@ def pytest_addoption(parser):
         help="where tests put their tensors; the last two are the simulations in tests/cuda",
     )
     parser.addoption("--share", type=int, default=1, help="run one test in so many, by their names")
-    parser.addoption("--long", action="store_true", help="run the tests of faults at full length")
+    parser.addoption("--long", action="store_true", help="sample no test, and cut none short")
 
 
 def pytest_report_header():
     return f"Rushlight's core is {'compiled' if IS_COMPILED else 'interpreted'}"
 
 
+def _keep(config, items, is_wanted):
+    kept, left_out = [], []
+    for item in items:
+        (kept if is_wanted(item) else left_out).append(item)
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = kept
+
+
+def _sample(config, items):
+    """Keep every nth case of a test that is marked `sampled(n)`. Each test has its own first."""
+    seen = Counter()
+
+    def has_turn(item):
+        mark, name = item.get_closest_marker("sampled"), item.originalname
+        seen[name] += bool(mark)
+        return not mark or (seen[name] + crc32(name.encode())) % mark.args[0] == 0
+
+    _keep(config, items, has_turn)
+
+
 def pytest_collection_modifyitems(config, items):
-    """On a GPU, skip the tests of what only the CPU has. All work goes through kernels there."""
-    share = config.getoption("share")
-    config.hook.pytest_deselected(items=[x for x in items if crc32(x.nodeid.encode()) % share])
-    items[:] = [item for item in items if not crc32(item.nodeid.encode()) % share]
-    if config.getoption("device") == "cpu":
-        return
+    are_named = config.getoption("keyword") or any("::" in each for each in config.args)
+    if config.getoption("device") != "cpu":
+        _fit_to_gpu(items)
+    elif not are_named and not config.getoption("long"):
+        _sample(config, items)
+    _keep(config, items, lambda item: crc32(item.nodeid.encode()) % config.getoption("share") == 0)
+
+
+def _fit_to_gpu(items):
+    """Skip the tests of what only the CPU has. All work goes through kernels on a GPU."""
     groups = [group.splitlines() for group in _HOST_ONLY.read_text().split("\n\n")[1:]]
     reasons = {name: reason.removeprefix("# ") for reason, *names in groups for name in names}
 

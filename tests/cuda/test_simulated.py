@@ -34,6 +34,7 @@ def routed():
         yield
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.usefixtures("routed")
 @pytest.mark.parametrize("name", driver.NAMES)
 def test_ops_agree_and_use_the_host_only_if_listed(name):

@@ -12,11 +12,17 @@ def _check(outcome):
 
 @pytest.mark.parametrize("name", driver.NAMES)
 def test_derivatives_agree_with_pytorch(name):
-    """The ops take turns at the other two paths. `make sweep` has each on all."""
-    for path in ("default", ("warm", "kernels")[driver.NAMES.index(name) % 2]):
-        _check(gradients.run_op(name, path))
+    _check(gradients.run_op(name))
 
 
+@pytest.mark.sampled(5)
+@pytest.mark.parametrize("path", ["warm", "kernels"])
+@pytest.mark.parametrize("name", driver.NAMES)
+def test_derivatives_agree_when_replayed_and_in_kernels(name, path):
+    _check(gradients.run_op(name, path))
+
+
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("name", driver.NAMES)
 def test_derivatives_agree_on_a_gpu(name, gpu):
     with working_on("cuda"):

@@ -8,7 +8,9 @@ from opinfo import driver
 from support import changed
 
 
-@pytest.mark.parametrize("kernels", [False, True], ids=["default", "kernels"])
+@pytest.mark.parametrize(
+    "kernels", [False, pytest.param(True, marks=pytest.mark.sampled(3))], ids=["default", "kernels"]
+)
 @pytest.mark.parametrize("name", driver.NAMES)
 def test_agrees_with_pytorch(name, kernels):
     outcome = driver.run_op(name, kernels=kernels)

@@ -57,6 +57,7 @@ def outcome(case, *, is_quantized):
     return case.function(rushlight)(*args, **kwargs)
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", [n for n in driver.NAMES if n not in LEFT_OUT.split()])
 def test_op_takes_quantized_operands(name):

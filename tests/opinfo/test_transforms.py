@@ -10,18 +10,21 @@ def _check(name, path):
     assert not outcome.failures, "\n".join(outcome.failures[:10])
 
 
-@pytest.mark.parametrize("name", driver.NAMES[1::2])
+@pytest.mark.sampled(4)
+@pytest.mark.parametrize("name", driver.NAMES)
 def test_forward_mode_and_vmap_agree(name):
     _check(name, "default")
 
 
-@pytest.mark.parametrize("name", driver.NAMES[::6])
+@pytest.mark.sampled(12)
+@pytest.mark.parametrize("name", driver.NAMES)
 def test_they_agree_when_replayed_and_in_kernels(name):
     for path in ("warm", "kernels"):
         _check(name, path)
 
 
-@pytest.mark.parametrize("name", driver.NAMES[::8])
+@pytest.mark.sampled(12)
+@pytest.mark.parametrize("name", driver.NAMES)
 def test_they_agree_on_a_gpu(name, gpu):
     with working_on("cuda"):
         _check(name, "gpu")

@@ -11,6 +11,7 @@ from rushlight._prims.host import read
 SAMPLES = {"decoys in kernels": 1, "meta": 6}
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("family", driver.FAMILIES)
 @pytest.mark.parametrize("way", ways.WAYS)
 def test_way(way, family):

@@ -44,6 +44,7 @@ def as_in_the_soak():
         yield
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("start", range(0, 8 * ROUND, ROUND))
 def test_programs(start):
     for seed in range(start, start + BLOCK):
@@ -144,6 +145,7 @@ def test_a_wrong_refusal_is_found(wrong, kind, monkeypatch):
     assert failure_of(Program(lines, {}))[0] == kind
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(
     ("kind", "plant"),
     [
@@ -152,8 +154,8 @@ def test_a_wrong_refusal_is_found(wrong, kind, monkeypatch):
         ("encoding", "_ops.quantized.writing.scatter = lambda *arguments: None"),
         ("conjugates", "_dispatch.signs.assign = lambda *arguments: None"),
         ("small", "_prims.host.READ.is_replayable = True"),
-        ("aliasing", "_devices.cpu.sequences.KernelSequence._may_write = lambda *_: True"),
         ("gradients", "_history.edges._derive_again = lambda *arguments: None"),
+        ("aliasing", "_devices.cpu.sequences.KernelSequence._may_write = lambda *_: True"),
         ("layers", "_devices.cpu.winograd._in_rows = lambda images: images"),
     ],
 )
