@@ -235,7 +235,8 @@ def test_ctrl_c_in_a_forks_hook_is_not_lost(forking, hook):
         try:
             {forking}
         except KeyboardInterrupt:
-            print("stopped", multiprocessing.active_children())
+            print("stopped", end=" ")
+        print(multiprocessing.active_children())  # The traceback may have kept an iterator alive.
     """)
     assert (done.stdout, done.stderr) == ("stopped []\n", "")
 
