@@ -136,6 +136,17 @@ x.sum().item()
     assert peak_bytes_of(source) < 64 * MEGABYTE
 
 
+@pytest.mark.parametrize("steps", [10, 60])
+def test_a_stencil_loop_in_place_runs_a_stretch_at_a_time(steps):
+    source = f"""
+rushlight.evaluate(x := rushlight.ones(2048, 2048).T)
+for _ in range({steps}):
+    x.add_(x.roll(1, 1)).mul_(0.5)
+assert x.mean().item() == 1
+"""
+    assert peak_bytes_of(source) <= bounds.MOST_HELD_BYTES + 48 * MEGABYTE
+
+
 def test_dead_readers_are_forgotten():
     weights = rushlight.rand(5000)
     rushlight.evaluate(weights)

@@ -25,7 +25,7 @@ cpdef list steady(tensors)
 cdef _make_ready(tuple tensors)
 
 @cython.locals(value=Value, root=Node, first=Node, roots=list)
-cpdef evaluate(values, bint is_flush=*, bint is_private=*)
+cpdef evaluate(values, bint is_flush=*, bint is_private=*, bint is_stretch=*)
 
 @cython.locals(root=Node)
 cdef list _still_due(list roots, bint is_private)
@@ -35,7 +35,7 @@ cdef bint _is_needed(Node node) except -1
 cpdef bint run_write(Node write, is_safe) except -1
 
 @cython.locals(root=Node, target=Value, walk=Walk, claim=Claim, device=DeviceInterface)
-cdef bint _run(list roots, bint is_flush, is_safe, bint is_private) except -1
+cdef bint _run(list roots, bint is_flush, is_safe, bint is_private, bint is_stretch) except -1
 
 @cython.locals(device=DeviceInterface)
 cdef bint _runs_alone(Node node) except -1

@@ -26,7 +26,7 @@ def ready(tensor: Tensor) -> Value:
     """Return a plain tensor's value, once it is computed and nothing is writing to it."""
     value = tensor._storage.value
     while value.step is not None and value.packed is None:
-        _run([value], False, None, False)
+        _run([value], False, None, False, False)
         if value.step is not None:
             assert tensor._storage.value is not value  # Another thread has overwritten the tensor.
             value = tensor._storage.value
@@ -70,15 +70,21 @@ def _make_ready(tensors: tuple[Tensor, ...]) -> None:
         value.wait()
 
 
-def evaluate(values: Sequence[Any], is_flush: bool = False, is_private: bool = False) -> None:
+def evaluate(
+    values: Sequence[Any],
+    is_flush: bool = False,
+    is_private: bool = False,
+    is_stretch: bool = False,
+) -> None:
     """Make ready those of these values that a tensor still needs when their turn comes.
 
     Another thread may have replaced one meanwhile, and given its inputs' memory to other results.
     That cannot happen to work that `is_private`, which is run although no tensor holds it.
+    A stretch of a longer walk takes no companions, which could bring the rest of that walk back.
     """
     roots = [value for value in values if value.step is not None]
     if len(roots) == 1:
-        _run(roots, is_flush, None, is_private)
+        _run(roots, is_flush, None, is_private, is_stretch)
         return
     roots = list(dict.fromkeys(roots))
     while roots:
@@ -86,7 +92,7 @@ def evaluate(values: Sequence[Any], is_flush: bool = False, is_private: bool = F
         for root in roots[:_MOST_ROOTS]:
             if root.device is first.device and root.stream is first.stream:
                 together.append(root)
-        _run(together, is_flush, None, is_private)
+        _run(together, is_flush, None, is_private, is_stretch)
         with lock:
             roots = _still_due(roots, is_private)
 
@@ -102,11 +108,15 @@ def _is_needed(node: Node) -> bool:
 
 def run_write(write: Node, is_safe: Callable[[Walk], bool]) -> bool:
     """Run a `Write`, unless the walk or the plan shows that it would spoil what it has to read."""
-    return _run([write], False, is_safe, True)
+    return _run([write], False, is_safe, True, False)
 
 
 def _run(
-    roots: list[Any], is_flush: bool, is_safe: Callable[[Walk], bool] | None, is_private: bool
+    roots: list[Any],
+    is_flush: bool,
+    is_safe: Callable[[Walk], bool] | None,
+    is_private: bool,
+    is_stretch: bool,
 ) -> bool:
     """Run some roots on one stream, or with `is_safe`, one write."""
     if len(roots) == 1 and is_safe is None and _runs_alone(roots[0]):
@@ -122,9 +132,10 @@ def _run(
                         return True
                     root = roots[0]
                     target = None if is_safe is None else root.inputs[0]
-                    walk = (
-                        Walk(roots) if target is not None else walk_with_companions(roots, is_flush)
-                    )
+                    if target is None and not is_stretch:
+                        walk = walk_with_companions(roots, is_flush)
+                    else:
+                        walk = Walk(roots, is_flush)
                     if walk.fenced or forking or active or target is not None:
                         rival = _rival(walk, target)
                     if rival is None:
@@ -156,7 +167,7 @@ def _run(
         if rival is not None:
             rival.wait()
         else:
-            evaluate(older or [], is_flush, is_private)
+            evaluate(older or [], is_flush, is_private, True)
 
 
 def _runs_alone(node: Node) -> bool:
