@@ -15,7 +15,15 @@ import torch
 import rushlight
 from soak.checking import REFUSALS, Fault
 from soak.company import company
-from soak.scopes import Unsuitable, elements, our_scope, storage_of, their_scope, their_tensor
+from soak.scopes import (
+    Unsuitable,
+    elements,
+    our_scope,
+    storage_of,
+    their_scope,
+    their_tensor,
+    whole_batch,
+)
 from soak.subclasses import OURS, THEIRS
 from soak.templates import by_kind
 from soak.writer import Writer
@@ -147,8 +155,12 @@ def _up_to_date(tensor):
 
 def _their_scope():
     scope = their_scope()
-    writable = {"writable": lambda tensor: scope["writable"](_up_to_date(tensor))}
-    return scope | _names(torch, their_tensor) | writable
+
+    def writable(tensor):
+        _up_to_date(whole_batch(tensor))
+        return scope["writable"](_up_to_date(tensor))
+
+    return scope | _names(torch, their_tensor) | {"writable": writable}
 
 
 class _Writer(Writer):

@@ -69,7 +69,8 @@ class Kind(NamedTuple):
 
 
 KINDS = [
-    Kind("small", 33, 9, 11, [_EVERYTHING]),
+    Kind("small", 30, 9, 11, [_EVERYTHING]),
+    Kind("loops", 3, 3, 5, [{"source": 1, "view": 2, "long_loop": 6}]),
     Kind("layers", 1, 1, 0, []),  # These two have a writer and a check of their own.
     Kind("gradients", 16, 4, 0, []),
     Kind("conjugates", 10, 5, 11, [_EVERYTHING | {"conjugate": 40}, _CONJUGATING]),
@@ -108,6 +109,8 @@ def _ranges(kind, choose, scheme):
         return [[1], _LONG[:7], _LONG[:7]]
     if kind.name == "encoding":
         return [[1, 2], [2, 3, 5], [32, 64, 96]]
+    if kind.name == "loops":  # With low limits, a few such results are too many to hold.
+        return [[1, 2], _LONG[-6:], choose([_LONG[-6:], _VERY_LONG[:3]])]
     if kind.name == "large":
         return choose([
             [[1, 2, 3], _VERY_LONG[:6], _VERY_LONG[:6]], [[1, 2], [1, 2, 3, 5], _THRESHOLDS],
@@ -140,7 +143,7 @@ def _family(first_seed):
         controls |= {"threads": 3, "low_limits": chance.random() < 0.3}
     elif kind.name not in (*_TINY, "encoding"):
         controls["small"] = chance.choice([0, 0, 2, 8, 30])
-        if chance.random() < 0.25 and kind.name not in _SQUARE:
+        if chance.random() < (0.8 if kind.name == "loops" else 0.25) and kind.name not in _SQUARE:
             controls |= {"threads": chance.choice([1, 1, 3]), "low_limits": True}
     return lines, ranges, sizes, controls
 

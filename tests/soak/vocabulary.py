@@ -332,7 +332,8 @@ LOOPS = by_kind("""
 {w}.add_(copied({y})).mul_({s}) ; {w}[turn % {x}.size(0)] += {x}[0] * 2
 writable({real}).add_(copied({w}.add_(1))) ; {x} = {x} + data(lib.{dtype}, {x}.shape, turn)
 {x} = lib.cat([{x}[1:], {x}[:1] + 1]) ; evaluate({w}.sub_({alike} * 2))
-{w}[0] = ({alike} * 2)[turn % {x}.size(0)] + turn
+{w}[0] = ({alike} * 2)[turn % {x}.size(0)] + turn ; {w}.sub_({x}.roll(1, {d})).mul_({s})
+{w}.add_({alike}.flip({d})) ; {w}.sub_({x}.amax({d}, True) + 0) ; {w}[1:] -= {x}[:-1] * 2
 """)
 
 # The bodies of functions that take `new` and keep `kept`.

@@ -261,6 +261,18 @@ class Writer:
             vocabulary.LOOPS, before=f"for turn in range({self.random.choice([2, 5, 26])}): "
         )
 
+    def long_loop(self):
+        """Repeat a few statements, and perhaps log a number at each turn that is read after all."""
+        lines = [self._fill(vocabulary.LOOPS) for _ in range(self.random.randint(1, 3))]
+        if None in lines:
+            return None
+        body, turns = [line.removesuffix("  # exact") for line in lines], self.random.randint(8, 40)
+        if self.random.random() < 0.5:
+            body.insert(self.random.randrange(2), f"log.append({self.pick()}.amax() + 0)")
+            stacked = f"{self._new('t')} = lib.stack(log) if turn == {turns - 1} else None"
+            body = ["log = log if turn else []", *body, stacked]
+        return f"for turn in range({turns}): {'; '.join(body)}"
+
     def closure(self):
         """Define a function, or call one."""
         name, functions = self.pick(), self.names("f")
