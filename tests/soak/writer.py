@@ -173,6 +173,8 @@ class Writer:
             write = f'exec("{text}", globals() | locals())'
             return f"mapped(lambda {names}: {write}, {dim}, {names})  # {closeness}"
         call = f"mapped(lambda {names}: {text}, {dim}, {names})"
+        if whole[name].is_neg() and table is self.batched_views and "_(" in text:
+            return None  # PyTorch resizes the batch as an `out=`, and writes over its neighbours.
         # PyTorch lays out again a conjugated or negated batch that is resolved or changes shape.
         is_signed = whole[name].is_conj() or whole[name].is_neg()
         is_laid_out = "lib." in text or (is_signed and re.search(r"resolve_|_\(", text))
