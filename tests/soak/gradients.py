@@ -5,6 +5,7 @@ A line that PyTorch refuses for the sake of gradients must be refused, and no ot
 
 import contextlib
 import functools
+import itertools
 import random
 import re
 import warnings
@@ -90,6 +91,7 @@ _HABITS = {"source": 1, "view": 7, "result": 6, "overwrite": 7, "mark": 1}
 _REFUSED = re.compile("leaf Variable that requires grad|out=... arguments don't support")
 _CHANGED = "modified by an inplace operation"
 _SIGNED = re.compile(r"\.conj\(|\.mH")
+_OUTSIDE_WRITE_AFTER_SIGNS = re.compile(rf"(?s)({_SIGNED.pattern}).*\na\d+\[")
 _LINES = 12
 AGREED, SKIPPED = "agreed", "skipped"
 
@@ -358,6 +360,8 @@ def check(text, *, taking_turns=False, looking_on=False, **controls):
             return SKIPPED  # In PyTorch, the gradient of a write through a view misses its hooks.
         if isinstance(theirs[-1][1], Exception) and _SIGNED.search(text):
             theirs.pop()  # An op saves a copy of a view with signs here, so that may be changed.
+        if _OUTSIDE_WRITE_AFTER_SIGNS.search(text):  # PyTorch differentiates at the new values.
+            theirs = [*itertools.takewhile(lambda each: "the gradient" not in each[0], theirs)]
         with changed(**controls) if controls else contextlib.nullcontext():
             for _ in range(1 if controls.get("warm_up", True) else 3):
                 scope = our_scope(repeats=False) | _names(rushlight, rushlight.tensor)
