@@ -35,6 +35,7 @@ PROGRAMS = {
     "as_strided": (
         "t3 = t1.as_strided((2, 2), (1, 1), 3); t1.as_strided((2,), (4,)).exp_(); t4 = t3 + 1"
     ),
+    "as_strided beyond a view": "t3 = t1[0].as_strided((3, 3), (3, 1)); t3[1] = t2[0]",
     "as_strided_ of an expansion": "t3 = t1[:, :1].expand(3, 3).T; t3.as_strided_((3, 3), (3, 0))",
     "t_ of an expansion": "t3 = t1[0].expand(2, 3); t3.t_(); t4 = t1[:1].expand(3, 3); t4.t_()",
     "unsqueeze_ and squeeze_ of an expansion": (
@@ -104,6 +105,26 @@ START = "S = 1; t2 = data(lib.float64, (3, 3), 1).requires_grad_()\nt1 = t2.sin(
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_program(name, warm_up):
     assert gradients.check(f"{START}\n{PROGRAMS[name]}", warm_up=warm_up) == gradients.AGREED
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x, y: x[0].as_strided((3, 3), (3, 1)).mul_(y),
+        lambda x, y: x[0].as_strided_((3, 3), (3, 1)).mul_(y),
+        lambda x, y: x[:, 0].as_strided((2, 2), (3, 1)).T.sin_(),
+    ],
+)
+def test_a_write_beyond_a_view_keeps_the_gradient_of_all_that_it_overwrites(write):
+    """Differences are the oracle, since PyTorch's second derivatives of these are wrong."""
+
+    def written(x, y):
+        write(x := x + 0, y)
+        return x * y
+
+    inputs = [leaf(rushlight, 3, 3, seed=seed) for seed in range(2)]
+    assert rushlight.autograd.gradcheck(written, inputs)
+    assert rushlight.autograd.gradgradcheck(written, inputs)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from .._lazy import state
 from .._lazy.base import CONJUGATED, NEGATED, Storage, Tensor, TensorBase
 from .._prims.memory import alias
 from .nodes import Leaf, Node, Refusal, ViewNode, WriteNode
+from .windows import window_of
 
 # What may bar a view from its base's history.
 MADE_WITHOUT_GRAD, MADE_BY_FUNCTION = 1, 2
@@ -192,7 +193,7 @@ def _viewed_by(tensor: Tensor, sources: list[Any]) -> Tensor | None:
 
 
 def check_target(context: Any, target: Tensor) -> None:
-    """Raise if a public op may not write to a tensor."""
+    """Raise if a public op may not write to a tensor, and make its history ready for the write."""
     if context.is_inference:
         return
     if target._counter is INFERENCE:
@@ -202,6 +203,24 @@ def check_target(context: Any, target: Tensor) -> None:
         )
     if context.is_grad_enabled and (target._node is not None or target._base is not None):
         check_writable(target)
+        if target._base is not None and _has_outgrown_a_view(target):
+            target._seen = -1  # So its node is derived again, straight from its base's.
+
+
+def _has_outgrown_a_view(view: Tensor) -> bool:
+    """Say whether `as_strided` took it beyond a view on the way from its base.
+
+    A write would send the gradient of the old elements that way, and lose it for those outside.
+    """
+    node: Any = node_of(view)
+    root = view._base._node
+    while type(node) is ViewNode and node is not root and node.edges and node.edges[0] is not root:
+        if node.name.startswith("as_strided"):
+            window = window_of(node.base, node.specs[0], node.shift)
+            if window is not None and window.base is not None:
+                return True
+        node = node.edges[0]
+    return False
 
 
 def check_writable(target: Tensor) -> None:
