@@ -63,6 +63,10 @@ PROGRAMS = {
         "t3 = lib.complex(t1, t2).conj(); t4 = t3.resolve_conj().sin(); "
         "t5 = t3.imag.resolve_neg().sin(); t6 = t4 * t5"
     ),
+    "resolved expansions": (
+        "t3 = lib.complex(t1, t2)[0].expand(3, 3).mH; t4 = t3.resolve_conj(); t5 = t4.sin(); "
+        "t6 = t3.imag.resolve_neg(); t7 = t6.sin() * t3.real; t8 = t3.resolve_neg() * t4"
+    ),
     "a contiguous copy of a negated view": (
         "t3 = lib.complex(t1, t2).conj().imag; t4 = t3.contiguous(); double(t4); t5 = t3 + 1; "
         "t6 = quietly(t3.contiguous)"

@@ -60,7 +60,7 @@ def _recorded(
     try:
         context.interceptor = recorder
         if copied:
-            args, kwargs = _with(args, kwargs, {id(each): clone(each) for each in copied})
+            args, kwargs = _with(args, kwargs, {id(each): _spread(each) for each in copied})
         result = schema.call_body(args, kwargs)
         context.interceptor = outer  # A tracer can raise as `finally` begins.
     finally:
@@ -69,6 +69,13 @@ def _recorded(
     allows = schema.has_second_pass
     program.has_second_pass = not recorder.saved if allows is None else allows
     return result, recorder.saved, program
+
+
+def _spread(tensor: Tensor) -> Tensor:
+    """Return a copy in which no elements overlap. An op that `sees_signs` still finds them."""
+    copy = clone(tensor)
+    copy._signs = tensor._signs
+    return copy
 
 
 def _as_views(
