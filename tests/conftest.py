@@ -38,6 +38,18 @@ def pytest_report_header():
     return f"Rushlight's core is {'compiled' if IS_COMPILED else 'interpreted'}"
 
 
+def pytest_deselected(items):
+    for item in items:
+        getattr(item.config, "workeroutput", {}).setdefault("deselected", []).append(item.nodeid)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    """Count what was left out, which xdist does not. Every worker leaves out the same tests."""
+    if left_out := getattr(node, "workeroutput", {}).get("deselected"):
+        node.config.pluginmanager.get_plugin("terminalreporter").stats["deselected"] = left_out
+
+
 def _keep(config, items, is_wanted):
     kept, left_out = [], []
     for item in items:
