@@ -46,6 +46,16 @@ def test_info_says_which_form_of_the_core_is_in_use(tmp_path):
     assert info(tmp_path, RUSHLIGHT_COMPILED="0")["core"] == "interpreted"
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="a closed pipe is another error there")
+def test_info_ends_quietly_if_its_reader_has_gone():
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "w") as pipe:
+        command = [sys.executable, "-m", "rushlight", "info"]
+        done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (1, "")
+
+
 def test_clearing_removes_kernels_and_nothing_else(tmp_path, capsys):
     assert run_python(PROGRAM, RUSHLIGHT_CACHE_DIR=str(tmp_path)).stdout == "9999900000\n"
     kernels = list(tmp_path.iterdir())

@@ -6,7 +6,7 @@ import argparse
 import contextlib
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from .._core import dtypes
@@ -19,26 +19,9 @@ from .._ops.quantized.packed import has_no_elements
 from .._ops.sparse.contents import contents_of, is_sparse
 from .._tensor import Tensor
 from .amounts import counted, in_units
+from .failures import reporting
 
 _SHORT = Summary(most=4, levels=2)
-
-
-@contextlib.contextmanager
-def _reporting(command: str) -> Iterator[None]:
-    """Turn what a user can put right into one line and a status, rather than a traceback."""
-    try:
-        yield
-        sys.stdout.flush()
-    except BrokenPipeError:  # Such as from `head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
-    except KeyboardInterrupt:
-        sys.exit(130)
-    except OSError as error:
-        cause = f"{error.filename}: {error.strerror}" if error.filename else error
-        sys.exit(f"rushlight {command}: {cause}")
-    except (MemoryError, RuntimeError, TypeError, ValueError) as error:
-        sys.exit(f"rushlight {command}: {str(error).removeprefix('save: ')}")
 
 
 def _printable(text: str) -> str:
@@ -78,7 +61,7 @@ def _inspect(options: argparse.Namespace) -> None:
     from .._files import listing
     from .._files.source import Access
 
-    with _reporting("inspect"):
+    with reporting("inspect"):
         _, found = listing.open_file(options.file, Access.LIST)
         entries = listing.entries(found, options.file)
         others = [entry for entry in entries if not isinstance(entry[1], Tensor)]
@@ -122,7 +105,7 @@ def _convert(options: argparse.Namespace) -> None:
     def note(text: str) -> None:
         print(f"rushlight convert: {_printable(text)}", file=sys.stderr)
 
-    with _reporting("convert"):
+    with reporting("convert"):
         conversion = converting.Conversion(options.input, options.output, note)
         if options.quantize:
             conversion.quantize(options.quantize)

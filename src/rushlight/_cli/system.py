@@ -18,6 +18,7 @@ from .._backends.cpu.machine import host
 from .._core.native import IS_COMPILED
 from .._core.settings import settings
 from .amounts import counted, in_units
+from .failures import reporting
 
 _LIBRARIES = ("numpy", "llvmlite", "scipy", "ml_dtypes")
 _OPTIONAL_LIBRARIES = ("cupy-cuda12x", "cupy-cuda13x", "cupy", "dask", "pyspark")
@@ -50,6 +51,7 @@ def _versions() -> dict[str, str]:
     return versions | {"LLVM": ".".join(map(str, llvm.llvm_version_info))}
 
 
+@reporting("info")
 def _info(options: argparse.Namespace) -> None:
     machine = host()
     features = [name[1:] for name in machine.features.split(",") if _VECTOR_FEATURE.match(name)]
@@ -69,13 +71,11 @@ def _info(options: argparse.Namespace) -> None:
         print(name.ljust(width) + value.replace("\n", "\n" + " " * width))
 
 
+@reporting("cache clear")
 def _clear_cache(options: argparse.Namespace) -> None:
-    try:
-        kernels = _cached_kernels()
-        for path in kernels:
-            path.unlink(missing_ok=True)
-    except OSError as error:
-        raise SystemExit(f"rushlight: cannot clear the cache: {error}") from None
+    kernels = _cached_kernels()
+    for path in kernels:
+        path.unlink(missing_ok=True)
     print(f"Removed {_amount(kernels)}, from {_cache_place()}")
 
 
