@@ -68,6 +68,42 @@ def test_a_hook_stays_with_the_value_and_a_retained_gradient_with_the_tensor(lib
     return seen, y.grad, y.retains_grad
 
 
+def exp_in_place(lib, tensor):
+    def forward(ctx, x):
+        ctx.mark_dirty(x)
+        ctx.save_for_backward(x.exp_())
+        return x
+
+    return function(lib, forward=forward, backward=lambda ctx, g: g * ctx.saved_tensors[0])(tensor)
+
+
+WRITES_THAT_SAVE_THEIR_RESULT = {
+    "tanh_": lambda lib, view: view.tanh_(),
+    "exp_": lambda lib, view: view.exp_(),
+    "sigmoid_": lambda lib, view: view.sigmoid_(),
+    "a function": exp_in_place,
+}
+
+
+@pytest.mark.parametrize("write", WRITES_THAT_SAVE_THEIR_RESULT)
+@pytest.mark.parametrize("keeps_the_view", [True, False])
+@on_both
+def test_a_second_derivative_reaches_a_result_saved_in_a_view(lib, write, keeps_the_view):
+    x = leaf(lib, 3, 4)
+    base = x * 2
+    view = WRITES_THAT_SAVE_THEIR_RESULT[write](lib, base.t()[1:3])
+    watched = [base, view] if keeps_the_view else [base]
+    del view
+    for number, tensor in enumerate(watched):
+        tensor.register_hook(lambda grad, factor=number + 2: grad * factor)
+        tensor.retain_grad()
+    (first,) = lib.autograd.grad(base.sin().sum(), x, create_graph=True)
+    end = first.square().sum()
+    found = lib.autograd.grad(end, [x, *watched], retain_graph=True, allow_unused=True)
+    end.backward()
+    return found, x.grad, [each.grad for each in watched]
+
+
 @on_both
 def test_each_result_of_an_op_has_its_own_hooks(lib):
     x, seen = leaf(lib, 4), []

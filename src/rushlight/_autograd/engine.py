@@ -400,7 +400,9 @@ def with_history(node: OpNode, saved: Tensor, history: Any) -> Tensor:
             )
         tensor._node, tensor._output = source, output
     elif history != NO_HISTORY:
-        tensor._node, tensor._output = node, history
+        is_written = node.written_view is not None and history == node.program.written
+        view = node.written_view() if is_written else None  # type: ignore[misc]
+        tensor._node, tensor._output = (node, history) if view is None else (view, 0)
     return tensor
 
 

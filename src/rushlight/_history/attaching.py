@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
 from .._backends.events import observers
@@ -53,6 +54,8 @@ def attach(
         edges.note_new_layout(tensors[0], viewed)
     elif written != NO_HISTORY:
         edges.note_write(tensors[0], node, written)  # type: ignore[arg-type]
+        if saved and not batches:
+            _note_written_view(node, tensors[0])  # type: ignore[arg-type]
     for number, tensor in enumerate(recorder.tensors_in(result)):
         history = program.results[number]
         if type(history) is View:
@@ -64,6 +67,13 @@ def attach(
             edges.mark_view(tensor, source)
         elif history != NO_HISTORY:
             tensor._node, tensor._output = node, history
+
+
+def _note_written_view(node: OpNode, target: Tensor) -> None:
+    """A second derivative must reach a saved result as its user does: by way of the view's base."""
+    own = target._node
+    if target._base is not None and own is not None and own is not node and node.requires_grad:
+        node.written_view = weakref.ref(own)  # That node holds this one.
 
 
 def _view_node(

@@ -26,7 +26,7 @@ cdef class Leaf(Node):
 cdef class OpNode(Node):
     cdef public Program program
     cdef public list saved, counters, versions
-    cdef public object unpack
+    cdef public object unpack, written_view
     cpdef release(self)
 
 cdef class ViewNode(Node):

@@ -86,6 +86,7 @@ class OpNode(Node):
     counters: list[Any]
     versions: list[int]
     unpack: Any
+    written_view: weakref.ref[Node] | None  # The new node of a view that it wrote and saved.
 
     def release(self) -> None:
         if not self.program.has_second_pass:
