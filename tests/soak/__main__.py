@@ -112,8 +112,9 @@ def main():
     try:
         for seed, failure, taken in results:
             if failure:
-                failures[failure[:2]] += 1  # A family often fails at the same line.
-                if failures[failure[:2]] == 1 or len(failure) == 1:
+                place = seed // ROUND, *failure[:2]  # A family often fails at the same line.
+                failures[place] += 1
+                if failures[place] == 1 or len(failure) == 1:
                     report(seed, failure, len(failures) <= options.shrink)
             done.add(seed)
             counts[kind_of(seed).name] += 1
