@@ -93,6 +93,21 @@ def test_the_gradient_of_as_strided_scatter():
     )
 
 
+@pytest.mark.parametrize("offset", [0, 1])
+def test_as_strided_copy_reads_the_memory_of_an_expanded_tensor_that_needs_a_gradient(offset):
+    agree(f"t.as_strided_copy(a[:1].expand(3, 3), (2, 2), (1, 2), {offset})", normal(3, 3))
+
+
+def test_as_strided_scatter_writes_once_into_an_expanded_tensor():
+    def scatter(t, x, source):
+        return t.as_strided_scatter(x[1:2].expand(3, 3), source, (2, 2), (1, 2), 1)
+
+    both(scatter, *(given := (normal(3, 3), normal(2, 2))))
+    leaves = [from_torch(each).requires_grad_() for each in given]
+    same(scatter(rushlight, *leaves).detach(), scatter(torch, *given))
+    assert rushlight.autograd.gradcheck(lambda *given: scatter(rushlight, *given), leaves)
+
+
 def test_hashes_of_large_tensors():
     both(lambda t, x: (x.hash_tensor(), x.hash_tensor(0), x.hash_tensor(1)), normal(700, 301))
 

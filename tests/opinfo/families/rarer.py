@@ -104,6 +104,16 @@ GRADIENT_EXCEPTIONS = [
         )
         for name in OBSERVED
     ],
+    (
+        "as_strided_scatter",
+        "PyTorch reads the source's gradient from one that lacks the input's gaps",
+        lambda case, text: case.form == "strided" and "not close" in text,
+    ),
+    (
+        "native_batch_norm",
+        "PyTorch updates running statistics whose elements share memory",
+        lambda case, text: case.form == "expanded" and "share one memory location" in text,
+    ),
 ]
 GRADIENT_UNCOMPARED = [
     *UNCOMPARED,

@@ -105,6 +105,8 @@ def as_strided_scatter(
     >>> rushlight.zeros(5).as_strided_scatter(rushlight.ones(2), (2,), (3,), 1)
     tensor([0., 1., 0., 0., 1.])
     """
+    if any(not step and count > 1 for count, step in zip(input.shape, input.stride(), strict=True)):
+        input = clone(input)  # Or one write would show in every repeat.
     spec, start = input._spec, offset_of(input)
     length = storage_of(input).value.nbytes // spec.itemsize
     result = view_with(clone(as_strided(input, (length,), (1,), 0)), spec, start)

@@ -22,7 +22,7 @@ def _copying(name: str, viewer: Callable[..., Any]) -> Callable[..., Any]:
 
     copier.__name__ = copier.__qualname__ = f"{name}_copy"
     copier.__module__, copier.__doc__ = "rushlight", f"Return a contiguous copy of `{name}`."
-    return op(copier)
+    return op(copier, goes_by_memory=viewer is shaping.as_strided)
 
 
 def _slice(
