@@ -137,7 +137,8 @@ def _is_magnified_rounding(case, text):
 
 
 def _is_at_zero(case, text):
-    return case.form in ("second", "third") and not case.sample.input.any()
+    higher = "second", "third", "forward of reverse", "reverse of forward"
+    return case.form in higher and not case.sample.input.any()
 
 
 _NEED_FULL_RANK = """
@@ -197,6 +198,7 @@ GRADIENT_UNCOMPARED = [
 ]
 
 TRANSFORM_EXCEPTIONS = [
+    *[each for each in GRADIENT_EXCEPTIONS if each[1].startswith("at zero")],
     (
         "linalg.eigh",
         "only a tangent's Hermitian part counts, and PyTorch assumes that it has no other",

@@ -85,7 +85,7 @@ def _standardized(input, dims, weight, bias, eps):
     return result * (1 if weight is None else weight) + (0 if bias is None else bias)
 
 
-def _by_channels(batch):
+def by_channels(batch):
     def normalize(input, weight, bias, mean, variance, training, momentum, eps, cudnn):
         assert training
         shape = -1, *[1] * (input.ndim - 2)
@@ -95,13 +95,13 @@ def _by_channels(batch):
     return normalize
 
 
-def _layer_norm(input, shape, weight, bias, eps, cudnn):
+def layer_norm_formula(input, shape, weight, bias, eps, cudnn):
     return _standardized(input, tuple(range(-len(shape), 0)), weight, bias, eps)
 
 
 def _agrees_with_the_formula(case, text):
-    formulas = {"batch_norm": _by_channels([0]), "instance_norm": _by_channels([])}
-    with mock.patch.multiple(torch, layer_norm=_layer_norm, **formulas):
+    formulas = {"batch_norm": by_channels([0]), "instance_norm": by_channels([])}
+    with mock.patch.multiple(torch, layer_norm=layer_norm_formula, **formulas):
         return case.form == "third" and agrees_now(case)
 
 

@@ -1,6 +1,9 @@
+from unittest import mock
+
 import torch
 
-from opinfo.accuracy import RESIZED_OUT, is_only_half_rounding, is_only_strides_of_out
+from opinfo.accuracy import RESIZED_OUT, agrees_now, is_only_half_rounding, is_only_strides_of_out
+from opinfo.families.nn import by_channels, layer_norm_formula
 
 NAMES = """
 signal.windows.bartlett signal.windows.blackman signal.windows.hann signal.windows.hamming
@@ -48,6 +51,27 @@ def is_random(case, text):
 
 def depends_on_the_probes(case, text):
     return case.sample.kwargs.get("M") is not None and ("close" in text or "only rounded" in text)
+
+
+def agrees_with_the_formula(case, text):
+    """The statistics have no derivative, so only the first result needs another way."""
+    formula = layer_norm_formula if case.info.name == "native_layer_norm" else by_channels([0])
+    function = case.function
+
+    def written_out(*args):
+        return formula(*args, False), *case.info.op(*args)[1:]
+
+    def chosen(case, library, form=None):
+        return written_out if library is torch else function(library, form)
+
+    with mock.patch.object(type(case), "function", chosen):
+        return case.form == "third" and "not close" in text and agrees_now(case)
+
+
+def has_equal_rows(case, text):
+    """Expanding repeats the first slice, which for a single matrix is a row."""
+    is_single = case.sample.input.ndim == 2 or case.info.name == "linalg.tensorsolve"
+    return case.form == "expanded" and is_single and "None" not in text
 
 
 def with_a_constant_input(sample):
@@ -114,13 +138,37 @@ GRADIENT_EXCEPTIONS = [
         "PyTorch updates running statistics whose elements share memory",
         lambda case, text: case.form == "expanded" and "share one memory location" in text,
     ),
+    *[
+        (
+            name,
+            "PyTorch's third derivative differs from that of its own formula, which ours equals",
+            agrees_with_the_formula,
+        )
+        for name in ("native_batch_norm", "native_layer_norm")
+    ],
+    *[
+        (
+            name,
+            "the matrix has equal rows, so there is no derivative, and rounding decides the result",
+            has_equal_rows,
+        )
+        for name in ("lu", "linalg.tensorsolve", *OBSERVED)
+    ],
 ]
 GRADIENT_UNCOMPARED = [
     *UNCOMPARED,
+    *[
+        (
+            name,
+            "the expanded tensor is singular",
+            lambda case, text: case.form == "expanded" and "is singular" in text,
+        )
+        for name in ("linalg.tensorinv", "linalg.tensorsolve")
+    ],
     (
-        "linalg.tensorinv",
-        "the expanded tensor is singular",
-        lambda case, text: case.form == "expanded" and "is singular" in text,
+        "native_layer_norm",
+        "PyTorch's higher derivatives fail if there is a bias but no weight",
+        lambda case, text: "Expected a proper Tensor but got None" in text,
     ),
 ]
 TRANSFORM_EXCEPTIONS = [
